@@ -1,0 +1,3 @@
+//! Tripod's WGSL compiler.
+
+pub mod diagnostic;
