@@ -1,3 +1,4 @@
 //! Tripod's WGSL compiler.
 
 pub mod diagnostic;
+pub mod rules;

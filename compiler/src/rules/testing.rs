@@ -1,0 +1,58 @@
+//! Shared by the tests of both analyses.
+
+use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
+
+use crate::diagnostic::Diagnostic;
+
+pub(super) fn validate(source: &str) -> (naga::Module, ModuleInfo) {
+    let module = naga::front::wgsl::parse_str(source)
+        .unwrap_or_else(|error| panic!("{}", error.emit_to_string(source)));
+    let info = Validator::new(ValidationFlags::all(), Capabilities::all())
+        .validate(&module)
+        .unwrap_or_else(|error| panic!("{}", error.emit_to_string(source)));
+    (module, info)
+}
+
+pub(super) fn check(source: &str) -> Result<(), Diagnostic> {
+    let (module, info) = validate(source);
+    super::check(&module, &info)
+}
+
+/// One of the two programs in `twins`, where `«a¦b»` is `a` in the accepted one and `b` in the other.
+fn twin(twins: &str, refused: bool) -> String {
+    let pieces = twins.split(['«', '¦', '»']).enumerate();
+    let dropped = if refused { 1 } else { 2 };
+    pieces
+        .filter(|(index, _)| index % 3 != dropped)
+        .map(|(_, piece)| piece)
+        .collect()
+}
+
+/// Asserts that each first twin is accepted, and each second refused with labels on the given text.
+pub(super) fn assert_twins(wrap: impl Fn(&str) -> String, cases: &[(&str, &[&str])]) {
+    let mut failures = Vec::new();
+    for &(twins, expected) in cases {
+        if let Err(diagnostic) = check(&wrap(&twin(twins, false))) {
+            failures.push(format!("{twins}\n  refused the first: {diagnostic:?}"));
+        }
+        let source = wrap(&twin(twins, true));
+        match check(&source) {
+            Ok(()) => failures.push(format!("{twins}\n  accepted the second")),
+            Err(Diagnostic { labels, .. }) => {
+                let found: Vec<_> = labels
+                    .into_iter()
+                    .map(|(range, _)| &source[range])
+                    .collect();
+                if found != expected {
+                    failures.push(format!("{twins}\n  labelled {found:?}, not {expected:?}"));
+                }
+            }
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+/// The lines that `line` makes of `0..count`.
+pub(super) fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
+    (0..count).map(|index| line(index) + "\n").collect()
+}
