@@ -38,3 +38,24 @@ impl Diagnostic {
         self
     }
 }
+
+impl Diagnostic {
+    /// Something that WGSL allows and Tripod does not run.
+    pub(crate) fn unsupported(what: impl std::fmt::Display, span: naga::Span) -> Self {
+        Self::new(format!("{what} is not supported")).label(span, "")
+    }
+}
+
+/// Lists `names` for an error about `wanted`, and suggests one that is spelt nearly the same.
+pub fn choices<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> String {
+    let names: Vec<&str> = names.into_iter().collect();
+    let distance = |name: &str| strsim::osa_distance(&name.to_lowercase(), &wanted.to_lowercase());
+    let nearest = names.iter().min_by_key(|name| distance(name));
+    let suggestion = nearest.filter(|name| distance(name) <= (name.len() + 1) / 3);
+    let quoted: Vec<String> = names.iter().map(|name| format!("`{name}`")).collect();
+    match suggestion {
+        _ if names.is_empty() => "there are none".to_owned(),
+        Some(name) => format!("did you mean `{name}`? Available: {}", quoted.join(", ")),
+        None => format!("available: {}", quoted.join(", ")),
+    }
+}

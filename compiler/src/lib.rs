@@ -1,4 +1,29 @@
-//! Tripod's WGSL compiler.
+//! Tripod's WGSL compiler. **Internal**: its API changes in any release. Use the `tripod` crate.
+//!
+//! ```text
+//! WGSL -> naga -> rules -> lower -> passes -> IR -> analysis -> SIMD Rust, or the interpreter
+//! ```
+//!
+//! - Lowering happens once. It inlines calls, splits composites into scalars, gives each index its
+//!   bound and spells out WGSL's edge rules, so that a back end handles a few dozen plain
+//!   operations (see [`ir`]).
+//! - The compiler knows no device, and its back ends only write text.
+//! - Every fault in a kernel is a [`CompileError`] that shows the file, the line and a caret.
 
+pub mod analysis;
 pub mod diagnostic;
-pub mod rules;
+mod front;
+mod interface;
+pub mod ir;
+pub mod layout;
+pub mod limits;
+mod lower;
+mod overrides;
+mod passes;
+mod rules;
+pub mod rust;
+mod source;
+
+pub use front::{Compiled, Module};
+pub use interface::{Binding, BindingKind, Interface, Scalar};
+pub use source::{CompileError, Source};

@@ -1,0 +1,183 @@
+//! From source text to a checked module, and from one of its entry points to IR.
+
+use std::error::Error;
+use std::sync::Arc;
+
+use naga::back::pipeline_constants::{PipelineConstantError, process_overrides};
+use naga::valid::{Capabilities, ModuleInfo, ValidationError, ValidationFlags, Validator};
+use naga::{ShaderStage, WithSpan};
+
+use crate::diagnostic::{Diagnostic, choices};
+use crate::ir::Program;
+use crate::layout::Layout;
+use crate::{CompileError, Interface, Source, limits, lower, overrides, passes, rules};
+
+/// WGSL that has passed every check that does not depend on the entry point or the overrides.
+#[derive(Debug)]
+pub struct Module {
+    source: Source,
+    module: naga::Module,
+    info: ModuleInfo,
+}
+
+/// One entry point, with its overrides fixed.
+#[derive(Clone, Debug)]
+pub struct Compiled {
+    /// What it needs from its caller.
+    pub interface: Interface,
+    /// The type of each of the interface's bindings.
+    pub layouts: Vec<Arc<Layout>>,
+    /// What it does.
+    pub program: Program,
+}
+
+impl Module {
+    /// Parses and checks `source`.
+    pub fn parse(source: Source) -> Result<Self, CompileError> {
+        let (module, info) = guarded(&source, || parse(source.text()))?;
+        Ok(Self {
+            source,
+            module,
+            info,
+        })
+    }
+
+    /// The text that was parsed.
+    pub fn source(&self) -> &Source {
+        &self.source
+    }
+
+    /// The names of the compute entry points. There is at least one.
+    pub fn entry_points(&self) -> impl Iterator<Item = &str> {
+        let entries = self.module.entry_points.iter();
+        entries
+            .filter(|entry| entry.stage == ShaderStage::Compute)
+            .map(|entry| entry.name.as_str())
+    }
+
+    /// Compiles `entry`, which may be left out if there is only one. Overrides are given by name
+    /// or by `@id`.
+    pub fn compile(
+        &self,
+        entry: Option<&str>,
+        overrides: &[(String, f64)],
+    ) -> Result<Compiled, CompileError> {
+        guarded(&self.source, || {
+            let entry = Some((ShaderStage::Compute, self.choose(entry)?));
+            let overrides = overrides::resolve(&self.module, overrides)?;
+            let values = overrides.iter().cloned().collect();
+            let (module, info) = process_overrides(&self.module, &self.info, entry, &values)
+                .map_err(|error| match error {
+                    PipelineConstantError::MissingValue(key) => {
+                        overrides::missing(&self.module, &key)
+                    }
+                    PipelineConstantError::ValidationError(error) => invalid(&error),
+                    other => Diagnostic::new(format!("with these overrides: {other}")),
+                })?;
+            let mut compiled = lower::lower(&module, &info)?;
+            compiled.interface.overrides = overrides;
+            compiled.program = passes::optimise(compiled.program)?;
+            Ok(compiled)
+        })
+    }
+
+    fn choose<'a>(&'a self, wanted: Option<&'a str>) -> Result<&'a str, Diagnostic> {
+        let names: Vec<&str> = self.entry_points().collect();
+        match (wanted, &names[..]) {
+            (None, [only]) => Ok(only),
+            (None, _) => Err(Diagnostic::new(format!(
+                "there are several entry points, so one must be named; {}",
+                choices("", names)
+            ))),
+            (Some(name), _) if names.contains(&name) => Ok(name),
+            (Some(name), _) => Err(
+                match self
+                    .module
+                    .entry_points
+                    .iter()
+                    .find(|entry| entry.name == name)
+                {
+                    Some(entry) => not_compute(entry),
+                    None => Diagnostic::new(format!(
+                        "there is no entry point `{name}`; {}",
+                        choices(name, names)
+                    )),
+                },
+            ),
+        }
+    }
+}
+
+fn parse(text: &str) -> Result<(naga::Module, ModuleInfo), Diagnostic> {
+    if text.len() > limits::SOURCE_BYTES {
+        let (size, limit) = (text.len(), limits::SOURCE_BYTES);
+        return Err(Diagnostic::new(format!(
+            "the source has {size} bytes; the limit is {limit}"
+        )));
+    }
+    let module = naga::front::wgsl::parse_str(text).map_err(|error| {
+        let start = Diagnostic::new(error.message());
+        let labelled = error
+            .labels()
+            .fold(start, |all, (span, remark)| all.label(span, remark));
+        error.notes().fold(labelled, Diagnostic::note)
+    })?;
+    if !module
+        .entry_points
+        .iter()
+        .any(|entry| entry.stage == ShaderStage::Compute)
+    {
+        let none = Diagnostic::new("there is no entry point")
+            .note("mark a function with `@compute @workgroup_size(...)`");
+        return Err(module.entry_points.first().map_or(none, not_compute));
+    }
+    // Everything is allowed here, so that lowering can refuse by name only what a kernel uses.
+    let mut validator = Validator::new(ValidationFlags::all(), Capabilities::all());
+    let info = validator
+        .validate(&module)
+        .map_err(|error| invalid(&error))?;
+    rules::check(&module, &info)?;
+    Ok((module, info))
+}
+
+fn not_compute(entry: &naga::EntryPoint) -> Diagnostic {
+    let stage = format!("{:?}", entry.stage).to_lowercase();
+    let first_statement = entry
+        .function
+        .body
+        .span_iter()
+        .next()
+        .map(|(_, span)| *span);
+    Diagnostic::new(format!(
+        "`{}` is a {stage} shader; only `@compute` shaders run",
+        entry.name
+    ))
+    .label(first_statement.unwrap_or_default(), "")
+}
+
+/// naga nests its errors from the function inwards. The innermost one is the cause.
+fn invalid(error: &WithSpan<ValidationError>) -> Diagnostic {
+    let outermost: &dyn Error = error.as_inner();
+    let chain = std::iter::successors(Some(outermost), |&error| error.source());
+    let cause = chain.last().unwrap_or(outermost).to_string();
+    let span = error.spans().last().map(|(span, _)| *span);
+    Diagnostic::new(cause).label(span.unwrap_or_default(), "")
+}
+
+/// Runs `work` on a stack that deep nesting cannot exhaust, and turns a panic into an error.
+fn guarded<T: Send>(
+    source: &Source,
+    work: impl FnOnce() -> Result<T, Diagnostic> + Send,
+) -> Result<T, CompileError> {
+    let outcome = std::thread::scope(|scope| {
+        let builder = std::thread::Builder::new().name("tripod-compiler".to_owned());
+        let thread = builder
+            .stack_size(limits::STACK_BYTES)
+            .spawn_scoped(scope, work);
+        thread
+            .map_err(|error| Diagnostic::new(format!("the compiler could not start: {error}")))?
+            .join()
+            .map_err(|_| Diagnostic::new("the compiler failed; this is a bug in Tripod or naga"))?
+    });
+    outcome.map_err(|diagnostic| source.error(&diagnostic))
+}

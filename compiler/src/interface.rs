@@ -1,0 +1,124 @@
+//! What a kernel needs from its caller. These types are re-exported by `tripod`, and are stable.
+
+use std::fmt;
+
+/// The type of the numbers in a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Scalar {
+    /// WGSL's `f32`.
+    F32,
+    /// WGSL's `i32`.
+    I32,
+    /// WGSL's `u32`.
+    U32,
+}
+
+impl fmt::Display for Scalar {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::F32 => "f32",
+            Self::I32 => "i32",
+            Self::U32 => "u32",
+        })
+    }
+}
+
+/// How a kernel uses a binding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum BindingKind {
+    /// `var<storage, read>`: a buffer that is only read.
+    Read,
+    /// `var<storage, read_write>`: a buffer that may be written.
+    ReadWrite,
+    /// `var<uniform>`: a value that is passed with the launch.
+    Uniform,
+}
+
+/// One `@group @binding` variable that an entry point uses.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Binding {
+    /// The variable's name.
+    pub name: String,
+    /// Its `@group`.
+    pub group: u32,
+    /// Its `@binding`.
+    pub binding: u32,
+    /// How the kernel uses it.
+    pub kind: BindingKind,
+    /// Its type, as WGSL spells it.
+    pub type_name: String,
+    /// The type of its numbers, unless it mixes several.
+    pub scalar: Option<Scalar>,
+    /// The fewest bytes that it can be bound to. A run-time array needs one element.
+    pub min_bytes: u64,
+    /// The bytes from one element to the next if it is an array, and otherwise `min_bytes`.
+    pub element_bytes: u64,
+}
+
+impl Binding {
+    /// For the code that `kernels!` writes.
+    #[doc(hidden)]
+    pub fn from_parts(
+        name: &str,
+        (group, binding): (u32, u32),
+        kind: BindingKind,
+        type_name: &str,
+        scalar: Option<Scalar>,
+        (min_bytes, element_bytes): (u64, u64),
+    ) -> Self {
+        let (name, type_name) = (name.to_owned(), type_name.to_owned());
+        Self {
+            name,
+            group,
+            binding,
+            kind,
+            type_name,
+            scalar,
+            min_bytes,
+            element_bytes,
+        }
+    }
+}
+
+/// An entry point as its caller sees it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Interface {
+    /// The entry point's name.
+    pub entry: String,
+    /// The overrides that were set, keyed as WebGPU keys them: by `@id` where there is one.
+    pub overrides: Vec<(String, f64)>,
+    /// The bindings that the entry point uses, ordered by group and then by binding.
+    pub bindings: Vec<Binding>,
+    /// Its `@workgroup_size`.
+    pub workgroup_size: [u32; 3],
+    /// The bytes of `var<workgroup>` memory that it uses, counted as WebGPU counts them.
+    pub workgroup_bytes: u64,
+}
+
+impl Interface {
+    /// For the code that `kernels!` writes.
+    #[doc(hidden)]
+    pub fn from_parts(
+        entry: &str,
+        overrides: &[(&str, f64)],
+        bindings: Vec<Binding>,
+        workgroup_size: [u32; 3],
+        workgroup_bytes: u64,
+    ) -> Self {
+        let overrides = overrides
+            .iter()
+            .map(|&(key, value)| (key.to_owned(), value))
+            .collect();
+        Self {
+            entry: entry.to_owned(),
+            overrides,
+            bindings,
+            workgroup_size,
+            workgroup_bytes,
+        }
+    }
+}

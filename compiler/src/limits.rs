@@ -1,0 +1,20 @@
+//! The sizes past which the compiler refuses a kernel, or changes how it runs.
+
+/// Bytes of WGSL, all files together.
+pub const SOURCE_BYTES: usize = 4 << 20;
+
+/// Expressions, statements and scalars handled once every call is inlined.
+pub const INLINED_SIZE: usize = 2_000_000;
+
+/// Bytes of function and private arrays that one invocation indexes at run time.
+pub const PRIVATE_BYTES: u64 = 256 << 10;
+
+/// Invocations in a workgroup. No GPU takes more.
+pub const WORKGROUP_INVOCATIONS: u64 = 1024;
+
+/// IR statements above which `kernels!` writes no native code, because rustc would take minutes.
+pub const NATIVE_STATEMENTS: usize = 4000;
+
+/// The compiler's own stack. naga recurses once per level of an expression, and only the pages
+/// that are touched cost memory.
+pub(crate) const STACK_BYTES: usize = 256 << 20;

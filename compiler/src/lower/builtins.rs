@@ -1,0 +1,223 @@
+//! WGSL's built-in functions, in terms of the IR's few operations.
+
+use naga::common::wgsl::TryToWgsl;
+use naga::{MathFunction as Math, ScalarKind};
+
+use super::Result;
+use super::arithmetic::{Typed, broadcast, by_kind};
+use crate::diagnostic::Diagnostic;
+use crate::ir::Binary::{self, FAdd, FDiv, FLe, FLt, FMax, FMin, FMul, FSub};
+use crate::ir::{Builder, Op, Unary, Value};
+
+const ZERO: Value = Value::float(0.0);
+const ONE: Value = Value::float(1.0);
+
+impl Builder {
+    pub(super) fn builtin(&mut self, function: Math, arguments: &[Typed]) -> Result<Vec<Value>> {
+        let kind = arguments[0].kind;
+        // Arguments that the function does not take repeat its last one, and are ignored.
+        let [a, b, c] = [0, 1, 2].map(|at| &arguments[at.min(arguments.len() - 1)].scalars[..]);
+        Ok(match function {
+            Math::Dot => vec![self.dot(kind, a, b)],
+            Math::Length => vec![self.length(a)],
+            Math::Distance => {
+                let difference = self.each(FSub, a, b);
+                vec![self.length(&difference)]
+            }
+            Math::Normalize => {
+                let length = self.length(a);
+                self.each(FDiv, a, &[length])
+            }
+            Math::Cross => {
+                let turn = |v: &[Value], by: usize| [0, 1, 2].map(|at| v[(at + by) % 3]);
+                let left = self.each(FMul, &turn(a, 1), &turn(b, 2));
+                let right = self.each(FMul, &turn(a, 2), &turn(b, 1));
+                self.each(FSub, &left, &right)
+            }
+            Math::Reflect => {
+                let along = self.dot(kind, a, b);
+                let twice = self.binary(FAdd, along, along);
+                let back = self.each(FMul, b, &[twice]);
+                self.each(FSub, a, &back)
+            }
+            Math::Transpose => {
+                let rows = arguments[0].rows.unwrap_or(1);
+                (0..rows)
+                    .flat_map(|row| a[row..].iter().step_by(rows).copied())
+                    .collect()
+            }
+            _ => {
+                let mut known = true;
+                let scalars = broadcast([a, b, c], |operands| {
+                    let result = match kind {
+                        ScalarKind::Float => self.float_builtin(function, operands),
+                        _ => self.integer_builtin(function, kind, operands),
+                    };
+                    known &= result.is_some();
+                    result.unwrap_or(ZERO)
+                });
+                if !known {
+                    let name = function.try_to_wgsl().unwrap_or("this function");
+                    return Err(Diagnostic::unsupported(format!("`{name}`"), self.span));
+                }
+                scalars
+            }
+        })
+    }
+
+    fn each(&mut self, op: Binary, a: &[Value], b: &[Value]) -> Vec<Value> {
+        broadcast([a, b], |[a, b]| self.binary(op, a, b))
+    }
+
+    fn length(&mut self, vector: &[Value]) -> Value {
+        if let [scalar] = vector {
+            return self.unary(Unary::FAbs, *scalar);
+        }
+        let squared = self.dot(ScalarKind::Float, vector, vector);
+        self.unary(Unary::Sqrt, squared)
+    }
+
+    fn clamp(&mut self, x: Value, low: Value, high: Value) -> Value {
+        let raised = self.binary(FMax, x, low);
+        self.binary(FMin, raised, high)
+    }
+
+    fn float_builtin(&mut self, function: Math, [x, y, z]: [Value; 3]) -> Option<Value> {
+        Some(match function {
+            Math::Abs => self.unary(Unary::FAbs, x),
+            Math::Floor => self.unary(Unary::Floor, x),
+            Math::Ceil => self.unary(Unary::Ceil, x),
+            Math::Trunc => self.unary(Unary::Trunc, x),
+            Math::Round => self.unary(Unary::Round, x),
+            Math::Sqrt => self.unary(Unary::Sqrt, x),
+            Math::InverseSqrt => self.unary(Unary::InverseSqrt, x),
+            Math::Exp => self.unary(Unary::Exp, x),
+            Math::Exp2 => self.unary(Unary::Exp2, x),
+            Math::Log => self.unary(Unary::Log, x),
+            Math::Log2 => self.unary(Unary::Log2, x),
+            Math::Sin => self.unary(Unary::Sin, x),
+            Math::Cos => self.unary(Unary::Cos, x),
+            Math::Min => self.binary(FMin, x, y),
+            Math::Max => self.binary(FMax, x, y),
+            Math::Clamp => self.clamp(x, y, z),
+            Math::Saturate => self.clamp(x, ZERO, ONE),
+            Math::Fma => self.op(Op::Fma(x, y, z)),
+            Math::Radians => self.binary(FMul, x, Value::float(1f32.to_radians())),
+            Math::Degrees => self.binary(FMul, x, Value::float(1f32.to_degrees())),
+            Math::Tanh => self.tanh(x),
+            Math::Tan => {
+                let (sine, cosine) = (self.unary(Unary::Sin, x), self.unary(Unary::Cos, x));
+                self.binary(FDiv, sine, cosine)
+            }
+            Math::Fract => {
+                let whole = self.unary(Unary::Floor, x);
+                self.binary(FSub, x, whole)
+            }
+            Math::Pow => {
+                let logarithm = self.unary(Unary::Log2, x);
+                let exponent = self.binary(FMul, y, logarithm);
+                self.unary(Unary::Exp2, exponent)
+            }
+            Math::Sign => {
+                let (positive, negative) = (self.binary(FLt, ZERO, x), self.binary(FLt, x, ZERO));
+                let rest = self.select(negative, Value::float(-1.0), x);
+                self.select(positive, ONE, rest)
+            }
+            Math::Step => {
+                let reached = self.binary(FLe, x, y);
+                self.select(reached, ONE, ZERO)
+            }
+            Math::Mix => {
+                let rest = self.binary(FSub, ONE, z);
+                self.dot(ScalarKind::Float, &[x, y], &[rest, z])
+            }
+            Math::SmoothStep => {
+                let (along, width) = (self.binary(FSub, z, x), self.binary(FSub, y, x));
+                let t = self.binary(FDiv, along, width);
+                let t = self.clamp(t, ZERO, ONE);
+                self.polynomial(t, &[0.0, 0.0, 3.0, -2.0])
+            }
+            _ => return None,
+        })
+    }
+
+    /// Horner's rule, with the constant term first.
+    fn polynomial(&mut self, x: Value, coefficients: &[f32]) -> Value {
+        let terms = coefficients.iter().rev().map(|&it| Value::float(it));
+        terms
+            .reduce(|sum, term| self.op(Op::Fma(sum, x, term)))
+            .unwrap_or(ZERO)
+    }
+
+    /// `1 - 2 / (exp(2x) + 1)` reaches 1 and -1 without overflow, but cancels near zero, where the
+    /// Taylor series takes over.
+    fn tanh(&mut self, x: Value) -> Value {
+        let square = self.binary(FMul, x, x);
+        let series = [1.0, -1.0 / 3.0, 2.0 / 15.0, -17.0 / 315.0, 62.0 / 2835.0];
+        let series = self.polynomial(square, &series);
+        let near = self.binary(FMul, x, series);
+        let doubled = self.binary(FAdd, x, x);
+        let grown = self.unary(Unary::Exp, doubled);
+        let divisor = self.binary(FAdd, grown, ONE);
+        let deficit = self.binary(FDiv, Value::float(2.0), divisor);
+        let far = self.binary(FSub, ONE, deficit);
+        let is_near = self.binary(FLt, square, Value::float(0.1));
+        self.select(is_near, near, far)
+    }
+
+    fn integer_builtin(
+        &mut self,
+        function: Math,
+        kind: ScalarKind,
+        [x, y, z]: [Value; 3],
+    ) -> Option<Value> {
+        use Binary::{MaxS, MaxU, MinS, MinU, ShrS, Sub, Xor};
+        let (min, max) = (
+            by_kind(kind, [FMin, MinS, MinU]),
+            by_kind(kind, [FMax, MaxS, MaxU]),
+        );
+        let signed = kind == ScalarKind::Sint;
+        Some(match function {
+            Math::Min => self.binary(min, x, y),
+            Math::Max => self.binary(max, x, y),
+            Math::Clamp => {
+                let raised = self.binary(max, x, y);
+                self.binary(min, raised, z)
+            }
+            Math::Abs if !signed => x,
+            Math::Abs => {
+                let negated = self.binary(Sub, Value::int(0), x);
+                self.binary(MaxS, x, negated)
+            }
+            Math::Sign => {
+                let bounds = [x, Value::int(u32::MAX), Value::int(1)];
+                self.integer_builtin(Math::Clamp, kind, bounds)?
+            }
+            Math::CountOneBits => self.unary(Unary::CountOnes, x),
+            Math::CountLeadingZeros => self.unary(Unary::LeadingZeros, x),
+            Math::ReverseBits => self.unary(Unary::ReverseBits, x),
+            Math::CountTrailingZeros => {
+                let reversed = self.unary(Unary::ReverseBits, x);
+                self.unary(Unary::LeadingZeros, reversed)
+            }
+            Math::FirstTrailingBit => {
+                let negated = self.binary(Sub, Value::int(0), x);
+                let lowest = self.binary(Binary::And, x, negated);
+                self.highest_bit(lowest)
+            }
+            Math::FirstLeadingBit if !signed => self.highest_bit(x),
+            Math::FirstLeadingBit => {
+                let sign = self.binary(ShrS, x, Value::int(31));
+                let unlike_sign = self.binary(Xor, x, sign);
+                self.highest_bit(unlike_sign)
+            }
+            _ => return None,
+        })
+    }
+
+    /// The position of the highest set bit, or -1.
+    fn highest_bit(&mut self, x: Value) -> Value {
+        let zeros = self.unary(Unary::LeadingZeros, x);
+        self.binary(Binary::Sub, Value::int(31), zeros)
+    }
+}

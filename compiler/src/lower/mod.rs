@@ -1,0 +1,243 @@
+//! naga's IR to ours.
+//!
+//! Calls are inlined, and a composite becomes the list of its scalars. Every variable, and every
+//! function's result, becomes a private memory; a later pass turns most of those into values.
+
+mod arithmetic;
+mod builtins;
+mod expression;
+mod memory;
+mod statement;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use naga::valid::{FunctionInfo, ModuleInfo};
+use naga::{AddressSpace, BuiltIn, Handle, Span, StorageAccess, TypeInner};
+
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Address, Binary, Builder, Input, Label, MemoryId, Op, Space, Value};
+use crate::layout::{Layout, Layouts, Packing};
+use crate::{Binding, BindingKind, Compiled, Interface, limits};
+
+type Result<T> = std::result::Result<T, Diagnostic>;
+
+/// What an expression evaluates to.
+#[derive(Clone)]
+enum Operand {
+    /// The scalars of a value, in memory order.
+    Scalars(Arc<[Value]>),
+    Pointer(Pointer),
+}
+
+#[derive(Clone)]
+struct Pointer {
+    address: Address,
+    layout: Arc<Layout>,
+}
+
+/// One inlined call of a function.
+struct Frame<'a> {
+    function: &'a naga::Function,
+    info: &'a FunctionInfo,
+    arguments: Vec<Operand>,
+    locals: Vec<Pointer>,
+    evaluated: HashMap<Handle<naga::Expression>, Operand>,
+    /// The keys of `evaluated` in order, so that those of a finished scope can be forgotten.
+    history: Vec<Handle<naga::Expression>>,
+    result: Option<Pointer>,
+    return_to: Label,
+    break_to: Label,
+    continue_to: Label,
+}
+
+struct Lowering<'a> {
+    module: &'a naga::Module,
+    info: &'a ModuleInfo,
+    layouts: Layouts<'a>,
+    b: Builder,
+    globals: HashMap<Handle<naga::GlobalVariable>, Pointer>,
+    constants: HashMap<Handle<naga::Expression>, Arc<[Value]>>,
+    tables: HashMap<Vec<u32>, MemoryId>,
+    size: usize,
+}
+
+/// Lowers the module's only entry point.
+pub(crate) fn lower(module: &naga::Module, info: &ModuleInfo) -> Result<Compiled> {
+    let (entry, entry_info) = (&module.entry_points[0], info.get_entry_point(0));
+    let size = entry.workgroup_size;
+    let invocations = size
+        .iter()
+        .fold(1u64, |all, &axis| all.saturating_mul(axis.into()));
+    if invocations > limits::WORKGROUP_INVOCATIONS {
+        return Err(Diagnostic::new(format!(
+            "`{}` has {invocations} invocations in a workgroup; the limit is {}",
+            entry.name,
+            limits::WORKGROUP_INVOCATIONS
+        )));
+    }
+    let mut lowering = Lowering {
+        module,
+        info,
+        layouts: Layouts::new(module),
+        b: Builder::new(Vec::new()),
+        globals: HashMap::new(),
+        constants: HashMap::new(),
+        tables: HashMap::new(),
+        size: 0,
+    };
+    let mut interface = Interface::from_parts(&entry.name, &[], Vec::new(), size, 0);
+    let layouts = lowering.declare_globals(entry_info, &mut interface)?;
+    let mut arguments = Vec::new();
+    for argument in &entry.function.arguments {
+        let scalars = lowering.entry_argument(argument.ty, argument.binding.as_ref(), size)?;
+        arguments.push(Operand::Scalars(scalars.into()));
+    }
+    lowering.inline(&entry.function, entry_info, arguments, Label::ROOT, None)?;
+    Ok(Compiled {
+        interface,
+        layouts,
+        program: lowering.b.finish(entry.name.clone(), size),
+    })
+}
+
+impl Lowering<'_> {
+    /// Counts work against the limit, which inlining can otherwise make exponential.
+    fn grow(&mut self, by: usize) -> Result<()> {
+        self.size = self.size.saturating_add(by);
+        if self.size <= limits::INLINED_SIZE {
+            return Ok(());
+        }
+        let limit = limits::INLINED_SIZE;
+        Err(
+            Diagnostic::new(format!("the kernel passes the limit of {limit} operations"))
+                .label(self.b.span, "reached here")
+                .note("every call is inlined, and an array that is copied counts once per number"),
+        )
+    }
+
+    fn unsupported<T>(&self, what: impl std::fmt::Display) -> Result<T> {
+        Err(Diagnostic::unsupported(what, self.b.span))
+    }
+
+    fn dense(&mut self, ty: Handle<naga::Type>) -> Result<Arc<Layout>> {
+        self.layouts.of(ty, Packing::Dense, self.b.span)
+    }
+
+    /// Gives memory to the globals that the entry point uses, and returns the bindings' types.
+    fn declare_globals(
+        &mut self,
+        used: &FunctionInfo,
+        interface: &mut Interface,
+    ) -> Result<Vec<Arc<Layout>>> {
+        let module = self.module;
+        let mut globals: Vec<_> = module.global_variables.iter().collect();
+        globals.retain(|(handle, _)| !used[*handle].is_empty());
+        globals.sort_by_key(|(_, global)| global.binding.map(|at| (at.group, at.binding)));
+
+        let mut layouts = Vec::new();
+        for (handle, global) in globals {
+            self.b.span = module.global_variables.get_span(handle);
+            let name = global.name.as_deref().unwrap_or_default();
+            let pointer = match (global.space, global.binding) {
+                (_, Some(at)) => {
+                    let layout = self.layouts.of(global.ty, Packing::Host, self.b.span)?;
+                    let binding = describe(name, at, global.space, &layout);
+                    let space = Space::Binding(layouts.len() as u32, binding.kind);
+                    interface.bindings.push(binding);
+                    layouts.push(layout.clone());
+                    self.variable(name, space, layout)
+                }
+                (AddressSpace::WorkGroup, _) => {
+                    let host = self.layouts.of(global.ty, Packing::Host, self.b.span)?;
+                    let layout = self.dense(global.ty)?;
+                    let bytes = u64::from(host.size().max(layout.size()));
+                    interface.workgroup_bytes += bytes.next_multiple_of(16);
+                    self.variable(name, Space::Workgroup, layout)
+                }
+                (AddressSpace::Private, _) => {
+                    let layout = self.dense(global.ty)?;
+                    let first = global.init.map(|init| self.constant(init)).transpose()?;
+                    self.private(name, layout, first.as_deref())?
+                }
+                (AddressSpace::Immediate, _) => return self.unsupported("`var<immediate>`"),
+                (other, _) => return self.unsupported(format!("the address space {other:?}")),
+            };
+            self.globals.insert(handle, pointer);
+        }
+        self.b.span = Span::UNDEFINED;
+        Ok(layouts)
+    }
+
+    fn entry_argument(
+        &mut self,
+        ty: Handle<naga::Type>,
+        binding: Option<&naga::Binding>,
+        size: [u32; 3],
+    ) -> Result<Vec<Value>> {
+        if let TypeInner::Struct { members, .. } = &self.module.types[ty].inner {
+            let parts = members
+                .iter()
+                .map(|it| self.entry_argument(it.ty, it.binding.as_ref(), size));
+            return Ok(parts.collect::<Result<Vec<_>>>()?.concat());
+        }
+        let b = &mut self.b;
+        let local = |b: &mut Builder, axis: usize| match size[axis] {
+            1 => Value::int(0),
+            _ => b.op(Op::Input(Input::LocalId(axis))),
+        };
+        let axes = 0..3;
+        Ok(match binding.and_then(naga::Binding::to_built_in) {
+            Some(BuiltIn::LocalInvocationIndex) => vec![b.op(Op::Input(Input::LocalIndex))],
+            Some(BuiltIn::LocalInvocationId) => axes.map(|axis| local(b, axis)).collect(),
+            Some(BuiltIn::WorkGroupId) => {
+                axes.map(|a| b.op(Op::Input(Input::GroupId(a)))).collect()
+            }
+            Some(BuiltIn::NumWorkGroups) => axes
+                .map(|axis| b.op(Op::Input(Input::GroupCount(axis))))
+                .collect(),
+            Some(BuiltIn::GlobalInvocationId) => axes
+                .map(|axis| {
+                    let group = b.op(Op::Input(Input::GroupId(axis)));
+                    let first = b.binary(Binary::Mul, group, Value::int(size[axis]));
+                    let within = local(b, axis);
+                    b.binary(Binary::Add, first, within)
+                })
+                .collect(),
+            Some(BuiltIn::NumSubgroups) => return self.unsupported("`num_subgroups`"),
+            Some(BuiltIn::SubgroupId) => return self.unsupported("`subgroup_id`"),
+            Some(BuiltIn::SubgroupSize) => return self.unsupported("`subgroup_size`"),
+            Some(BuiltIn::SubgroupInvocationId) => {
+                return self.unsupported("`subgroup_invocation_id`");
+            }
+            other => return self.unsupported(format!("the entry point argument {other:?}")),
+        })
+    }
+}
+
+fn describe(
+    name: &str,
+    at: naga::ResourceBinding,
+    space: AddressSpace,
+    layout: &Layout,
+) -> Binding {
+    let kind = match space {
+        AddressSpace::Storage { access } if access == StorageAccess::LOAD => BindingKind::Read,
+        AddressSpace::Storage { .. } => BindingKind::ReadWrite,
+        _ => BindingKind::Uniform,
+    };
+    let element_bytes = match layout {
+        Layout::Array { stride, .. } => *stride,
+        _ => layout.size(),
+    };
+    let sizes = (layout.size().into(), element_bytes.into());
+    let type_name = layout.to_string();
+    Binding::from_parts(
+        name,
+        (at.group, at.binding),
+        kind,
+        &type_name,
+        layout.scalar(),
+        sizes,
+    )
+}

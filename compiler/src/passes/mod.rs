@@ -1,0 +1,42 @@
+//! The passes that every back end gains from. Low-level optimisation is left to rustc or the driver.
+
+mod cells;
+mod contract;
+mod prune;
+mod rebuild;
+mod unroll;
+
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Program, Space};
+use crate::limits;
+
+/// A round unrolls one level of a loop nest, which can let the next turn an array into values.
+const MOST_ROUNDS: usize = 8;
+
+pub(crate) fn optimise(mut program: Program) -> Result<Program, Diagnostic> {
+    for round in 0..MOST_ROUNDS {
+        let (rebuilt, progressed) = rebuild::rebuild(&program);
+        program = rebuilt;
+        prune::prune(&mut program);
+        if !progressed && round > 0 {
+            break;
+        }
+    }
+    contract::fuse_multiply_adds(&mut program);
+    prune::prune(&mut program);
+
+    let memories = program
+        .used_memories()
+        .into_iter()
+        .map(|id| program.memory(id));
+    let private = memories.filter(|memory| memory.space == Space::Private);
+    let bytes: u64 = private.map(|memory| u64::from(memory.size)).sum();
+    if bytes > limits::PRIVATE_BYTES {
+        return Err(Diagnostic::new(format!(
+            "each invocation of `{}` needs {bytes} bytes for its arrays; the limit is {}",
+            program.name,
+            limits::PRIVATE_BYTES
+        )));
+    }
+    Ok(program)
+}
