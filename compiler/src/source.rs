@@ -1,9 +1,13 @@
 //! WGSL files joined into one text, and diagnostics shown against the file they came from.
 
 use std::fmt::Write as _;
+use std::fs::File;
+use std::io::{self, Read as _};
 use std::ops::Range;
+use std::path::Path;
 
 use crate::diagnostic::Diagnostic;
+use crate::limits::SOURCE_BYTES;
 
 /// Characters of a long line that are shown on each side of the caret.
 const EXCERPT_REACH: usize = 80;
@@ -40,9 +44,28 @@ impl Source {
         }
     }
 
-    /// Appends a file as it was read from disk: UTF-8, or UTF-16 with a byte-order mark.
-    /// Other bytes become U+FFFD, which is harmless in a comment and a syntax error elsewhere.
-    pub fn push_bytes(&mut self, name: &str, bytes: &[u8]) {
+    /// Appends `alias name = ty;`.
+    pub fn push_alias(&mut self, name: &str, ty: &str) {
+        self.push("aliases", &format!("alias {name} = {ty};"));
+    }
+
+    /// Appends the file at `path`: UTF-8, or UTF-16 with a byte-order mark. Other bytes become
+    /// U+FFFD, which is harmless in a comment and a syntax error elsewhere.
+    pub fn push_file(&mut self, name: &str, path: &Path) -> io::Result<()> {
+        let mut bytes = Vec::new();
+        File::open(path)?
+            .take(SOURCE_BYTES as u64 + 1)
+            .read_to_end(&mut bytes)?;
+        if bytes.len() > SOURCE_BYTES {
+            return Err(io::Error::other(format!(
+                "it is over the limit of {SOURCE_BYTES} bytes"
+            )));
+        }
+        self.push_bytes(name, &bytes);
+        Ok(())
+    }
+
+    fn push_bytes(&mut self, name: &str, bytes: &[u8]) {
         let (unit, rest): (fn([u8; 2]) -> u16, _) = match bytes {
             [0xff, 0xfe, rest @ ..] => (u16::from_le_bytes, rest),
             [0xfe, 0xff, rest @ ..] => (u16::from_be_bytes, rest),
@@ -55,6 +78,20 @@ impl Source {
     /// The joined text.
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// Each file's name and text.
+    pub fn files(&self) -> impl Iterator<Item = (&str, &str)> {
+        let ends = self
+            .files
+            .iter()
+            .skip(1)
+            .map(|(_, start)| *start)
+            .chain([self.text.len()]);
+        self.files
+            .iter()
+            .zip(ends)
+            .map(|((name, start), end)| (&**name, &self.text[*start..end]))
     }
 
     /// Shows `diagnostic` against this source.

@@ -1,0 +1,153 @@
+//! A buffer's memory, and the rules that keep it from being raced.
+//!
+//! Between host threads, a lock is held while work is queued. Between streams, the later one waits
+//! for an event on the earlier; a buffer that stays on one stream never causes an event.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use smallvec::SmallVec;
+
+use crate::backend::{RawBuffer, RawStream, Region};
+use crate::pool::Block;
+use crate::{Device, Result};
+
+/// A stream as buffers remember it. It holds no [`Device`], whose pool would then hold itself.
+pub(crate) struct Queue {
+    pub(crate) raw: RawStream,
+    /// Set when the user's stream is dropped, after which nothing more is queued.
+    pub(crate) closed: AtomicBool,
+}
+
+/// The stream that last wrote some memory, and the others that have read it since.
+#[derive(Default)]
+pub(crate) struct Users {
+    writer: Option<Arc<Queue>>,
+    readers: SmallVec<[Arc<Queue>; 2]>,
+}
+
+/// What a piece of work does to a buffer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Access {
+    Read,
+    Write,
+    /// Writes every byte and reads none, so new memory need not be zeroed first.
+    Replace,
+}
+
+pub(crate) struct Allocation {
+    pub(crate) device: Device,
+    pub(crate) raw: RawBuffer,
+    pub(crate) bytes: u64,
+    capacity: u64,
+    queueing: RwLock<()>,
+    users: Mutex<Users>,
+    /// Zeroing waits for the first use, which gives it a stream and may make it needless.
+    initialised: AtomicBool,
+}
+
+#[expect(dead_code, reason = "the guards are only held")]
+enum Guard<'a> {
+    Shared(RwLockReadGuard<'a, ()>),
+    Exclusive(RwLockWriteGuard<'a, ()>),
+}
+
+/// Calls `queue_work` once `uses` are safe on `queue`. A buffer that is written appears only once.
+pub(crate) fn submit<T>(
+    queue: &Arc<Queue>,
+    uses: &mut [(&Allocation, Access)],
+    queue_work: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    // Locking in one order rules out deadlock.
+    uses.sort_unstable_by_key(|(allocation, _)| std::ptr::from_ref(*allocation));
+    let mut guards = SmallVec::<[Guard<'_>; 8]>::new();
+    for same in uses.chunk_by(|a, b| std::ptr::eq(a.0, b.0)) {
+        let (allocation, access) = same[0];
+        guards.push(match access {
+            Access::Read => Guard::Shared(allocation.queueing.read()),
+            _ => Guard::Exclusive(allocation.queueing.write()),
+        });
+        allocation.prepare(queue, access)?;
+    }
+    let result = queue_work()?;
+    for (allocation, _) in uses.iter().filter(|(_, access)| *access == Access::Replace) {
+        allocation.initialised.store(true, Ordering::Relaxed);
+    }
+    Ok(result)
+}
+
+impl Allocation {
+    pub(crate) fn new(device: Device, block: Block, bytes: u64) -> Self {
+        Self {
+            device,
+            raw: block.raw,
+            bytes,
+            capacity: block.capacity,
+            queueing: RwLock::new(()),
+            users: Mutex::new(block.users),
+            initialised: AtomicBool::new(false),
+        }
+    }
+
+    fn prepare(&self, queue: &Arc<Queue>, access: Access) -> Result<()> {
+        let backend = self.device.backend();
+        let is_ours = |other: &Arc<Queue>| Arc::ptr_eq(other, queue);
+        let wait_for = |other: &Arc<Queue>| match is_ours(other) {
+            true => Ok(()),
+            false => backend.wait(&queue.raw, &backend.record(&other.raw)?),
+        };
+        let users = &mut *self.users.lock();
+        let is_new = !self.initialised.load(Ordering::Relaxed);
+        let wrote_last = users.writer.as_ref().is_some_and(is_ours);
+
+        if access != Access::Read || is_new {
+            users
+                .writer
+                .iter()
+                .chain(&users.readers)
+                .try_for_each(wait_for)?;
+            users.readers.clear();
+            if !wrote_last {
+                users.writer = Some(queue.clone());
+            }
+        } else if !wrote_last && !users.readers.iter().any(is_ours) {
+            users.writer.iter().try_for_each(wait_for)?;
+            // This stream stands in for dropped ones from here on, so they do not pile up.
+            while let Some(at) = users
+                .readers
+                .iter()
+                .position(|it| it.closed.load(Ordering::Acquire))
+            {
+                wait_for(&users.readers[at])?;
+                users.readers.swap_remove(at);
+            }
+            users.readers.push(queue.clone());
+        }
+
+        if is_new && access != Access::Replace {
+            backend.fill(
+                &queue.raw,
+                Region {
+                    buffer: &self.raw,
+                    offset: 0,
+                    bytes: self.bytes,
+                },
+                0,
+            )?;
+            self.initialised.store(true, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        let users = std::mem::take(self.users.get_mut());
+        self.device.give_back(Block {
+            raw: self.raw.clone(),
+            capacity: self.capacity,
+            users,
+        });
+    }
+}

@@ -1,0 +1,361 @@
+//! Holds kernels and launches to the contract, so that no backend has to.
+
+use std::fmt::Display;
+
+use smallvec::SmallVec;
+use tripod_compiler::diagnostic::choices;
+
+use crate::allocation::{Access, Allocation};
+use crate::backend::RawArgument;
+use crate::launch::{ElementType, Given};
+use crate::view::Extent;
+use crate::{Argument, Binding, BindingKind, Call, Device, Error, Interface, Launch, Result};
+
+/// The alignment of a bound range. It is the largest that WebGPU lets a device ask for.
+const BINDING_ALIGNMENT: u64 = 256;
+
+fn within(
+    device: &Device,
+    what: impl Display,
+    needed: u64,
+    (limit, allowed): (&'static str, u64),
+) -> Result<()> {
+    if needed <= allowed {
+        return Ok(());
+    }
+    let (device, what) = (device.name().to_owned(), what.to_string());
+    Err(Error::LimitExceeded {
+        device,
+        what,
+        limit,
+        needed,
+        allowed,
+    })
+}
+
+/// Whether the device can run a kernel at all.
+pub(crate) fn kernel(device: &Device, interface: &Interface) -> Result<()> {
+    let Interface {
+        entry,
+        bindings,
+        workgroup_size: size,
+        ..
+    } = interface;
+    let limits = &device.info().limits;
+    let uniforms = || {
+        bindings
+            .iter()
+            .filter(|binding| binding.kind == BindingKind::Uniform)
+    };
+    let uniform_count = uniforms().count() as u64;
+    let uniform_bytes = uniforms()
+        .map(|binding| binding.min_bytes)
+        .max()
+        .unwrap_or(0);
+    let groups = bindings
+        .iter()
+        .map(|binding| u64::from(binding.group) + 1)
+        .max()
+        .unwrap_or(0);
+    let invocations = size.iter().map(|&axis| u64::from(axis)).product();
+    let axis = |at: usize| {
+        (
+            size[at].into(),
+            ("workgroup_size", limits.workgroup_size[at].into()),
+        )
+    };
+    let needs = [
+        axis(0),
+        axis(1),
+        axis(2),
+        (
+            invocations,
+            ("workgroup_invocations", limits.workgroup_invocations.into()),
+        ),
+        (
+            interface.workgroup_bytes,
+            ("workgroup_bytes", limits.workgroup_bytes),
+        ),
+        (
+            bindings.len() as u64 - uniform_count,
+            ("storage_bindings", limits.storage_bindings.into()),
+        ),
+        (
+            uniform_count,
+            ("uniform_bindings", limits.uniform_bindings.into()),
+        ),
+        (
+            uniform_bytes,
+            ("uniform_binding_bytes", limits.uniform_binding_bytes),
+        ),
+        (groups, ("bind_groups", limits.bind_groups.into())),
+    ];
+    let check = |(needed, limit)| within(device, format_args!("kernel `{entry}`"), needed, limit);
+    needs.into_iter().try_for_each(check)
+}
+
+/// The workgroups along each axis. An empty grid is all zeros.
+pub(crate) fn groups(device: &Device, launch: &Launch<'_>) -> Result<[u32; 3]> {
+    let Interface {
+        entry,
+        workgroup_size,
+        ..
+    } = launch.call.kernel.interface();
+    if let Some(count) = launch.grid.iter().find(|count| **count < 0) {
+        return Err(device.invalid("launch a kernel", format!("the grid has a size of {count}")));
+    }
+    let mut groups = [0; 3];
+    if launch.grid.contains(&0) {
+        return Ok(groups);
+    }
+    for (at, axis) in ["x", "y", "z"].into_iter().enumerate() {
+        let each = if launch.in_groups {
+            1
+        } else {
+            workgroup_size[at]
+        };
+        let needed = (launch.grid[at] as u64).div_ceil(each.into());
+        let limit = ("workgroups", device.info().limits.workgroups[at].into());
+        within(
+            device,
+            format_args!("axis {axis} of the grid of kernel `{entry}`"),
+            needed,
+            limit,
+        )?;
+        groups[at] = needed as u32;
+    }
+    Ok(groups)
+}
+
+/// A launch's arguments in the order of the kernel's bindings, and the buffers among them.
+#[derive(Default)]
+pub(crate) struct Bound<'a> {
+    pub(crate) arguments: SmallVec<[RawArgument<'a>; 8]>,
+    pub(crate) uses: SmallVec<[(&'a Allocation, Access); 8]>,
+}
+
+impl<'a> Bound<'a> {
+    /// Checks and adds every argument. If the grid is empty, buffers may be too short or empty.
+    pub(crate) fn add_all(
+        &mut self,
+        device: &Device,
+        call: &'a Call<'_>,
+        runs: bool,
+    ) -> Result<()> {
+        let Interface {
+            entry, bindings, ..
+        } = call.kernel.interface();
+        // The typed functions give every binding once and in order, and skip the searches.
+        let in_order = call
+            .arguments
+            .iter()
+            .map(|it| it.0)
+            .eq(bindings.iter().map(|it| &*it.name));
+        if !in_order {
+            names(device, call)?;
+        }
+        let argument_for = |at: usize| match in_order {
+            true => call.arguments.get(at),
+            false => call
+                .arguments
+                .iter()
+                .find(|(name, _)| *name == bindings[at].name),
+        };
+        for (at, binding) in bindings.iter().enumerate() {
+            let site = Site {
+                device,
+                kernel: entry,
+                binding,
+            };
+            let (_, Argument { given, element }) =
+                argument_for(at).ok_or_else(|| site.missing())?;
+            match *given {
+                Given::Value(ref range) => {
+                    let value = site.value(&call.values[range.clone()], *element)?;
+                    self.arguments.push(RawArgument::Value(value));
+                }
+                Given::Buffer { extent, writable } => {
+                    site.buffer(extent, writable, *element, runs)?;
+                    self.add_buffer(&site, extent)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_buffer(&mut self, site: &Site<'_>, extent: Extent<'a>) -> Result<()> {
+        let Some((allocation, region)) = extent.memory() else {
+            return Ok(());
+        };
+        let access = if site.binding.kind == BindingKind::Read {
+            Access::Read
+        } else {
+            Access::Write
+        };
+        let conflicts = |&(other, other_access): &(&Allocation, Access)| {
+            std::ptr::eq(other, allocation)
+                && (access, other_access) != (Access::Read, Access::Read)
+        };
+        if self.uses.iter().any(conflicts) {
+            return Err(site.bad(
+                "shares its buffer with another binding, but a buffer that a launch writes may be \
+                 bound only once",
+            ));
+        }
+        self.uses.push((allocation, access));
+        self.arguments.push(RawArgument::Buffer(region));
+        Ok(())
+    }
+}
+
+/// Whether each argument names a different binding of the kernel.
+fn names(device: &Device, call: &Call<'_>) -> Result<()> {
+    let Interface {
+        entry, bindings, ..
+    } = call.kernel.interface();
+    for (at, (name, _)) in call.arguments.iter().enumerate() {
+        let Some(binding) = bindings.iter().find(|binding| binding.name == *name) else {
+            let hint = choices(name, bindings.iter().map(|binding| binding.name.as_str()));
+            return Err(Error::UnknownBinding {
+                kernel: entry.clone(),
+                binding: name.to_string(),
+                hint,
+            });
+        };
+        if call.arguments[..at]
+            .iter()
+            .any(|(earlier, _)| earlier == name)
+        {
+            return Err(Site {
+                device,
+                kernel: entry,
+                binding,
+            }
+            .bad("is given twice"));
+        }
+    }
+    Ok(())
+}
+
+/// One binding of one launch.
+struct Site<'a> {
+    device: &'a Device,
+    kernel: &'a str,
+    binding: &'a Binding,
+}
+
+impl Site<'_> {
+    #[cold]
+    fn bad(&self, problem: impl Into<String>) -> Error {
+        Error::BadBinding {
+            device: self.device.name().to_owned(),
+            kernel: self.kernel.to_owned(),
+            binding: self.binding.name.clone(),
+            problem: problem.into(),
+        }
+    }
+
+    fn missing(&self) -> Error {
+        let Binding {
+            name, type_name, ..
+        } = self.binding.clone();
+        Error::MissingBinding {
+            kernel: self.kernel.to_owned(),
+            binding: name,
+            type_name,
+        }
+    }
+
+    fn wrong_type(&self, element: ElementType) -> Error {
+        self.bad(format!(
+            "has type {}, but was given {}",
+            self.binding.type_name, element.name
+        ))
+    }
+
+    fn wrong_size(&self, bytes: u64) -> Error {
+        let Binding {
+            type_name,
+            min_bytes,
+            ..
+        } = self.binding;
+        let verdict = if bytes < *min_bytes { "short" } else { "long" };
+        self.bad(format!(
+            "is too {verdict}: {type_name} needs {min_bytes} bytes, and has {bytes}"
+        ))
+    }
+
+    fn has_other_scalar(&self, element: ElementType) -> bool {
+        element
+            .scalar
+            .zip(self.binding.scalar)
+            .is_some_and(|(given, wanted)| given != wanted)
+    }
+
+    fn value<'v>(&self, bytes: &'v [u8], element: ElementType) -> Result<&'v [u8]> {
+        let size = self.binding.min_bytes;
+        if self.binding.kind != BindingKind::Uniform {
+            return Err(self.bad("is in storage, so it takes a buffer, not a value"));
+        }
+        if self.has_other_scalar(element) {
+            return Err(self.wrong_type(element));
+        }
+        // Structs written for wgpu are often padded to 16 bytes.
+        if !(size..=size.next_multiple_of(16)).contains(&(bytes.len() as u64)) {
+            return Err(self.wrong_size(bytes.len() as u64));
+        }
+        Ok(&bytes[..size as usize])
+    }
+
+    fn buffer(
+        &self,
+        extent: Extent<'_>,
+        writable: bool,
+        element: ElementType,
+        runs: bool,
+    ) -> Result<()> {
+        let Binding {
+            name,
+            kind,
+            min_bytes,
+            element_bytes,
+            ..
+        } = self.binding;
+        let Extent { offset, bytes, .. } = extent;
+        let what = format_args!("binding `{name}` of kernel `{}`", self.kernel);
+        self.device
+            .check_owns(extent.device, format_args!("the buffer for {what}"))?;
+        match kind {
+            BindingKind::Uniform => return Err(self.bad("is a uniform, so it takes a value")),
+            BindingKind::ReadWrite if !writable => {
+                return Err(self.bad("is read_write, so it takes `&mut` or a `ViewMut`"));
+            }
+            _ => {}
+        }
+        // This catches `[f32; 3]` for an array of `vec3f`, whose elements are 16 bytes apart.
+        let lines_up = element_bytes.is_multiple_of(element.bytes)
+            || element.bytes.is_multiple_of(*element_bytes);
+        if self.has_other_scalar(element) || !lines_up {
+            return Err(self.wrong_type(element));
+        }
+        if !runs {
+            return Ok(());
+        }
+        if bytes == 0 {
+            return Err(self.bad("is empty, but the grid is not"));
+        }
+        if bytes < *min_bytes {
+            return Err(self.wrong_size(bytes));
+        }
+        if !offset.is_multiple_of(BINDING_ALIGNMENT) {
+            let problem =
+                format!("starts at byte {offset}, which is not a multiple of {BINDING_ALIGNMENT}");
+            return Err(self.bad(problem));
+        }
+        if !bytes.is_multiple_of(4) {
+            return Err(self.bad(format!("has {bytes} bytes, which is not a multiple of 4")));
+        }
+        let limit = self.device.info().limits.storage_binding_bytes;
+        within(self.device, what, bytes, ("storage_binding_bytes", limit))
+    }
+}

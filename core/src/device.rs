@@ -1,0 +1,225 @@
+//! The handle that users hold.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, OnceLock, Weak};
+
+use parking_lot::{Mutex, RwLock};
+
+use crate::allocation::{Allocation, Users};
+use crate::backend::{self, RawKernel};
+use crate::element::bytes_of;
+use crate::kernel::KernelData;
+use crate::pool::{Block, Pool, size_class};
+use crate::{
+    Buffer, DeviceInfo, Element, Error, Execution, Kernel, MemoryStats, Result, Stream, check,
+};
+
+/// An open device. Clones are cheap, and are the same device.
+///
+/// There is no current or default device: streams and buffers come only from one of these. Opening
+/// a name twice gives two devices, which do not share buffers.
+#[derive(Clone)]
+pub struct Device(Arc<Shared>);
+
+struct Shared {
+    pool: Mutex<Pool>,
+    /// By the kernel's address, which the weak reference keeps from being reused.
+    kernels: RwLock<HashMap<usize, (Weak<KernelData>, RawKernel)>>,
+    lost: OnceLock<Error>,
+    passed_over: Vec<Error>,
+    backend: Arc<dyn backend::Device>,
+}
+
+impl Device {
+    /// Wraps a backend's device. Applications call `tripod::open` instead.
+    pub fn new(backend: Arc<dyn backend::Device>) -> Self {
+        Self::chosen(backend, Vec::new())
+    }
+
+    pub(crate) fn chosen(backend: Arc<dyn backend::Device>, passed_over: Vec<Error>) -> Self {
+        let (pool, kernels, lost) = Default::default();
+        Self(Arc::new(Shared {
+            pool,
+            kernels,
+            lost,
+            passed_over,
+            backend,
+        }))
+    }
+
+    /// Its identity, limits and capabilities.
+    pub fn info(&self) -> &DeviceInfo {
+        self.0.backend.info()
+    }
+
+    /// The name that opens it.
+    pub fn name(&self) -> &str {
+        &self.info().name
+    }
+
+    /// Why each earlier device in the preference list was not used.
+    pub fn passed_over(&self) -> &[Error] {
+        &self.0.passed_over
+    }
+
+    /// The backend's device, for code that wraps or extends a backend.
+    pub fn backend(&self) -> &Arc<dyn backend::Device> {
+        &self.0.backend
+    }
+
+    /// A new stream to queue work on.
+    pub fn stream(&self) -> Result<Stream> {
+        Ok(Stream::new(
+            self.clone(),
+            self.call(|backend| backend.stream())?,
+        ))
+    }
+
+    /// A buffer of `len` zeros. Its size must be a multiple of 4 bytes.
+    pub fn alloc<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
+        let bytes = bytes_of::<T>(len);
+        let block = self.call(|_| self.block(bytes))?;
+        let allocation = block.map(|block| Allocation::new(self.clone(), block, bytes));
+        Ok(Buffer::new(self.clone(), allocation, len))
+    }
+
+    fn block(&self, bytes: u64) -> Result<Option<Block>> {
+        let limit = self.info().limits.buffer_bytes;
+        if bytes > limit {
+            let reason = format!("that is more memory than its limit `buffer_bytes` of {limit}");
+            return Err(Error::OutOfMemory {
+                device: self.name().to_owned(),
+                bytes,
+                reason,
+            });
+        }
+        self.check_words("allocate a buffer", 0, bytes)?;
+        if bytes == 0 {
+            return Ok(None);
+        }
+        let mut capacity = size_class(bytes).min(limit & !3);
+        let mut pool = self.0.pool.lock();
+        if let Some(block) = pool.take(capacity) {
+            return Ok(Some(block));
+        }
+        let bloated = pool.is_bloated();
+        drop(pool);
+        if bloated {
+            self.release_pool();
+        }
+        let raw = match self.0.backend.alloc(capacity) {
+            Err(Error::OutOfMemory { .. }) => {
+                self.release_pool();
+                capacity = bytes;
+                self.0.backend.alloc(capacity)
+            }
+            outcome => outcome,
+        }?;
+        self.0.pool.lock().count_allocation(capacity);
+        Ok(Some(Block {
+            raw,
+            capacity,
+            users: Users::default(),
+        }))
+    }
+
+    pub(crate) fn give_back(&self, block: Block) {
+        self.0.pool.lock().give_back(block);
+    }
+
+    /// What the memory pool holds and has done.
+    pub fn memory_stats(&self) -> MemoryStats {
+        self.0.pool.lock().stats
+    }
+
+    /// Returns the memory of dropped buffers to the system. Running out of memory does this too.
+    pub fn release_pool(&self) {
+        let blocks = self.0.pool.lock().drain();
+        drop(blocks);
+    }
+
+    /// Prepares `kernel` now, which its first launch would otherwise do, and tells how it will run.
+    pub fn load(&self, kernel: &Kernel) -> Result<Execution> {
+        self.call(|backend| Ok(backend.execution(&self.loaded(kernel)?)))
+    }
+
+    pub(crate) fn loaded(&self, kernel: &Kernel) -> Result<RawKernel> {
+        let key = Arc::as_ptr(&kernel.0).addr();
+        if let Some((_, raw)) = self.0.kernels.read().get(&key) {
+            return Ok(raw.clone());
+        }
+        check::kernel(self, kernel.interface())?;
+        let raw = self.0.backend.load(kernel)?;
+        let mut kernels = self.0.kernels.write();
+        kernels.retain(|_, (kernel, _)| kernel.strong_count() > 0);
+        Ok(kernels
+            .entry(key)
+            .or_insert((Arc::downgrade(&kernel.0), raw))
+            .1
+            .clone())
+    }
+
+    /// Every use of the backend goes through here, so that a lost device keeps its first error.
+    pub(crate) fn call<T>(
+        &self,
+        work: impl FnOnce(&dyn backend::Device) -> Result<T>,
+    ) -> Result<T> {
+        if let Some(first) = self.0.lost.get() {
+            return Err(first.clone());
+        }
+        work(&*self.0.backend).map_err(|error| match error {
+            Error::DeviceLost { .. } => self.0.lost.get_or_init(|| error).clone(),
+            other => other,
+        })
+    }
+
+    pub(crate) fn invalid(&self, action: &'static str, problem: String) -> Error {
+        Error::InvalidArgument {
+            device: self.name().to_owned(),
+            action,
+            problem,
+        }
+    }
+
+    pub(crate) fn check_owns(&self, owner: &Self, what: impl fmt::Display) -> Result<()> {
+        if self == owner {
+            return Ok(());
+        }
+        let (owner, device) = (owner.name().to_owned(), self.name().to_owned());
+        Err(Error::WrongDevice {
+            what: what.to_string(),
+            owner,
+            device,
+        })
+    }
+
+    pub(crate) fn check_words(&self, action: &'static str, offset: u64, bytes: u64) -> Result<()> {
+        let problem = match (offset % 4, bytes % 4) {
+            (0, 0) => return Ok(()),
+            (_, 0) => format!("its offset of {offset} bytes is not a multiple of 4"),
+            _ => format!("its size of {bytes} bytes is not a multiple of 4"),
+        };
+        Err(self.invalid(action, problem))
+    }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Device {}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Device").field(&self.name()).finish()
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.info().fmt(f)
+    }
+}

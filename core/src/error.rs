@@ -1,0 +1,131 @@
+//! Everything that can go wrong.
+
+use std::fmt::Write as _;
+
+/// The result of anything that can fail in Tripod.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What failed, on which device, and what to do about it.
+///
+/// The variants that a backend returns can be built outside this crate, so their fields are fixed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message shows what its fields hold")]
+pub enum Error {
+    /// No device has this name or index.
+    #[error("there is no device `{name}`; available: {}", .available.join(", "))]
+    UnknownDevice {
+        name: String,
+        available: Vec<String>,
+    },
+
+    /// The backend is not in this build, or has no driver or no device on this machine.
+    #[error("{device} is unavailable: {reason}")]
+    Unavailable { device: String, reason: String },
+
+    /// Every device in a preference list failed to open.
+    #[error("no device in `{names}` could be opened:{}", bullets(.causes))]
+    #[non_exhaustive]
+    NoDevice { names: String, causes: Vec<Error> },
+
+    /// The request failed even with the pool released. The device is still usable.
+    #[error("{device} cannot allocate {bytes} bytes: {reason}")]
+    OutOfMemory {
+        device: String,
+        bytes: u64,
+        reason: String,
+    },
+
+    /// The device is gone. It returns this same error from now on.
+    #[error("{device} was lost: {reason}")]
+    DeviceLost { device: String, reason: String },
+
+    /// The backend or its driver failed, perhaps in work that was queued earlier.
+    #[error("{device} failed: {reason}")]
+    Backend { device: String, reason: String },
+
+    /// The WGSL was refused. The message shows the file and the line.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Compile { message: String },
+
+    /// A WGSL file could not be read.
+    #[error("cannot read {path}: {reason}")]
+    #[non_exhaustive]
+    ReadFile { path: String, reason: String },
+
+    /// A kernel, a binding or a grid is more than the device takes. `limit` is a field of
+    /// [`crate::Limits`].
+    #[error("{what} needs {needed}, but the limit `{limit}` of {device} is {allowed}")]
+    #[non_exhaustive]
+    LimitExceeded {
+        device: String,
+        what: String,
+        limit: &'static str,
+        needed: u64,
+        allowed: u64,
+    },
+
+    /// A launch gave nothing for a binding that the kernel uses.
+    #[error("kernel `{kernel}` needs binding `{binding}` ({type_name}), which was not given")]
+    #[non_exhaustive]
+    MissingBinding {
+        kernel: String,
+        binding: String,
+        type_name: String,
+    },
+
+    /// A launch named a binding that the kernel does not use.
+    #[error("kernel `{kernel}` uses no binding `{binding}`; {hint}")]
+    #[non_exhaustive]
+    UnknownBinding {
+        kernel: String,
+        binding: String,
+        hint: String,
+    },
+
+    /// What was given for a binding has the wrong type, size, access or alignment, or is aliased.
+    #[error("binding `{binding}` of kernel `{kernel}` on {device} {problem}")]
+    #[non_exhaustive]
+    BadBinding {
+        device: String,
+        kernel: String,
+        binding: String,
+        problem: String,
+    },
+
+    /// A buffer or an event was used with a device that did not make it.
+    #[error("{what} belongs to {owner}, but was used on another device ({device})")]
+    #[non_exhaustive]
+    WrongDevice {
+        what: String,
+        owner: String,
+        device: String,
+    },
+
+    /// A range, length, shape or grid does not fit.
+    #[error("cannot {action} on {device}: {problem}")]
+    #[non_exhaustive]
+    InvalidArgument {
+        device: String,
+        action: &'static str,
+        problem: String,
+    },
+}
+
+fn bullets(causes: &[Error]) -> String {
+    causes.iter().fold(String::new(), |mut text, cause| {
+        let _ = write!(text, "\n  - {cause}");
+        text
+    })
+}
+
+impl Error {
+    /// For Tripod's own backends.
+    #[doc(hidden)]
+    pub fn compile(error: tripod_compiler::CompileError) -> Self {
+        Self::Compile {
+            message: error.to_string(),
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! What a device says about itself.
+
+use std::fmt;
+
+/// A device's identity, limits and capabilities.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// The name that opens this device, such as `cpu` or `wgpu:0`.
+    pub name: String,
+    /// The hardware and its driver, for people.
+    pub description: String,
+    /// What does the work.
+    pub kind: DeviceKind,
+    /// The most that it takes.
+    pub limits: Limits,
+    /// What it can do that not every device can.
+    pub capabilities: Capabilities,
+    /// The ways in which its driver is known to be wrong. Opening the device warns of each.
+    pub defects: Vec<Defect>,
+}
+
+impl DeviceInfo {
+    /// A device with WebGPU's default limits, no capabilities and no defects.
+    pub fn new(name: impl Into<String>, description: impl Into<String>, kind: DeviceKind) -> Self {
+        Self {
+            name: name.into(),
+            description: description.into(),
+            kind,
+            limits: Limits::default(),
+            capabilities: Capabilities::default(),
+            defects: Vec::new(),
+        }
+    }
+}
+
+impl fmt::Display for DeviceInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({}: {})", self.name, self.kind, self.description)
+    }
+}
+
+/// What does a device's work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DeviceKind {
+    /// This machine's processor.
+    Cpu,
+    /// A real GPU.
+    Gpu,
+    /// A GPU driver that runs on the processor, such as lavapipe.
+    Software,
+    /// A stand-in for a GPU, for tests.
+    Simulated,
+}
+
+impl fmt::Display for DeviceKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Cpu => "cpu",
+            Self::Gpu => "gpu",
+            Self::Software => "software",
+            Self::Simulated => "simulated",
+        })
+    }
+}
+
+/// The most that a device takes. The default is WebGPU's, which nearly every device meets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Bytes in one buffer.
+    pub buffer_bytes: u64,
+    /// Bytes bound to one storage binding.
+    pub storage_binding_bytes: u64,
+    /// Bytes in one uniform binding.
+    pub uniform_binding_bytes: u64,
+    /// Storage bindings in one kernel.
+    pub storage_bindings: u32,
+    /// Uniform bindings in one kernel.
+    pub uniform_bindings: u32,
+    /// One more than the highest `@group`.
+    pub bind_groups: u32,
+    /// Invocations along each axis of a workgroup.
+    pub workgroup_size: [u32; 3],
+    /// Invocations in a workgroup.
+    pub workgroup_invocations: u32,
+    /// Bytes of `var<workgroup>` memory.
+    pub workgroup_bytes: u64,
+    /// Workgroups along each axis of a launch.
+    pub workgroups: [u32; 3],
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            buffer_bytes: 256 << 20,
+            storage_binding_bytes: 128 << 20,
+            uniform_binding_bytes: 64 << 10,
+            storage_bindings: 8,
+            uniform_bindings: 12,
+            bind_groups: 4,
+            workgroup_size: [256, 256, 64],
+            workgroup_invocations: 256,
+            workgroup_bytes: 16 << 10,
+            workgroups: [65_535; 3],
+        }
+    }
+}
+
+/// What a device can do that not every device can.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Capabilities {
+    /// Work goes on after the call that queued it returns, so the host can do something else.
+    pub asynchronous: bool,
+    /// Events are timed by the clock of whatever does the work. Otherwise recording one waits for
+    /// the device, and reads the host's clock.
+    pub device_timing: bool,
+    /// Buffers take the host's memory, and do not have their own.
+    pub host_memory: bool,
+}
+
+/// A known fault of a driver, which Tripod can detect but not repair.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Defect {
+    /// Loops silently end after 65,535 rounds in all.
+    LongLoopsEndEarly,
+}
+
+impl fmt::Display for Defect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::LongLoopsEndEarly => {
+                "this driver silently ends a kernel's loops after 65,535 rounds in all, which \
+                 gives wrong results; install lavapipe from Mesa 25 or later, or use `cpu`"
+            }
+        })
+    }
+}
+
+/// How a device runs a kernel.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Execution {
+    /// As machine code, from `kernels!` or from the device's driver.
+    Native,
+    /// In the CPU's interpreter, for the reason given.
+    Interpreted(String),
+}
+
+impl fmt::Display for Execution {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Native => f.write_str("native"),
+            Self::Interpreted(reason) => write!(f, "interpreted, because {reason}"),
+        }
+    }
+}

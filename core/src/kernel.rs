@@ -1,0 +1,183 @@
+//! Kernels, and the source that they are made from.
+
+use std::any::Any;
+use std::fmt;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use tripod_compiler::ir::Program;
+use tripod_compiler::{Module, Source};
+
+use crate::{Call, Error, Interface, Result};
+
+/// WGSL for [`Kernel::from_wgsl`]: files joined in order, with an entry point and overrides.
+///
+/// A `&str` converts to it. Byte-order marks and Windows line ends are fine.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Wgsl {
+    source: Source,
+    entry: Option<String>,
+    overrides: Vec<(String, f64)>,
+}
+
+impl Wgsl {
+    /// No source yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Appends source text. `name` appears in error messages.
+    pub fn text(mut self, name: &str, text: &str) -> Self {
+        self.source.push(name, text);
+        self
+    }
+
+    /// Appends a file.
+    pub fn file(mut self, path: impl AsRef<Path>) -> Result<Self> {
+        let name = path.as_ref().display().to_string();
+        match self.source.push_file(&name, path.as_ref()) {
+            Ok(()) => Ok(self),
+            Err(error) => Err(Error::ReadFile {
+                path: name,
+                reason: error.to_string(),
+            }),
+        }
+    }
+
+    /// Appends `alias name = ty;`.
+    pub fn alias(mut self, name: &str, ty: &str) -> Self {
+        self.source.push_alias(name, ty);
+        self
+    }
+
+    /// Chooses the entry point, which is needed only where there are several.
+    pub fn entry(mut self, name: &str) -> Self {
+        self.entry = Some(name.to_owned());
+        self
+    }
+
+    /// Sets an override, given by its name or its `@id`. The value must fit its type exactly.
+    pub fn set(mut self, name: &str, value: impl Into<f64>) -> Self {
+        self.overrides.push((name.to_owned(), value.into()));
+        self
+    }
+}
+
+impl From<&str> for Wgsl {
+    fn from(text: &str) -> Self {
+        Self::new().text("kernel.wgsl", text)
+    }
+}
+
+/// The source, entry point and overrides that made a kernel.
+impl From<&Kernel> for Wgsl {
+    fn from(kernel: &Kernel) -> Self {
+        let Interface {
+            entry, overrides, ..
+        } = kernel.interface();
+        let source = kernel.0.source.clone();
+        Self {
+            source,
+            entry: Some(entry.clone()),
+            overrides: overrides.clone(),
+        }
+    }
+}
+
+/// A checked compute entry point that any device can run. Clones are cheap.
+#[derive(Clone)]
+pub struct Kernel(pub(crate) Arc<KernelData>);
+
+pub(crate) struct KernelData {
+    source: Source,
+    interface: Interface,
+    program: OnceLock<Arc<Program>>,
+    native: Option<&'static (dyn Any + Send + Sync)>,
+}
+
+impl Kernel {
+    /// Checks and compiles WGSL at run time. The CPU interprets such a kernel; use `kernels!` for
+    /// native code.
+    pub fn from_wgsl(wgsl: impl Into<Wgsl>) -> Result<Self> {
+        let Wgsl {
+            source,
+            entry,
+            overrides,
+        } = wgsl.into();
+        let module = Module::parse(source.clone()).map_err(Error::compile)?;
+        let compiled = module
+            .compile(entry.as_deref(), &overrides)
+            .map_err(Error::compile)?;
+        let program = OnceLock::from(Arc::new(compiled.program));
+        Ok(Self(Arc::new(KernelData {
+            source,
+            interface: compiled.interface,
+            program,
+            native: None,
+        })))
+    }
+
+    /// The entry point's name.
+    pub fn name(&self) -> &str {
+        &self.0.interface.entry
+    }
+
+    /// Its bindings, workgroup size and overrides.
+    pub fn interface(&self) -> &Interface {
+        &self.0.interface
+    }
+
+    /// Its WGSL, with all files joined.
+    pub fn source(&self) -> &str {
+        self.0.source.text()
+    }
+
+    /// Starts a launch whose bindings are given by name.
+    pub fn call(&self) -> Call<'_> {
+        Call::new(self)
+    }
+
+    /// For the code that `kernels!` writes, which has made every check already.
+    #[doc(hidden)]
+    pub fn from_parts(
+        files: &[(&str, &str)],
+        interface: Interface,
+        native: &'static (dyn Any + Send + Sync),
+    ) -> Self {
+        let mut source = Source::default();
+        files
+            .iter()
+            .for_each(|(name, text)| source.push(name, text));
+        Self(Arc::new(KernelData {
+            source,
+            interface,
+            program: OnceLock::new(),
+            native: Some(native),
+        }))
+    }
+
+    /// For Tripod's own backends: what `kernels!` made for the CPU.
+    #[doc(hidden)]
+    pub fn native(&self) -> Option<&'static (dyn Any + Send + Sync)> {
+        self.0.native
+    }
+
+    /// For Tripod's own backends: the IR.
+    #[doc(hidden)]
+    pub fn program(&self) -> Result<Arc<Program>> {
+        match self.0.program.get() {
+            Some(program) => Ok(program.clone()),
+            None => {
+                let program = Self::from_wgsl(self)?.program()?;
+                Ok(self.0.program.get_or_init(|| program).clone())
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Kernel").field(&self.name()).finish()
+    }
+}

@@ -1,0 +1,208 @@
+//! Describes a launch: a kernel, its arguments and its grid. Checking it is `check`'s job.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use crate::view::Extent;
+use crate::{Buffer, Element, Kernel, Scalar, SharedBuffer, View, ViewMut};
+
+/// What is known of an argument's element type.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ElementType {
+    pub(crate) name: &'static str,
+    pub(crate) scalar: Option<Scalar>,
+    pub(crate) bytes: u64,
+}
+
+impl ElementType {
+    fn of<T: Element>() -> Self {
+        Self {
+            name: std::any::type_name::<T>(),
+            scalar: T::SCALAR,
+            bytes: size_of::<T>() as u64,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) enum Given<'a> {
+    Buffer {
+        extent: Extent<'a>,
+        writable: bool,
+    },
+    /// A range of [`Call::values`].
+    Value(Range<usize>),
+}
+
+/// A buffer or a view for [`Call::bind`]. `&` converts to one that is read, and `&mut` to one that
+/// may be written.
+#[derive(Debug)]
+pub struct Argument<'a> {
+    pub(crate) given: Given<'a>,
+    pub(crate) element: ElementType,
+}
+
+impl<'a> Argument<'a> {
+    fn buffer<T: Element>(view: View<'a, T>, writable: bool) -> Self {
+        Self {
+            given: Given::Buffer {
+                extent: view.extent,
+                writable,
+            },
+            element: ElementType::of::<T>(),
+        }
+    }
+}
+
+impl<'a, T: Element> From<View<'a, T>> for Argument<'a> {
+    fn from(view: View<'a, T>) -> Self {
+        Self::buffer(view, false)
+    }
+}
+
+impl<'a, T: Element> From<ViewMut<'a, T>> for Argument<'a> {
+    fn from(view: ViewMut<'a, T>) -> Self {
+        Self::buffer(view.0, true)
+    }
+}
+
+impl<'a, T: Element> From<&'a Buffer<T>> for Argument<'a> {
+    fn from(buffer: &'a Buffer<T>) -> Self {
+        buffer.view().into()
+    }
+}
+
+impl<'a, T: Element> From<&'a SharedBuffer<T>> for Argument<'a> {
+    fn from(buffer: &'a SharedBuffer<T>) -> Self {
+        buffer.view().into()
+    }
+}
+
+impl<'a, T: Element> From<&'a mut Buffer<T>> for Argument<'a> {
+    fn from(buffer: &'a mut Buffer<T>) -> Self {
+        buffer.view_mut().into()
+    }
+}
+
+/// A kernel with its arguments. Give it a grid to make a [`Launch`].
+///
+/// Nothing is checked until [`crate::Stream::launch`].
+#[derive(Debug)]
+#[must_use = "give it a grid with `over` or `groups`, and pass that to `Stream::launch`"]
+pub struct Call<'a> {
+    pub(crate) kernel: &'a Kernel,
+    pub(crate) arguments: SmallVec<[(&'a str, Argument<'a>); 5]>,
+    pub(crate) values: SmallVec<[u8; 96]>,
+}
+
+impl<'a> Call<'a> {
+    pub(crate) fn new(kernel: &'a Kernel) -> Self {
+        Self {
+            kernel,
+            arguments: SmallVec::new(),
+            values: SmallVec::new(),
+        }
+    }
+
+    /// The kernel that will run.
+    pub fn kernel(&self) -> &'a Kernel {
+        self.kernel
+    }
+
+    /// Runs another kernel that has the same bindings, such as one whose overrides were set at run
+    /// time.
+    pub fn with_kernel(self, kernel: &'a Kernel) -> Self {
+        Self { kernel, ..self }
+    }
+
+    /// Gives a buffer, or a range of one, for the storage binding `name`.
+    #[inline]
+    pub fn bind(mut self, name: &'a str, buffer: impl Into<Argument<'a>>) -> Self {
+        self.arguments.push((name, buffer.into()));
+        self
+    }
+
+    /// Gives the value of the uniform binding `name`.
+    #[inline]
+    pub fn value<T: Element>(self, name: &'a str, value: T) -> Self {
+        self.values(name, &[value])
+    }
+
+    /// Gives the value of the uniform binding `name` as consecutive elements, or as raw bytes.
+    #[inline]
+    pub fn values<T: Element>(mut self, name: &'a str, values: &[T]) -> Self {
+        let start = self.values.len();
+        self.values.extend_from_slice(bytemuck::cast_slice(values));
+        let given = Given::Value(start..self.values.len());
+        self.arguments.push((
+            name,
+            Argument {
+                given,
+                element: ElementType::of::<T>(),
+            },
+        ));
+        self
+    }
+
+    /// Runs at least this many invocations along each axis. It is rounded up to whole workgroups,
+    /// so the kernel must ignore the extra ones.
+    #[inline]
+    pub fn over(self, invocations: impl Grid) -> Launch<'a> {
+        Launch {
+            call: self,
+            grid: invocations.axes(),
+            in_groups: false,
+        }
+    }
+
+    /// Runs this many workgroups along each axis.
+    #[inline]
+    pub fn groups(self, groups: impl Grid) -> Launch<'a> {
+        Launch {
+            call: self,
+            grid: groups.axes(),
+            in_groups: true,
+        }
+    }
+}
+
+/// A kernel, its arguments and its grid, for [`crate::Stream::launch`].
+#[derive(Debug)]
+#[must_use = "pass it to `Stream::launch`"]
+pub struct Launch<'a> {
+    pub(crate) call: Call<'a>,
+    pub(crate) grid: [i128; 3],
+    pub(crate) in_groups: bool,
+}
+
+/// A size along one, two or three axes: an integer, or an array of up to three.
+pub trait Grid: sealed::Axes {}
+
+mod sealed {
+    pub trait Axes {
+        fn axes(self) -> [i128; 3];
+    }
+}
+
+macro_rules! grids {
+    ($($integer:ty),*) => {$(
+        grids!($integer: $integer, x => [x, 1, 1]);
+        grids!($integer: [$integer; 1], [x] => [x, 1, 1]);
+        grids!($integer: [$integer; 2], [x, y] => [x, y, 1]);
+        grids!($integer: [$integer; 3], axes => axes);
+    )*};
+    ($integer:ty: $grid:ty, $pattern:pat => $axes:expr) => {
+        impl Grid for $grid {}
+
+        impl sealed::Axes for $grid {
+            fn axes(self) -> [i128; 3] {
+                let $pattern = self;
+                $axes.map(|axis: $integer| axis as i128)
+            }
+        }
+    };
+}
+
+// `i32` is here because it is the type of a bare literal.
+grids!(usize, u64, u32, i32);

@@ -1,0 +1,35 @@
+//! Tripod's devices, streams, buffers and kernels. Applications use these through `tripod`.
+//!
+//! This crate knows no backend. A backend implements the small [`backend::Device`] trait, and the
+//! [`Device`] handle does once what each would otherwise repeat: it checks every argument, orders
+//! streams that share a buffer, zeroes and pools memory, retries when memory runs out, and keeps
+//! the first error of a lost device. It forbids everywhere what wgpu forbids, so that code that ran
+//! on one backend runs on the others.
+
+mod allocation;
+mod arrays;
+pub mod backend;
+mod buffer;
+mod check;
+mod device;
+mod element;
+mod error;
+mod info;
+mod kernel;
+mod launch;
+mod pool;
+mod select;
+mod stream;
+mod view;
+
+pub use buffer::{Buffer, SharedBuffer};
+pub use device::Device;
+pub use element::Element;
+pub use error::{Error, Result};
+pub use info::{Capabilities, Defect, DeviceInfo, DeviceKind, Execution, Limits};
+pub use kernel::{Kernel, Wgsl};
+pub use launch::{Argument, Call, Grid, Launch};
+pub use pool::MemoryStats;
+pub use stream::{Event, Stream};
+pub use tripod_compiler::{Binding, BindingKind, Interface, Scalar};
+pub use view::{View, ViewMut};

@@ -1,0 +1,102 @@
+//! Keeps freed memory for reuse. Blocks are never divided, because wgpu tracks whole buffers.
+
+use std::collections::HashMap;
+
+use crate::allocation::Users;
+use crate::backend::RawBuffer;
+
+/// How much the pool may hold beyond twice the most that was ever in use.
+const SPARE_BYTES: u64 = 64 << 20;
+
+/// What a device's pool holds and has done. Sizes are those of the blocks, which are rounded up.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MemoryStats {
+    /// Bytes in live buffers.
+    pub used_bytes: u64,
+    /// The most that `used_bytes` has been.
+    pub peak_bytes: u64,
+    /// Bytes kept for reuse.
+    pub pooled_bytes: u64,
+    /// Requests that the backend served.
+    pub allocations: u64,
+    /// Requests that the pool served.
+    pub reuses: u64,
+}
+
+/// Memory from the backend, with the streams that may still be using it.
+pub(crate) struct Block {
+    pub(crate) raw: RawBuffer,
+    pub(crate) capacity: u64,
+    pub(crate) users: Users,
+}
+
+#[derive(Default)]
+pub(crate) struct Pool {
+    free: HashMap<u64, Vec<Block>>,
+    pub(crate) stats: MemoryStats,
+}
+
+/// Rounds up to one of eight sizes per power of two, so that at most an eighth is wasted.
+pub(crate) fn size_class(bytes: u64) -> u64 {
+    let step = (1 << bytes.max(1).ilog2()) / 8;
+    bytes
+        .checked_next_multiple_of(step.max(256))
+        .unwrap_or(bytes)
+}
+
+impl Pool {
+    pub(crate) fn take(&mut self, capacity: u64) -> Option<Block> {
+        let block = self.free.get_mut(&capacity)?.pop()?;
+        self.stats.pooled_bytes -= capacity;
+        self.stats.reuses += 1;
+        self.count_use(capacity);
+        Some(block)
+    }
+
+    pub(crate) fn count_allocation(&mut self, capacity: u64) {
+        self.stats.allocations += 1;
+        self.count_use(capacity);
+    }
+
+    fn count_use(&mut self, capacity: u64) {
+        self.stats.used_bytes += capacity;
+        self.stats.peak_bytes = self.stats.peak_bytes.max(self.stats.used_bytes);
+    }
+
+    pub(crate) fn give_back(&mut self, block: Block) {
+        self.stats.used_bytes -= block.capacity;
+        self.stats.pooled_bytes += block.capacity;
+        self.free.entry(block.capacity).or_default().push(block);
+    }
+
+    /// Whether it holds far more than the program has needed. A host that overcommits never reports
+    /// that memory has run out, so ever-changing sizes would otherwise pile up.
+    pub(crate) fn is_bloated(&self) -> bool {
+        self.stats.pooled_bytes > 2 * self.stats.peak_bytes + SPARE_BYTES
+    }
+
+    /// Empties the pool. The caller drops the blocks once it has unlocked it, since that can wait.
+    pub(crate) fn drain(&mut self) -> impl Sized + use<> {
+        self.stats.pooled_bytes = 0;
+        std::mem::take(&mut self.free)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::size_class;
+
+    #[test]
+    fn size_classes_cover_the_request_and_waste_at_most_an_eighth() {
+        for bytes in (0..50).flat_map(|shift| [4, 5, 7, 11, 15].map(|odd: u64| odd << shift)) {
+            let class = size_class(bytes);
+            assert!(
+                class >= bytes && class <= bytes + (bytes / 8).max(256),
+                "{bytes}: {class}"
+            );
+            assert_eq!(size_class(class), class);
+        }
+        assert_eq!(size_class(u64::MAX), u64::MAX);
+    }
+}

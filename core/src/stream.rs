@@ -1,0 +1,252 @@
+//! Queues of work, and the events that order and time it.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use crate::allocation::{Access, Queue, submit};
+use crate::backend::{self, RawEvent, RawStream, Region};
+use crate::check::{self, Bound};
+use crate::element::bytes_of;
+use crate::view::Extent;
+use crate::{Buffer, Device, Element, Launch, Result, View, ViewMut};
+
+/// A queue of work on one device, which runs in order.
+///
+/// Only the calls that bring data back, and `synchronize`, wait for the device, and a failure of
+/// earlier work surfaces there. Streams that share a buffer are ordered for you. Copies and fills
+/// start and end at multiples of 4 bytes.
+pub struct Stream {
+    queue: Arc<Queue>,
+    device: Device,
+}
+
+impl Stream {
+    pub(crate) fn new(device: Device, raw: RawStream) -> Self {
+        Self {
+            queue: Arc::new(Queue {
+                raw,
+                closed: false.into(),
+            }),
+            device,
+        }
+    }
+
+    /// The device that it belongs to.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// Queues a kernel. With an empty grid, it checks the arguments and does nothing.
+    pub fn launch(&self, launch: Launch<'_>) -> Result<()> {
+        self.device.call(|backend| {
+            let groups = check::groups(&self.device, &launch)?;
+            let runs = groups != [0; 3];
+            let mut bound = Bound::default();
+            bound.add_all(&self.device, &launch.call, runs)?;
+            let kernel = self.device.loaded(launch.call.kernel)?;
+            if !runs {
+                return Ok(());
+            }
+            let queue_launch =
+                || backend.launch(&self.queue.raw, &kernel, &bound.arguments, groups);
+            submit(&self.queue, &mut bound.uses, queue_launch)
+        })
+    }
+
+    /// A new buffer that holds a copy of `data`.
+    pub fn upload<T: Element>(&self, data: &[T]) -> Result<Buffer<T>> {
+        let mut buffer = self.device.alloc(data.len())?;
+        self.write(&mut buffer, data)?;
+        Ok(buffer)
+    }
+
+    /// Waits for the work queued so far, and returns a buffer's contents.
+    pub fn download<'a, T: Element>(&self, from: impl Into<View<'a, T>>) -> Result<Vec<T>> {
+        let from = from.into();
+        let mut data = self.host_vec(from.len())?;
+        data.resize(from.len(), T::zeroed());
+        self.read(from, &mut data)?;
+        Ok(data)
+    }
+
+    /// An empty vector with room for `len` elements.
+    pub(crate) fn host_vec<T>(&self, len: usize) -> Result<Vec<T>> {
+        let mut data = Vec::new();
+        data.try_reserve_exact(len)
+            .map_err(|_| crate::Error::OutOfMemory {
+                device: self.device.name().to_owned(),
+                bytes: bytes_of::<T>(len),
+                reason: "the host has no memory for a copy of the data".to_owned(),
+            })?;
+        Ok(data)
+    }
+
+    /// Queues a copy of `data` into a buffer of the same length.
+    pub fn write<'a, T: Element>(&self, to: impl Into<ViewMut<'a, T>>, data: &[T]) -> Result<()> {
+        const ACTION: &str = "write to a buffer";
+        let to = to.into().0;
+        self.check_lengths(ACTION, data.len(), to.len())?;
+        self.touch(
+            ACTION,
+            to.extent,
+            to.extent.overwrite(),
+            |backend, region| backend.write(&self.queue.raw, region, bytemuck::cast_slice(data)),
+        )
+    }
+
+    /// Waits for the work queued so far, and copies a buffer into a slice of the same length.
+    pub fn read<'a, T: Element>(&self, from: impl Into<View<'a, T>>, data: &mut [T]) -> Result<()> {
+        const ACTION: &str = "read a buffer";
+        let from = from.into();
+        self.check_lengths(ACTION, from.len(), data.len())?;
+        self.touch(ACTION, from.extent, Access::Read, |backend, region| {
+            backend.read(&self.queue.raw, region, bytemuck::cast_slice_mut(data))
+        })?;
+        if from.extent.bytes == 0 {
+            self.synchronize()
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Queues setting every element to `value`, which must be one 32-bit pattern repeated.
+    pub fn fill<'a, T: Element>(&self, to: impl Into<ViewMut<'a, T>>, value: T) -> Result<()> {
+        const ACTION: &str = "fill a buffer";
+        let to = to.into().0.extent;
+        let four = [value; 4];
+        let (words, _) = bytemuck::bytes_of(&four).as_chunks::<4>();
+        let word = words.first().copied().unwrap_or_default();
+        if words.iter().any(|other| *other != word) {
+            let problem = "the value is not one 32-bit pattern repeated; use `write` or a kernel";
+            return Err(self.device.invalid(ACTION, problem.to_owned()));
+        }
+        self.touch(ACTION, to, to.overwrite(), |backend, region| {
+            backend.fill(&self.queue.raw, region, u32::from_ne_bytes(word))
+        })
+    }
+
+    /// Queues a copy between two different buffers of the same length.
+    pub fn copy<'a, T: Element>(
+        &self,
+        from: impl Into<View<'a, T>>,
+        to: impl Into<ViewMut<'a, T>>,
+    ) -> Result<()> {
+        const ACTION: &str = "copy a buffer";
+        let (from, to) = (from.into(), to.into().0);
+        self.check_lengths(ACTION, from.len(), to.len())?;
+        self.device.call(|backend| {
+            self.check_extent(ACTION, from.extent)?;
+            self.check_extent(ACTION, to.extent)?;
+            let (Some(source), Some(target)) = (from.extent.memory(), to.extent.memory()) else {
+                return Ok(());
+            };
+            if std::ptr::eq(source.0, target.0) {
+                let problem = "the source and the destination are the same buffer";
+                return Err(self.device.invalid(ACTION, problem.to_owned()));
+            }
+            let uses = &mut [(source.0, Access::Read), (target.0, to.extent.overwrite())];
+            submit(&self.queue, uses, || {
+                backend.copy(&self.queue.raw, source.1, target.1)
+            })
+        })
+    }
+
+    /// An event that is done when the work queued so far is.
+    pub fn record(&self) -> Result<Event> {
+        let raw = self
+            .device
+            .call(|backend| backend.record(&self.queue.raw))?;
+        Ok(Event {
+            raw,
+            device: self.device.clone(),
+        })
+    }
+
+    /// Makes the work queued from now on wait for `event`. The host does not wait.
+    pub fn wait(&self, event: &Event) -> Result<()> {
+        self.device.check_owns(&event.device, "the event")?;
+        self.device
+            .call(|backend| backend.wait(&self.queue.raw, &event.raw))
+    }
+
+    /// Waits for the work queued so far.
+    pub fn synchronize(&self) -> Result<()> {
+        self.device
+            .call(|backend| backend.synchronize(&self.queue.raw))
+    }
+
+    /// Queues work on one range, unless it is empty.
+    fn touch(
+        &self,
+        action: &'static str,
+        extent: Extent<'_>,
+        access: Access,
+        work: impl FnOnce(&dyn backend::Device, Region<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.device.call(|backend| {
+            self.check_extent(action, extent)?;
+            let Some((allocation, region)) = extent.memory() else {
+                return Ok(());
+            };
+            submit(&self.queue, &mut [(allocation, access)], || {
+                work(backend, region)
+            })
+        })
+    }
+
+    fn check_extent(&self, action: &'static str, extent: Extent<'_>) -> Result<()> {
+        self.device.check_owns(extent.device, "the buffer")?;
+        self.device.check_words(action, extent.offset, extent.bytes)
+    }
+
+    pub(crate) fn check_lengths(&self, action: &'static str, from: usize, to: usize) -> Result<()> {
+        if from == to {
+            return Ok(());
+        }
+        let problem = format!("the source has {from} elements, and the destination has {to}");
+        Err(self.device.invalid(action, problem))
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        self.queue.closed.store(true, Ordering::Release);
+    }
+}
+
+impl fmt::Debug for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Stream").field(&self.device).finish()
+    }
+}
+
+/// A point in a stream's work, from [`Stream::record`].
+#[derive(Clone, Debug)]
+pub struct Event {
+    raw: RawEvent,
+    device: Device,
+}
+
+impl Event {
+    /// Whether the work before it is done. This does not wait.
+    pub fn is_done(&self) -> Result<bool> {
+        self.device.call(|backend| backend.is_done(&self.raw))
+    }
+
+    /// Waits for the work before it.
+    pub fn synchronize(&self) -> Result<()> {
+        self.device
+            .call(|backend| backend.synchronize_event(&self.raw))
+    }
+
+    /// Waits for both events, and gives the time from `start` to this one: zero if this came first.
+    pub fn elapsed_since(&self, start: &Self) -> Result<Duration> {
+        self.device.check_owns(&start.device, "the event")?;
+        start.synchronize()?;
+        self.synchronize()?;
+        self.device
+            .call(|backend| backend.elapsed(&start.raw, &self.raw))
+    }
+}
