@@ -1,0 +1,108 @@
+//! The C interface. Each function takes the arguments, and makes the demands on its pointers, that
+//! NVIDIA documents for it. Those that the types below can express need no `unsafe`.
+#![allow(unsafe_code)]
+
+mod context;
+mod device;
+mod launch;
+mod memory;
+mod module;
+mod stream;
+
+use std::mem::MaybeUninit;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{LazyLock, Mutex};
+
+use crate::code::{Code, Result};
+use crate::driver::Driver;
+
+/// The functions that the library exports.
+pub const FUNCTIONS: &[&str] = &[
+    "cuDevicePrimaryCtxRetain",
+    "cuDevicePrimaryCtxRelease",
+    "cuDevicePrimaryCtxRelease_v2",
+    "cuCtxGetCurrent",
+    "cuCtxSetCurrent",
+    "cuCtxPushCurrent_v2",
+    "cuCtxPopCurrent_v2",
+    "cuCtxGetDevice",
+    "cuCtxSynchronize",
+    "cuInit",
+    "cuDriverGetVersion",
+    "cuGetErrorName",
+    "cuGetErrorString",
+    "cuDeviceGetCount",
+    "cuDeviceGet",
+    "cuDeviceGetName",
+    "cuDeviceGetPCIBusId",
+    "cuDeviceTotalMem_v2",
+    "cuDeviceGetAttribute",
+    "cuLaunchKernel",
+    "cuMemGetInfo_v2",
+    "cuMemAlloc_v2",
+    "cuMemFree_v2",
+    "cuMemHostAlloc",
+    "cuMemFreeHost",
+    "cuMemcpyHtoDAsync_v2",
+    "cuMemcpyDtoHAsync_v2",
+    "cuMemcpyDtoDAsync_v2",
+    "cuMemsetD8Async",
+    "cuMemsetD32Async",
+    "cuModuleLoadDataEx",
+    "cuModuleGetFunction",
+    "cuModuleUnload",
+    "cuFuncGetAttribute",
+    "cuFuncSetAttribute",
+    "cuStreamCreate",
+    "cuStreamDestroy_v2",
+    "cuStreamSynchronize",
+    "cuStreamQuery",
+    "cuStreamWaitEvent",
+    "cuEventCreate",
+    "cuEventRecord",
+    "cuEventQuery",
+    "cuEventSynchronize",
+    "cuEventElapsedTime",
+    "cuEventDestroy_v2",
+];
+
+static DRIVER: LazyLock<Mutex<Driver>> = LazyLock::new(|| Mutex::new(Driver::from_environment()));
+
+/// A pointer to which a result is written, or null.
+type Out<'a, T> = Option<&'a mut MaybeUninit<T>>;
+
+/// Runs the body of an exported function. A panic would be the simulator's own bug: it must not
+/// cross into C, and every later call fails too.
+fn call(function: &str, body: impl FnOnce(&mut Driver) -> Result) -> Code {
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        let mut driver = DRIVER.lock().or(Err(Code::UNKNOWN))?;
+        driver.intercept(function)?;
+        body(&mut driver)
+    }));
+    outcome.map_or(Code::UNKNOWN, |result| {
+        result.err().unwrap_or(Code::SUCCESS)
+    })
+}
+
+/// [`call`] for a function with one result.
+fn answer<T>(function: &str, out: Out<T>, body: impl FnOnce(&mut Driver) -> Result<T>) -> Code {
+    call(function, |driver| {
+        out.ok_or(Code::INVALID_VALUE)?.write(body(driver)?);
+        Ok(())
+    })
+}
+
+/// Writes as much of `text` as fits, and a terminator. Returns the bytes of text written.
+///
+/// # Safety
+/// `buffer` is null, or valid for writing `capacity` bytes.
+unsafe fn write_text(text: &str, buffer: *mut u8, capacity: usize) -> Result<usize> {
+    crate::code::ensure(!buffer.is_null() && capacity > 0)?;
+    let length = text.len().min(capacity - 1);
+    // SAFETY: `length + 1` is at most `capacity`, and `text` is the simulator's own memory.
+    unsafe {
+        buffer.copy_from_nonoverlapping(text.as_ptr(), length);
+        buffer.add(length).write(0);
+    }
+    Ok(length)
+}

@@ -1,0 +1,186 @@
+//! The memory that a block sees, and checked access to it.
+
+use super::heap::Heap;
+use super::kernel::{Access, Kernel, Register, Update};
+use super::lanes::{Mask, Row, lanes};
+use super::layout::Layout;
+use super::{Cause, Launch, poison};
+use crate::ptx::types::Space;
+
+/// The lanes of one warp that take a step together.
+pub struct Active<'a> {
+    pub rows: &'a mut [Row],
+    pub mask: Mask,
+    pub first_thread: usize,
+}
+
+pub struct Spaces<'a> {
+    heap: &'a mut Heap,
+    kernel: &'a Kernel,
+    shared_layout: Layout,
+    shared: Vec<u8>,
+    /// Each thread's, one after another.
+    local: Vec<u8>,
+    constants: Vec<u8>,
+    parameters: Vec<u8>,
+}
+
+impl<'a> Spaces<'a> {
+    pub fn new(launch: &'a Launch, heap: &'a mut Heap) -> Self {
+        let kernel = &*launch.kernel;
+        let shared_layout = kernel.shared.with_dynamic(launch.dynamic_shared as usize);
+        Self {
+            heap,
+            kernel,
+            shared: vec![0; shared_layout.size()],
+            shared_layout,
+            local: vec![0; kernel.local.size() * launch.threads()],
+            constants: kernel.constant_bytes.clone(),
+            parameters: launch.parameters.clone(),
+        }
+    }
+
+    pub fn start_block(&mut self) {
+        poison(&mut self.shared);
+        poison(&mut self.local);
+    }
+
+    pub fn load(
+        &mut self,
+        active: Active,
+        access: Access,
+        destinations: &[(Register, u64)],
+    ) -> Result<(), Cause> {
+        let width = access.ty.bytes();
+        // Most loads are of one word, and deserve a loop in which the size is a constant.
+        if let (4, &[(register, mask)]) = (width, destinations) {
+            return self.visit(active, access, 4, false, |rows, lane, bytes| {
+                rows[register][lane] = access.ty.extend(read(bytes)) & mask;
+            });
+        }
+        let size = width * destinations.len();
+        self.visit(active, access, size, false, |rows, lane, bytes| {
+            for (index, &(register, mask)) in destinations.iter().enumerate() {
+                let element = &bytes[index * width..][..width];
+                rows[register][lane] = access.ty.extend(read(element)) & mask;
+            }
+        })
+    }
+
+    pub fn store(
+        &mut self,
+        active: Active,
+        access: Access,
+        sources: &[Register],
+    ) -> Result<(), Cause> {
+        let width = access.ty.bytes();
+        let size = width * sources.len();
+        self.visit(active, access, size, true, |rows, lane, bytes| {
+            for (index, &register) in sources.iter().enumerate() {
+                write(&mut bytes[index * width..][..width], rows[register][lane]);
+            }
+        })
+    }
+
+    pub fn atomic(
+        &mut self,
+        active: Active,
+        access: Access,
+        result: Register,
+        sources: [Register; 2],
+        update: &Update,
+    ) -> Result<(), Cause> {
+        self.visit(
+            active,
+            access,
+            access.ty.bytes(),
+            true,
+            |rows, lane, bytes| {
+                let old = read(bytes);
+                write(bytes, update(old, sources.map(|source| rows[source][lane])));
+                rows[result][lane] = old;
+            },
+        )
+    }
+
+    /// Calls `action` with each lane's `size` bytes. `size` is a power of two.
+    #[inline(always)]
+    fn visit(
+        &mut self,
+        active: Active,
+        access: Access,
+        size: usize,
+        writes: bool,
+        action: impl Fn(&mut [Row], usize, &mut [u8]),
+    ) -> Result<(), Cause> {
+        for lane in lanes(active.mask) {
+            let address = active.rows[access.base][lane].wrapping_add(access.offset);
+            let thread = active.first_thread + lane;
+            let space = match access.space {
+                Space::Generic => Space::containing(address),
+                space => space,
+            };
+            let aligned = address & (size as u64 - 1) == 0;
+            match self.bytes(space, address, size, thread, writes) {
+                Some(bytes) if aligned => action(active.rows, lane, bytes),
+                Some(_) => {
+                    return Err(Cause::Misaligned {
+                        thread,
+                        space,
+                        address,
+                        size,
+                    });
+                }
+                None => {
+                    return Err(Cause::OutOfBounds {
+                        thread,
+                        space,
+                        address,
+                        size,
+                    });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn bytes(
+        &mut self,
+        space: Space,
+        address: u64,
+        size: usize,
+        thread: usize,
+        writes: bool,
+    ) -> Option<&mut [u8]> {
+        let kernel = self.kernel;
+        let (layout, bytes) = match space {
+            Space::Generic | Space::Global => return self.heap.bytes(address, size),
+            Space::Shared => (&self.shared_layout, &mut self.shared[..]),
+            Space::Local => (
+                &kernel.local,
+                &mut self.local[thread * kernel.local.size()..],
+            ),
+            Space::Const | Space::Param if writes => return None,
+            Space::Const => (&kernel.constants, &mut self.constants[..]),
+            Space::Param => (&kernel.parameters, &mut self.parameters[..]),
+        };
+        bytes.get_mut(layout.locate(address as u32, size)?)
+    }
+}
+
+#[inline(always)]
+fn read(bytes: &[u8]) -> u64 {
+    match *bytes {
+        [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+        _ => (bytes.iter().rev()).fold(0, |value, &byte| (value << 8) | u64::from(byte)),
+    }
+}
+
+#[inline(always)]
+fn write(bytes: &mut [u8], value: u64) {
+    match bytes.len() {
+        4 => bytes.copy_from_slice(&(value as u32).to_le_bytes()),
+        size => bytes.copy_from_slice(&value.to_le_bytes()[..size]),
+    }
+}
