@@ -26,6 +26,12 @@ extern "C" fn cuDriverGetVersion(version: Out<u32>) -> Code {
     })
 }
 
+/// The simulator has none of NVIDIA's private tables, but NVRTC 12.9 crashes if it cannot ask.
+#[unsafe(no_mangle)]
+extern "C" fn cuGetExportTable(_table: Out<*const u8>, _id: *const u8) -> Code {
+    call("cuGetExportTable", |_| Err(Code::INVALID_VALUE))
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn cuGetErrorName(code: Code, name: Out<*const c_char>) -> Code {
     call("cuGetErrorName", |_| {

@@ -29,6 +29,7 @@ pub const FUNCTIONS: &[&str] = &[
     "cuCtxSynchronize",
     "cuInit",
     "cuDriverGetVersion",
+    "cuGetExportTable",
     "cuGetErrorName",
     "cuGetErrorString",
     "cuDeviceGetCount",
