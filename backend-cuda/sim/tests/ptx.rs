@@ -266,6 +266,16 @@ fn faults_are_late_sticky_and_explained() {
             719,
             "thread 1 is not in its own member mask",
         ),
+        (
+            "mad.wide.u32 %a, %t, 4, %out; st.global.u32 [%a+4], 1;",
+            700,
+            "thread 63 is out of bounds",
+        ),
+        (
+            "mad.wide.u32 %a, %t, 2, %out; ld.global.u32 %r0, [%a];",
+            716,
+            "thread 1 is misaligned",
+        ),
         ("trap;", 719, "trap"),
     ] {
         let stderr = simulate(&[("TRIPOD_SIM_STEP_LIMIT", "10000")], || {

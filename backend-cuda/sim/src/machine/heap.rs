@@ -79,10 +79,15 @@ impl Heap {
     }
 
     /// The bytes of an access, if they are all inside one allocation.
-    #[inline(always)]
     pub fn bytes(&mut self, address: u64, size: usize) -> Option<&mut [u8]> {
+        let (allocation, offset) = self.locate(address)?;
+        allocation.get_mut(offset..)?.get_mut(..size)
+    }
+
+    /// The allocation that `address` is near, and its offset from the start of that.
+    pub fn locate(&mut self, address: u64) -> Option<(&mut [u8], usize)> {
         let (slot, offset) = self.split(address);
-        self.slots.get_mut(slot)?.get_mut(offset..)?.get_mut(..size)
+        Some((self.slots.get_mut(slot)?, offset))
     }
 
     fn release(&mut self, slot: usize) {
@@ -90,7 +95,6 @@ impl Heap {
         self.freed.push_back(slot);
     }
 
-    #[inline(always)]
     fn split(&self, address: u64) -> (usize, usize) {
         let slot = address.wrapping_sub(self.base) >> OFFSET_BITS;
         (slot as usize, (address % (1 << OFFSET_BITS)) as usize)

@@ -65,12 +65,11 @@ impl Layout {
         self.variables.iter().map(|placed| placed.bytes.clone())
     }
 
-    /// The bytes of an access, if they are all inside one variable.
-    #[inline(always)]
-    pub fn locate(&self, address: u32, size: usize) -> Option<Range<usize>> {
+    /// The bytes of the variable that `address` is near, and its offset from their start.
+    pub fn locate(&self, address: u32) -> Option<(Range<usize>, usize)> {
         let index = ((address >> SPACING_BITS) as usize).wrapping_sub(1);
         let placed = self.variables.get(index)?;
-        let start = placed.bytes.start + address.checked_sub(placed.address)? as usize;
-        (start + size <= placed.bytes.end).then_some(start..start + size)
+        let offset = address.checked_sub(placed.address)?;
+        Some((placed.bytes.clone(), offset as usize))
     }
 }

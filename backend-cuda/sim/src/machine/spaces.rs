@@ -52,7 +52,7 @@ impl<'a> Spaces<'a> {
         destinations: &[(Register, u64)],
     ) -> Result<(), Cause> {
         let width = access.ty.bytes();
-        // Most loads are of one word, and deserve a loop in which the size is a constant.
+        // Most accesses are of one word, and deserve a loop in which the size is a constant.
         if let (4, &[(register, mask)]) = (width, destinations) {
             return self.visit(active, access, 4, false, |rows, lane, bytes| {
                 rows[register][lane] = access.ty.extend(read(bytes)) & mask;
@@ -74,6 +74,11 @@ impl<'a> Spaces<'a> {
         sources: &[Register],
     ) -> Result<(), Cause> {
         let width = access.ty.bytes();
+        if let (4, &[register]) = (width, sources) {
+            return self.visit(active, access, 4, true, |rows, lane, bytes| {
+                write(bytes, rows[register][lane]);
+            });
+        }
         let size = width * sources.len();
         self.visit(active, access, size, true, |rows, lane, bytes| {
             for (index, &register) in sources.iter().enumerate() {
@@ -113,49 +118,73 @@ impl<'a> Spaces<'a> {
         writes: bool,
         action: impl Fn(&mut [Row], usize, &mut [u8]),
     ) -> Result<(), Cause> {
-        for lane in lanes(active.mask) {
-            let address = active.rows[access.base][lane].wrapping_add(access.offset);
-            let thread = active.first_thread + lane;
+        // The small spaces have 32-bit addresses.
+        let wrap = if access.space.window() == 0 {
+            u64::MAX
+        } else {
+            u32::MAX.into()
+        };
+        let address_in =
+            |rows: &[Row], lane: usize| rows[access.base][lane].wrapping_add(access.offset) & wrap;
+        let misaligned = |address: u64| address & (size as u64 - 1) != 0;
+        let mut pending = active.mask;
+        // Lanes nearly always share an array: find the first lane's, and serve all that are in it.
+        while let Some(leader) = lanes(pending).next() {
+            let (address, thread) = (
+                address_in(active.rows, leader),
+                active.first_thread + leader,
+            );
             let space = match access.space {
                 Space::Generic => Space::containing(address),
                 space => space,
             };
-            let aligned = address & (size as u64 - 1) == 0;
-            match self.bytes(space, address, size, thread, writes) {
-                Some(bytes) if aligned => action(active.rows, lane, bytes),
-                Some(_) => {
-                    return Err(Cause::Misaligned {
-                        thread,
-                        space,
-                        address,
-                        size,
-                    });
+            let (array, offset) = self
+                .locate(space, address, thread, writes)
+                .filter(|(array, offset)| offset + size <= array.len())
+                .ok_or(Cause::OutOfBounds {
+                    thread,
+                    space,
+                    address,
+                    size,
+                })?;
+            if misaligned(address) {
+                return Err(Cause::Misaligned {
+                    thread,
+                    space,
+                    address,
+                    size,
+                });
+            }
+            let (start, last) = (address - offset as u64, (array.len() - size) as u64);
+            let sharing = if space == Space::Local {
+                1 << leader
+            } else {
+                pending
+            };
+            for lane in lanes(sharing) {
+                let address = address_in(active.rows, lane);
+                let offset = address.wrapping_sub(start);
+                if offset > last || misaligned(address) {
+                    break;
                 }
-                None => {
-                    return Err(Cause::OutOfBounds {
-                        thread,
-                        space,
-                        address,
-                        size,
-                    });
-                }
+                action(active.rows, lane, &mut array[offset as usize..][..size]);
+                pending &= pending - 1;
             }
         }
         Ok(())
     }
 
-    #[inline(always)]
-    fn bytes(
+    /// The allocation or variable that `address` is near, and its offset from the start of that.
+    fn locate(
         &mut self,
         space: Space,
         address: u64,
-        size: usize,
         thread: usize,
         writes: bool,
-    ) -> Option<&mut [u8]> {
+    ) -> Option<(&mut [u8], usize)> {
         let kernel = self.kernel;
         let (layout, bytes) = match space {
-            Space::Generic | Space::Global => return self.heap.bytes(address, size),
+            Space::Generic | Space::Global => return self.heap.locate(address),
             Space::Shared => (&self.shared_layout, &mut self.shared[..]),
             Space::Local => (
                 &kernel.local,
@@ -165,7 +194,8 @@ impl<'a> Spaces<'a> {
             Space::Const => (&kernel.constants, &mut self.constants[..]),
             Space::Param => (&kernel.parameters, &mut self.parameters[..]),
         };
-        bytes.get_mut(layout.locate(address as u32, size)?)
+        let (variable, offset) = layout.locate(address as u32)?;
+        Some((bytes.get_mut(variable)?, offset))
     }
 }
 
