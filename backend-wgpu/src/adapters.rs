@@ -1,0 +1,192 @@
+//! Finds this machine's adapters, numbers them and describes them.
+
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use tripod_core::{Defect, DeviceInfo, DeviceKind, Error, Kernel, Limits, Result};
+use wgpu::{DeviceType, Features};
+
+use crate::device::Device;
+
+/// Timestamps between commands. Those at the edges of a pass do not wait for other passes on Metal.
+pub(crate) const TIMESTAMPS: Features =
+    Features::TIMESTAMP_QUERY.union(Features::TIMESTAMP_QUERY_INSIDE_ENCODERS);
+
+/// wgpu checks a whole file against the device, even the functions that a kernel never calls.
+const LANGUAGE: Features = Features::SHADER_F16
+    .union(Features::SHADER_F64)
+    .union(Features::SHADER_INT64)
+    .union(Features::SHADER_FLOAT32_ATOMIC)
+    .union(Features::SUBGROUP)
+    .union(Features::SUBGROUP_BARRIER);
+
+/// Kept for the life of the process, so that a number always means the same adapter.
+static ADAPTERS: LazyLock<Vec<Adapter>> = LazyLock::new(|| {
+    let backends = wgpu::Backends::VULKAN | wgpu::Backends::METAL | wgpu::Backends::DX12;
+    let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
+        backends,
+        // A debug build would otherwise load the driver's slow validation layers.
+        flags: wgpu::InstanceFlags::empty().with_env(),
+        ..wgpu::InstanceDescriptor::new_without_display_handle()
+    });
+    let mut found = pollster::block_on(instance.enumerate_adapters(backends));
+    found.sort_by_cached_key(|adapter| order(adapter.get_info()));
+    let numbered = found.into_iter().enumerate();
+    numbered
+        .map(|(index, raw)| Adapter {
+            name: format!("wgpu:{index}"),
+            raw,
+            ends_loops_early: OnceLock::new(),
+        })
+        .collect()
+});
+
+pub(crate) struct Adapter {
+    name: String,
+    raw: wgpu::Adapter,
+    ends_loops_early: OnceLock<bool>,
+}
+
+/// The adapters, best first. There is at least one.
+pub(crate) fn all() -> Result<&'static [Adapter]> {
+    match &ADAPTERS[..] {
+        [] => Err(Error::Unavailable {
+            device: "wgpu".to_owned(),
+            reason: why_none(),
+        }),
+        adapters => Ok(adapters),
+    }
+}
+
+pub(crate) fn find(variant: Option<&str>) -> Result<&'static Adapter> {
+    let (adapters, variant) = (all()?, variant.unwrap_or("0"));
+    let index = variant.parse::<usize>().ok();
+    index
+        .and_then(|index| adapters.get(index))
+        .ok_or_else(|| Error::UnknownDevice {
+            name: format!("wgpu:{variant}"),
+            available: adapters.iter().map(|it| it.name.clone()).collect(),
+        })
+}
+
+/// The system's own order can change with the display or the environment, so it only breaks ties.
+pub(crate) fn order(info: wgpu::AdapterInfo) -> impl Ord {
+    let rank = match info.device_type {
+        DeviceType::DiscreteGpu => 0,
+        DeviceType::IntegratedGpu => 1,
+        DeviceType::VirtualGpu => 2,
+        DeviceType::Other => 3,
+        DeviceType::Cpu => 4,
+    };
+    let driver = (info.driver, info.driver_info);
+    let place = info.device_pci_bus_id;
+    (rank, info.backend as u8, place, info.name, driver)
+}
+
+fn why_none() -> String {
+    if cfg!(target_vendor = "apple") {
+        return "no Metal device was found; a virtual machine may have none, so use `cpu`".into();
+    }
+    let chosen_drivers = ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"]
+        .into_iter()
+        .find_map(|name| Some((name, std::env::var_os(name)?)));
+    match chosen_drivers {
+        _ if cfg!(windows) => {
+            "no DirectX 12 or Vulkan device was found; install your GPU's driver".into()
+        }
+        Some((name, files)) => format!(
+            "no Vulkan device was found, and {name} hides every driver but `{}`; correct or unset \
+             it, and check that the Vulkan loader (libvulkan.so.1) is installed",
+            files.display()
+        ),
+        None => "no Vulkan device was found; install the Vulkan loader (libvulkan.so.1) and your \
+                 GPU's Vulkan driver, or Mesa's lavapipe to run without a GPU"
+            .into(),
+    }
+}
+
+impl Adapter {
+    pub(crate) fn info(&self) -> DeviceInfo {
+        let mut info = self.advertised();
+        if *self.ends_loops_early.get_or_init(|| self.is_capped()) {
+            info.defects.push(Defect::LongLoopsEndEarly);
+        }
+        info
+    }
+
+    pub(crate) fn open(&self) -> Result<Device> {
+        self.open_as(self.info())
+    }
+
+    pub(crate) fn open_as(&self, info: DeviceInfo) -> Result<Device> {
+        let request = self.raw.request_device(&wgpu::DeviceDescriptor {
+            required_features: self.raw.features() & (LANGUAGE | TIMESTAMPS),
+            required_limits: self.raw.limits(),
+            ..Default::default()
+        });
+        let (device, queue) = pollster::block_on(request).map_err(|error| Error::Unavailable {
+            device: info.name.clone(),
+            reason: format!("{} did not open: {error}", info.description),
+        })?;
+        Device::new(info, device, queue)
+    }
+
+    fn advertised(&self) -> DeviceInfo {
+        let raw = self.raw.get_info();
+        let api = format!("{:?}", raw.backend);
+        let parts = [&raw.name, &api, &raw.driver_info].map(|part| part.trim());
+        let parts: Vec<_> = parts.into_iter().filter(|it| !it.is_empty()).collect();
+        let kind = match raw.device_type {
+            DeviceType::Cpu => DeviceKind::Software,
+            _ => DeviceKind::Gpu,
+        };
+        let mut info = DeviceInfo::new(&self.name, parts.join(", "), kind);
+        info.limits = limits(&self.raw.limits());
+        info.capabilities.asynchronous = true;
+        info.capabilities.device_timing = self.raw.features().contains(TIMESTAMPS);
+        info.capabilities.host_memory =
+            matches!(raw.device_type, DeviceType::Cpu | DeviceType::IntegratedGpu);
+        info
+    }
+
+    /// Whether this is a lavapipe that caps loops. Distributions patch Mesa, so a trial is surer
+    /// than a version number. A device that cannot run the trial says why when it is used.
+    fn is_capped(&self) -> bool {
+        const ROUNDS: u32 = 100_000;
+        // The rounds follow a sequence, so that no optimiser can count them without running them.
+        const TRIAL: &str = "
+            @group(0) @binding(0) var<storage, read_write> state: array<u32, 2>;
+            @compute @workgroup_size(1) fn count_rounds() {
+                var rounds = 0u;
+                for (var x = 0u; x != state[0]; x = x * 5u + 1u) { rounds++; }
+                state[1] = rounds;
+            }";
+        let count_rounds = || -> Result<bool> {
+            let device = tripod_core::Device::new(Arc::new(self.open_as(self.advertised())?));
+            let (stream, kernel) = (device.stream()?, Kernel::from_wgsl(TRIAL)?);
+            let last = (0..ROUNDS).fold(0u32, |x, _| x.wrapping_mul(5).wrapping_add(1));
+            let mut state = stream.upload(&[last, 0])?;
+            stream.launch(kernel.call().bind("state", &mut state).groups(1))?;
+            Ok(stream.download(&state)?[1] < ROUNDS)
+        };
+        self.raw.get_info().name.contains("llvmpipe") && count_rounds().unwrap_or(false)
+    }
+}
+
+fn limits(raw: &wgpu::Limits) -> Limits {
+    let mut limits = Limits::default();
+    limits.buffer_bytes = raw.max_buffer_size;
+    limits.storage_binding_bytes = raw.max_storage_buffer_binding_size;
+    limits.uniform_binding_bytes = raw.max_uniform_buffer_binding_size;
+    limits.storage_bindings = raw.max_storage_buffers_per_shader_stage;
+    limits.uniform_bindings = raw.max_uniform_buffers_per_shader_stage;
+    limits.bind_groups = raw.max_bind_groups;
+    limits.workgroup_size = [
+        raw.max_compute_workgroup_size_x,
+        raw.max_compute_workgroup_size_y,
+        raw.max_compute_workgroup_size_z,
+    ];
+    limits.workgroup_invocations = raw.max_compute_invocations_per_workgroup;
+    limits.workgroup_bytes = raw.max_compute_workgroup_storage_size.into();
+    limits.workgroups = [raw.max_compute_workgroups_per_dimension; 3];
+    limits
+}

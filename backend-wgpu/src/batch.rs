@@ -1,0 +1,238 @@
+//! The work that has been queued but not yet submitted.
+
+use std::collections::hash_map::{Entry, HashMap};
+use std::num::NonZeroU64;
+use std::time::{Duration, Instant};
+
+use smallvec::SmallVec;
+use tripod_core::Result;
+use tripod_core::backend::RawArgument;
+use wgpu::BufferUsages;
+
+use crate::gpu::{Gpu, Submission};
+use crate::pipeline::{Group, Pipeline};
+
+/// The size of the ring, unless one launch needs more.
+pub(crate) const RING_BYTES: u64 = 256 << 10;
+
+/// The most that one piece of a transfer holds.
+pub(crate) const CHUNK_BYTES: usize = 4 << 20;
+
+// A batch is due when it reaches any of these. Each is enough to hide the cost of a submission.
+pub(crate) const DUE_COMMANDS: u32 = 256;
+const DUE_INVOCATIONS: u64 = 1 << 22;
+const DUE_AGE: Duration = Duration::from_millis(1);
+
+/// A buffer, an offset and a size, for each slot of a group.
+type Ranges = SmallVec<[(wgpu::Buffer, u64, u64); 6]>;
+
+pub(crate) struct Batch {
+    /// Open from one launch to the next. It locks the encoder, so it is dropped first.
+    pass: Option<wgpu::ComputePass<'static>>,
+    encoder: Option<wgpu::CommandEncoder>,
+    /// Forgotten at each submission, or they would keep dropped buffers alive.
+    bind_groups: HashMap<(wgpu::BindGroupLayout, Ranges), wgpu::BindGroup>,
+    ring: Ring,
+    load: Load,
+}
+
+/// Carries uniform values and small writes. They reach the device in one write, which the queue
+/// runs after the last batch and before this one, so every batch can start again at offset zero.
+struct Ring {
+    buffer: wgpu::Buffer,
+    contents: Vec<u8>,
+    alignment: usize,
+}
+
+/// How much a batch holds.
+#[derive(Default)]
+struct Load {
+    since: Option<Instant>,
+    commands: u32,
+    invocations: u64,
+    staged_bytes: usize,
+}
+
+impl Ring {
+    fn new(gpu: &Gpu, bytes: u64) -> Result<Self> {
+        let usage = BufferUsages::UNIFORM | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
+        let alignment = gpu.device.limits().min_uniform_buffer_offset_alignment;
+        Ok(Self {
+            buffer: gpu.buffer(bytes, usage)?,
+            contents: Vec::new(),
+            alignment: alignment.max(4) as usize,
+        })
+    }
+
+    /// Returns where `data` will be.
+    fn push(&mut self, data: &[u8]) -> u64 {
+        let offset = self.contents.len();
+        self.contents.extend_from_slice(data);
+        let end = self.contents.len().next_multiple_of(self.alignment);
+        self.contents.resize(end, 0);
+        offset as u64
+    }
+}
+
+impl Batch {
+    pub(crate) fn new(gpu: &Gpu) -> Result<Self> {
+        Ok(Self {
+            pass: None,
+            encoder: None,
+            bind_groups: HashMap::new(),
+            ring: Ring::new(gpu, RING_BYTES)?,
+            load: Load::default(),
+        })
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.load.since.is_none()
+    }
+
+    pub(crate) fn has_commands(&self) -> bool {
+        self.encoder.is_some()
+    }
+
+    /// Whether the device should have it now, although the host is not waiting for it.
+    pub(crate) fn is_due(&self) -> bool {
+        let load = &self.load;
+        load.commands >= DUE_COMMANDS
+            || load.invocations >= DUE_INVOCATIONS
+            || load.staged_bytes >= CHUNK_BYTES
+            || load.since.is_some_and(|since| since.elapsed() >= DUE_AGE)
+    }
+
+    /// The room in the ring that values of these sizes take.
+    pub(crate) fn room_for(&self, sizes: impl IntoIterator<Item = usize>) -> u64 {
+        let padded = |size: usize| size.next_multiple_of(self.ring.alignment) as u64;
+        sizes.into_iter().map(padded).sum()
+    }
+
+    pub(crate) fn has_room(&self, bytes: u64) -> bool {
+        self.ring.contents.len() as u64 + bytes <= self.ring.buffer.size()
+    }
+
+    /// Replaces the ring, which must be empty, with one that holds `bytes`.
+    pub(crate) fn grow_ring(&mut self, gpu: &Gpu, bytes: u64) -> Result<()> {
+        self.ring = Ring::new(gpu, bytes)?;
+        Ok(())
+    }
+
+    /// The encoder, for one command that is not a launch.
+    pub(crate) fn command(&mut self, gpu: &Gpu) -> &mut wgpu::CommandEncoder {
+        self.pass = None;
+        self.load.add_command();
+        encoder(&mut self.encoder, gpu)
+    }
+
+    /// The ring must have room for `data`.
+    pub(crate) fn write_in_order(&mut self, gpu: &Gpu, to: &wgpu::Buffer, at: u64, data: &[u8]) {
+        let (ring, from) = (self.ring.buffer.clone(), self.ring.push(data));
+        self.command(gpu)
+            .copy_buffer_to_buffer(&ring, from, to, at, data.len() as u64);
+    }
+
+    /// Saves a copy, but runs before the batch's commands, so there must be none yet.
+    pub(crate) fn write_ahead(&mut self, gpu: &Gpu, to: &wgpu::Buffer, at: u64, data: &[u8]) {
+        gpu.write_ahead(to, at, data);
+        self.load.add_command();
+        self.load.staged_bytes += data.len();
+    }
+
+    /// The ring must have room for the values among `arguments`.
+    pub(crate) fn launch(
+        &mut self,
+        gpu: &Gpu,
+        pipeline: &Pipeline,
+        arguments: &[RawArgument<'_>],
+        [x, y, z]: [u32; 3],
+    ) -> Result<()> {
+        self.load.add_command();
+        let pass = self.pass.get_or_insert_with(|| {
+            let pass = encoder(&mut self.encoder, gpu).begin_compute_pass(&Default::default());
+            pass.forget_lifetime()
+        });
+        pass.set_pipeline(&pipeline.raw);
+        let mut arguments = arguments.iter();
+        for group in &pipeline.groups {
+            let mut ranges = Ranges::new();
+            let mut dynamic_offsets = SmallVec::<[u32; 8]>::new();
+            for (slot, argument) in group.slots.iter().zip(&mut arguments) {
+                let (buffer, mut offset, bytes) = match argument {
+                    RawArgument::Buffer(it) => (it.buffer.get()?, it.offset, it.bytes),
+                    RawArgument::Value(value) => {
+                        let offset = self.ring.push(value);
+                        (&self.ring.buffer, offset, value.len() as u64)
+                    }
+                    _ => return Err(gpu.failure("it does not know this kind of argument")),
+                };
+                if slot.dynamic {
+                    dynamic_offsets.push(std::mem::take(&mut offset) as u32);
+                }
+                ranges.push((buffer.clone(), offset, bytes));
+            }
+            let bind_group = match self.bind_groups.entry((group.layout.clone(), ranges)) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => {
+                    let made = bind_group(gpu, &pipeline.name, group, &new.key().1)?;
+                    new.insert(made)
+                }
+            };
+            pass.set_bind_group(group.index, &*bind_group, &dynamic_offsets);
+        }
+        pass.dispatch_workgroups(x, y, z);
+        let grid = [x, y, z].map(u64::from).into_iter();
+        let invocations = grid.fold(pipeline.workgroup_invocations, u64::saturating_mul);
+        self.load.invocations = self.load.invocations.saturating_add(invocations);
+        Ok(())
+    }
+
+    /// Empties the batch. Returns what to wait for, and the staging memory that is held till then.
+    pub(crate) fn submit(&mut self, gpu: &Gpu) -> (Option<Submission>, usize) {
+        let Ring {
+            buffer, contents, ..
+        } = &mut self.ring;
+        let staged_bytes = std::mem::take(&mut self.load).staged_bytes + contents.len();
+        if !contents.is_empty() {
+            gpu.write_ahead(buffer, 0, contents);
+            contents.clear();
+        }
+        self.pass = None;
+        self.bind_groups.clear();
+        (gpu.submit(self.encoder.take()), staged_bytes)
+    }
+}
+
+impl Load {
+    fn add_command(&mut self) {
+        self.since.get_or_insert_with(Instant::now);
+        self.commands += 1;
+    }
+}
+
+fn encoder<'a>(
+    slot: &'a mut Option<wgpu::CommandEncoder>,
+    gpu: &Gpu,
+) -> &'a mut wgpu::CommandEncoder {
+    slot.get_or_insert_with(|| gpu.device.create_command_encoder(&Default::default()))
+}
+
+fn bind_group(gpu: &Gpu, kernel: &str, group: &Group, ranges: &Ranges) -> Result<wgpu::BindGroup> {
+    let entries: SmallVec<[_; 6]> = (group.slots.iter().zip(ranges))
+        .map(|(slot, (buffer, offset, bytes))| wgpu::BindGroupEntry {
+            binding: slot.binding,
+            resource: wgpu::BindingResource::Buffer(wgpu::BufferBinding {
+                buffer,
+                offset: *offset,
+                size: NonZeroU64::new(*bytes),
+            }),
+        })
+        .collect();
+    gpu.create(format_args!("launch kernel `{kernel}`"), |device| {
+        device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: None,
+            layout: &group.layout,
+            entries: &entries,
+        })
+    })
+}

@@ -1,0 +1,140 @@
+//! Tripod's `Device` trait, in terms of the other modules.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tripod_core::backend::{self, RawArgument, RawBuffer, RawEvent, RawKernel, RawStream, Region};
+use tripod_core::{DeviceInfo, Error, Kernel, Result};
+use wgpu::BufferUsages;
+
+use crate::event::{Clock, Moment};
+use crate::fill::Filler;
+use crate::gpu::{Gpu, Listener};
+use crate::pipeline::Pipeline;
+use crate::queue::Queue;
+use crate::readback::Reader;
+
+pub(crate) struct Device {
+    info: DeviceInfo,
+    clock: Clock,
+    filler: Filler,
+    reader: Reader,
+    pub(crate) queue: Queue,
+}
+
+/// Streams share the queue, so all that one has of its own is the failures that it has heard of.
+type Stream = Arc<Listener>;
+
+struct Event {
+    moment: Moment,
+    stream: Stream,
+}
+
+impl Device {
+    pub(crate) fn new(info: DeviceInfo, device: wgpu::Device, queue: wgpu::Queue) -> Result<Self> {
+        let gpu = Gpu::new(&info.name, device, queue)?;
+        let clock = match info.capabilities.device_timing {
+            true => Clock::of_device(&gpu)?,
+            false => Clock::Host,
+        };
+        Ok(Self {
+            info,
+            clock,
+            filler: Filler::default(),
+            reader: Reader::default(),
+            queue: Queue::new(gpu)?,
+        })
+    }
+}
+
+impl backend::Device for Device {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn stream(&self) -> Result<RawStream> {
+        self.queue.gpu.check_alive()?;
+        Ok(RawStream::new(Stream::new(self.queue.gpu.listener())))
+    }
+
+    fn alloc(&self, bytes: u64) -> Result<RawBuffer> {
+        let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
+        match self.queue.gpu.buffer(bytes, usage) {
+            // Dropped buffers keep their memory until the work that uses them is done.
+            Err(Error::OutOfMemory { .. }) => {
+                self.queue.finish()?;
+                self.queue.gpu.buffer(bytes, usage)
+            }
+            outcome => outcome,
+        }
+        .map(RawBuffer::new)
+    }
+
+    fn load(&self, kernel: &Kernel) -> Result<RawKernel> {
+        Pipeline::new(&self.queue.gpu, kernel).map(RawKernel::new)
+    }
+
+    fn launch(
+        &self,
+        _: &RawStream,
+        kernel: &RawKernel,
+        arguments: &[RawArgument<'_>],
+        groups: [u32; 3],
+    ) -> Result<()> {
+        self.queue.launch(kernel.get()?, arguments, groups)
+    }
+
+    fn write(&self, _: &RawStream, to: Region<'_>, data: &[u8]) -> Result<()> {
+        self.queue.write(to.buffer.get()?, to.offset, data)
+    }
+
+    fn read(&self, stream: &RawStream, from: Region<'_>, data: &mut [u8]) -> Result<()> {
+        let buffer = from.buffer.get()?;
+        self.reader.read(&self.queue, buffer, from.offset, data)?;
+        self.queue.gpu.check_late(stream.get::<Stream>()?)
+    }
+
+    fn copy(&self, _: &RawStream, from: Region<'_>, to: Region<'_>) -> Result<()> {
+        let (source, target) = (from.buffer.get()?, to.buffer.get()?);
+        self.queue.encode(|encoder| {
+            encoder.copy_buffer_to_buffer(source, from.offset, target, to.offset, from.bytes);
+        })
+    }
+
+    fn fill(&self, _: &RawStream, to: Region<'_>, word: u32) -> Result<()> {
+        self.filler.fill(&self.queue, to, word)
+    }
+
+    fn record(&self, stream: &RawStream) -> Result<RawEvent> {
+        Ok(RawEvent::new(Event {
+            stream: stream.get::<Stream>()?.clone(),
+            moment: self.clock.record(&self.queue)?,
+        }))
+    }
+
+    fn wait(&self, _: &RawStream, _: &RawEvent) -> Result<()> {
+        // The event's work is ahead of the stream's in the one queue already.
+        self.queue.gpu.check_alive()
+    }
+
+    fn is_done(&self, event: &RawEvent) -> Result<bool> {
+        let Event { moment, .. } = event.get()?;
+        self.queue.gpu.is_done(moment.submission())
+    }
+
+    fn synchronize_event(&self, event: &RawEvent) -> Result<()> {
+        let Event { moment, stream } = event.get()?;
+        self.queue.gpu.wait(moment.submission())?;
+        self.queue.gpu.check_late(stream)
+    }
+
+    fn elapsed(&self, start: &RawEvent, end: &RawEvent) -> Result<Duration> {
+        let (start, end) = (start.get::<Event>()?, end.get::<Event>()?);
+        end.moment.since(&start.moment, &self.queue.gpu)
+    }
+
+    fn synchronize(&self, stream: &RawStream) -> Result<()> {
+        self.queue.finish()?;
+        self.queue.gpu.check_late(stream.get::<Stream>()?)
+    }
+}

@@ -1,0 +1,203 @@
+//! A wgpu device whose failures are values.
+
+use std::fmt::Display;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tripod_core::{Error, Result};
+use wgpu::wgc::device::WaitIdleError;
+use wgpu::{BufferUsages, ErrorFilter, wgc, wgt};
+
+/// Numbers the submissions to a queue, from 1.
+pub(crate) type Submission = u64;
+
+pub(crate) struct Gpu {
+    pub(crate) device: wgpu::Device,
+    queue: wgpu::Queue,
+    /// `wgpu::Device::poll` panics when the driver loses the device. The layer below it does not.
+    core_device: Arc<wgc::device::Device>,
+    core_queue: Arc<wgc::device::queue::Queue>,
+    name: String,
+    faults: Arc<Faults>,
+}
+
+/// What wgpu reports outside the call that caused it.
+#[derive(Default)]
+struct Faults {
+    why_lost: OnceLock<String>,
+    /// How many late failures there have been, and the last of them.
+    late: Mutex<(u64, String)>,
+}
+
+/// How many late failures a stream knows of. A batch holds the work of any stream, so each of them
+/// must hear that it failed.
+pub(crate) struct Listener(AtomicU64);
+
+impl Faults {
+    fn add_late(&self, reason: String) {
+        let mut late = self.late.lock();
+        *late = (late.0 + 1, reason);
+    }
+}
+
+impl Gpu {
+    pub(crate) fn new(name: &str, device: wgpu::Device, queue: wgpu::Queue) -> Result<Self> {
+        let Some((core_device, core_queue)) = device.as_core().zip(queue.as_core()) else {
+            return Err(Error::Unavailable {
+                device: name.to_owned(),
+                reason: "it is not a native wgpu device".to_owned(),
+            });
+        };
+        let faults = Arc::<Faults>::default();
+        let (on_error, on_loss) = (faults.clone(), faults.clone());
+        device.on_uncaptured_error(Arc::new(move |error| on_error.add_late(describe(&error))));
+        device.set_device_lost_callback(move |reason, message| {
+            on_loss.why_lost.get_or_init(|| match reason {
+                wgpu::DeviceLostReason::Destroyed => "it was destroyed".to_owned(),
+                wgpu::DeviceLostReason::Unknown => message,
+            });
+        });
+        Ok(Self {
+            device,
+            queue,
+            core_device,
+            core_queue,
+            name: name.to_owned(),
+            faults,
+        })
+    }
+
+    pub(crate) fn failure(&self, reason: impl Display) -> Error {
+        self.check_alive().err().unwrap_or_else(|| Error::Backend {
+            device: self.name.clone(),
+            reason: reason.to_string(),
+        })
+    }
+
+    /// A lost device raises no errors: wgpu just ignores what it is given.
+    pub(crate) fn check_alive(&self) -> Result<()> {
+        if self.core_device.is_valid() {
+            return Ok(());
+        }
+        let cause = self.faults.why_lost.get();
+        let cause = cause.map_or("its driver gave no reason", String::as_str);
+        Err(Error::DeviceLost {
+            device: self.name.clone(),
+            reason: format!("{cause}; open it again to go on"),
+        })
+    }
+
+    pub(crate) fn listener(&self) -> Listener {
+        Listener(self.faults.late.lock().0.into())
+    }
+
+    /// Returns a late failure once to each listener.
+    pub(crate) fn check_late(&self, listener: &Listener) -> Result<()> {
+        self.check_alive()?;
+        let (count, reason) = &*self.faults.late.lock();
+        match listener.0.swap(*count, Ordering::Relaxed) == *count {
+            true => Ok(()),
+            false => Err(self.failure(format_args!("in work that was queued earlier: {reason}"))),
+        }
+    }
+
+    /// Runs `work`, and catches the errors that it raises on this thread.
+    fn catch<T>(&self, work: impl FnOnce() -> T) -> Result<T, wgpu::Error> {
+        // The likeliest cause comes first: an object that got no memory is then also invalid.
+        let [memory, internal, validation] = [
+            ErrorFilter::OutOfMemory,
+            ErrorFilter::Internal,
+            ErrorFilter::Validation,
+        ]
+        .map(|filter| self.device.push_error_scope(filter));
+        let value = work();
+        let errors = [validation, internal, memory].map(|scope| pollster::block_on(scope.pop()));
+        errors.into_iter().flatten().last().map_or(Ok(value), Err)
+    }
+
+    /// Makes a wgpu object. `what` completes "cannot ...".
+    pub(crate) fn create<T>(
+        &self,
+        what: impl Display,
+        make: impl FnOnce(&wgpu::Device) -> T,
+    ) -> Result<T> {
+        let made = self.catch(|| make(&self.device));
+        self.check_alive()?;
+        made.map_err(|error| self.failure(format_args!("cannot {what}: {}", describe(&error))))
+    }
+
+    pub(crate) fn buffer(&self, bytes: u64, usage: BufferUsages) -> Result<wgpu::Buffer> {
+        let made = self.catch(|| {
+            self.device.create_buffer(&wgpu::BufferDescriptor {
+                label: None,
+                size: bytes,
+                usage,
+                mapped_at_creation: false,
+            })
+        });
+        self.check_alive()?;
+        made.map_err(|error| {
+            let reason = match error {
+                wgpu::Error::OutOfMemory { .. } => "its driver has no more memory".to_owned(),
+                // wgpu counts a size over the limit as a validation error.
+                _ if bytes > self.device.limits().max_buffer_size => describe(&error),
+                _ => return self.failure(describe(&error)),
+            };
+            Error::OutOfMemory {
+                device: self.name.clone(),
+                bytes,
+                reason,
+            }
+        })
+    }
+
+    /// Queues a write that runs after all that was submitted, and before all that was not.
+    pub(crate) fn write_ahead(&self, buffer: &wgpu::Buffer, offset: u64, data: &[u8]) {
+        self.queue.write_buffer(buffer, offset, data);
+    }
+
+    /// Returns the submission to wait for, unless everything is done already. A failure is late.
+    pub(crate) fn submit(&self, encoder: Option<wgpu::CommandEncoder>) -> Option<Submission> {
+        if let Err(error) = self.catch(|| self.queue.submit(encoder.map(|it| it.finish()))) {
+            self.faults.add_late(describe(&error));
+        }
+        // The index from `submit` is opaque. This gives it as the number that `poll` takes.
+        self.core_queue.on_submitted_work_done(Box::new(|| ()))
+    }
+
+    pub(crate) fn wait(&self, submission: Submission) -> Result<()> {
+        while !self.poll(submission, None)? {}
+        Ok(())
+    }
+
+    pub(crate) fn is_done(&self, submission: Submission) -> Result<bool> {
+        self.poll(submission, Some(Duration::ZERO))
+    }
+
+    fn poll(&self, submission: Submission, timeout: Option<Duration>) -> Result<bool> {
+        let outcome = self.core_device.poll(wgt::PollType::Wait {
+            submission_index: Some(submission),
+            timeout,
+        });
+        self.check_alive()?;
+        match outcome {
+            Ok(_) => Ok(true),
+            Err(WaitIdleError::Timeout) => Ok(false),
+            Err(error) => Err(self.failure(error)),
+        }
+    }
+
+    pub(crate) fn nanoseconds_per_tick(&self) -> f64 {
+        self.queue.get_timestamp_period().into()
+    }
+}
+
+/// An error's causes on one line. wgpu's own text for it is an indented tree.
+fn describe(error: &wgpu::Error) -> String {
+    let causes = std::iter::successors(std::error::Error::source(error), |it| it.source());
+    let text = causes.map(|it| it.to_string()).collect::<Vec<_>>();
+    let text = text.join(": ");
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}

@@ -1,0 +1,156 @@
+//! Compiles a kernel, with a layout of exactly the bindings that it uses.
+
+use std::num::NonZeroU64;
+use std::thread;
+
+use tripod_core::{Binding, BindingKind, Interface, Kernel, Result};
+
+use crate::gpu::Gpu;
+
+/// wgpu's compiler recurses as deeply as a kernel nests, and the caller's stack may be small.
+const COMPILER_STACK_BYTES: usize = 256 << 20;
+
+pub(crate) struct Pipeline {
+    pub(crate) raw: wgpu::ComputePipeline,
+    pub(crate) name: String,
+    /// The groups that have a binding, in order.
+    pub(crate) groups: Vec<Group>,
+    pub(crate) workgroup_invocations: u64,
+}
+
+pub(crate) struct Group {
+    pub(crate) index: u32,
+    pub(crate) layout: wgpu::BindGroupLayout,
+    pub(crate) slots: Vec<Slot>,
+}
+
+pub(crate) struct Slot {
+    pub(crate) binding: u32,
+    /// Its offset is given with each launch, so one bind group serves any value.
+    pub(crate) dynamic: bool,
+}
+
+impl Pipeline {
+    pub(crate) fn new(gpu: &Gpu, kernel: &Kernel) -> Result<Self> {
+        let failure = |reason: &str| {
+            gpu.failure(format_args!(
+                "cannot load kernel `{}`: {reason}",
+                kernel.name()
+            ))
+        };
+        thread::scope(|scope| {
+            thread::Builder::new()
+                .name("tripod-wgpu-compiler".to_owned())
+                .stack_size(COMPILER_STACK_BYTES)
+                .spawn_scoped(scope, || Self::compile(gpu, kernel))
+                .map_err(|error| failure(&format!("no thread could be started: {error}")))?
+                .join()
+                .map_err(|_| failure("wgpu's compiler crashed"))?
+        })
+    }
+
+    fn compile(gpu: &Gpu, kernel: &Kernel) -> Result<Self> {
+        let Interface {
+            entry,
+            overrides,
+            bindings,
+            workgroup_size,
+            ..
+        } = kernel.interface();
+        let module = shader(gpu, kernel)?;
+        gpu.create(format_args!("load kernel `{entry}`"), |device| {
+            let groups = groups(device, bindings);
+            let count = groups.last().map_or(0, |last| last.index + 1);
+            let layout_at = |index| Some(&groups.iter().find(|it| it.index == index)?.layout);
+            let layout = device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
+                bind_group_layouts: &(0..count).map(layout_at).collect::<Vec<_>>(),
+                ..Default::default()
+            });
+            let constants = overrides.iter().map(|(key, value)| (key.as_str(), *value));
+            let raw = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+                label: Some(entry),
+                layout: Some(&layout),
+                module: &module,
+                entry_point: Some(entry),
+                compilation_options: wgpu::PipelineCompilationOptions {
+                    constants: &constants.collect::<Vec<_>>(),
+                    zero_initialize_workgroup_memory: true,
+                },
+                cache: None,
+            });
+            Self {
+                raw,
+                name: entry.clone(),
+                groups,
+                workgroup_invocations: workgroup_size.map(u64::from).iter().product(),
+            }
+        })
+    }
+}
+
+fn shader(gpu: &Gpu, kernel: &Kernel) -> Result<wgpu::ShaderModule> {
+    let mut messages = Vec::new();
+    let name = kernel.name();
+    let module = gpu.create(format_args!("load kernel `{name}`"), |device| {
+        let module = device.create_shader_module(wgpu::ShaderModuleDescriptor {
+            label: Some(name),
+            source: wgpu::ShaderSource::Wgsl(kernel.source().into()),
+        });
+        messages = pollster::block_on(module.get_compilation_info()).messages;
+        module
+    });
+    // wgpu's error says only that there is one. The cause is among the module's messages.
+    messages.retain(|it| it.message_type == wgpu::CompilationMessageType::Error);
+    module.map_err(|error| match messages.first() {
+        Some(cause) => {
+            let cause = cause.message.trim();
+            gpu.failure(format_args!("cannot load kernel `{name}`: {cause}"))
+        }
+        None => error,
+    })
+}
+
+fn groups(device: &wgpu::Device, bindings: &[Binding]) -> Vec<Group> {
+    // A device may take fewer uniforms with dynamic offsets than it takes in all.
+    let limits = device.limits();
+    let mut dynamic_slots = 0..limits.max_dynamic_uniform_buffers_per_pipeline_layout;
+    let group = |bindings: &[Binding]| {
+        let (slots, entries): (Vec<_>, Vec<_>) = (bindings.iter())
+            .map(|it| {
+                let dynamic = it.kind == BindingKind::Uniform && dynamic_slots.next().is_some();
+                let binding = it.binding;
+                (Slot { binding, dynamic }, layout_entry(it, dynamic))
+            })
+            .unzip();
+        Group {
+            index: bindings[0].group,
+            layout: device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
+                label: None,
+                entries: &entries,
+            }),
+            slots,
+        }
+    };
+    let by_group = bindings.chunk_by(|a, b| a.group == b.group);
+    by_group.map(group).collect()
+}
+
+fn layout_entry(binding: &Binding, has_dynamic_offset: bool) -> wgpu::BindGroupLayoutEntry {
+    let ty = match binding.kind {
+        BindingKind::Uniform => wgpu::BufferBindingType::Uniform,
+        kind => wgpu::BufferBindingType::Storage {
+            read_only: kind == BindingKind::Read,
+        },
+    };
+    wgpu::BindGroupLayoutEntry {
+        binding: binding.binding,
+        visibility: wgpu::ShaderStages::COMPUTE,
+        ty: wgpu::BindingType::Buffer {
+            ty,
+            has_dynamic_offset,
+            // With this a short binding fails its own launch, and not the whole batch.
+            min_binding_size: NonZeroU64::new(binding.min_bytes),
+        },
+        count: None,
+    }
+}

@@ -1,0 +1,169 @@
+//! The one queue that a device's streams share: when a batch is submitted, and when the host waits.
+
+use std::collections::VecDeque;
+
+use parking_lot::Mutex;
+use tripod_core::Result;
+use tripod_core::backend::RawArgument;
+
+use crate::batch::{Batch, CHUNK_BYTES};
+use crate::gpu::{Gpu, Submission};
+use crate::pipeline::Pipeline;
+
+/// The largest write that goes through the ring. Above it, a submission costs less than the copies.
+pub(crate) const SMALL_WRITE_BYTES: usize = 64 << 10;
+
+// How far the host may run ahead of the device.
+pub(crate) const MAX_SUBMISSIONS: usize = 64;
+pub(crate) const MAX_STAGED_BYTES: usize = 32 << 20;
+
+pub(crate) struct Queue {
+    state: Mutex<State>,
+    pub(crate) gpu: Gpu,
+}
+
+struct State {
+    batch: Batch,
+    last: Submission,
+    /// Submissions that may not be done, oldest first, with the staging memory of each.
+    in_flight: VecDeque<(Submission, usize)>,
+}
+
+impl State {
+    fn submit(&mut self, gpu: &Gpu) -> Submission {
+        if !self.batch.is_empty()
+            && let (Some(submission), staged_bytes) = self.batch.submit(gpu)
+        {
+            self.last = submission;
+            self.in_flight.push_back((submission, staged_bytes));
+        }
+        self.last
+    }
+
+    fn make_room(&mut self, gpu: &Gpu, sizes: impl IntoIterator<Item = usize>) -> Result<()> {
+        let bytes = self.batch.room_for(sizes);
+        if !self.batch.has_room(bytes) {
+            self.submit(gpu);
+            if !self.batch.has_room(bytes) {
+                self.batch.grow_ring(gpu, bytes)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The submission that must finish for the rest to be within bounds.
+    fn take_excess(&mut self) -> Option<Submission> {
+        let mut excess = None;
+        while self.in_flight.len() > MAX_SUBMISSIONS
+            || self.in_flight.iter().map(|it| it.1).sum::<usize>() > MAX_STAGED_BYTES
+        {
+            excess = self.in_flight.pop_front().map(|it| it.0);
+        }
+        excess
+    }
+}
+
+impl Queue {
+    pub(crate) fn new(gpu: Gpu) -> Result<Self> {
+        let state = Mutex::new(State {
+            batch: Batch::new(&gpu)?,
+            last: 0,
+            in_flight: VecDeque::new(),
+        });
+        Ok(Self { state, gpu })
+    }
+
+    fn enqueue<T>(&self, add: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
+        self.gpu.check_alive()?;
+        let mut state = self.state.lock();
+        let last = state.last;
+        let added = add(&mut state);
+        if state.batch.is_due() {
+            state.submit(&self.gpu);
+        }
+        let excess = (state.last != last).then(|| state.take_excess());
+        // Other threads go on while this one waits.
+        drop(state);
+        if let Some(submission) = excess.flatten() {
+            self.gpu.wait(submission)?;
+        }
+        added
+    }
+
+    pub(crate) fn launch(
+        &self,
+        pipeline: &Pipeline,
+        arguments: &[RawArgument<'_>],
+        groups: [u32; 3],
+    ) -> Result<()> {
+        let value_sizes = arguments.iter().filter_map(|argument| match argument {
+            RawArgument::Value(value) => Some(value.len()),
+            _ => None,
+        });
+        self.enqueue(|state| {
+            state.make_room(&self.gpu, value_sizes)?;
+            state.batch.launch(&self.gpu, pipeline, arguments, groups)
+        })
+    }
+
+    pub(crate) fn write(&self, to: &wgpu::Buffer, offset: u64, data: &[u8]) -> Result<()> {
+        let gpu = &self.gpu;
+        if data.len() <= SMALL_WRITE_BYTES {
+            return self.enqueue(|state| {
+                state.make_room(gpu, [data.len()])?;
+                state.batch.write_in_order(gpu, to, offset, data);
+                Ok(())
+            });
+        }
+        let offsets = (offset..).step_by(CHUNK_BYTES);
+        for (chunk, offset) in data.chunks(CHUNK_BYTES).zip(offsets) {
+            self.enqueue(|state| {
+                if state.batch.has_commands() {
+                    state.submit(gpu);
+                }
+                state.batch.write_ahead(gpu, to, offset, chunk);
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Queues a command that is not a launch.
+    pub(crate) fn encode(&self, command: impl FnOnce(&mut wgpu::CommandEncoder)) -> Result<()> {
+        self.enqueue(|state| {
+            command(state.batch.command(&self.gpu));
+            Ok(())
+        })
+    }
+
+    /// Queues a command, and submits everything up to it.
+    pub(crate) fn submit_with(
+        &self,
+        command: impl FnOnce(&mut wgpu::CommandEncoder),
+    ) -> Result<Submission> {
+        self.enqueue(|state| {
+            command(state.batch.command(&self.gpu));
+            Ok(state.submit(&self.gpu))
+        })
+    }
+
+    /// Waits for everything that has been queued, and returns the last submission.
+    pub(crate) fn finish(&self) -> Result<Submission> {
+        let last = self.enqueue(|state| Ok(state.submit(&self.gpu)))?;
+        self.gpu.wait(last)?;
+        Ok(last)
+    }
+}
+
+#[cfg(test)]
+impl Queue {
+    /// How many submissions may be in flight, and the staging memory that they hold.
+    pub(crate) fn in_flight(&self) -> (usize, usize) {
+        let in_flight = &self.state.lock().in_flight;
+        (in_flight.len(), in_flight.iter().map(|it| it.1).sum())
+    }
+
+    pub(crate) fn has_unsubmitted_work(&self) -> bool {
+        !self.state.lock().batch.is_empty()
+    }
+}
