@@ -1,6 +1,5 @@
 //! The work that has been queued but not yet submitted.
 
-use std::collections::hash_map::{Entry, HashMap};
 use std::num::NonZeroU64;
 use std::time::{Duration, Instant};
 
@@ -23,15 +22,10 @@ pub(crate) const DUE_COMMANDS: u32 = 256;
 const DUE_INVOCATIONS: u64 = 1 << 22;
 const DUE_AGE: Duration = Duration::from_millis(1);
 
-/// A buffer, an offset and a size, for each slot of a group.
-type Ranges = SmallVec<[(wgpu::Buffer, u64, u64); 6]>;
-
 pub(crate) struct Batch {
     /// Open from one launch to the next. It locks the encoder, so it is dropped first.
     pass: Option<wgpu::ComputePass<'static>>,
     encoder: Option<wgpu::CommandEncoder>,
-    /// Forgotten at each submission, or they would keep dropped buffers alive.
-    bind_groups: HashMap<(wgpu::BindGroupLayout, Ranges), wgpu::BindGroup>,
     ring: Ring,
     load: Load,
 }
@@ -72,6 +66,41 @@ impl Ring {
         self.contents.resize(end, 0);
         offset as u64
     }
+
+    /// Binds the next of `arguments` to a group, and carries the values among them.
+    ///
+    /// A new group for each launch measured faster on lavapipe than reuse with dynamic offsets.
+    fn bind<'a>(
+        &mut self,
+        gpu: &Gpu,
+        kernel: &str,
+        group: &Group,
+        arguments: impl Iterator<Item = &'a RawArgument<'a>>,
+    ) -> Result<wgpu::BindGroup> {
+        let ring = self.buffer.clone();
+        let mut entries = SmallVec::<[_; 8]>::new();
+        for (&binding, argument) in group.bindings.iter().zip(arguments) {
+            let (buffer, offset, bytes) = match argument {
+                RawArgument::Buffer(it) => (it.buffer.get()?, it.offset, it.bytes),
+                RawArgument::Value(value) => (&ring, self.push(value), value.len() as u64),
+                _ => return Err(gpu.failure("it does not know this kind of argument")),
+            };
+            let size = NonZeroU64::new(bytes);
+            let resource = wgpu::BindingResource::Buffer(wgpu::BufferBinding {
+                buffer,
+                offset,
+                size,
+            });
+            entries.push(wgpu::BindGroupEntry { binding, resource });
+        }
+        gpu.create(format_args!("launch kernel `{kernel}`"), |device| {
+            device.create_bind_group(&wgpu::BindGroupDescriptor {
+                label: None,
+                layout: &group.layout,
+                entries: &entries,
+            })
+        })
+    }
 }
 
 impl Batch {
@@ -79,7 +108,6 @@ impl Batch {
         Ok(Self {
             pass: None,
             encoder: None,
-            bind_groups: HashMap::new(),
             ring: Ring::new(gpu, RING_BYTES)?,
             load: Load::default(),
         })
@@ -155,30 +183,8 @@ impl Batch {
         pass.set_pipeline(&pipeline.raw);
         let mut arguments = arguments.iter();
         for group in &pipeline.groups {
-            let mut ranges = Ranges::new();
-            let mut dynamic_offsets = SmallVec::<[u32; 8]>::new();
-            for (slot, argument) in group.slots.iter().zip(&mut arguments) {
-                let (buffer, mut offset, bytes) = match argument {
-                    RawArgument::Buffer(it) => (it.buffer.get()?, it.offset, it.bytes),
-                    RawArgument::Value(value) => {
-                        let offset = self.ring.push(value);
-                        (&self.ring.buffer, offset, value.len() as u64)
-                    }
-                    _ => return Err(gpu.failure("it does not know this kind of argument")),
-                };
-                if slot.dynamic {
-                    dynamic_offsets.push(std::mem::take(&mut offset) as u32);
-                }
-                ranges.push((buffer.clone(), offset, bytes));
-            }
-            let bind_group = match self.bind_groups.entry((group.layout.clone(), ranges)) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => {
-                    let made = bind_group(gpu, &pipeline.name, group, &new.key().1)?;
-                    new.insert(made)
-                }
-            };
-            pass.set_bind_group(group.index, &*bind_group, &dynamic_offsets);
+            let bind_group = self.ring.bind(gpu, &pipeline.name, group, &mut arguments)?;
+            pass.set_bind_group(group.index, &bind_group, &[]);
         }
         pass.dispatch_workgroups(x, y, z);
         let grid = [x, y, z].map(u64::from).into_iter();
@@ -198,7 +204,6 @@ impl Batch {
             contents.clear();
         }
         self.pass = None;
-        self.bind_groups.clear();
         (gpu.submit(self.encoder.take()), staged_bytes)
     }
 }
@@ -215,24 +220,4 @@ fn encoder<'a>(
     gpu: &Gpu,
 ) -> &'a mut wgpu::CommandEncoder {
     slot.get_or_insert_with(|| gpu.device.create_command_encoder(&Default::default()))
-}
-
-fn bind_group(gpu: &Gpu, kernel: &str, group: &Group, ranges: &Ranges) -> Result<wgpu::BindGroup> {
-    let entries: SmallVec<[_; 6]> = (group.slots.iter().zip(ranges))
-        .map(|(slot, (buffer, offset, bytes))| wgpu::BindGroupEntry {
-            binding: slot.binding,
-            resource: wgpu::BindingResource::Buffer(wgpu::BufferBinding {
-                buffer,
-                offset: *offset,
-                size: NonZeroU64::new(*bytes),
-            }),
-        })
-        .collect();
-    gpu.create(format_args!("launch kernel `{kernel}`"), |device| {
-        device.create_bind_group(&wgpu::BindGroupDescriptor {
-            label: None,
-            layout: &group.layout,
-            entries: &entries,
-        })
-    })
 }

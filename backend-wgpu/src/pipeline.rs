@@ -21,13 +21,8 @@ pub(crate) struct Pipeline {
 pub(crate) struct Group {
     pub(crate) index: u32,
     pub(crate) layout: wgpu::BindGroupLayout,
-    pub(crate) slots: Vec<Slot>,
-}
-
-pub(crate) struct Slot {
-    pub(crate) binding: u32,
-    /// Its offset is given with each launch, so one bind group serves any value.
-    pub(crate) dynamic: bool,
+    /// The `@binding` of each of its variables.
+    pub(crate) bindings: Vec<u32>,
 }
 
 impl Pipeline {
@@ -111,31 +106,19 @@ fn shader(gpu: &Gpu, kernel: &Kernel) -> Result<wgpu::ShaderModule> {
 }
 
 fn groups(device: &wgpu::Device, bindings: &[Binding]) -> Vec<Group> {
-    // A device may take fewer uniforms with dynamic offsets than it takes in all.
-    let limits = device.limits();
-    let mut dynamic_slots = 0..limits.max_dynamic_uniform_buffers_per_pipeline_layout;
-    let group = |bindings: &[Binding]| {
-        let (slots, entries): (Vec<_>, Vec<_>) = (bindings.iter())
-            .map(|it| {
-                let dynamic = it.kind == BindingKind::Uniform && dynamic_slots.next().is_some();
-                let binding = it.binding;
-                (Slot { binding, dynamic }, layout_entry(it, dynamic))
-            })
-            .unzip();
-        Group {
-            index: bindings[0].group,
-            layout: device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
-                label: None,
-                entries: &entries,
-            }),
-            slots,
-        }
+    let group = |bindings: &[Binding]| Group {
+        index: bindings[0].group,
+        layout: device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
+            label: None,
+            entries: &bindings.iter().map(layout_entry).collect::<Vec<_>>(),
+        }),
+        bindings: bindings.iter().map(|it| it.binding).collect(),
     };
     let by_group = bindings.chunk_by(|a, b| a.group == b.group);
     by_group.map(group).collect()
 }
 
-fn layout_entry(binding: &Binding, has_dynamic_offset: bool) -> wgpu::BindGroupLayoutEntry {
+fn layout_entry(binding: &Binding) -> wgpu::BindGroupLayoutEntry {
     let ty = match binding.kind {
         BindingKind::Uniform => wgpu::BufferBindingType::Uniform,
         kind => wgpu::BufferBindingType::Storage {
@@ -147,7 +130,7 @@ fn layout_entry(binding: &Binding, has_dynamic_offset: bool) -> wgpu::BindGroupL
         visibility: wgpu::ShaderStages::COMPUTE,
         ty: wgpu::BindingType::Buffer {
             ty,
-            has_dynamic_offset,
+            has_dynamic_offset: false,
             // With this a short binding fails its own launch, and not the whole batch.
             min_binding_size: NonZeroU64::new(binding.min_bytes),
         },

@@ -30,7 +30,7 @@ fn groups_may_be_skipped_and_share_a_pass_with_other_layouts() {
 }
 
 #[test]
-fn a_launch_may_have_more_uniforms_than_the_ring_and_the_dynamic_offsets_hold() {
+fn a_launch_may_have_more_uniforms_than_the_ring_holds() {
     const WORDS: usize = 16 << 10;
     let Some((device, stream)) = open() else {
         return;
@@ -56,23 +56,4 @@ fn a_launch_may_have_more_uniforms_than_the_ring_and_the_dynamic_offsets_hold() 
     }
     let expected: Vec<u32> = (1..).map(|at| at * 101).take(count).collect();
     assert_eq!(stream.download(&sums).unwrap(), expected);
-}
-
-#[test]
-fn a_bind_group_is_reused_only_for_the_same_range() {
-    let Some((device, stream)) = open() else {
-        return;
-    };
-    let mixer = mixer();
-    let mut state = device.alloc::<u32>(128).unwrap();
-    let mut expected = [0; 128];
-    for (range, value) in [(0..2, 1), (64..66, 2), (0..1, 3), (0..2, 4u32)] {
-        let part = state.slice_mut(range.clone()).unwrap();
-        let call = mixer.call().bind("state", part).value("value", value);
-        stream.launch(call.groups(1)).unwrap();
-        for word in &mut expected[range] {
-            *word = super::mix(*word, value);
-        }
-    }
-    assert_eq!(stream.download(&state).unwrap(), expected);
 }
