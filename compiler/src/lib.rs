@@ -1,7 +1,7 @@
 //! Tripod's WGSL compiler. **Internal**: its API changes in any release. Use the `tripod` crate.
 //!
 //! ```text
-//! WGSL -> naga -> rules -> lower -> passes -> IR -> analysis -> SIMD Rust, or the interpreter
+//! WGSL -> naga -> rules -> lower -> passes -> IR -> analysis -> SIMD Rust, PTX, or the interpreter
 //! ```
 //!
 //! - Lowering happens once. It inlines calls, splits composites into scalars, gives each index its
@@ -20,6 +20,7 @@ pub mod limits;
 mod lower;
 mod overrides;
 mod passes;
+pub mod ptx;
 mod rules;
 pub mod rust;
 mod source;

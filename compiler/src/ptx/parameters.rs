@@ -1,0 +1,83 @@
+//! Where a launch puts its arguments. A kernel has one parameter: a block of bytes.
+
+use crate::BindingKind;
+use crate::ir::{MemoryId, Program, Space};
+
+/// The most that every driver takes.
+const MOST_BYTES: u32 = 4096;
+
+/// What the widest load needs.
+const ALIGNMENT: u32 = 16;
+
+/// Room for an address and a length.
+const POINTER_BYTES: u32 = 16;
+
+/// The layout of a kernel's arguments.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Parameters {
+    /// The size of the block. If it is zero the kernel has no parameter.
+    pub bytes: u32,
+    /// The size of the device memory that holds the uniform values for which the block has no room.
+    pub overflow_bytes: u64,
+    /// The bindings that the code uses, each with its index in the interface.
+    pub slots: Vec<(u32, Slot)>,
+}
+
+/// How one binding is passed. `at` is an offset in the block, and addresses are multiples of 16.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "each variant explains its fields")]
+pub enum Slot {
+    /// A buffer's 64-bit address. If it has a run-time array, given here by its offset and stride,
+    /// the number of whole elements follows in 32 bits.
+    Buffer { at: u32, array: Option<(u32, u32)> },
+    /// A uniform value's bytes.
+    Value { at: u32 },
+    /// The address of a uniform value, which is at `offset` in the overflow memory.
+    Overflow { at: u32, offset: u64 },
+}
+
+impl Parameters {
+    pub(super) fn new(program: &Program) -> Self {
+        let mut bindings = Vec::new();
+        for id in program.used_memories() {
+            let memory = program.memory(id);
+            if let Space::Binding(index, kind) = memory.space {
+                bindings.push((index, kind, memory));
+            }
+        }
+        // Small values come first, so that a large table does not push a count out to memory.
+        bindings.sort_by_key(|(_, kind, memory)| {
+            (*kind == BindingKind::Uniform).then_some(memory.size)
+        });
+
+        let mut parameters = Self::default();
+        let mut spare = MOST_BYTES.saturating_sub(POINTER_BYTES * bindings.len() as u32);
+        for (index, kind, memory) in bindings {
+            let at = parameters.bytes;
+            let size = u64::from(memory.size).next_multiple_of(ALIGNMENT.into());
+            let (slot, bytes) = if kind != BindingKind::Uniform {
+                let array = memory.runtime_array;
+                (Slot::Buffer { at, array }, POINTER_BYTES)
+            } else if size <= u64::from(spare + POINTER_BYTES) {
+                spare = spare + POINTER_BYTES - size as u32;
+                (Slot::Value { at }, size as u32)
+            } else {
+                let offset = parameters.overflow_bytes;
+                parameters.overflow_bytes += size;
+                (Slot::Overflow { at, offset }, POINTER_BYTES)
+            };
+            parameters.bytes += bytes;
+            parameters.slots.push((index, slot));
+        }
+        parameters
+    }
+
+    /// The slot of a memory that is a binding.
+    pub(super) fn slot(&self, program: &Program, memory: MemoryId) -> Option<Slot> {
+        let Space::Binding(index, _) = program.memory(memory).space else {
+            return None;
+        };
+        let found = self.slots.iter().find(|(binding, _)| *binding == index);
+        found.map(|&(_, slot)| slot)
+    }
+}
