@@ -53,6 +53,11 @@ enum Guard<'a> {
     Exclusive(RwLockWriteGuard<'a, ()>),
 }
 
+/// Whether one piece of work may not have both uses.
+pub(crate) fn conflict(a: (&Allocation, Access), b: (&Allocation, Access)) -> bool {
+    std::ptr::eq(a.0, b.0) && (a.1, b.1) != (Access::Read, Access::Read)
+}
+
 /// Calls `queue_work` once `uses` are safe on `queue`. A buffer that is written appears only once.
 pub(crate) fn submit<T>(
     queue: &Arc<Queue>,

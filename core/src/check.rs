@@ -5,7 +5,7 @@ use std::fmt::Display;
 use smallvec::SmallVec;
 use tripod_compiler::diagnostic::choices;
 
-use crate::allocation::{Access, Allocation};
+use crate::allocation::{Access, Allocation, conflict};
 use crate::backend::RawArgument;
 use crate::launch::{ElementType, Given};
 use crate::view::Extent;
@@ -192,11 +192,11 @@ impl<'a> Bound<'a> {
         } else {
             Access::Write
         };
-        let conflicts = |&(other, other_access): &(&Allocation, Access)| {
-            std::ptr::eq(other, allocation)
-                && (access, other_access) != (Access::Read, Access::Read)
-        };
-        if self.uses.iter().any(conflicts) {
+        if self
+            .uses
+            .iter()
+            .any(|&other| conflict(other, (allocation, access)))
+        {
             return Err(site.bad(
                 "shares its buffer with another binding, but a buffer that a launch writes may be \
                  bound only once",

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use crate::allocation::{Access, Queue, submit};
+use crate::allocation::{Access, Queue, conflict, submit};
 use crate::backend::{self, RawEvent, RawStream, Region};
 use crate::check::{self, Bound};
 use crate::element::bytes_of;
+use crate::launch::Given;
 use crate::view::Extent;
-use crate::{Buffer, Device, Element, Launch, Result, View, ViewMut};
+use crate::{Argument, Buffer, Device, Element, Launch, Result, View, ViewMut};
 
 /// A queue of work on one device, which runs in order.
 ///
@@ -175,6 +176,46 @@ impl Stream {
     pub fn synchronize(&self) -> Result<()> {
         self.device
             .call(|backend| backend.synchronize(&self.queue.raw))
+    }
+
+    /// Lets code that knows the backend queue work of its own on this stream. The buffers are
+    /// zeroed if new, and ordered against other streams, as for a launch. An empty one has no
+    /// region. They are locked meanwhile, so `queue_work` must not pass them to Tripod.
+    pub fn with_raw<T, const N: usize>(
+        &self,
+        buffers: [Argument<'_>; N],
+        queue_work: impl FnOnce(&RawStream, [Option<Region<'_>>; N]) -> Result<T>,
+    ) -> Result<T> {
+        const ACTION: &str = "lend buffers";
+        self.device.call(|_| {
+            let (mut regions, mut uses) = ([None; N], Vec::new());
+            for (region, buffer) in regions.iter_mut().zip(&buffers) {
+                let Given::Buffer { extent, writable } = buffer.given else {
+                    continue;
+                };
+                self.device.check_owns(extent.device, "the buffer")?;
+                let Some((allocation, memory)) = extent.memory() else {
+                    continue;
+                };
+                let access = if writable {
+                    Access::Write
+                } else {
+                    Access::Read
+                };
+                if uses
+                    .iter()
+                    .any(|&other| conflict(other, (allocation, access)))
+                {
+                    let problem = "a buffer that may be written is given twice";
+                    return Err(self.device.invalid(ACTION, problem.to_owned()));
+                }
+                uses.push((allocation, access));
+                *region = Some(memory);
+            }
+            submit(&self.queue, &mut uses, || {
+                queue_work(&self.queue.raw, regions)
+            })
+        })
     }
 
     /// Queues work on one range, unless it is empty.
