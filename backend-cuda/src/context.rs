@@ -1,0 +1,146 @@
+//! A GPU's primary context, and the objects that live in it.
+#![allow(unsafe_code)]
+
+use std::ptr::null_mut;
+use std::sync::{Arc, OnceLock};
+
+use cudarc::driver::sys::CUcontext;
+use tripod_core::{Error, Result};
+
+use crate::driver::call;
+use crate::failure::Failure;
+use crate::gpu::Gpu;
+
+pub(crate) struct Context {
+    pub(crate) gpu: Gpu,
+    pub(crate) handle: CUcontext,
+    /// The first sticky failure. Later ones are only its echoes.
+    lost: OnceLock<Failure>,
+}
+
+// SAFETY: the driver lets any number of threads use a context at once.
+unsafe impl Send for Context {}
+// SAFETY: as above.
+unsafe impl Sync for Context {}
+
+/// Pops the context that was pushed, even if a caller's closure panics.
+struct Current;
+
+impl Drop for Current {
+    fn drop(&mut self) {
+        // SAFETY: the pointer is to a temporary that outlives the call.
+        let _ = unsafe { call!(cuCtxPopCurrent_v2(&mut null_mut())) };
+    }
+}
+
+impl Context {
+    pub(crate) fn retain(gpu: Gpu) -> Result<Arc<Self>, Failure> {
+        let mut handle = null_mut();
+        // SAFETY: the pointer is to a local.
+        unsafe { call!(cuDevicePrimaryCtxRetain(&mut handle, gpu.handle)) }?;
+        Ok(Arc::new(Self {
+            gpu,
+            handle,
+            lost: OnceLock::new(),
+        }))
+    }
+
+    /// Runs `work` with this context current, and then restores the thread's own.
+    pub(crate) fn enter<T>(&self, work: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
+        // SAFETY: the context is retained for as long as `self` lives.
+        let pushed = unsafe { call!(cuCtxPushCurrent_v2(self.handle)) };
+        let outcome = pushed.and_then(|()| {
+            let _current = Current;
+            work()
+        });
+        outcome.map_err(|failure| match failure.is_sticky() {
+            true => self.lost.get_or_init(|| failure).clone(),
+            false => failure,
+        })
+    }
+
+    /// [`Self::enter`], with a failure as the user sees it.
+    pub(crate) fn run<T>(&self, work: impl FnOnce() -> Result<T, Failure>) -> Result<T> {
+        self.enter(work).map_err(|failure| self.error(&failure))
+    }
+
+    pub(crate) fn error(&self, failure: &Failure) -> Error {
+        let (device, reason) = (self.gpu.info.name.clone(), failure.to_string());
+        match failure.is_sticky() {
+            true => Error::DeviceLost { device, reason },
+            false => Error::Backend { device, reason },
+        }
+    }
+
+    /// For what the handle never passes on, but a direct caller of the backend might.
+    pub(crate) fn ensure(&self, holds: bool, otherwise: &str) -> Result<()> {
+        holds.then_some(()).ok_or_else(|| self.misuse(otherwise))
+    }
+
+    pub(crate) fn misuse(&self, problem: &str) -> Error {
+        Error::Backend {
+            device: self.gpu.info.name.clone(),
+            reason: problem.to_owned(),
+        }
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        // SAFETY: it was retained once, and everything that lives in it holds an `Arc` to `self`.
+        let _ = unsafe { self.gpu.driver.release_context(self.gpu.handle) };
+    }
+}
+
+/// One of the driver's handles.
+pub(crate) trait Handle: Copy {
+    /// Whether work in flight may still need it. The driver itself defers the end of the others.
+    const OUTLIVES_WORK: bool;
+
+    /// # Safety
+    /// It is alive, its context is current, and it is not used again.
+    unsafe fn destroy(self) -> Result<(), Failure>;
+}
+
+/// A handle that is alive, with the context that it keeps alive.
+pub(crate) struct Owned<H: Handle> {
+    pub(crate) raw: H,
+    context: Arc<Context>,
+}
+
+// SAFETY: the driver's handles belong to a context, not to a thread, and it locks what needs it.
+unsafe impl<H: Handle> Send for Owned<H> {}
+// SAFETY: as above.
+unsafe impl<H: Handle> Sync for Owned<H> {}
+
+impl<H: Handle> Owned<H> {
+    /// # Safety
+    /// `raw` was made in `context`, and has no other owner.
+    pub(crate) unsafe fn new(context: &Arc<Context>, raw: H) -> Self {
+        Self {
+            raw,
+            context: context.clone(),
+        }
+    }
+
+    /// The handle, if it is one of `context`'s.
+    pub(crate) fn within(&self, context: &Context) -> Result<H> {
+        let ours = std::ptr::eq(&*self.context, context);
+        context.ensure(ours, "it was given an object of another device")?;
+        Ok(self.raw)
+    }
+}
+
+impl<H: Handle> Drop for Owned<H> {
+    fn drop(&mut self) {
+        // A sticky failure is kept for the next call. Any other can only leak the object.
+        let _ = self.context.enter(|| {
+            if H::OUTLIVES_WORK {
+                // SAFETY: it takes no arguments.
+                unsafe { call!(cuCtxSynchronize()) }?;
+            }
+            // SAFETY: this is its only owner, and no work needs it any more.
+            unsafe { self.raw.destroy() }
+        });
+    }
+}

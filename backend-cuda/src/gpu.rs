@@ -1,0 +1,86 @@
+//! What the driver says about a GPU. Asking creates no context, so it works on a busy one.
+#![allow(unsafe_code)]
+
+use std::ffi::CStr;
+
+use cudarc::driver::sys::{CUdevice, CUdevice_attribute::*};
+use tripod_core::{DeviceInfo, DeviceKind, Error, Result};
+
+use crate::driver::{Driver, call};
+use crate::failure::Failure;
+
+/// With 12 uniform ones, these stay well within the 4 KiB of a kernel's parameters.
+const STORAGE_BINDINGS: u32 = 128;
+
+pub(crate) struct Gpu {
+    pub(crate) driver: &'static Driver,
+    pub(crate) handle: CUdevice,
+    /// Its compute capability, such as 35 for 3.5.
+    pub(crate) sm: u32,
+    pub(crate) info: DeviceInfo,
+}
+
+impl Gpu {
+    pub(crate) fn describe(driver: &'static Driver, ordinal: i32) -> Result<Self> {
+        let name = format!("cuda:{ordinal}");
+        Self::query(driver, ordinal, &name).map_err(|failure| Error::Unavailable {
+            device: name,
+            reason: driver.explain(&failure),
+        })
+    }
+
+    fn query(driver: &'static Driver, ordinal: i32, name: &str) -> Result<Self, Failure> {
+        let (mut handle, mut model, mut memory) = (0, [0u8; 256], 0);
+        // SAFETY: the pointers are to locals, and the name's buffer is longer than it is said to be.
+        unsafe {
+            call!(cuDeviceGet(&mut handle, ordinal))?;
+            call!(cuDeviceGetName(model.as_mut_ptr().cast(), 255, handle))?;
+            call!(cuDeviceTotalMem_v2(&mut memory, handle))?;
+        }
+        let attribute = |which| {
+            let mut value = 0;
+            // SAFETY: the pointer is to a local.
+            unsafe { call!(cuDeviceGetAttribute(&mut value, which, handle)) }?;
+            Ok(value.max(0) as u32)
+        };
+        let sm = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?.saturating_mul(10)
+            + attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+        let model = CStr::from_bytes_until_nul(&model)
+            .unwrap_or_default()
+            .to_string_lossy();
+        let kind = match model.contains("(simulated)") {
+            true => DeviceKind::Simulated,
+            false => DeviceKind::Gpu,
+        };
+        let (mebibytes, version) = (memory >> 20, driver.version()?);
+        let description = format!("{model}, sm_{sm}, {mebibytes} MiB, driver for CUDA {version}");
+
+        let mut info = DeviceInfo::new(name, description, kind);
+        info.capabilities.asynchronous = true;
+        info.capabilities.device_timing = true;
+        let limits = &mut info.limits;
+        limits.buffer_bytes = memory as u64;
+        // WGSL counts an array's elements in 32 bits.
+        limits.storage_binding_bytes = limits.buffer_bytes.min(4 * u64::from(u32::MAX));
+        limits.storage_bindings = STORAGE_BINDINGS;
+        limits.bind_groups = u32::MAX;
+        limits.workgroup_invocations = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
+        limits.workgroup_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?.into();
+        limits.workgroup_size = [
+            attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
+            attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,
+            attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
+        ];
+        limits.workgroups = [
+            attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
+            attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
+            attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)?,
+        ];
+        Ok(Self {
+            driver,
+            handle,
+            sm,
+            info,
+        })
+    }
+}

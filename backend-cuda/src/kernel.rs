@@ -1,0 +1,184 @@
+//! Kernels that the driver has compiled, and their arguments.
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, CString, c_void};
+use std::ptr::{null_mut, without_provenance_mut};
+use std::sync::Arc;
+
+use cudarc::driver::sys::{CUdeviceptr, CUfunction, CUjit_option, CUmodule};
+use smallvec::{SmallVec, smallvec};
+use tripod_compiler::ptx::{self, Parameters, Slot, Target};
+use tripod_core::backend::RawArgument;
+use tripod_core::{Error, Kernel, Result};
+
+use crate::context::{Context, Handle, Owned};
+use crate::driver::call;
+use crate::failure::Failure;
+use crate::memory;
+use crate::stream::Stream;
+
+const LOG_BYTES: usize = 16 << 10;
+
+/// A module and its one kernel.
+#[derive(Clone, Copy)]
+pub(crate) struct Module(CUmodule, CUfunction);
+
+impl Handle for Module {
+    const OUTLIVES_WORK: bool = true;
+
+    unsafe fn destroy(self) -> Result<(), Failure> {
+        // SAFETY: the caller's promise.
+        unsafe { call!(cuModuleUnload(self.0)) }
+    }
+}
+
+/// Has the driver compile `ptx`. The context must be current.
+fn compile(context: &Arc<Context>, ptx: &str, entry: &str) -> Result<Owned<Module>, Failure> {
+    // The writer puts no NUL in either.
+    let [ptx, entry] = [ptx, entry].map(|text| CString::new(text).unwrap_or_default());
+    let mut log = vec![0u8; LOG_BYTES + 1];
+    let mut options = [
+        CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
+        CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+    ];
+    let mut values: [*mut c_void; 2] = [log.as_mut_ptr().cast(), without_provenance_mut(LOG_BYTES)];
+    let (options, values, mut raw) = (options.as_mut_ptr(), values.as_mut_ptr(), null_mut());
+    // SAFETY: the text is a C string, and there are two options, which describe `log`.
+    let loaded = unsafe {
+        call!(cuModuleLoadDataEx(
+            &mut raw,
+            ptx.as_ptr().cast(),
+            2,
+            options,
+            values
+        ))
+    };
+    loaded.map_err(|mut failure| {
+        let log = CStr::from_bytes_until_nul(&log).unwrap_or_default();
+        failure.log = log.to_string_lossy().trim().to_owned();
+        failure
+    })?;
+    // SAFETY: it has just been made.
+    let mut module = unsafe { Owned::new(context, Module(raw, null_mut())) };
+    // SAFETY: the module is alive, and the name is a C string.
+    unsafe { call!(cuModuleGetFunction(&mut module.raw.1, raw, entry.as_ptr())) }?;
+    Ok(module)
+}
+
+/// A driver whose compiler is missing, switched off or ignorant of the GPU shows it only when it
+/// is given a kernel. That should be while the user can still choose another device.
+pub(crate) fn probe(context: &Arc<Context>) -> Result<(), Failure> {
+    const EMPTY: &str =
+        ".version 6.0\n.target sm_30\n.address_size 64\n.visible .entry probe()\n{\n\tret;\n}\n";
+    context.enter(|| compile(context, EMPTY, "probe").map(drop))
+}
+
+pub(crate) struct Loaded {
+    pub(crate) module: Owned<Module>,
+    pub(crate) parameters: Parameters,
+    workgroup_size: [u32; 3],
+    /// For each binding, the size that the code takes for granted.
+    min_bytes: Vec<u64>,
+}
+
+/// A launch's arguments, laid out as its kernel reads them.
+pub(crate) struct Packed {
+    block: SmallVec<[u8; 256]>,
+    pub(crate) overflow: Vec<u8>,
+}
+
+impl Loaded {
+    pub(crate) fn new(context: &Arc<Context>, target: Target, kernel: &Kernel) -> Result<Self> {
+        let ptx = ptx::write(&*kernel.program()?, target);
+        let module = context.run(|| compile(context, &ptx.text, &ptx.entry));
+        let module = module.map_err(|error| match error {
+            Error::Backend { device, reason } => Error::Backend {
+                device,
+                reason: format!("cannot load kernel `{}`: {reason}", kernel.name()),
+            },
+            other => other,
+        })?;
+        let interface = kernel.interface();
+        Ok(Self {
+            module,
+            parameters: ptx.parameters,
+            workgroup_size: interface.workgroup_size,
+            min_bytes: interface.bindings.iter().map(|it| it.min_bytes).collect(),
+        })
+    }
+
+    /// `overflow_start` is where the caller will put [`Packed::overflow`].
+    pub(crate) fn pack(
+        &self,
+        context: &Context,
+        arguments: &[RawArgument<'_>],
+        overflow_start: CUdeviceptr,
+    ) -> Result<Packed> {
+        let mut block = smallvec![0; self.parameters.bytes as usize];
+        let mut overflow = vec![0; self.parameters.overflow_bytes as usize];
+        let mut put =
+            |at: u32, bytes: &[u8]| block[at as usize..][..bytes.len()].copy_from_slice(bytes);
+        for &(binding, slot) in &self.parameters.slots {
+            let min_bytes = self.min_bytes[binding as usize];
+            let is_whole = |value: &[u8]| value.len() as u64 == min_bytes;
+            match (slot, arguments.get(binding as usize)) {
+                (Slot::Buffer { at, array }, Some(&RawArgument::Buffer(region)))
+                    if region.bytes >= min_bytes && region.offset.is_multiple_of(16) =>
+                {
+                    put(at, &memory::address(context, region)?.to_le_bytes());
+                    if let Some((offset, stride)) = array {
+                        let length = (region.bytes - u64::from(offset)) / u64::from(stride);
+                        put(
+                            at + 8,
+                            &u32::try_from(length).unwrap_or(u32::MAX).to_le_bytes(),
+                        );
+                    }
+                }
+                (Slot::Value { at }, Some(RawArgument::Value(value))) if is_whole(value) => {
+                    put(at, value);
+                }
+                (Slot::Overflow { at, offset }, Some(RawArgument::Value(value)))
+                    if is_whole(value) =>
+                {
+                    overflow[offset as usize..][..value.len()].copy_from_slice(value);
+                    put(at, &(overflow_start + offset).to_le_bytes());
+                }
+                _ => {
+                    return Err(context.misuse("it was given arguments that do not fit the kernel"));
+                }
+            }
+        }
+        Ok(Packed { block, overflow })
+    }
+
+    /// # Safety
+    /// The context is current and owns `stream`, this kernel packed `arguments`, and their overflow
+    /// has been queued on the stream.
+    pub(crate) unsafe fn launch(
+        &self,
+        stream: &Stream,
+        arguments: &mut Packed,
+        [gx, gy, gz]: [u32; 3],
+    ) -> Result<(), Failure> {
+        let [x, y, z] = self.workgroup_size;
+        let (function, stream) = (self.module.raw.1, stream.handle.raw);
+        let mut block = arguments.block.as_mut_ptr().cast::<c_void>();
+        // SAFETY: the kernel has at most one parameter, of the block's size, which the driver copies
+        // before it returns. The kernel stays within the lengths that the block gives it.
+        unsafe {
+            call!(cuLaunchKernel(
+                function,
+                gx,
+                gy,
+                gz,
+                x,
+                y,
+                z,
+                0,
+                stream,
+                &mut block,
+                null_mut()
+            ))
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Streams and events.
+#![allow(unsafe_code)]
+
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use cudarc::driver::sys::{CUevent, CUevent_flags, CUstream, CUstream_flags};
+use parking_lot::Mutex;
+
+use crate::context::{Context, Handle, Owned};
+use crate::driver::call;
+use crate::failure::{Failure, NOT_READY};
+use crate::memory::Memory;
+
+pub(crate) struct Stream {
+    pub(crate) handle: Owned<CUstream>,
+    /// Holds uniform values that are too large for parameters. Work on a stream runs in order, so
+    /// its launches can take turns with one block.
+    pub(crate) overflow: Mutex<Option<Memory>>,
+}
+
+pub(crate) struct Event(pub(crate) Owned<CUevent>);
+
+impl Handle for CUstream {
+    const OUTLIVES_WORK: bool = false;
+
+    unsafe fn destroy(self) -> Result<(), Failure> {
+        // SAFETY: the caller's promise.
+        unsafe { call!(cuStreamDestroy_v2(self)) }
+    }
+}
+
+impl Handle for CUevent {
+    const OUTLIVES_WORK: bool = false;
+
+    unsafe fn destroy(self) -> Result<(), Failure> {
+        // SAFETY: the caller's promise.
+        unsafe { call!(cuEventDestroy_v2(self)) }
+    }
+}
+
+// The methods below need the context to be current, and fail cleanly if it is not.
+
+impl Stream {
+    pub(crate) fn new(context: &Arc<Context>) -> Result<Self, Failure> {
+        // Other libraries' work on the default stream should not hold this one up.
+        let (mut raw, flags) = (null_mut(), CUstream_flags::CU_STREAM_NON_BLOCKING as u32);
+        // SAFETY: the pointer is to a local.
+        unsafe { call!(cuStreamCreate(&mut raw, flags)) }?;
+        Ok(Self {
+            // SAFETY: it has just been made.
+            handle: unsafe { Owned::new(context, raw) },
+            overflow: Mutex::new(None),
+        })
+    }
+
+    pub(crate) fn record(&self, event: &Event) -> Result<(), Failure> {
+        // SAFETY: both are alive.
+        unsafe { call!(cuEventRecord(event.0.raw, self.handle.raw)) }
+    }
+
+    pub(crate) fn wait(&self, event: &Event) -> Result<(), Failure> {
+        // SAFETY: both are alive.
+        unsafe { call!(cuStreamWaitEvent(self.handle.raw, event.0.raw, 0)) }
+    }
+
+    pub(crate) fn synchronize(&self) -> Result<(), Failure> {
+        // SAFETY: it is alive.
+        unsafe { call!(cuStreamSynchronize(self.handle.raw)) }
+    }
+}
+
+impl Event {
+    pub(crate) fn new(context: &Arc<Context>, flags: CUevent_flags) -> Result<Self, Failure> {
+        let mut raw = null_mut();
+        // SAFETY: the pointer is to a local.
+        unsafe { call!(cuEventCreate(&mut raw, flags as u32)) }?;
+        // SAFETY: it has just been made.
+        Ok(Self(unsafe { Owned::new(context, raw) }))
+    }
+
+    pub(crate) fn is_done(&self) -> Result<bool, Failure> {
+        // SAFETY: it is alive.
+        match unsafe { call!(cuEventQuery(self.0.raw)) } {
+            Err(failure) if failure.code == NOT_READY => Ok(false),
+            outcome => outcome.map(|()| true),
+        }
+    }
+
+    pub(crate) fn synchronize(&self) -> Result<(), Failure> {
+        // SAFETY: it is alive.
+        unsafe { call!(cuEventSynchronize(self.0.raw)) }
+    }
+}
