@@ -237,3 +237,19 @@ impl<'a> Solver<'a> {
         }
     }
 }
+
+/// A rough count of the operations in one workgroup, for deciding whether a launch is worth other
+/// threads. A loop's length is unknown, and is guessed on the long side: that is the cheaper error.
+pub fn estimated_cost(program: &Program) -> u64 {
+    fn cost(block: &Block) -> u64 {
+        let each = block.stmts.iter().map(|stmt| match stmt.scope() {
+            Some(scope) => {
+                let rounds = if scope.is_loop() { 256 } else { 1 };
+                scope.blocks().map(cost).sum::<u64>() * rounds
+            }
+            None => 1,
+        });
+        each.sum::<u64>().clamp(1, u32::MAX.into())
+    }
+    cost(&program.body) * u64::from(program.invocations().max(16))
+}

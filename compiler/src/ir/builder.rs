@@ -287,13 +287,9 @@ impl Builder {
 }
 
 fn is_cheap(arm: &Block) -> bool {
-    use Binary::{DivS, DivU, RemS, RemU};
-    use Unary::{Cos, Exp, Exp2, Log, Log2, Sin};
     arm.stmts.len() <= MOST_SPECULATED
-        && arm.stmts.iter().all(|stmt| match stmt.kind {
-            StmtKind::Let(_, Op::Unary(Exp | Exp2 | Log | Log2 | Sin | Cos, _))
-            | StmtKind::Let(_, Op::Binary(DivS | DivU | RemS | RemU, ..)) => false,
-            StmtKind::Let(..) => true,
-            _ => false,
-        })
+        && arm
+            .stmts
+            .iter()
+            .all(|stmt| matches!(stmt.kind, StmtKind::Let(_, op) if op.is_cheap()))
 }

@@ -15,8 +15,17 @@ macro_rules! operations {
         }
 
         impl $enum {
-            /// Every operation, in the order of the discriminants.
+            /// Every operation.
             pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// Calls `f(self)` with a constant, so that an inlined `f` is compiled once for each
+            /// operation and its loops hold no `match`.
+            #[inline(always)]
+            pub fn specialise(self, mut f: impl FnMut(Self)) {
+                match self {
+                    $(Self::$variant => f(Self::$variant),)*
+                }
+            }
 
             /// Its name in dumps, and in the support for generated Rust.
             pub fn name(self) -> &'static str {

@@ -14,6 +14,14 @@ impl Op {
         }
     }
 
+    /// Whether it takes only an instruction or two, and so is not worth branching round.
+    pub fn is_cheap(self) -> bool {
+        use super::Binary::{DivS, DivU, RemS, RemU};
+        use super::Unary::{Cos, Exp, Exp2, Log, Log2, Sin};
+        !matches!(self, Self::Unary(Exp | Exp2 | Log | Log2 | Sin | Cos, _))
+            && !matches!(self, Self::Binary(DivS | DivU | RemS | RemU, ..))
+    }
+
     /// The same operation on other operands.
     #[must_use]
     pub fn map(self, mut f: impl FnMut(Value) -> Value) -> Self {

@@ -1,0 +1,160 @@
+//! The `cpu` names and their options.
+
+use std::fmt;
+use std::sync::Arc;
+
+use tripod_core::backend::{Backend, Device};
+use tripod_core::{DeviceInfo, DeviceKind, Error, Result};
+
+use crate::device::CpuDevice;
+use crate::memory::{MOST_BINDING_BYTES, MOST_BUFFER_BYTES};
+
+/// Far more than any machine has cores, and few enough to start.
+const MOST_THREADS: usize = 4096;
+
+/// The SIMD instructions that the CPU runs kernels with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum InstructionSet {
+    /// 16 lanes, on Intel's Ice Lake, AMD's Zen 4 and later.
+    Avx512,
+    /// 8 lanes.
+    Avx2,
+    /// 4 lanes, in what every processor of its kind has: SSE2 on x86-64, and NEON on AArch64.
+    Baseline,
+}
+
+impl InstructionSet {
+    /// Those that this processor has, the fastest first.
+    pub fn available() -> Vec<Self> {
+        let mut sets = Vec::new();
+        #[cfg(target_arch = "x86_64")]
+        {
+            let level = fearless_simd::Level::new();
+            sets.extend(level.as_avx512().map(|_| Self::Avx512));
+            sets.extend(level.as_avx2().map(|_| Self::Avx2));
+        }
+        sets.push(Self::Baseline);
+        sets
+    }
+}
+
+/// The name that follows `cpu:` to choose it.
+impl fmt::Display for InstructionSet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Avx512 => "avx512",
+            Self::Avx2 => "avx2",
+            Self::Baseline => "baseline",
+        })
+    }
+}
+
+/// The CPU backend.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Cpu {
+    /// The threads to use, the calling one included. The default is one per core.
+    pub threads: Option<usize>,
+    /// The instruction set for plain `cpu`. The default is the fastest.
+    pub instruction_set: Option<InstructionSet>,
+}
+
+impl Cpu {
+    fn threads(&self) -> Result<usize> {
+        match self.threads {
+            None => Ok(std::thread::available_parallelism().map_or(1, usize::from)),
+            Some(threads @ 1..=MOST_THREADS) => Ok(threads),
+            Some(threads) => Err(unavailable(format!(
+                "the thread count must be from 1 to {MOST_THREADS}, not {threads}"
+            ))),
+        }
+    }
+
+    fn plain(&self, available: &[InstructionSet]) -> Result<InstructionSet> {
+        let set = self.instruction_set.unwrap_or(available[0]);
+        if available.contains(&set) {
+            return Ok(set);
+        }
+        let names: Vec<String> = available.iter().map(ToString::to_string).collect();
+        Err(unavailable(format!(
+            "this processor has no {set}; available: {}",
+            names.join(", ")
+        )))
+    }
+
+    fn info(&self, set: InstructionSet, plain: InstructionSet) -> Result<DeviceInfo> {
+        let name = if set == plain {
+            "cpu".to_owned()
+        } else {
+            format!("cpu:{set}")
+        };
+        let threads = self.threads()?;
+        let plural = if threads == 1 { "" } else { "s" };
+        let description = format!(
+            "{}, {set}, {threads} thread{plural}",
+            std::env::consts::ARCH
+        );
+        let mut info = DeviceInfo::new(name, description, DeviceKind::Cpu);
+        let limits = &mut info.limits;
+        limits.buffer_bytes = MOST_BUFFER_BYTES;
+        limits.storage_binding_bytes = MOST_BINDING_BYTES;
+        (
+            limits.storage_bindings,
+            limits.uniform_bindings,
+            limits.bind_groups,
+        ) = (64, 64, 8);
+        (limits.workgroup_size, limits.workgroup_invocations) = ([1024; 3], 1024);
+        limits.workgroup_bytes = 64 << 10;
+        limits.workgroups = [i32::MAX as u32, 65_535, 65_535];
+        info.capabilities.device_timing = true;
+        info.capabilities.host_memory = true;
+        Ok(info)
+    }
+}
+
+pub(crate) fn unavailable(reason: String) -> Error {
+    Error::Unavailable {
+        device: "cpu".to_owned(),
+        reason,
+    }
+}
+
+impl Backend for Cpu {
+    fn name(&self) -> &str {
+        "cpu"
+    }
+
+    fn devices(&self) -> Result<Vec<DeviceInfo>> {
+        let available = InstructionSet::available();
+        let plain = self.plain(&available)?;
+        available
+            .into_iter()
+            .map(|set| self.info(set, plain))
+            .collect()
+    }
+
+    fn open(&self, variant: Option<&str>) -> Result<Arc<dyn Device>> {
+        let available = InstructionSet::available();
+        let plain = self.plain(&available)?;
+        let set = match variant {
+            None | Some("0") => plain,
+            Some(variant) => {
+                let named = available.iter().find(|set| set.to_string() == variant);
+                *named.ok_or_else(|| {
+                    let sets = available.iter().map(|set| format!("cpu:{set}"));
+                    let available = std::iter::once("cpu".to_owned()).chain(sets).collect();
+                    Error::UnknownDevice {
+                        name: format!("cpu:{variant}"),
+                        available,
+                    }
+                })?
+            }
+        };
+        Ok(Arc::new(CpuDevice::new(
+            self.info(set, plain)?,
+            set,
+            self.threads()?,
+        )?))
+    }
+}

@@ -1,0 +1,229 @@
+//! The `Device` trait for the CPU.
+
+use std::cell::Cell;
+use std::sync::atomic::AtomicU32;
+use std::time::{Duration, Instant};
+
+use smallvec::SmallVec;
+use tripod_core::backend::{
+    Device, RawArgument, RawBuffer, RawEvent, RawKernel, RawStream, Region,
+};
+use tripod_core::{DeviceInfo, Error, Execution, Kernel, Result};
+
+use crate::InstructionSet;
+use crate::backend::unavailable;
+use crate::grid::Threads;
+use crate::interpreter::Plan;
+use crate::memory::{HostBuffer, Words};
+use crate::native::{self, Frame, Generated};
+
+pub(crate) struct CpuDevice {
+    info: DeviceInfo,
+    instruction_set: InstructionSet,
+    threads: Threads,
+}
+
+enum CpuKernel {
+    Native(native::Loaded),
+    Interpreted { plan: Plan, reason: String },
+}
+
+impl CpuDevice {
+    pub(crate) fn new(
+        info: DeviceInfo,
+        instruction_set: InstructionSet,
+        threads: usize,
+    ) -> Result<Self> {
+        let threads = Threads::new(threads)
+            .map_err(|error| unavailable(format!("cannot start {threads} threads: {error}")))?;
+        Ok(Self {
+            info,
+            instruction_set,
+            threads,
+        })
+    }
+
+    fn failure(&self, reason: &str) -> Error {
+        Error::Backend {
+            device: self.info.name.clone(),
+            reason: reason.to_owned(),
+        }
+    }
+
+    fn words<'a>(&self, region: Region<'a>) -> Result<Words<'a>> {
+        let part = region
+            .buffer
+            .get::<HostBuffer>()?
+            .all()
+            .part(region.offset, region.bytes);
+        part.ok_or_else(|| self.failure("a range lies outside its buffer"))
+    }
+
+    fn run(&self, kernel: &CpuKernel, frame: &Frame<'_>) -> Result<()> {
+        let finished = match kernel {
+            CpuKernel::Native(code) => {
+                let code = code
+                    .with(frame)
+                    .ok_or_else(|| self.failure("the bindings do not fit the kernel"))?;
+                self.threads.run(frame.groups, code.cost(), |groups| {
+                    with_scratch(code.scratch_words(), |scratch| code.run(groups, scratch))
+                })
+            }
+            CpuKernel::Interpreted { plan, .. } => {
+                self.threads.run(frame.groups, plan.cost, |groups| {
+                    with_scratch(plan.scratch_words(), |scratch| {
+                        plan.run(self.instruction_set, frame, groups, scratch)
+                    })
+                })
+            }
+        };
+        match finished {
+            true => Ok(()),
+            false => {
+                Err(self
+                    .failure("there is no memory for the kernel's private and workgroup variables"))
+            }
+        }
+    }
+}
+
+/// Lends this thread's memory for workgroup and private variables, which holds any old values.
+fn with_scratch(words: usize, work: impl FnOnce(Words<'_>) -> Option<()>) -> Option<()> {
+    thread_local!(static SCRATCH: Cell<Option<HostBuffer>> = const { Cell::new(None) });
+    let bytes = words as u64 * 4;
+    // While a thread shuts down there is nowhere to keep it.
+    let kept = SCRATCH.try_with(Cell::take).ok().flatten();
+    let scratch = kept
+        .filter(|it| it.all().bytes() >= bytes)
+        .or_else(|| HostBuffer::new(bytes))?;
+    let outcome = work(scratch.all());
+    let _ = SCRATCH.try_with(|slot| slot.set(Some(scratch)));
+    outcome
+}
+
+impl Device for CpuDevice {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn stream(&self) -> Result<RawStream> {
+        Ok(RawStream::new(()))
+    }
+
+    fn alloc(&self, bytes: u64) -> Result<RawBuffer> {
+        HostBuffer::new(bytes)
+            .map(RawBuffer::new)
+            .ok_or_else(|| Error::OutOfMemory {
+                device: self.info.name.clone(),
+                bytes,
+                reason: "the system is out of memory".to_owned(),
+            })
+    }
+
+    fn load(&self, kernel: &Kernel) -> Result<RawKernel> {
+        let reason = match kernel
+            .native()
+            .and_then(|code| code.downcast_ref::<Generated>())
+        {
+            Some(generated) => match generated.load(kernel.name(), self.instruction_set) {
+                Ok(code) => return Ok(RawKernel::new(CpuKernel::Native(code))),
+                Err(reason) => reason,
+            },
+            None => "it was given at run time".to_owned(),
+        };
+        Ok(RawKernel::new(CpuKernel::Interpreted {
+            plan: Plan::new(&*kernel.program()?),
+            reason,
+        }))
+    }
+
+    fn execution(&self, kernel: &RawKernel) -> Execution {
+        match kernel.get() {
+            Ok(CpuKernel::Interpreted { reason, .. }) => Execution::Interpreted(reason.clone()),
+            _ => Execution::Native,
+        }
+    }
+
+    fn launch(
+        &self,
+        _: &RawStream,
+        kernel: &RawKernel,
+        arguments: &[RawArgument<'_>],
+        groups: [u32; 3],
+    ) -> Result<()> {
+        // Values come at any alignment, and kernels read aligned words.
+        let mut values = SmallVec::<[AtomicU32; 32]>::new();
+        for argument in arguments {
+            if let RawArgument::Value(bytes) = argument {
+                values.extend(
+                    bytes
+                        .as_chunks()
+                        .0
+                        .iter()
+                        .map(|&word| u32::from_ne_bytes(word).into()),
+                );
+            }
+        }
+        let mut rest = &values[..];
+        let mut bindings = SmallVec::<[Words<'_>; 8]>::new();
+        for argument in arguments {
+            bindings.push(match *argument {
+                RawArgument::Buffer(region) => self.words(region)?,
+                RawArgument::Value(bytes) => {
+                    rest.split_off(..bytes.len() / 4).unwrap_or_default().into()
+                }
+                _ => return Err(self.failure("it was given an unknown kind of argument")),
+            });
+        }
+        self.run(
+            kernel.get()?,
+            &Frame {
+                bindings: &bindings,
+                groups,
+            },
+        )
+    }
+
+    fn write(&self, _: &RawStream, to: Region<'_>, data: &[u8]) -> Result<()> {
+        self.words(to).map(|to| to.write(data))
+    }
+
+    fn read(&self, _: &RawStream, from: Region<'_>, data: &mut [u8]) -> Result<()> {
+        self.words(from).map(|from| from.read(data))
+    }
+
+    fn copy(&self, _: &RawStream, from: Region<'_>, to: Region<'_>) -> Result<()> {
+        self.words(to)?.copy_from(self.words(from)?);
+        Ok(())
+    }
+
+    fn fill(&self, _: &RawStream, to: Region<'_>, word: u32) -> Result<()> {
+        self.words(to).map(|to| to.fill(word))
+    }
+
+    fn record(&self, _: &RawStream) -> Result<RawEvent> {
+        Ok(RawEvent::new(Instant::now()))
+    }
+
+    fn wait(&self, _: &RawStream, _: &RawEvent) -> Result<()> {
+        Ok(())
+    }
+
+    fn is_done(&self, _: &RawEvent) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn synchronize_event(&self, _: &RawEvent) -> Result<()> {
+        Ok(())
+    }
+
+    fn elapsed(&self, start: &RawEvent, end: &RawEvent) -> Result<Duration> {
+        Ok(end
+            .get::<Instant>()?
+            .saturating_duration_since(*start.get()?))
+    }
+
+    fn synchronize(&self, _: &RawStream) -> Result<()> {
+        Ok(())
+    }
+}

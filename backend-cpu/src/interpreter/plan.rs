@@ -1,0 +1,386 @@
+//! From IR to a [`Plan`]. Registers are reused, so that a workgroup's values stay in the cache.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap};
+
+use tripod_compiler::analysis::{Analysis, Lanes, Shape, estimated_cost};
+use tripod_compiler::ir::{
+    self, Exit, Label, Op, Program, Space, Stmt, StmtKind, Value, Var, WORD,
+};
+
+use super::{
+    Access, Block, Flow, Home, Memory, OFFSETS, Plan, Register, Scope, ScopeKind, Slot, Step,
+};
+
+/// Roughly how much longer an interpreted operation takes than a native one.
+const SLOWDOWN: u64 = 8;
+
+impl Plan {
+    pub(crate) fn new(program: &Program) -> Self {
+        let lanes = (program.invocations() as usize).next_multiple_of(16);
+        let mut planner = Planner {
+            analysis: Analysis::new(
+                program,
+                &program.body,
+                Lanes::workgroup(program.workgroup_size),
+            ),
+            last_use: vec![0; program.vars as usize],
+            position: 0,
+            homes: vec![0; program.vars as usize],
+            slots: vec![0; program.vars as usize],
+            registers: OFFSETS + 1,
+            free: Vec::new(),
+            temporaries: Vec::new(),
+            constants: HashMap::new(),
+            enclosing: Vec::new(),
+            steps: Vec::new(),
+        };
+        planner.find_last_uses(&program.body);
+        planner.position = 0;
+        let body = planner.block(&program.body);
+        let (memories, workgroup_words, memory_words) = place_memories(program, lanes);
+        Self {
+            cost: estimated_cost(program) * SLOWDOWN,
+            workgroup_size: program.workgroup_size,
+            lanes,
+            registers: planner.registers,
+            slots: planner.slots,
+            constants: planner
+                .constants
+                .into_iter()
+                .map(|(bits, register)| (register, bits))
+                .collect(),
+            memories,
+            workgroup_words,
+            memory_words,
+            body,
+        }
+    }
+}
+
+/// The memories, the words of workgroup memory, and the words of that and private memory together.
+fn place_memories(program: &Program, lanes: usize) -> (Vec<Memory>, usize, usize) {
+    let used = program.used_memories();
+    let words = |id| {
+        if used.contains(&id) {
+            (program.memory(id).size / WORD) as usize
+        } else {
+            0
+        }
+    };
+    let ids = || (0..program.memories.len() as u32).map(ir::MemoryId);
+    let shared = ids()
+        .filter(|&id| program.memory(id).space == Space::Workgroup)
+        .map(words)
+        .sum();
+    let (mut workgroup_end, mut private_end) = (0, shared);
+    let take = |end: &mut usize, words: usize| std::mem::replace(end, *end + words)..*end;
+    let memories = ids().map(|id| match &program.memory(id).space {
+        Space::Binding(index, _) => {
+            Memory::Binding(*index as usize, program.memory(id).runtime_array)
+        }
+        Space::Constant(table) => Memory::Table(table.iter().map(|&word| word.into()).collect()),
+        Space::Workgroup => Memory::Workgroup(take(&mut workgroup_end, words(id))),
+        Space::Private | Space::Carried(_) => {
+            Memory::Private(take(&mut private_end, words(id) * lanes))
+        }
+    });
+    (memories.collect(), shared, private_end)
+}
+
+struct Planner<'a> {
+    analysis: Analysis,
+    /// By variable, the position of the last statement or exit that uses it.
+    last_use: Vec<usize>,
+    position: usize,
+    /// By varying variable, its register. Any other variable's slot is its id.
+    homes: Vec<Register>,
+    slots: Vec<u32>,
+    registers: usize,
+    free: Vec<Register>,
+    /// Registers to free after the current statement.
+    temporaries: Vec<Register>,
+    constants: HashMap<u32, Register>,
+    enclosing: Vec<(&'a ir::Scope, Option<Register>)>,
+    steps: Vec<Step>,
+}
+
+impl<'a> Planner<'a> {
+    fn find_last_uses(&mut self, block: &ir::Block) {
+        for stmt in &block.stmts {
+            self.note_uses(&stmt.operands());
+            stmt.scope()
+                .into_iter()
+                .flat_map(ir::Scope::blocks)
+                .for_each(|it| self.find_last_uses(it));
+        }
+        self.note_uses(block.exit.operands());
+    }
+
+    fn note_uses(&mut self, values: &[Value]) {
+        self.position += 1;
+        for var in values.iter().filter_map(|value| value.var()) {
+            self.last_use[var.id as usize] = self.position;
+        }
+    }
+
+    fn fresh(&mut self) -> Register {
+        self.registers += 1;
+        self.registers - 1
+    }
+
+    fn allocate(&mut self) -> Register {
+        self.free.pop().unwrap_or_else(|| self.fresh())
+    }
+
+    fn temporary(&mut self) -> Register {
+        let register = self.allocate();
+        self.temporaries.push(register);
+        register
+    }
+
+    fn new_slot(&mut self, bits: u32) -> Slot {
+        self.slots.push(bits);
+        self.slots.len() - 1
+    }
+
+    fn is_varying(&self, value: Value) -> bool {
+        self.analysis.shape(value) == Shape::Varying
+    }
+
+    fn home(&self, var: Var) -> Home {
+        match self.is_varying(var.into()) {
+            true => Home::Register(self.homes[var.id as usize]),
+            false => Home::Slot(var.id as usize),
+        }
+    }
+
+    /// Gives a register to `var` if it needs one.
+    fn define(&mut self, var: Var) -> Option<Register> {
+        let register = self.is_varying(var.into()).then(|| self.allocate())?;
+        self.homes[var.id as usize] = register;
+        Some(register)
+    }
+
+    fn slot(&mut self, value: Value) -> Slot {
+        match value {
+            Value::Var(var) => var.id as usize,
+            Value::Const(_, bits) => self.new_slot(bits),
+        }
+    }
+
+    fn register(&mut self, value: Value) -> Register {
+        let (var, step) = match (value, self.analysis.shape(value)) {
+            (Value::Const(_, bits), _) => {
+                let register = self
+                    .constants
+                    .get(&bits)
+                    .copied()
+                    .unwrap_or_else(|| self.fresh());
+                return *self.constants.entry(bits).or_insert(register);
+            }
+            (Value::Var(var), Shape::Varying) => return self.homes[var.id as usize],
+            (Value::Var(var), Shape::Uniform) => (var, 0),
+            (Value::Var(var), Shape::Linear(step)) => (var, step),
+        };
+        let to = self.temporary();
+        self.steps.push(Step::Spread {
+            to,
+            from: var.id as usize,
+            step,
+        });
+        to
+    }
+
+    /// `value` in the same kind of home as `to`.
+    fn source(&mut self, to: Home, value: Value) -> usize {
+        match to {
+            Home::Slot(_) => self.slot(value),
+            Home::Register(_) => self.register(value),
+        }
+    }
+
+    /// A variable is freed only by the block that defines it, so a loop never loses one that its
+    /// next round needs.
+    fn block(&mut self, block: &'a ir::Block) -> Block {
+        let outer = (
+            std::mem::take(&mut self.steps),
+            std::mem::take(&mut self.temporaries),
+        );
+        let mut live = BinaryHeap::new();
+        for stmt in &block.stmts {
+            self.position += 1;
+            for &var in stmt.results() {
+                live.extend(
+                    self.define(var)
+                        .map(|it| Reverse((self.last_use[var.id as usize], it))),
+                );
+            }
+            self.stmt(stmt);
+            self.free.append(&mut self.temporaries);
+            while live
+                .peek()
+                .is_some_and(|Reverse((last_use, _))| *last_use <= self.position)
+            {
+                self.free
+                    .extend(live.pop().map(|Reverse((_, register))| register));
+            }
+        }
+        self.position += 1;
+        let exit = match &block.exit {
+            Exit::Break(label, values) => self.leave(*label, values),
+            Exit::Continue(values) => self.repeat(values),
+            Exit::Unreachable => Flow::Parked,
+        };
+        self.free
+            .extend(live.into_iter().map(|Reverse((_, register))| register));
+        self.free
+            .extend(std::mem::replace(&mut self.temporaries, outer.1));
+        Block {
+            steps: std::mem::replace(&mut self.steps, outer.0),
+            exit,
+        }
+    }
+
+    fn leave(&mut self, label: Label, values: &[Value]) -> Flow {
+        let Some(&(scope, arrived)) = self.enclosing.iter().rfind(|it| it.0.label == label) else {
+            return Flow::Parked;
+        };
+        for (&result, &value) in scope.results.iter().zip(values) {
+            let to = self.home(result);
+            let from = self.source(to, value);
+            self.steps.push(match (to, arrived) {
+                (Home::Register(to), Some(_)) => Step::Merge { to, from },
+                _ => Step::Copy { to, from },
+            });
+        }
+        self.steps.extend(arrived.map(Step::Park));
+        if arrived.is_some() {
+            Flow::Parked
+        } else {
+            Flow::Break(label)
+        }
+    }
+
+    /// Sets the loop's parameters. One that feeds another is copied aside first.
+    fn repeat(&mut self, values: &[Value]) -> Flow {
+        let params = self
+            .enclosing
+            .last()
+            .map_or(&[][..], |(scope, _)| scope.params());
+        let mut copies = Vec::new();
+        for (&(param, _), &value) in params.iter().zip(values) {
+            let to = self.home(param);
+            let mut from = self.source(to, value);
+            if params.iter().any(|&(other, _)| value == other.into()) {
+                let aside = match to {
+                    Home::Slot(_) => Home::Slot(self.new_slot(0)),
+                    Home::Register(_) => Home::Register(self.temporary()),
+                };
+                self.steps.push(Step::Copy { to: aside, from });
+                let (Home::Slot(index) | Home::Register(index)) = aside;
+                from = index;
+            }
+            copies.push(Step::Copy { to, from });
+        }
+        self.steps.extend(copies);
+        Flow::Onward
+    }
+
+    fn access(&mut self, address: &ir::Address, word: usize) -> Access {
+        let indexes = address.indexes.iter().map(|index| {
+            let home = match self.analysis.shape(index.value) {
+                Shape::Uniform => Home::Slot(self.slot(index.value)),
+                _ => Home::Register(self.register(index.value)),
+            };
+            (home, index.stride / WORD, index.bound)
+        });
+        let word = address.offset / WORD + word as u32;
+        Access {
+            memory: address.memory.0 as usize,
+            word,
+            indexes: indexes.collect(),
+        }
+    }
+
+    fn stmt(&mut self, stmt: &'a Stmt) {
+        match &stmt.kind {
+            StmtKind::Let(var, op) => {
+                let step = match self.home(*var) {
+                    Home::Slot(slot) => Step::Scalar(slot, *op),
+                    Home::Register(register) => Step::Vector(register, self.in_registers(*op)),
+                };
+                self.steps.push(step);
+            }
+            StmtKind::Load(vars, address) => {
+                for (word, &var) in vars.iter().enumerate() {
+                    let step = Step::Load(self.home(var), self.access(address, word));
+                    self.steps.push(step);
+                }
+            }
+            StmtKind::Store(address, values) => {
+                for (word, &value) in values.iter().enumerate() {
+                    let step = Step::Store(self.access(address, word), self.register(value));
+                    self.steps.push(step);
+                }
+            }
+            StmtKind::Atomic(var, op, address, values) => {
+                let operand = |at: usize| values.get(at).copied().unwrap_or(Value::int(0));
+                let operands = [0, 1].map(|at| self.register(operand(at)));
+                let step = Step::Atomic(
+                    self.homes[var.id as usize],
+                    *op,
+                    self.access(address, 0),
+                    operands,
+                );
+                self.steps.push(step);
+            }
+            StmtKind::Zero(memory) => self.steps.push(Step::Zero(memory.0 as usize)),
+            StmtKind::Barrier => {}
+            StmtKind::Scope(scope) => self.scope(scope),
+        }
+    }
+
+    fn in_registers(&mut self, op: Op) -> Op {
+        op.map(|value| {
+            Var {
+                id: self.register(value) as u32,
+                ty: value.ty(),
+            }
+            .into()
+        })
+    }
+
+    fn scope(&mut self, scope: &'a ir::Scope) {
+        let arrived = self
+            .analysis
+            .is_divergent(scope.label)
+            .then(|| self.temporary());
+        for &(param, first) in scope.params() {
+            let register = self.define(param);
+            self.temporaries.extend(register);
+            let to = self.home(param);
+            let from = self.source(to, first);
+            self.steps.push(Step::Copy { to, from });
+        }
+        self.enclosing.push((scope, arrived));
+        let kind = match &scope.kind {
+            ir::ScopeKind::Block(body) => ScopeKind::Block(self.block(body)),
+            ir::ScopeKind::Loop(_, body) => ScopeKind::Loop(self.block(body)),
+            ir::ScopeKind::If(test, then, otherwise) if self.is_varying(*test) => {
+                let (test, waiting) = (self.register(*test), self.temporary());
+                ScopeKind::MaskedIf(test, waiting, [then, otherwise].map(|arm| self.block(arm)))
+            }
+            ir::ScopeKind::If(test, then, otherwise) => ScopeKind::If(
+                self.slot(*test),
+                [then, otherwise].map(|arm| self.block(arm)),
+            ),
+        };
+        self.enclosing.pop();
+        self.steps.push(Step::Scope(Box::new(Scope {
+            label: scope.label,
+            arrived,
+            kind,
+        })));
+    }
+}

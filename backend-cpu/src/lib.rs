@@ -1,0 +1,24 @@
+//! Tripod's CPU backend. Applications use it through `tripod`.
+//!
+//! - A kernel from `kernels!` is native code that runs a gang of invocations in SIMD lanes. It is
+//!   compiled for each [`InstructionSet`], and one is chosen at run time.
+//! - Any other kernel is interpreted, one operation at a time across a whole workgroup.
+//! - One thread runs a whole workgroup, and workgroups spread over threads. The calling thread is
+//!   one of them, and runs small launches alone.
+//! - Work finishes inside the call that queues it, so streams and events are trivial.
+//!
+//! The safety argument for all access to buffers is at the top of `memory.rs`.
+
+#![allow(unsafe_code)]
+
+mod backend;
+mod device;
+mod grid;
+mod interpreter;
+mod memory;
+#[doc(hidden)]
+pub mod native;
+#[doc(hidden)]
+pub mod simd;
+
+pub use backend::{Cpu, InstructionSet};

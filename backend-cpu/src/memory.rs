@@ -1,0 +1,184 @@
+//! Buffers in host memory.
+//!
+//! # Safety argument
+//!
+//! Workgroups on different threads share buffers, and a kernel may race. It must then get
+//! unspecified values, and still stay inside its buffers. Four rules give that.
+//!
+//! 1. **No slice.** No `&[u32]` or `&mut [u32]` is ever formed over a buffer, so the compiler is
+//!    never told that it is unchanging or unshared. The interpreter sees `&[AtomicU32]`. Native
+//!    code uses raw pointers with volatile, masked-vector or atomic accesses.
+//! 2. **A race never decides a range check.** Each index is compared with its bound as a value in
+//!    a register, and that same value forms the address. The load that made it is volatile or an
+//!    intrinsic, which the compiler does not repeat. Bounds are constants, or come from the sizes
+//!    of the bindings, and never from a buffer. `native::Loaded` checks each binding against the
+//!    least size that the code was generated for, which covers the constant parts of addresses.
+//! 3. **A lane writes only its own words.** A masked store to a buffer is a masked instruction or
+//!    a loop over lanes. It is never load, blend and store, which would undo a neighbour's write.
+//!    A vector load may read words in range that no active lane asked for, and drops them.
+//! 4. **Every word is initialised**, from allocation on, and every bit pattern is a valid value.
+//!
+//! Rust has no atomic vector access, so in its abstract model a racing volatile access is still a
+//! data race. On every supported target it is one plain instruction that yields some mixture of
+//! the words written, and the rules above make any such value harmless. The same holds for copies.
+//! `tripod-core` keeps copies and launches on different threads from overlapping in a buffer.
+
+use std::alloc::{self, Layout};
+use std::marker::PhantomData;
+use std::ptr::NonNull;
+use std::sync::atomic::AtomicU32;
+
+/// Gathers take signed 32-bit offsets, so a binding has fewer than 2^31 words.
+pub(crate) const MOST_BINDING_BYTES: u64 = (1 << 33) - 256;
+pub(crate) const MOST_BUFFER_BYTES: u64 = 1 << 42;
+
+/// A cache line, so that a vector access at a multiple of its own size touches only one.
+const ALIGNMENT: usize = 64;
+
+pub(crate) struct HostBuffer {
+    allocation: NonNull<u8>,
+    layout: Layout,
+    words: usize,
+}
+
+// SAFETY: it owns its allocation, and all access follows the module's rules.
+unsafe impl Send for HostBuffer {}
+// SAFETY: as above.
+unsafe impl Sync for HostBuffer {}
+
+impl HostBuffer {
+    /// Zeroed memory, or `None` if the system has none.
+    pub(crate) fn new(bytes: u64) -> Option<Self> {
+        let words = usize::try_from(bytes.div_ceil(4)).ok()?;
+        // Aligning by hand lets the allocator hand over fresh pages without touching them.
+        let layout = Layout::array::<u32>(words.checked_add(ALIGNMENT / 4)?).ok()?;
+        // SAFETY: the layout is not empty.
+        let allocation = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?;
+        #[cfg(target_os = "linux")]
+        ask_for_huge_pages(allocation.as_ptr(), layout.size());
+        Some(Self {
+            allocation,
+            layout,
+            words,
+        })
+    }
+
+    pub(crate) fn all(&self) -> Words<'_> {
+        let start = self
+            .allocation
+            .as_ptr()
+            .map_addr(|at| at.next_multiple_of(ALIGNMENT));
+        Words {
+            start: start.cast(),
+            len: self.words,
+            owner: PhantomData,
+        }
+    }
+}
+
+impl Drop for HostBuffer {
+    fn drop(&mut self) {
+        // SAFETY: `new` allocated it with this layout, and no `Words` outlives it.
+        unsafe { alloc::dealloc(self.allocation.as_ptr(), self.layout) }
+    }
+}
+
+/// Streaming through small pages is bound by page faults and TLB misses. Refusal is harmless.
+#[cfg(target_os = "linux")]
+fn ask_for_huge_pages(start: *mut u8, bytes: usize) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let skipped = start.align_offset(HUGE_PAGE);
+    let whole_pages = bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if whole_pages > 0 {
+        // SAFETY: the range lies inside the allocation, and the advice changes no contents.
+        unsafe { libc::madvise(start.add(skipped).cast(), whole_pages, libc::MADV_HUGEPAGE) };
+    }
+}
+
+/// A range of words that other threads may be reading and writing.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Words<'a> {
+    start: *mut u32,
+    len: usize,
+    owner: PhantomData<&'a [AtomicU32]>,
+}
+
+// SAFETY: it stands for a `&[AtomicU32]`.
+unsafe impl Send for Words<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for Words<'_> {}
+
+impl<'a> From<&'a [AtomicU32]> for Words<'a> {
+    fn from(words: &'a [AtomicU32]) -> Self {
+        Self {
+            start: words.as_ptr().cast_mut().cast(),
+            len: words.len(),
+            owner: PhantomData,
+        }
+    }
+}
+
+impl<'a> Words<'a> {
+    pub(crate) fn start(self) -> *mut u32 {
+        self.start
+    }
+
+    pub(crate) fn bytes(self) -> u64 {
+        self.len as u64 * 4
+    }
+
+    /// A part of it, or `None` if that is not whole words inside it.
+    pub(crate) fn part(self, offset: u64, bytes: u64) -> Option<Self> {
+        let fits = offset.checked_add(bytes)? <= self.bytes() && (offset | bytes).is_multiple_of(4);
+        let start = self.start.wrapping_add((offset / 4) as usize);
+        fits.then_some(Self {
+            start,
+            len: (bytes / 4) as usize,
+            ..self
+        })
+    }
+
+    /// The whole elements of `stride` bytes that follow `offset`.
+    pub(crate) fn array_length(self, offset: u32, stride: u32) -> u32 {
+        let bytes = self.bytes().min(MOST_BINDING_BYTES);
+        (bytes.saturating_sub(offset.into()) / u64::from(stride)) as u32
+    }
+
+    pub(crate) fn atomics(self) -> &'a [AtomicU32] {
+        // SAFETY: the words are live for 'a, aligned and initialised, and atomics may be shared.
+        unsafe { std::slice::from_raw_parts(self.start.cast(), self.len) }
+    }
+
+    /// Copies in as much of `data` as fits.
+    pub(crate) fn write(self, data: &[u8]) {
+        // SAFETY: both ranges hold that many bytes, and by rule 1 no slice overlaps a buffer.
+        unsafe {
+            self.start
+                .cast::<u8>()
+                .copy_from_nonoverlapping(data.as_ptr(), data.len().min(self.len * 4))
+        }
+    }
+
+    /// Copies out as much as fits in `data`.
+    pub(crate) fn read(self, data: &mut [u8]) {
+        // SAFETY: as in `write`.
+        unsafe {
+            self.start
+                .cast::<u8>()
+                .copy_to_nonoverlapping(data.as_mut_ptr(), data.len().min(self.len * 4))
+        }
+    }
+
+    /// Copies in as much of `from` as fits.
+    pub(crate) fn copy_from(self, from: Words<'_>) {
+        // SAFETY: both ranges hold that many words, and this copy allows overlap.
+        unsafe { self.start.copy_from(from.start, self.len.min(from.len)) }
+    }
+
+    pub(crate) fn fill(self, word: u32) {
+        for at in 0..self.len {
+            // SAFETY: `at` is inside the range.
+            unsafe { self.start.add(at).write(word) }
+        }
+    }
+}

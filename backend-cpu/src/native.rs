@@ -1,0 +1,212 @@
+//! What the code from `kernels!` is built on. **Internal**: it changes with the compiler.
+
+use std::sync::Once;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+pub use tripod_compiler::ir::AtomicOp;
+use tripod_compiler::limits::NATIVE_STATEMENTS;
+use tripod_core::backend::warn;
+
+pub use crate::__native_kernel as native_kernel;
+use crate::InstructionSet;
+pub use crate::grid::Groups;
+use crate::memory::Words;
+
+/// What every workgroup of a launch sees.
+pub struct Frame<'a> {
+    pub(crate) bindings: &'a [Words<'a>],
+    /// `num_workgroups`.
+    pub groups: [u32; 3],
+}
+
+impl Frame<'_> {
+    /// The start of a binding.
+    #[inline]
+    pub fn words(&self, binding: usize) -> *mut u32 {
+        self.bindings[binding].start()
+    }
+
+    /// The length of the run-time array at `offset` in a binding. It is below 2^31.
+    #[inline]
+    pub fn array_length(&self, binding: usize, offset: u32, stride: u32) -> u32 {
+        self.bindings[binding].array_length(offset, stride)
+    }
+}
+
+/// Runs workgroups, with the thread's scratch space.
+pub type Entry = unsafe fn(&Frame<'_>, Groups<'_>, *mut u32);
+
+/// One kernel, compiled for each instruction set.
+pub struct Code {
+    avx512: Option<Entry>,
+    avx2: Option<Entry>,
+    baseline: Entry,
+    min_bytes: &'static [u64],
+    scratch_words: usize,
+    cost: u64,
+}
+
+impl Code {
+    /// # Safety
+    ///
+    /// On a processor with its instruction set, and given bindings of at least `min_bytes` and
+    /// `scratch_words` of scratch space, each entry must follow the rules in `memory.rs`.
+    pub const unsafe fn new(
+        (avx512, avx2, baseline): (Option<Entry>, Option<Entry>, Entry),
+        min_bytes: &'static [u64],
+        scratch_words: usize,
+        cost: u64,
+    ) -> Self {
+        Self {
+            avx512,
+            avx2,
+            baseline,
+            min_bytes,
+            scratch_words,
+            cost,
+        }
+    }
+}
+
+/// Compiles a function for each instruction set whose gangs have at most `most_lanes`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __native_kernel {
+    (most_lanes: $lanes:tt, min_bytes: $bytes:expr, scratch_words: $words:expr, cost: $cost:expr, $run:item) => {{
+        const ENTRIES: (Option<$crate::native::Entry>, Option<$crate::native::Entry>, $crate::native::Entry) = (
+            $crate::__native_kernel!(@avx512 $lanes $run),
+            $crate::__native_kernel!(@x86 __with_avx2 avx2 $run),
+            $crate::__native_kernel!(@entry __with_baseline baseline $run),
+        );
+        // SAFETY: the compiler wrote the function and these figures together.
+        unsafe { $crate::native::Code::new(ENTRIES, &$bytes, $words, $cost) }
+    }};
+    (@avx512 16 $run:item) => { $crate::__native_kernel!(@x86 __with_avx512 avx512 $run) };
+    (@avx512 8 $run:item) => { None };
+    (@x86 $with:ident $set:ident $run:item) => {{
+        #[cfg(target_arch = "x86_64")]
+        let entry = Some($crate::__native_kernel!(@entry $with $set $run));
+        #[cfg(not(target_arch = "x86_64"))]
+        let entry = None;
+        entry
+    }};
+    (@entry $with:ident $set:ident $run:item) => {{
+        mod $set {
+            use $crate::{native as rt, simd::$set as v};
+            $crate::$with! { $run }
+        }
+        $set::run as $crate::native::Entry
+    }};
+}
+
+/// What `kernels!` made of one kernel.
+pub enum Generated {
+    /// Native code.
+    Optimised(Code),
+    /// Native code, in a crate that was built without optimisation.
+    Unoptimised(Code),
+    /// Nothing.
+    TooLarge,
+}
+
+impl Generated {
+    /// The code for an instruction set that the processor has, or why there is none.
+    pub(crate) fn load(&'static self, name: &str, set: InstructionSet) -> Result<Loaded, String> {
+        static SLOW_BUILD: Once = Once::new();
+        let code = match self {
+            Self::Optimised(code) => code,
+            Self::Unoptimised(code) => {
+                SLOW_BUILD.call_once(|| {
+                    warn(
+                        "kernels were built without optimisation, so the CPU runs them very \
+                         slowly; use --release, or put `opt-level = 1` under [profile.dev]",
+                    );
+                });
+                code
+            }
+            Self::TooLarge => {
+                let reason = format!("it has more than {NATIVE_STATEMENTS} operations");
+                warn(format_args!(
+                    "kernel `{name}` is interpreted on the CPU, because {reason}"
+                ));
+                return Err(reason);
+            }
+        };
+        // Each set includes those below it.
+        let entry = match set {
+            InstructionSet::Avx512 => code.avx512.or(code.avx2),
+            InstructionSet::Avx2 => code.avx2,
+            InstructionSet::Baseline => None,
+        };
+        Ok(Loaded {
+            code,
+            entry: entry.unwrap_or(code.baseline),
+        })
+    }
+}
+
+/// Native code that this processor can run.
+pub(crate) struct Loaded {
+    code: &'static Code,
+    entry: Entry,
+}
+
+/// The same, with bindings that are large enough for it.
+pub(crate) struct Ready<'a>(&'a Loaded, &'a Frame<'a>);
+
+impl Loaded {
+    pub(crate) fn with<'a>(&'a self, frame: &'a Frame<'a>) -> Option<Ready<'a>> {
+        let (given, least) = (frame.bindings, self.code.min_bytes);
+        let fits =
+            given.len() == least.len() && given.iter().zip(least).all(|(a, b)| a.bytes() >= *b);
+        fits.then_some(Ready(self, frame))
+    }
+}
+
+impl Ready<'_> {
+    pub(crate) fn cost(&self) -> u64 {
+        self.0.code.cost
+    }
+
+    pub(crate) fn scratch_words(&self) -> usize {
+        self.0.code.scratch_words
+    }
+
+    /// Runs `groups`, with scratch space that only this thread uses.
+    pub(crate) fn run(&self, groups: Groups<'_>, scratch: Words<'_>) -> Option<()> {
+        let scratch = scratch.part(0, self.scratch_words() as u64 * 4)?;
+        // SAFETY: `load` chose an instruction set that the processor has, `with` checked the
+        // bindings, and the scratch space was checked just now: all that `Code::new` asks.
+        unsafe { (self.0.entry)(self.1, groups, scratch.start()) };
+        Some(())
+    }
+}
+
+/// An atomic operation on a word that only this thread uses. Returns its old value.
+#[inline(always)]
+pub fn update_local(op: AtomicOp, word: &AtomicU32, value: u32, expected: u32) -> u32 {
+    let old = word.load(Relaxed);
+    word.store(op.eval(old, value, expected), Relaxed);
+    old
+}
+
+/// An atomic operation on a word of a buffer. Returns its old value.
+#[inline(always)]
+pub fn update_shared(op: AtomicOp, word: &AtomicU32, value: u32, expected: u32) -> u32 {
+    match op {
+        AtomicOp::Load => word.load(Relaxed),
+        AtomicOp::Add if value == 0 => word.load(Relaxed),
+        AtomicOp::Add => word.fetch_add(value, Relaxed),
+        AtomicOp::Exchange => word.swap(value, Relaxed),
+        AtomicOp::Store => {
+            word.store(value, Relaxed);
+            0
+        }
+        // Writing nothing where nothing changes leaves the cache line shared.
+        _ => {
+            let change = |old| Some(op.eval(old, value, expected)).filter(|&new| new != old);
+            word.fetch_update(Relaxed, Relaxed, change)
+                .unwrap_or_else(|old| old)
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! One function for each operation of the IR, named as the IR names it.
+
+/// Defines them for a module's `Ints`, `Signed`, `Floats`, `Mask` and `token`. `$with` is the
+/// macro that enables its instruction set.
+macro_rules! arithmetic {
+    ($with:ident) => {
+        pub const LANES: usize = Ints::LEN;
+
+        arithmetic! { @define $with
+            splat_int(a: u32) -> Ints = Ints::splat(token(), a);
+            splat_float(a: f32) -> Floats = Floats::splat(token(), a);
+            splat_bool(a: bool) -> Mask = Mask::splat(token(), a);
+            linear(first: u32, step: u32) -> Ints = {
+                let lanes = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
+                Ints::from_slice(token(), &lanes[..LANES]) * step + first
+            };
+            first_int(a: Ints) -> u32 = a[0];
+            first_float(a: Floats) -> f32 = a[0];
+            last_active(m: Mask, a: Ints) -> u32 = a[(m.to_bitmask() | 1).ilog2() as usize % LANES];
+            any(m: Mask) -> bool = m.any_true();
+            each(a: Ints, f: impl Fn(u32) -> u32) -> Ints = {
+                let mut lanes = a.to_array();
+                for lane in &mut lanes {
+                    *lane = f(*lane);
+                }
+                Ints::load_array(token(), lanes)
+            };
+
+            not(a: Mask) -> Mask = !a;
+            and_bool(a: Mask, b: Mask) -> Mask = a & b;
+            or_bool(a: Mask, b: Mask) -> Mask = a | b;
+            xor_bool(a: Mask, b: Mask) -> Mask = a ^ b;
+            select_bool(m: Mask, a: Mask, b: Mask) -> Mask = m.select(a, b);
+            select_int(m: Mask, a: Ints, b: Ints) -> Ints = m.select(a, b);
+            select_float(m: Mask, a: Floats, b: Floats) -> Floats = m.select(a, b);
+
+            add(a: Ints, b: Ints) -> Ints = a + b;
+            sub(a: Ints, b: Ints) -> Ints = a - b;
+            mul(a: Ints, b: Ints) -> Ints = a * b;
+            div_u(a: Ints, b: Ints) -> Ints = {
+                let (mut lanes, divisors) = (a.to_array(), b.to_array());
+                for (lane, divisor) in lanes.iter_mut().zip(&divisors) {
+                    *lane = math::divide(*lane, *divisor);
+                }
+                Ints::load_array(token(), lanes)
+            };
+            div_s(a: Ints, b: Ints) -> Ints = {
+                let size = div_u(a.cast_signed().unsigned_abs(), b.cast_signed().unsigned_abs());
+                let sign = ((a ^ b).cast_signed() >> 31).cast_unsigned();
+                (size ^ sign) - sign
+            };
+            rem_u(a: Ints, b: Ints) -> Ints = a - div_u(a, b) * b;
+            rem_s(a: Ints, b: Ints) -> Ints = a - div_s(a, b) * b;
+            min_u(a: Ints, b: Ints) -> Ints = a.min(b);
+            max_u(a: Ints, b: Ints) -> Ints = a.max(b);
+            min_s(a: Ints, b: Ints) -> Ints = a.cast_signed().min(b.cast_signed()).cast_unsigned();
+            max_s(a: Ints, b: Ints) -> Ints = a.cast_signed().max(b.cast_signed()).cast_unsigned();
+            and_int(a: Ints, b: Ints) -> Ints = a & b;
+            or_int(a: Ints, b: Ints) -> Ints = a | b;
+            xor_int(a: Ints, b: Ints) -> Ints = a ^ b;
+            shl(a: Ints, b: Ints) -> Ints = a << b;
+            shr_u(a: Ints, b: Ints) -> Ints = a >> b;
+            shr_s(a: Ints, b: Ints) -> Ints = (a.cast_signed() >> b.cast_signed()).cast_unsigned();
+            count_ones(a: Ints) -> Ints = a.count_ones();
+            leading_zeros(a: Ints) -> Ints = each(a, u32::leading_zeros);
+            reverse_bits(a: Ints) -> Ints = a.reverse_bits();
+            eq(a: Ints, b: Ints) -> Mask = a.simd_eq(b);
+            ne(a: Ints, b: Ints) -> Mask = !a.simd_eq(b);
+            lt_u(a: Ints, b: Ints) -> Mask = a.simd_lt(b);
+            le_u(a: Ints, b: Ints) -> Mask = a.simd_le(b);
+            lt_s(a: Ints, b: Ints) -> Mask = a.cast_signed().simd_lt(b.cast_signed());
+            le_s(a: Ints, b: Ints) -> Mask = a.cast_signed().simd_le(b.cast_signed());
+
+            fadd(a: Floats, b: Floats) -> Floats = a + b;
+            fsub(a: Floats, b: Floats) -> Floats = a - b;
+            fmul(a: Floats, b: Floats) -> Floats = a * b;
+            fdiv(a: Floats, b: Floats) -> Floats = a / b;
+            fma(a: Floats, b: Floats, c: Floats) -> Floats = a.mul_add(b, c);
+            scalar_fma(a: f32, b: f32, c: f32) -> f32 = if FUSES { a.mul_add(b, c) } else { a * b + c };
+            fmin(a: Floats, b: Floats) -> Floats = a.min_precise(b);
+            fmax(a: Floats, b: Floats) -> Floats = a.max_precise(b);
+            fneg(a: Floats) -> Floats = -a;
+            fabs(a: Floats) -> Floats = a.abs();
+            floor(a: Floats) -> Floats = a.floor();
+            ceil(a: Floats) -> Floats = a.ceil();
+            trunc(a: Floats) -> Floats = a.trunc();
+            round(a: Floats) -> Floats = a.round_ties_even();
+            sqrt(a: Floats) -> Floats = a.sqrt();
+            exp(a: Floats) -> Floats = math::exp(token(), a);
+            exp2(a: Floats) -> Floats = math::exp2(token(), a);
+            log(a: Floats) -> Floats = math::log(token(), a);
+            log2(a: Floats) -> Floats = math::log2(token(), a);
+            sin(a: Floats) -> Floats = math::sin(token(), a);
+            cos(a: Floats) -> Floats = math::cos(token(), a);
+            feq(a: Floats, b: Floats) -> Mask = a.simd_eq(b);
+            fne(a: Floats, b: Floats) -> Mask = !a.simd_eq(b);
+            flt(a: Floats, b: Floats) -> Mask = a.simd_lt(b);
+            fle(a: Floats, b: Floats) -> Mask = a.simd_le(b);
+
+            signed_to_float(a: Ints) -> Floats = a.cast_signed().to_float();
+            unsigned_to_float(a: Ints) -> Floats = a.to_float();
+            float_to_signed(a: Floats) -> Ints = a.to_int::<Signed>().cast_unsigned();
+            float_to_unsigned(a: Floats) -> Ints = a.to_int();
+            to_bits(a: Floats) -> Ints = a.to_bits();
+            from_bits(a: Ints) -> Floats = Floats::from_bits(a);
+        }
+    };
+    (@define $with:ident $($name:ident($($argument:ident: $ty:ty),*) -> $result:ty = $body:expr;)*) => {
+        $with! {$(
+            #[inline]
+            pub fn $name($($argument: $ty),*) -> $result {
+                $body
+            }
+        )*}
+    };
+}

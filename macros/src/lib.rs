@@ -1,0 +1,25 @@
+//! The procedural half of `tripod::kernels!`. **Internal**: use the `tripod` crate.
+//!
+//! The generated code names Tripod only through `__tripod`, an alias of the `$crate` that the
+//! wrapper passes in, and the rest of Rust only by absolute paths. WGSL names cannot start with two
+//! underscores, so no kernel can shadow either.
+
+mod input;
+mod module;
+mod types;
+
+use proc_macro::TokenStream;
+
+/// Takes `$crate;` and then the input of `tripod::kernels!`.
+#[proc_macro]
+pub fn kernels(tokens: TokenStream) -> TokenStream {
+    let input = syn::parse_macro_input!(tokens as input::Input);
+    let expand =
+        |it| module::expand(&input.tripod, it).unwrap_or_else(syn::Error::into_compile_error);
+    input
+        .modules
+        .iter()
+        .map(expand)
+        .collect::<proc_macro2::TokenStream>()
+        .into()
+}

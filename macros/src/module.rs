@@ -1,0 +1,191 @@
+//! One `mod` of `kernels!`: a launch function and native code for each entry point.
+
+use std::path::PathBuf;
+
+use proc_macro2::{TokenStream, TokenTree};
+use quote::{format_ident, quote};
+use syn::{Error, Result};
+use tripod_compiler::{BindingKind, CompileError, Compiled, Interface, Module, Source, rust};
+
+use crate::input::ModuleInput;
+use crate::types::{Types, identifier, scalar_value};
+
+pub(crate) fn expand(tripod: &TokenTree, input: &ModuleInput) -> Result<TokenStream> {
+    let root = PathBuf::from(std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default());
+    let (mut source, mut paths) = (Source::default(), Vec::new());
+    for file in &input.files {
+        let path = root.join(file.value());
+        source.push_file(&file.value(), &path).map_err(|error| {
+            let hint = "paths start at the folder of the crate's Cargo.toml";
+            Error::new(
+                file.span(),
+                format!("cannot read {}: {error}; {hint}", path.display()),
+            )
+        })?;
+        paths.push(path.display().to_string());
+    }
+    input
+        .aliases
+        .iter()
+        .for_each(|(name, ty)| source.push_alias(name, ty));
+
+    let refuse = |error: CompileError| Error::new(input.span(), error);
+    let module = Module::parse(source).map_err(refuse)?;
+    let (mut types, mut kernels) = (Types::default(), TokenStream::new());
+    for entry in module.entry_points() {
+        let compiled = module
+            .compile(Some(entry), &input.overrides)
+            .map_err(refuse)?;
+        kernels.extend([
+            launch_function(&compiled, &mut types),
+            kernel_module(&compiled)?,
+        ]);
+    }
+
+    let ModuleInput {
+        attributes,
+        visibility,
+        name,
+        ..
+    } = input;
+    let (names, texts): (Vec<&str>, Vec<&str>) = module.source().files().unzip();
+    let doc = format!("The kernels of `{}`.", names[..paths.len()].join("`, `"));
+    let structs = types.structs.values();
+    Ok(quote! {
+        #(#attributes)*
+        #[doc = #doc]
+        #[allow(dead_code, nonstandard_style, clippy::all, clippy::pedantic, clippy::restriction)]
+        #visibility mod #name {
+            use #tripod::__private as __tripod;
+
+            // Tells cargo to rebuild when a file changes.
+            #(const _: &[::core::primitive::u8] = ::core::include_bytes!(#paths);)*
+            static __FILES: &[(&::core::primitive::str, &::core::primitive::str)] = &[#((#names, #texts)),*];
+
+            #(#structs)*
+            #kernels
+        }
+    })
+}
+
+fn launch_function(compiled: &Compiled, types: &mut Types) -> TokenStream {
+    let Interface {
+        entry,
+        bindings,
+        workgroup_size,
+        ..
+    } = &compiled.interface;
+    let mut doc =
+        format!("Starts a launch of `{entry}`, whose workgroups are {workgroup_size:?}.\n");
+    let (mut parameters, mut calls) = (Vec::new(), Vec::new());
+    for (binding, layout) in bindings.iter().zip(&compiled.layouts) {
+        let (name, label) = (identifier(&binding.name), &binding.name);
+        doc += &format!("\n- `{label}`: `{}`", binding.type_name);
+        if binding.kind == BindingKind::Uniform {
+            let ty = types.value(layout);
+            parameters.push(quote!(#name: #ty));
+            calls.push(quote!(.value(#label, #name)));
+        } else {
+            let element = types.buffer_element(layout);
+            let view = if binding.kind == BindingKind::Read {
+                quote!(View)
+            } else {
+                quote!(ViewMut)
+            };
+            let view = quote!(__tripod::#view<'a, #element>);
+            parameters.push(quote!(#name: impl ::core::convert::Into<#view>));
+            calls.push(quote!(.bind(#label, ::core::convert::Into::<#view>::into(#name))));
+        }
+    }
+    let entry = identifier(entry);
+    quote! {
+        #[doc = #doc]
+        #[inline]
+        pub fn #entry<'a>(#(#parameters),*) -> __tripod::Call<'a> {
+            #entry::kernel().call() #(#calls)*
+        }
+    }
+}
+
+fn kernel_module(compiled: &Compiled) -> Result<TokenStream> {
+    let Interface {
+        entry,
+        overrides,
+        bindings,
+        workgroup_size,
+        workgroup_bytes,
+        ..
+    } = &compiled.interface;
+    let generated = match rust::write(&compiled.program) {
+        Some(text) => {
+            let code: TokenStream = text.parse()?;
+            let variant = if is_optimised() {
+                quote!(Optimised)
+            } else {
+                quote!(Unoptimised)
+            };
+            quote!(#variant(#code))
+        }
+        None => quote!(TooLarge),
+    };
+    let bindings = bindings.iter().map(|it| {
+        let tripod_compiler::Binding {
+            name,
+            group,
+            binding,
+            type_name,
+            min_bytes,
+            element_bytes,
+            ..
+        } = it;
+        let (kind, scalar) = (
+            format_ident!("{}", format!("{:?}", it.kind)),
+            scalar_value(it.scalar),
+        );
+        quote! {
+            __tripod::Binding::from_parts(
+                #name, (#group, #binding), __tripod::BindingKind::#kind, #type_name, #scalar,
+                (#min_bytes, #element_bytes),
+            )
+        }
+    });
+    let overrides = overrides.iter().map(|(key, value)| quote!((#key, #value)));
+    let (ident, doc) = (identifier(entry), format!("The entry point `{entry}`."));
+    Ok(quote! {
+        #[doc = #doc]
+        pub mod #ident {
+            use super::__tripod::{self, native as rt};
+
+            /// Its `@workgroup_size`.
+            pub const WORKGROUP_SIZE: [u32; 3] = [#(#workgroup_size),*];
+
+            #[allow(unused, unreachable_code)]
+            static GENERATED: rt::Generated = rt::Generated::#generated;
+
+            /// The kernel itself, to load ahead of time or to call with bindings given by name.
+            pub fn kernel() -> &'static __tripod::Kernel {
+                static KERNEL: ::std::sync::LazyLock<__tripod::Kernel> = ::std::sync::LazyLock::new(|| {
+                    let interface = __tripod::Interface::from_parts(
+                        #entry, &[#(#overrides),*], ::std::vec![#(#bindings),*], WORKGROUP_SIZE,
+                        #workgroup_bytes,
+                    );
+                    __tripod::Kernel::from_parts(super::__FILES, interface, &GENERATED)
+                });
+                &KERNEL
+            }
+        }
+    })
+}
+
+/// Whether rustc, whose process this is, was asked to optimise the calling crate. No `cfg` tells:
+/// `debug_assertions` stays on in a dev profile that is optimised.
+fn is_optimised() -> bool {
+    std::env::args_os().fold(false, |optimised, argument| {
+        let argument = argument.to_string_lossy();
+        match argument.trim_start_matches("-C").strip_prefix("opt-level=") {
+            Some(level) => level != "0",
+            // Flags in an `@file` cannot be seen, and a false warning is worse than none.
+            None => optimised || argument == "-O" || argument.starts_with('@'),
+        }
+    })
+}

@@ -1,0 +1,163 @@
+//! Rust types with the layout of WGSL's.
+
+use std::collections::BTreeMap;
+
+use proc_macro2::{Ident, Literal, Span, TokenStream};
+use quote::{format_ident, quote};
+use tripod_compiler::Scalar;
+use tripod_compiler::layout::{Layout, Member};
+
+/// A WGSL name in Rust, where it may be a keyword.
+pub(crate) fn identifier(name: &str) -> Ident {
+    Ident::new_raw(name, Span::call_site())
+}
+
+/// An expression of type `Option<Scalar>`.
+pub(crate) fn scalar_value(scalar: Option<Scalar>) -> TokenStream {
+    match scalar.map(|scalar| format_ident!("{}", format!("{scalar:?}"))) {
+        Some(variant) => quote!(::core::option::Option::Some(__tripod::Scalar::#variant)),
+        None => quote!(::core::option::Option::None),
+    }
+}
+
+fn number(scalar: Option<Scalar>) -> TokenStream {
+    let name = format_ident!(
+        "{}",
+        scalar.map_or("u8".to_owned(), |scalar| scalar.to_string())
+    );
+    quote!(::core::primitive::#name)
+}
+
+/// The structs that the bindings of one module use, by name.
+#[derive(Default)]
+pub(crate) struct Types {
+    pub(crate) structs: BTreeMap<String, TokenStream>,
+}
+
+impl Types {
+    /// The element type of a buffer for a storage binding.
+    pub(crate) fn buffer_element(&mut self, layout: &Layout) -> TokenStream {
+        match layout {
+            Layout::Array {
+                element, stride, ..
+            } => self.padded(element, *stride),
+            // Rust has no such sized type, so the buffer holds its numbers, or else its bytes.
+            Layout::Struct { members, .. } if layout.runtime_array().is_some() => {
+                members
+                    .iter()
+                    .for_each(|member| drop(self.buffer_element(&member.layout)));
+                number(layout.scalar())
+            }
+            _ => self.value(layout),
+        }
+    }
+
+    /// The type of a value of fixed size.
+    pub(crate) fn value(&mut self, layout: &Layout) -> TokenStream {
+        if let Layout::Struct {
+            name,
+            members,
+            size,
+        } = layout
+        {
+            if !self.structs.contains_key(name) {
+                let definition = self.define(name, members, *size, layout.scalar());
+                self.structs.insert(name.clone(), definition);
+            }
+            let name = identifier(name);
+            return quote!(#name);
+        }
+        let Some((element, count, stride)) = layout.elements() else {
+            return number(layout.scalar());
+        };
+        let (element, count) = (self.padded(element, stride), count.unwrap_or(0) as usize);
+        quote!([#element; #count])
+    }
+
+    /// The type of an element that fills its stride. Only a `vec3` does not do so by itself.
+    fn padded(&mut self, element: &Layout, stride: u32) -> TokenStream {
+        if element.size() == stride {
+            return self.value(element);
+        }
+        let (number, count) = (number(element.scalar()), stride as usize / 4);
+        quote!([#number; #count])
+    }
+
+    fn define(
+        &mut self,
+        name: &str,
+        members: &[Member],
+        size: u32,
+        scalar: Option<Scalar>,
+    ) -> TokenStream {
+        let names: Vec<Ident> = members
+            .iter()
+            .map(|member| identifier(&member.name))
+            .collect();
+        let labels = members.iter().map(|member| &member.name);
+        let types: Vec<TokenStream> = members
+            .iter()
+            .map(|member| self.value(&member.layout))
+            .collect();
+        let ends = members.iter().skip(1).map(|next| next.offset).chain([size]);
+        let (mut fields, mut paddings) = (TokenStream::new(), TokenStream::new());
+        for (at, (member, end)) in members.iter().zip(ends).enumerate() {
+            let (name, ty, doc) = (&names[at], &types[at], format!("`{}`.", member.layout));
+            fields.extend(quote!(#[doc = #doc] pub #name: #ty,));
+            let words = (end - member.offset - member.layout.size()) as usize / 4;
+            if words > 0 {
+                let padding = format_ident!("__padding{at}");
+                fields
+                    .extend(quote!(#[doc(hidden)] pub #padding: [::core::primitive::u32; #words],));
+                paddings.extend(quote!(#padding: [0; #words],));
+            }
+        }
+        let (ident, size, scalar) = (
+            identifier(name),
+            Literal::u32_unsuffixed(size),
+            scalar_value(scalar),
+        );
+        let doc =
+            format!("WGSL's `{name}`, with its padding. Build it with `new`, or from `Default`.");
+        quote! {
+            #[doc = #doc]
+            #[repr(C)]
+            #[derive(Clone, Copy)]
+            pub struct #ident { #fields }
+
+            impl #ident {
+                /// Takes the members in order.
+                pub const fn new(#(#names: #types),*) -> Self {
+                    Self { #(#names,)* #paddings }
+                }
+            }
+
+            // SAFETY: every field is made of 4-byte numbers, so `repr(C)` leaves no gap.
+            const _: () = ::core::assert!(::core::mem::size_of::<#ident>() == #size);
+            unsafe impl __tripod::bytemuck::Zeroable for #ident {}
+            unsafe impl __tripod::bytemuck::Pod for #ident {}
+
+            impl __tripod::Element for #ident {
+                const SCALAR: ::core::option::Option<__tripod::Scalar> = #scalar;
+            }
+
+            impl ::core::default::Default for #ident {
+                fn default() -> Self {
+                    __tripod::bytemuck::Zeroable::zeroed()
+                }
+            }
+
+            impl ::core::cmp::PartialEq for #ident {
+                fn eq(&self, other: &Self) -> ::core::primitive::bool {
+                    #(self.#names == other.#names)&&*
+                }
+            }
+
+            impl ::core::fmt::Debug for #ident {
+                fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+                    f.debug_struct(#name)#(.field(#labels, &self.#names))*.finish()
+                }
+            }
+        }
+    }
+}

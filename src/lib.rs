@@ -1,0 +1,88 @@
+//! Write a compute kernel once, in WGSL, and run it on the device that you name and no other.
+//!
+//! ```
+//! tripod::kernels!(mod blas = "bench/saxpy.wgsl"); // a bad kernel is a compile error
+//!
+//! # fn main() -> tripod::Result<()> {
+//! let device = tripod::open("cpu")?; // or "wgpu", "cuda:1", "cuda,wgpu,cpu"
+//! let stream = device.stream()?;
+//! let x = stream.upload(&[1.0f32; 1000])?;
+//! let mut y = device.alloc::<f32>(1000)?;
+//! stream.launch(blas::saxpy(&x, &mut y, 1000).over(1000))?;
+//! assert_eq!(stream.download(&y)?, [0.5; 1000]);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! - [`open`] gives a [`Device`]. There is no current or default device, and nothing falls back
+//!   silently: opening `cpu` never loads a GPU driver.
+//! - A device makes [`Buffer`]s and [`Stream`]s. A stream queues copies and launches.
+//! - [`kernels!`] compiles WGSL while your crate builds, and [`Kernel::from_wgsl`] at run time.
+//! - Every failure is an [`Error`].
+//! - To add a backend, see [`backend`].
+
+mod open;
+
+pub use open::{BackendDevices, Options, open};
+pub use tripod_backend_cpu::InstructionSet;
+pub use tripod_core::*;
+pub use {bytemuck, ndarray};
+
+/// Compiles WGSL files into a module of typed launch functions, with native code for the CPU.
+///
+/// ```
+/// tripod::kernels! {
+///     /// One file.
+///     pub mod blas = "bench/saxpy.wgsl";
+///     /// Files joined in order, with aliases and overrides.
+///     mod integers = ["tests/kernels/scale_settings.wgsl", "tests/kernels/scale.wgsl"] {
+///         alias T = i32;
+///         override FACTOR = -3;
+///     };
+/// }
+/// # fn main() {}
+/// ```
+///
+/// Paths start at the folder of the crate's `Cargo.toml`, and editing a file rebuilds the crate.
+/// For each entry point `name`, the module has:
+///
+/// - `fn name(...) -> Call`, with one parameter for each binding that the entry point uses, in
+///   order of group and binding. A `read` binding takes `&Buffer` or a [`View`]; a `read_write`
+///   one takes `&mut Buffer` or a [`ViewMut`]; a uniform takes its value.
+/// - `name::kernel()`, the [`Kernel`] itself, and `name::WORKGROUP_SIZE`.
+///
+/// | WGSL | Rust |
+/// | --- | --- |
+/// | `f32`, `i32`, `u32`, and atomics of them | the same number |
+/// | `vecN<T>` | `[T; N]`; but `[T; 4]` for a `vec3` that is an element or a matrix's column |
+/// | `matCxR<f32>` | `C` columns |
+/// | `array<T, N>` | `[T; N]` |
+/// | a struct | a struct of the same name, with padding, `new` and `Default` |
+/// | a storage binding of `array<T>` or `array<T, N>` | a buffer of `T` |
+/// | a storage binding of a struct that ends in `array<T>` | a buffer of its numbers, or of `u8` if they are mixed |
+/// | any other storage binding of `T` | a buffer of one `T` |
+///
+/// A launch that aliases a buffer does not compile:
+///
+/// ```compile_fail,E0502
+/// # tripod::kernels!(mod blas = "bench/saxpy.wgsl");
+/// fn double(y: &mut tripod::Buffer<f32>) {
+///     let _ = blas::saxpy(&*y, &mut *y, 1000);
+/// }
+/// # fn main() {}
+/// ```
+#[macro_export]
+macro_rules! kernels {
+    ($($input:tt)*) => {
+        $crate::__private::kernels! { $crate; $($input)* }
+    };
+}
+
+/// What the code from `kernels!` names. It changes in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use bytemuck;
+    pub use tripod_backend_cpu::native;
+    pub use tripod_core::*;
+    pub use tripod_macros::kernels;
+}

@@ -1,0 +1,135 @@
+//! The one place that names every backend.
+
+use std::fmt;
+use std::sync::Arc;
+
+use tripod_backend_cpu::{Cpu, InstructionSet};
+use tripod_core::backend::{self, Backend};
+use tripod_core::{Device, DeviceInfo, Error, Result};
+
+/// Opens a device by name.
+///
+/// | Name | Device |
+/// | --- | --- |
+/// | `cpu` | this processor, with its fastest instruction set |
+/// | `cpu:avx512`, `cpu:avx2`, `cpu:baseline` | the same, with that [`InstructionSet`] |
+/// | `wgpu` | the best Vulkan, Metal or DirectX 12 adapter; hardware comes before software |
+/// | `cuda` | the first NVIDIA GPU |
+/// | `wgpu:N`, `cuda:N` | the one with that index |
+/// | `cuda,wgpu,cpu` | the first that opens, with a warning for each that was passed over |
+///
+/// Letter case and spaces do not matter. A backend that is not tried is not loaded or probed.
+pub fn open(name: &str) -> Result<Device> {
+    Options::new().open(name)
+}
+
+/// Opens devices with settings, or from backends outside Tripod.
+///
+/// ```
+/// let device = tripod::Options::new().threads(1).open("cpu")?;
+/// # Ok::<(), tripod::Error>(())
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Options {
+    cpu: Cpu,
+    added: Vec<Arc<dyn Backend>>,
+}
+
+/// One backend's devices, from [`Options::devices`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct BackendDevices {
+    /// The backend's name.
+    pub backend: String,
+    /// Its devices, or why it has none.
+    pub devices: Result<Vec<DeviceInfo>>,
+}
+
+/// The backends that can be left out of a build, with how to get each.
+const OPTIONAL: &[(&str, &str)] = &[
+    (
+        "wgpu",
+        "this program was built without the `wgpu` feature of `tripod`",
+    ),
+    (
+        "cuda",
+        "this program was built without the `cuda` feature of `tripod`",
+    ),
+];
+
+impl Options {
+    /// The defaults, which [`open`] uses.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the CPU's threads, the calling one included. The default is one per core.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.cpu.threads = Some(threads);
+        self
+    }
+
+    /// Sets the instruction set of `cpu`. The default is the fastest that the processor has.
+    pub fn instruction_set(mut self, set: InstructionSet) -> Self {
+        self.cpu.instruction_set = Some(set);
+        self
+    }
+
+    /// Adds a backend. It takes the place of any other with the same name.
+    pub fn backend(mut self, backend: impl Backend + 'static) -> Self {
+        self.added.push(Arc::new(backend));
+        self
+    }
+
+    /// Opens a device, named as for [`open`].
+    pub fn open(&self, name: &str) -> Result<Device> {
+        let backends = self.backends();
+        backend::open(
+            name,
+            &backends.iter().map(|it| &**it).collect::<Vec<_>>(),
+            OPTIONAL,
+        )
+    }
+
+    /// Lists the devices of every backend. Unlike opening one, this loads every driver.
+    pub fn devices(&self) -> Vec<BackendDevices> {
+        let list = |it: &Arc<dyn Backend>| BackendDevices {
+            backend: it.name().to_owned(),
+            devices: it.devices(),
+        };
+        let mut listed: Vec<BackendDevices> = self.backends().iter().map(list).collect();
+        for &(name, reason) in OPTIONAL {
+            if listed.iter().all(|it| it.backend != name) {
+                let absent = Error::Unavailable {
+                    device: name.to_owned(),
+                    reason: reason.to_owned(),
+                };
+                listed.push(BackendDevices {
+                    backend: name.to_owned(),
+                    devices: Err(absent),
+                });
+            }
+        }
+        listed
+    }
+
+    fn backends(&self) -> Vec<Arc<dyn Backend>> {
+        let mut backends: Vec<Arc<dyn Backend>> = vec![Arc::new(self.cpu.clone())];
+        for added in &self.added {
+            backends.retain(|backend| backend.name() != added.name());
+            backends.push(added.clone());
+        }
+        backends
+    }
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let added: Vec<&str> = self.added.iter().map(|backend| backend.name()).collect();
+        f.debug_struct("Options")
+            .field("cpu", &self.cpu)
+            .field("added", &added)
+            .finish()
+    }
+}

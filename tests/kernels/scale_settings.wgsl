@@ -1,0 +1,1 @@
+override FACTOR: i32;
