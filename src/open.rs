@@ -115,7 +115,11 @@ impl Options {
     }
 
     fn backends(&self) -> Vec<Arc<dyn Backend>> {
-        let mut backends: Vec<Arc<dyn Backend>> = vec![Arc::new(self.cpu.clone())];
+        let mut backends: Vec<Arc<dyn Backend>> = vec![
+            Arc::new(self.cpu.clone()),
+            #[cfg(feature = "wgpu")]
+            Arc::new(tripod_backend_wgpu::Wgpu::new()),
+        ];
         for added in &self.added {
             backends.retain(|backend| backend.name() != added.name());
             backends.push(added.clone());

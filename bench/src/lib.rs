@@ -1,0 +1,157 @@
+//! The benchmark behind `tripod bench`. **Internal**.
+//!
+//! Eight kernels in ordinary GPU style go through `kernels!` unchanged. Sizes and method are those
+//! of `peers.py`: one launch whose result is checked, then the median wall time of nine more, each
+//! with its wait.
+
+mod cases;
+
+use std::time::{Duration, Instant};
+
+use tripod::{Buffer, Call, Device, Element, Kernel, Stream};
+
+pub use cases::CASES;
+
+const RUNS: usize = 9;
+
+/// Why a kernel has no time.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The device failed.
+    #[error(transparent)]
+    Device(#[from] tripod::Error),
+    /// The kernel's output differs from the reference.
+    #[error("kernel `{kernel}` got {wrong} of its {total} results wrong")]
+    Wrong {
+        /// Its name.
+        kernel: String,
+        /// The results that differ.
+        wrong: usize,
+        /// All its results.
+        total: usize,
+    },
+}
+
+/// One benchmark kernel, with its input and its reference.
+pub struct Case {
+    /// The kernel's name.
+    pub name: &'static str,
+    run: fn(&Bench) -> Result<Duration, Error>,
+}
+
+/// Times kernels on one device.
+pub struct Bench {
+    stream: Stream,
+    from_source: bool,
+}
+
+impl Bench {
+    /// With `from_source`, kernels are compiled at run time, so that the CPU interprets them.
+    pub fn new(device: &Device, from_source: bool) -> Result<Self, Error> {
+        Ok(Self {
+            stream: device.stream()?,
+            from_source,
+        })
+    }
+
+    /// The median time of a kernel whose result is right.
+    pub fn time(&self, case: &Case) -> Result<Duration, Error> {
+        (case.run)(self)
+    }
+
+    /// The median cost of launching one workgroup of `saxpy`, in batches with one wait each.
+    pub fn launch_cost(&self) -> Result<Duration, Error> {
+        const BATCH: u32 = 1000;
+        let x = self.stream.upload(&[1.0f32; 256])?;
+        let mut y = self.stream.device().alloc(256)?;
+        let kernel = self.variant(cases::saxpy::saxpy::kernel())?;
+        let mut batch = || {
+            for _ in 0..BATCH {
+                self.stream.launch(
+                    cases::saxpy::saxpy(&x, &mut y, 256)
+                        .with_kernel(&kernel)
+                        .groups(1),
+                )?;
+            }
+            self.stream.synchronize()
+        };
+        batch()?;
+        let time = median(batch)? / BATCH;
+        let expected = [0.5 * BATCH as f32 * (RUNS + 1) as f32; 256];
+        check(
+            &kernel,
+            &self.stream.download(&y)?,
+            &expected,
+            |a, b| a == b,
+            0,
+        )?;
+        Ok(time)
+    }
+
+    fn variant(&self, kernel: &Kernel) -> tripod::Result<Kernel> {
+        if self.from_source {
+            Kernel::from_wgsl(kernel)
+        } else {
+            Ok(kernel.clone())
+        }
+    }
+
+    /// Runs `call` on `inputs` and on an output that starts as `first`. Times it, and gives the
+    /// output of the first run to `verify`.
+    fn measure<I: Element, O: Element, const N: usize>(
+        &self,
+        inputs: [&[I]; N],
+        first: &[O],
+        groups: [usize; 2],
+        call: impl for<'a> Fn(&'a [Buffer<I>], &'a mut Buffer<O>) -> Call<'a>,
+        verify: impl FnOnce(&Kernel, &[O]) -> Result<(), Error>,
+    ) -> Result<Duration, Error> {
+        let inputs = inputs.iter().map(|data| self.stream.upload(data));
+        let inputs = inputs.collect::<tripod::Result<Vec<_>>>()?;
+        let mut output = self.stream.upload(first)?;
+        let kernel = self.variant(call(&inputs, &mut output).kernel())?;
+        let run = |output: &mut Buffer<O>| {
+            self.stream
+                .launch(call(&inputs, output).with_kernel(&kernel).groups(groups))?;
+            self.stream.synchronize()
+        };
+        run(&mut output)?;
+        let result = self.stream.download(&output)?;
+        let time = median(|| run(&mut output))?;
+        verify(&kernel, &result)?;
+        Ok(time)
+    }
+}
+
+fn median(mut run: impl FnMut() -> tripod::Result<()>) -> tripod::Result<Duration> {
+    let mut times = [Duration::ZERO; RUNS];
+    for time in &mut times {
+        let start = Instant::now();
+        run()?;
+        *time = start.elapsed();
+    }
+    times.sort();
+    Ok(times[RUNS / 2])
+}
+
+fn check<T>(
+    kernel: &Kernel,
+    got: &[T],
+    expected: &[T],
+    agree: impl Fn(&T, &T) -> bool,
+    most_wrong: usize,
+) -> Result<(), Error> {
+    let right = got
+        .iter()
+        .zip(expected)
+        .filter(|(a, b)| agree(a, b))
+        .count();
+    match expected.len() - right {
+        wrong if wrong <= most_wrong => Ok(()),
+        wrong => Err(Error::Wrong {
+            kernel: kernel.name().to_owned(),
+            wrong,
+            total: expected.len(),
+        }),
+    }
+}
