@@ -109,6 +109,8 @@ impl Cpu {
         limits.workgroups = [i32::MAX as u32, 65_535, 65_535];
         info.capabilities.device_timing = true;
         info.capabilities.host_memory = true;
+        info.capabilities.checked_indexes = true;
+        info.capabilities.non_finite_floats = true;
         Ok(info)
     }
 }

@@ -58,6 +58,8 @@ impl Gpu {
         let mut info = DeviceInfo::new(name, description, kind);
         info.capabilities.asynchronous = true;
         info.capabilities.device_timing = true;
+        info.capabilities.checked_indexes = true;
+        info.capabilities.non_finite_floats = true;
         let limits = &mut info.limits;
         limits.buffer_bytes = memory as u64;
         // WGSL counts an array's elements in 32 bits.

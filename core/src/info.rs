@@ -119,6 +119,12 @@ pub struct Capabilities {
     pub device_timing: bool,
     /// Buffers take the host's memory, and do not have their own.
     pub host_memory: bool,
+    /// With an index out of range, a read gives zero and a write is dropped. Otherwise either may
+    /// use another part of the same variable, as WGSL allows.
+    pub checked_indexes: bool,
+    /// Infinities and NaNs arise and spread as in IEEE 754. Otherwise arithmetic that meets or
+    /// makes one may give any value, as WGSL allows.
+    pub non_finite_floats: bool,
 }
 
 /// A known fault of a driver, which Tripod can detect but not repair.
