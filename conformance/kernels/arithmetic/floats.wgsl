@@ -1,0 +1,32 @@
+fn apply(left: u32, right: u32) {
+    let x = bitcast<f32>(left);
+    let y = bitcast<f32>(right);
+    put_float(x + y);
+    put_float(x - y);
+    put_float(x * y);
+    put_float(x / y);
+    put_float(x % y);
+    put_float(-x);
+    put_float(f32(u32(x < y) + 2 * u32(x <= y) + 4 * u32(x > y) + 8 * u32(x >= y) + 16 * u32(x == y)));
+    put_float(f32(x != y));
+    put_float(select(x, y, !(x < y)));
+    put_float(min(x, y));
+    put_float(max(x, y));
+    put_float(clamp(x, -abs(y), abs(y)));
+    put_float(saturate(x));
+    put_float(abs(x));
+    put_float(sign(x));
+    put_float(floor(x));
+    put_float(ceil(x));
+    put_float(trunc(x));
+    put_float(round(x));
+    put_float(fract(x));
+    put_float(step(x, y));
+    put_float(fma(x, y, 0.75));
+    put_float(y - x * 3.0);
+    put_float(x * 5.0 - y);
+    put_float(mix(x, y, 0.25));
+    put_float(smoothstep(-1.0, 3.0, x));
+    put_float(radians(x));
+    put_float(degrees(x));
+}

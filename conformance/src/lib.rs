@@ -1,0 +1,74 @@
+//! The cases that define a Tripod backend. A new one joins with one line:
+//!
+//! ```no_run
+//! # let device = tripod::open("cpu")?;
+//! tripod_conformance::assert_conforms(&device);
+//! # Ok::<(), tripod::Error>(())
+//! ```
+//!
+//! - A case never asks which backend it is on, only for limits, capabilities and defects.
+//! - Expected values come from plain Rust and ndarray, never from another backend. Floats are held
+//!   to the accuracy that WGSL states. Seeds are fixed.
+//! - Outputs are poisoned first, and a kernel's buffers lie between guard words.
+//! - A case with a kernel appears twice: `group/case.built` takes it from `kernels!`, and
+//!   `group/case.source` compiles the same WGSL at run time.
+
+mod arithmetic;
+mod case;
+mod check;
+mod guarded;
+mod random;
+mod rig;
+mod table;
+
+use std::io::Write as _;
+use std::sync::LazyLock;
+
+use tripod::Device;
+
+use case::Group;
+pub use case::{Case, Outcome};
+
+/// Every case, with those of a group next to each other.
+pub fn cases() -> &'static [Case] {
+    static CASES: LazyLock<Vec<Case>> = LazyLock::new(|| {
+        let groups = [Group::build("arithmetic", arithmetic::add)];
+        groups.into_iter().flatten().collect()
+    });
+    &CASES
+}
+
+/// Runs every case, for a test. Each one that is skipped is named on standard error.
+///
+/// # Panics
+///
+/// If a case fails, or if one is skipped while the environment variable `TRIPOD_NO_SKIP` is set.
+#[track_caller]
+pub fn assert_conforms(device: &Device) {
+    let may_skip = std::env::var_os("TRIPOD_NO_SKIP").is_none();
+    let mut failures = Vec::new();
+    for case in cases() {
+        let name = case.name();
+        match case.run(device) {
+            Outcome::Passed => {}
+            Outcome::Failed(reason) => failures.push(format!("{name}: {reason}")),
+            Outcome::Skipped(reason) if may_skip => {
+                // The test harness would capture `eprintln!`.
+                let line = format!("SKIPPED: {name} on {}: {reason}\n", device.name());
+                let _ = std::io::stderr().write_all(line.as_bytes());
+            }
+            Outcome::Skipped(reason) => {
+                failures.push(format!(
+                    "{name}: TRIPOD_NO_SKIP is set, and it was skipped: {reason}"
+                ));
+            }
+        }
+    }
+    assert!(
+        failures.is_empty(),
+        "{device} fails {} of {} cases:\n  {}",
+        failures.len(),
+        cases().len(),
+        failures.join("\n  ")
+    );
+}

@@ -1,0 +1,113 @@
+//! What a case is given: a stream on the device, and the route that its kernels take.
+
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+use std::sync::atomic::{AtomicU16, Ordering};
+
+use parking_lot::Mutex;
+use tripod::bytemuck::cast_slice;
+use tripod::{Call, Device, DeviceKind, Element, Execution, Grid, Kernel, Stream};
+
+use crate::check::{Check, ensure, same};
+use crate::guarded::{Guarded, POISON};
+
+/// How a kernel reaches the device.
+#[derive(Clone, Copy)]
+pub(crate) enum Route {
+    /// As `kernels!` built it.
+    Built,
+    /// Compiled again at run time.
+    Source,
+}
+
+pub(crate) struct Rig {
+    pub(crate) device: Device,
+    pub(crate) stream: Stream,
+    route: Route,
+    buffers: AtomicU16,
+}
+
+impl Rig {
+    pub(crate) fn new(device: &Device, route: Route) -> Check<Self> {
+        Ok(Self {
+            device: device.clone(),
+            stream: device.stream()?,
+            route,
+            buffers: 0.into(),
+        })
+    }
+
+    /// A rig with the same route, and a new stream on `device`.
+    pub(crate) fn on(&self, device: &Device) -> Check<Self> {
+        Self::new(device, self.route)
+    }
+
+    pub(crate) fn input<T: Element>(&self, data: &[T]) -> Check<Guarded<T>> {
+        self.guarded(cast_slice(data))
+    }
+
+    /// `len` elements of [`POISON`].
+    pub(crate) fn output<T: Element>(&self, len: usize) -> Check<Guarded<T>> {
+        self.guarded(&vec![POISON; len * size_of::<T>() / 4])
+    }
+
+    fn guarded<T: Element>(&self, words: &[u32]) -> Check<Guarded<T>> {
+        Guarded::new(
+            &self.stream,
+            words,
+            self.buffers.fetch_add(1, Ordering::Relaxed),
+        )
+    }
+
+    pub(crate) fn read<T: Element>(&self, buffer: &Guarded<T>) -> Check<Vec<T>> {
+        buffer.read(&self.stream)
+    }
+
+    pub(crate) fn expect<T: Element + PartialEq + Debug>(
+        &self,
+        buffer: &Guarded<T>,
+        wanted: impl IntoIterator<Item = T>,
+    ) -> Check {
+        same(&self.read(buffer)?, &Vec::from_iter(wanted))
+    }
+
+    /// Launches this many workgroups.
+    pub(crate) fn groups(&self, call: Call<'_>, groups: impl Grid) -> Check {
+        Ok(self.stream.launch(self.route(call)?.groups(groups))?)
+    }
+
+    /// Launches at least this many invocations.
+    pub(crate) fn over(&self, call: Call<'_>, invocations: impl Grid) -> Check {
+        Ok(self.stream.launch(self.route(call)?.over(invocations))?)
+    }
+
+    /// Sends a call of a kernel from `kernels!` along this rig's route.
+    pub(crate) fn route<'a>(&self, call: Call<'a>) -> Check<Call<'a>> {
+        let built = call.kernel();
+        match self.route {
+            Route::Source => Ok(call.with_kernel(from_source(built)?)),
+            Route::Built if self.device.info().kind == DeviceKind::Cpu => {
+                // Otherwise both routes would test the interpreter, and none the native code.
+                let execution = self.device.load(built)?;
+                ensure!(
+                    execution == Execution::Native,
+                    "`{}` was {execution}",
+                    built.name()
+                );
+                Ok(call)
+            }
+            Route::Built => Ok(call),
+        }
+    }
+}
+
+/// The run-time twin of a kernel from `kernels!`. Like that one, it is made once and never freed.
+fn from_source(built: &Kernel) -> Check<&'static Kernel> {
+    static TWINS: Mutex<BTreeMap<usize, &'static Kernel>> = Mutex::new(BTreeMap::new());
+    let (mut twins, address) = (TWINS.lock(), std::ptr::from_ref(built).addr());
+    if let Some(twin) = twins.get(&address) {
+        return Ok(twin);
+    }
+    let twin = Box::leak(Box::new(Kernel::from_wgsl(built)?));
+    Ok(twins.entry(address).or_insert(twin))
+}

@@ -1,0 +1,143 @@
+//! Holds functions of two operands to their Rust twins, on every pair from two lists.
+//!
+//! Back ends write different code for a value that invocations share and for one that they do not,
+//! so `kernels/table.wgsl` applies the functions to operands of each shape.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use approx::abs_diff_eq;
+use tripod::bytemuck::cast_slice;
+use tripod::{Element, Kernel, View, ViewMut};
+
+use crate::case::Group;
+use crate::check::{Check, ensure};
+use crate::rig::Rig;
+
+/// What a function must give.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Wanted {
+    Bits(u32),
+    /// A float, and the error that it may have.
+    Near(f64, f64),
+    /// The same, where an infinity or a NaN is met on the way and WGSL promises nothing.
+    NonFinite(f64, f64),
+    /// WGSL states no accuracy for these operands.
+    Anything,
+}
+
+impl From<u32> for Wanted {
+    fn from(value: u32) -> Self {
+        Self::Bits(value)
+    }
+}
+
+impl From<i32> for Wanted {
+    fn from(value: i32) -> Self {
+        Self::Bits(value as u32)
+    }
+}
+
+/// A function's name and its twin. The order is that of the `put`s in the WGSL.
+pub(crate) type Column<T, R = T> = (&'static str, fn(T, T) -> R);
+
+/// The entry points of `table.wgsl`: for uniform, mixed and varying operands.
+pub(crate) type Shapes = [fn() -> &'static Kernel; 3];
+
+macro_rules! shapes {
+    ($module:ident) => {
+        [
+            $module::uniform_operands::kernel,
+            $module::mixed_operands::kernel,
+            $module::varying_operands::kernel,
+        ]
+    };
+}
+pub(crate) use shapes;
+
+pub(crate) struct Table<T> {
+    pub(crate) shapes: Shapes,
+    pub(crate) lefts: Vec<T>,
+    pub(crate) rights: Vec<T>,
+}
+
+impl<T: Element + Debug> Table<T> {
+    /// Adds a case for each column, whose name follows `prefix`.
+    pub(crate) fn add<R: Into<Wanted> + 'static>(
+        self,
+        group: &mut Group,
+        prefix: &str,
+        columns: &[Column<T, R>],
+    ) {
+        let (table, count) = (Arc::new(self), columns.len());
+        for (at, &(name, twin)) in columns.iter().enumerate() {
+            let table = table.clone();
+            group.kernel(&format!("{prefix}{name}"), move |rig| {
+                table.check(rig, at, count, &|a, b| twin(a, b).into())
+            });
+        }
+    }
+
+    fn check(
+        &self,
+        rig: &Rig,
+        column: usize,
+        columns: usize,
+        twin: &dyn Fn(T, T) -> Wanted,
+    ) -> Check {
+        let (width, height) = (self.lefts.len(), self.rights.len());
+        let lefts = rig.input::<u32>(cast_slice(&self.lefts))?;
+        let rights = rig.input::<u32>(cast_slice(&self.rights))?;
+        let has_non_finite = rig.device.info().capabilities.non_finite_floats;
+        let grids = [[width, height], [width, height], [width * height, 1]];
+        for (kernel, grid) in self.shapes.into_iter().zip(grids) {
+            let mut results = rig.output::<u32>(width * height * columns)?;
+            let call = kernel()
+                .call()
+                .bind("lefts", View::from(&lefts))
+                .bind("rights", View::from(&rights));
+            rig.over(call.bind("results", ViewMut::from(&mut results)), grid)?;
+            let results = rig.read(&results)?;
+
+            let (shape, mut compared) = (kernel().name().replace('_', " "), 0);
+            for (at, &bits) in results[column * width * height..][..width * height]
+                .iter()
+                .enumerate()
+            {
+                let (a, b) = (self.lefts[at % width], self.rights[at / width]);
+                let (value, error) = match twin(a, b) {
+                    Wanted::Bits(wanted) => {
+                        ensure!(
+                            bits == wanted,
+                            "{shape} {a:?} and {b:?} gave {bits:#x}, not {wanted:#x}"
+                        );
+                        compared += 1;
+                        continue;
+                    }
+                    Wanted::Near(value, error) => (value, error),
+                    Wanted::NonFinite(value, error) if has_non_finite => (value, error),
+                    Wanted::NonFinite(..) | Wanted::Anything => continue,
+                };
+                let got = f32::from_bits(bits);
+                ensure!(
+                    is_near(got, value, error),
+                    "{shape} {a:?} and {b:?} gave {got:?}, not {value:?} within {error:.1e}"
+                );
+                compared += 1;
+            }
+            ensure!(
+                compared >= 10,
+                "only {compared} pairs of operands have a stated result"
+            );
+        }
+        Ok(())
+    }
+}
+
+fn is_near(got: f32, wanted: f64, error: f64) -> bool {
+    match wanted as f32 {
+        rounded if rounded.is_nan() => got.is_nan() && got.to_bits() != crate::guarded::POISON,
+        rounded if rounded.is_infinite() => got == rounded,
+        _ => abs_diff_eq!(f64::from(got), wanted, epsilon = error),
+    }
+}

@@ -1,0 +1,12 @@
+//! The suite on each instruction set that this processor has.
+
+use tripod::{InstructionSet, Options};
+
+#[test]
+fn every_instruction_set_conforms() {
+    for set in InstructionSet::available() {
+        // More threads than a small machine has cores, so that they always share the large grids.
+        let device = Options::new().instruction_set(set).threads(3).open("cpu");
+        tripod_conformance::assert_conforms(&device.unwrap());
+    }
+}
