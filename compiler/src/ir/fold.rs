@@ -92,6 +92,14 @@ impl Builder {
             _ if yes.ty() != Type::Bool => return None,
             (_, Some(1), _) => self.binary(Binary::Or, condition, no),
             (_, _, Some(0)) => self.binary(Binary::And, condition, yes),
+            (_, Some(_), _) => {
+                let inverse = self.unary(Unary::Not, condition);
+                self.binary(Binary::And, inverse, no)
+            }
+            (_, _, Some(_)) => {
+                let inverse = self.unary(Unary::Not, condition);
+                self.binary(Binary::Or, inverse, yes)
+            }
             _ => {
                 let inverse = self.unary(Unary::Not, condition);
                 let yes = self.binary(Binary::And, condition, yes);
