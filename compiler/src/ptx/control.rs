@@ -3,13 +3,13 @@
 use std::fmt::Write as _;
 
 use super::memory::Fetches;
-use super::{Writer, emit, next, operand};
+use super::{Writer, emit, next, operand, unroll};
 use crate::ir::{Block, Exit, Label, Scope, ScopeKind, StmtKind, Value, Var};
 
 impl<'a> Writer<'a> {
     pub(super) fn body(&mut self) {
         self.block(&self.program.body, &mut Vec::new(), Some(Label::ROOT));
-        self.place_if_reached(Label::ROOT.0);
+        self.place_end(Label::ROOT);
         emit!(self, "ret");
     }
 
@@ -21,7 +21,12 @@ impl<'a> Writer<'a> {
         let _ = writeln!(self.code, "$L{label}:");
     }
 
-    fn place_if_reached(&mut self, label: u32) {
+    fn end_of(&self, scope: Label) -> u32 {
+        self.ends[scope.0 as usize]
+    }
+
+    fn place_end(&mut self, scope: Label) {
+        let label = self.end_of(scope);
         if self.reached.contains(&label) {
             self.place(label);
         }
@@ -38,6 +43,9 @@ impl<'a> Writer<'a> {
         let mut fetches = Fetches::plan(self.program, block, &self.uses);
         for (at, stmt) in block.stmts.iter().enumerate() {
             match &stmt.kind {
+                StmtKind::Let(var, _) if self.known_true == Some(*var) => {
+                    self.copy(&operand(*var), "1", var.ty);
+                }
                 StmtKind::Let(var, op) => self.operation(*var, *op),
                 StmtKind::Load(vars, address) => self.load(vars, address, &mut fetches, at),
                 StmtKind::Store(address, values) => self.store(address, values),
@@ -59,7 +67,7 @@ impl<'a> Writer<'a> {
                 let results = target.into_iter().flat_map(|scope| &scope.results);
                 self.assign(results.copied().zip(values.iter().copied()));
                 if follows != Some(*label) {
-                    self.branch("", label.0);
+                    self.branch("", self.end_of(*label));
                 }
             }
             Exit::Continue(values) => {
@@ -71,6 +79,7 @@ impl<'a> Writer<'a> {
     }
 
     fn scope(&mut self, scope: &'a Scope, enclosing: &mut Vec<&'a Scope>) {
+        self.ends[scope.label.0 as usize] = self.label();
         let end = Some(scope.label);
         match &scope.kind {
             ScopeKind::Block(body) => self.block(body, enclosing, end),
@@ -88,10 +97,10 @@ impl<'a> Writer<'a> {
                         self.block(then, enclosing, None);
                         self.place(second);
                         self.block(otherwise, enclosing, end);
-                        return self.place_if_reached(scope.label.0);
+                        return self.place_end(scope.label);
                     }
                 };
-                self.branch(&guard, label.0);
+                self.branch(&guard, self.end_of(label));
                 self.block(rest, enclosing, end);
             }
             ScopeKind::Loop(params, body) => {
@@ -99,12 +108,17 @@ impl<'a> Writer<'a> {
                 let top = self.label();
                 self.place(top);
                 self.block(body, enclosing, end);
+                if let Some((copies, test)) = unroll::plan(scope) {
+                    self.known_true = Some(test);
+                    (1..copies).for_each(|_| self.block(body, enclosing, end));
+                    self.known_true = None;
+                }
                 if matches!(body.exit, Exit::Continue(_)) {
                     self.branch("", top);
                 }
             }
         }
-        self.place_if_reached(scope.label.0);
+        self.place_end(scope.label);
     }
 
     fn assign(&mut self, pairs: impl Iterator<Item = (Var, Value)>) {

@@ -77,7 +77,7 @@ impl Fetches {
 
 impl Writer<'_> {
     /// Returns the declarations outside the kernel and inside it, and loads the buffers' addresses.
-    pub(super) fn declare_memories(&mut self) -> (String, String) {
+    pub(super) fn declare_memories(&mut self, entry: &str) -> (String, String) {
         let (mut tables, mut variables) = (String::new(), String::new());
         for id in self.program.used_memories() {
             let memory = self.program.memory(id);
@@ -91,12 +91,12 @@ impl Writer<'_> {
                     "\tld.param.b64 %a{number}, [arguments+{at}]; // {name}"
                 ),
                 (Space::Constant(words), _) => {
-                    emit!(self, "mov.u64 %a{number}, m{number}");
+                    emit!(self, "mov.u64 %a{number}, {entry}_m{number}");
                     let words: Vec<String> = words.iter().map(u32::to_string).collect();
                     let (count, words) = (words.len(), words.join(", "));
                     writeln!(
                         tables,
-                        ".global .align 16 .b32 m{number}[{count}] = {{{words}}};\n"
+                        ".global .align 16 .b32 {entry}_m{number}[{count}] = {{{words}}};\n"
                     )
                 }
                 _ => writeln!(
@@ -136,16 +136,17 @@ impl Writer<'_> {
             base = register;
         }
         for index in &address.indexes {
-            let (sum, width) = match space {
-                "shared" => (self.temporary(Type::I32), "lo"),
-                _ => (self.pointer(), "wide"),
-            };
-            let value = self.register(index.value);
-            emit!(
-                self,
-                "mad.{width}.u32 {sum}, {value}, {}, {base}",
-                index.stride
-            );
+            let (value, stride) = (self.register(index.value), index.stride);
+            let sum;
+            if space == "shared" {
+                sum = self.temporary(Type::I32);
+                emit!(self, "mad.lo.u32 {sum}, {value}, {stride}, {base}");
+            } else {
+                // ptxas makes one instruction of this pair, but two of a `mad.wide`.
+                sum = self.pointer();
+                emit!(self, "mul.wide.u32 {sum}, {value}, {stride}");
+                emit!(self, "add.s64 {sum}, {base}, {sum}");
+            }
             base = sum;
         }
         // An instruction's own offset is signed, and has 32 bits.
@@ -214,14 +215,18 @@ impl Writer<'_> {
             self.needs = self.needs.max(Target::READ_ONLY_LOADS);
         }
         let (guard, space, cache) = (&place.guard, place.space, if cached { ".nc" } else { "" });
+        // Where the memory ends on a whole vector, the word after a `vec3` is in range too.
+        let array_start = memory.runtime_array.map_or(0, |(offset, _)| offset);
+        let padded = (memory.size | array_start).is_multiple_of(VECTOR);
         let mut loaded = BTreeMap::new();
         for &first in needed {
             if loaded.contains_key(&first) {
                 continue;
             }
             // Words between two that are needed are in range too, and one access is cheaper.
-            let ends_on_needed = |count: u32| needed.contains(&(first + (count - 1) * WORD));
-            let count = widest(address, first, ends_on_needed);
+            let needs = |word: u32| needed.contains(&(first + word * WORD));
+            let worthwhile = |count| needs(count - 1) || (count == 4 && padded && needs(2));
+            let count = widest(address, first, worthwhile);
             let registers: Vec<String> = (0..count).map(|_| self.temporary(Type::I32)).collect();
             for register in registers.iter().filter(|_| !guard.is_empty()) {
                 self.copy(register, "0", Type::I32);

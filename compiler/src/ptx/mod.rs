@@ -14,13 +14,14 @@ mod parameters;
 mod ranges;
 #[cfg(test)]
 mod tests;
+mod unroll;
 mod zeroing;
 
 use std::collections::BTreeSet;
 use std::fmt::{self, Write as _};
 use std::str::FromStr;
 
-use crate::ir::{Program, Type, Value};
+use crate::ir::{Program, Type, Value, Var};
 use crate::limits;
 pub use parameters::{Parameters, Slot};
 use ranges::Checks;
@@ -113,6 +114,10 @@ struct Writer<'a> {
     labels: u32,
     /// The labels that something branches to.
     reached: BTreeSet<u32>,
+    /// By scope, the label at its end. Each copy of an unrolled scope has its own.
+    ends: Vec<u32>,
+    /// The test of a loop's counter, in a copy of its body that does not need it.
+    known_true: Option<Var>,
 }
 
 impl<'a> Writer<'a> {
@@ -128,18 +133,20 @@ impl<'a> Writer<'a> {
             predicates: program.vars,
             words: program.vars,
             pointers: program.memories.len() as u32,
-            labels: program.labels,
+            labels: 1,
             reached: BTreeSet::new(),
+            ends: vec![0; program.labels as usize],
+            known_true: None,
         }
     }
 
     fn module(mut self) -> Ptx {
-        let (tables, variables) = self.declare_memories();
+        // The prefix keeps clear of PTX's own names, and of the writer's.
+        let entry = format!("wgsl_{}", ascii(&self.program.name));
+        let (tables, variables) = self.declare_memories(&entry);
         self.zero_workgroup_memory();
         self.body();
 
-        // The prefix keeps clear of PTX's own names, and of the writer's.
-        let entry = format!("wgsl_{}", ascii(&self.program.name));
         let [x, y, z] = self.program.workgroup_size;
         let parameter = match self.parameters.bytes {
             0 => String::new(),

@@ -131,6 +131,10 @@ fn a_check_is_dropped_only_if_it_cannot_fail() {
             "if n >= 64 { data[0] = 1; } tile[n] = 1;",
         ),
         (
+            "if n >= 64 || lane < 9 { return; } tile[n] = 1;",
+            "if n >= 64 && lane < 9 { return; } tile[n] = 1;",
+        ),
+        (
             "if n < 64 && lane < 9 { tile[n] = 1; }",
             "if n < 64 || lane < 9 { tile[n] = 1; }",
         ),
@@ -242,4 +246,19 @@ fn zeroing_is_skipped_only_if_it_cannot_be_seen() {
     assert!(zeroes(
         "loop { tile[0] = 1; if lane > 99 { break; } } WAIT READ"
     ));
+}
+
+#[test]
+fn a_short_loop_with_an_early_exit_is_unrolled_if_its_count_divides() {
+    let copies = |head: &str, leave: &str| {
+        let program = kernel(&format!("for ({head}) {{ if data[i] == 0 {{ {leave} }} }}"));
+        let text = write(&program, Target::default()).text;
+        text.matches("ld.global").count()
+    };
+    assert_eq!(copies("var i = 0; i < 800; i++", "break;"), 8);
+    assert_eq!(copies("var i = 2; i < 800; i += 3", "break;"), 2);
+    assert_eq!(copies("var i = 0; i < 801; i++", "break;"), 1);
+    assert_eq!(copies("var i = 0; i < 801; i += 2", "break;"), 1);
+    assert_eq!(copies("var i = 0u; i < n; i++", "break;"), 1);
+    assert_eq!(copies("var i = 0; i < 800; i++", "other[i] = 1;"), 1);
 }
