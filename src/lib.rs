@@ -28,6 +28,14 @@ pub use tripod_backend_cpu::InstructionSet;
 pub use tripod_core::*;
 pub use {bytemuck, ndarray};
 
+/// What only the `cuda` devices have.
+#[cfg(feature = "cuda")]
+pub mod cuda {
+    #[doc(hidden)]
+    pub use tripod_backend_cuda::diagnosis;
+    pub use tripod_backend_cuda::interop;
+}
+
 /// Compiles WGSL files into a module of typed launch functions, with native code for the CPU.
 ///
 /// ```

@@ -117,6 +117,8 @@ impl Options {
     fn backends(&self) -> Vec<Arc<dyn Backend>> {
         let mut backends: Vec<Arc<dyn Backend>> = vec![
             Arc::new(self.cpu.clone()),
+            #[cfg(feature = "cuda")]
+            Arc::new(tripod_backend_cuda::Cuda::new()),
             #[cfg(feature = "wgpu")]
             Arc::new(tripod_backend_wgpu::Wgpu::new()),
         ];
