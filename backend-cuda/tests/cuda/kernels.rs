@@ -1,0 +1,91 @@
+//! Runs the paths of the PTX writer that other backends have no reason to test.
+
+use tripod::{Kernel, Stream};
+
+use crate::on;
+
+/// Runs `body` once for each element of `input`, as `x`, and collects what it returns.
+fn map<T: tripod::Element>(stream: &Stream, ty: &str, body: &str, input: &[T]) -> Vec<T> {
+    let kernel = Kernel::from_wgsl(&*format!(
+        "@group(0) @binding(0) var<storage, read_write> data: array<{ty}>;
+         var<workgroup> large: array<u32, 12001>;
+         fn f(x: {ty}) -> {ty} {{ {body} }}
+         @compute @workgroup_size(4)
+         fn main(@builtin(global_invocation_id) id: vec3u) {{ data[id.x] = f(data[id.x]); }}"
+    ));
+    let (kernel, mut data) = (kernel.unwrap(), stream.upload(input).unwrap());
+    stream
+        .launch(kernel.call().bind("data", &mut data).over(input.len()))
+        .unwrap();
+    stream.download(&data).unwrap()
+}
+
+#[test]
+fn uniforms_of_any_size_belong_to_their_own_launch() {
+    on("k80", |device, stream| {
+        // In the parameters to the last byte, just past them, and the largest that WGSL allows.
+        for vectors in [254, 255, 4096] {
+            let kernel = Kernel::from_wgsl(&*format!(
+                "@group(0) @binding(0) var<uniform> table: array<vec4u, {vectors}>;
+                 @group(0) @binding(1) var<uniform> at: u32;
+                 @group(0) @binding(2) var<storage, read_write> found: vec4u;
+                 @compute @workgroup_size(1) fn main() {{ found = table[at]; }}"
+            ));
+            let kernel = kernel.unwrap();
+            let launch = |first: u32, at: u32| {
+                let table = Vec::from_iter(first..first + 4 * vectors);
+                let mut found = device.alloc::<u32>(4).unwrap();
+                let call = kernel.call().values("table", &table).value("at", at);
+                stream
+                    .launch(call.bind("found", &mut found).over(1))
+                    .unwrap();
+                found
+            };
+            let found = [launch(10, 0), launch(20, vectors - 1), launch(30, vectors)];
+            let last = [16, 17, 18, 19].map(|it| it + 4 * vectors);
+            let found = found.map(|it| stream.download(&it).unwrap());
+            assert_eq!(found, [[10, 11, 12, 13], last, [0; 4]]);
+        }
+    });
+}
+
+#[test]
+fn sine_and_cosine_hold_for_large_and_special_angles() {
+    on("k520", |_, stream| {
+        let angles = Vec::from_iter((0..2000).map(|at| (-1.0116f32).powi(at)));
+        assert!(angles[1999].abs() > 1e10);
+        for (function, exact) in [("sin", f64::sin as fn(f64) -> f64), ("cos", f64::cos)] {
+            let results = map(stream, "f32", &format!("return {function}(x);"), &angles);
+            for (&angle, result) in angles.iter().zip(results) {
+                let error = (f64::from(result) - exact(angle.into())).abs();
+                assert!(error < 1.0 / 2048.0, "{function}({angle}) = {result}");
+            }
+        }
+        let special = [-0.0, 1e-30, f32::INFINITY, f32::NAN, f32::MAX];
+        let sines = map(stream, "f32", "return sin(x);", &special);
+        assert_eq!(format!("{:?}", &sines[..4]), "[-0.0, 1e-30, NaN, NaN]");
+        assert!(sines[4].abs() <= 1.0);
+    });
+}
+
+#[test]
+fn tables_and_large_arrays() {
+    on("h100", |_, stream| {
+        let run = |body, input: &[u32]| map(stream, "u32", body, input);
+        let table = "const t = array(5u, 6u, 7u); return t[x];";
+        assert_eq!(run(table, &[2, 0, 3]), [7, 5, 0]);
+        let private = "var a: array<u32, 301>; a[x / 2] = 9; return a[x] + a[300] + a[x / 2];";
+        assert_eq!(run(private, &[0, 299, 600, 602]), [18, 9, 18, 0]);
+        assert_eq!(run("return large[x];", &[0, 5000, 12000, 12001]), [0; 4]);
+    });
+}
+
+#[test]
+fn an_unrolled_loop_ends_at_the_right_round() {
+    on("h100", |_, stream| {
+        let body = "var i = 0u; for (; i < 400; i++) { if i * i > x { break; } } return i;";
+        let input = Vec::from_iter((0..410u32).map(|root| root * root));
+        let expected = Vec::from_iter((1..411).map(|root| root.min(400)));
+        assert_eq!(map(stream, "u32", body, &input), expected);
+    });
+}

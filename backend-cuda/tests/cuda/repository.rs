@@ -1,0 +1,149 @@
+//! Finds every kernel in the repository, with no list to keep.
+//!
+//! There are three sources: each call of `kernels!`, read with the macro's own parser; each `.wgsl`
+//! file that is whole by itself; and each Rust string that is. A call that cannot be read or
+//! compiled is an error, and so is a file that is covered in neither way.
+
+#[expect(dead_code, reason = "only the macro needs the rest")]
+#[path = "../../../macros/src/input.rs"]
+mod input;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use proc_macro2::{TokenStream, TokenTree};
+use tripod_compiler::ir::Program;
+use tripod_compiler::{CompileError, Module, Source};
+
+/// Each kernel, with where it was found.
+pub fn kernels() -> Vec<(String, Program)> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
+    let (mut files, mut search) = (Vec::new(), Search::default());
+    walk(root, &mut files);
+    let with_extension = |it: &'static str| {
+        files
+            .iter()
+            .filter(move |file| file.extension() == Some(it.as_ref()))
+    };
+    for file in with_extension("rs") {
+        let text = fs::read_to_string(file).unwrap();
+        for code in std::iter::once(text.clone()).chain(doctests(&text)) {
+            search.tokens(file, code.parse().unwrap());
+        }
+    }
+    for file in with_extension("wgsl") {
+        let mut source = Source::default();
+        source.push_file(&file.display().to_string(), file).unwrap();
+        if let Err(error) = search.add(file, source, &[]) {
+            let is_part = search.parts.contains(&file.canonicalize().unwrap());
+            assert!(
+                is_part,
+                "no `kernels!` uses this file, and alone it gives: {error}"
+            );
+        }
+    }
+    search.found.into_values().collect()
+}
+
+/// The examples in a file's doc comments that are compiled.
+fn doctests(text: &str) -> Vec<String> {
+    let lines = text.lines().map(str::trim_start);
+    let docs = lines.filter_map(|line| line.strip_prefix("///").or(line.strip_prefix("//!")));
+    let docs = Vec::from_iter(docs).join("\n");
+    let blocks = docs.split("```").skip(1).step_by(2);
+    let code = blocks.filter_map(|block| block.split_once('\n'));
+    let compiled = code.filter(|(kind, _)| ["", "rust", "no_run"].contains(kind));
+    compiled.map(|(_, code)| code.to_owned()).collect()
+}
+
+fn walk(folder: &Path, files: &mut Vec<PathBuf>) {
+    for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
+        let (path, name) = (entry.path(), entry.file_name());
+        let is_output = name == "target" || path.join("CACHEDIR.TAG").exists();
+        if entry.file_type().unwrap().is_file() {
+            files.push(path);
+        } else if entry.file_type().unwrap().is_dir()
+            && !is_output
+            && !name.to_string_lossy().starts_with('.')
+        {
+            walk(&path, files);
+        }
+    }
+}
+
+#[derive(Default)]
+struct Search {
+    /// By the IR's text, so that a kernel that is found twice is compiled once.
+    found: BTreeMap<String, (String, Program)>,
+    /// The files that a `kernels!` names.
+    parts: BTreeSet<PathBuf>,
+}
+
+impl Search {
+    fn add(
+        &mut self,
+        origin: &Path,
+        source: Source,
+        overrides: &[(String, f64)],
+    ) -> Result<(), CompileError> {
+        let module = Module::parse(source)?;
+        for entry in module.entry_points() {
+            let program = module.compile(Some(entry), overrides)?.program;
+            let origin = format!("`{entry}` in {}", origin.display());
+            self.found.insert(program.to_string(), (origin, program));
+        }
+        Ok(())
+    }
+
+    fn tokens(&mut self, file: &Path, tokens: TokenStream) {
+        let tokens = Vec::from_iter(tokens);
+        for (at, token) in tokens.iter().enumerate() {
+            match (&tokens[..at], token) {
+                ([.., TokenTree::Ident(name), TokenTree::Punct(bang)], TokenTree::Group(call))
+                    if name == "kernels" && bang.as_char() == '!' =>
+                {
+                    self.call(file, &call.stream());
+                }
+                (_, TokenTree::Group(group)) => self.tokens(file, group.stream()),
+                (_, TokenTree::Literal(literal)) => {
+                    if let syn::Lit::Str(text) = syn::Lit::new(literal.clone())
+                        && text.value().contains("@compute")
+                    {
+                        // Many strings are templates, or are meant to be refused.
+                        let _ = self.add(file, Source::new("string", &text.value()), &[]);
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn call(&mut self, file: &Path, arguments: &TokenStream) {
+        let arguments = arguments.to_string();
+        // That is the definition of `tripod::kernels!`.
+        if arguments.replace(' ', "").starts_with("$crate;") {
+            return;
+        }
+        let call: input::Input =
+            syn::parse_str(&format!("tripod; {arguments}")).unwrap_or_else(|error| {
+                panic!("cannot read a `kernels!` in {}: {error}", file.display())
+            });
+        let package = file
+            .ancestors()
+            .find(|it| it.join("Cargo.toml").exists())
+            .unwrap();
+        for module in call.modules {
+            let mut source = Source::default();
+            for part in &module.files {
+                let path = package.join(part.value());
+                source.push_file(&part.value(), &path).unwrap();
+                self.parts.insert(path.canonicalize().unwrap());
+            }
+            for (name, ty) in &module.aliases {
+                source.push_alias(name, ty);
+            }
+            self.add(file, source, &module.overrides).unwrap();
+        }
+    }
+}
