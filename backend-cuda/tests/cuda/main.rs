@@ -3,6 +3,7 @@
 //! A process holds one driver, so each case runs in a child process.
 
 mod compilers;
+mod conformance;
 mod device;
 mod failures;
 mod kernels;
