@@ -1,6 +1,6 @@
 //! Runs the paths of the PTX writer that other backends have no reason to test.
 
-use tripod::{Kernel, Stream};
+use tripod::{BindingKind, Kernel, Scalar, Stream, Wgsl};
 
 use crate::on;
 
@@ -87,5 +87,57 @@ fn an_unrolled_loop_ends_at_the_right_round() {
         let input = Vec::from_iter((0..410u32).map(|root| root * root));
         let expected = Vec::from_iter((1..411).map(|root| root.min(400)));
         assert_eq!(map(stream, "u32", body, &input), expected);
+    });
+}
+
+/// Runs a benchmark kernel on a grid of 48 by 48 or of 2,304, and returns what it wrote.
+fn benchmark(stream: &Stream, name: &str) -> Vec<f32> {
+    let file = format!("{}/../bench/{name}.wgsl", env!("CARGO_MANIFEST_DIR"));
+    let kernel = Kernel::from_wgsl(Wgsl::new().file(file).unwrap()).unwrap();
+    let (n, rows) = match kernel.interface().workgroup_size[1] {
+        1 => (2304u32, 1u32),
+        _ => (48, 48),
+    };
+    let bindings = &kernel.interface().bindings;
+    let (output, inputs) = bindings[..bindings.len() - 1].split_last().unwrap();
+    assert_eq!(output.kind, BindingKind::ReadWrite);
+    // Bytes bind to any type.
+    let data = Vec::from_iter((0..2304).map(|at| 0.5 + (at * 37 % 101) as f32 / 99.0));
+    let input = stream
+        .upload::<u8>(tripod::bytemuck::cast_slice(&data))
+        .unwrap();
+    let mut result = stream.device().alloc::<u8>(input.len()).unwrap();
+    let call = inputs
+        .iter()
+        .fold(kernel.call(), |call, it| call.bind(&it.name, &input));
+    let call = call.bind(&output.name, &mut result).value("n", n);
+    stream.launch(call.over([n, rows])).unwrap();
+    let words = stream
+        .download(result.view().cast::<u32>().unwrap())
+        .unwrap();
+    let number = |word| match output.scalar {
+        Some(Scalar::F32) => f32::from_bits(word),
+        _ => word as f32,
+    };
+    words.into_iter().map(number).collect()
+}
+
+/// Their instructions are counted elsewhere, which means nothing unless they are right.
+#[test]
+fn the_benchmark_kernels_agree_with_the_cpu() {
+    on("h100", |_, cuda| {
+        let cpu = tripod::open("cpu").unwrap().stream().unwrap();
+        let names = "saxpy black_scholes mandelbrot nbody reduce matmul_tiled blur histogram";
+        for name in names.split(' ') {
+            let (got, wanted) = (benchmark(cuda, name), benchmark(&cpu, name));
+            let largest = wanted.iter().fold(0.0, |most: f32, it| most.max(it.abs()));
+            assert!(largest > 0.0, "{name}");
+            for (got, wanted) in got.into_iter().zip(wanted) {
+                assert!(
+                    (got - wanted).abs() <= largest * 1e-5,
+                    "{name}: {got}, not {wanted}"
+                );
+            }
+        }
     });
 }
