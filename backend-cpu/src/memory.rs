@@ -7,7 +7,7 @@
 //!
 //! 1. **No slice.** No `&[u32]` or `&mut [u32]` is ever formed over a buffer, so the compiler is
 //!    never told that it is unchanging or unshared. The interpreter sees `&[AtomicU32]`. Native
-//!    code uses raw pointers with volatile, masked-vector or atomic accesses.
+//!    code uses raw pointers.
 //! 2. **A race never decides a range check.** Each index is compared with its bound as a value in
 //!    a register, and that same value forms the address. The load that made it is volatile or an
 //!    intrinsic, which the compiler does not repeat. Bounds are constants, or come from the sizes
@@ -18,7 +18,7 @@
 //!    A vector load may read words in range that no active lane asked for, and drops them.
 //! 4. **Every word is initialised**, from allocation on, and every bit pattern is a valid value.
 //!
-//! Rust has no atomic vector access, so in its abstract model a racing volatile access is still a
+//! Rust has no atomic vector access, so in its abstract model a racing vector access is still a
 //! data race. On every supported target it is one plain instruction that yields some mixture of
 //! the words written, and the rules above make any such value harmless. The same holds for copies.
 //! `tripod-core` keeps copies and launches on different threads from overlapping in a buffer.

@@ -182,6 +182,13 @@ impl Ready<'_> {
     }
 }
 
+/// What a load of up to four words reads in place of an address that is out of range.
+#[inline]
+pub fn zeros() -> *mut u32 {
+    static ZEROS: [u32; 4] = [0; 4];
+    ZEROS.as_ptr().cast_mut()
+}
+
 /// An atomic operation on a word that only this thread uses. Returns its old value.
 #[inline(always)]
 pub fn update_local(op: AtomicOp, word: &AtomicU32, value: u32, expected: u32) -> u32 {

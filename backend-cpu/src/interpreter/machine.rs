@@ -96,7 +96,7 @@ impl<'a, S: Simd> Machine<'a, S> {
                 Step::Park(arrived) => {
                     _ = self
                         .vectors
-                        .combine(arrived, [ACTIVE; 2], |old, on, _| old | on)
+                        .combine(arrived, [ACTIVE; 2], move |old, on, _| old | on)
                 }
                 Step::Load(to, ref access) => self.load(to, access),
                 Step::Store(ref access, from) => self.store(access, from),
@@ -113,7 +113,7 @@ impl<'a, S: Simd> Machine<'a, S> {
 
     /// Returns whether any lane is set.
     fn copy(&mut self, to: Register, from: Register) -> bool {
-        self.vectors.combine(to, [from; 2], |_, new, _| new)
+        self.vectors.combine(to, [from; 2], move |_, new, _| new)
     }
 
     fn scope(&mut self, scope: &Scope) -> Flow {
@@ -134,7 +134,7 @@ impl<'a, S: Simd> Machine<'a, S> {
                     .combine(waiting, [ACTIVE, test], |_, on, test| on & !test);
                 if self
                     .vectors
-                    .combine(ACTIVE, [test; 2], |on, test, _| on & test)
+                    .combine(ACTIVE, [test; 2], move |on, test, _| on & test)
                 {
                     self.block(then);
                 }
@@ -172,7 +172,7 @@ impl<'a, S: Simd> Machine<'a, S> {
     fn local_ids(&mut self, to: Register, axis: usize) {
         let size = self.plan.workgroup_size;
         let run = size[..axis].iter().product::<u32>() as usize;
-        self.vectors.write(to, |out, _| {
+        self.vectors.write(to, move |out, _| {
             out.chunks_mut(run)
                 .zip((0..size[axis]).cycle())
                 .for_each(|(lanes, id)| lanes.fill(id));
@@ -201,13 +201,13 @@ impl<'a, S: Simd> Machine<'a, S> {
         self.vectors.combine(
             OFFSETS,
             [ACTIVE; 2],
-            |_, on, _| if on != 0 { start } else { NOWHERE },
+            move |_, on, _| if on != 0 { start } else { NOWHERE },
         );
         for &(index, stride, bound) in &access.indexes {
             if let Home::Register(index) = index {
                 let bound = bound.unwrap_or(length);
                 self.vectors
-                    .combine(OFFSETS, [index; 2], |offset, index, _| {
+                    .combine(OFFSETS, [index; 2], move |offset, index, _| {
                         let moved = offset.wrapping_add(index.wrapping_mul(stride));
                         if (offset != NOWHERE) & (index < bound) {
                             moved
@@ -219,7 +219,7 @@ impl<'a, S: Simd> Machine<'a, S> {
         }
         if let Memory::Private(_) = self.plan.memories[access.memory] {
             let lanes = self.plan.lanes as u32;
-            self.vectors.write(OFFSETS, |offsets, _| {
+            self.vectors.write(OFFSETS, move |offsets, _| {
                 for (offset, lane) in offsets.iter_mut().zip(0..lanes) {
                     *offset = offset.saturating_mul(lanes).saturating_add(lane);
                 }
@@ -239,7 +239,7 @@ impl<'a, S: Simd> Machine<'a, S> {
             Home::Register(to) => {
                 let words = self.locate(access);
                 self.vectors
-                    .combine(to, [OFFSETS; 2], |_, offset, _| read(words, offset));
+                    .combine(to, [OFFSETS; 2], move |_, offset, _| read(words, offset));
             }
         }
     }
@@ -256,7 +256,7 @@ impl<'a, S: Simd> Machine<'a, S> {
     fn atomic(&mut self, to: Register, op: AtomicOp, access: &Access, [a, b]: [Register; 2]) {
         let words = self.locate(access);
         let is_local = matches!(self.plan.memories[access.memory], Memory::Workgroup(_));
-        self.vectors.write(to, |out, others| {
+        self.vectors.write(to, move |out, others| {
             let operands = others.get(a).iter().zip(others.get(b));
             for ((old, &offset), (&a, &b)) in out.iter_mut().zip(others.get(OFFSETS)).zip(operands)
             {

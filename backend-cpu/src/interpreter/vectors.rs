@@ -50,7 +50,8 @@ impl<S: Simd> Vectors<S> {
         &self.words[self.start + register * self.lanes..][..self.lanes]
     }
 
-    /// Runs `work`, compiled for the instruction set, on one register and all the others.
+    /// Runs `work`, compiled for the instruction set, on one register and all the others. A closure
+    /// must `move` what it captures: a reference might alias the register, and stop vectorisation.
     #[inline(always)]
     pub(super) fn write<T>(
         &mut self,
@@ -80,7 +81,7 @@ impl<S: Simd> Vectors<S> {
         self.write(
             to,
             #[inline(always)]
-            |out, _| {
+            move |out, _| {
                 let mut next = first;
                 for lane in out {
                     (*lane, next) = (next, next.wrapping_add(step));
@@ -100,7 +101,7 @@ impl<S: Simd> Vectors<S> {
         self.write(
             to,
             #[inline(always)]
-            |out, others| {
+            move |out, others| {
                 let mut any = 0;
                 for ((lane, &a), &b) in out
                     .iter_mut()
@@ -121,7 +122,7 @@ impl<S: Simd> Vectors<S> {
         self.write(
             to,
             #[inline(always)]
-            |out, others| {
+            move |out, others| {
                 let get = |value: Value| others.get(value.var().map_or(0, |var| var.id as usize));
                 match op {
                     Op::Unary(op, a) => unary(simd, op, out, get(a)),

@@ -1,6 +1,6 @@
 //! Loads, stores and atomics for a gang.
 
-/// Lets a vector be read or written in one volatile access at any word.
+/// Lets a vector be read in one volatile access at any word.
 #[repr(C, packed(4))]
 #[derive(Clone, Copy)]
 pub(super) struct Unaligned<T>(pub(super) T);
@@ -30,7 +30,7 @@ macro_rules! access {
             #[inline]
             pub unsafe fn store(at: *mut u32, a: Ints) {
                 // SAFETY: as in `load`.
-                unsafe { at.cast::<Unaligned<Register>>().write_volatile(Unaligned(transmute::<Ints, Register>(a))) }
+                unsafe { at.cast::<Register>().write_unaligned(transmute::<Ints, Register>(a)) }
             }
 
             /// A masked store to private memory, where no other thread can see a blend.

@@ -181,7 +181,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn load(&mut self, vars: &[Var], address: &Address) {
-        let place = self.place(address, true);
+        let mut place = self.place(address, true);
         let zero = "v::splat_int(0)";
         if let Form::Run(stride @ (2 | 4), first, bound) = &place.form {
             let (pointer, count) = (&place.pointer, vars.len());
@@ -191,6 +191,15 @@ impl Writer<'_> {
                 "let words = {};",
                 place.guard(read, &format!("[{zero}; {count}]"))
             );
+        }
+        if let (Form::Single, Some(_)) = (&place.form, &place.test) {
+            // Choosing the pointer leaves the loads unconditional, so they fold into broadcasts.
+            emit!(
+                self,
+                "let words = {};",
+                place.guard(place.pointer.clone(), "rt::zeros()")
+            );
+            (place.pointer, place.test) = ("words".to_owned(), None);
         }
         for (at, &var) in vars.iter().enumerate() {
             let pointer = place.word(at);
@@ -202,10 +211,11 @@ impl Writer<'_> {
                 (_, &Space::Carried(shape)) if shape != Shape::Varying => {
                     (format!("{pointer}.read()"), shape)
                 }
-                (Form::Single, _) => (
-                    place.guard(format!("{pointer}.read_volatile()"), "0"),
+                (Form::Single, _) if var.ty == Type::F32 => (
+                    format!("{pointer}.cast::<f32>().read_volatile().to_bits()"),
                     Shape::Uniform,
                 ),
+                (Form::Single, _) => (format!("{pointer}.read_volatile()"), Shape::Uniform),
                 (Form::Own, _) => (
                     place.guard(format!("v::load({pointer})"), zero),
                     Shape::Varying,
