@@ -10,7 +10,7 @@ use naga::{ShaderStage, WithSpan};
 use crate::diagnostic::{Diagnostic, choices};
 use crate::ir::Program;
 use crate::layout::Layout;
-use crate::{CompileError, Interface, Source, limits, lower, overrides, passes, rules};
+use crate::{CompileError, Interface, Source, depth, limits, lower, overrides, passes, rules};
 
 /// WGSL that has passed every check that does not depend on the entry point or the overrides.
 #[derive(Debug)]
@@ -115,8 +115,13 @@ fn parse(text: &str) -> Result<(naga::Module, ModuleInfo), Diagnostic> {
             "the source has {size} bytes; the limit is {limit}"
         )));
     }
+    depth::check(text)?;
     let module = naga::front::wgsl::parse_str(text).map_err(|error| {
-        let start = Diagnostic::new(error.message());
+        let start = Diagnostic::new(
+            error
+                .message()
+                .replace(r#"found """#, "found the end of the file"),
+        );
         let labelled = error
             .labels()
             .fold(start, |all, (span, remark)| all.label(span, remark));
@@ -161,23 +166,45 @@ fn invalid(error: &WithSpan<ValidationError>) -> Diagnostic {
     let chain = std::iter::successors(Some(outermost), |&error| error.source());
     let cause = chain.last().unwrap_or(outermost).to_string();
     let span = error.spans().last().map(|(span, _)| *span);
-    Diagnostic::new(cause).label(span.unwrap_or_default(), "")
+    Diagnostic::new(in_wgsl_terms(cause)).label(span.unwrap_or_default(), "")
 }
 
-/// Runs `work` on a stack that deep nesting cannot exhaust, and turns a panic into an error.
+/// naga's validator prints types and expressions in their debug form.
+fn in_wgsl_terms(mut message: String) -> String {
+    let sizes = [("Bi", 2), ("Tri", 3), ("Quad", 4)];
+    for (kind, width, name) in [
+        ("Float", 4, "f32"),
+        ("Sint", 4, "i32"),
+        ("Uint", 4, "u32"),
+        ("Bool", 1, "bool"),
+    ] {
+        let scalar = format!("Scalar {{ kind: {kind}, width: {width} }}");
+        for (size, count) in sizes {
+            let vector = format!("Vector {{ size: {size}, scalar: {scalar} }}");
+            message = message.replace(&vector, &format!("vec{count}<{name}>"));
+            for (rows, height) in sizes {
+                let matrix =
+                    format!("Matrix {{ columns: {size}, rows: {rows}, scalar: {scalar} }}");
+                message = message.replace(&matrix, &format!("mat{count}x{height}<{name}>"));
+            }
+        }
+        message = message
+            .replace(&format!("Scalar({scalar})"), name)
+            .replace(&scalar, name);
+    }
+    let is_handle =
+        |word: &str| word.starts_with('[') && word.trim_matches(['[', ']']).parse::<u32>().is_ok();
+    let words: Vec<&str> = message
+        .split(' ')
+        .map(|word| if is_handle(word) { "a value" } else { word })
+        .collect();
+    words.join(" ")
+}
+
 fn guarded<T: Send>(
     source: &Source,
     work: impl FnOnce() -> Result<T, Diagnostic> + Send,
 ) -> Result<T, CompileError> {
-    let outcome = std::thread::scope(|scope| {
-        let builder = std::thread::Builder::new().name("tripod-compiler".to_owned());
-        let thread = builder
-            .stack_size(limits::STACK_BYTES)
-            .spawn_scoped(scope, work);
-        thread
-            .map_err(|error| Diagnostic::new(format!("the compiler could not start: {error}")))?
-            .join()
-            .map_err(|_| Diagnostic::new("the compiler failed; this is a bug in Tripod or naga"))?
-    });
+    let outcome = depth::on_large_stack(work).unwrap_or_else(|cause| Err(Diagnostic::new(cause)));
     outcome.map_err(|diagnostic| source.error(&diagnostic))
 }

@@ -3,6 +3,15 @@
 /// Bytes of WGSL, all files together.
 pub const SOURCE_BYTES: usize = 4 << 20;
 
+/// Functions, variables, constants and types at module scope.
+pub const DECLARATIONS: usize = 16_384;
+
+/// Operators along one path through an expression. A comma starts a new path.
+pub const EXPRESSION_OPERATORS: usize = 4096;
+
+/// Nested blocks, where each `else if`, and after inlining each call, is one more.
+pub const NESTING: usize = 1024;
+
 /// Expressions, statements and scalars handled once every call is inlined.
 pub const INLINED_SIZE: usize = 2_000_000;
 
@@ -14,7 +23,3 @@ pub const WORKGROUP_INVOCATIONS: u64 = 1024;
 
 /// IR statements above which `kernels!` writes no native code, because rustc would take minutes.
 pub const NATIVE_STATEMENTS: usize = 4000;
-
-/// The compiler's own stack. naga recurses once per level of an expression, and only the pages
-/// that are touched cost memory.
-pub(crate) const STACK_BYTES: usize = 256 << 20;

@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::{Mutex, RwLock};
+use tripod_compiler::depth::on_large_stack;
 
 use crate::allocation::{Allocation, Users};
 use crate::backend::{self, RawKernel};
@@ -150,7 +151,12 @@ impl Device {
             return Ok(raw.clone());
         }
         check::kernel(self, kernel.interface())?;
-        let raw = self.0.backend.load(kernel)?;
+        // Backends recurse over the kernel, and the caller's stack may be small.
+        let raw =
+            on_large_stack(|| self.0.backend.load(kernel)).map_err(|reason| Error::Backend {
+                device: self.name().to_owned(),
+                reason,
+            })??;
         let mut kernels = self.0.kernels.write();
         kernels.retain(|_, (kernel, _)| kernel.strong_count() > 0);
         Ok(kernels

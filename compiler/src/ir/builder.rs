@@ -217,6 +217,11 @@ impl Builder {
         self.current.exit = Some(exit);
     }
 
+    /// The number of blocks that enclose the current one.
+    pub(crate) fn depth(&self) -> usize {
+        self.enclosing.len()
+    }
+
     /// Starts a nested block.
     pub(crate) fn open(&mut self) {
         self.enclosing.push(std::mem::take(&mut self.current));
@@ -246,6 +251,11 @@ impl Builder {
             ScopeKind::Block(body) if breaks == 1 && falls_out(&body) => {
                 self.current.stmts.extend(body.stmts);
                 body.exit.operands().to_vec()
+            }
+            ScopeKind::Block(body) if breaks == 0 => {
+                self.current.stmts.extend(body.stmts);
+                self.current.exit = Some(body.exit);
+                types.iter().map(|&ty| Value::Const(ty, 0)).collect()
             }
             ScopeKind::If(condition, then, otherwise)
                 if [&then, &otherwise]

@@ -102,15 +102,16 @@ pub(crate) fn lower(module: &naga::Module, info: &ModuleInfo) -> Result<Compiled
 }
 
 impl Lowering<'_> {
-    /// Counts work against the limit, which inlining can otherwise make exponential.
+    /// Counts work against the limits, which inlining can pass however small the source is.
     fn grow(&mut self, by: usize) -> Result<()> {
         self.size = self.size.saturating_add(by);
-        if self.size <= limits::INLINED_SIZE {
-            return Ok(());
-        }
-        let limit = limits::INLINED_SIZE;
+        let (limit, what) = match (self.size, self.b.depth()) {
+            (size, _) if size > limits::INLINED_SIZE => (limits::INLINED_SIZE, "operations"),
+            (_, depth) if depth > limits::NESTING => (limits::NESTING, "nested blocks and calls"),
+            _ => return Ok(()),
+        };
         Err(
-            Diagnostic::new(format!("the kernel passes the limit of {limit} operations"))
+            Diagnostic::new(format!("the kernel passes the limit of {limit} {what}"))
                 .label(self.b.span, "reached here")
                 .note("every call is inlined, and an array that is copied counts once per number"),
         )

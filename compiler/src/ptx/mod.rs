@@ -21,8 +21,8 @@ use std::collections::BTreeSet;
 use std::fmt::{self, Write as _};
 use std::str::FromStr;
 
+use crate::depth::on_large_stack;
 use crate::ir::{Program, Type, Value, Var};
-use crate::limits;
 pub use parameters::{Parameters, Slot};
 use ranges::Checks;
 
@@ -82,11 +82,7 @@ pub struct Ptx {
 pub fn write(program: &Program, target: Target) -> Ptx {
     let work = || Writer::new(program, target).module();
     // Every walk recurses once per level of nesting, as the rest of the compiler does.
-    let on_large_stack = std::thread::scope(|scope| {
-        let builder = std::thread::Builder::new().stack_size(limits::STACK_BYTES);
-        builder.spawn_scoped(scope, work).ok()?.join().ok()
-    });
-    on_large_stack.unwrap_or_else(work)
+    on_large_stack(work).unwrap_or_else(|_| work())
 }
 
 /// Appends one instruction.
