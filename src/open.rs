@@ -13,6 +13,8 @@ use tripod_core::{Device, DeviceInfo, Error, Result};
 /// | --- | --- |
 /// | `cpu` | this processor, with its fastest instruction set |
 /// | `cpu:avx512`, `cpu:avx2`, `cpu:baseline` | the same, with that [`InstructionSet`] |
+/// | `cpu:check` | an interpreter on which a race, an index out of range or an endless loop is an error |
+/// | `cpu:check:finite` | the same, and so is making a NaN or an infinity |
 /// | `wgpu` | the best Vulkan, Metal or DirectX 12 adapter; hardware comes before software |
 /// | `cuda` | the first NVIDIA GPU |
 /// | `wgpu:N`, `cuda:N` | the one with that index |
@@ -73,6 +75,13 @@ impl Options {
     /// Sets the instruction set of `cpu`. The default is the fastest that the processor has.
     pub fn instruction_set(mut self, set: InstructionSet) -> Self {
         self.cpu.instruction_set = Some(set);
+        self
+    }
+
+    /// Sets how many rounds of its loops, all together, `cpu:check` lets one workgroup make. The
+    /// default is ten million.
+    pub fn loop_budget(mut self, rounds: u64) -> Self {
+        self.cpu.loop_budget = Some(rounds);
         self
     }
 

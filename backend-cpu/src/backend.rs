@@ -6,11 +6,14 @@ use std::sync::Arc;
 use tripod_core::backend::{Backend, Device};
 use tripod_core::{DeviceInfo, DeviceKind, Error, Result};
 
+use crate::check::Settings;
 use crate::device::CpuDevice;
 use crate::memory::{MOST_BINDING_BYTES, MOST_BUFFER_BYTES};
 
 /// Far more than any machine has cores, and few enough to start.
 const MOST_THREADS: usize = 4096;
+/// A few seconds of a short loop, and far more than a GPU's watchdog lets one workgroup take.
+const DEFAULT_LOOP_BUDGET: u64 = 10_000_000;
 
 /// The SIMD instructions that the CPU runs kernels with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,6 +61,8 @@ pub struct Cpu {
     pub threads: Option<usize>,
     /// The instruction set for plain `cpu`. The default is the fastest.
     pub instruction_set: Option<InstructionSet>,
+    /// The rounds of its loops that `cpu:check` allows a workgroup.
+    pub loop_budget: Option<u64>,
 }
 
 impl Cpu {
@@ -113,6 +118,15 @@ impl Cpu {
         info.capabilities.non_finite_floats = true;
         Ok(info)
     }
+
+    fn checking_info(&self, variant: &str, set: InstructionSet) -> Result<DeviceInfo> {
+        let mut info = self.info(set, set)?;
+        info.name = format!("cpu:{variant}");
+        info.description =
+            "an interpreter that finds races, bad indexes and endless loops".to_owned();
+        info.capabilities.finds_bugs = true;
+        Ok(info)
+    }
 }
 
 pub(crate) fn unavailable(reason: String) -> Error {
@@ -141,11 +155,28 @@ impl Backend for Cpu {
         let plain = self.plain(&available)?;
         let set = match variant {
             None | Some("0") => plain,
+            Some(variant @ ("check" | "check:finite")) => {
+                let loop_budget = self.loop_budget.unwrap_or(DEFAULT_LOOP_BUDGET);
+                let checks = Settings {
+                    loop_budget,
+                    finite: variant != "check",
+                };
+                return Ok(Arc::new(CpuDevice::new(
+                    self.checking_info(variant, plain)?,
+                    plain,
+                    1,
+                    Some(checks),
+                )?));
+            }
             Some(variant) => {
                 let named = available.iter().find(|set| set.to_string() == variant);
                 *named.ok_or_else(|| {
                     let sets = available.iter().map(|set| format!("cpu:{set}"));
-                    let available = std::iter::once("cpu".to_owned()).chain(sets).collect();
+                    let available = ["cpu", "cpu:check", "cpu:check:finite"]
+                        .map(String::from)
+                        .into_iter()
+                        .chain(sets)
+                        .collect();
                     Error::UnknownDevice {
                         name: format!("cpu:{variant}"),
                         available,
@@ -157,6 +188,7 @@ impl Backend for Cpu {
             self.info(set, plain)?,
             set,
             self.threads()?,
+            None,
         )?))
     }
 }

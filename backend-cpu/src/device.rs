@@ -4,14 +4,18 @@ use std::cell::Cell;
 use std::sync::atomic::AtomicU32;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use smallvec::SmallVec;
+use tripod_compiler::ir::Program;
+use tripod_compiler::{Module, Source};
 use tripod_core::backend::{
-    Device, RawArgument, RawBuffer, RawEvent, RawKernel, RawStream, Region,
+    Device, RawArgument, RawBuffer, RawEvent, RawKernel, RawStream, Region, check_limits, warn,
 };
-use tripod_core::{DeviceInfo, Error, Execution, Kernel, Result};
+use tripod_core::{DeviceInfo, Error, Execution, Kernel, Limits, Result};
 
 use crate::InstructionSet;
 use crate::backend::unavailable;
+use crate::check::{Checker, Settings};
 use crate::grid::Threads;
 use crate::interpreter::Plan;
 use crate::memory::{HostBuffer, Words};
@@ -21,11 +25,22 @@ pub(crate) struct CpuDevice {
     info: DeviceInfo,
     instruction_set: InstructionSet,
     threads: Threads,
+    /// Set for `cpu:check`.
+    checks: Option<Settings>,
 }
 
 enum CpuKernel {
     Native(native::Loaded),
-    Interpreted { plan: Plan, reason: String },
+    Interpreted {
+        plan: Plan,
+        reason: String,
+    },
+    Checked {
+        plan: Plan,
+        program: Program,
+        source: Source,
+        settings: Settings,
+    },
 }
 
 impl CpuDevice {
@@ -33,6 +48,7 @@ impl CpuDevice {
         info: DeviceInfo,
         instruction_set: InstructionSet,
         threads: usize,
+        checks: Option<Settings>,
     ) -> Result<Self> {
         let threads = Threads::new(threads)
             .map_err(|error| unavailable(format!("cannot start {threads} threads: {error}")))?;
@@ -40,6 +56,7 @@ impl CpuDevice {
             info,
             instruction_set,
             threads,
+            checks,
         })
     }
 
@@ -59,6 +76,24 @@ impl CpuDevice {
         part.ok_or_else(|| self.failure("a range lies outside its buffer"))
     }
 
+    fn load_checked(kernel: &Kernel, settings: Settings) -> Result<CpuKernel> {
+        let (source, interface) = (kernel.files().clone(), kernel.interface());
+        if let Err(excess) = check_limits("WebGPU by default", &Limits::default(), interface) {
+            warn(format_args!(
+                "{excess}, so it may not load on other devices"
+            ));
+        }
+        let module = Module::parse(source.clone()).map_err(Error::compile)?;
+        let compiled = module.compile_for_checking(Some(&interface.entry), &interface.overrides);
+        let program = compiled.map_err(Error::compile)?.program;
+        Ok(CpuKernel::Checked {
+            plan: Plan::new(&program, Some(settings)),
+            program,
+            source,
+            settings,
+        })
+    }
+
     fn run(&self, kernel: &CpuKernel, frame: &Frame<'_>) -> Result<()> {
         let finished = match kernel {
             CpuKernel::Native(code) => {
@@ -72,9 +107,37 @@ impl CpuDevice {
             CpuKernel::Interpreted { plan, .. } => {
                 self.threads.run(frame.groups, plan.cost, |groups| {
                     with_scratch(plan.scratch_words(), |scratch| {
-                        plan.run(self.instruction_set, frame, groups, scratch)
+                        plan.run(self.instruction_set, frame, groups, scratch, None)
                     })
                 })
+            }
+            CpuKernel::Checked {
+                plan,
+                program,
+                source,
+                settings,
+            } => {
+                let checker = Mutex::new(Checker::new(program, *settings));
+                let finished = self.threads.run(frame.groups, plan.cost, |groups| {
+                    with_scratch(plan.scratch_words(), |scratch| {
+                        plan.run(
+                            self.instruction_set,
+                            frame,
+                            groups,
+                            scratch,
+                            Some(&mut checker.lock()),
+                        )
+                    })
+                });
+                if let Some(finding) = checker.into_inner().finding {
+                    let (device, kernel) = (self.info.name.clone(), program.name.clone());
+                    return Err(Error::KernelBug {
+                        device,
+                        kernel,
+                        finding: source.error(&finding).to_string(),
+                    });
+                }
+                finished
             }
         };
         match finished {
@@ -121,6 +184,9 @@ impl Device for CpuDevice {
     }
 
     fn load(&self, kernel: &Kernel) -> Result<RawKernel> {
+        if let Some(settings) = self.checks {
+            return Self::load_checked(kernel, settings).map(RawKernel::new);
+        }
         let reason = match kernel
             .native()
             .and_then(|code| code.downcast_ref::<Generated>())
@@ -132,7 +198,7 @@ impl Device for CpuDevice {
             None => "it was given at run time".to_owned(),
         };
         Ok(RawKernel::new(CpuKernel::Interpreted {
-            plan: Plan::new(&*kernel.program()?),
+            plan: Plan::new(&*kernel.program()?, None),
             reason,
         }))
     }
@@ -140,6 +206,9 @@ impl Device for CpuDevice {
     fn execution(&self, kernel: &RawKernel) -> Execution {
         match kernel.get() {
             Ok(CpuKernel::Interpreted { reason, .. }) => Execution::Interpreted(reason.clone()),
+            Ok(CpuKernel::Checked { .. }) => {
+                Execution::Interpreted("it is being checked".to_owned())
+            }
             _ => Execution::Native,
         }
     }

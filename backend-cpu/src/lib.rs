@@ -3,6 +3,7 @@
 //! - A kernel from `kernels!` is native code that runs a gang of invocations in SIMD lanes. It is
 //!   compiled for each [`InstructionSet`], and one is chosen at run time.
 //! - Any other kernel is interpreted, one operation at a time across a whole workgroup.
+//! - `cpu:check` is that interpreter with probes, which turn a kernel's bugs into errors.
 //! - One thread runs a whole workgroup, and workgroups spread over threads. The calling thread is
 //!   one of them, and runs small launches alone.
 //! - Work finishes inside the call that queues it, so streams and events are trivial.
@@ -12,6 +13,7 @@
 #![allow(unsafe_code)]
 
 mod backend;
+mod check;
 mod device;
 mod grid;
 mod interpreter;

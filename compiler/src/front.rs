@@ -10,6 +10,7 @@ use naga::{ShaderStage, WithSpan};
 use crate::diagnostic::{Diagnostic, choices};
 use crate::ir::Program;
 use crate::layout::Layout;
+use crate::passes::Goal;
 use crate::{CompileError, Interface, Source, depth, limits, lower, overrides, passes, rules};
 
 /// WGSL that has passed every check that does not depend on the entry point or the overrides.
@@ -62,6 +63,24 @@ impl Module {
         entry: Option<&str>,
         overrides: &[(String, f64)],
     ) -> Result<Compiled, CompileError> {
+        self.compile_for(Goal::Speed, entry, overrides)
+    }
+
+    /// Like [`Self::compile`], for a program whose every operation can be blamed on the source.
+    pub fn compile_for_checking(
+        &self,
+        entry: Option<&str>,
+        overrides: &[(String, f64)],
+    ) -> Result<Compiled, CompileError> {
+        self.compile_for(Goal::Checking, entry, overrides)
+    }
+
+    fn compile_for(
+        &self,
+        goal: Goal,
+        entry: Option<&str>,
+        overrides: &[(String, f64)],
+    ) -> Result<Compiled, CompileError> {
         guarded(&self.source, || {
             let entry = Some((ShaderStage::Compute, self.choose(entry)?));
             let overrides = overrides::resolve(&self.module, overrides)?;
@@ -76,7 +95,7 @@ impl Module {
                 })?;
             let mut compiled = lower::lower(&module, &info)?;
             compiled.interface.overrides = overrides;
-            compiled.program = passes::optimise(compiled.program)?;
+            compiled.program = passes::optimise(compiled.program, goal)?;
             Ok(compiled)
         })
     }

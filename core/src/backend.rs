@@ -13,6 +13,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+#[doc(hidden)]
+pub use crate::check::kernel as check_limits;
 pub use crate::select::open;
 use crate::{DeviceInfo, Error, Execution, Kernel, Result};
 

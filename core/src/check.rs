@@ -9,13 +9,15 @@ use crate::allocation::{Access, Allocation, conflict};
 use crate::backend::RawArgument;
 use crate::launch::{ElementType, Given};
 use crate::view::Extent;
-use crate::{Argument, Binding, BindingKind, Call, Device, Error, Interface, Launch, Result};
+use crate::{
+    Argument, Binding, BindingKind, Call, Device, Error, Interface, Launch, Limits, Result,
+};
 
 /// The alignment of a bound range. It is the largest that WebGPU lets a device ask for.
 const BINDING_ALIGNMENT: u64 = 256;
 
 fn within(
-    device: &Device,
+    device: &str,
     what: impl Display,
     needed: u64,
     (limit, allowed): (&'static str, u64),
@@ -23,7 +25,7 @@ fn within(
     if needed <= allowed {
         return Ok(());
     }
-    let (device, what) = (device.name().to_owned(), what.to_string());
+    let (device, what) = (device.to_owned(), what.to_string());
     Err(Error::LimitExceeded {
         device,
         what,
@@ -33,15 +35,14 @@ fn within(
     })
 }
 
-/// Whether the device can run a kernel at all.
-pub(crate) fn kernel(device: &Device, interface: &Interface) -> Result<()> {
+/// Whether a device with these limits can run a kernel at all.
+pub fn kernel(device: &str, limits: &Limits, interface: &Interface) -> Result<()> {
     let Interface {
         entry,
         bindings,
         workgroup_size: size,
         ..
     } = interface;
-    let limits = &device.info().limits;
     let uniforms = || {
         bindings
             .iter()
@@ -117,7 +118,7 @@ pub(crate) fn groups(device: &Device, launch: &Launch<'_>) -> Result<[u32; 3]> {
         let needed = (launch.grid[at] as u64).div_ceil(each.into());
         let limit = ("workgroups", device.info().limits.workgroups[at].into());
         within(
-            device,
+            device.name(),
             format_args!("axis {axis} of the grid of kernel `{entry}`"),
             needed,
             limit,
@@ -356,6 +357,11 @@ impl Site<'_> {
             return Err(self.bad(format!("has {bytes} bytes, which is not a multiple of 4")));
         }
         let limit = self.device.info().limits.storage_binding_bytes;
-        within(self.device, what, bytes, ("storage_binding_bytes", limit))
+        within(
+            self.device.name(),
+            what,
+            bytes,
+            ("storage_binding_bytes", limit),
+        )
     }
 }

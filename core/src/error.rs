@@ -44,6 +44,15 @@ pub enum Error {
     #[error("{device} failed: {reason}")]
     Backend { device: String, reason: String },
 
+    /// `cpu:check` found a bug in a kernel. The finding shows the line and the invocations. The
+    /// buffers that the launch writes hold unspecified values, and the device is still usable.
+    #[error("{device} found a bug in kernel `{kernel}`: {finding}")]
+    KernelBug {
+        device: String,
+        kernel: String,
+        finding: String,
+    },
+
     /// The WGSL was refused. The message shows the file and the line.
     #[error("{message}")]
     #[non_exhaustive]

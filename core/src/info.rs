@@ -125,6 +125,8 @@ pub struct Capabilities {
     /// Infinities and NaNs arise and spread as in IEEE 754. Otherwise arithmetic that meets or
     /// makes one may give any value, as WGSL allows.
     pub non_finite_floats: bool,
+    /// A race, an index out of range or an endless loop is [`crate::Error::KernelBug`].
+    pub finds_bugs: bool,
 }
 
 /// A known fault of a driver, which Tripod can detect but not repair.

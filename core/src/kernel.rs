@@ -163,6 +163,12 @@ impl Kernel {
         self.0.native
     }
 
+    /// For Tripod's own backends: the source, with the names of its files.
+    #[doc(hidden)]
+    pub fn files(&self) -> &Source {
+        &self.0.source
+    }
+
     /// For Tripod's own backends: the IR.
     #[doc(hidden)]
     pub fn program(&self) -> Result<Arc<Program>> {

@@ -9,6 +9,7 @@ use super::vectors::Vectors;
 use super::{
     ACTIVE, Access, Block, Flow, Home, Memory, OFFSETS, Plan, Register, Scope, ScopeKind, Step,
 };
+use crate::check::Checker;
 use crate::grid::Groups;
 use crate::memory::Words;
 use crate::native::{Frame, update_local, update_shared};
@@ -22,6 +23,7 @@ pub(super) fn run<S: Simd>(
     frame: &Frame<'_>,
     groups: Groups<'_>,
     scratch: Words<'_>,
+    mut checker: Option<&mut Checker<'_>>,
 ) -> Option<()> {
     let memories = plan.memories.iter().map(|memory| match memory {
         Memory::Binding(index, array) => {
@@ -50,28 +52,34 @@ pub(super) fn run<S: Simd>(
     let workgroup_memory = scratch.part(0, plan.workgroup_words as u64 * 4)?;
     let invocations = plan.workgroup_size.iter().product::<u32>() as usize;
     for group in groups {
+        if let Some(checker) = &mut checker {
+            if checker.finding.is_some() {
+                break;
+            }
+            checker.start_workgroup(group);
+        }
         machine.group = group;
         workgroup_memory.fill(0);
         machine
             .vectors
             .write(ACTIVE, |active, _| active[..invocations].fill(1));
-        machine.block(&plan.body);
+        machine.block(&plan.body, &mut checker);
     }
     Some(())
 }
 
-struct Machine<'a, S> {
+pub(super) struct Machine<'a, S> {
     plan: &'a Plan,
     /// Each memory's words, and the length of its run-time array.
-    memories: Vec<(&'a [AtomicU32], u32)>,
-    slots: Vec<u32>,
-    vectors: Vectors<S>,
+    pub(super) memories: Vec<(&'a [AtomicU32], u32)>,
+    pub(super) slots: Vec<u32>,
+    pub(super) vectors: Vectors<S>,
     group: [u32; 3],
     count: [u32; 3],
 }
 
 impl<'a, S: Simd> Machine<'a, S> {
-    fn block(&mut self, block: &Block) -> Flow {
+    fn block(&mut self, block: &Block, checker: &mut Option<&mut Checker<'_>>) -> Flow {
         for step in &block.steps {
             match *step {
                 Step::Scalar(slot, op) => self.slots[slot] = self.scalar(op),
@@ -102,7 +110,16 @@ impl<'a, S: Simd> Machine<'a, S> {
                 Step::Store(ref access, from) => self.store(access, from),
                 Step::Atomic(to, op, ref access, operands) => self.atomic(to, op, access, operands),
                 Step::Zero(memory) => self.zero(memory),
-                Step::Scope(ref scope) => match self.scope(scope) {
+                Step::Probe(ref probe) => {
+                    if let Some(checker) = checker {
+                        self.probe(probe, checker);
+                        // Every access and every round has a probe, so nothing more can happen.
+                        if checker.finding.is_some() {
+                            return Flow::Parked;
+                        }
+                    }
+                }
+                Step::Scope(ref scope) => match self.scope(scope, checker) {
                     Flow::Onward => {}
                     leaving => return leaving,
                 },
@@ -116,15 +133,17 @@ impl<'a, S: Simd> Machine<'a, S> {
         self.vectors.combine(to, [from; 2], move |_, new, _| new)
     }
 
-    fn scope(&mut self, scope: &Scope) -> Flow {
+    fn scope(&mut self, scope: &Scope, checker: &mut Option<&mut Checker<'_>>) -> Flow {
         if let Some(arrived) = scope.arrived {
             self.vectors.spread(arrived, 0, 0);
         }
         let flow = match &scope.kind {
-            ScopeKind::Block(body) => self.block(body),
-            ScopeKind::If(test, arms) => self.block(&arms[usize::from(self.slots[*test] == 0)]),
+            ScopeKind::Block(body) => self.block(body, checker),
+            ScopeKind::If(test, arms) => {
+                self.block(&arms[usize::from(self.slots[*test] == 0)], checker)
+            }
             ScopeKind::Loop(body) => loop {
-                match self.block(body) {
+                match self.block(body, checker) {
                     Flow::Onward => {}
                     leaving => break leaving,
                 }
@@ -136,10 +155,10 @@ impl<'a, S: Simd> Machine<'a, S> {
                     .vectors
                     .combine(ACTIVE, [test; 2], move |on, test, _| on & test)
                 {
-                    self.block(then);
+                    self.block(then, checker);
                 }
                 if self.copy(ACTIVE, waiting) {
-                    self.block(otherwise);
+                    self.block(otherwise, checker);
                 }
                 Flow::Parked
             }

@@ -7,6 +7,7 @@
 
 mod machine;
 mod plan;
+mod probe;
 mod vectors;
 
 use std::sync::atomic::AtomicU32;
@@ -14,6 +15,7 @@ use std::sync::atomic::AtomicU32;
 use tripod_compiler::ir::{AtomicOp, Label, Op};
 
 use crate::InstructionSet;
+use crate::check::Checker;
 use crate::grid::Groups;
 use crate::memory::Words;
 use crate::native::Frame;
@@ -104,6 +106,7 @@ enum Step {
     Atomic(Register, AtomicOp, Access, [Register; 2]),
     Zero(usize),
     Scope(Box<Scope>),
+    Probe(Box<probe::Probe>),
 }
 
 /// The address of one word.
@@ -141,21 +144,29 @@ impl Plan {
         frame: &Frame<'_>,
         groups: Groups<'_>,
         scratch: Words<'_>,
+        checker: Option<&mut Checker<'_>>,
     ) -> Option<()> {
         #[cfg(target_arch = "x86_64")]
         {
             let level = fearless_simd::Level::new();
             match (set, level.as_avx512(), level.as_avx2()) {
                 (InstructionSet::Avx512, Some(simd), _) => {
-                    return machine::run(simd, self, frame, groups, scratch);
+                    return machine::run(simd, self, frame, groups, scratch, checker);
                 }
                 (InstructionSet::Avx2, _, Some(simd)) => {
-                    return machine::run(simd, self, frame, groups, scratch);
+                    return machine::run(simd, self, frame, groups, scratch, checker);
                 }
                 _ => {}
             }
         }
         debug_assert_eq!(set, InstructionSet::Baseline);
-        machine::run(crate::simd::baseline::token(), self, frame, groups, scratch)
+        machine::run(
+            crate::simd::baseline::token(),
+            self,
+            frame,
+            groups,
+            scratch,
+            checker,
+        )
     }
 }

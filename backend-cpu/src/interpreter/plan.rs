@@ -8,15 +8,18 @@ use tripod_compiler::ir::{
     self, Exit, Label, Op, Program, Space, Stmt, StmtKind, Value, Var, WORD,
 };
 
+use super::probe::Probing;
 use super::{
     Access, Block, Flow, Home, Memory, OFFSETS, Plan, Register, Scope, ScopeKind, Slot, Step,
 };
+use crate::check::Settings;
 
 /// Roughly how much longer an interpreted operation takes than a native one.
 const SLOWDOWN: u64 = 8;
 
 impl Plan {
-    pub(crate) fn new(program: &Program) -> Self {
+    /// With `checks`, the plan has probes for a [`crate::check::Checker`].
+    pub(crate) fn new(program: &Program, checks: Option<Settings>) -> Self {
         let lanes = (program.invocations() as usize).next_multiple_of(16);
         let mut planner = Planner {
             analysis: Analysis::new(
@@ -34,6 +37,7 @@ impl Plan {
             constants: HashMap::new(),
             enclosing: Vec::new(),
             steps: Vec::new(),
+            probing: checks.map(|settings| Probing::new(program, settings)),
         };
         planner.find_last_uses(&program.body);
         planner.position = 0;
@@ -88,7 +92,7 @@ fn place_memories(program: &Program, lanes: usize) -> (Vec<Memory>, usize, usize
     (memories.collect(), shared, private_end)
 }
 
-struct Planner<'a> {
+pub(super) struct Planner<'a> {
     analysis: Analysis,
     /// By variable, the position of the last statement or exit that uses it.
     last_use: Vec<usize>,
@@ -102,7 +106,8 @@ struct Planner<'a> {
     temporaries: Vec<Register>,
     constants: HashMap<u32, Register>,
     enclosing: Vec<(&'a ir::Scope, Option<Register>)>,
-    steps: Vec<Step>,
+    pub(super) steps: Vec<Step>,
+    pub(super) probing: Option<Probing>,
 }
 
 impl<'a> Planner<'a> {
@@ -122,6 +127,13 @@ impl<'a> Planner<'a> {
         for var in values.iter().filter_map(|value| value.var()) {
             self.last_use[var.id as usize] = self.position;
         }
+    }
+
+    pub(super) fn loop_depth(&self) -> usize {
+        self.enclosing
+            .iter()
+            .filter(|(scope, _)| scope.is_loop())
+            .count()
     }
 
     fn fresh(&mut self) -> Register {
@@ -169,7 +181,7 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn register(&mut self, value: Value) -> Register {
+    pub(super) fn register(&mut self, value: Value) -> Register {
         let (var, step) = match (value, self.analysis.shape(value)) {
             (Value::Const(_, bits), _) => {
                 let register = self
@@ -216,7 +228,9 @@ impl<'a> Planner<'a> {
                         .map(|it| Reverse((self.last_use[var.id as usize], it))),
                 );
             }
+            self.probe_before(stmt);
             self.stmt(stmt);
+            self.probe_after(stmt);
             self.free.append(&mut self.temporaries);
             while live
                 .peek()
@@ -268,6 +282,7 @@ impl<'a> Planner<'a> {
             .enclosing
             .last()
             .map_or(&[][..], |(scope, _)| scope.params());
+        self.probe_round();
         let mut copies = Vec::new();
         for (&(param, _), &value) in params.iter().zip(values) {
             let to = self.home(param);
@@ -287,7 +302,7 @@ impl<'a> Planner<'a> {
         Flow::Onward
     }
 
-    fn access(&mut self, address: &ir::Address, word: usize) -> Access {
+    pub(super) fn access(&mut self, address: &ir::Address, word: usize) -> Access {
         let indexes = address.indexes.iter().map(|index| {
             let home = match self.analysis.shape(index.value) {
                 Shape::Uniform => Home::Slot(self.slot(index.value)),
@@ -336,7 +351,7 @@ impl<'a> Planner<'a> {
                 self.steps.push(step);
             }
             StmtKind::Zero(memory) => self.steps.push(Step::Zero(memory.0 as usize)),
-            StmtKind::Barrier => {}
+            StmtKind::Barrier { .. } => {}
             StmtKind::Scope(scope) => self.scope(scope),
         }
     }

@@ -35,6 +35,8 @@ pub(crate) struct Builder {
     pub(crate) memories: Vec<Memory>,
     /// The source of the statements being added.
     pub(crate) span: naga::Span,
+    /// Whether a short `if` may become selects, which computes what the source would not.
+    speculates: bool,
     current: OpenBlock,
     enclosing: Vec<OpenBlock>,
     /// By variable, the operation that defined it.
@@ -44,10 +46,11 @@ pub(crate) struct Builder {
 }
 
 impl Builder {
-    pub(crate) fn new(memories: Vec<Memory>) -> Self {
+    pub(crate) fn new(memories: Vec<Memory>, speculates: bool) -> Self {
         let mut builder = Self {
             memories,
             span: naga::Span::UNDEFINED,
+            speculates,
             current: OpenBlock::default(),
             enclosing: Vec::new(),
             definitions: Vec::new(),
@@ -258,9 +261,10 @@ impl Builder {
                 types.iter().map(|&ty| Value::Const(ty, 0)).collect()
             }
             ScopeKind::If(condition, then, otherwise)
-                if [&then, &otherwise]
-                    .iter()
-                    .all(|arm| falls_out(arm) && is_cheap(arm)) =>
+                if self.speculates
+                    && [&then, &otherwise]
+                        .iter()
+                        .all(|arm| falls_out(arm) && is_cheap(arm)) =>
             {
                 self.current
                     .stmts

@@ -15,6 +15,7 @@ mod print;
 mod walk;
 
 pub(crate) use builder::Builder;
+pub use naga::Span;
 pub use op::{AtomicOp, Binary, Unary};
 
 /// The bytes that a scalar takes in memory.
@@ -176,8 +177,13 @@ pub enum StmtKind {
     Atomic(Var, AtomicOp, Address, Vec<Value>),
     /// Zeroes a private memory.
     Zero(MemoryId),
-    /// Waits for the whole workgroup, and makes its writes to any memory visible within it.
-    Barrier,
+    /// Waits for the whole workgroup, and makes its writes visible within it.
+    Barrier {
+        /// Whether WGSL promises that for workgroup memory.
+        workgroup: bool,
+        /// Whether it does for storage.
+        storage: bool,
+    },
     /// Nested control flow.
     Scope(Scope),
 }

@@ -140,7 +140,7 @@ impl Printer<'_, '_> {
                 format!("atomic_{} {address} ({})", op.name(), list(values))
             }
             StmtKind::Zero(memory) => format!("zero m{}", memory.0),
-            StmtKind::Barrier => "barrier".to_owned(),
+            StmtKind::Barrier { .. } => "barrier".to_owned(),
             StmtKind::Scope(scope) => {
                 let head = match &scope.kind {
                     ScopeKind::Block(_) => "block".to_owned(),

@@ -52,7 +52,7 @@ impl Stmt {
         match &self.kind {
             StmtKind::Let(var, _) | StmtKind::Atomic(var, ..) => std::slice::from_ref(var),
             StmtKind::Load(results, _) | StmtKind::Scope(Scope { results, .. }) => results,
-            StmtKind::Store(..) | StmtKind::Zero(_) | StmtKind::Barrier => &[],
+            StmtKind::Store(..) | StmtKind::Zero(_) | StmtKind::Barrier { .. } => &[],
         }
     }
 
@@ -71,7 +71,7 @@ impl Stmt {
                 ScopeKind::Loop(params, _) => operands.extend(params.iter().map(|param| param.1)),
                 ScopeKind::Block(_) => {}
             },
-            StmtKind::Load(..) | StmtKind::Zero(_) | StmtKind::Barrier => {}
+            StmtKind::Load(..) | StmtKind::Zero(_) | StmtKind::Barrier { .. } => {}
         }
         operands
     }

@@ -80,7 +80,7 @@ pub(crate) fn lower(module: &naga::Module, info: &ModuleInfo) -> Result<Compiled
         module,
         info,
         layouts: Layouts::new(module),
-        b: Builder::new(Vec::new()),
+        b: Builder::new(Vec::new(), false),
         globals: HashMap::new(),
         constants: HashMap::new(),
         tables: HashMap::new(),

@@ -114,7 +114,10 @@ impl<'a> Lowering<'a> {
                 if flags.contains(Barrier::SUB_GROUP) {
                     return self.unsupported("`subgroupBarrier`");
                 }
-                self.b.push(StmtKind::Barrier);
+                self.b.push(StmtKind::Barrier {
+                    workgroup: flags.contains(Barrier::WORK_GROUP),
+                    storage: flags.contains(Barrier::STORAGE),
+                });
             }
             Statement::Store { pointer, value } => {
                 let (pointer, scalars) = (self.pointer(f, *pointer)?, self.scalars(f, *value)?);
@@ -133,9 +136,15 @@ impl<'a> Lowering<'a> {
             }
             Statement::WorkGroupUniformLoad { pointer, result } => {
                 let pointer = self.pointer(f, *pointer)?;
-                self.b.push(StmtKind::Barrier);
+                self.b.push(StmtKind::Barrier {
+                    workgroup: true,
+                    storage: false,
+                });
                 f.define(*result, Operand::Scalars(self.load(&pointer)?.into()));
-                self.b.push(StmtKind::Barrier);
+                self.b.push(StmtKind::Barrier {
+                    workgroup: true,
+                    storage: false,
+                });
             }
             Statement::Call {
                 function,

@@ -13,17 +13,27 @@ use crate::limits;
 /// A round unrolls one level of a loop nest, which can let the next turn an array into values.
 const MOST_ROUNDS: usize = 8;
 
-pub(crate) fn optimise(mut program: Program) -> Result<Program, Diagnostic> {
+/// What a program is compiled for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Goal {
+    Speed,
+    /// Nothing is computed that the source would not compute, and no two expressions are fused.
+    Checking,
+}
+
+pub(crate) fn optimise(mut program: Program, goal: Goal) -> Result<Program, Diagnostic> {
     for round in 0..MOST_ROUNDS {
-        let (rebuilt, progressed) = rebuild::rebuild(&program);
+        let (rebuilt, progressed) = rebuild::rebuild(&program, goal);
         program = rebuilt;
         prune::prune(&mut program);
         if !progressed && round > 0 {
             break;
         }
     }
-    contract::fuse_multiply_adds(&mut program);
-    prune::prune(&mut program);
+    if goal == Goal::Speed {
+        contract::fuse_multiply_adds(&mut program);
+        prune::prune(&mut program);
+    }
 
     let memories = program
         .used_memories()

@@ -4,16 +4,16 @@
 use std::collections::HashMap;
 
 use super::cells::{Cell, Cells};
-use super::unroll;
+use super::{Goal, unroll};
 use crate::ir::{Address, Binary, Block, Builder, Exit, Index, Label, Program, Scope, ScopeKind};
 use crate::ir::{Stmt, StmtKind, Type, Value, Var, WORD};
 
 /// The new program, and whether anything was promoted or unrolled.
-pub(super) fn rebuild(program: &Program) -> (Program, bool) {
+pub(super) fn rebuild(program: &Program, goal: Goal) -> (Program, bool) {
     let cells = Cells::find(program);
     let mut rebuilder = Rebuilder {
         program,
-        b: Builder::new(program.memories.clone()),
+        b: Builder::new(program.memories.clone(), goal == Goal::Speed),
         values: vec![Value::int(0); program.vars as usize],
         labels: vec![Label::ROOT; program.labels as usize],
         cells: &cells,
@@ -156,7 +156,7 @@ impl<'a> Rebuilder<'a> {
                     .push(StmtKind::Atomic(old, *op, self.address(address), values));
                 self.define(&[*var], &[old.into()]);
             }
-            StmtKind::Zero(_) | StmtKind::Barrier => self.b.push(stmt.kind.clone()),
+            StmtKind::Zero(_) | StmtKind::Barrier { .. } => self.b.push(stmt.kind.clone()),
             StmtKind::Scope(scope) => self.scope(scope),
         }
     }

@@ -53,7 +53,7 @@ impl<'a> Writer<'a> {
                     self.atomic(*old, *op, address, values);
                 }
                 StmtKind::Zero(memory) => self.zero_private(*memory),
-                StmtKind::Barrier => emit!(self, "bar.sync 0"),
+                StmtKind::Barrier { .. } => emit!(self, "bar.sync 0"),
                 StmtKind::Scope(scope) => {
                     enclosing.push(scope);
                     self.scope(scope, enclosing);

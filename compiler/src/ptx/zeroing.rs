@@ -79,7 +79,7 @@ impl Search<'_> {
 
     fn waits(&self, stmt: &Stmt) -> bool {
         let nested = |scope: &Scope| self.with_barrier.contains(&scope.label);
-        matches!(stmt.kind, StmtKind::Barrier) || stmt.scope().is_some_and(nested)
+        matches!(stmt.kind, StmtKind::Barrier { .. }) || stmt.scope().is_some_and(nested)
     }
 
     /// The scopes inside must have been classified already.
@@ -99,7 +99,7 @@ impl Search<'_> {
         for stmt in &block.stmts {
             match &stmt.kind {
                 StmtKind::Let(var, op) => self.define(*var, *op),
-                StmtKind::Barrier => {
+                StmtKind::Barrier { .. } => {
                     let size = |id| (self.program.memory(id).size / WORD) as usize;
                     let full = self
                         .written

@@ -48,7 +48,7 @@ impl<'a> Writer<'a> {
             StmtKind::Zero(memory) => self.zero(*memory),
             StmtKind::Scope(scope) => self.scope(scope),
             // Splitting into phases has removed them.
-            StmtKind::Barrier => {}
+            StmtKind::Barrier { .. } => {}
         }
     }
 

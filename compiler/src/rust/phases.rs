@@ -22,7 +22,9 @@ const VECTOR_COST: u32 = 8;
 pub(super) fn split(program: &mut Program, lanes: Lanes) -> Option<Vec<Block>> {
     let body = program.body.clone();
     let mut barriers = Vec::new();
-    body.walk(&mut |stmt| barriers.extend(matches!(stmt.kind, StmtKind::Barrier).then_some(stmt)));
+    body.walk(&mut |stmt| {
+        barriers.extend(matches!(stmt.kind, StmtKind::Barrier { .. }).then_some(stmt))
+    });
 
     let mut cutter = Cutter {
         barriers: &barriers,
@@ -74,8 +76,8 @@ impl Cutter<'_> {
                 continue;
             }
             match (&stmt.kind, resume_after.take()) {
-                (StmtKind::Barrier, Some(_)) => {}
-                (StmtKind::Barrier, None) => {
+                (StmtKind::Barrier { .. }, Some(_)) => {}
+                (StmtKind::Barrier { .. }, None) => {
                     let earlier = self
                         .barriers
                         .iter()

@@ -1,0 +1,201 @@
+//! Planted bugs, each of which `cpu:check` must report at its line, and their correct twins.
+
+use tripod::{Error, Kernel, Options, Result};
+
+/// Two workgroups of 64 run each body. `out` and `input` have 128 elements, and `input[i]` is `i`.
+const PRELUDE: &str = "
+struct Row { cells: array<u32, 4>, total: u32 }
+@group(0) @binding(0) var<storage, read> input: array<u32>;
+@group(0) @binding(1) var<storage, read_write> out: array<u32>;
+@group(0) @binding(2) var<storage, read_write> rows: array<Row>;
+@group(0) @binding(3) var<storage, read_write> counters: array<atomic<u32>>;
+@group(0) @binding(4) var<storage, read_write> real: array<f32>;
+var<workgroup> tile: array<u32, 64>;
+var<workgroup> grid: array<array<u32, 8>, 8>;
+var<workgroup> pairs: array<vec2u, 64>;
+var<workgroup> flag: u32;
+var<workgroup> bins: array<atomic<u32>, 8>;
+var<private> stack: array<u32, 4>;
+const TABLE = array(2u, 3u, 5u, 7u);
+fn put(at: u32, value: u32) { tile[at] = value; } // put
+fn pick(p: ptr<function, array<u32, 4>>, at: u32) -> u32 { return (*p)[at]; } // pick
+@compute @workgroup_size(64) fn main(
+    @builtin(local_invocation_index) i: u32,
+    @builtin(global_invocation_id) id: vec3u,
+    @builtin(workgroup_id) group: vec3u,
+) {
+let g = id.x;
+let x = f32(g);
+";
+
+/// A body in which `<<wrong|right>>` marks what differs between the twins, and the comments `// !`
+/// mark the lines to be reported, unless those are in the prelude's function of that name.
+struct Bug {
+    body: &'static str,
+    finding: &'static str,
+}
+
+const fn bug(finding: &'static str, body: &'static str) -> Bug {
+    Bug { body, finding }
+}
+
+#[rustfmt::skip]
+const RACES: &[Bug] = &[
+    bug("race on `tile`", "tile[i] = g; // !\n<<|workgroupBarrier();>>\nout[g] = tile[63u - i]; // !"),
+    bug("race on `tile`", "tile[i] = g; workgroupBarrier();\nlet next = tile[(i + 1u) % 64u]; // !\n<<|workgroupBarrier();>>\ntile[i] = next; // !"),
+    bug("race on `flag`", "<<|if i == 0u>> { flag = g; } // !"),
+    bug("race on `flag`", "if i == 0u { flag = 1u; } // !\nout[g] = <<flag|workgroupUniformLoad(&flag)>>; // !"),
+    bug("race on `tile`", "tile[i] = g; // !\n<<storageBarrier|workgroupBarrier>>();\nout[g] = tile[i ^ 1u]; // !"),
+    bug("race on `tile`", "tile[i] = g; workgroupBarrier();\nfor (var s = 32u; s > 0u; s /= 2u) {\nif i < s { tile[i] += tile[i + s]; } // !\n<<if s > 16u|>> { workgroupBarrier(); } }"),
+    bug("race on `tile`", "for (var t = 0u; t < input[3]; t++) {\ntile[i] = t; // !\nworkgroupBarrier();\nout[g] += tile[63u - i]; // !\n<<|workgroupBarrier();>> }"),
+    bug("race on `grid`", "grid[i / 8u][i % 8u] = g; // !\n<<|workgroupBarrier();>>\nout[g] = grid[i % 8u][i / 8u]; // !"),
+    bug("race on `pairs`", "pairs[i] = vec2u(g); // !\nout[g] = pairs[<<i ^ 1u|i>>].y; // !"),
+    bug("race on `tile`", "put(<<i / 2u|i>>, g); // see put"),
+    bug("race on `tile`", "<<tile[g % 8u] += 1u;|atomicAdd(&bins[g % 8u], 1u);>> // !"),
+    bug("race on `tile`", "out[g] = tile[0]; // !\n<<|workgroupBarrier();>>\nif i == 0u { tile[0] = 1u; } // !"),
+    bug("race on `out`", "out[g] = g; // !\n<<workgroupBarrier|storageBarrier>>();\nreal[g] = f32(out[g ^ 1u]); // !"),
+    bug("race on `out`", "out[<<i|g>>] = g; // !"),
+    bug("race on `out`", "out[g] = g; // !\nstorageBarrier();\nreal[g] = f32(out[<<i|g ^ 1u>>]); // !"),
+    bug("race on `out`", "real[g] = f32(out[<<64u|group.x * 64u>>]); // !\nstorageBarrier();\nout[g] = 1u; // !"),
+    bug("race on `out`", "if i == 0u { out[<<0|group.x>>] += 1u; } // !"),
+    bug("race on `out`", "if g > 0u { out[g] = <<out|input>>[g - 1u] + 1u; } // !"),
+    bug("race on `rows`", "rows[g / 4u].cells[g % 4u] = g;\n<<|if g % 4u == 0u>> { rows[g / 4u].total = g; } // !"),
+];
+
+#[rustfmt::skip]
+const INDEXES: &[Bug] = &[
+    bug("index 128 is out of range in `out`", "if g <<<=|<>> 127u { out[g + 1u] = g; } // !"),
+    bug("index -1 is out of range in `input`", "<<|if g > 0u>> { out[g] = input[i32(g) - 1]; } // !"),
+    bug("index 64 is out of range in `tile`", "tile[<<g|i>>] = g; // !"),
+    bug("index 8 is out of range in `grid`", "out[g] = grid[0][i % <<9u|8u>>]; // !"),
+    bug("index 4 is out of range in `rows`", "out[g] = rows[0].cells[i % <<5u|4u>>]; // !"),
+    bug("index 4 is out of range in `stack`", "for (var k = 0u; k <<<=|<>> 4u; k++) {\nstack[k] = g; // !\n}\nout[g] = stack[i % 4u];"),
+    bug("index 3 is out of range in `v`", "var v = vec3u(g);\nv[i % <<4u|3u>>] = 0u; // !\nout[g] = v.x;"),
+    bug("index 4 is out of range in `table`", "out[g] = TABLE[i & <<7u|3u>>]; // !"),
+    bug("index 8 is out of range in `bins`", "atomicAdd(&bins[input[g] % <<16u|8u>>], 1u); // !"),
+    bug("index 128 is out of range in `counters`", "atomicMax(&counters[arrayLength(&counters)<<| - 1u>>], g); // !"),
+    bug("index 4 is out of range in `local`", "var local = array(g, g, g, g);\nout[g] = pick(&local, min(i, <<4u|3u>>)); // see pick"),
+    bug("index 2 is out of range in `m`", "var m = mat2x2f(x, x, x, x);\nreal[g] = m[i % <<3u|2u>>].x; // !"),
+];
+
+#[rustfmt::skip]
+const LOOPS: &[Bug] = &[
+    bug("budget of 5000 rounds", "for (var k = g; k <<>=|>>> 0u; k--) { out[g] += 1u; } // !"),
+    bug("budget of 5000 rounds", "var k = 0u;\nwhile k < g { // !\nif k == 100u { <<|k++;>> continue; } k++; }"),
+    bug("budget of 5000 rounds", "for (var a = 0u; a < input[9]; <<|a++>>) { // !\nfor (var b = 0u; b < input[3]; b++) { out[g] += b; } }"),
+    bug("budget of 5000 rounds", "<<|atomicStore(&counters[0], 1u);>>\nwhile atomicLoad(&counters[0]) == 0u {} // !\natomicStore(&counters[0], 1u);"),
+];
+
+#[rustfmt::skip]
+const FLOATS: &[Bug] = &[
+    bug("a NaN was made", "var y = 0.0;\n<<|if x >= 9.0>> { y = sqrt(x - 9.0); } // !\nreal[g] = y + 1.0;"),
+    bug("an infinity was made", "let y = log(x<<| + 1.0>>); // !\nreal[g] = max(y, 0.0);"),
+    bug("an infinity was made", "let y = <<exp|tanh>>(x); // !\nreal[g] = y;"),
+    bug("a NaN was made", "real[g] = pow(<<x - 1.0|x>>, 2.0); // !"),
+    bug("a NaN was made", "let v = normalize(vec2f(x, <<x|1.0>>)); // !\nreal[g] = v.x;"),
+];
+
+fn source(bug: &Bug, correct: bool) -> String {
+    let (mut text, mut rest) = (PRELUDE.to_owned(), bug.body);
+    while let Some((before, marked)) = rest.split_once("<<") {
+        let (wrong, after) = marked.split_once('|').unwrap();
+        // The right text may itself end in `>`.
+        let end = after.find(">>").unwrap();
+        let end = end + usize::from(after[end..].starts_with(">>>"));
+        text += before;
+        text += if correct { &after[..end] } else { wrong };
+        rest = &after[end + 2..];
+    }
+    text + rest + "\n}"
+}
+
+fn run(device: &str, source: &str) -> Result<()> {
+    let stream = Options::new().loop_budget(5000).open(device)?.stream()?;
+    let kernel = Kernel::from_wgsl(source)?;
+    let bindings = &kernel.interface().bindings;
+    let counting: Vec<u32> = (0..128).collect();
+    let buffers = bindings.iter().map(|binding| match &*binding.name {
+        "input" => stream.upload(&counting),
+        _ => stream
+            .device()
+            .alloc(128 * binding.element_bytes as usize / 4),
+    });
+    let mut buffers = buffers.collect::<Result<Vec<_>>>()?;
+    let mut call = kernel.call();
+    for (binding, buffer) in bindings.iter().zip(&mut buffers) {
+        call = call.bind(&binding.name, buffer.view_mut().cast::<u8>()?);
+    }
+    stream.launch(call.groups(2))
+}
+
+fn finds_each(device: &str, bugs: &[Bug]) {
+    for bug in bugs {
+        run(device, &source(bug, true)).unwrap_or_else(|error| panic!("{}\n{error}", bug.body));
+
+        let text = source(bug, false);
+        let finding = match run(device, &text) {
+            Err(Error::KernelBug { finding, .. }) => finding,
+            other => panic!("{}\n{other:?}", bug.body),
+        };
+        assert!(finding.contains(bug.finding), "{}\n{finding}", bug.body);
+        let mark = format!(
+            "// {}",
+            bug.body.split_once("// see ").map_or("!", |(_, name)| name)
+        );
+        let marked = (1..)
+            .zip(text.lines())
+            .filter(|(_, line)| line.ends_with(&mark));
+        let places = finding.split("kernel.wgsl:").skip(1);
+        let mut shown: Vec<usize> = places
+            .map(|at| at.split(':').next().unwrap().parse().unwrap())
+            .collect();
+        shown.sort();
+        shown.dedup();
+        assert_eq!(
+            shown,
+            marked.map(|(line, _)| line).collect::<Vec<_>>(),
+            "{}\n{finding}",
+            bug.body
+        );
+    }
+}
+
+#[test]
+fn finds_races() {
+    finds_each("cpu:check", RACES);
+}
+
+#[test]
+fn finds_indexes_out_of_range() {
+    finds_each("cpu:check", INDEXES);
+}
+
+#[test]
+fn finds_endless_loops() {
+    finds_each("cpu:check", LOOPS);
+}
+
+#[test]
+fn finds_the_first_nan_or_infinity_only_on_request() {
+    finds_each("cpu:check:finite", FLOATS);
+    FLOATS
+        .iter()
+        .for_each(|bug| run("cpu:check", &source(bug, false)).unwrap());
+}
+
+#[test]
+fn a_race_names_both_invocations_and_the_remedy() {
+    let error = run("cpu:check", &format!("{PRELUDE}out[i] = g;\n}}")).unwrap_err();
+    let expected = "\
+cpu:check found a bug in kernel `main`: data race on `out` at byte 0
+  --> kernel.wgsl:24:1
+   |
+24 | out[i] = g;
+   | ^^^^^^^^^^ invocation [0, 0, 0] of workgroup [1, 0, 0] writes here
+  --> kernel.wgsl:24:1
+   |
+24 | out[i] = g;
+   | ^^^^^^^^^^ invocation [0, 0, 0] of workgroup [0, 0, 0] writes here
+  = no barrier orders workgroups: use atomics, or a second launch";
+    assert_eq!(error.to_string(), expected);
+}
