@@ -103,24 +103,39 @@ impl Options {
 
     /// Lists the devices of every backend. Unlike opening one, this loads every driver.
     pub fn devices(&self) -> Vec<BackendDevices> {
-        let list = |it: &Arc<dyn Backend>| BackendDevices {
-            backend: it.name().to_owned(),
-            devices: it.devices(),
+        let list = |name: String| BackendDevices {
+            devices: self.devices_of(&name),
+            backend: name,
         };
-        let mut listed: Vec<BackendDevices> = self.backends().iter().map(list).collect();
-        for &(name, reason) in OPTIONAL {
-            if listed.iter().all(|it| it.backend != name) {
-                let absent = Error::Unavailable {
-                    device: name.to_owned(),
-                    reason: reason.to_owned(),
-                };
-                listed.push(BackendDevices {
-                    backend: name.to_owned(),
-                    devices: Err(absent),
-                });
+        let mut names = self.names();
+        for (name, _) in OPTIONAL {
+            if !names.iter().any(|present| present == name) {
+                names.push((*name).to_owned());
             }
         }
-        listed
+        names.into_iter().map(list).collect()
+    }
+
+    /// Lists the devices of one backend, such as `wgpu`, and loads no other's driver.
+    pub fn devices_of(&self, backend: &str) -> Result<Vec<DeviceInfo>> {
+        if let Some(present) = self.backends().iter().find(|it| it.name() == backend) {
+            return present.devices();
+        }
+        Err(match OPTIONAL.iter().find(|(name, _)| *name == backend) {
+            Some(&(_, reason)) => Error::Unavailable {
+                device: backend.to_owned(),
+                reason: reason.to_owned(),
+            },
+            None => Error::UnknownDevice {
+                name: backend.to_owned(),
+                available: self.names(),
+            },
+        })
+    }
+
+    fn names(&self) -> Vec<String> {
+        let backends = self.backends();
+        backends.iter().map(|it| it.name().to_owned()).collect()
     }
 
     fn backends(&self) -> Vec<Arc<dyn Backend>> {
