@@ -56,6 +56,12 @@ impl Module {
             .map(|entry| entry.name.as_str())
     }
 
+    /// The names of the `@binding` variables, whether or not any entry point uses them.
+    pub fn binding_names(&self) -> impl Iterator<Item = &str> {
+        let globals = self.module.global_variables.iter();
+        globals.filter_map(|(_, it)| it.binding.and(it.name.as_deref()))
+    }
+
     /// Compiles `entry`, which may be left out if there is only one. Overrides are given by name
     /// or by `@id`.
     pub fn compile(

@@ -1,0 +1,83 @@
+//! `tripod devices`.
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::{Value, json};
+use tripod::{DeviceInfo, Options};
+
+use crate::console;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print JSON, with each device's limits and capabilities
+    #[arg(long)]
+    json: bool,
+}
+
+/// A backend that has no device, or a device that does not open.
+#[derive(Serialize)]
+pub struct Unavailable {
+    pub name: String,
+    pub reason: String,
+}
+
+pub fn main(args: &Args) -> Result<()> {
+    let (devices, unavailable) = list();
+    if args.json {
+        let devices: Vec<Value> = devices.iter().map(describe).collect();
+        return console::json(&json!({ "devices": devices, "unavailable": unavailable }));
+    }
+    let mut rows = Vec::new();
+    for info in devices {
+        rows.push(vec![info.name, info.kind.to_string(), info.description]);
+        for defect in info.defects {
+            rows.push(vec![String::new(), "defect".into(), defect.to_string()]);
+        }
+    }
+    console::table(&rows)?;
+    unavailable
+        .iter()
+        .try_for_each(|it| console::line(&it.reason))
+}
+
+/// Every device, and why each backend that has none has none.
+pub fn list() -> (Vec<DeviceInfo>, Vec<Unavailable>) {
+    let (mut devices, mut unavailable) = (Vec::new(), Vec::new());
+    for listed in Options::new().devices() {
+        match listed.devices {
+            Ok(found) => devices.extend(found),
+            Err(error) => unavailable.push(Unavailable {
+                name: listed.backend,
+                reason: error.to_string(),
+            }),
+        }
+    }
+    (devices, unavailable)
+}
+
+fn describe(info: &DeviceInfo) -> Value {
+    let (limits, capabilities) = (&info.limits, &info.capabilities);
+    json!({
+        "name": info.name,
+        "kind": info.kind.to_string(),
+        "description": info.description,
+        "defects": Vec::from_iter(info.defects.iter().map(ToString::to_string)),
+        "capabilities": {
+            "asynchronous": capabilities.asynchronous,
+            "device_timing": capabilities.device_timing,
+            "host_memory": capabilities.host_memory,
+        },
+        "limits": {
+            "buffer_bytes": limits.buffer_bytes,
+            "storage_binding_bytes": limits.storage_binding_bytes,
+            "uniform_binding_bytes": limits.uniform_binding_bytes,
+            "storage_bindings": limits.storage_bindings,
+            "uniform_bindings": limits.uniform_bindings,
+            "bind_groups": limits.bind_groups,
+            "workgroup_size": limits.workgroup_size,
+            "workgroup_invocations": limits.workgroup_invocations,
+            "workgroup_bytes": limits.workgroup_bytes,
+            "workgroups": limits.workgroups,
+        },
+    })
+}

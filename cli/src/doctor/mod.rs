@@ -1,0 +1,168 @@
+//! `tripod doctor`. This process never loads a driver: see [`child`].
+
+mod child;
+mod step;
+
+use std::env::consts::{ARCH, OS};
+use std::fmt;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::console;
+pub use step::Step;
+use step::{Installation, Listed, Listing};
+
+const BACKENDS: [&str; 3] = ["cpu", "cuda", "wgpu"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// How long a driver may take over each step
+    #[arg(long, value_name = "SECONDS", default_value_t = 30)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    timeout: u32,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Status {
+    /// Each of its devices ran the kernel.
+    Ok,
+    /// It has no device, which is no fault on a machine without such a GPU.
+    Unavailable,
+    /// Its driver crashed or hung, or a device that it lists does not work.
+    Failed,
+}
+
+#[derive(Serialize)]
+struct Backend {
+    name: &'static str,
+    status: Status,
+    /// Why no device was listed, and what to do.
+    error: Option<String>,
+    #[serde(flatten)]
+    installation: Installation,
+    devices: Vec<Device>,
+}
+
+#[derive(Serialize)]
+struct Device {
+    #[serde(flatten)]
+    listed: Listed,
+    /// Why it did not run the kernel, and what to do.
+    error: Option<String>,
+}
+
+pub fn main(args: &Args) -> Result<()> {
+    let (version, patience) = (
+        env!("CARGO_PKG_VERSION"),
+        Duration::from_secs(args.timeout.into()),
+    );
+    if !args.json {
+        console::line(format_args!("tripod {version} on {OS}, {ARCH}"))?;
+    }
+    let mut backends = Vec::new();
+    for name in BACKENDS {
+        let backend = Backend::examine(name, patience);
+        if !args.json {
+            console::line(format_args!("\n{backend}"))?;
+        }
+        backends.push(backend);
+    }
+    if args.json {
+        console::json(
+            &json!({ "version": version, "os": OS, "arch": ARCH, "backends": backends }),
+        )?;
+    }
+    let failed = backends.iter().filter(|it| it.status == Status::Failed);
+    let failed: Vec<&str> = failed.map(|it| it.name).collect();
+    ensure!(
+        failed.is_empty(),
+        "something is wrong with {}",
+        failed.join(" and ")
+    );
+    Ok(())
+}
+
+impl Backend {
+    fn examine(name: &'static str, patience: Duration) -> Self {
+        let mut backend = Self {
+            name,
+            status: Status::Ok,
+            error: None,
+            installation: Installation::default(),
+            devices: Vec::new(),
+        };
+        if let Err(error) = backend.take_steps(patience) {
+            (backend.status, backend.error) = (Status::Failed, Some(format!("{error:#}")));
+        }
+        backend
+    }
+
+    /// Keeps what it has learnt, even if a later step does not answer.
+    fn take_steps(&mut self, patience: Duration) -> Result<()> {
+        if self.name == "cuda" {
+            self.installation = child::ask(&["cuda-installation"], "loading", patience)?;
+        }
+        let listing: Listing = child::ask(&["list", self.name], "starting", patience)?;
+        self.installation.libraries.extend(listing.vulkan_libraries);
+        let devices = listing.devices.unwrap_or_else(|reason| {
+            (self.status, self.error) = (Status::Unavailable, Some(reason));
+            Vec::new()
+        });
+        for listed in devices {
+            let answer = child::ask(&["try", &listed.name], "running a kernel", patience);
+            let error = answer.unwrap_or_else(|error| Some(format!("{error:#}")));
+            if error.is_some() {
+                self.status = Status::Failed;
+            }
+            self.devices.push(Device { listed, error });
+        }
+        Ok(())
+    }
+}
+
+/// `scripts/check-gpu` reads the `device` lines.
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let status = match self.status {
+            Status::Ok => "ok",
+            Status::Unavailable => "unavailable",
+            Status::Failed => "FAILED",
+        };
+        write!(f, "{}: {status}", self.name)?;
+        let mut row = |label: &str, text: &str| write!(f, "\n  {label:<9}{text}");
+        let Installation {
+            libraries,
+            driver,
+            findings,
+        } = &self.installation;
+        libraries.iter().try_for_each(|it| row("library", it))?;
+        driver.iter().try_for_each(|it| row("driver", it))?;
+        self.error.iter().try_for_each(|it| row("cause", it))?;
+        for Device { listed, error } in &self.devices {
+            let Listed {
+                name,
+                kind,
+                description,
+                defects,
+            } = listed;
+            row("device", &format!("{name} ({kind}: {description})"))?;
+            match error {
+                None => row("", "ran a kernel, with the right result")?,
+                Some(error) => row("", &format!("FAILED: {error}"))?,
+            }
+            defects.iter().try_for_each(|it| row("warning", it))?;
+        }
+        for finding in findings {
+            row("warning", &finding.problem)?;
+            row("", &finding.remedy)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,137 @@
+//! All that the doctor does with a driver. Each step runs in a child process.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+use tripod::{DeviceInfo, Options};
+
+use super::child;
+
+tripod::kernels!(mod trial = "src/doctor/trial.wgsl");
+
+#[derive(clap::Subcommand)]
+pub enum Step {
+    /// Looks at NVIDIA's driver without starting it, and answers with an [`Installation`].
+    CudaInstallation,
+    /// Answers with a [`Listing`].
+    List { backend: String },
+    /// Runs a kernel, and answers with the error if there is one.
+    Try { device: String },
+}
+
+#[derive(Default, Deserialize, Serialize)]
+pub struct Installation {
+    /// The driver's files that are in use.
+    pub libraries: Vec<String>,
+    pub driver: Option<String>,
+    pub findings: Vec<Finding>,
+}
+
+/// Something that is wrong or suspicious.
+#[derive(Deserialize, Serialize)]
+pub struct Finding {
+    pub problem: String,
+    pub remedy: String,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct Listing {
+    pub vulkan_libraries: Vec<String>,
+    pub devices: Result<Vec<Listed>, String>,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct Listed {
+    pub name: String,
+    pub kind: String,
+    pub description: String,
+    pub defects: Vec<String>,
+}
+
+impl Step {
+    pub fn answer(&self) -> Result<()> {
+        match self {
+            Self::CudaInstallation => child::answer(&cuda_installation()),
+            Self::List { backend } => child::answer(&list(backend)),
+            Self::Try { device } => {
+                child::answer(&try_kernel(device).err().map(|it| it.to_string()))
+            }
+        }
+    }
+}
+
+#[cfg(not(feature = "cuda"))]
+fn cuda_installation() -> Installation {
+    Installation::default()
+}
+
+#[cfg(feature = "cuda")]
+fn cuda_installation() -> Installation {
+    let facts = tripod::cuda::diagnosis::diagnose();
+    let versions = [
+        facts.library_release.map(|it| format!("release {it}")),
+        facts.cuda_version.map(|it| format!("for CUDA {it}")),
+        facts.module_release.map(|it| format!("kernel module {it}")),
+    ];
+    let findings = facts.findings.into_iter().map(|it| Finding {
+        problem: it.problem,
+        remedy: it.remedy.to_owned(),
+    });
+    Installation {
+        libraries: Vec::from_iter(facts.library.map(|it| it.display().to_string())),
+        driver: versions.into_iter().flatten().reduce(|a, b| a + ", " + &b),
+        findings: findings.collect(),
+    }
+}
+
+fn list(backend: &str) -> Listing {
+    let listed = |info: DeviceInfo| Listed {
+        name: info.name,
+        kind: info.kind.to_string(),
+        description: info.description,
+        defects: info.defects.iter().map(ToString::to_string).collect(),
+    };
+    let devices = match Options::new().devices_of(backend) {
+        Ok(devices) => Ok(devices.into_iter().map(listed).collect()),
+        Err(tripod::Error::Unavailable { reason, .. }) => Err(reason),
+        Err(other) => Err(other.to_string()),
+    };
+    Listing {
+        vulkan_libraries: vulkan_libraries(),
+        devices,
+    }
+}
+
+/// The Vulkan loader and drivers in this process. wgpu does not name them, but Linux does.
+fn vulkan_libraries() -> Vec<String> {
+    let is_vulkan = |path: &&str| {
+        let name = Path::new(path)
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy();
+        let marks = ["vulkan", "libGLX_nvidia", "amdvlk", "swiftshader"];
+        name.contains(".so") && marks.iter().any(|mark| name.contains(mark))
+    };
+    let maps = std::fs::read_to_string("/proc/self/maps").unwrap_or_default();
+    let files = maps.lines().filter_map(|line| line.get(line.find('/')?..));
+    let files: BTreeSet<&str> = files.filter(is_vulkan).collect();
+    files.into_iter().map(str::to_owned).collect()
+}
+
+fn try_kernel(device: &str) -> Result<()> {
+    let stream = tripod::open(device)?.stream()?;
+    let values: Vec<u32> = (0..1024).collect();
+    let input = stream.upload(&values)?;
+    let mut total = stream.device().alloc(1)?;
+    stream.launch(trial::sum_of_squares(&input, &mut total).over(values.len()))?;
+    let expected: u32 = values.iter().map(|value| value * value).sum();
+    let got = stream.download(&total)?[0];
+    ensure!(
+        got == expected,
+        "a kernel gave {got}, not {expected}. Update the driver; if that does not help, please \
+         report this"
+    );
+    Ok(())
+}

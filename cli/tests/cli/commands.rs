@@ -1,0 +1,109 @@
+//! The spellings, JSON and exit statuses that scripts rely on.
+
+use std::process::Command;
+
+use tripod::InstructionSet;
+
+use crate::harness::{Folder, Ran, SAXPY, TRIPOD, assert_says, tripod};
+
+#[test]
+fn bad_usage_exits_with_2() {
+    let run = "run kernel.wgsl --device cpu --groups";
+    for (arguments, cause) in [
+        ("", "Usage"),
+        ("launch", "unrecognized subcommand"),
+        ("bench", "--device"),
+        ("bench --device cpu --threads 0", "--threads"),
+        ("emit kernel.wgsl --target spirv", "ir, rust, ptx"),
+        ("emit kernel.wgsl --target ptx --arch 90", "sm_NN"),
+        (
+            "emit kernel.wgsl --target ir --arch sm_90",
+            "only with `--target ptx`",
+        ),
+        ("run kernel.wgsl --groups 1", "--device"),
+        (&format!("{run} 1,2,3,4"), "one to three"),
+        (&format!("{run} 1 --in x"), "a name, `=` and a value"),
+        (&format!("{run} 1 --in x=data.csv"), "ends in .npy or .bin"),
+        (&format!("{run} 1 --out x=data.csv"), "end in .npy or .bin"),
+        (&format!("{run} 1 --zeros x=-1"), "whole number"),
+        (&format!("{run} 1 --set scale=big"), "not a number"),
+    ] {
+        assert_eq!(tripod(arguments).ends(2, &[cause]).stdout, "");
+    }
+}
+
+#[test]
+fn devices_lists_each_instruction_set_and_accounts_for_each_backend() {
+    let listed = tripod("devices --json").succeeds().json();
+    let devices = listed["devices"].as_array().unwrap();
+    let processors = devices.iter().filter(|it| it["kind"] == "cpu");
+    assert_eq!(processors.count(), InstructionSet::available().len());
+    assert_eq!(devices[0]["name"], "cpu");
+    assert_eq!(devices[0]["limits"]["workgroup_invocations"], 1024);
+    assert_says(
+        &tripod("devices").succeeds().stdout,
+        &["cpu", "cuda", "wgpu"],
+    );
+}
+
+#[test]
+fn emit_writes_each_target() {
+    let folder = Folder::with(SAXPY);
+    let emit = |options| {
+        folder
+            .tripod(&format!("emit kernel.wgsl {options}"))
+            .succeeds()
+            .stdout
+    };
+    assert_says(
+        &emit("--target ir --entry saxpy --set scale=12.25"),
+        &["saxpy", "12.25"],
+    );
+    assert_says(&emit("--target rust"), &["fn ", "rt::"]);
+    assert_says(
+        &emit("--target ptx"),
+        &[".version 6.0", ".target sm_30", ".reqntid"],
+    );
+    assert_says(&emit("--target ptx --arch sm_90"), &["ld.global.nc"]);
+    folder
+        .tripod("emit absent.wgsl --target ir")
+        .ends(1, &["cannot read absent.wgsl"]);
+}
+
+#[test]
+fn bench_gives_eight_times_and_the_cost_of_a_launch() {
+    let report = tripod("bench --device cpu --threads 3 --json")
+        .succeeds()
+        .json();
+    assert_eq!(report["device"], "cpu");
+    assert_says(report["description"].as_str().unwrap(), &["3 threads"]);
+    let kernels = report["kernels"].as_object().unwrap();
+    assert!(kernels.len() == 8 && kernels.contains_key("saxpy"));
+    assert!(
+        kernels
+            .values()
+            .chain([&report["launch_us"]])
+            .all(|it| it.is_f64())
+    );
+    tripod("bench --device tpu").ends(1, &["there is no device `tpu`; available: cpu"]);
+}
+
+#[test]
+fn a_closed_pipe_changes_no_exit_status() {
+    let folder = Folder::with(SAXPY);
+    for (arguments, status) in [
+        ("emit kernel.wgsl --target ptx", 0),
+        ("devices --json", 0),
+        ("emit absent --target ir", 1),
+        ("emit", 2),
+    ] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut command = Command::new(TRIPOD);
+        command
+            .current_dir(folder.path(""))
+            .stdout(writer.try_clone().unwrap())
+            .stderr(writer);
+        Ran::of(&mut command, arguments).ends(status, &[]);
+    }
+}
