@@ -1,9 +1,13 @@
 //! The `tripod` command, run as a user runs it.
 
 mod bad_input;
+#[cfg(unix)]
+mod check_gpu;
 mod commands;
 mod conformance;
 mod data;
 #[cfg(all(target_os = "linux", feature = "cuda"))]
 mod doctor;
 mod harness;
+#[cfg(all(target_os = "linux", feature = "cuda", feature = "wgpu"))]
+mod regressions;

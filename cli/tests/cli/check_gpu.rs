@@ -1,0 +1,77 @@
+//! `scripts/check-gpu`. A stand-in for the command plays the machines that have GPUs.
+
+use std::process::Command;
+
+use crate::harness::{Folder, Ran, assert_says};
+
+/// `$TROUBLE` is what the first GPU's conformance run does.
+const STAND_IN: &str = r#"#!/bin/sh
+case "$*" in
+doctor*) printf '  device   %s\n' 'cpu (cpu: a)' 'cuda:0 (gpu: b)' 'cuda:1 (simulated: c)' \
+    'wgpu:0 (gpu: d)' 'wgpu:1 (software: e)' ;;
+"conformance --device cuda:0") eval "$TROUBLE" ;;
+*) echo "ran $*" ;;
+esac
+"#;
+
+fn script(folder: &Folder) -> Command {
+    let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/check-gpu"));
+    command.current_dir(folder.path("")).arg("report.txt");
+    command
+}
+
+fn with_gpus(trouble: &str, options: &str, status: i32) -> String {
+    let folder = Folder::with("");
+    folder.write("text", STAND_IN);
+    // By another process: a file that this one has open for writing could not be run.
+    Ran::of(
+        Command::new("install").current_dir(folder.path("")),
+        "text tripod",
+    )
+    .succeeds();
+    let mut command = script(&folder);
+    command
+        .env("TRIPOD", folder.path("tripod"))
+        .env("TROUBLE", trouble);
+    Ran::of(&mut command, options).ends(status, &[]);
+    String::from_utf8(folder.read("report.txt")).unwrap()
+}
+
+#[test]
+fn only_real_gpus_are_checked() {
+    let report = with_gpus("echo fine", "", 0);
+    let steps = [
+        "fine",
+        "ran conformance --device wgpu:0",
+        "ran bench --device cuda:0",
+        "ran bench --device wgpu:0",
+    ];
+    assert_says(&report, &steps);
+    assert_eq!(report.matches("\nran ").count(), 3, "{report}");
+    assert_says(&report, &["Result: passed"]);
+}
+
+#[test]
+fn a_step_that_fails_or_hangs_is_reported_and_the_rest_still_run() {
+    let rest = ["ran bench --device wgpu:0", "Result: FAILED"];
+    let report = with_gpus("exit 1", "", 1);
+    assert_says(&report, &[&["FAILED with status 1"][..], &rest].concat());
+    let report = with_gpus("exec sleep 600", "--seconds 20", 1);
+    assert_says(&report, &[&["STOPPED"][..], &rest].concat());
+}
+
+#[cfg(all(target_os = "linux", feature = "cuda"))]
+#[test]
+fn the_real_doctors_devices_are_understood_and_a_simulated_one_does_not_count() {
+    let (folder, simulator) = (
+        Folder::with(""),
+        tripod_cuda_sim::testing::Simulator::new(&[]).unwrap(),
+    );
+    let mut command = script(&folder);
+    command
+        .env("LD_LIBRARY_PATH", simulator.folder())
+        .env("VK_DRIVER_FILES", "absent.json");
+    Ran::of(command.env("TRIPOD", crate::harness::TRIPOD), "").ends(1, &["no GPU was found"]);
+    let report = String::from_utf8(folder.read("report.txt")).unwrap();
+    assert_says(&report, &["cpu: ok", "not a GPU, so not checked: cuda:0"]);
+}
