@@ -1,0 +1,133 @@
+//! Photos to and from arrays of floats.
+
+use std::fs::File;
+use std::io::Write as _;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, bail, ensure};
+use image::codecs::jpeg::JpegEncoder;
+use image::codecs::png::PngEncoder;
+use image::{
+    ColorType, DynamicImage, ImageDecoder as _, ImageEncoder, ImageFormat, ImageReader, Limits,
+    Rgba32FImage,
+};
+use tripod::ndarray::Array3;
+
+/// A picture, turned upright as its EXIF data says.
+pub struct Photo {
+    /// Height by width by RGBA, from 0 to 1. Colours are multiplied by their alpha, so that a filter
+    /// does not bring out those that were invisible.
+    pub pixels: Array3<f32>,
+    colour_type: ColorType,
+    colour_profile: Option<Vec<u8>>,
+}
+
+impl Photo {
+    /// Reads a JPEG or a PNG, whatever its name ends in.
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::decode(path)
+            .with_context(|| format!("cannot read {} as a JPEG or PNG", path.display()))
+    }
+
+    fn decode(path: &Path) -> Result<Self> {
+        let mut decoder = ImageReader::open(path)?
+            .with_guessed_format()?
+            .into_decoder()?;
+        Limits::default().reserve(decoder.total_bytes())?;
+        let (orientation, colour_profile) = (decoder.orientation()?, decoder.icc_profile()?);
+        let mut image = DynamicImage::from_decoder(decoder)?;
+        image.apply_orientation(orientation);
+
+        let colour_type = image.color();
+        let mut image = image.into_rgba32f();
+        for pixel in image.pixels_mut() {
+            let [red, green, blue, alpha] = pixel.0;
+            pixel.0 = [red * alpha, green * alpha, blue * alpha, alpha];
+        }
+        let shape = (image.height() as usize, image.width() as usize, 4);
+        Ok(Self {
+            pixels: Array3::from_shape_vec(shape, image.into_raw())?,
+            colour_type,
+            colour_profile,
+        })
+    }
+
+    /// With the channels and depth that it was read with, if the format has them.
+    fn encode(self, mut encoder: impl ImageEncoder, keeps_alpha: bool) -> Result<()> {
+        let (height, width, _) = self.pixels.dim();
+        let numbers = self.pixels.into_iter().collect();
+        let mut image = Rgba32FImage::from_raw(width as u32, height as u32, numbers)
+            .context("the picture has too few channels")?;
+        for pixel in image.pixels_mut() {
+            let alpha = pixel[3];
+            for colour in &mut pixel.0[..3] {
+                let on_white = *colour + (1.0 - alpha);
+                *colour = if keeps_alpha && alpha > 0.0 {
+                    *colour / alpha
+                } else {
+                    on_white
+                };
+            }
+        }
+        let image = DynamicImage::from(image);
+        let image: DynamicImage = match self.colour_type {
+            ColorType::L8 => image.into_luma8().into(),
+            ColorType::La8 => image.into_luma_alpha8().into(),
+            ColorType::Rgb8 => image.into_rgb8().into(),
+            ColorType::Rgba8 => image.into_rgba8().into(),
+            ColorType::L16 => image.into_luma16().into(),
+            ColorType::La16 => image.into_luma_alpha16().into(),
+            ColorType::Rgb16 => image.into_rgb16().into(),
+            _ => image.into_rgba16().into(),
+        };
+        if let Some(profile) = self.colour_profile {
+            encoder.set_icc_profile(profile)?;
+        }
+        Ok(image.write_with_encoder(encoder)?)
+    }
+}
+
+/// Where a photo will be saved. Making one checks the name, before any time is spent.
+pub struct Output {
+    path: PathBuf,
+    folder: PathBuf,
+    is_png: bool,
+}
+
+impl Output {
+    /// The name ends in `.png`, `.jpg` or `.jpeg`.
+    pub fn new(path: &Path) -> Result<Self> {
+        let (name, folder) = (path.display(), Path::new(".").join(path.with_file_name("")));
+        let is_png = match ImageFormat::from_path(path) {
+            Ok(ImageFormat::Png) => true,
+            Ok(ImageFormat::Jpeg) => false,
+            _ => bail!("cannot write {name}: its name must end in .png or .jpg"),
+        };
+        ensure!(
+            folder.is_dir(),
+            "cannot write {name}: its folder does not exist"
+        );
+        Ok(Self {
+            path: path.to_owned(),
+            folder,
+            is_png,
+        })
+    }
+
+    /// Writes the whole file or none of it.
+    pub fn save(&self, photo: Photo) -> Result<()> {
+        let write = || -> Result<()> {
+            let mut bytes = Vec::new();
+            match self.is_png {
+                true => photo.encode(PngEncoder::new(&mut bytes), true)?,
+                false => photo.encode(JpegEncoder::new_with_quality(&mut bytes, 92), false)?,
+            }
+            let mut draft =
+                tempfile::Builder::new().make_in(&self.folder, |it| File::create_new(it))?;
+            draft.write_all(&bytes)?;
+            draft.persist(&self.path).map_err(|failure| failure.error)?;
+            Ok(())
+        };
+        write().with_context(|| format!("cannot write {}", self.path.display()))
+    }
+}

@@ -1,0 +1,121 @@
+//! The quickstart, run as a user runs it.
+
+use std::fs;
+use std::process::Command;
+
+use image::codecs::jpeg::JpegEncoder;
+use image::codecs::png::PngEncoder;
+use image::{
+    DynamicImage, GrayImage, ImageBuffer, ImageEncoder as _, Luma, Rgb, RgbImage, Rgba, RgbaImage,
+};
+
+/// The picture that it writes, or its message.
+fn quickstart(photo: &[u8], output: &str, options: &[&str]) -> Result<DynamicImage, String> {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("photo"), photo).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_quickstart"));
+    let ran = command
+        .current_dir(&folder)
+        .args(["photo", output])
+        .args(options)
+        .output()
+        .unwrap();
+    let message = String::from_utf8_lossy(&ran.stderr).into_owned();
+    let files = fs::read_dir(&folder).unwrap().count();
+    match (ran.status.code(), files) {
+        (Some(0), 2) => Ok(image::open(folder.path().join(output)).unwrap()),
+        (Some(1), 1) => Err(message),
+        other => panic!("{other:?}: {message}"),
+    }
+}
+
+fn png(image: impl Into<DynamicImage>) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    image
+        .into()
+        .write_with_encoder(PngEncoder::new(&mut bytes))
+        .unwrap();
+    bytes
+}
+
+#[test]
+fn a_point_spreads_into_a_bell_in_sixteen_bit_grey() {
+    let point = ImageBuffer::from_fn(71, 23, |x, y| {
+        Luma([if (x, y) == (63, 11) { u16::MAX } else { 0 }])
+    });
+    let blurred = quickstart(&png(point), "out.png", &["--radius", "3"]).unwrap();
+    let bell =
+        |distance: u32| f64::from(distance <= 3) * (-0.5 * f64::from(distance).powi(2)).exp();
+    let area = bell(0) + 2.0 * (bell(1) + bell(2) + bell(3));
+    for (x, y, pixel) in blurred.as_luma16().unwrap().enumerate_pixels() {
+        let expected = 65535.0 * bell(x.abs_diff(63)) * bell(y.abs_diff(11)) / (area * area);
+        assert!(
+            (f64::from(pixel[0]) - expected).abs() <= 1.0,
+            "{pixel:?} at {x}, {y}"
+        );
+    }
+}
+
+#[test]
+fn edges_do_not_darken() {
+    for (width, height) in [(1, 1), (67, 5)] {
+        let flat = GrayImage::from_pixel(width, height, Luma([200]));
+        let blurred = quickstart(&png(flat.clone()), "out.png", &[]).unwrap();
+        assert_eq!(blurred.as_luma8(), Some(&flat));
+    }
+}
+
+#[test]
+fn invisible_colours_stay_invisible() {
+    let colours = [Rgba([255, 0, 0, 255]), Rgba([0, 255, 0, 0])];
+    let halves = png(RgbaImage::from_fn(64, 8, |x, _| colours[x as usize / 32]));
+    let blurred = quickstart(&halves, "out.png", &[]).unwrap();
+    let edge = blurred.as_rgba8().unwrap()[(32, 4)];
+    assert!(matches!(edge.0, [255, 0, 0, 100..=128]), "{edge:?}");
+
+    let flattened = quickstart(&halves, "out.jpg", &[]).unwrap();
+    assert!(matches!(
+        flattened.as_rgb8().unwrap()[(63, 4)].0,
+        [250..=255, 250..=255, 250..=255]
+    ));
+}
+
+#[test]
+fn a_rotated_photo_comes_out_upright() {
+    // One tag, Orientation, with the value 6: turn it clockwise.
+    let exif = b"MM\0\x2a\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0";
+    let bright_left = RgbImage::from_fn(64, 16, |x, _| Rgb([if x < 32 { 255 } else { 0 }; 3]));
+    let mut jpeg = Vec::new();
+    let mut encoder = JpegEncoder::new(&mut jpeg);
+    encoder.set_exif_metadata(exif.to_vec()).unwrap();
+    bright_left.write_with_encoder(encoder).unwrap();
+
+    let blurred = quickstart(&jpeg, "out.png", &[]).unwrap().into_luma8();
+    assert_eq!(blurred.dimensions(), (16, 64));
+    assert!(blurred[(8, 0)][0] > 250 && blurred[(8, 63)][0] < 5);
+}
+
+#[test]
+fn a_failure_names_its_cause_and_leaves_no_file() {
+    let photo = png(GrayImage::new(40, 40));
+    for (photo, output, device, cause) in [
+        (
+            &photo[..photo.len() / 2],
+            "out.png",
+            "cpu",
+            "cannot read photo",
+        ),
+        (b"not a picture", "out.png", "cpu", "as a JPEG or PNG"),
+        (&photo, "out.doc", "cpu", "must end in .png or .jpg"),
+        (
+            &photo,
+            "nowhere/out.png",
+            "cpu",
+            "its folder does not exist",
+        ),
+        (&photo, "out.png", "tpu", "there is no device `tpu`"),
+    ] {
+        let message = quickstart(photo, output, &["--device", device]).unwrap_err();
+        assert!(message.contains(cause), "{message}");
+    }
+}
