@@ -136,3 +136,18 @@ fn the_largest_native_kernel_fits_a_small_stack_and_a_larger_one_is_interpreted(
         "{errors}"
     );
 }
+
+#[test]
+fn a_backend_that_was_left_out_says_what_is_available() {
+    let main = r#"fn main() {
+        for name in ["cuda:1", "wgpu"] { println!("{}", tripod::open(name).unwrap_err()); }
+    }"#;
+    let (out, errors) = UserCrate::new("left_out", main).run();
+    let expected = [("cuda:1", "cuda"), ("wgpu", "wgpu")].map(|(name, feature)| {
+        format!(
+            "{name} is unavailable: this program was built without the `{feature}` feature of \
+             `tripod`; available: cpu\n"
+        )
+    });
+    assert_eq!(out, expected.concat(), "{errors}");
+}
