@@ -177,12 +177,19 @@ impl Writer<'_> {
         } else {
             value
         };
-        emit!(self, "let v{} = {value};", var.id);
+        emit!(self, "v{} = {value};", var.id);
     }
 
     pub(super) fn load(&mut self, vars: &[Var], address: &Address) {
         let mut place = self.place(address, true);
         let zero = "v::splat_int(0)";
+        let needs_words = matches!(
+            (&place.form, &place.test),
+            (Form::Run(2 | 4, ..), _) | (Form::Single, Some(_))
+        );
+        if needs_words {
+            self.line("{");
+        }
         if let Form::Run(stride @ (2 | 4), first, bound) = &place.form {
             let (pointer, count) = (&place.pointer, vars.len());
             let read = format!("v::load_strided::<{stride}, {count}>({pointer}, {first}, {bound})");
@@ -231,6 +238,9 @@ impl Writer<'_> {
                 }
             };
             self.define(var, word, shape);
+        }
+        if needs_words {
+            self.line("}");
         }
     }
 

@@ -7,7 +7,7 @@
 
 use super::{Writer, emit, suffix};
 use crate::analysis::Shape;
-use crate::ir::{Block, Exit, Label, Scope, ScopeKind, Stmt, StmtKind, Value, Var};
+use crate::ir::{Block, Exit, Label, Scope, ScopeKind, Stmt, StmtKind, Value};
 
 /// An arm of at most this many harmless statements runs without testing its mask, because a
 /// mispredicted branch costs more.
@@ -15,6 +15,23 @@ const MOST_UNGUARDED: usize = 6;
 
 impl<'a> Writer<'a> {
     pub(super) fn block(&mut self, block: &'a Block) {
+        // Each `let` opens a scope in the debug information, and LLVM overflows its stack on a few
+        // thousand nested ones. So variables are declared in batches, and assigned later.
+        let declare = |stmt: &'a Stmt| {
+            let prefix = if stmt.scope().is_some() { "mut " } else { "" };
+            stmt.results()
+                .iter()
+                .map(move |var| format!("{prefix}v{},", var.id))
+        };
+        for batch in block
+            .stmts
+            .iter()
+            .flat_map(declare)
+            .collect::<Vec<_>>()
+            .chunks(64)
+        {
+            emit!(self, "let ({});", batch.join(" "));
+        }
         block.stmts.iter().for_each(|stmt| self.stmt(stmt));
         match &block.exit {
             Exit::Break(label, values) => self.leave(*label, values),
@@ -41,7 +58,7 @@ impl<'a> Writer<'a> {
 
     fn stmt(&mut self, stmt: &'a Stmt) {
         match &stmt.kind {
-            StmtKind::Let(var, op) => emit!(self, "let v{} = {};", var.id, self.op(*var, *op)),
+            StmtKind::Let(var, op) => emit!(self, "v{} = {};", var.id, self.op(*var, *op)),
             StmtKind::Load(vars, address) => self.load(vars, address),
             StmtKind::Store(address, values) => self.store(address, values),
             StmtKind::Atomic(var, op, address, values) => self.atomic(*var, *op, address, values),
@@ -98,16 +115,17 @@ impl<'a> Writer<'a> {
         );
     }
 
-    fn declare(&mut self, var: Var, first: Value) {
-        emit!(self, "let mut v{} = {};", var.id, self.like(var, first));
-    }
-
     fn scope(&mut self, scope: &'a Scope) {
         let (id, divergent) = (scope.label.0, self.analysis.is_divergent(scope.label));
-        scope
-            .results
-            .iter()
-            .for_each(|&result| self.declare(result, Value::Const(result.ty, 0)));
+        for &result in &scope.results {
+            emit!(
+                self,
+                "v{} = {};",
+                result.id,
+                self.like(result, Value::Const(result.ty, 0))
+            );
+        }
+        self.line("{");
         if divergent {
             emit!(
                 self,
@@ -150,6 +168,7 @@ impl<'a> Writer<'a> {
         if divergent {
             self.reconverge(scope);
         }
+        self.line("}");
     }
 
     fn labelled(&mut self, id: u32, keyword: &str, block: &'a Block) {
