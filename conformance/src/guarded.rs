@@ -13,6 +13,13 @@ pub(crate) const POISON: u32 = 0x7fc0_dead;
 /// 256 bytes, because a binding starts at a multiple of that.
 const GUARD_WORDS: usize = 64;
 
+/// The upper half of every guard word.
+const GUARD: u32 = 0x7fd0_0000;
+
+pub(crate) fn is_guard(word: u32) -> bool {
+    word >> 16 == GUARD >> 16
+}
+
 /// Binds like a buffer of `T`.
 pub(crate) struct Guarded<T> {
     words: Buffer<u32>,
@@ -23,7 +30,7 @@ pub(crate) struct Guarded<T> {
 impl<T: Element> Guarded<T> {
     /// `serial` makes the guards differ between buffers, so that copying one onto another shows.
     pub(crate) fn new(stream: &Stream, contents: &[u32], serial: u16) -> Check<Self> {
-        let guard = 0x7fd0_0000 | u32::from(serial);
+        let guard = GUARD | u32::from(serial);
         let words =
             stream.upload(&[&[guard; GUARD_WORDS], contents, &[guard; GUARD_WORDS]].concat())?;
         Ok(Self {

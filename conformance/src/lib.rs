@@ -13,10 +13,18 @@
 //! - A case with a kernel appears twice: `group/case.built` takes it from `kernels!`, and
 //!   `group/case.source` compiles the same WGSL at run time.
 
+mod algorithms;
 mod arithmetic;
+mod atomics;
+mod barriers;
 mod case;
 mod check;
+mod contract;
+mod control;
 mod guarded;
+mod ids;
+mod indexes;
+mod layout;
 mod random;
 mod rig;
 mod table;
@@ -32,7 +40,17 @@ pub use case::{Case, Outcome};
 /// Every case, with those of a group next to each other.
 pub fn cases() -> &'static [Case] {
     static CASES: LazyLock<Vec<Case>> = LazyLock::new(|| {
-        let groups = [Group::build("arithmetic", arithmetic::add)];
+        let groups = [
+            Group::build("contract", contract::add),
+            Group::build("arithmetic", arithmetic::add),
+            Group::build("layout", layout::add),
+            Group::build("control", control::add),
+            Group::build("barriers", barriers::add),
+            Group::build("atomics", atomics::add),
+            Group::build("ids", ids::add),
+            Group::build("indexes", indexes::add),
+            Group::build("algorithms", algorithms::add),
+        ];
         groups.into_iter().flatten().collect()
     });
     &CASES

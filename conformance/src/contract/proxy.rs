@@ -1,0 +1,149 @@
+//! A device that passes every call on to a real one, counts the calls, and fails those it is told to.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tripod::backend::{self, RawArgument, RawBuffer, RawEvent, RawKernel, RawStream, Region};
+use tripod::{Device, DeviceInfo, Error, Execution, Kernel, Limits, Result};
+
+use crate::check::Check;
+use crate::rig::Rig;
+
+/// A method of [`backend::Device`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Method {
+    Stream,
+    Alloc,
+    Load,
+    Launch,
+    Write,
+    Read,
+    Copy,
+    Fill,
+    Record,
+    Wait,
+    IsDone,
+    SynchronizeEvent,
+    Elapsed,
+    Synchronize,
+}
+
+pub(super) struct Proxy {
+    inner: Arc<dyn backend::Device>,
+    info: DeviceInfo,
+    calls: Mutex<Vec<Method>>,
+    failures: Mutex<Vec<(Method, Error)>>,
+}
+
+impl Proxy {
+    /// A proxy for the rig's device, and a rig on the proxy.
+    pub(super) fn of(rig: &Rig) -> Check<(Arc<Self>, Rig)> {
+        Self::with_limits(rig, rig.device.info().limits)
+    }
+
+    pub(super) fn with_limits(rig: &Rig, limits: Limits) -> Check<(Arc<Self>, Rig)> {
+        let (inner, mut info) = (rig.device.backend().clone(), rig.device.info().clone());
+        info.limits = limits;
+        let (calls, failures) = Default::default();
+        let proxy = Arc::new(Self {
+            inner,
+            info,
+            calls,
+            failures,
+        });
+        Ok((proxy.clone(), rig.on(&Device::new(proxy))?))
+    }
+
+    pub(super) fn count(&self, method: Method) -> usize {
+        self.calls.lock().iter().filter(|&&it| it == method).count()
+    }
+
+    /// Makes one more call of `method` fail.
+    pub(super) fn fail(&self, method: Method, error: &Error) {
+        self.failures.lock().push((method, error.clone()));
+    }
+
+    fn pass(&self, method: Method) -> Result<&dyn backend::Device> {
+        self.calls.lock().push(method);
+        let mut failures = self.failures.lock();
+        match failures.iter().position(|it| it.0 == method) {
+            Some(at) => Err(failures.remove(at).1),
+            None => Ok(&*self.inner),
+        }
+    }
+}
+
+impl backend::Device for Proxy {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn stream(&self) -> Result<RawStream> {
+        self.pass(Method::Stream)?.stream()
+    }
+
+    fn alloc(&self, bytes: u64) -> Result<RawBuffer> {
+        self.pass(Method::Alloc)?.alloc(bytes)
+    }
+
+    fn load(&self, kernel: &Kernel) -> Result<RawKernel> {
+        self.pass(Method::Load)?.load(kernel)
+    }
+
+    fn execution(&self, kernel: &RawKernel) -> Execution {
+        self.inner.execution(kernel)
+    }
+
+    fn launch(
+        &self,
+        stream: &RawStream,
+        kernel: &RawKernel,
+        arguments: &[RawArgument<'_>],
+        groups: [u32; 3],
+    ) -> Result<()> {
+        self.pass(Method::Launch)?
+            .launch(stream, kernel, arguments, groups)
+    }
+
+    fn write(&self, stream: &RawStream, to: Region<'_>, data: &[u8]) -> Result<()> {
+        self.pass(Method::Write)?.write(stream, to, data)
+    }
+
+    fn read(&self, stream: &RawStream, from: Region<'_>, data: &mut [u8]) -> Result<()> {
+        self.pass(Method::Read)?.read(stream, from, data)
+    }
+
+    fn copy(&self, stream: &RawStream, from: Region<'_>, to: Region<'_>) -> Result<()> {
+        self.pass(Method::Copy)?.copy(stream, from, to)
+    }
+
+    fn fill(&self, stream: &RawStream, to: Region<'_>, word: u32) -> Result<()> {
+        self.pass(Method::Fill)?.fill(stream, to, word)
+    }
+
+    fn record(&self, stream: &RawStream) -> Result<RawEvent> {
+        self.pass(Method::Record)?.record(stream)
+    }
+
+    fn wait(&self, stream: &RawStream, event: &RawEvent) -> Result<()> {
+        self.pass(Method::Wait)?.wait(stream, event)
+    }
+
+    fn is_done(&self, event: &RawEvent) -> Result<bool> {
+        self.pass(Method::IsDone)?.is_done(event)
+    }
+
+    fn synchronize_event(&self, event: &RawEvent) -> Result<()> {
+        self.pass(Method::SynchronizeEvent)?
+            .synchronize_event(event)
+    }
+
+    fn elapsed(&self, start: &RawEvent, end: &RawEvent) -> Result<Duration> {
+        self.pass(Method::Elapsed)?.elapsed(start, end)
+    }
+
+    fn synchronize(&self, stream: &RawStream) -> Result<()> {
+        self.pass(Method::Synchronize)?.synchronize(stream)
+    }
+}

@@ -1,0 +1,101 @@
+//! The built-in ids, in workgroups and grids of every shape.
+
+use std::array::from_fn;
+
+use tripod::ndarray::indices;
+use tripod::{Call, ViewMut};
+
+use crate::case::Group;
+use crate::check::{Check, Stop};
+use crate::rig::Rig;
+
+tripod::kernels!(mod grid = "kernels/grid.wgsl");
+
+type Launcher = for<'a> fn([u32; 3], ViewMut<'a, [u32; 4]>, ViewMut<'a, u32>) -> Call<'a>;
+
+macro_rules! shapes {
+    ($($name:ident: $x:tt $y:tt $z:tt),+) => {
+        tripod::kernels! {
+            $(mod $name = "kernels/ids.wgsl" { override X = $x; override Y = $y; override Z = $z; };)+
+        }
+
+        const SHAPES: &[(&str, [u32; 3], Launcher)] = &[
+            $((stringify!($name), [$x, $y, $z], |extent, records, visits| $name::record(extent, records, visits))),+
+        ];
+    };
+}
+
+shapes!(
+    workgroup_1: 1 1 1, workgroup_7: 7 1 1, workgroup_100: 100 1 1, workgroup_256: 256 1 1,
+    workgroup_8x8: 8 8 1, workgroup_16x16: 16 16 1, workgroup_24x2: 24 2 1, workgroup_8x3: 8 3 1,
+    workgroup_1x19: 1 19 1, workgroup_3x5x2: 3 5 2, workgroup_4x4x4: 4 4 4, workgroup_16x1x3: 16 1 3,
+    workgroup_32x32: 32 32 1
+);
+
+pub(crate) fn add(group: &mut Group) {
+    for &(name, size, launcher) in SHAPES {
+        group.kernel(name, move |rig| records(rig, size, launcher));
+    }
+    for (name, groups) in [
+        ("longest_grid_in_x", [65_535, 1, 1]),
+        ("longest_grid_in_y", [1, 65_535, 1]),
+        ("longest_grid_in_z", [1, 1, 65_535]),
+        ("grid_of_three_axes", [37, 41, 43]),
+    ] {
+        group.kernel(name, move |rig| each_workgroup_runs_once(rig, groups));
+    }
+}
+
+fn pack([x, y, z]: [u32; 3]) -> u32 {
+    x + (y << 10) + (z << 20)
+}
+
+fn records(rig: &Rig, size: [u32; 3], launcher: Launcher) -> Check {
+    let (needed, limit) = (
+        size.iter().product::<u32>(),
+        rig.device.info().limits.workgroup_invocations,
+    );
+    if needed > limit {
+        return Err(Stop::Skip(format!(
+            "it needs {needed} invocations in a workgroup, and the limit is {limit}"
+        )));
+    }
+    let groups = [3, 2, 4];
+    // The last workgroup on each axis hangs over the edge.
+    let extent: [u32; 3] = from_fn(|axis| size[axis] * groups[axis] - size[axis] / 2);
+    let len = extent.iter().product::<u32>() as usize;
+    let (mut records, mut visits) = (rig.output(len)?, rig.input(&vec![0; len])?);
+    rig.over(
+        launcher(extent, (&mut records).into(), (&mut visits).into()),
+        extent,
+    )?;
+
+    let record = |(z, y, x)| {
+        let id = [x, y, z].map(|axis: usize| axis as u32);
+        let (local, group) = (
+            from_fn(|axis| id[axis] % size[axis]),
+            from_fn(|axis| id[axis] / size[axis]),
+        );
+        let opposite = from_fn(|axis| (group[axis] + 1) * size[axis] - 1 - local[axis]);
+        let index = (local[2] * size[1] + local[1]) * size[0] + local[0];
+        [
+            pack(local),
+            index,
+            pack(group) + (pack(groups) << 4),
+            pack(opposite),
+        ]
+    };
+    let [width, height, depth] = extent.map(|axis| axis as usize);
+    rig.expect(
+        &records,
+        indices((depth, height, width)).into_iter().map(record),
+    )?;
+    rig.expect(&visits, vec![1; len])
+}
+
+fn each_workgroup_runs_once(rig: &Rig, groups: [usize; 3]) -> Check {
+    let len = groups.iter().product();
+    let mut visits = rig.input(&vec![0; len])?;
+    rig.groups(grid::visit(&mut visits), groups)?;
+    rig.expect(&visits, vec![1; len])
+}
