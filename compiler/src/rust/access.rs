@@ -297,7 +297,10 @@ impl Writer<'_> {
         let is_local = self.program.memory(address.memory).space == Space::Workgroup;
         match op {
             AtomicOp::Load if is_local => return self.load(&[var], address),
-            AtomicOp::Store if is_local => return self.store(address, values),
+            AtomicOp::Store if is_local => {
+                self.store(address, values);
+                return self.define(var, "0u32".to_owned(), Shape::Uniform);
+            }
             _ => {}
         }
         let place = self.place(address, false);
