@@ -111,7 +111,7 @@ impl Cpu {
         ) = (64, 64, 8);
         (limits.workgroup_size, limits.workgroup_invocations) = ([1024; 3], 1024);
         limits.workgroup_bytes = 64 << 10;
-        limits.workgroups = [i32::MAX as u32, 65_535, 65_535];
+        limits.workgroups = [u32::MAX; 3];
         info.capabilities.device_timing = true;
         info.capabilities.host_memory = true;
         info.capabilities.checked_indexes = true;

@@ -93,7 +93,7 @@ pub(crate) fn check(text: &str) -> Result<(), Diagnostic> {
 }
 
 /// Words and single marks with their offsets, leaving out spaces and comments.
-fn tokens(text: &str) -> impl Iterator<Item = (usize, &str)> {
+pub(crate) fn tokens(text: &str) -> impl Iterator<Item = (usize, &str)> {
     const LINE_BREAKS: [char; 6] = ['\n', '\u{b}', '\u{c}', '\u{85}', '\u{2028}', '\u{2029}'];
     let (mut rest, mut open_comments) = (text, 0);
     std::iter::from_fn(move || {

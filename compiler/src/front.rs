@@ -11,7 +11,9 @@ use crate::diagnostic::{Diagnostic, choices};
 use crate::ir::Program;
 use crate::layout::Layout;
 use crate::passes::Goal;
-use crate::{CompileError, Interface, Source, depth, limits, lower, overrides, passes, rules};
+use crate::{
+    CompileError, Interface, Source, depth, limits, lower, overrides, passes, rules, split,
+};
 
 /// WGSL that has passed every check that does not depend on the entry point or the overrides.
 #[derive(Debug)]
@@ -104,6 +106,11 @@ impl Module {
             compiled.program = passes::optimise(compiled.program, goal)?;
             Ok(compiled)
         })
+    }
+
+    /// The source of an entry point that was compiled, rewritten as [`split`] describes.
+    pub fn source_for_parts(&self, interface: &Interface) -> Source {
+        split::source(&self.source, &self.module, interface)
     }
 
     fn choose<'a>(&'a self, wanted: Option<&'a str>) -> Result<&'a str, Diagnostic> {

@@ -25,6 +25,7 @@ pub mod ptx;
 mod rules;
 pub mod rust;
 mod source;
+pub mod split;
 
 pub use front::{Compiled, Module};
 pub use interface::{Binding, BindingKind, Interface, Scalar};

@@ -116,14 +116,10 @@ pub(crate) fn groups(device: &Device, launch: &Launch<'_>) -> Result<[u32; 3]> {
             workgroup_size[at]
         };
         let needed = (launch.grid[at] as u64).div_ceil(each.into());
-        let limit = ("workgroups", device.info().limits.workgroups[at].into());
-        within(
-            device.name(),
-            format_args!("axis {axis} of the grid of kernel `{entry}`"),
-            needed,
-            limit,
-        )?;
-        groups[at] = needed as u32;
+        groups[at] = u32::try_from(needed).map_err(|_| {
+            let problem = format!("axis {axis} of the grid of `{entry}` has {needed} workgroups, which WGSL cannot count in a u32");
+            device.invalid("launch a kernel", problem)
+        })?;
     }
     Ok(groups)
 }

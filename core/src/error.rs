@@ -63,7 +63,7 @@ pub enum Error {
     #[non_exhaustive]
     ReadFile { path: String, reason: String },
 
-    /// A kernel, a binding or a grid is more than the device takes. `limit` is a field of
+    /// A kernel or a binding is more than the device takes. `limit` is a field of
     /// [`crate::Limits`].
     #[error("{what} needs {needed}, but the limit `{limit}` of {device} is {allowed}")]
     #[non_exhaustive]

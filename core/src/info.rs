@@ -87,7 +87,8 @@ pub struct Limits {
     pub workgroup_invocations: u32,
     /// Bytes of `var<workgroup>` memory.
     pub workgroup_bytes: u64,
-    /// Workgroups along each axis of a launch.
+    /// Workgroups along each axis that the device takes at once. A larger grid is launched in
+    /// parts, with its built-in ids still right, and takes one more uniform binding.
     pub workgroups: [u32; 3],
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use tripod_compiler::ir::Program;
-use tripod_compiler::{Module, Source};
+use tripod_compiler::{Module, Source, split};
 
 use crate::{Call, Error, Interface, Result};
 
@@ -93,6 +93,7 @@ pub(crate) struct KernelData {
     source: Source,
     interface: Interface,
     program: OnceLock<Arc<Program>>,
+    for_parts: OnceLock<Kernel>,
     native: Option<&'static (dyn Any + Send + Sync)>,
 }
 
@@ -114,6 +115,7 @@ impl Kernel {
             source,
             interface: compiled.interface,
             program,
+            for_parts: OnceLock::new(),
             native: None,
         })))
     }
@@ -138,6 +140,23 @@ impl Kernel {
         Call::new(self)
     }
 
+    /// The same kernel with one more uniform, which says where in a larger grid the launch lies.
+    pub(crate) fn for_parts(&self) -> Result<&Self> {
+        if let Some(kernel) = self.0.for_parts.get() {
+            return Ok(kernel);
+        }
+        let module = Module::parse(self.0.source.clone()).map_err(Error::compile)?;
+        let source = module.source_for_parts(self.interface());
+        let kernel = Self::from_wgsl(
+            Wgsl {
+                source,
+                ..self.into()
+            }
+            .entry(split::ENTRY),
+        )?;
+        Ok(self.0.for_parts.get_or_init(|| kernel))
+    }
+
     /// For the code that `kernels!` writes, which has made every check already.
     #[doc(hidden)]
     pub fn from_parts(
@@ -153,6 +172,7 @@ impl Kernel {
             source,
             interface,
             program: OnceLock::new(),
+            for_parts: OnceLock::new(),
             native: Some(native),
         }))
     }

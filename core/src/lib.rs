@@ -16,6 +16,7 @@ mod element;
 mod error;
 mod info;
 mod kernel;
+mod large_grid;
 mod launch;
 mod pool;
 mod select;

@@ -11,7 +11,7 @@ use crate::check::{self, Bound};
 use crate::element::bytes_of;
 use crate::launch::Given;
 use crate::view::Extent;
-use crate::{Argument, Buffer, Device, Element, Launch, Result, View, ViewMut};
+use crate::{Argument, Buffer, Device, Element, Launch, Result, View, ViewMut, large_grid};
 
 /// A queue of work on one device, which runs in order.
 ///
@@ -50,9 +50,17 @@ impl Stream {
             if !runs {
                 return Ok(());
             }
-            let queue_launch =
-                || backend.launch(&self.queue.raw, &kernel, &bound.arguments, groups);
-            submit(&self.queue, &mut bound.uses, queue_launch)
+            let (stream, arguments) = (&self.queue.raw, &bound.arguments);
+            let fits = groups
+                .iter()
+                .zip(&self.device.info().limits.workgroups)
+                .all(|(count, most)| count <= most);
+            submit(&self.queue, &mut bound.uses, || match fits {
+                true => backend.launch(stream, &kernel, arguments, groups),
+                false => {
+                    large_grid::launch(&self.device, stream, launch.call.kernel, arguments, groups)
+                }
+            })
         })
     }
 
