@@ -144,10 +144,8 @@ impl Backend for Cpu {
     fn devices(&self) -> Result<Vec<DeviceInfo>> {
         let available = InstructionSet::available();
         let plain = self.plain(&available)?;
-        available
-            .into_iter()
-            .map(|set| self.info(set, plain))
-            .collect()
+        let sets = available.into_iter().map(|set| self.info(set, plain));
+        sets.chain([self.checking_info("check", plain)]).collect()
     }
 
     fn open(&self, variant: Option<&str>) -> Result<Arc<dyn Device>> {

@@ -7,6 +7,7 @@ use tripod::{Call, ViewMut};
 
 use crate::case::Group;
 use crate::check::{Check, Stop};
+use crate::contract::proxy::Proxy;
 use crate::rig::Rig;
 
 tripod::kernels!(mod grid = "kernels/grid.wgsl");
@@ -36,10 +37,12 @@ pub(crate) fn add(group: &mut Group) {
     for &(name, size, launcher) in SHAPES {
         group.kernel(name, move |rig| records(rig, size, launcher));
     }
+    group.kernel("grid_in_parts", grid_in_parts);
     for (name, groups) in [
-        ("longest_grid_in_x", [65_535, 1, 1]),
-        ("longest_grid_in_y", [1, 65_535, 1]),
-        ("longest_grid_in_z", [1, 1, 65_535]),
+        ("grid_of_65535", [1, 65_535, 1]),
+        ("long_grid_in_x", [65_536, 1, 1]),
+        ("long_grid_in_y", [1, 65_537, 1]),
+        ("long_grid_in_z", [1, 1, 70_001]),
         ("grid_of_three_axes", [37, 41, 43]),
     ] {
         group.kernel(name, move |rig| each_workgroup_runs_once(rig, groups));
@@ -91,6 +94,16 @@ fn records(rig: &Rig, size: [u32; 3], launcher: Launcher) -> Check {
         indices((depth, height, width)).into_iter().map(record),
     )?;
     rig.expect(&visits, vec![1; len])
+}
+
+/// Every id, where the device takes only a corner of the grid at once.
+fn grid_in_parts(rig: &Rig) -> Check {
+    let mut limits = rig.device.info().limits;
+    limits.workgroups = [2, 1, 3];
+    let (_, rig) = Proxy::with_limits(rig, limits)?;
+    records(&rig, [3, 5, 2], |extent, records, visits| {
+        workgroup_3x5x2::record(extent, records, visits)
+    })
 }
 
 fn each_workgroup_runs_once(rig: &Rig, groups: [usize; 3]) -> Check {

@@ -6,10 +6,10 @@
 use std::array::from_fn;
 
 use tripod::bytemuck::cast_slice;
-use tripod::{Call, Element, View, ViewMut};
+use tripod::{Call, Element, Error, View, ViewMut};
 
 use crate::case::Group;
-use crate::check::{Check, alike};
+use crate::check::{Check, Stop, alike};
 use crate::guarded::{POISON, is_guard};
 use crate::rig::Rig;
 
@@ -50,25 +50,45 @@ type Storer<T> = for<'a> fn(u32, View<'a, T>, ViewMut<'a, T>, u32) -> Call<'a>;
 pub(crate) fn add(group: &mut Group) {
     group.kernel("strides", strides);
     group.kernel("merged_indexes", merged_indexes);
-    group.kernel("parts_of_elements", parts_of_elements);
+    straying(group, "parts_of_elements", parts_of_elements);
     macro_rules! runs {
         ($($module:ident),+) => {$(
-            group.kernel(concat!("load_", stringify!($module), "_out_of_range"), |rig| {
+            straying(group, concat!("load_", stringify!($module), "_out_of_range"), |rig| {
                 loads(rig, |start, from, to| $module::load(start, from, to))
             });
-            group.kernel(concat!("store_", stringify!($module), "_out_of_range"), |rig| {
+            straying(group, concat!("store_", stringify!($module), "_out_of_range"), |rig| {
                 stores(rig, |start, from, to, pattern| $module::store(start, from, to, pattern))
             });
         )+};
     }
     runs!(scalars, pairs, triples, quads);
-    group.kernel(
+    straying(
+        group,
         "constants_and_uniforms_out_of_range",
         constants_and_uniforms,
     );
-    group.kernel("members_and_atomics_out_of_range", members_and_atomics);
-    group.kernel("workgroup_arrays_out_of_range", workgroup_arrays);
-    group.kernel("function_arrays_out_of_range", function_arrays);
+    straying(
+        group,
+        "members_and_atomics_out_of_range",
+        members_and_atomics,
+    );
+    straying(group, "workgroup_arrays_out_of_range", workgroup_arrays);
+    straying(group, "function_arrays_out_of_range", function_arrays);
+}
+
+/// Adds a case that indexes out of range. A device that finds bugs must report that instead.
+fn straying(group: &mut Group, name: &str, body: fn(&Rig) -> Check) {
+    group.kernel(name, move |rig| {
+        match (body(rig), rig.device.info().capabilities.finds_bugs) {
+            (Ok(()), true) => Err(Stop::Wrong("no index was reported".to_owned())),
+            (Err(Stop::Error(Error::KernelBug { finding, .. })), true)
+                if finding.contains("out of range") =>
+            {
+                Ok(())
+            }
+            (outcome, _) => outcome,
+        }
+    });
 }
 
 fn is_checked(rig: &Rig) -> bool {

@@ -83,10 +83,10 @@ impl Rig {
 
     /// Sends a call of a kernel from `kernels!` along this rig's route.
     pub(crate) fn route<'a>(&self, call: Call<'a>) -> Check<Call<'a>> {
-        let built = call.kernel();
+        let (built, info) = (call.kernel(), self.device.info());
         match self.route {
             Route::Source => Ok(call.with_kernel(from_source(built)?)),
-            Route::Built if self.device.info().kind == DeviceKind::Cpu => {
+            Route::Built if info.kind == DeviceKind::Cpu && !info.capabilities.finds_bugs => {
                 // Otherwise both routes would test the interpreter, and none the native code.
                 let execution = self.device.load(built)?;
                 ensure!(

@@ -10,3 +10,9 @@ fn every_instruction_set_conforms() {
         tripod_conformance::assert_conforms(&device.unwrap());
     }
 }
+
+/// So every kernel of the suite is free of races, and indexes out of range only where it means to.
+#[test]
+fn the_checking_device_conforms() {
+    tripod_conformance::assert_conforms(&tripod::open("cpu:check").unwrap());
+}

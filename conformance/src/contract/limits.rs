@@ -164,11 +164,10 @@ fn launch_limits_are_named(rig: &Rig) -> Check {
         &message,
     )?;
     for (at, axis) in ["x", "y", "z"].into_iter().enumerate() {
-        let (mut groups, most) = ([1; 3], u64::from(limits.workgroups[at]));
-        groups[at] = most + 1;
+        let mut groups = [1u64; 3];
+        groups[at] = 1 << 32;
         let message = format!(
-            "axis {axis} of the grid of kernel `stir` needs {}, but the limit `workgroups` of {name} is {most}",
-            most + 1
+            "cannot launch a kernel on {name}: axis {axis} of the grid of `stir` has 4294967296 workgroups, which WGSL cannot count in a u32"
         );
         refused(
             rig.stream.launch(

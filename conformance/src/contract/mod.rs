@@ -3,7 +3,7 @@
 mod failures;
 mod limits;
 mod memory;
-mod proxy;
+pub(crate) mod proxy;
 mod refusals;
 mod streams;
 mod transfers;

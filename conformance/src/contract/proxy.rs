@@ -12,7 +12,7 @@ use crate::rig::Rig;
 
 /// A method of [`backend::Device`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Method {
+pub(crate) enum Method {
     Stream,
     Alloc,
     Load,
@@ -29,7 +29,7 @@ pub(super) enum Method {
     Synchronize,
 }
 
-pub(super) struct Proxy {
+pub(crate) struct Proxy {
     inner: Arc<dyn backend::Device>,
     info: DeviceInfo,
     calls: Mutex<Vec<Method>>,
@@ -38,11 +38,11 @@ pub(super) struct Proxy {
 
 impl Proxy {
     /// A proxy for the rig's device, and a rig on the proxy.
-    pub(super) fn of(rig: &Rig) -> Check<(Arc<Self>, Rig)> {
+    pub(crate) fn of(rig: &Rig) -> Check<(Arc<Self>, Rig)> {
         Self::with_limits(rig, rig.device.info().limits)
     }
 
-    pub(super) fn with_limits(rig: &Rig, limits: Limits) -> Check<(Arc<Self>, Rig)> {
+    pub(crate) fn with_limits(rig: &Rig, limits: Limits) -> Check<(Arc<Self>, Rig)> {
         let (inner, mut info) = (rig.device.backend().clone(), rig.device.info().clone());
         info.limits = limits;
         let (calls, failures) = Default::default();
@@ -55,12 +55,12 @@ impl Proxy {
         Ok((proxy.clone(), rig.on(&Device::new(proxy))?))
     }
 
-    pub(super) fn count(&self, method: Method) -> usize {
+    pub(crate) fn count(&self, method: Method) -> usize {
         self.calls.lock().iter().filter(|&&it| it == method).count()
     }
 
     /// Makes one more call of `method` fail.
-    pub(super) fn fail(&self, method: Method, error: &Error) {
+    pub(crate) fn fail(&self, method: Method, error: &Error) {
         self.failures.lock().push((method, error.clone()));
     }
 
