@@ -7,7 +7,6 @@ mod conformance;
 mod device;
 mod failures;
 mod kernels;
-mod reports;
 mod repository;
 
 use tripod::{Device, Kernel, Stream};
