@@ -50,7 +50,7 @@ type Storer<T> = for<'a> fn(u32, View<'a, T>, ViewMut<'a, T>, u32) -> Call<'a>;
 pub(crate) fn add(group: &mut Group) {
     group.kernel("strides", strides);
     group.kernel("merged_indexes", merged_indexes);
-    straying(group, "parts_of_elements", parts_of_elements);
+    group.kernel("parts_of_elements", parts_of_elements);
     macro_rules! runs {
         ($($module:ident),+) => {$(
             straying(group, concat!("load_", stringify!($module), "_out_of_range"), |rig| {

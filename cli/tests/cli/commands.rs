@@ -33,11 +33,11 @@ fn bad_usage_exits_with_2() {
 }
 
 #[test]
-fn devices_lists_each_instruction_set_and_accounts_for_each_backend() {
+fn devices_lists_each_instruction_set_and_the_checker_and_accounts_for_each_backend() {
     let listed = tripod("devices --json").succeeds().json();
     let devices = listed["devices"].as_array().unwrap();
     let processors = devices.iter().filter(|it| it["kind"] == "cpu");
-    assert_eq!(processors.count(), InstructionSet::available().len());
+    assert_eq!(processors.count(), InstructionSet::available().len() + 1);
     assert_eq!(devices[0]["name"], "cpu");
     assert_eq!(devices[0]["limits"]["workgroup_invocations"], 1024);
     assert_says(
