@@ -21,6 +21,8 @@ mod case;
 mod check;
 mod contract;
 mod control;
+#[doc(hidden)]
+pub mod differential;
 mod guarded;
 mod ids;
 mod indexes;

@@ -1,0 +1,88 @@
+//! Random kernels compiled at run time. `tripod conformance --random` runs many more.
+
+use tripod::Device;
+use tripod_conformance::differential::{Disagreement, Sample, answer, compare};
+use tripod_cuda_sim::testing::{simulate, skip};
+
+#[track_caller]
+fn assert_agrees_with_the_interpreter(device: Device, first_seed: u64, count: u64) {
+    let devices = [tripod::open("cpu").unwrap(), device];
+    for sample in Sample::batch(first_seed, count) {
+        if let Some(disagreement) = compare(&sample, &devices) {
+            panic!("{disagreement}");
+        }
+    }
+}
+
+/// This tests the generator as much as the device: a race would be an error here.
+#[test]
+fn cpu_check_finds_nothing() {
+    assert_agrees_with_the_interpreter(tripod::open("cpu:check").unwrap(), 0, 200);
+}
+
+#[test]
+fn the_oldest_and_the_newest_simulated_gpu_agree() {
+    for (gpu, first_seed) in [("k520", 200), ("h100", 300)] {
+        simulate(&[("TRIPOD_SIM_GPUS", gpu)], || {
+            assert_agrees_with_the_interpreter(tripod::open("cuda").unwrap(), first_seed, 100);
+        });
+    }
+}
+
+#[test]
+fn wgpu_agrees() {
+    match tripod::open("wgpu") {
+        Ok(device) => assert_agrees_with_the_interpreter(device, 400, 20),
+        Err(error) => skip(&format!("random kernels on wgpu: {error}")),
+    }
+}
+
+#[test]
+fn a_planted_fault_is_caught_and_shrunk() {
+    let cpu = tripod::open("cpu").unwrap();
+    for (right, wrong) in [
+        ("continue;", "break;"),
+        (" >> ", " << "),
+        ("atomicXor", "atomicAnd"),
+    ] {
+        let answers = |sample: &Sample| {
+            let mut miscompiled = sample.clone();
+            miscompiled.wgsl = sample.wgsl.replace(right, wrong);
+            let runs = [("sound", sample), ("faulty", &miscompiled)];
+            runs.map(|(name, it)| (name.to_owned(), answer(it, &cpu)))
+                .to_vec()
+        };
+        let mut large =
+            Sample::batch(0, 1000).filter(|it| it.wgsl.contains(right) && body_lines(it) > 30);
+        let found = large
+            .find_map(|it| Disagreement::smallest(&it, answers))
+            .expect(right);
+        let report = found.to_string();
+        assert!(body_lines(&found.sample) <= 20, "{report}");
+        for part in [right, "// Seed ", "\nsound: word ", "\nfaulty: word "] {
+            assert!(report.contains(part), "`{part}` is not in:\n{report}");
+        }
+    }
+}
+
+fn body_lines(sample: &Sample) -> usize {
+    sample
+        .wgsl
+        .lines()
+        .filter(|line| line.starts_with(' '))
+        .count()
+}
+
+#[test]
+fn a_kernel_that_every_device_refuses_is_no_agreement() {
+    let refusals = ["a", "b"].map(|name| (name.to_owned(), Err("refused".to_owned())));
+    let report = Disagreement::among(&Sample::new(0), refusals).unwrap();
+    assert!(report.to_string().ends_with("\na, b: refused"), "{report}");
+}
+
+#[test]
+fn a_seed_gives_one_kernel() {
+    let [a, b, other] = [7, 7, 8].map(Sample::new);
+    assert_eq!((&a.wgsl, &a.bindings), (&b.wgsl, &b.bindings));
+    assert_ne!(a.wgsl, other.wgsl);
+}

@@ -1,0 +1,299 @@
+//! A whole kernel: its memory, its functions and its entry point.
+
+use crate::choices::{Choices, Edits, Role};
+use crate::generator::{Context, Function, Generator, Jump, Kind, Turn};
+use crate::statement::{ATOMIC_OPERATIONS, ATOMICS_EACH};
+use crate::types::{IVEC3, MEMBERS, RECORD_WORDS, Type, U32, UVEC2, UVEC3, UVEC4};
+use crate::{GUARDED, Sample};
+
+/// Whole and partial gangs and warps, and rows that do and do not divide into gangs.
+const WORKGROUP_SIZES: &[[u32; 3]] = &[
+    [1, 1, 1],
+    [3, 1, 1],
+    [8, 1, 1],
+    [13, 1, 1],
+    [16, 1, 1],
+    [32, 1, 1],
+    [33, 1, 1],
+    [64, 1, 1],
+    [70, 1, 1],
+    [4, 4, 1],
+    [8, 3, 1],
+    [16, 2, 1],
+    [24, 2, 1],
+    [3, 5, 1],
+    [1, 7, 1],
+    [2, 3, 4],
+    [8, 2, 2],
+];
+const GRIDS: &[[u32; 3]] = &[[1, 1, 1], [2, 1, 1], [3, 1, 1], [1, 2, 1], [2, 1, 2]];
+
+const ATOMICS: u32 = ATOMICS_EACH * ATOMIC_OPERATIONS.len() as u32;
+const RECORDS: u32 = 7;
+const ROW: Type = Type::Array(&U32, 3);
+
+impl Generator {
+    pub(crate) fn sample(seed: u64, edits: Edits) -> Sample {
+        let mut g = Self {
+            choose: Choices::new(seed, edits),
+            text: String::new(),
+            indent: 0,
+            names: 0,
+            index_depth: 0,
+            variables: Vec::new(),
+            functions: Vec::new(),
+            context: Context::default(),
+            lanes: 0,
+            barrier: "workgroupBarrier();",
+        };
+        let size = g
+            .node(Role::Other, 0, |g, _| g.choose.pick(WORKGROUP_SIZES))
+            .unwrap_or([2, 1, 1]);
+        let groups = g
+            .node(Role::Other, 0, |g, _| g.choose.pick(GRIDS))
+            .unwrap_or([1; 3]);
+        g.lanes = size.iter().product();
+        let invocations = g.lanes * groups.iter().product::<u32>();
+
+        g.globals(invocations);
+        for _ in 0..g.choose.below(3) {
+            g.node(Role::Other, 0, |g, _| g.function());
+        }
+        g.entry_point(size, invocations);
+        let wgsl = g.declarations() + &g.text;
+
+        let lengths = [
+            ("params", 4),
+            ("input", input_len(invocations)),
+            ("records", RECORDS * RECORD_WORDS),
+            ("traces", invocations),
+            ("output", invocations * 2),
+            ("rows", invocations * 3),
+            ("results", invocations * RECORD_WORDS),
+            ("totals", ATOMICS),
+            ("cells", invocations),
+        ];
+        let bindings = lengths.map(|(name, len)| {
+            let start = g.choose.next();
+            let mut words = Choices::new(start, Edits::new());
+            (name, (0..len).map(|_| words.word()).collect())
+        });
+        let Choices { edits, nodes, .. } = g.choose;
+        Sample {
+            seed,
+            wgsl,
+            groups,
+            bindings: bindings.to_vec(),
+            invocations,
+            edits,
+            nodes,
+        }
+    }
+
+    fn globals(&mut self, invocations: u32) {
+        use Turn::{ReadOthers, WriteOwn};
+        let (lanes, last) = (self.lanes, invocations - 1);
+        let (linear, other) = match self.choose.below(3) {
+            0 => ("id".to_owned(), format!("id + {invocations}u")),
+            1 => ("id".to_owned(), format!("{}u - id", invocations + last)),
+            _ => ("id * 2u".to_owned(), "id * 2u + 1u".to_owned()),
+        };
+        let own = self
+            .choose
+            .pick(&["lane", "lane", "LANES - 1u - lane", "(lane + 1u) % LANES"]);
+        let counts = [0, 1].map(|_| self.choose.below(4 * ATOMICS_EACH));
+        let mut globals = vec![
+            // Twice, to be picked more often.
+            self.named("lane", U32).below(lanes),
+            self.named("lane", U32).below(lanes),
+            self.named("id", U32).below(invocations),
+            self.named("input[id]", U32),
+            self.named("params", UVEC4).uniform(true),
+            self.named("input", Type::Array(&U32, input_len(invocations)))
+                .uniform(true),
+            self.named("records", Type::Array(&Type::Record, RECORDS))
+                .uniform(true),
+            self.named("spare", Type::Array(&UVEC2, 2))
+                .kind(Kind::Global),
+            self.named(format!("output[{linear}]"), U32)
+                .kind(Kind::Global),
+            self.named(format!("output[{other}]"), U32)
+                .kind(Kind::Global),
+            self.named("results[id]", Type::Record).kind(Kind::Global),
+            self.named(format!("tile[{own}]"), U32)
+                .kind(Kind::Global)
+                .during(WriteOwn),
+            self.named("points[lane]", IVEC3)
+                .kind(Kind::Global)
+                .during(WriteOwn),
+            self.named("tile", Type::Array(&U32, lanes))
+                .during(ReadOthers),
+            self.named("points", Type::Array(&IVEC3, lanes))
+                .during(ReadOthers),
+        ];
+        globals.extend(counts.map(|at| {
+            self.named(format!("atomicLoad(&counts[{at}])"), U32)
+                .during(ReadOthers)
+        }));
+        let row = self.named("rows[id]", ROW).kind(Kind::Global);
+        if self.choose.percent(20) {
+            self.barrier = "storageBarrier(); workgroupBarrier();";
+            let neighbour = self.named("rows[id - lane + (lane + 1u) % LANES]", ROW);
+            globals.extend([row.during(WriteOwn), neighbour.during(ReadOthers)]);
+        } else {
+            globals.push(row);
+        }
+        self.variables = globals;
+    }
+
+    fn function(&mut self) {
+        let (uniform, result) = (self.choose.percent(35), self.any_type());
+        let turn = (self.choose.percent(40) || uniform).then_some(Turn::WriteOwn);
+        let context = Context {
+            uniform,
+            turn,
+            result: Some(result),
+            ..Context::default()
+        };
+        let [any, pointee] = [0, 1].map(|_| self.any_type());
+        let mut parameters = vec![
+            self.fresh(U32).uniform(true),
+            self.fresh(any),
+            self.fresh(pointee).kind(Kind::Local),
+        ];
+        parameters.retain(|_| self.choose.percent(65));
+        let mut declared = Vec::new();
+        for parameter in &mut parameters {
+            let (name, ty) = (parameter.text.clone(), parameter.ty);
+            if parameter.kind == Kind::Local {
+                declared.push(format!("{name}: ptr<function, {ty}>"));
+                parameter.text = format!("(*{name})");
+            } else {
+                declared.push(format!("{name}: {ty}"));
+            }
+        }
+        let (name, key) = (format!("f{}", self.functions.len()), self.choose.next());
+        self.line(format!("fn {name}({}) -> {result} {{", declared.join(", ")));
+        self.scoped(context, |g| {
+            g.variables.extend(parameters.clone());
+            let size = 1 + g.choose.below(4);
+            g.body(size);
+        });
+        self.functions.push(Function {
+            name,
+            key,
+            parameters,
+            context,
+        });
+    }
+
+    fn entry_point(&mut self, [x, y, z]: [u32; 3], invocations: u32) {
+        self.line(format!("@compute @workgroup_size({x}, {y}, {z})"));
+        self.line("fn main(@builtin(local_invocation_index) index: u32,");
+        self.line(
+            "    @builtin(local_invocation_id) local: vec3u, @builtin(workgroup_id) group: vec3u,",
+        );
+        self.line("    @builtin(global_invocation_id) global: vec3u, @builtin(num_workgroups) n: vec3u) {");
+        self.line("lane = index;");
+        self.line("id = lane + LANES * (group.x + n.x * (group.y + n.y * group.z));");
+        self.context = Context {
+            uniform: true,
+            turn: Some(Turn::WriteOwn),
+            ..Context::default()
+        };
+        let ids = [
+            self.named("local.x", U32).below(x),
+            self.named("local.y", U32).below(y),
+            self.named("global.x", U32).below(invocations),
+            self.named("global", UVEC3),
+            self.named("group", UVEC3).uniform(true),
+        ];
+        self.variables.extend(ids);
+        let size = 4 + self.choose.below(9);
+        self.body(size);
+    }
+
+    /// A function's statements and its end. Barriers come before any return that only some take.
+    fn body(&mut self, size: u32) {
+        let first = self.variables.len();
+        for _ in 0..size.div_ceil(5) {
+            self.node(Role::Other, 0, |g, _| g.declaration(Kind::Local));
+        }
+        let apart = self.choose.below(size + 1) * self.choose.below(2);
+        self.context.returns = self.context.jump();
+        self.statements(size - apart);
+        (self.context.uniform, self.context.returns) = (false, Jump::Anybody);
+        self.statements(apart);
+        self.note_variables(first);
+        let last = self.return_statement();
+        self.line(last);
+        self.line("}");
+    }
+
+    /// What the functions need at module scope, and no more.
+    fn declarations(&mut self) -> String {
+        let members = MEMBERS.map(|(name, ty)| format!("{name}: {ty}")).join(", ");
+        let table = self.literal(Type::Array(&U32, 6), |word| word);
+        let mut bindings = 0..;
+        let mut binding = |space: &str, name: &'static str, ty: &str| {
+            let number = bindings.next().unwrap_or_default();
+            (
+                name,
+                format!("@group(0) @binding({number}) var<{space}> {name}: {ty};"),
+            )
+        };
+        let (writable, atomics) = (
+            "storage, read_write",
+            format!("array<atomic<u32>, {ATOMICS}>"),
+        );
+        let candidates = [
+            (
+                "note",
+                "fn note(x: u32) { trace = trace * 31u + x; }".to_owned(),
+            ),
+            ("known", "fn known(x: u32) -> u32 { return x; }".to_owned()),
+            ("one", "var<private> one = 1u;".to_owned()),
+            (
+                "spare",
+                "var<private> spare: array<vec2<u32>, 2>;".to_owned(),
+            ),
+            ("tile", "var<workgroup> tile: array<u32, LANES>;".to_owned()),
+            (
+                "points",
+                "var<workgroup> points: array<vec3<i32>, LANES>;".to_owned(),
+            ),
+            ("counts", format!("var<workgroup> counts: {atomics};")),
+            binding("uniform", "params", "vec4<u32>"),
+            binding("storage", "input", "array<u32>"),
+            binding("storage", "records", "array<Record>"),
+            binding(writable, "traces", "array<u32>"),
+            binding(writable, "output", "array<u32>"),
+            binding(writable, "rows", "array<array<u32, 3>>"),
+            binding(writable, "results", "array<Record>"),
+            binding(writable, "totals", &atomics),
+            binding(writable, "cells", "array<atomic<i32>>"),
+            ("TABLE", format!("const TABLE = {table};")),
+            ("Record", format!("struct Record {{ {members} }}")),
+        ];
+        let mut text = format!(
+            "override {GUARDED} = false;\nconst LANES = {}u;\n",
+            self.lanes
+        );
+        text += "var<private> lane: u32;\nvar<private> id: u32;\nvar<private> trace: u32;\n";
+        for (name, declaration) in candidates {
+            let mentions = |text: &str| {
+                text.split(|c: char| !c.is_alphanumeric())
+                    .any(|word| word == name)
+            };
+            if mentions(&self.text) || mentions(&text) {
+                text += &(declaration + "\n");
+            }
+        }
+        text
+    }
+}
+
+/// Room for a stride of three, and an end that no gang lines up with.
+fn input_len(invocations: u32) -> u32 {
+    invocations * 3 + 5
+}
