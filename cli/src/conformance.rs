@@ -1,5 +1,6 @@
 //! `tripod conformance`.
 
+use std::num::NonZeroU64;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -20,6 +21,12 @@ pub struct Args {
     /// Run only the cases whose names contain this
     #[arg(long, value_name = "TEXT")]
     filter: Option<String>,
+    /// Instead of the suite, compare the devices on this many random kernels
+    #[arg(long, value_name = "N", conflicts_with_all = ["filter", "json"])]
+    random: Option<NonZeroU64>,
+    /// The first random kernel's seed; the others count up from it
+    #[arg(long, value_name = "S", default_value_t = 0, requires = "random")]
+    seed: u64,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -60,6 +67,9 @@ struct Remark {
 }
 
 pub fn main(args: &Args) -> Result<()> {
+    if let Some(count) = args.random {
+        return crate::random::main(&args.devices, args.seed, count);
+    }
     let cases = select(args.filter.as_deref().unwrap_or_default())?;
     let (names, mut unavailable) = match &args.devices[..] {
         [] => {

@@ -10,6 +10,7 @@ mod devices;
 mod doctor;
 mod emit;
 mod npy;
+mod random;
 mod run;
 mod shader;
 

@@ -9,5 +9,6 @@ mod data;
 #[cfg(all(target_os = "linux", feature = "cuda"))]
 mod doctor;
 mod harness;
+mod random;
 #[cfg(all(target_os = "linux", feature = "cuda", feature = "wgpu"))]
 mod regressions;
