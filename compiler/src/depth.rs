@@ -30,22 +30,26 @@ pub fn on_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, Str
 /// The length of a chain at each open bracket, with those outside it added in.
 #[derive(Default)]
 struct Chains {
-    outside: Vec<usize>,
+    outside: Vec<(usize, usize)>,
     length: usize,
+    /// The `<`s that are open in this bracket. A comma in a template list starts no new chain.
+    angles: usize,
 }
 
 impl Chains {
     fn open(&mut self) {
         self.length += 1;
-        self.outside.push(self.length);
+        self.outside
+            .push((self.length, std::mem::take(&mut self.angles)));
     }
 
     fn close(&mut self) {
-        self.length = self.outside.pop().unwrap_or(0);
+        (self.length, self.angles) = self.outside.pop().unwrap_or_default();
     }
 
     fn restart(&mut self) {
-        self.length = self.outside.last().copied().unwrap_or(0);
+        self.length = self.outside.last().map_or(0, |(length, _)| *length);
+        self.angles = 0;
     }
 }
 
@@ -59,13 +63,17 @@ pub(crate) fn check(text: &str) -> Result<(), Diagnostic> {
         match token {
             "(" | "[" => operators.open(),
             ")" | "]" => operators.close(),
+            "," if operators.angles > 0 => {}
             "," | ";" => operators.restart(),
             "{" => branches.open(),
             "}" => branches.close(),
             _ => operators.length += usize::from("+-*/%&|^~!<>.".contains(token)),
         }
-        if matches!(token, "{" | "}") {
-            operators = Chains::default();
+        match token {
+            "{" | "}" => operators = Chains::default(),
+            "<" => operators.angles += 1,
+            ">" => operators.angles = operators.angles.saturating_sub(1),
+            _ => {}
         }
         declarations += usize::from(matches!(token, ";" | "}") && branches.outside.is_empty());
         previous = token;

@@ -11,6 +11,7 @@
 //! - Every fault in a kernel is a [`CompileError`] that shows the file, the line and a caret.
 
 pub mod analysis;
+mod constants;
 pub mod depth;
 pub mod diagnostic;
 mod front;

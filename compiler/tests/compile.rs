@@ -223,11 +223,37 @@ fn kernels_past_the_limits_are_refused() {
 }
 
 #[test]
+fn constants_that_double_are_refused_in_any_order_and_scope() {
+    let doubling = (1..=40).map(|n| format!("const a{n} = array(a{0}, a{0});", n - 1));
+    let (forwards, backwards) = (
+        String::from_iter(doubling.clone()),
+        String::from_iter(doubling.rev()),
+    );
+    let shadowing = "{ const a0 = array(a0, a0);".repeat(40) + &"}".repeat(40);
+    for text in [
+        kernel(&format!("const a0 = 1u; {forwards}"), ""),
+        kernel(&format!("{backwards} const a0 = 1u;"), ""),
+        kernel("const a0 = 1u;", &forwards),
+        kernel("const a0 = 1u;", &shadowing),
+    ] {
+        assert!(refusal(&text).contains("expands past the limit"));
+    }
+    let sums = (1..=40).map(|n| format!("const a{n} = a{0} + a{0};", n - 1));
+    compile(
+        &kernel(&format!("const a0 = 1; {}", String::from_iter(sums)), ""),
+        None,
+        &[],
+    )
+    .unwrap();
+}
+
+#[test]
 fn nesting_and_long_expressions_never_overflow_the_stack() {
     let depth = 200_000;
     let bodies = [
         format!("out[i] = {}i{};", "(".repeat(depth), ")".repeat(depth)),
         format!("out[i] = {}i;", "~".repeat(depth)),
+        format!("out[i] = i{};", "+array<u32, 1>()[0]".repeat(depth)),
         format!("out[i] = i{};", "+i".repeat(4 * depth)),
         format!("{}{}", "{".repeat(depth), "}".repeat(depth)),
         format!("if i == 0u {{}} {}", "else if i == 1u {}".repeat(depth)),
