@@ -8,7 +8,7 @@ use cudarc::driver::sys::CUcontext;
 use tripod_core::{Error, Result};
 
 use crate::driver::call;
-use crate::failure::Failure;
+use crate::failure::{Failure, OUT_OF_MEMORY};
 use crate::gpu::Gpu;
 
 pub(crate) struct Context {
@@ -68,6 +68,11 @@ impl Context {
         let (device, reason) = (self.gpu.info.name.clone(), failure.to_string());
         match failure.is_sticky() {
             true => Error::DeviceLost { device, reason },
+            false if failure.code == OUT_OF_MEMORY => Error::OutOfMemory {
+                device,
+                bytes: 0,
+                reason,
+            },
             false => Error::Backend { device, reason },
         }
     }

@@ -109,20 +109,27 @@ impl Device {
         if bloated {
             self.release_pool();
         }
-        let raw = match self.0.backend.alloc(capacity) {
-            Err(Error::OutOfMemory { .. }) => {
-                self.release_pool();
-                capacity = bytes;
-                self.0.backend.alloc(capacity)
-            }
-            outcome => outcome,
-        }?;
+        let raw = self.with_retry(|is_retry| {
+            capacity = if is_retry { bytes } else { capacity };
+            self.0.backend.alloc(capacity)
+        })?;
         self.0.pool.lock().count_allocation(capacity);
         Ok(Some(Block {
             raw,
             capacity,
             users: Users::default(),
         }))
+    }
+
+    /// If `attempt` runs out of memory, releases the pool and makes it once more.
+    pub(crate) fn with_retry<T>(&self, mut attempt: impl FnMut(bool) -> Result<T>) -> Result<T> {
+        match attempt(false) {
+            Err(Error::OutOfMemory { .. }) => {
+                self.release_pool();
+                attempt(true)
+            }
+            outcome => outcome,
+        }
     }
 
     pub(crate) fn give_back(&self, block: Block) {
@@ -152,11 +159,12 @@ impl Device {
         }
         check::kernel(self.name(), &self.info().limits, kernel.interface())?;
         // Backends recurse over the kernel, and the caller's stack may be small.
-        let raw =
-            on_large_stack(|| self.0.backend.load(kernel)).map_err(|reason| Error::Backend {
+        let raw = on_large_stack(|| self.with_retry(|_| self.0.backend.load(kernel))).map_err(
+            |reason| Error::Backend {
                 device: self.name().to_owned(),
                 reason,
-            })??;
+            },
+        )??;
         let mut kernels = self.0.kernels.write();
         kernels.retain(|_, (kernel, _)| kernel.strong_count() > 0);
         Ok(kernels

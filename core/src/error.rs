@@ -28,8 +28,9 @@ pub enum Error {
     #[non_exhaustive]
     NoDevice { names: String, causes: Vec<Error> },
 
-    /// The request failed even with the pool released. The device is still usable.
-    #[error("{device} cannot allocate {bytes} bytes: {reason}")]
+    /// The request failed even with the pool released. The device is still usable. `bytes` is 0
+    /// where a driver ran out while doing something of its own.
+    #[error("{device} cannot allocate {}: {reason}", amount(*.bytes))]
     OutOfMemory {
         device: String,
         bytes: u64,
@@ -120,6 +121,13 @@ pub enum Error {
         action: &'static str,
         problem: String,
     },
+}
+
+fn amount(bytes: u64) -> String {
+    match bytes {
+        0 => "memory".to_owned(),
+        _ => format!("{bytes} bytes"),
+    }
 }
 
 fn bullets(causes: &[Error]) -> String {

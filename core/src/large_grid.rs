@@ -33,7 +33,7 @@ pub(crate) fn launch(
             arguments.insert(position, RawArgument::Value(bytemuck::bytes_of(&place)));
         }
         let size = [0, 1, 2].map(|axis| most[axis].min(groups[axis] - first[axis]));
-        device.backend().launch(stream, &loaded, &arguments, size)?;
+        device.with_retry(|_| device.backend().launch(stream, &loaded, &arguments, size))?;
     }
     Ok(())
 }

@@ -56,7 +56,9 @@ impl Stream {
                 .zip(&self.device.info().limits.workgroups)
                 .all(|(count, most)| count <= most);
             submit(&self.queue, &mut bound.uses, || match fits {
-                true => backend.launch(stream, &kernel, arguments, groups),
+                true => self
+                    .device
+                    .with_retry(|_| backend.launch(stream, &kernel, arguments, groups)),
                 false => {
                     large_grid::launch(&self.device, stream, launch.call.kernel, arguments, groups)
                 }
@@ -220,10 +222,11 @@ impl Stream {
                 uses.push((allocation, access));
                 *region = Some(memory);
             }
+            // The caller's error may be another device's, so it must not mark this one as lost.
             submit(&self.queue, &mut uses, || {
-                queue_work(&self.queue.raw, regions)
+                Ok(queue_work(&self.queue.raw, regions))
             })
-        })
+        })?
     }
 
     /// Queues work on one range, unless it is empty.

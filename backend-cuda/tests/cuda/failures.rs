@@ -158,6 +158,20 @@ fn running_out_of_memory_leaves_the_device_usable() {
 }
 
 #[test]
+fn a_load_or_a_launch_that_runs_out_of_memory_releases_the_pool_and_tries_again() {
+    // The first module is the one that opening loads.
+    for failure in ["cuModuleLoadDataEx=2@2", "cuLaunchKernel=2@1"] {
+        failing(failure, || {
+            let device = tripod::open("cuda").unwrap();
+            drop(device.alloc::<u32>(1 << 20).unwrap());
+            assert_eq!(device.memory_stats().pooled_bytes, 4 << 20);
+            compute(&device).unwrap();
+            assert!(device.memory_stats().pooled_bytes < 1 << 20);
+        });
+    }
+}
+
+#[test]
 fn a_sticky_error_loses_the_device() {
     for function in ["cuLaunchKernel", "cuStreamSynchronize"] {
         failing(&format!("{function}=700@1"), || {
