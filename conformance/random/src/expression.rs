@@ -247,6 +247,7 @@ impl Generator {
             ),
             9..12 => {
                 let operator = self.choose.pick(&["+", "-", "-", "*", "/", "%"]);
+                let a = right_operand(operator, width, a);
                 format!(
                     "({} {operator} {a})",
                     self.operand(Type::Vector(scalar, 1), 0, uniform)
@@ -278,13 +279,20 @@ impl Generator {
         let ty = Type::Vector(scalar, width);
         match self.choose.percent(45) {
             true => (operator, self.literal(ty, allowed)),
-            // naga refuses a shift by `vec2(x, 32u)`, though WGSL refuses only a constant count.
-            false if width > 1 && matches!(operator, "<<" | ">>") => {
-                let counts = self.expression(ty, size, uniform);
-                (operator, format!("({counts} + 0u)"))
-            }
-            false => (operator, self.expression(ty, size, uniform)),
+            false => (
+                operator,
+                right_operand(operator, width, self.expression(ty, size, uniform)),
+            ),
         }
+    }
+}
+
+/// Hides a vector's literal parts from naga. It refuses a division by `vec2(x, 0u)` and a shift by
+/// `vec2(x, 32u)`, though WGSL refuses those only where the whole operand is constant.
+fn right_operand(operator: &str, width: u32, value: String) -> String {
+    match operator {
+        "/" | "%" | "<<" | ">>" if width > 1 => format!("({value} + 0)"),
+        _ => value,
     }
 }
 
