@@ -42,10 +42,10 @@ pub(crate) struct Variable {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Kind {
     ReadOnly,
-    /// Writable, in the function address space.
+    /// A whole variable of a function, which may be written and passed by pointer.
     Local,
-    /// Writable, in any other.
-    Global,
+    /// Anything else that may be written.
+    Writable,
 }
 
 #[derive(Clone, Copy, PartialEq)]
