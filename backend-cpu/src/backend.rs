@@ -110,12 +110,14 @@ impl Cpu {
             limits.bind_groups,
         ) = (64, 64, 8);
         (limits.workgroup_size, limits.workgroup_invocations) = ([1024; 3], 1024);
+        limits.immediate_bytes = limits.uniform_binding_bytes;
         limits.workgroup_bytes = 64 << 10;
         limits.workgroups = [u32::MAX; 3];
         info.capabilities.device_timing = true;
         info.capabilities.host_memory = true;
         info.capabilities.checked_indexes = true;
         info.capabilities.non_finite_floats = true;
+        info.capabilities.f32_atomics = true;
         Ok(info)
     }
 

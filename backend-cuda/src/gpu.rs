@@ -60,11 +60,13 @@ impl Gpu {
         info.capabilities.device_timing = true;
         info.capabilities.checked_indexes = true;
         info.capabilities.non_finite_floats = true;
+        info.capabilities.f32_atomics = true;
         let limits = &mut info.limits;
         limits.buffer_bytes = memory as u64;
         // WGSL counts an array's elements in 32 bits.
         limits.storage_binding_bytes = limits.buffer_bytes.min(4 * u64::from(u32::MAX));
         limits.storage_bindings = STORAGE_BINDINGS;
+        limits.immediate_bytes = limits.uniform_binding_bytes;
         limits.bind_groups = u32::MAX;
         limits.workgroup_invocations = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
         limits.workgroup_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?.into();

@@ -16,6 +16,7 @@ const LANGUAGE: Features = Features::SHADER_F16
     .union(Features::SHADER_F64)
     .union(Features::SHADER_INT64)
     .union(Features::SHADER_FLOAT32_ATOMIC)
+    .union(Features::IMMEDIATES)
     .union(Features::SUBGROUP)
     .union(Features::SUBGROUP_BARRIER);
 
@@ -143,6 +144,10 @@ impl Adapter {
         info.limits = limits(&self.raw.limits());
         info.capabilities.asynchronous = true;
         info.capabilities.device_timing = self.raw.features().contains(TIMESTAMPS);
+        info.capabilities.f32_atomics = self
+            .raw
+            .features()
+            .contains(Features::SHADER_FLOAT32_ATOMIC);
         info.capabilities.host_memory =
             matches!(raw.device_type, DeviceType::Cpu | DeviceType::IntegratedGpu);
         info
@@ -177,6 +182,7 @@ fn limits(raw: &wgpu::Limits) -> Limits {
     limits.buffer_bytes = raw.max_buffer_size;
     limits.storage_binding_bytes = raw.max_storage_buffer_binding_size;
     limits.uniform_binding_bytes = raw.max_uniform_buffer_binding_size;
+    limits.immediate_bytes = raw.max_immediate_size.into();
     limits.storage_bindings = raw.max_storage_buffers_per_shader_stage;
     limits.uniform_bindings = raw.max_uniform_buffers_per_shader_stage;
     limits.bind_groups = raw.max_bind_groups;

@@ -186,6 +186,9 @@ impl Batch {
             let bind_group = self.ring.bind(gpu, &pipeline.name, group, &mut arguments)?;
             pass.set_bind_group(group.index, &bind_group, &[]);
         }
+        if let Some(RawArgument::Value(immediate)) = arguments.next() {
+            pass.set_immediates(0, immediate);
+        }
         pass.dispatch_workgroups(x, y, z);
         let grid = [x, y, z].map(u64::from).into_iter();
         let invocations = grid.fold(pipeline.workgroup_invocations, u64::saturating_mul);

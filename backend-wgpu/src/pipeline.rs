@@ -53,12 +53,19 @@ impl Pipeline {
             ..
         } = kernel.interface();
         let module = shader(gpu, kernel)?;
+        let (bindings, immediate_size) = match &bindings[..] {
+            [rest @ .., last] if last.kind == BindingKind::Immediate => {
+                (rest, last.min_bytes as u32)
+            }
+            all => (all, 0),
+        };
         gpu.create(format_args!("load kernel `{entry}`"), |device| {
             let groups = groups(device, bindings);
             let count = groups.last().map_or(0, |last| last.index + 1);
             let layout_at = |index| Some(&groups.iter().find(|it| it.index == index)?.layout);
             let layout = device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
                 bind_group_layouts: &(0..count).map(layout_at).collect::<Vec<_>>(),
+                immediate_size,
                 ..Default::default()
             });
             let constants = overrides.iter().map(|(key, value)| (key.as_str(), *value));

@@ -66,11 +66,13 @@ fn describe(info: &DeviceInfo) -> Value {
             "asynchronous": capabilities.asynchronous,
             "device_timing": capabilities.device_timing,
             "host_memory": capabilities.host_memory,
+            "f32_atomics": capabilities.f32_atomics,
         },
         "limits": {
             "buffer_bytes": limits.buffer_bytes,
             "storage_binding_bytes": limits.storage_binding_bytes,
             "uniform_binding_bytes": limits.uniform_binding_bytes,
+            "immediate_bytes": limits.immediate_bytes,
             "storage_bindings": limits.storage_bindings,
             "uniform_bindings": limits.uniform_bindings,
             "bind_groups": limits.bind_groups,

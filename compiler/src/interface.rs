@@ -34,17 +34,43 @@ pub enum BindingKind {
     ReadWrite,
     /// `var<uniform>`: a value that is passed with the launch.
     Uniform,
+    /// `var<immediate>`: the same, with no `@group` or `@binding`.
+    Immediate,
 }
 
-/// One `@group @binding` variable that an entry point uses.
+impl BindingKind {
+    /// Whether it takes a value, and not a buffer.
+    pub fn is_value(self) -> bool {
+        matches!(self, Self::Uniform | Self::Immediate)
+    }
+}
+
+/// A part of WGSL that not every device has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Capability {
+    /// `atomic<f32>`.
+    F32Atomics,
+}
+
+/// The name of its field in a device's `Capabilities`.
+impl fmt::Display for Capability {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::F32Atomics => "f32_atomics",
+        })
+    }
+}
+
+/// One `@group @binding` variable that an entry point uses, or its immediate.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Binding {
     /// The variable's name.
     pub name: String,
-    /// Its `@group`.
+    /// Its `@group`, or 0 for an immediate.
     pub group: u32,
-    /// Its `@binding`.
+    /// Its `@binding`, or 0 for an immediate.
     pub binding: u32,
     /// How the kernel uses it.
     pub kind: BindingKind,
@@ -91,12 +117,15 @@ pub struct Interface {
     pub entry: String,
     /// The overrides that were set, keyed as WebGPU keys them: by `@id` where there is one.
     pub overrides: Vec<(String, f64)>,
-    /// The bindings that the entry point uses, ordered by group and then by binding.
+    /// The bindings that the entry point uses, ordered by group and then by binding. An immediate
+    /// comes last.
     pub bindings: Vec<Binding>,
     /// Its `@workgroup_size`.
     pub workgroup_size: [u32; 3],
     /// The bytes of `var<workgroup>` memory that it uses, counted as WebGPU counts them.
     pub workgroup_bytes: u64,
+    /// What a device must have to run it.
+    pub requires: Vec<Capability>,
 }
 
 impl Interface {
@@ -108,6 +137,7 @@ impl Interface {
         bindings: Vec<Binding>,
         workgroup_size: [u32; 3],
         workgroup_bytes: u64,
+        requires: &[Capability],
     ) -> Self {
         let overrides = overrides
             .iter()
@@ -119,6 +149,7 @@ impl Interface {
             bindings,
             workgroup_size,
             workgroup_bytes,
+            requires: requires.to_vec(),
         }
     }
 }

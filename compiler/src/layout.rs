@@ -1,15 +1,15 @@
 //! Where the scalars of a WGSL type lie in memory.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::sync::Arc;
 
 use naga::proc::IndexableLength;
 use naga::{Handle, ScalarKind, Span, TypeInner};
 
-use crate::Scalar;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Type, WORD};
+use crate::{Capability, Scalar};
 
 /// A WGSL type with its offsets and strides, all in bytes.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -170,6 +170,8 @@ pub(crate) enum Packing {
 pub(crate) struct Layouts<'a> {
     module: &'a naga::Module,
     known: HashMap<(Handle<naga::Type>, Packing), Arc<Layout>>,
+    /// What the types so far need of a device. Lowering adds what operations need.
+    pub(crate) requires: BTreeSet<Capability>,
 }
 
 impl<'a> Layouts<'a> {
@@ -177,6 +179,7 @@ impl<'a> Layouts<'a> {
         Self {
             module,
             known: HashMap::new(),
+            requires: BTreeSet::new(),
         }
     }
 
@@ -219,7 +222,10 @@ impl<'a> Layouts<'a> {
             TypeInner::Scalar(element) => scalar(element, span)?,
             TypeInner::Atomic(element) => match scalar(element, span)? {
                 Layout::Scalar(integer @ (Scalar::I32 | Scalar::U32)) => Layout::Atomic(integer),
-                _ => return Err(Diagnostic::unsupported("`atomic<f32>`", span)),
+                _ => {
+                    self.requires.insert(Capability::F32Atomics);
+                    Layout::Atomic(Scalar::F32)
+                }
             },
             TypeInner::Vector { size, scalar } => vector(size, scalar)?,
             TypeInner::Matrix {

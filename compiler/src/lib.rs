@@ -29,5 +29,5 @@ mod source;
 pub mod split;
 
 pub use front::{Compiled, Module};
-pub use interface::{Binding, BindingKind, Interface, Scalar};
+pub use interface::{Binding, BindingKind, Capability, Interface, Scalar};
 pub use source::{CompileError, Source};

@@ -74,16 +74,8 @@ fn what_is_not_supported_is_refused_by_name() {
             "the type `u64` is not supported",
         ),
         (
-            kernel("", "out[i] = u32(asinh(f32(i)));"),
-            "`asinh` is not supported",
-        ),
-        (
             kernel("", "out[i] = subgroupAdd(i);"),
             "a subgroup operation is not supported",
-        ),
-        (
-            kernel("var<immediate> n: u32;", "out[i] = n;"),
-            "`var<immediate>` is not supported",
         ),
         (
             "@vertex fn draw() -> @builtin(position) vec4f { return vec4f(); }".to_owned(),

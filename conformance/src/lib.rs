@@ -23,6 +23,7 @@ mod contract;
 mod control;
 #[doc(hidden)]
 pub mod differential;
+mod extensions;
 mod guarded;
 mod ids;
 mod indexes;
@@ -52,6 +53,7 @@ pub fn cases() -> &'static [Case] {
             Group::build("ids", ids::add),
             Group::build("indexes", indexes::add),
             Group::build("algorithms", algorithms::add),
+            Group::build("extensions", extensions::add),
         ];
         groups.into_iter().flatten().collect()
     });

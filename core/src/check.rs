@@ -43,16 +43,10 @@ pub fn kernel(device: &str, limits: &Limits, interface: &Interface) -> Result<()
         workgroup_size: size,
         ..
     } = interface;
-    let uniforms = || {
-        bindings
-            .iter()
-            .filter(|binding| binding.kind == BindingKind::Uniform)
-    };
-    let uniform_count = uniforms().count() as u64;
-    let uniform_bytes = uniforms()
-        .map(|binding| binding.min_bytes)
-        .max()
-        .unwrap_or(0);
+    let of_kind = |kind| bindings.iter().filter(move |binding| binding.kind == kind);
+    let most_bytes = |kind| of_kind(kind).map(|it| it.min_bytes).max().unwrap_or(0);
+    let uniform_count = of_kind(BindingKind::Uniform).count() as u64;
+    let storage_count = bindings.iter().filter(|it| !it.kind.is_value()).count() as u64;
     let groups = bindings
         .iter()
         .map(|binding| u64::from(binding.group) + 1)
@@ -78,7 +72,7 @@ pub fn kernel(device: &str, limits: &Limits, interface: &Interface) -> Result<()
             ("workgroup_bytes", limits.workgroup_bytes),
         ),
         (
-            bindings.len() as u64 - uniform_count,
+            storage_count,
             ("storage_bindings", limits.storage_bindings.into()),
         ),
         (
@@ -86,13 +80,30 @@ pub fn kernel(device: &str, limits: &Limits, interface: &Interface) -> Result<()
             ("uniform_bindings", limits.uniform_bindings.into()),
         ),
         (
-            uniform_bytes,
+            most_bytes(BindingKind::Uniform),
             ("uniform_binding_bytes", limits.uniform_binding_bytes),
+        ),
+        (
+            most_bytes(BindingKind::Immediate),
+            ("immediate_bytes", limits.immediate_bytes),
         ),
         (groups, ("bind_groups", limits.bind_groups.into())),
     ];
     let check = |(needed, limit)| within(device, format_args!("kernel `{entry}`"), needed, limit);
     needs.into_iter().try_for_each(check)
+}
+
+/// Whether the device has every part of WGSL that a kernel uses.
+pub(crate) fn capabilities(device: &Device, interface: &Interface) -> Result<()> {
+    let capabilities = &device.info().capabilities;
+    match interface.requires.iter().find(|it| !capabilities.has(**it)) {
+        Some(&capability) => Err(Error::MissingCapability {
+            device: device.name().to_owned(),
+            kernel: interface.entry.clone(),
+            capability,
+        }),
+        None => Ok(()),
+    }
 }
 
 /// The workgroups along each axis. An empty grid is all zeros.
@@ -291,7 +302,7 @@ impl Site<'_> {
 
     fn value<'v>(&self, bytes: &'v [u8], element: ElementType) -> Result<&'v [u8]> {
         let size = self.binding.min_bytes;
-        if self.binding.kind != BindingKind::Uniform {
+        if !self.binding.kind.is_value() {
             return Err(self.bad("is in storage, so it takes a buffer, not a value"));
         }
         if self.has_other_scalar(element) {
@@ -324,6 +335,7 @@ impl Site<'_> {
             .check_owns(extent.device, format_args!("the buffer for {what}"))?;
         match kind {
             BindingKind::Uniform => return Err(self.bad("is a uniform, so it takes a value")),
+            BindingKind::Immediate => return Err(self.bad("is an immediate, so it takes a value")),
             BindingKind::ReadWrite if !writable => {
                 return Err(self.bad("is read_write, so it takes `&mut` or a `ViewMut`"));
             }

@@ -157,6 +157,7 @@ impl Device {
         if let Some((_, raw)) = self.0.kernels.read().get(&key) {
             return Ok(raw.clone());
         }
+        check::capabilities(self, kernel.interface())?;
         check::kernel(self.name(), &self.info().limits, kernel.interface())?;
         // Backends recurse over the kernel, and the caller's stack may be small.
         let raw = on_large_stack(|| self.with_retry(|_| self.0.backend.load(kernel))).map_err(

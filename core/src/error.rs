@@ -76,6 +76,17 @@ pub enum Error {
         allowed: u64,
     },
 
+    /// A kernel uses a part of WGSL that the device does not have.
+    #[error(
+        "kernel `{kernel}` needs the capability `{capability}`, which {device} does not have; use another device, such as `cpu`"
+    )]
+    #[non_exhaustive]
+    MissingCapability {
+        device: String,
+        kernel: String,
+        capability: crate::Capability,
+    },
+
     /// A launch gave nothing for a binding that the kernel uses.
     #[error("kernel `{kernel}` needs binding `{binding}` ({type_name}), which was not given")]
     #[non_exhaustive]

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::Capability;
+
 /// A device's identity, limits and capabilities.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -75,6 +77,8 @@ pub struct Limits {
     pub storage_binding_bytes: u64,
     /// Bytes in one uniform binding.
     pub uniform_binding_bytes: u64,
+    /// Bytes in a kernel's `var<immediate>`.
+    pub immediate_bytes: u64,
     /// Storage bindings in one kernel.
     pub storage_bindings: u32,
     /// Uniform bindings in one kernel.
@@ -98,6 +102,7 @@ impl Default for Limits {
             buffer_bytes: 256 << 20,
             storage_binding_bytes: 128 << 20,
             uniform_binding_bytes: 64 << 10,
+            immediate_bytes: 64,
             storage_bindings: 8,
             uniform_bindings: 12,
             bind_groups: 4,
@@ -128,6 +133,18 @@ pub struct Capabilities {
     pub non_finite_floats: bool,
     /// A race, an index out of range or an endless loop is [`crate::Error::KernelBug`].
     pub finds_bugs: bool,
+    /// Kernels may add to an `atomic<f32>` in storage, and load, store or exchange it.
+    pub f32_atomics: bool,
+}
+
+impl Capabilities {
+    /// Whether kernels that require `capability` load.
+    pub fn has(&self, capability: Capability) -> bool {
+        match capability {
+            Capability::F32Atomics => self.f32_atomics,
+            _ => false,
+        }
+    }
 }
 
 /// A known fault of a driver, which Tripod can detect but not repair.

@@ -123,13 +123,13 @@ impl<'a> Call<'a> {
         self
     }
 
-    /// Gives the value of the uniform binding `name`.
+    /// Gives the value of the uniform or immediate `name`.
     #[inline]
     pub fn value<T: Element>(self, name: &'a str, value: T) -> Self {
         self.values(name, &[value])
     }
 
-    /// Gives the value of the uniform binding `name` as consecutive elements, or as raw bytes.
+    /// Gives the value of the uniform or immediate `name` as consecutive elements, or as raw bytes.
     #[inline]
     pub fn values<T: Element>(mut self, name: &'a str, values: &[T]) -> Self {
         let start = self.values.len();

@@ -32,5 +32,5 @@ pub use kernel::{Kernel, Wgsl};
 pub use launch::{Argument, Call, Grid, Launch};
 pub use pool::MemoryStats;
 pub use stream::{Event, Stream};
-pub use tripod_compiler::{Binding, BindingKind, Interface, Scalar};
+pub use tripod_compiler::{Binding, BindingKind, Capability, Interface, Scalar};
 pub use view::{View, ViewMut};

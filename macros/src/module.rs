@@ -81,7 +81,7 @@ fn launch_function(compiled: &Compiled, types: &mut Types) -> TokenStream {
     for (binding, layout) in bindings.iter().zip(&compiled.layouts) {
         let (name, label) = (identifier(&binding.name), &binding.name);
         doc += &format!("\n- `{label}`: `{}`", binding.type_name);
-        if binding.kind == BindingKind::Uniform {
+        if binding.kind.is_value() {
             let ty = types.value(layout);
             parameters.push(quote!(#name: #ty));
             calls.push(quote!(.value(#label, #name)));
@@ -114,6 +114,7 @@ fn kernel_module(compiled: &Compiled) -> Result<TokenStream> {
         bindings,
         workgroup_size,
         workgroup_bytes,
+        requires,
         ..
     } = &compiled.interface;
     let generated = match rust::write(&compiled.program) {
@@ -150,6 +151,9 @@ fn kernel_module(compiled: &Compiled) -> Result<TokenStream> {
         }
     });
     let overrides = overrides.iter().map(|(key, value)| quote!((#key, #value)));
+    let requires = requires
+        .iter()
+        .map(|it| format_ident!("{}", format!("{it:?}")));
     let (ident, doc) = (identifier(entry), format!("The entry point `{entry}`."));
     Ok(quote! {
         #[doc = #doc]
@@ -167,7 +171,7 @@ fn kernel_module(compiled: &Compiled) -> Result<TokenStream> {
                 static KERNEL: ::std::sync::LazyLock<__tripod::Kernel> = ::std::sync::LazyLock::new(|| {
                     let interface = __tripod::Interface::from_parts(
                         #entry, &[#(#overrides),*], ::std::vec![#(#bindings),*], WORKGROUP_SIZE,
-                        #workgroup_bytes,
+                        #workgroup_bytes, &[#(__tripod::Capability::#requires),*],
                     );
                     __tripod::Kernel::from_parts(super::__FILES, interface, &GENERATED)
                 });

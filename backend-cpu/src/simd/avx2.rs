@@ -43,6 +43,18 @@ __with_avx2! {
     }
 
     #[inline]
+    pub fn to_half(a: Floats) -> Ints {
+        _mm256_cvtepu16_epi32(_mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(a.into())).simd_into(token())
+    }
+
+    #[inline]
+    pub fn from_half(a: Ints) -> Floats {
+        let halves: __m256i = (a & 0xffff).into();
+        let packed = _mm_packus_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256::<1>(halves));
+        _mm256_cvtph_ps(packed).simd_into(token())
+    }
+
+    #[inline]
     unsafe fn load_masked(at: *mut u32, m: Mask) -> Ints {
         // SAFETY: the caller vouches for the words of the active lanes, and no others are touched.
         unsafe { _mm256_maskload_epi32(at.cast(), m.to_vector().into()) }.simd_into(token())

@@ -46,6 +46,16 @@ __with_avx512! {
     }
 
     #[inline]
+    pub fn to_half(a: Floats) -> Ints {
+        _mm512_cvtepu16_epi32(_mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(a.into())).simd_into(token())
+    }
+
+    #[inline]
+    pub fn from_half(a: Ints) -> Floats {
+        _mm512_cvtph_ps(_mm512_cvtepi32_epi16(a.into())).simd_into(token())
+    }
+
+    #[inline]
     unsafe fn load_masked(at: *mut u32, m: Mask) -> Ints {
         // SAFETY: the caller vouches for the words of the active lanes, and no others are touched.
         unsafe { _mm512_maskz_loadu_epi32(m.to_bitmask() as u16, at.cast()) }.simd_into(token())

@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicU32;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x4, i32x4, mask32x4, u32x4};
+use tripod_compiler::ir::Unary;
 
 use super::access::{Unaligned, for_each_lane};
 use super::math;
@@ -70,6 +71,16 @@ scatter_by_lane!(__with_baseline);
 #[inline]
 pub fn inverse_sqrt(a: Floats) -> Floats {
     splat_float(1.0) / a.sqrt()
+}
+
+#[inline]
+pub fn to_half(a: Floats) -> Ints {
+    each(to_bits(a), |bits| Unary::ToHalf.eval(bits))
+}
+
+#[inline]
+pub fn from_half(a: Ints) -> Floats {
+    from_bits(each(a, |bits| Unary::FromHalf.eval(bits)))
 }
 
 #[inline]

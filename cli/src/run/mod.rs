@@ -157,7 +157,7 @@ fn match_inputs<'a>(
             name, type_name, ..
         } = binding;
         let remedy = match binding.kind {
-            BindingKind::Uniform => format!("`--in {name}=VALUE`"),
+            kind if kind.is_value() => format!("`--in {name}=VALUE`"),
             _ => format!("`--in {name}=FILE` or `--zeros {name}=COUNT`"),
         };
         missing += &format!("\n  - `{name}` ({type_name}): add {remedy}");
@@ -177,7 +177,7 @@ fn match_outputs<'a>(
     let mut outputs: Vec<Output<'_>> = Vec::new();
     for (name, file) in &args.outputs {
         let index = find(name, module, interface)?;
-        let index = index.filter(|&index| interface.bindings[index].kind != BindingKind::Uniform);
+        let index = index.filter(|&index| !interface.bindings[index].kind.is_value());
         let index = index.with_context(|| {
             format!(
                 "cannot save `{name}`: it is not a storage binding that kernel `{}` uses",
@@ -227,7 +227,7 @@ fn launch(
     for (Binding { name, kind, .. }, contents) in bindings.iter().zip(contents) {
         let size = contents.packing.bytes();
         let buffer = match (kind, contents.bytes.take()) {
-            (BindingKind::Uniform, bytes) => {
+            (BindingKind::Uniform | BindingKind::Immediate, bytes) => {
                 call = call.values(name, &bytes.unwrap_or_else(|| vec![0; size]));
                 stream.device().alloc(0)
             }
@@ -237,7 +237,7 @@ fn launch(
         buffers.push(buffer.with_context(|| format!("binding `{name}`"))?);
     }
     for (Binding { name, kind, .. }, buffer) in bindings.iter().zip(&mut buffers) {
-        if *kind != BindingKind::Uniform {
+        if !kind.is_value() {
             call = call.bind(name, buffer);
         }
     }

@@ -36,12 +36,13 @@ impl Builder {
 
     fn fold_unary(&mut self, op: Unary, a: Value) -> Option<Value> {
         use Binary::*;
-        use Unary::{FNeg, FromBits, Not, ToBits};
+        use Unary::{FNeg, FromBits, FromHalf, Not, ToBits, ToHalf};
         match (op, self.definition(a)?) {
             (Not, Op::Unary(Not, x))
             | (FNeg, Op::Unary(FNeg, x))
             | (ToBits, Op::Unary(FromBits, x))
             | (FromBits, Op::Unary(ToBits, x)) => Some(x),
+            (ToHalf, Op::Unary(FromHalf, x)) => Some(self.binary(And, x, Value::int(0xffff))),
             (Not, Op::Binary(comparison, x, y)) => {
                 let opposites = [(Eq, Ne), (LtS, LeS), (LtU, LeU), (FEq, FNe)];
                 let &(p, q) = opposites

@@ -10,6 +10,7 @@
 
 mod builder;
 mod fold;
+mod half;
 mod op;
 mod print;
 mod walk;
@@ -91,7 +92,7 @@ pub struct Memory {
 /// Where a [`Memory`] lives.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Space {
-    /// The interface's binding with this index.
+    /// The interface's binding with this index. An immediate counts as a uniform.
     Binding(u32, crate::BindingKind),
     /// A table of words that is part of the program.
     Constant(Vec<u32>),

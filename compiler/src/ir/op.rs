@@ -3,7 +3,7 @@
 //! `eval` is the definition. It works on bits, with a boolean as 0 or 1, and is total: where the IR
 //! promises something about an operand, a back end may do anything safe if the promise is broken.
 
-use super::Type;
+use super::{Type, half};
 
 /// Declares an operation enum, with its name in dumps and a list of all its variants.
 macro_rules! operations {
@@ -76,6 +76,10 @@ operations! {
         FloatToUnsigned = "float_to_unsigned",
         ToBits = "to_bits",
         FromBits = "from_bits",
+        /// The bits of the nearest `f16`, with ties to even.
+        ToHalf = "to_half",
+        /// The `f16` in the lower 16 bits.
+        FromHalf = "from_half",
     }
 }
 
@@ -139,6 +143,8 @@ operations! {
         /// Its result is never used.
         Store = "store",
         Exchange = "exchange",
+        /// Of the floats that have these bits. A GPU may flush subnormals.
+        FAdd = "fadd",
         /// The operands are the new value and the expected one. It never fails spuriously.
         CompareExchange = "compare_exchange",
         Add = "add",
@@ -156,8 +162,10 @@ impl Unary {
     /// The type of the result, given the operand's.
     pub fn result(self, operand: Type) -> Type {
         match self {
-            Self::SignedToFloat | Self::UnsignedToFloat | Self::FromBits => Type::F32,
-            Self::FloatToSigned | Self::FloatToUnsigned | Self::ToBits => Type::I32,
+            Self::SignedToFloat | Self::UnsignedToFloat | Self::FromBits | Self::FromHalf => {
+                Type::F32
+            }
+            Self::FloatToSigned | Self::FloatToUnsigned | Self::ToBits | Self::ToHalf => Type::I32,
             _ => operand,
         }
     }
@@ -190,6 +198,8 @@ impl Unary {
             Self::FloatToSigned => x as i32 as u32,
             Self::FloatToUnsigned => x as u32,
             Self::ToBits | Self::FromBits => a,
+            Self::ToHalf => half::narrow(a),
+            Self::FromHalf => half::widen(a),
         }
     }
 }
@@ -266,6 +276,7 @@ impl AtomicOp {
             Self::CompareExchange if old == expected => value,
             Self::CompareExchange => old,
             Self::Add => Binary::Add.eval(old, value),
+            Self::FAdd => Binary::FAdd.eval(old, value),
             Self::And => Binary::And.eval(old, value),
             Self::Or => Binary::Or.eval(old, value),
             Self::Xor => Binary::Xor.eval(old, value),

@@ -19,7 +19,7 @@ impl Display for Program {
             let space = match &memory.space {
                 Space::Binding(_, BindingKind::Read) => "read",
                 Space::Binding(_, BindingKind::ReadWrite) => "read_write",
-                Space::Binding(_, BindingKind::Uniform) => "uniform",
+                Space::Binding(..) => "uniform",
                 Space::Constant(_) => "constant",
                 Space::Workgroup => "workgroup",
                 Space::Private | Space::Carried(_) => "private",

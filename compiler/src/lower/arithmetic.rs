@@ -128,6 +128,15 @@ impl Builder {
         }
     }
 
+    /// The number of type `to` that has the bits of `a`.
+    pub(super) fn reinterpret(&mut self, a: Value, to: Type) -> Value {
+        match (a.ty(), to) {
+            (Type::I32, Type::F32) => self.unary(Unary::FromBits, a),
+            (Type::F32, Type::I32) => self.unary(Unary::ToBits, a),
+            _ => a,
+        }
+    }
+
     pub(super) fn convert(&mut self, a: Value, from: ScalarKind, to: ScalarKind) -> Value {
         use ScalarKind::{Bool, Float, Sint, Uint};
         // A float saturates at the last float that the integer can hold. NaN gives the lowest.

@@ -9,14 +9,18 @@ use crate::diagnostic::Diagnostic;
 use crate::ir::Binary::{self, FAdd, FDiv, FLe, FLt, FMax, FMin, FMul, FSub};
 use crate::ir::{Builder, Op, Unary, Value};
 
-const ZERO: Value = Value::float(0.0);
-const ONE: Value = Value::float(1.0);
+pub(super) const ZERO: Value = Value::float(0.0);
+pub(super) const ONE: Value = Value::float(1.0);
 
 impl Builder {
     pub(super) fn builtin(&mut self, function: Math, arguments: &[Typed]) -> Result<Vec<Value>> {
         let kind = arguments[0].kind;
         // Arguments that the function does not take repeat its last one, and are ignored.
-        let [a, b, c] = [0, 1, 2].map(|at| &arguments[at.min(arguments.len() - 1)].scalars[..]);
+        let [a, b, c, d] =
+            [0, 1, 2, 3].map(|at| &arguments[at.min(arguments.len() - 1)].scalars[..]);
+        if let Some(scalars) = self.packing(function, a, b) {
+            return Ok(scalars);
+        }
         Ok(match function {
             Math::Dot => vec![self.dot(kind, a, b)],
             Math::Length => vec![self.length(a)],
@@ -39,6 +43,28 @@ impl Builder {
                 let twice = self.binary(FAdd, along, along);
                 let back = self.each(FMul, b, &[twice]);
                 self.each(FSub, a, &back)
+            }
+            Math::Refract => self.refract(a, b, c[0]),
+            Math::FaceForward => {
+                let along = self.dot(kind, b, c);
+                let faces = self.binary(FLt, along, ZERO);
+                broadcast([a], |[x]| {
+                    let flipped = self.unary(Unary::FNeg, x);
+                    self.select(faces, x, flipped)
+                })
+            }
+            Math::Determinant => {
+                let columns: Vec<&[Value]> = a.chunks(arguments[0].rows.unwrap_or(1)).collect();
+                vec![self.determinant(&columns)]
+            }
+            Math::InsertBits => broadcast([a, b, c, d], |operands| self.insert_bits(operands)),
+            Math::Frexp | Math::Modf => {
+                let split = |&x| match function {
+                    Math::Frexp => self.frexp(x),
+                    _ => self.modf(x),
+                };
+                let (fractions, rest): (Vec<Value>, Vec<Value>) = a.iter().map(split).unzip();
+                [fractions, rest].concat()
             }
             Math::Transpose => {
                 let rows = arguments[0].rows.unwrap_or(1);
@@ -65,8 +91,40 @@ impl Builder {
         })
     }
 
-    fn each(&mut self, op: Binary, a: &[Value], b: &[Value]) -> Vec<Value> {
+    pub(super) fn each(&mut self, op: Binary, a: &[Value], b: &[Value]) -> Vec<Value> {
         broadcast([a, b], |[a, b]| self.binary(op, a, b))
+    }
+
+    fn refract(&mut self, incident: &[Value], normal: &[Value], ratio: Value) -> Vec<Value> {
+        let cosine = self.dot(ScalarKind::Float, normal, incident);
+        let sine_squared = self.polynomial(cosine, &[1.0, 0.0, -1.0]);
+        let ratio_squared = self.binary(FMul, ratio, ratio);
+        let bent = self.binary(FMul, ratio_squared, sine_squared);
+        let rest = self.binary(FSub, ONE, bent);
+        let (is_reflected, root) = (self.binary(FLt, rest, ZERO), self.unary(Unary::Sqrt, rest));
+        let along = self.op(Op::Fma(ratio, cosine, root));
+        let (onward, back) = (
+            self.each(FMul, incident, &[ratio]),
+            self.each(FMul, normal, &[along]),
+        );
+        let refracted = self.each(FSub, &onward, &back);
+        broadcast([&refracted], |[x]| self.select(is_reflected, ZERO, x))
+    }
+
+    /// Expands along the first row. The builder shares the minors that repeat.
+    fn determinant(&mut self, columns: &[&[Value]]) -> Value {
+        let mut sum = ONE;
+        for (at, column) in columns.iter().enumerate() {
+            let mut minor: Vec<&[Value]> = columns.iter().map(|it| &it[1..]).collect();
+            minor.remove(at);
+            let minor = self.determinant(&minor);
+            let term = self.binary(FMul, column[0], minor);
+            sum = match at {
+                0 => term,
+                _ => self.binary([FAdd, FSub][at % 2], sum, term),
+            };
+        }
+        sum
     }
 
     fn length(&mut self, vector: &[Value]) -> Value {
@@ -77,7 +135,7 @@ impl Builder {
         self.unary(Unary::Sqrt, squared)
     }
 
-    fn clamp(&mut self, x: Value, low: Value, high: Value) -> Value {
+    pub(super) fn clamp(&mut self, x: Value, low: Value, high: Value) -> Value {
         let raised = self.binary(FMax, x, low);
         self.binary(FMin, raised, high)
     }
@@ -104,7 +162,24 @@ impl Builder {
             Math::Fma => self.op(Op::Fma(x, y, z)),
             Math::Radians => self.binary(FMul, x, Value::float(1f32.to_radians())),
             Math::Degrees => self.binary(FMul, x, Value::float(1f32.to_degrees())),
+            Math::Sinh => self.sinh(x),
+            Math::Cosh => self.cosh(x),
             Math::Tanh => self.tanh(x),
+            Math::Asinh => self.asinh(x),
+            Math::Acosh => self.acosh(x),
+            Math::Atanh => self.atanh(x),
+            Math::Atan => self.atan2(x, ONE),
+            Math::Atan2 => self.atan2(x, y),
+            Math::Asin => {
+                let cosine = self.other_leg(x);
+                self.atan2(x, cosine)
+            }
+            Math::Acos => {
+                let sine = self.other_leg(x);
+                self.atan2(sine, x)
+            }
+            Math::Ldexp => self.ldexp(x, y),
+            Math::QuantizeToF16 => self.round_to_half(x),
             Math::Tan => {
                 let (sine, cosine) = (self.unary(Unary::Sin, x), self.unary(Unary::Cos, x));
                 self.binary(FDiv, sine, cosine)
@@ -142,27 +217,11 @@ impl Builder {
     }
 
     /// Horner's rule, with the constant term first.
-    fn polynomial(&mut self, x: Value, coefficients: &[f32]) -> Value {
+    pub(super) fn polynomial(&mut self, x: Value, coefficients: &[f32]) -> Value {
         let terms = coefficients.iter().rev().map(|&it| Value::float(it));
         terms
             .reduce(|sum, term| self.op(Op::Fma(sum, x, term)))
             .unwrap_or(ZERO)
-    }
-
-    /// `1 - 2 / (exp(2x) + 1)` reaches 1 and -1 without overflow, but cancels near zero, where the
-    /// Taylor series takes over.
-    fn tanh(&mut self, x: Value) -> Value {
-        let square = self.binary(FMul, x, x);
-        let series = [1.0, -1.0 / 3.0, 2.0 / 15.0, -17.0 / 315.0, 62.0 / 2835.0];
-        let series = self.polynomial(square, &series);
-        let near = self.binary(FMul, x, series);
-        let doubled = self.binary(FAdd, x, x);
-        let grown = self.unary(Unary::Exp, doubled);
-        let divisor = self.binary(FAdd, grown, ONE);
-        let deficit = self.binary(FDiv, Value::float(2.0), divisor);
-        let far = self.binary(FSub, ONE, deficit);
-        let is_near = self.binary(FLt, square, Value::float(0.1));
-        self.select(is_near, near, far)
     }
 
     fn integer_builtin(
@@ -171,7 +230,7 @@ impl Builder {
         kind: ScalarKind,
         [x, y, z]: [Value; 3],
     ) -> Option<Value> {
-        use Binary::{MaxS, MaxU, MinS, MinU, ShrS, Sub, Xor};
+        use Binary::{MaxS, MaxU, MinS, MinU, ShrS, ShrU, Sub, Xor};
         let (min, max) = (
             by_kind(kind, [FMin, MinS, MinU]),
             by_kind(kind, [FMax, MaxS, MaxU]),
@@ -193,6 +252,7 @@ impl Builder {
                 let bounds = [x, Value::int(u32::MAX), Value::int(1)];
                 self.integer_builtin(Math::Clamp, kind, bounds)?
             }
+            Math::ExtractBits => self.extract_bits(if signed { ShrS } else { ShrU }, [x, y, z]),
             Math::CountOneBits => self.unary(Unary::CountOnes, x),
             Math::CountLeadingZeros => self.unary(Unary::LeadingZeros, x),
             Math::ReverseBits => self.unary(Unary::ReverseBits, x),

@@ -7,7 +7,7 @@ use naga::{Expression, Handle, Literal, RelationalFunction, ScalarKind, TypeInne
 use super::arithmetic::{Typed, broadcast};
 use super::{Frame, Lowering, Operand, Pointer, Result};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Address, Binary, Input, MemoryId, Op, Type, Unary, Value, WORD};
+use crate::ir::{Address, Binary, Input, MemoryId, Op, Value, WORD};
 use crate::layout::{self, Packing};
 
 impl Frame<'_> {
@@ -180,16 +180,8 @@ impl<'a> Lowering<'a> {
             }
             Expression::Bitcast { expr, ty } => {
                 let to = self.dense(ty)?.ir_type();
-                let op = if to == Type::F32 {
-                    Unary::FromBits
-                } else {
-                    Unary::ToBits
-                };
                 let scalars = self.scalars(f, expr)?;
-                scalars
-                    .iter()
-                    .map(|&a| if a.ty() == to { a } else { self.b.unary(op, a) })
-                    .collect()
+                scalars.iter().map(|&a| self.b.reinterpret(a, to)).collect()
             }
             _ => return self.unsupported("this expression"),
         };

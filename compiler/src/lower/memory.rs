@@ -104,7 +104,8 @@ impl Lowering<'_> {
                 let address = pointer.at(offset);
                 match element {
                     Layout::Atomic(_) => {
-                        scalars.push(self.atomic(AtomicOp::Load, address, Vec::new()))
+                        let old = self.atomic(AtomicOp::Load, address, Vec::new());
+                        scalars.push(self.b.reinterpret(old, element.ir_type()));
                     }
                     _ => scalars.extend(
                         self.b
@@ -138,7 +139,10 @@ impl Lowering<'_> {
         Ok(())
     }
 
+    /// Gives the old bits.
     pub(super) fn atomic(&mut self, op: AtomicOp, address: Address, values: Vec<Value>) -> Value {
+        let bits = |value| self.b.reinterpret(value, Type::I32);
+        let values = values.into_iter().map(bits).collect();
         let old = self.b.var(Type::I32);
         self.b.push(StmtKind::Atomic(old, op, address, values));
         old.into()

@@ -4,8 +4,10 @@
 //! function's result, becomes a private memory; a later pass turns most of those into values.
 
 mod arithmetic;
+mod bits;
 mod builtins;
 mod expression;
+mod inverse;
 mod memory;
 mod statement;
 
@@ -86,7 +88,7 @@ pub(crate) fn lower(module: &naga::Module, info: &ModuleInfo) -> Result<Compiled
         tables: HashMap::new(),
         size: 0,
     };
-    let mut interface = Interface::from_parts(&entry.name, &[], Vec::new(), size, 0);
+    let mut interface = Interface::from_parts(&entry.name, &[], Vec::new(), size, 0, &[]);
     let layouts = lowering.declare_globals(entry_info, &mut interface)?;
     let mut arguments = Vec::new();
     for argument in &entry.function.arguments {
@@ -94,6 +96,7 @@ pub(crate) fn lower(module: &naga::Module, info: &ModuleInfo) -> Result<Compiled
         arguments.push(Operand::Scalars(scalars.into()));
     }
     lowering.inline(&entry.function, entry_info, arguments, Label::ROOT, None)?;
+    interface.requires.extend(lowering.layouts.requires);
     Ok(Compiled {
         interface,
         layouts,
@@ -134,17 +137,24 @@ impl Lowering<'_> {
         let module = self.module;
         let mut globals: Vec<_> = module.global_variables.iter().collect();
         globals.retain(|(handle, _)| !used[*handle].is_empty());
-        globals.sort_by_key(|(_, global)| global.binding.map(|at| (at.group, at.binding)));
+        globals.sort_by_key(|(_, global)| {
+            let at = global.binding.map(|at| (at.group, at.binding));
+            (global.space == AddressSpace::Immediate, at)
+        });
 
         let mut layouts = Vec::new();
         for (handle, global) in globals {
             self.b.span = module.global_variables.get_span(handle);
             let name = global.name.as_deref().unwrap_or_default();
             let pointer = match (global.space, global.binding) {
-                (_, Some(at)) => {
+                (AddressSpace::Immediate, at) | (_, at @ Some(_)) => {
                     let layout = self.layouts.of(global.ty, Packing::Host, self.b.span)?;
                     let binding = describe(name, at, global.space, &layout);
-                    let space = Space::Binding(layouts.len() as u32, binding.kind);
+                    let kind = match binding.kind {
+                        BindingKind::Immediate => BindingKind::Uniform,
+                        kind => kind,
+                    };
+                    let space = Space::Binding(layouts.len() as u32, kind);
                     interface.bindings.push(binding);
                     layouts.push(layout.clone());
                     self.variable(name, space, layout)
@@ -161,7 +171,6 @@ impl Lowering<'_> {
                     let first = global.init.map(|init| self.constant(init)).transpose()?;
                     self.private(name, layout, first.as_deref())?
                 }
-                (AddressSpace::Immediate, _) => return self.unsupported("`var<immediate>`"),
                 (other, _) => return self.unsupported(format!("the address space {other:?}")),
             };
             self.globals.insert(handle, pointer);
@@ -218,13 +227,14 @@ impl Lowering<'_> {
 
 fn describe(
     name: &str,
-    at: naga::ResourceBinding,
+    at: Option<naga::ResourceBinding>,
     space: AddressSpace,
     layout: &Layout,
 ) -> Binding {
     let kind = match space {
         AddressSpace::Storage { access } if access == StorageAccess::LOAD => BindingKind::Read,
         AddressSpace::Storage { .. } => BindingKind::ReadWrite,
+        AddressSpace::Immediate => BindingKind::Immediate,
         _ => BindingKind::Uniform,
     };
     let element_bytes = match layout {
@@ -235,7 +245,7 @@ fn describe(
     let type_name = layout.to_string();
     Binding::from_parts(
         name,
-        (at.group, at.binding),
+        at.map_or((0, 0), |at| (at.group, at.binding)),
         kind,
         &type_name,
         layout.scalar(),

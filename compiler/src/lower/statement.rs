@@ -7,7 +7,7 @@ use naga::{AtomicFunction, Barrier, Expression, Handle, Span, Statement, SwitchC
 
 use super::{Frame, Lowering, Operand, Pointer, Result};
 use crate::Scalar;
-use crate::ir::{AtomicOp, Binary, Exit, Label, ScopeKind, StmtKind, Value};
+use crate::ir::{AtomicOp, Binary, Exit, Label, ScopeKind, StmtKind, Type, Unary, Value};
 
 fn leave(label: Label) -> Exit {
     Exit::Break(label, Vec::new())
@@ -317,7 +317,10 @@ impl<'a> Lowering<'a> {
         let Pointer { address, layout } = self.pointer(f, pointer)?;
         let value = self.scalar(f, value)?;
         let signed = layout.scalar() == Some(Scalar::I32);
+        let float = value.ty() == Type::F32;
         let (op, value) = match function {
+            AtomicFunction::Add if float => (AtomicOp::FAdd, value),
+            AtomicFunction::Subtract if float => (AtomicOp::FAdd, self.b.unary(Unary::FNeg, value)),
             AtomicFunction::Add => (AtomicOp::Add, value),
             AtomicFunction::Subtract => (
                 AtomicOp::Add,
@@ -351,7 +354,8 @@ impl<'a> Lowering<'a> {
                 return Ok(vec![old, self.b.binary(Binary::Eq, old, expected)]);
             }
         };
-        Ok(vec![self.atomic(op, address, vec![value])])
+        let old = self.atomic(op, address, vec![value]);
+        Ok(vec![self.b.reinterpret(old, value.ty())])
     }
 }
 

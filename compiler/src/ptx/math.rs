@@ -102,6 +102,8 @@ impl Writer<'_> {
             Unary::FloatToSigned => "cvt.rzi.s32.f32",
             Unary::FloatToUnsigned => "cvt.rzi.u32.f32",
             Unary::ToBits | Unary::FromBits => "mov.b32",
+            Unary::ToHalf => return self.through_half(to, ["rn.f16.f32", "u32.u16"], a),
+            Unary::FromHalf => return self.through_half(to, ["u16.u32", "f32.f16"], a),
             Unary::Exp => {
                 emit!(self, "mul.rn.f32 {to}, {a}, {}", float(LOG2_E));
                 return self.unary(to, Unary::Exp2, to);
@@ -121,6 +123,15 @@ impl Writer<'_> {
             }
         };
         emit!(self, "{instruction} {to}, {a}");
+    }
+
+    /// Two conversions, with a 16-bit register between them.
+    fn through_half(&mut self, to: &str, [first, second]: [&str; 2], from: &str) {
+        self.code.push_str("\t{\n");
+        emit!(self, ".reg .b16 %h");
+        emit!(self, "cvt.{first} %h, {from}");
+        emit!(self, "cvt.{second} {to}, %h");
+        self.code.push_str("\t}\n");
     }
 
     /// The hardware loses a bit of accuracy each time the angle doubles, so whole turns are taken

@@ -274,6 +274,7 @@ impl Writer<'_> {
             AtomicOp::Exchange => "exch.b32",
             AtomicOp::CompareExchange => "cas.b32",
             AtomicOp::Add => "add.u32",
+            AtomicOp::FAdd => "add.f32",
             AtomicOp::And => "and.b32",
             AtomicOp::Or => "or.b32",
             AtomicOp::Xor => "xor.b32",

@@ -113,6 +113,8 @@ fn scalar_unary(op: Unary, a: &str) -> String {
         InverseSqrt | Exp | Exp2 | Log | Log2 | Sin | Cos => {
             format!("v::first_float(v::{}(v::splat_float({a})))", op.name())
         }
+        ToHalf => format!("v::first_int(v::to_half(v::splat_float({a})))"),
+        FromHalf => format!("v::first_float(v::from_half(v::splat_int({a})))"),
         SignedToFloat => format!("{a} as i32 as f32"),
         UnsignedToFloat => format!("{a} as f32"),
         FloatToSigned => format!("{a} as i32 as u32"),

@@ -16,7 +16,7 @@ tripod::kernels! {
 }
 
 /// A column whose twin takes its one or two operands as f64.
-macro_rules! column {
+macro_rules! float_column {
     ($name:literal, |$x:ident $(, $y:ident)?| $wanted:expr) => {
         ($name, |left, _right| {
             let $x = f64::from(left);
@@ -25,6 +25,7 @@ macro_rules! column {
         })
     };
 }
+pub(super) use float_column;
 
 /// IEEE 754 has several answers for these, and GPUs use more than one.
 fn unless_nan(operands: &[f64], value: f64) -> Wanted {
@@ -48,59 +49,59 @@ fn is_divisor(y: f64) -> bool {
 }
 
 const OPERATORS: &[Column<f32, Wanted>] = &[
-    column!("add", |x, y| rounded(x + y)),
-    column!("subtract", |x, y| rounded(x - y)),
-    column!("multiply", |x, y| rounded(x * y)),
-    column!("divide", |x, y| only_if(
+    float_column!("add", |x, y| rounded(x + y)),
+    float_column!("subtract", |x, y| rounded(x - y)),
+    float_column!("multiply", |x, y| rounded(x * y)),
+    float_column!("divide", |x, y| only_if(
         is_divisor(y) || !y.is_normal(),
         ulps(x / y, 2.5)
     )),
-    column!("remainder", |x, y| remainder(x, y)),
-    column!("negate", |x| rounded(-x)),
-    column!("compare", |x, y| rounded(
+    float_column!("remainder", |x, y| remainder(x, y)),
+    float_column!("negate", |x| rounded(-x)),
+    float_column!("compare", |x, y| rounded(
         flags([x < y, x <= y, x > y, x >= y, x == y]).into()
     )),
-    column!("not_equal", |x, y| unless_nan(&[x, y], (x != y).into())),
-    column!("select", |x, y| rounded(if x < y { x } else { y })),
-    column!("min", |x, y| unless_nan(&[x, y], x.min(y))),
-    column!("max", |x, y| unless_nan(&[x, y], x.max(y))),
-    column!("clamp", |x, y| unless_nan(
+    float_column!("not_equal", |x, y| unless_nan(&[x, y], (x != y).into())),
+    float_column!("select", |x, y| rounded(if x < y { x } else { y })),
+    float_column!("min", |x, y| unless_nan(&[x, y], x.min(y))),
+    float_column!("max", |x, y| unless_nan(&[x, y], x.max(y))),
+    float_column!("clamp", |x, y| unless_nan(
         &[x, y],
         x.max(-y.abs()).min(y.abs())
     )),
-    column!("saturate", |x| unless_nan(&[x], x.clamp(0.0, 1.0))),
-    column!("abs", |x| rounded(x.abs())),
-    column!("sign", |x| unless_nan(
+    float_column!("saturate", |x| unless_nan(&[x], x.clamp(0.0, 1.0))),
+    float_column!("abs", |x| rounded(x.abs())),
+    float_column!("sign", |x| unless_nan(
         &[x],
         if x == 0.0 { 0.0 } else { x.signum() }
     )),
-    column!("floor", |x| rounded(x.floor())),
-    column!("ceil", |x| rounded(x.ceil())),
-    column!("trunc", |x| rounded(x.trunc())),
-    column!("round", |x| rounded(x.round_ties_even())),
+    float_column!("floor", |x| rounded(x.floor())),
+    float_column!("ceil", |x| rounded(x.ceil())),
+    float_column!("trunc", |x| rounded(x.trunc())),
+    float_column!("round", |x| rounded(x.round_ties_even())),
     // Inherited from `x - floor(x)`. For a tiny negative `x`, f64 too rounds that up to 1.
-    column!("fract", |x| ulps(x - x.floor(), 1.0)),
-    column!("step", |x, y| unless_nan(&[x, y], (x <= y).into())),
-    column!("fma", |x, y| sum(&[x * y, 0.75], 2.0)),
-    column!("subtract_product", |x, y| sum(&[y, -3.0 * x], 2.0)),
-    column!("subtract_from_product", |x, y| sum(&[5.0 * x, -y], 2.0)),
+    float_column!("fract", |x| ulps(x - x.floor(), 1.0)),
+    float_column!("step", |x, y| unless_nan(&[x, y], (x <= y).into())),
+    float_column!("fma", |x, y| sum(&[x * y, 0.75], 2.0)),
+    float_column!("subtract_product", |x, y| sum(&[y, -3.0 * x], 2.0)),
+    float_column!("subtract_from_product", |x, y| sum(&[5.0 * x, -y], 2.0)),
     // Inherited from `x * (1 - z) + y * z` or from `x + (y - x) * z`.
-    column!("mix", |x, y| through(
+    float_column!("mix", |x, y| through(
         &[y - x],
         sum(&[x, -0.25 * x, 0.25 * y], 3.0)
     )),
     // Inherited from `t * t * (3 - 2 * t)`, with `t` from a subtraction and a division.
-    column!("smoothstep", |x| {
+    float_column!("smoothstep", |x| {
         let t = ((x + 1.0) / 4.0).clamp(0.0, 1.0);
         only_if(!x.is_nan(), sum(&[3.0 * t * t, -2.0 * t * t * t], 13.5))
     }),
     // Inherited from a product with a rounded constant.
-    column!("radians", |x| sum(&[x.to_radians()], 2.0)),
-    column!("degrees", |x| sum(&[x.to_degrees()], 2.0)),
+    float_column!("radians", |x| sum(&[x.to_radians()], 2.0)),
+    float_column!("degrees", |x| sum(&[x.to_degrees()], 2.0)),
 ];
 
 const WAVE_ERROR: f64 = 1.0 / 2048.0;
-const LOG_ERROR_NEAR_ONE: f64 = 1.0 / 2_097_152.0;
+pub(super) const LOG_ERROR_NEAR_ONE: f64 = 1.0 / 2_097_152.0;
 
 fn logarithm(x: f64, value: f64) -> Wanted {
     match x {
@@ -126,31 +127,31 @@ fn power(x: f64, y: f64) -> Wanted {
 
 const FUNCTIONS: &[Column<f32, Wanted>] = &[
     // Inherited from `1 / inverseSqrt(x)`.
-    column!("sqrt", |x| within(x.sqrt(), 4.5 * EPSILON * x.sqrt())),
-    column!("inverse_sqrt", |x| ulps(x.sqrt().recip(), 2.0)),
-    column!("exp", |x| ulps(x.exp(), 3.0 + 2.0 * x.abs())),
-    column!("exp2", |x| ulps(x.exp2(), 3.0 + 2.0 * x.abs())),
-    column!("log", |x| logarithm(x, x.ln())),
-    column!("log2", |x| logarithm(x, x.log2())),
-    column!("pow", |x, y| power(x, y)),
-    column!("sin", |x| wave(x, within(x.sin(), WAVE_ERROR))),
-    column!("cos", |x| wave(x, within(x.cos(), WAVE_ERROR))),
+    float_column!("sqrt", |x| within(x.sqrt(), 4.5 * EPSILON * x.sqrt())),
+    float_column!("inverse_sqrt", |x| ulps(x.sqrt().recip(), 2.0)),
+    float_column!("exp", |x| ulps(x.exp(), 3.0 + 2.0 * x.abs())),
+    float_column!("exp2", |x| ulps(x.exp2(), 3.0 + 2.0 * x.abs())),
+    float_column!("log", |x| logarithm(x, x.ln())),
+    float_column!("log2", |x| logarithm(x, x.log2())),
+    float_column!("pow", |x, y| power(x, y)),
+    float_column!("sin", |x| wave(x, within(x.sin(), WAVE_ERROR))),
+    float_column!("cos", |x| wave(x, within(x.cos(), WAVE_ERROR))),
     // Inherited from `sin(x) / cos(x)`.
-    column!("tan", |x| {
+    float_column!("tan", |x| {
         let least_cosine = x.cos().abs() - WAVE_ERROR;
         let error =
             WAVE_ERROR * (1.0 + x.tan().abs()) / least_cosine + 2.5 * EPSILON * x.tan().abs();
         wave(x, only_if(least_cosine > 0.0, within(x.tan(), error)))
     }),
     // The worse of 1e-5 and what is inherited from `sinh(x) / cosh(x)`.
-    column!("tanh", |x| {
+    float_column!("tanh", |x| {
         let inherited = (10.5 + 4.0 * x.abs().min(89.0)) * EPSILON;
         through(&[x.abs().exp()], within(x.tanh(), inherited.max(1e-5)))
     }),
 ];
 
 /// Each number and its negation, and a NaN.
-fn both_signs(sizes: &[f32]) -> Vec<f32> {
+pub(super) fn both_signs(sizes: &[f32]) -> Vec<f32> {
     sizes
         .iter()
         .flat_map(|&size| [size, -size])

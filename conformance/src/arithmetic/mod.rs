@@ -4,6 +4,8 @@ mod accuracy;
 mod floats;
 mod geometry;
 mod integers;
+mod inverses;
+mod packing;
 
 use crate::case::Group;
 
@@ -11,4 +13,6 @@ pub(crate) fn add(group: &mut Group) {
     integers::add(group);
     floats::add(group);
     geometry::add(group);
+    inverses::add(group);
+    packing::add(group);
 }
