@@ -48,6 +48,8 @@ const RACES: &[Bug] = &[
     bug("race on `tile`", "tile[i] = g; // !\n<<storageBarrier|workgroupBarrier>>();\nout[g] = tile[i ^ 1u]; // !"),
     bug("race on `tile`", "tile[i] = g; workgroupBarrier();\nfor (var s = 32u; s > 0u; s /= 2u) {\nif i < s { tile[i] += tile[i + s]; } // !\n<<if s > 16u|>> { workgroupBarrier(); } }"),
     bug("race on `tile`", "for (var t = 0u; t < input[3]; t++) {\ntile[i] = t; // !\nworkgroupBarrier();\nout[g] += tile[63u - i]; // !\n<<|workgroupBarrier();>> }"),
+    bug("race on `tile`", "tile[i] = g; // !\n<<|subgroupBarrier();>>\nout[g] = tile[i ^ 1u]; // !"),
+    bug("race on `tile`", "tile[i] = g; // !\nsubgroupBarrier();\nout[g] = tile[i ^ <<32u|3u>>]; // !"),
     bug("race on `grid`", "grid[i / 8u][i % 8u] = g; // !\n<<|workgroupBarrier();>>\nout[g] = grid[i % 8u][i / 8u]; // !"),
     bug("race on `pairs`", "pairs[i] = vec2u(g); // !\nout[g] = pairs[<<i ^ 1u|i>>].y; // !"),
     bug("race on `tile`", "put(<<i / 2u|i>>, g); // see put"),

@@ -118,6 +118,7 @@ impl Cpu {
         info.capabilities.checked_indexes = true;
         info.capabilities.non_finite_floats = true;
         info.capabilities.f32_atomics = true;
+        info.capabilities.subgroups = true;
         Ok(info)
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Once;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-pub use tripod_compiler::ir::AtomicOp;
+pub use tripod_compiler::ir::{AtomicOp, Binary, SubgroupOp};
 use tripod_compiler::limits::NATIVE_STATEMENTS;
 use tripod_core::backend::warn;
 

@@ -61,6 +61,7 @@ impl Gpu {
         info.capabilities.checked_indexes = true;
         info.capabilities.non_finite_floats = true;
         info.capabilities.f32_atomics = true;
+        info.capabilities.subgroups = true;
         let limits = &mut info.limits;
         limits.buffer_bytes = memory as u64;
         // WGSL counts an array's elements in 32 bits.

@@ -148,6 +148,7 @@ impl Adapter {
             .raw
             .features()
             .contains(Features::SHADER_FLOAT32_ATOMIC);
+        info.capabilities.subgroups = self.raw.features().contains(Features::SUBGROUP);
         info.capabilities.host_memory =
             matches!(raw.device_type, DeviceType::Cpu | DeviceType::IntegratedGpu);
         info

@@ -96,7 +96,7 @@ fn shader(gpu: &Gpu, kernel: &Kernel) -> Result<wgpu::ShaderModule> {
     let module = gpu.create(format_args!("load kernel `{name}`"), |device| {
         let module = device.create_shader_module(wgpu::ShaderModuleDescriptor {
             label: Some(name),
-            source: wgpu::ShaderSource::Wgsl(kernel.source().into()),
+            source: wgpu::ShaderSource::Wgsl(kernel.source_for_naga()),
         });
         messages = pollster::block_on(module.get_compilation_info()).messages;
         module

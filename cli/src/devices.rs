@@ -67,6 +67,7 @@ fn describe(info: &DeviceInfo) -> Value {
             "device_timing": capabilities.device_timing,
             "host_memory": capabilities.host_memory,
             "f32_atomics": capabilities.f32_atomics,
+            "subgroups": capabilities.subgroups,
         },
         "limits": {
             "buffer_bytes": limits.buffer_bytes,

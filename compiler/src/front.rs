@@ -12,8 +12,8 @@ use crate::ir::Program;
 use crate::layout::Layout;
 use crate::passes::Goal;
 use crate::{
-    CompileError, Interface, Source, constants, depth, limits, lower, overrides, passes, rules,
-    split,
+    CompileError, Interface, Source, constants, depth, dialect, limits, lower, overrides, passes,
+    rules, split,
 };
 
 /// WGSL that has passed every check that does not depend on the entry point or the overrides.
@@ -150,7 +150,7 @@ fn parse(text: &str) -> Result<(naga::Module, ModuleInfo), Diagnostic> {
     }
     depth::check(text)?;
     constants::check(text)?;
-    let module = naga::front::wgsl::parse_str(text).map_err(|error| {
+    let module = naga::front::wgsl::parse_str(&dialect::for_naga(text)).map_err(|error| {
         let start = Diagnostic::new(
             error
                 .message()

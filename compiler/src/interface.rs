@@ -51,6 +51,8 @@ impl BindingKind {
 pub enum Capability {
     /// `atomic<f32>`.
     F32Atomics,
+    /// The subgroup and quad built-ins.
+    Subgroups,
 }
 
 /// The name of its field in a device's `Capabilities`.
@@ -58,6 +60,7 @@ impl fmt::Display for Capability {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::F32Atomics => "f32_atomics",
+            Self::Subgroups => "subgroups",
         })
     }
 }

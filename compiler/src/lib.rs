@@ -14,6 +14,7 @@ pub mod analysis;
 mod constants;
 pub mod depth;
 pub mod diagnostic;
+pub mod dialect;
 mod front;
 mod interface;
 pub mod ir;

@@ -74,8 +74,8 @@ fn what_is_not_supported_is_refused_by_name() {
             "the type `u64` is not supported",
         ),
         (
-            kernel("", "out[i] = subgroupAdd(i);"),
-            "a subgroup operation is not supported",
+            kernel("enable wgpu_f64;", "out[i] = u32(f64(i));"),
+            "the type `f64` is not supported",
         ),
         (
             "@vertex fn draw() -> @builtin(position) vec4f { return vec4f(); }".to_owned(),

@@ -135,6 +135,8 @@ pub struct Capabilities {
     pub finds_bugs: bool,
     /// Kernels may add to an `atomic<f32>` in storage, and load, store or exchange it.
     pub f32_atomics: bool,
+    /// Kernels may use the subgroup and quad built-ins. The size can differ from kernel to kernel.
+    pub subgroups: bool,
 }
 
 impl Capabilities {
@@ -142,6 +144,7 @@ impl Capabilities {
     pub fn has(&self, capability: Capability) -> bool {
         match capability {
             Capability::F32Atomics => self.f32_atomics,
+            Capability::Subgroups => self.subgroups,
             _ => false,
         }
     }

@@ -135,6 +135,11 @@ impl Kernel {
         self.0.source.text()
     }
 
+    /// The same in the form that naga and wgpu take, which have no `enable subgroups;`.
+    pub fn source_for_naga(&self) -> std::borrow::Cow<'_, str> {
+        tripod_compiler::dialect::for_naga(self.source())
+    }
+
     /// Starts a launch whose bindings are given by name.
     pub fn call(&self) -> Call<'_> {
         Call::new(self)

@@ -9,7 +9,7 @@ use tripod_compiler::BindingKind;
 use tripod_compiler::diagnostic::Diagnostic;
 use tripod_compiler::ir::{Program, Space, Span};
 
-use races::{Clock, Shadow, Touch};
+use races::{Clock, Shadow, SubgroupClock, Touch};
 
 /// What `cpu:check` looks for, besides races and indexes out of range.
 #[derive(Clone, Copy)]
@@ -44,6 +44,7 @@ pub(crate) struct Checker<'a> {
     groups: Vec<([u32; 3], u64)>,
     storage: Clock,
     workgroup: Clock,
+    subgroups: SubgroupClock,
     shadows: Vec<Shadow>,
     /// The loops that are running, the outermost first, with the rounds of each.
     loops: Vec<(Span, u64)>,
@@ -61,6 +62,7 @@ impl<'a> Checker<'a> {
             groups: Vec::new(),
             storage: Clock::default(),
             workgroup: Clock::default(),
+            subgroups: SubgroupClock::new(program.invocations() as usize),
             shadows: program.memories.iter().map(|_| Shadow::default()).collect(),
             loops: Vec::new(),
             rounds: 0,
@@ -72,6 +74,7 @@ impl<'a> Checker<'a> {
     pub(crate) fn start_workgroup(&mut self, id: [u32; 3]) {
         self.storage.start_workgroup();
         self.workgroup.start_workgroup();
+        self.subgroups.start_workgroup();
         self.groups.push((id, self.storage.now));
         self.rounds = 0;
     }
@@ -79,6 +82,10 @@ impl<'a> Checker<'a> {
     pub(crate) fn barrier(&mut self, workgroup: bool, storage: bool) {
         self.workgroup.now += u64::from(workgroup);
         self.storage.now += u64::from(storage);
+    }
+
+    pub(crate) fn subgroup_barrier(&mut self, invocations: impl Iterator<Item = usize>) {
+        self.subgroups.barrier(invocations);
     }
 
     fn report(&mut self, finding: Diagnostic) {
@@ -119,6 +126,7 @@ impl<'a> Checker<'a> {
         };
         let touch = Touch {
             time: clock.now,
+            subgroup_time: self.subgroups.now,
             invocation: invocation as u16,
             writes: site.writes,
             span: site.span,
@@ -128,7 +136,7 @@ impl<'a> Checker<'a> {
                 "there is no memory left to look for races with",
             ));
         };
-        let Some(earlier) = cell.touch(touch, clock, shared) else {
+        let Some(earlier) = cell.touch(touch, clock, &self.subgroups, shared) else {
             return;
         };
 

@@ -1,10 +1,12 @@
 //! Remembers who touched each word, to tell whether the next access races.
 //!
 //! Two accesses are ordered if one invocation makes both, or if a barrier for that kind of memory
-//! lies between them in one workgroup. Any other pair races if one of them writes, however they
-//! happened to be scheduled.
+//! lies between them in one workgroup, or a subgroup barrier in one subgroup. Any other pair races
+//! if one of them writes, however they happened to be scheduled.
 
 use tripod_compiler::ir::Span;
+
+use crate::interpreter::SUBGROUP_SIZE;
 
 const PAGE_WORDS: usize = 1024;
 
@@ -22,8 +24,42 @@ impl Clock {
     }
 }
 
+/// Ticks at each subgroup barrier.
+pub(super) struct SubgroupClock {
+    pub(super) now: u32,
+    /// By invocation, the time just after its last one.
+    passed: Vec<u32>,
+}
+
+impl SubgroupClock {
+    pub(super) fn new(invocations: usize) -> Self {
+        Self {
+            now: 0,
+            passed: vec![0; invocations],
+        }
+    }
+
+    pub(super) fn start_workgroup(&mut self) {
+        self.now = 0;
+        self.passed.fill(0);
+    }
+
+    pub(super) fn barrier(&mut self, invocations: impl Iterator<Item = usize>) {
+        self.now = self.now.saturating_add(1);
+        invocations.for_each(|at| self.passed[at] = self.now);
+    }
+
+    fn orders(&self, earlier: &Touch, later: &Touch) -> bool {
+        let [a, b] = [earlier, later].map(|it| usize::from(it.invocation));
+        a == b
+            || (a / SUBGROUP_SIZE == b / SUBGROUP_SIZE
+                && earlier.subgroup_time < self.passed[a].min(self.passed[b]))
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Touch {
+    pub(super) subgroup_time: u32,
     pub(super) time: u64,
     pub(super) invocation: u16,
     pub(super) writes: bool,
@@ -41,11 +77,17 @@ pub(super) struct Cell {
 impl Cell {
     /// Records `touch`, or gives the earlier one that it races with. `shared` is whether
     /// workgroups share the memory.
-    pub(super) fn touch(&mut self, touch: Touch, clock: Clock, shared: bool) -> Option<Touch> {
+    pub(super) fn touch(
+        &mut self,
+        touch: Touch,
+        clock: Clock,
+        subgroups: &SubgroupClock,
+        shared: bool,
+    ) -> Option<Touch> {
         let from_another_group = |earlier: &Touch| shared && earlier.time < clock.workgroup_start;
         let unordered = |earlier: &Touch| {
             from_another_group(earlier)
-                || (earlier.time == touch.time && earlier.invocation != touch.invocation)
+                || (earlier.time == touch.time && !subgroups.orders(earlier, &touch))
         };
         let reads = if touch.writes { self.reads } else { [None; 2] };
         let race = std::iter::once(self.write)
@@ -55,7 +97,7 @@ impl Cell {
         match self.reads[0] {
             _ if touch.writes => self.write = Some(touch),
             Some(first) if unordered(&first) => self.reads[1] = Some(touch),
-            Some(first) if first.time == touch.time => {}
+            Some(first) if first.time == touch.time => self.reads[0] = Some(touch),
             _ => self.reads = [Some(touch), None],
         }
         race

@@ -109,6 +109,7 @@ impl<'a, S: Simd> Machine<'a, S> {
                 Step::Load(to, ref access) => self.load(to, access),
                 Step::Store(ref access, from) => self.store(access, from),
                 Step::Atomic(to, op, ref access, operands) => self.atomic(to, op, access, operands),
+                Step::Subgroup(to, op, operands) => self.vectors.subgroups(to, op, operands),
                 Step::Zero(memory) => self.zero(memory),
                 Step::Probe(ref probe) => {
                     if let Some(checker) = checker {
@@ -174,6 +175,7 @@ impl<'a, S: Simd> Machine<'a, S> {
         match op {
             // These are linear, and their first lane is the workgroup's first invocation.
             Op::Input(Input::LocalIndex | Input::LocalId(_)) => 0,
+            Op::Input(Input::SubgroupSize) => super::SUBGROUP_SIZE as u32,
             Op::Input(Input::GroupId(axis)) => self.group[axis],
             Op::Input(Input::GroupCount(axis)) => self.count[axis],
             Op::Input(Input::ArrayLength(memory)) => self.memories[memory.0 as usize].1,

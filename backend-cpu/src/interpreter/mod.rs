@@ -12,7 +12,7 @@ mod vectors;
 
 use std::sync::atomic::AtomicU32;
 
-use tripod_compiler::ir::{AtomicOp, Label, Op};
+use tripod_compiler::ir::{AtomicOp, Label, Op, SubgroupOp};
 
 use crate::InstructionSet;
 use crate::check::Checker;
@@ -24,6 +24,9 @@ use crate::native::Frame;
 type Register = usize;
 /// A scalar register, for a uniform value or the first lane of a linear one.
 type Slot = usize;
+
+/// That of NVIDIA's GPUs, which many kernels take for granted.
+pub(crate) const SUBGROUP_SIZE: usize = 32;
 
 /// The invocations that are running.
 const ACTIVE: Register = 0;
@@ -104,6 +107,7 @@ enum Step {
     Load(Home, Access),
     Store(Access, Register),
     Atomic(Register, AtomicOp, Access, [Register; 2]),
+    Subgroup(Register, SubgroupOp, [Register; 2]),
     Zero(usize),
     Scope(Box<Scope>),
     Probe(Box<probe::Probe>),

@@ -340,8 +340,7 @@ impl<'a> Planner<'a> {
                 }
             }
             StmtKind::Atomic(var, op, address, values) => {
-                let operand = |at: usize| values.get(at).copied().unwrap_or(Value::int(0));
-                let operands = [0, 1].map(|at| self.register(operand(at)));
+                let operands = self.operands(values);
                 let step = Step::Atomic(
                     self.homes[var.id as usize],
                     *op,
@@ -350,10 +349,20 @@ impl<'a> Planner<'a> {
                 );
                 self.steps.push(step);
             }
+            StmtKind::Subgroup(var, op, values) => {
+                let operands = self.operands(values);
+                self.steps
+                    .push(Step::Subgroup(self.homes[var.id as usize], *op, operands));
+            }
             StmtKind::Zero(memory) => self.steps.push(Step::Zero(memory.0 as usize)),
             StmtKind::Barrier { .. } => {}
             StmtKind::Scope(scope) => self.scope(scope),
         }
+    }
+
+    /// Up to two values. Those that are missing are zero.
+    fn operands(&mut self, values: &[Value]) -> [Register; 2] {
+        [0, 1].map(|at| self.register(values.get(at).copied().unwrap_or(Value::int(0))))
     }
 
     fn in_registers(&mut self, op: Op) -> Op {

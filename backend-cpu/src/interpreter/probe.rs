@@ -16,6 +16,7 @@ pub(super) enum Probe {
         workgroup: bool,
         storage: bool,
     },
+    SubgroupBarrier,
     /// Each has the number of loops round the loop.
     EnterLoop(usize, Span),
     Round(usize),
@@ -73,6 +74,9 @@ impl Planner<'_> {
             StmtKind::Atomic(_, op, ..) => (*op != AtomicOp::Load, true, 1),
             &StmtKind::Barrier { workgroup, storage } => {
                 return self.probe(Probe::Barrier { workgroup, storage });
+            }
+            StmtKind::Subgroup(_, ir::SubgroupOp::Barrier, _) => {
+                return self.probe(Probe::SubgroupBarrier);
             }
             StmtKind::Scope(scope) if scope.is_loop() => {
                 return self.probe(Probe::EnterLoop(self.loop_depth(), stmt.span));
@@ -142,6 +146,7 @@ impl<S: Simd> Machine<'_, S> {
                     .for_each(|lane| self.probe_access(site, access, lane, checker));
             }
             Probe::Barrier { workgroup, storage } => checker.barrier(workgroup, storage),
+            Probe::SubgroupBarrier => checker.subgroup_barrier(self.active()),
             Probe::EnterLoop(depth, span) => checker.enter_loop(depth, span),
             Probe::Round(depth) => checker.round(depth, || self.active().next().unwrap_or(0)),
             Probe::Float {

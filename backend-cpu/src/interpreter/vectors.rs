@@ -1,9 +1,9 @@
 //! The vector registers, and the loops over their lanes.
 
 use fearless_simd::prelude::*;
-use tripod_compiler::ir::{Binary, Op, Unary, Value};
+use tripod_compiler::ir::{Binary, Op, SubgroupOp, Unary, Value};
 
-use super::Register;
+use super::{ACTIVE, Register, SUBGROUP_SIZE};
 use crate::simd::math;
 
 pub(super) struct Vectors<S> {
@@ -114,6 +114,17 @@ impl<S: Simd> Vectors<S> {
                 any != 0
             },
         )
+    }
+
+    pub(super) fn subgroups(&mut self, to: Register, op: SubgroupOp, [a, b]: [Register; 2]) {
+        self.write(to, move |out, others| {
+            for (at, out) in out.chunks_mut(SUBGROUP_SIZE).enumerate() {
+                let [active, a, b] =
+                    [ACTIVE, a, b].map(|it| &others.get(it)[at * SUBGROUP_SIZE..][..out.len()]);
+                let active = active.iter().rfold(0, |later, on| (later << 1) | on);
+                op.eval(active, [a, b], out);
+            }
+        });
     }
 
     /// Runs an operation other than an input.

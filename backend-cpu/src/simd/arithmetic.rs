@@ -25,6 +25,11 @@ macro_rules! arithmetic {
                 }
                 Ints::load_array(token(), lanes)
             };
+            across(m: Mask, a: Ints, b: Ints, f: impl Fn(u32, [&[u32]; 2], &mut [u32])) -> Ints = {
+                let mut lanes = [0; LANES];
+                f(m.to_bitmask() as u32, [&a.to_array(), &b.to_array()], &mut lanes);
+                Ints::load_array(token(), lanes)
+            };
 
             not(a: Mask) -> Mask = !a;
             and_bool(a: Mask, b: Mask) -> Mask = a & b;

@@ -13,11 +13,13 @@ mod fold;
 mod half;
 mod op;
 mod print;
+mod subgroup;
 mod walk;
 
 pub(crate) use builder::Builder;
 pub use naga::Span;
 pub use op::{AtomicOp, Binary, Unary};
+pub use subgroup::SubgroupOp;
 
 /// The bytes that a scalar takes in memory.
 pub const WORD: u32 = 4;
@@ -137,6 +139,8 @@ pub enum Input {
     GroupId(usize),
     /// One axis of `num_workgroups`.
     GroupCount(usize),
+    /// `subgroup_size`, which the back end chooses.
+    SubgroupSize,
     /// The number of whole elements in a binding's run-time array.
     ArrayLength(MemoryId),
 }
@@ -176,6 +180,8 @@ pub enum StmtKind {
     Store(Address, Vec<Value>),
     /// A relaxed atomic operation with its operands. The result is the word's old value.
     Atomic(Var, AtomicOp, Address, Vec<Value>),
+    /// An operation across the subgroup, with its operands.
+    Subgroup(Var, SubgroupOp, Vec<Value>),
     /// Zeroes a private memory.
     Zero(MemoryId),
     /// Waits for the whole workgroup, and makes its writes visible within it.

@@ -70,6 +70,7 @@ impl Display for Op {
         let axis = |axis: usize| ["x", "y", "z"][axis];
         let name = match *self {
             Self::Input(Input::LocalIndex) => return f.write_str("local_index"),
+            Self::Input(Input::SubgroupSize) => return f.write_str("subgroup_size"),
             Self::Input(Input::LocalId(at)) => return write!(f, "local_id.{}", axis(at)),
             Self::Input(Input::GroupId(at)) => return write!(f, "group_id.{}", axis(at)),
             Self::Input(Input::GroupCount(at)) => return write!(f, "group_count.{}", axis(at)),
@@ -138,6 +139,13 @@ impl Printer<'_, '_> {
             StmtKind::Store(address, values) => format!("store {address} <- {}", list(values)),
             StmtKind::Atomic(_, op, address, values) => {
                 format!("atomic_{} {address} ({})", op.name(), list(values))
+            }
+            StmtKind::Subgroup(_, op, values) => {
+                format!(
+                    "subgroup_{} ({})",
+                    format!("{op:?}").to_lowercase(),
+                    list(values)
+                )
             }
             StmtKind::Zero(memory) => format!("zero m{}", memory.0),
             StmtKind::Barrier { .. } => "barrier".to_owned(),

@@ -50,7 +50,9 @@ impl Stmt {
     /// The values that it defines for the statements after it.
     pub fn results(&self) -> &[Var] {
         match &self.kind {
-            StmtKind::Let(var, _) | StmtKind::Atomic(var, ..) => std::slice::from_ref(var),
+            StmtKind::Let(var, _) | StmtKind::Atomic(var, ..) | StmtKind::Subgroup(var, ..) => {
+                std::slice::from_ref(var)
+            }
             StmtKind::Load(results, _) | StmtKind::Scope(Scope { results, .. }) => results,
             StmtKind::Store(..) | StmtKind::Zero(_) | StmtKind::Barrier { .. } => &[],
         }
@@ -65,7 +67,9 @@ impl Stmt {
         let mut operands: Vec<Value> = indexes.map(|index| index.value).collect();
         match &self.kind {
             StmtKind::Let(_, op) => operands.extend(op.operands()),
-            StmtKind::Store(_, values) | StmtKind::Atomic(.., values) => operands.extend(values),
+            StmtKind::Store(_, values)
+            | StmtKind::Atomic(.., values)
+            | StmtKind::Subgroup(.., values) => operands.extend(values),
             StmtKind::Scope(scope) => match &scope.kind {
                 ScopeKind::If(condition, ..) => operands.push(*condition),
                 ScopeKind::Loop(params, _) => operands.extend(params.iter().map(|param| param.1)),

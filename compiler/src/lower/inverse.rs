@@ -174,7 +174,9 @@ mod tests {
             kind: ScalarKind::Float,
             rows: None,
         });
-        let result = Builder::new(Vec::new(), true).builtin(function, &typed).unwrap();
+        let result = Builder::new(Vec::new(), true)
+            .builtin(function, &typed)
+            .unwrap();
         let (got, nearest) = (f32::from_bits(result[0].bits().unwrap()), wanted as f32);
         let agrees = match nearest.is_nan() {
             true => got.is_nan(),

@@ -10,6 +10,7 @@ mod expression;
 mod inverse;
 mod memory;
 mod statement;
+mod subgroup;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -214,11 +215,13 @@ impl Lowering<'_> {
                     b.binary(Binary::Add, first, within)
                 })
                 .collect(),
-            Some(BuiltIn::NumSubgroups) => return self.unsupported("`num_subgroups`"),
-            Some(BuiltIn::SubgroupId) => return self.unsupported("`subgroup_id`"),
-            Some(BuiltIn::SubgroupSize) => return self.unsupported("`subgroup_size`"),
-            Some(BuiltIn::SubgroupInvocationId) => {
-                return self.unsupported("`subgroup_invocation_id`");
+            Some(
+                input @ (BuiltIn::NumSubgroups
+                | BuiltIn::SubgroupId
+                | BuiltIn::SubgroupSize
+                | BuiltIn::SubgroupInvocationId),
+            ) => {
+                vec![self.subgroup_input(input, size.iter().product())]
             }
             other => return self.unsupported(format!("the entry point argument {other:?}")),
         })

@@ -7,7 +7,9 @@ use naga::{AtomicFunction, Barrier, Expression, Handle, Span, Statement, SwitchC
 
 use super::{Frame, Lowering, Operand, Pointer, Result};
 use crate::Scalar;
-use crate::ir::{AtomicOp, Binary, Exit, Label, ScopeKind, StmtKind, Type, Unary, Value};
+use crate::ir::{
+    AtomicOp, Binary, Exit, Label, ScopeKind, StmtKind, SubgroupOp, Type, Unary, Value,
+};
 
 fn leave(label: Label) -> Exit {
     Exit::Break(label, Vec::new())
@@ -112,7 +114,8 @@ impl<'a> Lowering<'a> {
             }
             Statement::ControlBarrier(flags) | Statement::MemoryBarrier(flags) => {
                 if flags.contains(Barrier::SUB_GROUP) {
-                    return self.unsupported("`subgroupBarrier`");
+                    self.subgroup(SubgroupOp::Barrier, &[]);
+                    return Ok(());
                 }
                 self.b.push(StmtKind::Barrier {
                     workgroup: flags.contains(Barrier::WORK_GROUP),
@@ -153,11 +156,30 @@ impl<'a> Lowering<'a> {
             } => {
                 self.call(f, *function, arguments, *result)?;
             }
-            Statement::SubgroupBallot { .. }
-            | Statement::SubgroupGather { .. }
-            | Statement::SubgroupCollectiveOperation { .. }
-            | Statement::SubgroupBallotFindBit { .. } => {
-                return self.unsupported("a subgroup operation");
+            Statement::SubgroupBallot { result, predicate } => {
+                let predicate = predicate.map(|it| self.scalar(f, it)).transpose()?;
+                let mut words = [Value::int(0); 4];
+                words[0] = self.ballot(predicate.unwrap_or(Value::bool(true)));
+                f.define(*result, Operand::Scalars(words.into()));
+            }
+            Statement::SubgroupGather {
+                mode,
+                argument,
+                result,
+            } => {
+                let scalars = self.gather(f, *mode, *argument)?;
+                f.define(*result, Operand::Scalars(scalars.into()));
+            }
+            Statement::SubgroupCollectiveOperation {
+                op,
+                collective_op,
+                argument,
+                result,
+            } => {
+                let typed = self.typed(f, *argument)?;
+                let collect = |&value| self.collect(*op, *collective_op, typed.kind, value);
+                let scalars: Vec<Value> = typed.scalars.iter().map(collect).collect();
+                f.define(*result, Operand::Scalars(scalars.into()));
             }
             _ => return self.unsupported("this statement"),
         }

@@ -156,6 +156,12 @@ impl<'a> Rebuilder<'a> {
                     .push(StmtKind::Atomic(old, *op, self.address(address), values));
                 self.define(&[*var], &[old.into()]);
             }
+            StmtKind::Subgroup(var, op, values) => {
+                let result = self.b.var(var.ty);
+                let values = values.iter().map(|&value| self.value(value)).collect();
+                self.b.push(StmtKind::Subgroup(result, *op, values));
+                self.define(&[*var], &[result.into()]);
+            }
             StmtKind::Zero(_) | StmtKind::Barrier { .. } => self.b.push(stmt.kind.clone()),
             StmtKind::Scope(scope) => self.scope(scope),
         }

@@ -21,7 +21,7 @@ impl<'a> Writer<'a> {
         let _ = writeln!(self.code, "$L{label}:");
     }
 
-    fn end_of(&self, scope: Label) -> u32 {
+    pub(super) fn end_of(&self, scope: Label) -> u32 {
         self.ends[scope.0 as usize]
     }
 
@@ -52,11 +52,16 @@ impl<'a> Writer<'a> {
                 StmtKind::Atomic(old, op, address, values) => {
                     self.atomic(*old, *op, address, values);
                 }
+                StmtKind::Subgroup(result, op, values) => self.subgroup(*result, *op, values),
                 StmtKind::Zero(memory) => self.zero_private(*memory),
                 StmtKind::Barrier { .. } => emit!(self, "bar.sync 0"),
                 StmtKind::Scope(scope) => {
                     enclosing.push(scope);
+                    let entered = self.diverge(scope);
                     self.scope(scope, enclosing);
+                    if let Some(entered) = entered {
+                        self.converge(&entered, enclosing);
+                    }
                     enclosing.pop();
                 }
             }
@@ -66,7 +71,10 @@ impl<'a> Writer<'a> {
                 let target = enclosing.iter().rfind(|scope| scope.label == *label);
                 let results = target.into_iter().flat_map(|scope| &scope.results);
                 self.assign(results.copied().zip(values.iter().copied()));
-                if follows != Some(*label) {
+                if let Some(stop) = self.masks.stop_before(*label, enclosing) {
+                    emit!(self, "mov.b32 %leaving, {}", label.0);
+                    self.branch("", self.end_of(stop));
+                } else if follows != Some(*label) {
                     self.branch("", self.end_of(*label));
                 }
             }
@@ -86,7 +94,10 @@ impl<'a> Writer<'a> {
             ScopeKind::If(condition, then, otherwise) => {
                 let condition = self.register(*condition);
                 let (yes, no) = (format!("@{condition} "), format!("@!{condition} "));
-                let (guard, label, rest) = match (bare_break(then), bare_break(otherwise)) {
+                let is_direct = |label: &Label| self.masks.stop_before(*label, enclosing).is_none();
+                let [first, second] =
+                    [then, otherwise].map(|arm| bare_break(arm).filter(is_direct));
+                let (guard, label, rest) = match (first, second) {
                     (Some(label), other) if Some(label) != end || other.is_none() => {
                         (yes, label, otherwise)
                     }

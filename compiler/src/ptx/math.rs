@@ -62,6 +62,7 @@ impl Writer<'_> {
             Input::LocalId(at) => emit!(self, "mov.u32 {to}, %tid.{}", axis(at)),
             Input::GroupId(at) => emit!(self, "mov.u32 {to}, %ctaid.{}", axis(at)),
             Input::GroupCount(at) => emit!(self, "mov.u32 {to}, %nctaid.{}", axis(at)),
+            Input::SubgroupSize => emit!(self, "mov.u32 {to}, {}", super::warp::WARP),
             Input::LocalIndex => {
                 let [x, y, z] = self.program.workgroup_size;
                 self.input(to, Input::LocalId(0));
@@ -146,7 +147,7 @@ impl Writer<'_> {
     }
 }
 
-fn binary(op: Binary) -> &'static str {
+pub(super) fn binary(op: Binary) -> &'static str {
     match op {
         Binary::Add => "add.s32",
         Binary::Sub => "sub.s32",

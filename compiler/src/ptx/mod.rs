@@ -15,6 +15,7 @@ mod ranges;
 #[cfg(test)]
 mod tests;
 mod unroll;
+mod warp;
 mod zeroing;
 
 use std::collections::BTreeSet;
@@ -25,6 +26,7 @@ use crate::depth::on_large_stack;
 use crate::ir::{Program, Type, Value, Var};
 pub use parameters::{Parameters, Slot};
 use ranges::Checks;
+use warp::Masks;
 
 /// The GPU to write for, such as `sm_90`. The default is the oldest, whose PTX runs on them all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -101,6 +103,7 @@ struct Writer<'a> {
     needs: Target,
     parameters: Parameters,
     checks: Checks,
+    masks: Masks,
     uses: Vec<u32>,
     code: String,
     /// How many registers are taken of each kind. A variable's own has its id for a number.
@@ -124,6 +127,7 @@ impl<'a> Writer<'a> {
             needs: Target::OLDEST,
             parameters: Parameters::new(program),
             checks: Checks::new(program),
+            masks: Masks::new(program),
             uses: program.body.use_counts(program.vars),
             code: String::new(),
             predicates: program.vars,
@@ -139,7 +143,11 @@ impl<'a> Writer<'a> {
     fn module(mut self) -> Ptx {
         // The prefix keeps clear of PTX's own names, and of the writer's.
         let entry = format!("wgsl_{}", ascii(&self.program.name));
-        let (tables, variables) = self.declare_memories(&entry);
+        let (tables, mut variables) = self.declare_memories(&entry);
+        if self.masks.are_used {
+            variables += warp::DECLARATIONS;
+            self.start_warp();
+        }
         self.zero_workgroup_memory();
         self.body();
 

@@ -244,7 +244,7 @@ impl Writer<'_> {
         }
     }
 
-    fn words(&self, value: Value) -> String {
+    pub(super) fn words(&self, value: Value) -> String {
         to_word(self.vector(value), value.ty(), true)
     }
 

@@ -62,6 +62,9 @@ impl<'a> Writer<'a> {
             StmtKind::Load(vars, address) => self.load(vars, address),
             StmtKind::Store(address, values) => self.store(address, values),
             StmtKind::Atomic(var, op, address, values) => self.atomic(*var, *op, address, values),
+            StmtKind::Subgroup(var, op, values) => {
+                emit!(self, "v{} = {};", var.id, self.subgroup(*op, values))
+            }
             StmtKind::Zero(memory) => self.zero(*memory),
             StmtKind::Scope(scope) => self.scope(scope),
             // Splitting into phases has removed them.

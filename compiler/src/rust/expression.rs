@@ -2,7 +2,7 @@
 
 use super::{Writer, suffix};
 use crate::analysis::{Lanes, Shape};
-use crate::ir::{Binary, Input, Op, Type, Unary, Value, Var};
+use crate::ir::{Binary, Input, Op, SubgroupOp, Type, Unary, Value, Var};
 
 impl Writer<'_> {
     /// A value that is not varying: itself, or its first lane if it is linear.
@@ -70,6 +70,19 @@ impl Writer<'_> {
         format!("v::{name}({})", operands.join(", "))
     }
 
+    /// A gang is a subgroup.
+    pub(super) fn subgroup(&self, op: SubgroupOp, values: &[Value]) -> String {
+        let op = match op {
+            SubgroupOp::Reduce(op) => format!("Reduce(rt::Binary::{op:?})"),
+            SubgroupOp::Scan(op) => format!("Scan(rt::Binary::{op:?})"),
+            _ => format!("{op:?}"),
+        };
+        let [a, b] = [0, 1].map(|at| self.words(values.get(at).copied().unwrap_or(Value::int(0))));
+        format!(
+            "v::across(m, {a}, {b}, |on, words, out| rt::SubgroupOp::{op}.eval(on, words, out))"
+        )
+    }
+
     fn input(&self, input: Input) -> String {
         let size = self.program.workgroup_size;
         match input {
@@ -83,6 +96,7 @@ impl Writer<'_> {
                     }
                 }
             }
+            Input::SubgroupSize => "v::LANES as u32".to_owned(),
             Input::GroupId(axis) => format!("group[{axis}]"),
             Input::GroupCount(axis) => format!("count[{axis}]"),
             Input::ArrayLength(memory) => format!("len{}", memory.0),

@@ -2,6 +2,7 @@
 
 mod float_atomics;
 mod immediates;
+mod subgroups;
 
 use tripod::{Capability, Kernel};
 
@@ -12,6 +13,7 @@ use crate::rig::Rig;
 pub(crate) fn add(group: &mut Group) {
     immediates::add(group);
     float_atomics::add(group);
+    subgroups::add(group);
 }
 
 /// Goes on if the device has `capability`, which `kernel` needs, and skips once it has refused it.
