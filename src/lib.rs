@@ -26,7 +26,7 @@ mod open;
 pub use open::{BackendDevices, Options, open};
 pub use tripod_backend_cpu::InstructionSet;
 pub use tripod_core::*;
-pub use {bytemuck, ndarray};
+pub use {bytemuck, half, ndarray};
 
 /// What only the `cuda` devices have.
 #[cfg(feature = "cuda")]
@@ -89,8 +89,8 @@ macro_rules! kernels {
 /// What the code from `kernels!` names. It changes in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use bytemuck;
     pub use tripod_backend_cpu::native;
     pub use tripod_core::*;
     pub use tripod_macros::kernels;
+    pub use {bytemuck, half};
 }

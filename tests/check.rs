@@ -3,13 +3,14 @@
 use tripod::{Error, Kernel, Options, Result};
 
 /// Two workgroups of 64 run each body. `out` and `input` have 128 elements, and `input[i]` is `i`.
-const PRELUDE: &str = "
+const PRELUDE: &str = "enable f16;
 struct Row { cells: array<u32, 4>, total: u32 }
 @group(0) @binding(0) var<storage, read> input: array<u32>;
 @group(0) @binding(1) var<storage, read_write> out: array<u32>;
 @group(0) @binding(2) var<storage, read_write> rows: array<Row>;
 @group(0) @binding(3) var<storage, read_write> counters: array<atomic<u32>>;
 @group(0) @binding(4) var<storage, read_write> real: array<f32>;
+@group(0) @binding(5) var<storage, read_write> halves: array<vec2h>;
 var<workgroup> tile: array<u32, 64>;
 var<workgroup> grid: array<array<u32, 8>, 8>;
 var<workgroup> pairs: array<vec2u, 64>;
@@ -50,6 +51,8 @@ const RACES: &[Bug] = &[
     bug("race on `tile`", "for (var t = 0u; t < input[3]; t++) {\ntile[i] = t; // !\nworkgroupBarrier();\nout[g] += tile[63u - i]; // !\n<<|workgroupBarrier();>> }"),
     bug("race on `tile`", "tile[i] = g; // !\n<<|subgroupBarrier();>>\nout[g] = tile[i ^ 1u]; // !"),
     bug("race on `tile`", "tile[i] = g; // !\nsubgroupBarrier();\nout[g] = tile[i ^ <<32u|3u>>]; // !"),
+    bug("race on `halves`", "halves[g / 2u][<<1u|g % 2u>>] = f16(g); // !"),
+    bug("race on `halves`", "halves[g] = vec2h(1); // !\nreal[g] = f32(halves[<<g ^ 1u|g>>].y); // !"),
     bug("race on `grid`", "grid[i / 8u][i % 8u] = g; // !\n<<|workgroupBarrier();>>\nout[g] = grid[i % 8u][i / 8u]; // !"),
     bug("race on `pairs`", "pairs[i] = vec2u(g); // !\nout[g] = pairs[<<i ^ 1u|i>>].y; // !"),
     bug("race on `tile`", "put(<<i / 2u|i>>, g); // see put"),
@@ -190,13 +193,13 @@ fn a_race_names_both_invocations_and_the_remedy() {
     let error = run("cpu:check", &format!("{PRELUDE}out[i] = g;\n}}")).unwrap_err();
     let expected = "\
 cpu:check found a bug in kernel `main`: data race on `out` at byte 0
-  --> kernel.wgsl:24:1
+  --> kernel.wgsl:25:1
    |
-24 | out[i] = g;
+25 | out[i] = g;
    | ^^^^^^^^^^ invocation [0, 0, 0] of workgroup [1, 0, 0] writes here
-  --> kernel.wgsl:24:1
+  --> kernel.wgsl:25:1
    |
-24 | out[i] = g;
+25 | out[i] = g;
    | ^^^^^^^^^^ invocation [0, 0, 0] of workgroup [0, 0, 0] writes here
   = no barrier orders workgroups: use atomics, or a second launch";
     assert_eq!(error.to_string(), expected);

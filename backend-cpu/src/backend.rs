@@ -117,6 +117,7 @@ impl Cpu {
         info.capabilities.host_memory = true;
         info.capabilities.checked_indexes = true;
         info.capabilities.non_finite_floats = true;
+        info.capabilities.f16 = true;
         info.capabilities.f32_atomics = true;
         info.capabilities.subgroups = true;
         Ok(info)

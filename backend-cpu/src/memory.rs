@@ -16,6 +16,8 @@
 //! 3. **A lane writes only its own words.** A masked store to a buffer is a masked instruction or
 //!    a loop over lanes. It is never load, blend and store, which would undo a neighbour's write.
 //!    A vector load may read words in range that no active lane asked for, and drops them.
+//!    An `f16` is written by a 16-bit store in native code, and by an atomic update of its word in
+//!    the interpreter, so the other half is safe too.
 //! 4. **Every word is initialised**, from allocation on, and every bit pattern is a valid value.
 //!
 //! Rust has no atomic vector access, so in its abstract model a racing vector access is still a

@@ -26,7 +26,8 @@ impl Frame<'_> {
         self.bindings[binding].start()
     }
 
-    /// The length of the run-time array at `offset` in a binding. It is below 2^31.
+    /// The length of the run-time array at `offset` in a binding. It is below 2^31, unless the
+    /// stride is half a word.
     #[inline]
     pub fn array_length(&self, binding: usize, offset: u32, stride: u32) -> u32 {
         self.bindings[binding].array_length(offset, stride)

@@ -60,6 +60,7 @@ impl Gpu {
         info.capabilities.device_timing = true;
         info.capabilities.checked_indexes = true;
         info.capabilities.non_finite_floats = true;
+        info.capabilities.f16 = true;
         info.capabilities.f32_atomics = true;
         info.capabilities.subgroups = true;
         let limits = &mut info.limits;

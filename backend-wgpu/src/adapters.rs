@@ -144,6 +144,7 @@ impl Adapter {
         info.limits = limits(&self.raw.limits());
         info.capabilities.asynchronous = true;
         info.capabilities.device_timing = self.raw.features().contains(TIMESTAMPS);
+        info.capabilities.f16 = self.raw.features().contains(Features::SHADER_F16);
         info.capabilities.f32_atomics = self
             .raw
             .features()

@@ -66,6 +66,7 @@ fn describe(info: &DeviceInfo) -> Value {
             "asynchronous": capabilities.asynchronous,
             "device_timing": capabilities.device_timing,
             "host_memory": capabilities.host_memory,
+            "f16": capabilities.f16,
             "f32_atomics": capabilities.f32_atomics,
             "subgroups": capabilities.subgroups,
         },

@@ -12,6 +12,15 @@ pub enum Scalar {
     I32,
     /// WGSL's `u32`.
     U32,
+    /// WGSL's `f16`.
+    F16,
+}
+
+impl Scalar {
+    /// Its size in a buffer.
+    pub fn bytes(self) -> u32 {
+        if self == Self::F16 { 2 } else { 4 }
+    }
 }
 
 impl fmt::Display for Scalar {
@@ -20,6 +29,7 @@ impl fmt::Display for Scalar {
             Self::F32 => "f32",
             Self::I32 => "i32",
             Self::U32 => "u32",
+            Self::F16 => "f16",
         })
     }
 }
@@ -49,6 +59,8 @@ impl BindingKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Capability {
+    /// The type `f16`.
+    F16,
     /// `atomic<f32>`.
     F32Atomics,
     /// The subgroup and quad built-ins.
@@ -59,6 +71,7 @@ pub enum Capability {
 impl fmt::Display for Capability {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
+            Self::F16 => "f16",
             Self::F32Atomics => "f32_atomics",
             Self::Subgroups => "subgroups",
         })
@@ -81,7 +94,8 @@ pub struct Binding {
     pub type_name: String,
     /// The type of its numbers, unless it mixes several.
     pub scalar: Option<Scalar>,
-    /// The fewest bytes that it can be bound to. A run-time array needs one element.
+    /// The fewest bytes that it can be bound to. A run-time array needs one element, and
+    /// every binding is whole words of 4 bytes.
     pub min_bytes: u64,
     /// The bytes from one element to the next if it is an array, and otherwise `min_bytes`.
     pub element_bytes: u64,

@@ -56,14 +56,20 @@ impl Layout {
         match (self, self.elements()) {
             (Self::Struct { size, .. }, _) => *size,
             (_, Some((_, count, stride))) => count.unwrap_or(1).saturating_mul(stride),
+            (Self::Scalar(scalar), _) => scalar.bytes(),
             _ => WORD,
         }
+    }
+
+    /// The size in whole words, as bindings and memories come.
+    pub(crate) fn padded_size(&self) -> u32 {
+        self.size().saturating_add(WORD - 1) / WORD * WORD
     }
 
     /// The element, count and stride of a type that can be indexed.
     pub fn elements(&self) -> Option<(&Arc<Layout>, Option<u32>, u32)> {
         match self {
-            Self::Vector { element, count } => Some((element, Some(*count), WORD)),
+            Self::Vector { element, count } => Some((element, Some(*count), element.size())),
             Self::Matrix {
                 column,
                 count,
@@ -127,7 +133,7 @@ impl Layout {
     /// The IR type of a scalar.
     pub(crate) fn ir_type(&self) -> Type {
         match self.scalar() {
-            Some(Scalar::F32) => Type::F32,
+            Some(Scalar::F32 | Scalar::F16) => Type::F32,
             Some(Scalar::I32 | Scalar::U32) => Type::I32,
             None => Type::Bool,
         }
@@ -142,7 +148,8 @@ impl fmt::Display for Layout {
             Self::Atomic(scalar) => write!(f, "atomic<{scalar}>"),
             Self::Vector { element, count } => write!(f, "vec{count}<{element}>"),
             Self::Matrix { column, count, .. } => {
-                write!(f, "mat{count}x{}<f32>", column.size() / WORD)
+                let scalar = column.scalar().unwrap_or(Scalar::F32);
+                write!(f, "mat{count}x{}<{scalar}>", column.size() / scalar.bytes())
             }
             Self::Array {
                 element,
@@ -163,6 +170,7 @@ pub(crate) enum Packing {
     /// WGSL's, for memory that the host sees.
     Host,
     /// One word per scalar with no padding, for values and for memory that only the kernel sees.
+    /// An `f16` is kept as the `f32` that equals it.
     Dense,
 }
 
@@ -212,6 +220,13 @@ impl<'a> Layouts<'a> {
         span: Span,
     ) -> Result<Layout, Diagnostic> {
         let dense = packing == Packing::Dense;
+        if inner.scalar() == Some(naga::Scalar::F16) {
+            self.requires.insert(Capability::F16);
+        }
+        let scalar = |element, span| match element {
+            naga::Scalar::F16 if dense => Ok(Layout::Scalar(Scalar::F32)),
+            _ => scalar(element, span),
+        };
         let vector = |size: naga::VectorSize, element| -> Result<Layout, Diagnostic> {
             Ok(Layout::Vector {
                 element: Arc::new(scalar(element, span)?),
@@ -291,6 +306,7 @@ pub(crate) fn scalar(scalar: naga::Scalar, span: Span) -> Result<Layout, Diagnos
     let letter = match (scalar.kind, scalar.width) {
         (ScalarKind::Bool, _) => return Ok(Layout::Bool),
         (ScalarKind::Float, 4) => return Ok(Layout::Scalar(Scalar::F32)),
+        (ScalarKind::Float, 2) => return Ok(Layout::Scalar(Scalar::F16)),
         (ScalarKind::Sint, 4) => return Ok(Layout::Scalar(Scalar::I32)),
         (ScalarKind::Uint, 4) => return Ok(Layout::Scalar(Scalar::U32)),
         (ScalarKind::Float | ScalarKind::AbstractFloat, _) => 'f',

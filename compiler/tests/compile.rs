@@ -66,8 +66,8 @@ fn what_is_not_supported_is_refused_by_name() {
             "a texture is not supported",
         ),
         (
-            kernel("enable f16;", "out[i] = u32(f16(i));"),
-            "the type `f16` is not supported",
+            kernel("enable wgpu_int16;", "out[i] = u32(i16(i));"),
+            "the type `i16` is not supported",
         ),
         (
             kernel("", "out[i] = u32(u64(i) + 1lu);"),

@@ -133,6 +133,8 @@ pub struct Capabilities {
     pub non_finite_floats: bool,
     /// A race, an index out of range or an endless loop is [`crate::Error::KernelBug`].
     pub finds_bugs: bool,
+    /// Kernels may use the type `f16`.
+    pub f16: bool,
     /// Kernels may add to an `atomic<f32>` in storage, and load, store or exchange it.
     pub f32_atomics: bool,
     /// Kernels may use the subgroup and quad built-ins. The size can differ from kernel to kernel.
@@ -143,6 +145,7 @@ impl Capabilities {
     /// Whether kernels that require `capability` load.
     pub fn has(&self, capability: Capability) -> bool {
         match capability {
+            Capability::F16 => self.f16,
             Capability::F32Atomics => self.f32_atomics,
             Capability::Subgroups => self.subgroups,
             _ => false,

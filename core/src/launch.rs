@@ -134,6 +134,9 @@ impl<'a> Call<'a> {
     pub fn values<T: Element>(mut self, name: &'a str, values: &[T]) -> Self {
         let start = self.values.len();
         self.values.extend_from_slice(bytemuck::cast_slice(values));
+        if T::SCALAR == Some(Scalar::F16) && !size_of_val(values).is_multiple_of(4) {
+            self.values.extend([0; 2]);
+        }
         let given = Given::Value(start..self.values.len());
         self.arguments.push((
             name,

@@ -21,6 +21,9 @@ pub(crate) fn scalar_value(scalar: Option<Scalar>) -> TokenStream {
 }
 
 fn number(scalar: Option<Scalar>) -> TokenStream {
+    if scalar == Some(Scalar::F16) {
+        return quote!(__tripod::half::f16);
+    }
     let name = format_ident!(
         "{}",
         scalar.map_or("u8".to_owned(), |scalar| scalar.to_string())
@@ -79,7 +82,8 @@ impl Types {
         if element.size() == stride {
             return self.value(element);
         }
-        let (number, count) = (number(element.scalar()), stride as usize / 4);
+        let count = (stride / element.scalar().map_or(1, Scalar::bytes)) as usize;
+        let number = number(element.scalar());
         quote!([#number; #count])
     }
 
@@ -104,12 +108,13 @@ impl Types {
         for (at, (member, end)) in members.iter().zip(ends).enumerate() {
             let (name, ty, doc) = (&names[at], &types[at], format!("`{}`.", member.layout));
             fields.extend(quote!(#[doc = #doc] pub #name: #ty,));
-            let words = (end - member.offset - member.layout.size()) as usize / 4;
-            if words > 0 {
+            let halves = (end - member.offset - member.layout.size()) as usize / 2;
+            if halves > 0 {
                 let padding = format_ident!("__padding{at}");
-                fields
-                    .extend(quote!(#[doc(hidden)] pub #padding: [::core::primitive::u32; #words],));
-                paddings.extend(quote!(#padding: [0; #words],));
+                fields.extend(
+                    quote!(#[doc(hidden)] pub #padding: [::core::primitive::u16; #halves],),
+                );
+                paddings.extend(quote!(#padding: [0; #halves],));
             }
         }
         let (ident, size, scalar) = (
@@ -132,7 +137,8 @@ impl Types {
                 }
             }
 
-            // SAFETY: every field is made of 4-byte numbers, so `repr(C)` leaves no gap.
+            // SAFETY: WGSL aligns each member at least as Rust does, and the rest is padding
+            // fields, so `repr(C)` leaves no gap.
             const _: () = ::core::assert!(::core::mem::size_of::<#ident>() == #size);
             unsafe impl __tripod::bytemuck::Zeroable for #ident {}
             unsafe impl __tripod::bytemuck::Pod for #ident {}

@@ -5,9 +5,11 @@
 
 mod races;
 
+use std::ops::Range;
+
 use tripod_compiler::BindingKind;
 use tripod_compiler::diagnostic::Diagnostic;
-use tripod_compiler::ir::{Program, Space, Span};
+use tripod_compiler::ir::{Program, Space, Span, WORD};
 
 use races::{Clock, Shadow, SubgroupClock, Touch};
 
@@ -46,6 +48,8 @@ pub(crate) struct Checker<'a> {
     workgroup: Clock,
     subgroups: SubgroupClock,
     shadows: Vec<Shadow>,
+    /// By memory, the bytes of its narrowest access, and so of each cell of its shadow.
+    grains: Vec<usize>,
     /// The loops that are running, the outermost first, with the rounds of each.
     loops: Vec<(Span, u64)>,
     rounds: u64,
@@ -56,7 +60,14 @@ pub(crate) struct Checker<'a> {
 
 impl<'a> Checker<'a> {
     pub(crate) fn new(program: &'a Program, settings: Settings) -> Self {
+        let mut grains = vec![WORD as usize; program.memories.len()];
+        program.body.walk(&mut |stmt| {
+            if let Some(address) = stmt.address().filter(|address| address.half) {
+                grains[address.memory.0 as usize] = address.unit() as usize;
+            }
+        });
         Self {
+            grains,
             program,
             settings,
             groups: Vec::new(),
@@ -115,8 +126,14 @@ impl<'a> Checker<'a> {
         self.report(Diagnostic::new(message).label(site.span, remark));
     }
 
-    /// Notes an access to a word that is in range.
-    pub(crate) fn access(&mut self, site: Site, invocation: usize, word: usize) {
+    /// Notes an access to bytes that are in range.
+    pub(crate) fn access(&mut self, site: Site, invocation: usize, bytes: Range<usize>) {
+        for byte in bytes.step_by(self.grains[site.memory]) {
+            self.touch(site, invocation, byte);
+        }
+    }
+
+    fn touch(&mut self, site: Site, invocation: usize, byte: usize) {
         let memory = &self.program.memories[site.memory];
         let (clock, shared) = match memory.space {
             _ if site.atomic => return,
@@ -131,7 +148,7 @@ impl<'a> Checker<'a> {
             writes: site.writes,
             span: site.span,
         };
-        let Some(cell) = self.shadows[site.memory].cell(word) else {
+        let Some(cell) = self.shadows[site.memory].cell(byte / self.grains[site.memory]) else {
             return self.report(Diagnostic::new(
                 "there is no memory left to look for races with",
             ));
@@ -156,24 +173,20 @@ impl<'a> Checker<'a> {
             }
             (false, _) => "put `workgroupBarrier()` between them, or use atomics",
         };
-        let finding = Diagnostic::new(format!(
-            "data race on `{}` at byte {}",
-            memory.name,
-            word * 4
-        ))
-        .label(
-            site.span,
-            format!("{} {} here", self.current(invocation), site.verb()),
-        )
-        .label(
-            earlier.span,
-            format!(
-                "{} {} here",
-                self.who(earlier.invocation.into(), when),
-                first.verb()
-            ),
-        )
-        .note(remedy);
+        let finding = Diagnostic::new(format!("data race on `{}` at byte {}", memory.name, byte))
+            .label(
+                site.span,
+                format!("{} {} here", self.current(invocation), site.verb()),
+            )
+            .label(
+                earlier.span,
+                format!(
+                    "{} {} here",
+                    self.who(earlier.invocation.into(), when),
+                    first.verb()
+                ),
+            )
+            .note(remedy);
         self.report(finding);
     }
 

@@ -104,7 +104,7 @@ impl Cell {
     }
 }
 
-/// A cell for each word of one variable, made a page at a time as they are touched.
+/// A cell for each word of one variable, or each half, made a page at a time as they are touched.
 #[derive(Default)]
 pub(super) struct Shadow(Vec<Vec<Cell>>);
 

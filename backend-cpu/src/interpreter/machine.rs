@@ -14,7 +14,7 @@ use crate::grid::Groups;
 use crate::memory::Words;
 use crate::native::{Frame, update_local, update_shared};
 
-/// The offset of a lane that is inactive or out of range. No memory is that long.
+/// The offset of a lane that is inactive or out of range. No memory is that long, even in halves.
 const NOWHERE: u32 = u32::MAX;
 
 pub(super) fn run<S: Simd>(
@@ -66,6 +66,15 @@ pub(super) fn run<S: Simd>(
         machine.block(&plan.body, &mut checker);
     }
     Some(())
+}
+
+/// Another thread may be writing the other half of the word.
+fn store_half(words: &[AtomicU32], offset: u32, value: u32) {
+    let shift = offset % 2 * 16;
+    let replace = |old: u32| Some((old & !(0xffff << shift)) | ((value & 0xffff) << shift));
+    if let Some(word) = words.get(offset as usize / 2) {
+        _ = word.fetch_update(Relaxed, Relaxed, replace);
+    }
 }
 
 pub(super) struct Machine<'a, S> {
@@ -252,6 +261,16 @@ impl<'a, S: Simd> Machine<'a, S> {
     fn load(&mut self, to: Home, access: &Access) {
         let read =
             |words: &[AtomicU32], at: u32| words.get(at as usize).map_or(0, |it| it.load(Relaxed));
+        if access.half {
+            self.load_with(to, access, move |words, at| {
+                (read(words, at / 2) >> (at % 2 * 16)) & 0xffff
+            });
+        } else {
+            self.load_with(to, access, read);
+        }
+    }
+
+    fn load_with(&mut self, to: Home, access: &Access, read: impl Fn(&[AtomicU32], u32) -> u32) {
         match to {
             Home::Slot(slot) => {
                 let offset = self.uniform_offset(access).unwrap_or(NOWHERE);
@@ -267,7 +286,11 @@ impl<'a, S: Simd> Machine<'a, S> {
 
     fn store(&mut self, access: &Access, from: Register) {
         let words = self.locate(access);
-        for (&offset, &value) in self.vectors.get(OFFSETS).iter().zip(self.vectors.get(from)) {
+        let lanes = self.vectors.get(OFFSETS).iter().zip(self.vectors.get(from));
+        if access.half {
+            return lanes.for_each(|(&offset, &value)| store_half(words, offset, value));
+        }
+        for (&offset, &value) in lanes {
             if let Some(word) = words.get(offset as usize) {
                 word.store(value, Relaxed);
             }

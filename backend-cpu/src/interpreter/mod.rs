@@ -113,8 +113,9 @@ enum Step {
     Probe(Box<probe::Probe>),
 }
 
-/// The address of one word.
+/// The address of one word, or of half a word, in which case it counts in halves throughout.
 struct Access {
+    half: bool,
     memory: usize,
     word: u32,
     /// Each index with its stride in words and its bound, as in the IR.

@@ -308,10 +308,11 @@ impl<'a> Planner<'a> {
                 Shape::Uniform => Home::Slot(self.slot(index.value)),
                 _ => Home::Register(self.register(index.value)),
             };
-            (home, index.stride / WORD, index.bound)
+            (home, index.stride / address.unit(), index.bound)
         });
-        let word = address.offset / WORD + word as u32;
+        let word = address.offset / address.unit() + word as u32;
         Access {
+            half: address.half,
             memory: address.memory.0 as usize,
             word,
             indexes: indexes.collect(),

@@ -193,6 +193,7 @@ impl<S: Simd> Machine<'_, S> {
             }
             word += index as usize * stride as usize;
         }
-        checker.access(site, lane, word);
+        let bytes = if access.half { 2 } else { 4 };
+        checker.access(site, lane, word * bytes..(word + 1) * bytes);
     }
 }

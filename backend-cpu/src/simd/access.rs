@@ -1,11 +1,12 @@
 //! Loads, stores and atomics for a gang.
 
-/// Lets a vector be read in one volatile access at any word.
-#[repr(C, packed(4))]
+/// Lets a vector be read in one volatile access at any half of a word.
+#[repr(C, packed(2))]
 #[derive(Clone, Copy)]
 pub(super) struct Unaligned<T>(pub(super) T);
 
-/// Defines them over a module's `Register`, `gather`, `scatter`, `load_masked` and `store_masked`.
+/// Defines them over a module's `Register`, `HalfRegister`, `gather`, `scatter`, `load_masked`
+/// and `store_masked`.
 macro_rules! access {
     ($with:ident) => {
         $with! {
@@ -131,6 +132,55 @@ macro_rules! access {
                         // SAFETY: only elements below the bound are written.
                         unsafe { scatter(array.add(at), index * STRIDE as u32, below(m, index, bound), word) }
                     }
+                }
+            }
+
+            #[inline]
+            pub unsafe fn gather_halves(base: *mut u16, offsets: Ints, m: Mask) -> Ints {
+                let mut halves = splat_int(0);
+                for_each_lane::<LANES>(m.to_bitmask(), |lane| {
+                    // SAFETY: the caller vouches for the halves of the active lanes.
+                    halves[lane] = unsafe { base.wrapping_add(offsets[lane] as usize).read_volatile() }.into();
+                });
+                halves
+            }
+
+            #[inline]
+            pub unsafe fn scatter_halves(base: *mut u16, offsets: Ints, m: Mask, a: Ints) {
+                for_each_lane::<LANES>(m.to_bitmask(), |lane| {
+                    // SAFETY: as in `gather_halves`.
+                    unsafe { base.wrapping_add(offsets[lane] as usize).write_volatile(a[lane] as u16) }
+                });
+            }
+
+            /// Like `load_run`.
+            #[inline]
+            pub unsafe fn load_half_run(array: *mut u16, first: u32, bound: u32) -> Ints {
+                if u64::from(first) + LANES as u64 > u64::from(bound) {
+                    $crate::simd::access::rarely();
+                    let index = linear(first, 1);
+                    // SAFETY: only lanes below the bound are read.
+                    return unsafe { gather_halves(array, index, index.simd_lt(bound)) };
+                }
+                // SAFETY: every lane is below the bound, and a register is only its lanes.
+                let halves = unsafe {
+                    let run = array.add(first as usize).cast::<Unaligned<HalfRegister>>();
+                    transmute::<HalfRegister, [u16; LANES]>(run.read_volatile().0)
+                };
+                Ints::load_array(token(), halves.map(u32::from))
+            }
+
+            /// Like `store_run`.
+            #[inline]
+            pub unsafe fn store_half_run(array: *mut u16, first: u32, bound: u32, m: Mask, a: Ints) {
+                if m.all_true() && u64::from(first) + LANES as u64 <= u64::from(bound) {
+                    let halves = a.to_array().map(|word| word as u16);
+                    // SAFETY: every lane is active and below the bound.
+                    unsafe { array.add(first as usize).cast::<[u16; LANES]>().write(halves) }
+                } else {
+                    let index = linear(first, 1);
+                    // SAFETY: only lanes below the bound are written.
+                    unsafe { scatter_halves(array, index, below(m, index, bound), a) }
                 }
             }
 

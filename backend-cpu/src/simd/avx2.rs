@@ -25,6 +25,7 @@ pub type Floats = f32x8<Avx2>;
 pub type Mask = mask32x8<Avx2>;
 type Signed = i32x8<Avx2>;
 type Register = __m256i;
+type HalfRegister = __m128i;
 const FUSES: bool = true;
 
 arithmetic!(__with_avx2);

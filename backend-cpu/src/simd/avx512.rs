@@ -25,6 +25,7 @@ pub type Floats = f32x16<Avx512>;
 pub type Mask = mask32x16<Avx512>;
 type Signed = i32x16<Avx512>;
 type Register = __m512i;
+type HalfRegister = __m256i;
 const FUSES: bool = true;
 
 arithmetic!(__with_avx512);

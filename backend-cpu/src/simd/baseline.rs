@@ -62,6 +62,7 @@ pub type Ints = u32x4<Token>;
 pub type Floats = f32x4<Token>;
 pub type Mask = mask32x4<Token>;
 type Signed = i32x4<Token>;
+type HalfRegister = u64;
 const FUSES: bool = cfg!(target_arch = "aarch64");
 
 arithmetic!(__with_baseline);

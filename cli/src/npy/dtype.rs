@@ -64,7 +64,7 @@ impl Dtype {
         };
         Self::Plain {
             kind,
-            bytes: 4,
+            bytes: scalar.bytes() as usize,
             big_endian: cfg!(target_endian = "big"),
         }
     }

@@ -1,8 +1,9 @@
-//! One number from a file or the command line, on its way to a 32-bit binding.
+//! One number from a file or the command line, on its way to a binding.
 
 use std::str::FromStr;
 
 use anyhow::{Context as _, Error, Result, bail};
+use half::f16;
 use tripod::Scalar;
 
 /// Holds any of NumPy's integers and floats exactly.
@@ -23,11 +24,22 @@ impl Number {
                 }
                 Ok(rounded.to_bits())
             }
+            (Self::Float(value), Scalar::F16) => {
+                let rounded = f16::from_f64(value);
+                if rounded.is_infinite() && value.is_finite() {
+                    bail!("{value:e} does not fit f16");
+                }
+                Ok(rounded.to_bits().into())
+            }
             (Self::Float(value), _) => bail!("{value:?} is a float, but {scalar} is needed"),
             (Self::Integer(value), _) => {
                 let bits = match scalar {
                     Scalar::U32 => u32::try_from(value).ok(),
                     Scalar::I32 => i32::try_from(value).ok().map(i32::cast_unsigned),
+                    Scalar::F16 => {
+                        let half = f16::from_f64(value as f64);
+                        (half.to_f64() == value as f64).then(|| half.to_bits().into())
+                    }
                     _ => (value as f32 as i128 == value).then(|| (value as f32).to_bits()),
                 };
                 bits.with_context(|| format!("the integer {value} does not fit {scalar}"))
@@ -51,7 +63,8 @@ impl FromStr for Number {
             }
             _ => digits.parse().ok(),
         };
-        let float = || (lower.parse().ok()).or_else(|| lower.strip_suffix('f')?.parse().ok());
+        let float =
+            || (lower.parse().ok()).or_else(|| lower.strip_suffix(['f', 'h'])?.parse().ok());
         integer
             .map(Self::Integer)
             .or_else(|| float().map(Self::Float))

@@ -80,7 +80,7 @@ impl<'a> Contents<'a> {
             Dtype::Record(_) => ensure!(!has_records || given.has_fields_of(&dtype), wrong_type()),
             Dtype::Plain { kind, .. } => {
                 ensure!(
-                    *kind != 'f' || layout.scalar() == Some(Scalar::F32),
+                    *kind != 'f' || matches!(layout.scalar(), Some(Scalar::F32 | Scalar::F16)),
                     wrong_type()
                 );
                 check_rows(packing, layout, shape)?;

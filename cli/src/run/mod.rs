@@ -228,7 +228,9 @@ fn launch(
         let size = contents.packing.bytes();
         let buffer = match (kind, contents.bytes.take()) {
             (BindingKind::Uniform | BindingKind::Immediate, bytes) => {
-                call = call.values(name, &bytes.unwrap_or_else(|| vec![0; size]));
+                let mut bytes = bytes.unwrap_or_default();
+                bytes.resize(size.next_multiple_of(4), 0);
+                call = call.values(name, &bytes);
                 stream.device().alloc(0)
             }
             (_, Some(bytes)) => stream.upload(&bytes),

@@ -8,8 +8,6 @@ use tripod_compiler::layout::Layout;
 
 use crate::npy::{Dtype, Field, Number};
 
-const WORD: usize = 4;
-
 /// A binding's type, with a length for the run-time array that it may end in.
 #[derive(Clone, Copy)]
 pub struct Packing<'a> {
@@ -148,10 +146,14 @@ impl<'a> Packing<'a> {
         bytes.resize(self.bytes(), 0);
         let mut numbers = numbers.enumerate();
         self.for_each_run(0, &mut |range, scalar| {
-            for (word, (index, number)) in bytes[range].chunks_mut(WORD).zip(&mut numbers) {
+            let slots = bytes[range].chunks_mut(scalar.bytes() as usize);
+            for (slot, (index, number)) in slots.zip(&mut numbers) {
                 let bits = number.to_bits(scalar);
                 let bits = bits.with_context(|| format!("at index {index}"))?;
-                word.copy_from_slice(&bits.to_ne_bytes());
+                match scalar {
+                    Scalar::F16 => slot.copy_from_slice(&(bits as u16).to_ne_bytes()),
+                    _ => slot.copy_from_slice(&bits.to_ne_bytes()),
+                }
             }
             Ok(())
         })?;
@@ -178,7 +180,7 @@ impl<'a> Packing<'a> {
     ) -> Result<()> {
         let bytes = self.bytes();
         match (self.layout.scalar(), self.layout, self.elements()) {
-            (Some(scalar), ..) if bytes == WORD * self.numbers() => {
+            (Some(scalar), ..) if bytes == scalar.bytes() as usize * self.numbers() => {
                 visit(start..start + bytes, scalar)
             }
             (_, _, Some((element, count, stride))) => {

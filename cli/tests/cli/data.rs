@@ -26,6 +26,21 @@ fn files_typed_values_zeros_and_overrides_meet_in_one_run() {
 }
 
 #[test]
+fn halves_and_immediates_are_read_and_written() {
+    let folder = Folder::with(
+        "enable f16;
+        var<immediate> scale: f16;
+        @group(0) @binding(0) var<storage, read_write> data: array<f16>;
+        @compute @workgroup_size(1) fn main() { data[1] *= scale; }",
+    );
+    folder
+        .run("--in data=1,0.75h --in scale=-2 --out data=y.npy")
+        .succeeds();
+    let wanted = [1.0, -1.5].map(half::f16::from_f32);
+    folder.assert_npy("y.npy", "'<f2'", "(2,)", &wanted);
+}
+
+#[test]
 fn wgsl_may_be_saved_as_windows_saves_it() {
     let text = format!("\u{feff}// café\n{SAXPY}").replace('\n', "\r\n");
     let utf16 = text.encode_utf16().flat_map(u16::to_le_bytes).collect();

@@ -24,6 +24,9 @@ pub use subgroup::SubgroupOp;
 /// The bytes that a scalar takes in memory.
 pub const WORD: u32 = 4;
 
+/// The same for an `f16` in a binding.
+const HALF: u32 = 2;
+
 /// What one invocation of a kernel does.
 #[derive(Clone, Debug)]
 pub struct Program {
@@ -115,6 +118,9 @@ pub struct Address {
     pub offset: u32,
     /// The parts known only at run time.
     pub indexes: Vec<Index>,
+    /// Whether the place is half a word of a binding. A load or a store then moves the lower 16
+    /// bits of one integer, and leaves the other half of the word to others.
+    pub half: bool,
 }
 
 /// One run-time index of an [`Address`].
@@ -276,7 +282,13 @@ impl Address {
             memory,
             offset: 0,
             indexes: Vec::new(),
+            half: false,
         }
+    }
+
+    /// The bytes of each value that is moved. The offset and the strides are multiples of it.
+    pub fn unit(&self) -> u32 {
+        if self.half { HALF } else { WORD }
     }
 }
 

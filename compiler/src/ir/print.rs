@@ -61,7 +61,8 @@ impl Display for Address {
         });
         let offset = (self.offset != 0 || self.indexes.is_empty()).then(|| self.offset.to_string());
         let terms: Vec<String> = indexes.chain(offset).collect();
-        write!(f, "m{}[{}]", self.memory.0, terms.join(" + "))
+        let width = if self.half { "half " } else { "" };
+        write!(f, "{width}m{}[{}]", self.memory.0, terms.join(" + "))
     }
 }
 

@@ -8,7 +8,7 @@ use crate::ir::Binary::{self, Add, And, FAdd, FEq, FLt, FMax, FMul, MaxS, MinS, 
 use crate::ir::Binary::{Shl, ShrS, ShrU, Sub, Xor};
 use crate::ir::Unary::{FAbs, FloatToSigned, Floor, FromBits, FromHalf, SignedToFloat};
 use crate::ir::Unary::{ToBits, ToHalf, Trunc};
-use crate::ir::{Builder, Value};
+use crate::ir::{Builder, Type, Value};
 
 const SIGN_BIT: u32 = 1 << 31;
 const FRACTION_BITS: u32 = 23;
@@ -105,6 +105,30 @@ impl Builder {
 
     pub(super) fn unpack_halves(&mut self, word: Value) -> [Value; 2] {
         [word, self.binary(ShrU, word, int(16))].map(|half| self.unary(FromHalf, half))
+    }
+
+    /// `halves` tells whether the scalars are `f16`, before and after.
+    pub(super) fn bitcast(&mut self, scalars: &[Value], to: Type, halves: [bool; 2]) -> Vec<Value> {
+        let words = match halves {
+            [true, true] => return scalars.to_vec(),
+            [true, false] => scalars
+                .as_chunks()
+                .0
+                .iter()
+                .map(|&[low, high]| self.pack_halves(low, high))
+                .collect(),
+            [false, _] => scalars.to_vec(),
+        };
+        let mut result = Vec::new();
+        for word in words {
+            if halves[1] {
+                let bits = self.reinterpret(word, Type::I32);
+                result.extend(self.unpack_halves(bits));
+            } else {
+                result.push(self.reinterpret(word, to));
+            }
+        }
+        result
     }
 
     /// The nearest float that an `f16` can hold.

@@ -6,6 +6,7 @@ use naga::{Expression, Handle, Literal, RelationalFunction, ScalarKind, TypeInne
 
 use super::arithmetic::{Typed, broadcast};
 use super::{Frame, Lowering, Operand, Pointer, Result};
+use crate::Capability;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Address, Binary, Input, MemoryId, Op, Value, WORD};
 use crate::layout::{self, Packing};
@@ -179,13 +180,39 @@ impl<'a> Lowering<'a> {
                     .collect()
             }
             Expression::Bitcast { expr, ty } => {
-                let to = self.dense(ty)?.ir_type();
-                let scalars = self.scalars(f, expr)?;
-                scalars.iter().map(|&a| self.b.reinterpret(a, to)).collect()
+                let (to, scalars) = (self.dense(ty)?.ir_type(), self.scalars(f, expr)?);
+                let halves = [expr, at].map(|it| self.is_half(f, it));
+                self.b.bitcast(&scalars, to, halves)
             }
             _ => return self.unsupported("this expression"),
         };
-        Ok(Operand::Scalars(scalars.into()))
+        Ok(match f.function.expressions[at] {
+            Expression::Binary { .. } | Expression::Math { .. } | Expression::As { .. } => {
+                self.rounded(f, at, scalars)
+            }
+            _ => Operand::Scalars(scalars.into()),
+        })
+    }
+
+    /// Whether it is a scalar, vector or matrix of `f16`.
+    fn is_half(&self, f: &Frame<'a>, at: Handle<Expression>) -> bool {
+        f.info[at].ty.inner_with(&self.module.types).scalar() == Some(naga::Scalar::F16)
+    }
+
+    /// Arithmetic on `f16` is done in `f32`, and its result is rounded here.
+    pub(super) fn rounded(
+        &mut self,
+        f: &Frame<'a>,
+        at: Handle<Expression>,
+        mut scalars: Vec<Value>,
+    ) -> Operand {
+        if self.is_half(f, at) {
+            self.layouts.requires.insert(Capability::F16);
+            scalars
+                .iter_mut()
+                .for_each(|x| *x = self.b.round_to_half(*x));
+        }
+        Operand::Scalars(scalars.into())
     }
 
     fn global(&mut self, global: Handle<naga::GlobalVariable>) -> Result<Pointer> {
@@ -259,9 +286,13 @@ impl<'a> Lowering<'a> {
         Ok(self.constants.entry(at).or_insert(scalars.into()).clone())
     }
 
-    fn literal(&self, literal: Literal) -> Result<Value> {
+    fn literal(&mut self, literal: Literal) -> Result<Value> {
         match literal {
             Literal::F32(value) => Ok(Value::float(value)),
+            Literal::F16(value) => {
+                self.layouts.requires.insert(Capability::F16);
+                Ok(Value::float(value.to_f32()))
+            }
             Literal::U32(value) => Ok(Value::int(value)),
             Literal::I32(value) => Ok(Value::int(value as u32)),
             Literal::Bool(value) => Ok(Value::bool(value)),

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::{Lowering, Pointer, Result};
-use crate::ir::{Address, AtomicOp, Builder, Index, Space, StmtKind, Type, Value, WORD};
+use crate::Scalar;
+use crate::ir::{Address, AtomicOp, Builder, Index, Space, StmtKind, Type, Unary, Value, WORD};
 use crate::layout::Layout;
 
 impl Pointer {
@@ -42,9 +43,17 @@ impl Pointer {
     }
 }
 
+fn half_after(address: &Address, words: u32) -> Address {
+    Address {
+        offset: address.offset + words * WORD,
+        half: true,
+        ..address.clone()
+    }
+}
+
 impl Lowering<'_> {
     pub(super) fn variable(&mut self, name: &str, space: Space, layout: Arc<Layout>) -> Pointer {
-        let memory = self.b.memory(name, space, layout.size());
+        let memory = self.b.memory(name, space, layout.padded_size());
         self.b.memories[memory.0 as usize].runtime_array = layout.runtime_array();
         Pointer {
             address: Address::start_of(memory),
@@ -107,6 +116,7 @@ impl Lowering<'_> {
                         let old = self.atomic(AtomicOp::Load, address, Vec::new());
                         scalars.push(self.b.reinterpret(old, element.ir_type()));
                     }
+                    Layout::Scalar(Scalar::F16) => scalars.extend(self.load_halves(address, count)),
                     _ => scalars.extend(
                         self.b
                             .load(address, &vec![element.ir_type(); count as usize]),
@@ -129,14 +139,48 @@ impl Lowering<'_> {
         pointer
             .layout
             .for_each_run(pointer.address.offset, &mut |offset, element, count| {
-                let values = rest.by_ref().take(count as usize).collect();
-                if let Layout::Atomic(_) = element {
-                    self.atomic(AtomicOp::Store, pointer.at(offset), values);
-                } else {
-                    self.b.push(StmtKind::Store(pointer.at(offset), values));
+                let values: Vec<Value> = rest.by_ref().take(count as usize).collect();
+                let address = pointer.at(offset);
+                match element {
+                    Layout::Atomic(_) => _ = self.atomic(AtomicOp::Store, address, values),
+                    Layout::Scalar(Scalar::F16) => self.store_halves(address, &values),
+                    _ => self.b.push(StmtKind::Store(address, values)),
                 }
             });
         Ok(())
+    }
+
+    /// A vector starts on a word, so its pairs move as whole words.
+    fn load_halves(&mut self, address: Address, count: u32) -> Vec<Value> {
+        let (last, mut halves) = (half_after(&address, count / 2), Vec::new());
+        if count > 1 {
+            for word in self.b.load(address, &vec![Type::I32; count as usize / 2]) {
+                halves.extend(self.b.unpack_halves(word));
+            }
+        }
+        if count % 2 == 1 {
+            let bits = self.b.load(last, &[Type::I32])[0];
+            halves.push(self.b.unary(Unary::FromHalf, bits));
+        }
+        halves
+    }
+
+    fn store_halves(&mut self, address: Address, halves: &[Value]) {
+        let (pairs, rest) = halves.as_chunks();
+        if let [last] = *rest {
+            let bits = self.b.unary(Unary::ToHalf, last);
+            self.b.push(StmtKind::Store(
+                half_after(&address, pairs.len() as u32),
+                vec![bits],
+            ));
+        }
+        if !pairs.is_empty() {
+            let words = pairs
+                .iter()
+                .map(|&[low, high]| self.b.pack_halves(low, high))
+                .collect();
+            self.b.push(StmtKind::Store(address, words));
+        }
     }
 
     /// Gives the old bits.

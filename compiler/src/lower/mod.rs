@@ -244,7 +244,7 @@ fn describe(
         Layout::Array { stride, .. } => *stride,
         _ => layout.size(),
     };
-    let sizes = (layout.size().into(), element_bytes.into());
+    let sizes = (layout.padded_size().into(), element_bytes.into());
     let type_name = layout.to_string();
     Binding::from_parts(
         name,

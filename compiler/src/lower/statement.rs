@@ -179,7 +179,7 @@ impl<'a> Lowering<'a> {
                 let typed = self.typed(f, *argument)?;
                 let collect = |&value| self.collect(*op, *collective_op, typed.kind, value);
                 let scalars: Vec<Value> = typed.scalars.iter().map(collect).collect();
-                f.define(*result, Operand::Scalars(scalars.into()));
+                f.define(*result, self.rounded(f, *result, scalars));
             }
             _ => return self.unsupported("this statement"),
         }

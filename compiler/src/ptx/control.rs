@@ -47,6 +47,10 @@ impl<'a> Writer<'a> {
                     self.copy(&operand(*var), "1", var.ty);
                 }
                 StmtKind::Let(var, op) => self.operation(*var, *op),
+                StmtKind::Load(vars, address) if address.half => self.load_half(vars[0], address),
+                StmtKind::Store(address, values) if address.half => {
+                    self.store_half(address, values[0])
+                }
                 StmtKind::Load(vars, address) => self.load(vars, address, &mut fetches, at),
                 StmtKind::Store(address, values) => self.store(address, values),
                 StmtKind::Atomic(old, op, address, values) => {

@@ -55,6 +55,9 @@ impl Fetches {
                 effects += usize::from(!matches!(stmt.kind, StmtKind::Let(..)));
                 continue;
             };
+            if address.half {
+                continue;
+            }
             let fixed = program.memory(address.memory).space.is_read_only();
             let era = if fixed { 0 } else { effects };
             let key = (
@@ -254,6 +257,21 @@ impl Writer<'_> {
             );
             done += count;
         }
+    }
+
+    pub(super) fn load_half(&mut self, var: Var, address: &Address) {
+        let (place, to) = (self.locate(address), operand(var));
+        if !place.guard.is_empty() {
+            self.copy(&to, "0", Type::I32);
+        }
+        let from = place.at(address.offset);
+        emit!(self, "{}ld.{}.u16 {to}, {from}", place.guard, place.space);
+    }
+
+    pub(super) fn store_half(&mut self, address: &Address, value: Value) {
+        let (place, from) = (self.locate(address), self.register(value));
+        let to = place.at(address.offset);
+        emit!(self, "{}st.{}.u16 {to}, {from}", place.guard, place.space);
     }
 
     pub(super) fn atomic(&mut self, old: Var, op: AtomicOp, address: &Address, values: &[Value]) {

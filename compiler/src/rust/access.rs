@@ -8,7 +8,7 @@ use super::{Writer, emit};
 use crate::analysis::Shape;
 use crate::ir::{Address, AtomicOp, Index, MemoryId, Space, Type, Value, Var, WORD};
 
-/// An address, split by the shapes of its indexes.
+/// An address, split by the shapes of its indexes. For half a word, it counts in halves.
 struct Place {
     /// The pointer after the constant and uniform parts.
     pointer: String,
@@ -104,17 +104,21 @@ impl Writer<'_> {
         } else {
             format!("p{}", address.memory.0)
         };
+        let unit = address.unit();
+        if address.half {
+            pointer += ".cast::<u16>()";
+        }
         let mut terms: Vec<String> = uniform
             .iter()
             .map(|index| {
                 format!(
                     "{} as usize * {}",
                     self.scalar(index.value),
-                    index.stride / WORD
+                    index.stride / unit
                 )
             })
             .collect();
-        terms.extend((address.offset > 0).then(|| (address.offset / WORD).to_string()));
+        terms.extend((address.offset > 0).then(|| (address.offset / unit).to_string()));
         if !terms.is_empty() {
             pointer += &format!(".add(({}){step})", terms.join(" + "));
         }
@@ -130,10 +134,10 @@ impl Writer<'_> {
                 if allow_runs
                     && !is_own
                     && shape(index) == Shape::Linear(1)
-                    && matches!(index.stride / WORD, 1 | 2 | 4) =>
+                    && matches!((index.stride / unit, address.half), (1, _) | (2 | 4, false)) =>
             {
                 Form::Run(
-                    index.stride / WORD,
+                    index.stride / unit,
                     self.scalar(index.value),
                     bound(address, index),
                 )
@@ -147,7 +151,7 @@ impl Writer<'_> {
                 .to_owned();
                 let mut mask = "m".to_owned();
                 for index in other {
-                    let (value, words) = (self.vector(index.value), index.stride / WORD);
+                    let (value, words) = (self.vector(index.value), index.stride / unit);
                     offsets = format!("v::advance({offsets}, {value}, {words}{step})");
                     mask = format!("v::below({mask}, {value}, {})", bound(address, index));
                 }
@@ -285,6 +289,39 @@ impl Writer<'_> {
             Some(test) => emit!(self, "if {test} {{ {} }}", writes.join(" ")),
             None => writes.iter().for_each(|write| self.line(write)),
         }
+    }
+
+    pub(super) fn load_half(&mut self, var: Var, address: &Address) {
+        let place = self.place(address, true);
+        let pointer = &place.pointer;
+        let read = match &place.form {
+            Form::Run(_, first, bound) => format!("v::load_half_run({pointer}, {first}, {bound})"),
+            Form::Scattered(offsets, mask) => {
+                format!("v::gather_halves({pointer}, {offsets}, {mask})")
+            }
+            Form::Single | Form::Own => {
+                let read = place.guard(format!("{pointer}.read_volatile() as u32"), "0");
+                return self.define(var, read, Shape::Uniform);
+            }
+        };
+        self.define(var, place.guard(read, "v::splat_int(0)"), Shape::Varying);
+    }
+
+    pub(super) fn store_half(&mut self, address: &Address, value: Value) {
+        let place = self.place(address, true);
+        let (pointer, words) = (&place.pointer, self.words(value));
+        let write = match &place.form {
+            Form::Run(_, first, bound) => {
+                format!("v::store_half_run({pointer}, {first}, {bound}, m, {words})")
+            }
+            Form::Scattered(offsets, mask) => {
+                format!("v::scatter_halves({pointer}, {offsets}, {mask}, {words})")
+            }
+            Form::Single | Form::Own => {
+                format!("{pointer}.write_volatile({} as u16)", self.one_word(value))
+            }
+        };
+        emit!(self, "{};", place.guard(write, ""));
     }
 
     pub(super) fn zero(&mut self, memory: MemoryId) {

@@ -59,6 +59,8 @@ impl<'a> Writer<'a> {
     fn stmt(&mut self, stmt: &'a Stmt) {
         match &stmt.kind {
             StmtKind::Let(var, op) => emit!(self, "v{} = {};", var.id, self.op(*var, *op)),
+            StmtKind::Load(vars, address) if address.half => self.load_half(vars[0], address),
+            StmtKind::Store(address, values) if address.half => self.store_half(address, values[0]),
             StmtKind::Load(vars, address) => self.load(vars, address),
             StmtKind::Store(address, values) => self.store(address, values),
             StmtKind::Atomic(var, op, address, values) => self.atomic(*var, *op, address, values),

@@ -205,7 +205,9 @@ impl<'a> Writer<'a> {
 
     fn is_preloaded(&self, address: &crate::ir::Address) -> bool {
         let space = &self.program.memory(address.memory).space;
-        matches!(space, Space::Binding(_, BindingKind::Uniform)) && address.indexes.is_empty()
+        matches!(space, Space::Binding(_, BindingKind::Uniform))
+            && address.indexes.is_empty()
+            && !address.half
     }
 
     /// Runs one phase for each gang of the workgroup.

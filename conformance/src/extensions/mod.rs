@@ -1,6 +1,7 @@
 //! The parts of WGSL that a device may lack. One that does must refuse the kernel by name.
 
 mod float_atomics;
+mod halves;
 mod immediates;
 mod subgroups;
 
@@ -14,6 +15,7 @@ pub(crate) fn add(group: &mut Group) {
     immediates::add(group);
     float_atomics::add(group);
     subgroups::add(group);
+    halves::add(group);
 }
 
 /// Goes on if the device has `capability`, which `kernel` needs, and skips once it has refused it.

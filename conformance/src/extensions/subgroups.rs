@@ -107,7 +107,7 @@ const DIVERGE: &[Column] = &[
         _ => it.all().filter(|x| x % 2 == 1).reduce(|a, b| a ^ b),
     }),
     ("in_a_loop", |it| {
-        let adds = |x: u32, round| round < x % 7 && !(x >> round).is_multiple_of(4);
+        let adds = |x: u32, round: u32| round < x % 7 && !(x >> round).is_multiple_of(4);
         let rounds = (0..7).filter(|&round| adds(it.x, round));
         sum(rounds.flat_map(|round| it.all().filter(move |&x| adds(x, round))))
     }),
