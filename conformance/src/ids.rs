@@ -10,16 +10,27 @@ use crate::check::{Check, Stop};
 use crate::contract::proxy::Proxy;
 use crate::rig::Rig;
 
-tripod::kernels!(mod grid = "kernels/grid.wgsl");
+tripod::kernels! {
+    mod grid = "kernels/grid.wgsl";
+    mod workgroup_1 = "kernels/ids.wgsl" { override X = 1; override Y = 1; override Z = 1; };
+    mod workgroup_7 = "kernels/ids.wgsl" { override X = 7; override Y = 1; override Z = 1; };
+    mod workgroup_100 = "kernels/ids.wgsl" { override X = 100; override Y = 1; override Z = 1; };
+    mod workgroup_256 = "kernels/ids.wgsl" { override X = 256; override Y = 1; override Z = 1; };
+    mod workgroup_8x8 = "kernels/ids.wgsl" { override X = 8; override Y = 8; override Z = 1; };
+    mod workgroup_16x16 = "kernels/ids.wgsl" { override X = 16; override Y = 16; override Z = 1; };
+    mod workgroup_24x2 = "kernels/ids.wgsl" { override X = 24; override Y = 2; override Z = 1; };
+    mod workgroup_8x3 = "kernels/ids.wgsl" { override X = 8; override Y = 3; override Z = 1; };
+    mod workgroup_1x19 = "kernels/ids.wgsl" { override X = 1; override Y = 19; override Z = 1; };
+    mod workgroup_3x5x2 = "kernels/ids.wgsl" { override X = 3; override Y = 5; override Z = 2; };
+    mod workgroup_4x4x4 = "kernels/ids.wgsl" { override X = 4; override Y = 4; override Z = 4; };
+    mod workgroup_16x1x3 = "kernels/ids.wgsl" { override X = 16; override Y = 1; override Z = 3; };
+    mod workgroup_32x32 = "kernels/ids.wgsl" { override X = 32; override Y = 32; override Z = 1; };
+}
 
 type Launcher = for<'a> fn([u32; 3], ViewMut<'a, [u32; 4]>, ViewMut<'a, u32>) -> Call<'a>;
 
 macro_rules! shapes {
     ($($name:ident: $x:tt $y:tt $z:tt),+) => {
-        tripod::kernels! {
-            $(mod $name = "kernels/ids.wgsl" { override X = $x; override Y = $y; override Z = $z; };)+
-        }
-
         const SHAPES: &[(&str, [u32; 3], Launcher)] = &[
             $((stringify!($name), [$x, $y, $z], |extent, records, visits| $name::record(extent, records, visits))),+
         ];
