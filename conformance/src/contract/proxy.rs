@@ -43,8 +43,15 @@ impl Proxy {
     }
 
     pub(crate) fn with_limits(rig: &Rig, limits: Limits) -> Check<(Arc<Self>, Rig)> {
+        Self::with_info(rig, |info| info.limits = limits)
+    }
+
+    pub(crate) fn with_info(
+        rig: &Rig,
+        change: impl FnOnce(&mut DeviceInfo),
+    ) -> Check<(Arc<Self>, Rig)> {
         let (inner, mut info) = (rig.device.backend().clone(), rig.device.info().clone());
-        info.limits = limits;
+        change(&mut info);
         let (calls, failures) = Default::default();
         let proxy = Arc::new(Self {
             inner,

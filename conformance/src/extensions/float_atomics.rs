@@ -1,8 +1,6 @@
 //! `atomic<f32>`.
 
-use tripod::Capability;
-
-use super::require;
+use super::{refused_without, require};
 use crate::case::Group;
 use crate::check::{Check, same};
 use crate::rig::Rig;
@@ -10,13 +8,16 @@ use crate::rig::Rig;
 tripod::kernels!(mod kernels = "kernels/extensions/float_atomics.wgsl");
 
 pub(super) fn add(group: &mut Group) {
+    group.plain("without_f32_atomics", |rig| {
+        refused_without(rig, kernels::accumulate::kernel(), "f32_atomics")
+    });
     group.kernel("f32_atomics_lose_no_update", lose_no_update);
 }
 
 /// Every sum is exact, so the order of the additions does not matter.
 fn lose_no_update(rig: &Rig) -> Check {
     const COUNT: usize = 48 * 400;
-    require(rig, kernels::accumulate::kernel(), Capability::F32Atomics)?;
+    require(rig, kernels::accumulate::kernel())?;
     let steps = |size: f32| (0..COUNT).map(move |at| at as f32 * size);
     let (mut totals, mut tickets) = (rig.input(&[0f32; 4])?, rig.output::<f32>(COUNT)?);
     let mut cells = rig.input(&Vec::from_iter(steps(1.0)))?;

@@ -5,10 +5,11 @@ mod halves;
 mod immediates;
 mod subgroups;
 
-use tripod::{Capability, Kernel};
+use tripod::{Capabilities, Kernel};
 
 use crate::case::Group;
-use crate::check::{Check, Stop, ensure, refused};
+use crate::check::{Check, Stop, refused};
+use crate::contract::proxy::Proxy;
 use crate::rig::Rig;
 
 pub(crate) fn add(group: &mut Group) {
@@ -18,20 +19,22 @@ pub(crate) fn add(group: &mut Group) {
     halves::add(group);
 }
 
-/// Goes on if the device has `capability`, which `kernel` needs, and skips once it has refused it.
-fn require(rig: &Rig, kernel: &Kernel, capability: Capability) -> Check {
-    let (name, device) = (kernel.name(), rig.device.name());
-    let requires = &kernel.interface().requires;
-    ensure!(requires == &[capability], "`{name}` requires {requires:?}");
-    if rig.device.info().capabilities.has(capability) {
-        return Ok(());
+/// Skips the case unless the device has all that `kernel` requires.
+fn require(rig: &Rig, kernel: &Kernel) -> Check {
+    let (capabilities, requires) = (rig.device.info().capabilities, &kernel.interface().requires);
+    match requires.iter().find(|&&it| !capabilities.has(it)) {
+        Some(missing) => Err(Stop::Skip(format!("it lacks the capability `{missing}`"))),
+        None => Ok(()),
     }
+}
+
+/// Checks that `kernel` is refused by a device with no capabilities, for want of this one.
+fn refused_without(rig: &Rig, kernel: &Kernel, capability: &str) -> Check {
+    let (_, rig) = Proxy::with_info(rig, |info| info.capabilities = Capabilities::default())?;
+    let (name, device) = (kernel.name(), rig.device.name());
     let message = format!(
         "kernel `{name}` needs the capability `{capability}`, which {device} does not have; use \
          another device, such as `cpu`"
     );
-    refused(rig.device.load(kernel), &message)?;
-    Err(Stop::Skip(format!(
-        "it lacks the capability `{capability}`"
-    )))
+    refused(rig.device.load(kernel), &message)
 }

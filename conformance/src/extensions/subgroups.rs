@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use tripod::{Capability, Kernel, View, ViewMut};
+use tripod::{Kernel, View, ViewMut};
 
-use super::require;
+use super::{refused_without, require};
 use crate::case::Group;
 use crate::check::{Check, ensure};
 use crate::random;
@@ -123,6 +123,9 @@ const DIVERGE: &[Column] = &[
 type Suite = (fn() -> &'static Kernel, &'static [Column], fn(u32) -> bool);
 
 pub(super) fn add(group: &mut Group) {
+    group.plain("without_subgroups", |rig| {
+        refused_without(rig, kernels::combine::kernel(), "subgroups")
+    });
     let suites: [Suite; 3] = [
         (kernels::combine::kernel, COMBINE, |x| x % 5 != 0),
         (kernels::exchange::kernel, EXCHANGE, |_| true),
@@ -138,7 +141,7 @@ pub(super) fn add(group: &mut Group) {
 }
 
 fn check(rig: &Rig, (kernel, columns, takes_part): Suite, column: usize) -> Check {
-    require(rig, kernel(), Capability::Subgroups)?;
+    require(rig, kernel())?;
     // Nobody in the first workgroup sits out, since whole subgroups may take a faster way.
     let mut values = random::words(31, COUNT);
     values[..INVOCATIONS]
