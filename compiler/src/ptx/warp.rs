@@ -126,6 +126,8 @@ impl Writer<'_> {
         emit!(self, "setp.eq.s32 {stays}, %leaving, {}", scope.label.0);
         emit!(self, "selp.b32 %leaving, -1, %leaving, {stays}");
         if !self.masks.tracked[&scope.label] {
+            // Lanes that ran ahead could come round again, and meet the rest inside the scope.
+            emit!(self, "bar.warp.sync {entered}");
             return self.copy("%active", entered, Type::I32);
         }
         emit!(self, "setp.eq.s32 {stays}, %leaving, -1");

@@ -109,6 +109,14 @@ fn diverge(ids: Ids) {
     }
     put(total);
     put(first_match(x));
+    // The outer loop has a length that the compiler cannot know.
+    var count = 0u;
+    for (var outer = 0u; outer < min(ids.size, 3); outer++) {
+        for (var inner = 0u; inner < x % 4; inner++) {
+            count += subgroupAdd(1u);
+        }
+    }
+    put(count);
     put(subgroupAdd(x));
     workgroupBarrier();
     put(subgroupInclusiveAdd(x));

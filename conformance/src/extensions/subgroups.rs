@@ -115,6 +115,9 @@ const DIVERGE: &[Column] = &[
         let bit = |x: u32| x.trailing_zeros().min(3);
         Some(count(it.all(), |x| bit(x) == bit(it.x)) * if bit(it.x) == 3 { 100 } else { 1 })
     }),
+    ("in_nested_loops", |it| {
+        sum((0..it.x % 4).map(|inner| 3 * count(it.all(), |x| inner < x % 4)))
+    }),
     ("after_divergence", |it| sum(it.all())),
     ("after_a_barrier", |it| sum(it.before().chain([it.x]))),
 ];
