@@ -21,6 +21,7 @@ mod event;
 mod fill;
 mod gpu;
 mod pipeline;
+mod pointers;
 mod queue;
 mod readback;
 #[cfg(test)]

@@ -1,11 +1,13 @@
 //! Compiles a kernel, with a layout of exactly the bindings that it uses.
 
+use std::borrow::Cow;
 use std::num::NonZeroU64;
 use std::thread;
 
 use tripod_core::{Binding, BindingKind, Interface, Kernel, Result};
 
 use crate::gpu::Gpu;
+use crate::pointers::with_whole_arguments;
 
 /// wgpu's compiler recurses as deeply as a kernel nests, and the caller's stack may be small.
 const COMPILER_STACK_BYTES: usize = 256 << 20;
@@ -92,11 +94,14 @@ impl Pipeline {
 
 fn shader(gpu: &Gpu, kernel: &Kernel) -> Result<wgpu::ShaderModule> {
     let mut messages = Vec::new();
-    let name = kernel.name();
+    let (name, source) = (kernel.name(), kernel.source_for_naga());
     let module = gpu.create(format_args!("load kernel `{name}`"), |device| {
         let module = device.create_shader_module(wgpu::ShaderModuleDescriptor {
             label: Some(name),
-            source: wgpu::ShaderSource::Wgsl(kernel.source_for_naga()),
+            source: match with_whole_arguments(&source) {
+                Some(module) => wgpu::ShaderSource::Naga(Cow::Owned(module)),
+                None => wgpu::ShaderSource::Wgsl(source),
+            },
         });
         messages = pollster::block_on(module.get_compilation_info()).messages;
         module
