@@ -1,7 +1,8 @@
 //! Indexes in and out of range.
 //!
 //! Every device must get the accesses that are in range right, and stay inside the variable with
-//! the others. One with `checked_indexes` must also read zero and drop the write.
+//! the others. One with `checked_indexes` must also read zero and drop the write, and one that
+//! `finds_bugs` must report them instead.
 
 use std::array::from_fn;
 
@@ -53,42 +54,22 @@ pub(crate) fn add(group: &mut Group) {
     group.kernel("parts_of_elements", parts_of_elements);
     macro_rules! runs {
         ($($module:ident),+) => {$(
-            straying(group, concat!("load_", stringify!($module), "_out_of_range"), |rig| {
+            group.kernel(concat!("load_", stringify!($module), "_out_of_range"), |rig| {
                 loads(rig, |start, from, to| $module::load(start, from, to))
             });
-            straying(group, concat!("store_", stringify!($module), "_out_of_range"), |rig| {
+            group.kernel(concat!("store_", stringify!($module), "_out_of_range"), |rig| {
                 stores(rig, |start, from, to, pattern| $module::store(start, from, to, pattern))
             });
         )+};
     }
     runs!(scalars, pairs, triples, quads);
-    straying(
-        group,
+    group.kernel(
         "constants_and_uniforms_out_of_range",
         constants_and_uniforms,
     );
-    straying(
-        group,
-        "members_and_atomics_out_of_range",
-        members_and_atomics,
-    );
-    straying(group, "workgroup_arrays_out_of_range", workgroup_arrays);
-    straying(group, "function_arrays_out_of_range", function_arrays);
-}
-
-/// Adds a case that indexes out of range. A device that finds bugs must report that instead.
-fn straying(group: &mut Group, name: &str, body: fn(&Rig) -> Check) {
-    group.kernel(name, move |rig| {
-        match (body(rig), rig.device.info().capabilities.finds_bugs) {
-            (Ok(()), true) => Err(Stop::Wrong("no index was reported".to_owned())),
-            (Err(Stop::Error(Error::KernelBug { finding, .. })), true)
-                if finding.contains("out of range") =>
-            {
-                Ok(())
-            }
-            (outcome, _) => outcome,
-        }
-    });
+    group.kernel("members_and_atomics_out_of_range", members_and_atomics);
+    group.kernel("workgroup_arrays_out_of_range", workgroup_arrays);
+    group.kernel("function_arrays_out_of_range", function_arrays);
 }
 
 fn is_checked(rig: &Rig) -> bool {
@@ -145,6 +126,25 @@ fn parts_of_elements(rig: &Rig) -> Check {
     Ok(())
 }
 
+/// Launches one workgroup, and tells whether it was rightly stopped for an index that `strays`.
+fn is_reported(rig: &Rig, call: Call<'_>, strays: bool) -> Check<bool> {
+    let outcome = rig
+        .groups(call, 1)
+        .and_then(|()| Ok(rig.stream.synchronize()?));
+    if !strays || !rig.device.info().capabilities.finds_bugs {
+        return outcome.map(|()| false);
+    }
+    match outcome {
+        Ok(()) => Err(Stop::Wrong(
+            "an index out of range was not reported".to_owned(),
+        )),
+        Err(Stop::Error(Error::KernelBug { finding, .. })) if finding.contains("out of range") => {
+            Ok(true)
+        }
+        Err(other) => Err(other),
+    }
+}
+
 /// Compares what was read, where `None` stands for a read out of range.
 fn expect_reads(rig: &Rig, got: &[u32], wanted: impl IntoIterator<Item = Option<u32>>) -> Check {
     alike(got, &Vec::from_iter(wanted), |&got, wanted| match wanted {
@@ -165,10 +165,10 @@ fn loads<T: Element>(rig: &Rig, loader: Loader<T>) -> Check {
     let source = rig.input(cast_slice(&words))?;
     for start in STARTS {
         let mut destination = rig.output(3 * SIZE as usize)?;
-        rig.groups(
-            loader(start, (&source).into(), (&mut destination).into()),
-            1,
-        )?;
+        let call = loader(start, (&source).into(), (&mut destination).into());
+        if is_reported(rig, call, start > LEN - SIZE)? {
+            continue;
+        }
         let indexes = rows(&[|i| i, |i| i ^ 5, |_| 0])
             .into_iter()
             .map(|step| start.wrapping_add(step));
@@ -191,10 +191,16 @@ fn stores<T: Element>(rig: &Rig, storer: Storer<T>) -> Check {
     for start in STARTS {
         for (pattern, step) in (0..).zip(steps) {
             let mut destination = rig.output(LEN as usize)?;
-            rig.groups(
-                storer(start, (&source).into(), (&mut destination).into(), pattern),
-                1,
-            )?;
+            let call = storer(start, (&source).into(), (&mut destination).into(), pattern);
+            if is_reported(
+                rig,
+                call,
+                (0..SIZE)
+                    .filter_map(step)
+                    .any(|step| start.wrapping_add(step) >= LEN),
+            )? {
+                continue;
+            }
             let (mut wanted, mut strays) = (vec![POISON; (LEN * width) as usize], Vec::new());
             for (i, element) in (0..).zip(words.chunks(width as usize)) {
                 match step(i).map(|step| start.wrapping_add(step)) {
@@ -238,10 +244,10 @@ fn reads_from(first: u32) -> [Option<u32>; 12] {
 fn constants_and_uniforms(rig: &Rig) -> Check {
     let rows = from_fn(|row| from_fn(|column| 20 + (row + column) as u32));
     let mut seen = rig.output(4 * INDEXES.len())?;
-    rig.groups(
-        variables::read_only(&rig.input(&INDEXES)?, &mut seen, rows),
-        1,
-    )?;
+    let indexes = rig.input(&INDEXES)?;
+    if is_reported(rig, variables::read_only(&indexes, &mut seen, rows), true)? {
+        return Ok(());
+    }
     expect_reads(
         rig,
         &rig.read(&seen)?,
@@ -253,10 +259,14 @@ fn members_and_atomics(rig: &Rig) -> Check {
     let mut record = rig.input(&[variables::Record::new([10, 11, 12, 13], 99)])?;
     let mut counters = rig.input(&[variables::Counters::new([20, 21, 22, 23], 99)])?;
     let mut seen = rig.output(2 * INDEXES.len())?;
-    rig.groups(
-        variables::in_storage(&rig.input(&INDEXES)?, &mut seen, &mut record, &mut counters),
-        1,
-    )?;
+    let indexes = rig.input(&INDEXES)?;
+    if is_reported(
+        rig,
+        variables::in_storage(&indexes, &mut seen, &mut record, &mut counters),
+        true,
+    )? {
+        return Ok(());
+    }
     if is_checked(rig) {
         rig.expect(&record, [variables::Record::new([50; 4], 99)])?;
         rig.expect(&counters, [variables::Counters::new([60, 61, 62, 63], 99)])?;
@@ -274,10 +284,14 @@ fn members_and_atomics(rig: &Rig) -> Check {
 
 fn workgroup_arrays(rig: &Rig) -> Check {
     let (mut seen, mut neighbours) = (rig.output(INDEXES.len())?, rig.output(INDEXES.len())?);
-    rig.groups(
-        variables::in_workgroup(&rig.input(&INDEXES)?, &mut seen, &mut neighbours),
-        1,
-    )?;
+    let indexes = rig.input(&INDEXES)?;
+    if is_reported(
+        rig,
+        variables::in_workgroup(&indexes, &mut seen, &mut neighbours),
+        true,
+    )? {
+        return Ok(());
+    }
     rig.expect(&neighbours, [3; 12])?;
     expect_reads(
         rig,
@@ -292,10 +306,14 @@ fn workgroup_arrays(rig: &Rig) -> Check {
 
 fn function_arrays(rig: &Rig) -> Check {
     let (mut seen, mut neighbours) = (rig.output(2 * INDEXES.len())?, rig.output(INDEXES.len())?);
-    rig.groups(
-        variables::in_function(&rig.input(&INDEXES)?, &mut seen, &mut neighbours),
-        1,
-    )?;
+    let indexes = rig.input(&INDEXES)?;
+    if is_reported(
+        rig,
+        variables::in_function(&indexes, &mut seen, &mut neighbours),
+        true,
+    )? {
+        return Ok(());
+    }
     rig.expect(&neighbours, [3; 12])?;
     let sums = INDEXES.map(|at| {
         if at < 4 {

@@ -16,8 +16,12 @@ fn product(@builtin(local_invocation_id) local: vec3u, @builtin(global_invocatio
     for (var first = 0u; first < shape.inner; first += TILE) {
         var a = 0.0;
         var b = 0.0;
-        if id.y < shape.rows && first + local.x < shape.inner { a = left[id.y * shape.inner + first + local.x]; }
-        if id.x < shape.columns && first + local.y < shape.inner { b = right[(first + local.y) * shape.columns + id.x]; }
+        if id.y < shape.rows && first + local.x < shape.inner {
+            a = left[id.y * shape.inner + first + local.x];
+        }
+        if id.x < shape.columns && first + local.y < shape.inner {
+            b = right[(first + local.y) * shape.columns + id.x];
+        }
         left_tile[local.y][local.x] = a;
         right_tile[local.y][local.x] = b;
         workgroupBarrier();
@@ -32,10 +36,14 @@ var<workgroup> padded: array<array<f32, 17>, 16>;
 @compute @workgroup_size(16, 16)
 fn transposed(@builtin(local_invocation_id) local: vec3u, @builtin(workgroup_id) group: vec3u) {
     let here = group.xy * 16 + local.xy;
-    if here.y < shape.rows && here.x < shape.columns { padded[local.y][local.x] = left[here.y * shape.columns + here.x]; }
+    if here.y < shape.rows && here.x < shape.columns {
+        padded[local.y][local.x] = left[here.y * shape.columns + here.x];
+    }
     workgroupBarrier();
     let there = group.yx * 16 + local.xy;
-    if there.y < shape.columns && there.x < shape.rows { result[there.y * shape.rows + there.x] = padded[local.x][local.y]; }
+    if there.y < shape.columns && there.x < shape.rows {
+        result[there.y * shape.rows + there.x] = padded[local.x][local.y];
+    }
 }
 
 var<workgroup> partial: array<f32, 32>;

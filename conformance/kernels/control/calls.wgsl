@@ -82,6 +82,18 @@ fn private_pointers(a: u32, b: u32) {
     note(tally[0] * 4096 + tally[1] * 64 + tally[2]);
 }
 
+fn double(cell: ptr<private, u32>) -> u32 {
+    *cell *= 2;
+    return *cell;
+}
+
+fn private_pointers_to_parts(a: u32, b: u32) {
+    tally = array(5u, 6, 7);
+    for (var i = 0u; i < b; i++) {
+        if i != 2 { note(double(&tally[(a + i) % 3])); }
+    }
+}
+
 fn apply(a: u32, b: u32) {
     composite_results(a, b); put_trace();
     fresh_locals(a, b); put_trace();
@@ -89,4 +101,5 @@ fn apply(a: u32, b: u32) {
     pointer_arguments(a, b); put_trace();
     pointers_to_parts(a, b); put_trace();
     private_pointers(a, b); put_trace();
+    private_pointers_to_parts(a, b); put_trace();
 }

@@ -167,7 +167,8 @@ fn launch_limits_are_named(rig: &Rig) -> Check {
         let mut groups = [1u64; 3];
         groups[at] = 1 << 32;
         let message = format!(
-            "cannot launch a kernel on {name}: axis {axis} of the grid of `stir` has 4294967296 workgroups, which WGSL cannot count in a u32"
+            "cannot launch a kernel on {name}: axis {axis} of the grid of `stir` has 4294967296 \
+             workgroups, which WGSL cannot count in a u32"
         );
         refused(
             rig.stream.launch(

@@ -10,6 +10,7 @@ pub(super) const COLUMNS: &[Column<u32>] = traced![
     pointer_arguments,
     pointers_to_parts,
     private_pointers,
+    private_pointers_to_parts,
 ];
 
 fn composite_results(a: u32, b: u32, t: &mut Trace) {
@@ -59,4 +60,13 @@ fn private_pointers(a: u32, b: u32, t: &mut Trace) {
         tally[b as usize % 3] *= 3;
     }
     t.note(tally[0] * 4096 + tally[1] * 64 + tally[2]);
+}
+
+fn private_pointers_to_parts(a: u32, b: u32, t: &mut Trace) {
+    let mut tally = [5, 6, 7];
+    for i in (0..b).filter(|&i| i != 2) {
+        let cell = &mut tally[(a + i) as usize % 3];
+        *cell *= 2;
+        t.note(*cell);
+    }
 }

@@ -52,7 +52,7 @@ macro_rules! caught {
 }
 
 caught! {
-    dropped_last_workgroup: DropsLastWorkgroup, "ids/longest_grid_in_x.built", "element 65534 is 0";
+    dropped_last_workgroup: DropsLastWorkgroup, "ids/long_grid_in_x.built", "element 65535 is 0";
     ignored_third_axis: IgnoresThirdAxis, "ids/grid_of_three_axes.built", "element 1517 is 0";
     repeated_launch: LaunchesTwice, "contract/launches_run_in_order.built", "are wrong";
     stale_uniforms: StaleUniforms, "contract/launches_run_in_order.source", "are wrong";
@@ -82,7 +82,8 @@ caught! {
     logical_shift_of_signed: Miscompiles("a >> right", "T(left >> right)"), "arithmetic/i32_shift_right.built", "gave";
     ignored_alignment: Miscompiles("@align(32)", ""), "layout/member_offsets.built", "are wrong";
     no_short_circuit: Miscompiles(" && ", " & "), "control/short_circuits.built", "gave";
-    loops_cut_short: Miscompiles("i < input[id.x]", "i < min(input[id.x], 65535)"), "control/long_loops.built", "are wrong";
+    loops_cut_short: Miscompiles("i < input[id.x]", "i < min(input[id.x], 65535)"),
+        "control/long_loops.built", "are wrong";
     dirty_workgroup_memory: Miscompiles("if local >= group.x * 9", ""), "barriers/partly_written.built", "are wrong";
     swapped_atomics: Miscompiles("atomicMin", "atomicMax"), "atomics/workgroup_i32_contended.built", "are wrong";
 
