@@ -158,6 +158,8 @@ impl Generator {
                 let operator = self.choose.pick(&["<", "<", "<=", ">", ">=", "==", "!="]);
                 format!("({a} {operator} {})", self.operand(source, size, uniform))
             }
+            // Lavapipe 26.2 gets `firstLeadingBit` of a bare `i32(f32(x))` wrong for -1 and -2.
+            (F32, I32, _) => format!("({ty}({a}) * 3)"),
             (U32 | I32, _, 0) => format!("bitcast<{ty}>({a})"),
             _ => format!("{ty}({a})"),
         }
