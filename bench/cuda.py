@@ -50,8 +50,8 @@ def run(*command):
 
 
 def tripod_ptx(name):
-    example = "cargo run --quiet --package tripod-compiler --example ptx --".split()
-    return run(*example, BENCH / f"{name}.wgsl", "sm_90").stdout
+    emit = "cargo run --quiet --release -- emit --target ptx --arch sm_90".split()
+    return run(*emit, BENCH / f"{name}.wgsl").stdout
 
 
 def nvrtc_ptx(tools, *options):
