@@ -42,10 +42,10 @@ pub(crate) struct Variable {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Kind {
     ReadOnly,
-    /// A whole variable of a function, which may be written and passed by pointer.
+    /// Writable, in the function address space.
     Local,
-    /// Anything else that may be written.
-    Writable,
+    /// Writable, in any other.
+    Global,
 }
 
 #[derive(Clone, Copy, PartialEq)]

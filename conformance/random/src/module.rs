@@ -114,17 +114,17 @@ impl Generator {
             self.named("records", Type::Array(&Type::Record, RECORDS))
                 .uniform(true),
             self.named("spare", Type::Array(&UVEC2, 2))
-                .kind(Kind::Writable),
+                .kind(Kind::Global),
             self.named(format!("output[{linear}]"), U32)
-                .kind(Kind::Writable),
+                .kind(Kind::Global),
             self.named(format!("output[{other}]"), U32)
-                .kind(Kind::Writable),
-            self.named("results[id]", Type::Record).kind(Kind::Writable),
+                .kind(Kind::Global),
+            self.named("results[id]", Type::Record).kind(Kind::Global),
             self.named(format!("tile[{own}]"), U32)
-                .kind(Kind::Writable)
+                .kind(Kind::Global)
                 .during(WriteOwn),
             self.named("points[lane]", IVEC3)
-                .kind(Kind::Writable)
+                .kind(Kind::Global)
                 .during(WriteOwn),
             self.named("tile", Type::Array(&U32, lanes))
                 .during(ReadOthers),
@@ -135,7 +135,7 @@ impl Generator {
             self.named(format!("atomicLoad(&counts[{at}])"), U32)
                 .during(ReadOthers)
         }));
-        let row = self.named("rows[id]", ROW).kind(Kind::Writable);
+        let row = self.named("rows[id]", ROW).kind(Kind::Global);
         if self.choose.percent(20) {
             self.barrier = "storageBarrier(); workgroupBarrier();";
             let neighbour = self.named("rows[id - lane + (lane + 1u) % LANES]", ROW);

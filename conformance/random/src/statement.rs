@@ -156,13 +156,7 @@ impl Generator {
             Type::Array(&element, _) => (self.path(target.ty, element, target.uniform), element),
             whole => (String::new(), whole),
         };
-        // naga's SPIR-V writer panics on an argument that points to part of a variable.
-        let kind = if path.is_empty() {
-            target.kind
-        } else {
-            Kind::Writable
-        };
-        let mut pointer = self.fresh(ty).kind(kind).uniform(target.uniform);
+        let mut pointer = self.fresh(ty).kind(target.kind).uniform(target.uniform);
         self.line(format!("let {} = &{}{path};", pointer.text, target.text));
         pointer.text = format!("(*{})", pointer.text);
         self.variables.push(pointer);
