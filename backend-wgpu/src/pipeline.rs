@@ -2,15 +2,11 @@
 
 use std::borrow::Cow;
 use std::num::NonZeroU64;
-use std::thread;
 
 use tripod_core::{Binding, BindingKind, Interface, Kernel, Result};
 
 use crate::gpu::Gpu;
 use crate::pointers::with_whole_arguments;
-
-/// wgpu's compiler recurses as deeply as a kernel nests, and the caller's stack may be small.
-const COMPILER_STACK_BYTES: usize = 256 << 20;
 
 pub(crate) struct Pipeline {
     pub(crate) raw: wgpu::ComputePipeline,
@@ -29,24 +25,6 @@ pub(crate) struct Group {
 
 impl Pipeline {
     pub(crate) fn new(gpu: &Gpu, kernel: &Kernel) -> Result<Self> {
-        let failure = |reason: &str| {
-            gpu.failure(format_args!(
-                "cannot load kernel `{}`: {reason}",
-                kernel.name()
-            ))
-        };
-        thread::scope(|scope| {
-            thread::Builder::new()
-                .name("tripod-wgpu-compiler".to_owned())
-                .stack_size(COMPILER_STACK_BYTES)
-                .spawn_scoped(scope, || Self::compile(gpu, kernel))
-                .map_err(|error| failure(&format!("no thread could be started: {error}")))?
-                .join()
-                .map_err(|_| failure("wgpu's compiler crashed"))?
-        })
-    }
-
-    fn compile(gpu: &Gpu, kernel: &Kernel) -> Result<Self> {
         let Interface {
             entry,
             overrides,

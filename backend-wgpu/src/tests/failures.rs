@@ -43,12 +43,10 @@ fn a_kernel_that_wgpu_refuses_fails_to_load_with_the_cause() {
         @compute @workgroup_size(1) fn far() { x = 1u; }";
     assert_failed(load(bad_layout), &["cannot load kernel `far`", "100"]);
     let bad_module = "
-        var<immediate> unused: u32;
+        enable wgpu_f64;
+        var<private> unused: f64;
         @compute @workgroup_size(1) fn main() {}";
-    assert_failed(
-        load(bad_module),
-        &["cannot load kernel `main`", "IMMEDIATES"],
-    );
+    assert_failed(load(bad_module), &["cannot load kernel `main`", "f64"]);
     stream.synchronize().unwrap();
 }
 
