@@ -62,7 +62,9 @@ impl Module {
     /// The names of the `@binding` variables, whether or not any entry point uses them.
     pub fn binding_names(&self) -> impl Iterator<Item = &str> {
         let globals = self.module.global_variables.iter();
-        globals.filter_map(|(_, it)| it.binding.and(it.name.as_deref()))
+        globals
+            .filter(|(_, it)| it.binding.is_some() || it.space == naga::AddressSpace::Immediate)
+            .filter_map(|(_, it)| it.name.as_deref())
     }
 
     /// Compiles `entry`, which may be left out if there is only one. Overrides are given by name
