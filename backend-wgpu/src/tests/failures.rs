@@ -43,10 +43,12 @@ fn a_kernel_that_wgpu_refuses_fails_to_load_with_the_cause() {
         @compute @workgroup_size(1) fn far() { x = 1u; }";
     assert_failed(load(bad_layout), &["cannot load kernel `far`", "100"]);
     let bad_module = "
-        enable wgpu_f64;
-        var<private> unused: f64;
+        @group(0) @binding(0) var unused: texture_external;
         @compute @workgroup_size(1) fn main() {}";
-    assert_failed(load(bad_module), &["cannot load kernel `main`", "f64"]);
+    assert_failed(
+        load(bad_module),
+        &["cannot load kernel `main`", "TEXTURE_EXTERNAL"],
+    );
     stream.synchronize().unwrap();
 }
 
