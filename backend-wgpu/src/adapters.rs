@@ -2,9 +2,10 @@
 
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use tripod_core::{Defect, DeviceInfo, DeviceKind, Error, Kernel, Limits, Result};
+use tripod_core::{Defect, DeviceInfo, DeviceKind, Error, Limits, Result};
 use wgpu::{DeviceType, Features};
 
+use crate::defects;
 use crate::device::Device;
 
 /// Timestamps between commands. Those at the edges of a pass do not wait for other passes on Metal.
@@ -36,7 +37,7 @@ static ADAPTERS: LazyLock<Vec<Adapter>> = LazyLock::new(|| {
         .map(|(index, raw)| Adapter {
             name: format!("wgpu:{index}"),
             raw,
-            ends_loops_early: OnceLock::new(),
+            defects: OnceLock::new(),
         })
         .collect()
 });
@@ -44,7 +45,7 @@ static ADAPTERS: LazyLock<Vec<Adapter>> = LazyLock::new(|| {
 pub(crate) struct Adapter {
     name: String,
     raw: wgpu::Adapter,
-    ends_loops_early: OnceLock<bool>,
+    defects: OnceLock<Vec<Defect>>,
 }
 
 /// The adapters, best first. There is at least one.
@@ -108,9 +109,8 @@ fn why_none() -> String {
 impl Adapter {
     pub(crate) fn info(&self) -> DeviceInfo {
         let mut info = self.advertised();
-        if *self.ends_loops_early.get_or_init(|| self.is_capped()) {
-            info.defects.push(Defect::LongLoopsEndEarly);
-        }
+        info.defects
+            .extend(self.defects.get_or_init(|| self.find_defects()));
         info
     }
 
@@ -155,27 +155,14 @@ impl Adapter {
         info
     }
 
-    /// Whether this is a lavapipe that caps loops. Distributions patch Mesa, so a trial is surer
-    /// than a version number. A device that cannot run the trial says why when it is used.
-    fn is_capped(&self) -> bool {
-        const ROUNDS: u32 = 100_000;
-        // The rounds follow a sequence, so that no optimiser can count them without running them.
-        const TRIAL: &str = "
-            @group(0) @binding(0) var<storage, read_write> state: array<u32, 2>;
-            @compute @workgroup_size(1) fn count_rounds() {
-                var rounds = 0u;
-                for (var x = 0u; x != state[0]; x = x * 5u + 1u) { rounds++; }
-                state[1] = rounds;
-            }";
-        let count_rounds = || -> Result<bool> {
-            let device = tripod_core::Device::new(Arc::new(self.open_as(self.advertised())?));
-            let (stream, kernel) = (device.stream()?, Kernel::from_wgsl(TRIAL)?);
-            let last = (0..ROUNDS).fold(0u32, |x, _| x.wrapping_mul(5).wrapping_add(1));
-            let mut state = stream.upload(&[last, 0])?;
-            stream.launch(kernel.call().bind("state", &mut state).groups(1))?;
-            Ok(stream.download(&state)?[1] < ROUNDS)
-        };
-        self.raw.get_info().name.contains("llvmpipe") && count_rounds().unwrap_or(false)
+    fn find_defects(&self) -> Vec<Defect> {
+        if !self.raw.get_info().name.contains("llvmpipe") {
+            return Vec::new();
+        }
+        let opened = self.open_as(self.advertised());
+        opened.map_or(Vec::new(), |it| {
+            defects::find(&tripod_core::Device::new(Arc::new(it)))
+        })
     }
 }
 

@@ -159,11 +159,17 @@ impl Capabilities {
 pub enum Defect {
     /// Loops silently end after 65,535 rounds in all.
     LongLoopsEndEarly,
+    /// `num_subgroups` leaves out a last subgroup that is not full.
+    PartialSubgroupIsNotCounted,
 }
 
 impl fmt::Display for Defect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
+            Self::PartialSubgroupIsNotCounted => {
+                "this driver's `num_subgroups` leaves out a last subgroup that is not full; install \
+                 lavapipe from Mesa 26 or later, or use `cpu`"
+            }
             Self::LongLoopsEndEarly => {
                 "this driver silently ends a kernel's loops after 65,535 rounds in all, which \
                  gives wrong results; install lavapipe from Mesa 25 or later, or use `cpu`"

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tripod::{Kernel, View, ViewMut};
+use tripod::{Defect, Kernel, View, ViewMut};
 
 use super::{refused_without, require};
 use crate::case::Group;
@@ -136,9 +136,11 @@ pub(super) fn add(group: &mut Group) {
     ];
     for suite in suites {
         for (column, (name, _)) in suite.1.iter().enumerate() {
-            group.kernel(&format!("subgroup_{name}"), move |rig| {
-                check(rig, suite, column)
-            });
+            group.kernel_unless(
+                Some(Defect::PartialSubgroupIsNotCounted),
+                &format!("subgroup_{name}"),
+                move |rig| check(rig, suite, column),
+            );
         }
     }
 }
