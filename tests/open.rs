@@ -119,6 +119,15 @@ fn threads_and_the_instruction_set_can_be_chosen() {
 }
 
 #[test]
+fn the_checking_device_runs_a_built_kernel_too() -> Result<()> {
+    let stream = tripod::open("cpu:check")?.stream()?;
+    let mut buffer = stream.upload(&[1, 2, 3])?;
+    stream.launch(integers::scale(&mut buffer).over(3))?;
+    assert_eq!(stream.download(&buffer)?, [-3, -6, -9]);
+    Ok(())
+}
+
+#[test]
 fn any_number_of_threads_runs_each_workgroup_once() -> Result<()> {
     let values: Vec<i32> = (0..1_000_003).collect();
     let from_source = Kernel::from_wgsl(integers::scale::kernel())?;

@@ -57,10 +57,11 @@ fn a_point_spreads_into_a_bell_in_sixteen_bit_grey() {
 }
 
 #[test]
-fn edges_do_not_darken() {
+fn edges_do_not_darken_and_the_checker_finds_nothing() {
     for (width, height) in [(1, 1), (67, 5)] {
         let flat = GrayImage::from_pixel(width, height, Luma([200]));
-        let blurred = quickstart(&png(flat.clone()), "out.png", &[]).unwrap();
+        let options = ["--device", "cpu:check:finite"];
+        let blurred = quickstart(&png(flat.clone()), "out.png", &options).unwrap();
         assert_eq!(blurred.as_luma8(), Some(&flat));
     }
 }

@@ -124,9 +124,9 @@ fn benchmark(stream: &Stream, name: &str) -> Vec<f32> {
 
 /// Their instructions are counted elsewhere, which means nothing unless they are right.
 #[test]
-fn the_benchmark_kernels_agree_with_the_cpu() {
+fn the_benchmark_kernels_agree_with_the_checking_cpu() {
     on("h100", |_, cuda| {
-        let cpu = tripod::open("cpu").unwrap().stream().unwrap();
+        let cpu = tripod::open("cpu:check").unwrap().stream().unwrap();
         let names = "saxpy black_scholes mandelbrot nbody reduce matmul_tiled blur histogram";
         for name in names.split(' ') {
             let (got, wanted) = (benchmark(cuda, name), benchmark(&cpu, name));
