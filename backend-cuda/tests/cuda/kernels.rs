@@ -124,11 +124,14 @@ fn benchmark(stream: &Stream, name: &str) -> Vec<f32> {
 
 /// Their instructions are counted elsewhere, which means nothing unless they are right.
 #[test]
-fn the_benchmark_kernels_agree_with_the_checking_cpu() {
+fn the_benchmark_kernels_have_no_bugs_and_agree_with_the_cpu() {
     on("h100", |_, cuda| {
-        let cpu = tripod::open("cpu:check").unwrap().stream().unwrap();
+        let [cpu, checker] =
+            ["cpu", "cpu:check"].map(|it| tripod::open(it).unwrap().stream().unwrap());
         let names = "saxpy black_scholes mandelbrot nbody reduce matmul_tiled blur histogram";
         for name in names.split(' ') {
+            // A finding fails the launch. Its values are no reference, since it fuses no products.
+            benchmark(&checker, name);
             let (got, wanted) = (benchmark(cuda, name), benchmark(&cpu, name));
             let largest = wanted.iter().fold(0.0, |most: f32, it| most.max(it.abs()));
             assert!(largest > 0.0, "{name}");
