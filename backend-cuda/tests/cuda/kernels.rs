@@ -90,11 +90,13 @@ fn an_unrolled_loop_ends_at_the_right_round() {
     });
 }
 
-/// Runs a benchmark kernel on a grid of 48 by 48 or of 2,304, and returns what it wrote.
+/// Runs a benchmark kernel on 2,304 numbers, and returns what it wrote.
 fn benchmark(stream: &Stream, name: &str) -> Vec<f32> {
     let file = format!("{}/../bench/{name}.wgsl", env!("CARGO_MANIFEST_DIR"));
     let kernel = Kernel::from_wgsl(Wgsl::new().file(file).unwrap()).unwrap();
     let (n, rows) = match kernel.interface().workgroup_size[1] {
+        // A body is four numbers.
+        1 if name == "nbody" => (576, 1),
         1 => (2304u32, 1u32),
         _ => (48, 48),
     };
