@@ -221,7 +221,7 @@ impl Device for CpuDevice {
         groups: [u32; 3],
     ) -> Result<()> {
         // Values come at any alignment, and kernels read aligned words.
-        let mut values = SmallVec::<[AtomicU32; 32]>::new();
+        let mut values = SmallVec::<[AtomicU32; 48]>::new();
         for argument in arguments {
             if let RawArgument::Value(bytes) = argument {
                 values.extend(

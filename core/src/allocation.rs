@@ -13,6 +13,9 @@ use crate::backend::{RawBuffer, RawStream, Region};
 use crate::pool::Block;
 use crate::{Device, Result};
 
+/// A NaN as one `f32` or two `f16`, and far out of range as an index.
+const UNWRITTEN: u32 = 0x7fff_7fff;
+
 /// A stream as buffers remember it. It holds no [`Device`], whose pool would then hold itself.
 pub(crate) struct Queue {
     pub(crate) raw: RawStream,
@@ -130,7 +133,18 @@ impl Allocation {
             users.readers.push(queue.clone());
         }
 
-        if is_new && access != Access::Replace {
+        // A device that finds bugs shows a kernel that leaves out part of what it should replace.
+        let word = match access {
+            _ if !is_new => None,
+            Access::Replace => self
+                .device
+                .info()
+                .capabilities
+                .finds_bugs
+                .then_some(UNWRITTEN),
+            _ => Some(0),
+        };
+        if let Some(word) = word {
             backend.fill(
                 &queue.raw,
                 Region {
@@ -138,7 +152,7 @@ impl Allocation {
                     offset: 0,
                     bytes: self.bytes,
                 },
-                0,
+                word,
             )?;
             self.initialised.store(true, Ordering::Relaxed);
         }

@@ -55,6 +55,7 @@ impl<T: Element> Buffer<T> {
                 allocation,
                 offset: 0,
                 bytes,
+                overwritten: false,
             },
             self.len,
         )
@@ -73,6 +74,12 @@ impl<T: Element> Buffer<T> {
     /// A range of its elements, to write. To be bound, it must start at a multiple of 256 bytes.
     pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<ViewMut<'_, T>> {
         self.view_mut().slice(range)
+    }
+
+    /// The same bytes as elements of another type, of which they must make a whole number.
+    pub fn cast<U: Element>(self) -> Result<Buffer<U>> {
+        let len = self.view().cast::<U>()?.len();
+        Ok(Buffer::new(self.device, self.allocation, len))
     }
 
     /// Gives it several owners.

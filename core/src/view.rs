@@ -16,6 +16,8 @@ pub(crate) struct Extent<'a> {
     pub(crate) allocation: Option<&'a Allocation>,
     pub(crate) offset: u64,
     pub(crate) bytes: u64,
+    /// Set by [`ViewMut::overwritten`].
+    pub(crate) overwritten: bool,
 }
 
 impl<'a> Extent<'a> {
@@ -142,6 +144,15 @@ impl<'a, T: Element> ViewMut<'a, T> {
     /// The same bytes as elements of another type, of which they must make a whole number.
     pub fn cast<U: Element>(self) -> Result<ViewMut<'a, U>> {
         self.0.cast().map(ViewMut)
+    }
+
+    /// Promises that the launch which gets this writes every element before reading it, so that a
+    /// new buffer is not zeroed first. An element that it misses holds an unspecified value, which
+    /// on `cpu:check` is a NaN.
+    #[must_use]
+    pub fn overwritten(mut self) -> Self {
+        self.0.extent.overwritten = true;
+        self
     }
 }
 

@@ -1,0 +1,3 @@
+//! Faster R-CNN: training, detection and COCO scoring.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! Face detection and encodings from dlib's model files.
+
+fn main() {}

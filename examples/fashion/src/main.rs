@@ -1,0 +1,3 @@
+//! Trains a small CNN on Fashion-MNIST.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! A differentiable mesh renderer.
+
+fn main() {}

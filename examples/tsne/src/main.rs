@@ -1,0 +1,3 @@
+//! t-SNE, with its neighbour search, on any device.
+
+fn main() {}
