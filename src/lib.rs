@@ -59,6 +59,8 @@ pub mod cuda {
 ///   one takes `&mut Buffer` or a [`ViewMut`]; a uniform takes its value.
 /// - `name::kernel()`, the [`Kernel`] itself, and `name::WORKGROUP_SIZE`.
 ///
+/// It also has each `const` of type `u32`, so that a tile size or a flag is written only once.
+///
 /// | WGSL | Rust |
 /// | --- | --- |
 /// | `f32`, `i32`, `u32`, and atomics of them | the same number |

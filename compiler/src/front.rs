@@ -67,6 +67,18 @@ impl Module {
             .filter_map(|(_, it)| it.name.as_deref())
     }
 
+    /// The name and value of each `const` whose type is `u32`.
+    pub fn unsigned_constants(&self) -> impl Iterator<Item = (&str, u32)> {
+        self.module.constants.iter().filter_map(|(_, constant)| {
+            match self.module.global_expressions[constant.init] {
+                naga::Expression::Literal(naga::Literal::U32(value)) => {
+                    Some((constant.name.as_deref()?, value))
+                }
+                _ => None,
+            }
+        })
+    }
+
     /// Compiles `entry`, which may be left out if there is only one. Overrides are given by name
     /// or by `@id`.
     pub fn compile(

@@ -51,6 +51,10 @@ pub(crate) fn expand(tripod: &TokenTree, input: &ModuleInput) -> Result<TokenStr
     let (names, texts): (Vec<&str>, Vec<&str>) = module.source().files().unzip();
     let doc = format!("The kernels of `{}`.", names[..paths.len()].join("`, `"));
     let structs = types.structs.values();
+    let constants = module.unsigned_constants().map(|(name, value)| {
+        let (doc, name) = (format!("The constant `{name}`."), identifier(name));
+        quote!(#[doc = #doc] pub const #name: ::core::primitive::u32 = #value;)
+    });
     Ok(quote! {
         #(#attributes)*
         #[doc = #doc]
@@ -62,6 +66,7 @@ pub(crate) fn expand(tripod: &TokenTree, input: &ModuleInput) -> Result<TokenStr
             #(const _: &[::core::primitive::u8] = ::core::include_bytes!(#paths);)*
             static __FILES: &[(&::core::primitive::str, &::core::primitive::str)] = &[#((#names, #texts)),*];
 
+            #(#constants)*
             #(#structs)*
             #kernels
         }
