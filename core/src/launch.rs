@@ -93,7 +93,7 @@ impl<'a, T: Element> From<&'a mut Buffer<T>> for Argument<'a> {
 pub struct Call<'a> {
     pub(crate) kernel: &'a Kernel,
     pub(crate) arguments: SmallVec<[(&'a str, Argument<'a>); 5]>,
-    pub(crate) values: SmallVec<[u8; 192]>,
+    pub(crate) values: SmallVec<[u8; 256]>,
 }
 
 impl<'a> Call<'a> {
