@@ -1,5 +1,7 @@
 //! What the example programs share, none of which is about Tripod.
 
+mod idx;
 mod photo;
 
+pub use idx::Idx;
 pub use photo::{Output, Photo};
