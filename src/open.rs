@@ -85,6 +85,13 @@ impl Options {
         self
     }
 
+    /// Sets whether the CPU may run tuned routines in place of the WGSL of tripod-tensor's matrix
+    /// product and convolution. By default it does, except on `cpu:check`.
+    pub fn twins(mut self, allowed: bool) -> Self {
+        self.cpu.without_twins = !allowed;
+        self
+    }
+
     /// Adds a backend. It takes the place of any other with the same name.
     pub fn backend(mut self, backend: impl Backend + 'static) -> Self {
         self.added.push(Arc::new(backend));

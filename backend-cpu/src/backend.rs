@@ -63,6 +63,8 @@ pub struct Cpu {
     pub instruction_set: Option<InstructionSet>,
     /// The rounds of its loops that `cpu:check` allows a workgroup.
     pub loop_budget: Option<u64>,
+    /// Whether to run the WGSL even of kernels that have a tuned twin.
+    pub without_twins: bool,
 }
 
 impl Cpu {
@@ -186,11 +188,7 @@ impl Backend for Cpu {
                 })?
             }
         };
-        Ok(Arc::new(CpuDevice::new(
-            self.info(set, plain)?,
-            set,
-            self.threads()?,
-            None,
-        )?))
+        let device = CpuDevice::new(self.info(set, plain)?, set, self.threads()?, None)?;
+        Ok(Arc::new(device.with_twins(!self.without_twins)))
     }
 }

@@ -1,6 +1,5 @@
 //! The `Device` trait for the CPU.
 
-use std::cell::Cell;
 use std::sync::atomic::AtomicU32;
 use std::time::{Duration, Instant};
 
@@ -11,15 +10,16 @@ use tripod_compiler::{Module, Source};
 use tripod_core::backend::{
     Device, RawArgument, RawBuffer, RawEvent, RawKernel, RawStream, Region, check_limits, warn,
 };
-use tripod_core::{DeviceInfo, Error, Execution, Kernel, Limits, Result};
+use tripod_core::{DeviceInfo, Error, Execution, Kernel, Limits, Result, Twin};
 
 use crate::InstructionSet;
 use crate::backend::unavailable;
 use crate::check::{Checker, Settings};
 use crate::grid::Threads;
 use crate::interpreter::Plan;
-use crate::memory::{HostBuffer, Words};
+use crate::memory::{HostBuffer, Words, with_scratch};
 use crate::native::{self, Frame, Generated};
+use crate::twins::Workshop;
 
 pub(crate) struct CpuDevice {
     info: DeviceInfo,
@@ -27,10 +27,14 @@ pub(crate) struct CpuDevice {
     threads: Threads,
     /// Set for `cpu:check`.
     checks: Option<Settings>,
+    /// Set if twins may stand in for their kernels.
+    twins: Option<Workshop>,
 }
 
 enum CpuKernel {
     Native(native::Loaded),
+    /// A twin, and the kernel for launches that it declines.
+    Twinned(Twin, Box<CpuKernel>),
     Interpreted {
         plan: Plan,
         reason: String,
@@ -57,7 +61,13 @@ impl CpuDevice {
             instruction_set,
             threads,
             checks,
+            twins: None,
         })
+    }
+
+    pub(crate) fn with_twins(self, allowed: bool) -> Self {
+        let twins = allowed.then(|| Workshop::new(self.instruction_set));
+        Self { twins, ..self }
     }
 
     fn failure(&self, reason: &str) -> Error {
@@ -94,8 +104,32 @@ impl CpuDevice {
         })
     }
 
+    fn load_wgsl(&self, kernel: &Kernel) -> Result<CpuKernel> {
+        let reason = match kernel
+            .native()
+            .and_then(|code| code.downcast_ref::<Generated>())
+        {
+            Some(generated) => match generated.load(kernel.name(), self.instruction_set) {
+                Ok(code) => return Ok(CpuKernel::Native(code)),
+                Err(reason) => reason,
+            },
+            None => "it was given at run time".to_owned(),
+        };
+        Ok(CpuKernel::Interpreted {
+            plan: Plan::new(&*kernel.program()?, None),
+            reason,
+        })
+    }
+
     fn run(&self, kernel: &CpuKernel, frame: &Frame<'_>) -> Result<()> {
         let finished = match kernel {
+            CpuKernel::Twinned(twin, kernel) => {
+                let twins = self.twins.as_ref();
+                return match twins.and_then(|it| it.run(*twin, &self.threads, frame.bindings)) {
+                    Some(()) => Ok(()),
+                    None => self.run(kernel, frame),
+                };
+            }
             CpuKernel::Native(code) => {
                 let code = code
                     .with(frame)
@@ -150,20 +184,6 @@ impl CpuDevice {
     }
 }
 
-/// Lends this thread's memory for workgroup and private variables, which holds any old values.
-fn with_scratch(words: usize, work: impl FnOnce(Words<'_>) -> Option<()>) -> Option<()> {
-    thread_local!(static SCRATCH: Cell<Option<HostBuffer>> = const { Cell::new(None) });
-    let bytes = words as u64 * 4;
-    // While a thread shuts down there is nowhere to keep it.
-    let kept = SCRATCH.try_with(Cell::take).ok().flatten();
-    let scratch = kept
-        .filter(|it| it.all().bytes() >= bytes)
-        .or_else(|| HostBuffer::new(bytes))?;
-    let outcome = work(scratch.all());
-    let _ = SCRATCH.try_with(|slot| slot.set(Some(scratch)));
-    outcome
-}
-
 impl Device for CpuDevice {
     fn info(&self) -> &DeviceInfo {
         &self.info
@@ -187,19 +207,10 @@ impl Device for CpuDevice {
         if let Some(settings) = self.checks {
             return Self::load_checked(kernel, settings).map(RawKernel::new);
         }
-        let reason = match kernel
-            .native()
-            .and_then(|code| code.downcast_ref::<Generated>())
-        {
-            Some(generated) => match generated.load(kernel.name(), self.instruction_set) {
-                Ok(code) => return Ok(RawKernel::new(CpuKernel::Native(code))),
-                Err(reason) => reason,
-            },
-            None => "it was given at run time".to_owned(),
-        };
-        Ok(RawKernel::new(CpuKernel::Interpreted {
-            plan: Plan::new(&*kernel.program()?, None),
-            reason,
+        let own = self.load_wgsl(kernel)?;
+        Ok(RawKernel::new(match kernel.twin() {
+            Some(twin) if self.twins.is_some() => CpuKernel::Twinned(twin, Box::new(own)),
+            _ => own,
         }))
     }
 
@@ -209,6 +220,7 @@ impl Device for CpuDevice {
             Ok(CpuKernel::Checked { .. }) => {
                 Execution::Interpreted("it is being checked".to_owned())
             }
+            Ok(CpuKernel::Twinned(..)) => Execution::Twin,
             _ => Execution::Native,
         }
     }
@@ -221,7 +233,7 @@ impl Device for CpuDevice {
         groups: [u32; 3],
     ) -> Result<()> {
         // Values come at any alignment, and kernels read aligned words.
-        let mut values = SmallVec::<[AtomicU32; 48]>::new();
+        let mut values = SmallVec::<[AtomicU32; 64]>::new();
         for argument in arguments {
             if let RawArgument::Value(bytes) = argument {
                 values.extend(

@@ -107,6 +107,14 @@ impl Threads {
         })
     }
 
+    /// How many there are, the calling one included.
+    pub(crate) fn count(&self) -> usize {
+        1 + self
+            .others
+            .as_ref()
+            .map_or(0, ThreadPool::current_num_threads)
+    }
+
     /// Calls `work` on this thread and, if the launch is large, on others. `cost` is the estimate
     /// for one workgroup. Returns whether every call succeeded.
     pub(crate) fn run(

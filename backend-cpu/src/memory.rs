@@ -7,7 +7,7 @@
 //!
 //! 1. **No slice.** No `&[u32]` or `&mut [u32]` is ever formed over a buffer, so the compiler is
 //!    never told that it is unchanging or unshared. The interpreter sees `&[AtomicU32]`. Native
-//!    code uses raw pointers.
+//!    code and twins use raw pointers.
 //! 2. **A race never decides a range check.** Each index is compared with its bound as a value in
 //!    a register, and that same value forms the address. The load that made it is volatile or an
 //!    intrinsic, which the compiler does not repeat. Bounds are constants, or come from the sizes
@@ -26,6 +26,7 @@
 //! `tripod-core` keeps copies and launches on different threads from overlapping in a buffer.
 
 use std::alloc::{self, Layout};
+use std::cell::Cell;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::sync::atomic::AtomicU32;
@@ -85,6 +86,20 @@ impl Drop for HostBuffer {
     }
 }
 
+/// Lends this thread's memory for a kernel's variables or a twin's blocks, which holds any old values.
+pub(crate) fn with_scratch(words: usize, work: impl FnOnce(Words<'_>) -> Option<()>) -> Option<()> {
+    thread_local!(static SCRATCH: Cell<Option<HostBuffer>> = const { Cell::new(None) });
+    let bytes = words as u64 * 4;
+    // While a thread shuts down there is nowhere to keep it.
+    let kept = SCRATCH.try_with(Cell::take).ok().flatten();
+    let scratch = kept
+        .filter(|it| it.all().bytes() >= bytes)
+        .or_else(|| HostBuffer::new(bytes))?;
+    let outcome = work(scratch.all());
+    let _ = SCRATCH.try_with(|slot| slot.set(Some(scratch)));
+    outcome
+}
+
 /// Streaming through small pages is bound by page faults and TLB misses. Refusal is harmless.
 #[cfg(target_os = "linux")]
 fn ask_for_huge_pages(start: *mut u8, bytes: usize) {
@@ -127,6 +142,26 @@ impl<'a> Words<'a> {
 
     pub(crate) fn bytes(self) -> u64 {
         self.len as u64 * 4
+    }
+
+    pub(crate) fn len(self) -> usize {
+        self.len
+    }
+
+    /// Its first `len` words, or all that it has.
+    pub(crate) fn first(self, len: usize) -> Self {
+        let len = len.min(self.len);
+        Self { len, ..self }
+    }
+
+    /// What follows its first `len` words.
+    pub(crate) fn skip(self, len: usize) -> Self {
+        let skipped = len.min(self.len);
+        Self {
+            start: self.start.wrapping_add(skipped),
+            len: self.len - skipped,
+            ..self
+        }
     }
 
     /// A part of it, or `None` if that is not whole words inside it.

@@ -27,6 +27,9 @@ pub struct Args {
     /// The first random kernel's seed; the others count up from it
     #[arg(long, value_name = "S", default_value_t = 0, requires = "random")]
     seed: u64,
+    /// Make the CPU run the WGSL of matrix products and convolutions, and not their tuned twins
+    #[arg(long, conflicts_with = "random")]
+    no_twins: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -78,9 +81,10 @@ pub fn main(args: &Args) -> Result<()> {
         }
         named => (named.to_vec(), Vec::new()),
     };
+    let options = tripod::Options::new().twins(!args.no_twins);
     let mut reports = Vec::new();
     for name in names {
-        match tripod::open(&name) {
+        match options.open(&name) {
             Ok(device) => reports.push(Report::run(&device, &cases)?),
             Err(error) => unavailable.push(Unavailable {
                 name,

@@ -186,12 +186,15 @@ pub enum Execution {
     Native,
     /// In the CPU's interpreter, for the reason given.
     Interpreted(String),
+    /// By a tuned routine that gives the same answers, and that shares out the work by itself.
+    Twin,
 }
 
 impl fmt::Display for Execution {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Native => f.write_str("native"),
+            Self::Twin => f.write_str("by a tuned twin"),
             Self::Interpreted(reason) => write!(f, "interpreted, because {reason}"),
         }
     }

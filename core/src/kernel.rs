@@ -85,16 +85,29 @@ impl From<&Kernel> for Wgsl {
     }
 }
 
+/// For tripod-tensor: a routine of the CPU that takes the same uniform and bindings as one of its
+/// kernels, and gives the same answers.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Twin {
+    Matmul,
+    Convolution,
+    InputGradient,
+    WeightGradient,
+}
+
 /// A checked compute entry point that any device can run. Clones are cheap.
 #[derive(Clone)]
 pub struct Kernel(pub(crate) Arc<KernelData>);
 
+#[derive(Clone)]
 pub(crate) struct KernelData {
     source: Source,
     interface: Interface,
     program: OnceLock<Arc<Program>>,
     for_parts: OnceLock<Kernel>,
     native: Option<&'static (dyn Any + Send + Sync)>,
+    twin: Option<Twin>,
 }
 
 impl Kernel {
@@ -117,6 +130,7 @@ impl Kernel {
             program,
             for_parts: OnceLock::new(),
             native: None,
+            twin: None,
         })))
     }
 
@@ -179,7 +193,25 @@ impl Kernel {
             program: OnceLock::new(),
             for_parts: OnceLock::new(),
             native: Some(native),
+            twin: None,
         }))
+    }
+
+    /// For tripod-tensor: the same kernel, for which a device may run `twin` instead.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_twin(&self, twin: Twin) -> Self {
+        let twin = Some(twin);
+        Self(Arc::new(KernelData {
+            twin,
+            ..KernelData::clone(&self.0)
+        }))
+    }
+
+    /// For Tripod's own backends: the routine that may stand in for it.
+    #[doc(hidden)]
+    pub fn twin(&self) -> Option<Twin> {
+        self.0.twin
     }
 
     /// For Tripod's own backends: what `kernels!` made for the CPU.

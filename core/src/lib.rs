@@ -28,6 +28,8 @@ pub use device::Device;
 pub use element::Element;
 pub use error::{Error, Result};
 pub use info::{Capabilities, Defect, DeviceInfo, DeviceKind, Execution, Limits};
+#[doc(hidden)]
+pub use kernel::Twin;
 pub use kernel::{Kernel, Wgsl};
 pub use launch::{Argument, Call, Grid, Launch};
 pub use pool::MemoryStats;

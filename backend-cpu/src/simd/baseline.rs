@@ -55,8 +55,8 @@ mod target {
     }
 }
 
-pub(crate) use target::token;
-use target::{Register, Token};
+use target::Register;
+pub(crate) use target::{Token, token};
 
 pub type Ints = u32x4<Token>;
 pub type Floats = f32x4<Token>;

@@ -1,0 +1,138 @@
+//! What the routines need beyond fearless_simd: access through pointers, and a transposition.
+
+use fearless_simd::prelude::*;
+
+/// The most lanes of any instruction set.
+pub(super) const MOST_LANES: usize = 16;
+
+/// An instruction set. Its `unsafe` methods need the words that they name to be valid, and touch no
+/// others. A set of lanes is one bit for each.
+pub(super) trait Vectors: Simd {
+    const LANES: usize = Self::f32s::LEN;
+    const ALL: u32 = (1 << Self::LANES) - 1;
+    /// Six rows of this many vectors, with their operands, fill the registers.
+    const PANEL_VECTORS: usize = if cfg!(target_arch = "aarch64") { 4 } else { 2 };
+
+    #[inline(always)]
+    fn splat(self, value: f32) -> Self::f32s {
+        Self::f32s::splat(self, value)
+    }
+
+    /// The first `count` lanes, or all of them.
+    #[inline(always)]
+    fn first(count: usize) -> u32 {
+        (1 << count.min(Self::LANES)) - 1
+    }
+
+    #[inline(always)]
+    unsafe fn load(self, at: *const f32) -> Self::f32s {
+        // SAFETY: the caller vouches for the words, and a vector is only its lanes.
+        unsafe { at.cast::<Self::f32s>().read_unaligned() }
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, at: *mut f32, vector: Self::f32s) {
+        // SAFETY: as in `load`.
+        unsafe { at.cast::<Self::f32s>().write_unaligned(vector) }
+    }
+
+    /// The other lanes are zero.
+    #[inline(always)]
+    unsafe fn load_lanes(self, at: *const f32, lanes: u32) -> Self::f32s {
+        if lanes == Self::ALL {
+            // SAFETY: the caller vouches for every lane.
+            return unsafe { self.load(at) };
+        }
+        let mut vector = self.splat(0.0);
+        for lane in (0..Self::LANES).filter(|lane| lanes >> lane & 1 == 1) {
+            // SAFETY: the caller vouches for this lane.
+            vector[lane] = unsafe { at.add(lane).read() };
+        }
+        vector
+    }
+
+    #[inline(always)]
+    unsafe fn store_lanes(self, at: *mut f32, lanes: u32, vector: Self::f32s) {
+        if lanes == Self::ALL {
+            // SAFETY: the caller vouches for every lane.
+            return unsafe { self.store(at, vector) };
+        }
+        for lane in (0..Self::LANES).filter(|lane| lanes >> lane & 1 == 1) {
+            // SAFETY: the caller vouches for this lane.
+            unsafe { at.add(lane).write(vector[lane]) };
+        }
+    }
+
+    /// Transposes the square of the first `LANES` vectors.
+    #[inline(always)]
+    fn transpose(self, square: &mut [Self::f32s; MOST_LANES]) {
+        for _ in 0..Self::LANES.ilog2() {
+            let old = *square;
+            for at in 0..Self::LANES / 2 {
+                (square[2 * at], square[2 * at + 1]) =
+                    old[at].interleave(old[at + Self::LANES / 2]);
+            }
+        }
+    }
+}
+
+/// Asks for a cache line. Any address will do.
+#[inline(always)]
+pub(super) fn prefetch(at: *const f32) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: it reads nothing, and SSE is part of x86-64.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(at.cast());
+    }
+    let _ = at;
+}
+
+impl Vectors for crate::simd::baseline::Token {}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::x86_64::*;
+
+    use fearless_simd::prelude::*;
+    use fearless_simd::{Avx2, Avx512, mask32x8};
+
+    use super::Vectors;
+
+    impl Vectors for Avx512 {
+        const PANEL_VECTORS: usize = 4;
+
+        #[inline(always)]
+        unsafe fn load_lanes(self, at: *const f32, lanes: u32) -> Self::f32s {
+            // SAFETY: the token proves the instruction, and the caller vouches for the lanes.
+            unsafe { _mm512_maskz_loadu_ps(lanes as u16, at) }.simd_into(self)
+        }
+
+        #[inline(always)]
+        unsafe fn store_lanes(self, at: *mut f32, lanes: u32, vector: Self::f32s) {
+            // SAFETY: as in `load_lanes`.
+            unsafe { _mm512_mask_storeu_ps(at, lanes as u16, vector.into()) }
+        }
+    }
+
+    impl Vectors for Avx2 {
+        #[inline(always)]
+        unsafe fn load_lanes(self, at: *const f32, lanes: u32) -> Self::f32s {
+            let mask = mask32x8::from_bitmask(self, lanes.into()).to_vector();
+            // SAFETY: the token proves the instruction, and the caller vouches for the lanes.
+            unsafe { _mm256_maskload_ps(at, mask.into()) }.simd_into(self)
+        }
+
+        #[inline(always)]
+        unsafe fn store_lanes(self, at: *mut f32, lanes: u32, vector: Self::f32s) {
+            let mask = mask32x8::from_bitmask(self, lanes.into()).to_vector();
+            // SAFETY: as in `load_lanes`. The masked instruction is slow on AMD, so it is avoided.
+            unsafe {
+                if lanes == Self::ALL {
+                    self.store(at, vector);
+                } else {
+                    _mm256_maskstore_ps(at, mask.into(), vector.into());
+                }
+            }
+        }
+    }
+}
