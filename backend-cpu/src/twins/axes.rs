@@ -36,6 +36,15 @@ impl Axes {
         self.counts.iter().product()
     }
 
+    /// How many consecutive indexes have consecutive offsets.
+    pub fn adjacent(&self) -> usize {
+        if self.strides[2] == 1 {
+            self.counts[2]
+        } else {
+            1
+        }
+    }
+
     fn position(&self, index: usize) -> [usize; 3] {
         let [_, middle, inner] = self.counts;
         [
@@ -102,6 +111,7 @@ impl Blocks {
         self.len.div_ceil(self.size)
     }
 
+    /// A block, which is empty past the last.
     pub fn get(&self, index: usize) -> Range<usize> {
         index * self.size..self.len.min((index + 1) * self.size)
     }

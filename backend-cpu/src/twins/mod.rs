@@ -12,6 +12,7 @@ mod images;
 mod matmul;
 mod product;
 mod routines;
+mod thin;
 mod winograd;
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -89,6 +90,16 @@ impl Twins<'_> {
             })
         });
         finished.then_some(())
+    }
+
+    /// The fewest blocks, from `least` up, that give each thread the same work when there are
+    /// `others` tasks for each block. Many tasks even out by themselves.
+    fn evenly(&self, least: usize, others: usize) -> usize {
+        let threads = self.threads.count();
+        let is_even = |tasks: usize| tasks >= 4 * threads || tasks.is_multiple_of(threads);
+        (least..)
+            .find(|blocks| is_even(blocks * others))
+            .unwrap_or(least)
     }
 
     /// Lends `len` words with any old values, for all of a launch's threads.

@@ -8,8 +8,8 @@ use super::routines::{Finish, Panels, Scattered, Strided};
 use crate::memory::Words;
 
 /// A block of the right operand, with a task's sums, should stay in the second cache.
-const MOST_DEPTH: usize = 384;
-const MOST_IN_PLACE: [usize; 2] = [4096, 256];
+const MOST_DEPTH: usize = 256;
+const MOST_IN_PLACE: [usize; 2] = [4096, 512];
 const MOST_TRANSPOSED: [usize; 2] = [768, 128];
 /// Every tile of the microkernel divides it.
 const ROW_UNIT: usize = 24;
@@ -30,7 +30,7 @@ pub(super) struct Matrices<'a, Columns> {
 }
 
 impl<'a, Columns> Matrices<'a, Columns> {
-    fn matrix(&self, index: usize) -> Words<'a> {
+    pub fn matrix(&self, index: usize) -> Words<'a> {
         self.words.skip(self.batch.offset(index))
     }
 }
@@ -57,6 +57,9 @@ pub(super) fn splits(result_len: usize, work_along_depth: usize) -> usize {
 
 impl Product<'_> {
     pub fn run(&self, twins: &Twins) -> Option<()> {
+        if self.is_thin(twins.routines.lanes()) {
+            return self.run_thin(twins);
+        }
         let whole = Blocks::about(1, self.left.columns.len(), 1);
         self.run_in_parts(twins, whole, 0)
     }
@@ -101,13 +104,7 @@ impl Product<'_> {
         let columns = Blocks::about(across, self.columns, width);
         let others = products * columns.count();
         let down = wanted.div_ceil(others).min(rows / ROWS_WORTH_PACKING);
-        let mut down = down
-            .max(rows.div_ceil(most_rows))
-            .max(threads.div_ceil(others));
-        // A few tasks must go round evenly.
-        while down * others < wanted && !(down * others).is_multiple_of(threads) {
-            down += 1;
-        }
+        let down = twins.evenly(down.max(rows.div_ceil(most_rows)), others);
         (Blocks::about(down, rows, ROW_UNIT), columns)
     }
 

@@ -3,15 +3,18 @@
 //! Each is safe to call: it first checks how far it will reach into the words that it was given,
 //! and panics if that is too far. Offsets come from private tables, never from a buffer.
 
+mod correlate;
 mod multiply;
 mod rearrange;
 mod transform;
 mod vectors;
 
+pub(super) use correlate::{Span, Spans};
 pub(super) use rearrange::Finish;
 pub(super) use transform::{Tiles, Transform};
 
 use self::vectors::Vectors;
+use super::LINE_WORDS;
 use crate::InstructionSet;
 use crate::memory::Words;
 
@@ -51,6 +54,9 @@ pub(super) trait Routines: Send + Sync {
     /// is taken in order, so it does not depend on how a product is cut into rows and columns.
     fn multiply(&self, left: Scattered, right: Panels, result: Strided, columns: usize, add: bool);
 
+    /// Sets `result` to `left` times the first column of `right`.
+    fn correlate(&self, left: Spans, right: Strided, result: Words, finish: Finish);
+
     /// Copies a matrix into panels. It is fast if its columns are adjacent, or if its rows are.
     fn pack(&self, from: Strided, to: Panels, columns: usize);
 
@@ -78,6 +84,13 @@ impl<S: Vectors> Routines for S {
         self.vectorize(
             #[inline(always)]
             || multiply::multiply(*self, left, right, result, columns, add),
+        );
+    }
+
+    fn correlate(&self, left: Spans, right: Strided, result: Words, finish: Finish) {
+        self.vectorize(
+            #[inline(always)]
+            || correlate::correlate(*self, left, right, result, finish),
         );
     }
 
@@ -123,6 +136,13 @@ pub(super) fn select(set: InstructionSet) -> Box<dyn Routines> {
     }
     let _ = set;
     Box::new(crate::simd::baseline::token())
+}
+
+/// Starts to bring `words` into the cache.
+pub(super) fn prefetch(words: Words) {
+    for at in (0..words.len()).step_by(LINE_WORDS) {
+        vectors::prefetch(words.start().wrapping_add(at).cast());
+    }
 }
 
 /// The largest of some offsets. Like the other distances here it is too wide to overflow.

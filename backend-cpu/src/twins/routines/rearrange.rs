@@ -4,9 +4,14 @@
 
 use fearless_simd::prelude::*;
 
-use super::vectors::{MOST_LANES, Vectors};
+use super::vectors::{MOST_LANES, Vectors, prefetch};
 use super::{Panels, Strided, last, reaching};
 use crate::memory::Words;
+
+/// How many words ahead each line of a square is fetched. They are too many for the hardware to follow.
+const AHEAD: usize = 64;
+/// The same for rows that are copied whole, which are too short for it.
+const ROWS_AHEAD: usize = 4;
 
 /// What happens to a result on its way out.
 #[derive(Clone, Copy, Default)]
@@ -27,6 +32,15 @@ impl Finish<'_> {
             residual: self.residual.map(|residual| residual.skip(offset)),
             ..self
         }
+    }
+}
+
+/// ReLU, if it is asked for. NaN stays NaN.
+#[inline(always)]
+pub(super) fn rectify<S: Vectors>(simd: S, vector: S::f32s, asked: bool) -> S::f32s {
+    match asked {
+        true => vector.simd_le(0.0).select(simd.splat(0.0), vector),
+        false => vector,
     }
 }
 
@@ -60,7 +74,9 @@ pub(super) fn pack<S: Vectors>(simd: S, from: Strided, to: Panels, columns: usiz
     let target = to.start(from.rows.len(), columns, S::LANES);
     if from.column_stride == 1 {
         for (row, &offset) in from.rows.iter().enumerate() {
+            let later = *from.rows.get(row + ROWS_AHEAD).unwrap_or(&offset) as usize;
             for column in (0..columns).step_by(S::LANES) {
+                prefetch(source.wrapping_add(later + column));
                 // SAFETY: both starts were checked for this row, and the load stops at `columns`.
                 unsafe {
                     let at = source.add(offset as usize).add(column);
@@ -86,6 +102,7 @@ pub(super) fn pack<S: Vectors>(simd: S, from: Strided, to: Panels, columns: usiz
                     // The padding repeats the last column.
                     let line = corner.add(at.min(count - 1) * from.column_stride);
                     square[at] = simd.load_lanes(line, lanes);
+                    prefetch(line.wrapping_add(AHEAD));
                 }
                 simd.transpose(&mut square);
                 let mut at = target.add(to.offset(column)).add(row * to.width);
@@ -148,9 +165,8 @@ pub(super) fn unpack<S: Vectors>(
                     // SAFETY: it was checked like the target.
                     vector += unsafe { simd.load_lanes(residual.add(offset), lanes) };
                 }
-                if finish.rectify {
-                    vector = vector.simd_le(0.0).select(simd.splat(0.0), vector);
-                }
+                prefetch(target.wrapping_add(offset + AHEAD));
+                let vector = rectify(simd, vector, finish.rectify);
                 // SAFETY: the target was checked for this column, and each lane is one of the rows.
                 unsafe { simd.store_lanes(target.add(offset), lanes, vector) };
             }
