@@ -1,1 +1,47 @@
-//! Tensors.
+//! Tensors, autograd and a trainer, on whichever Tripod device the config names.
+//!
+//! ```
+//! use tripod_tensor::{Device, Tensor};
+//!
+//! # fn main() -> tripod_tensor::Result<()> {
+//! let device = Device::open("cpu")?; // or "wgpu", "cuda:1", "cuda,wgpu,cpu"
+//! let x = Tensor::new(&device, [[1.0, 2.0], [3.0, 4.0]])?.requires_grad()?;
+//! let loss = x.square()?.mean(..)?;
+//! let gradients = loss.backward()?;
+//! assert_eq!(loss.item::<f32>()?, 7.5);
+//! assert_eq!(gradients.of(&x)?.to_vec::<f32>()?, [0.5, 1.0, 1.5, 2.0]);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! - Every operation is a WGSL kernel, written once. This crate never asks which backend it is on.
+//! - A [`Tensor`] never changes. Only a [`Parameter`] does, and earlier readers keep their value.
+//! - Work is queued. Nothing waits until a value is read, or a shape depends on one.
+//! - No kernel adds floats atomically, so a run repeats exactly on one device.
+//! - Types and devices are never converted silently. Shapes broadcast as in NumPy.
+
+mod autograd;
+mod axes;
+mod create;
+mod device;
+mod display;
+mod dtype;
+mod error;
+mod layout;
+pub mod loss;
+pub mod nn;
+mod ops;
+mod parameter;
+mod random;
+mod tensor;
+
+pub use autograd::{Gradients, Leaf, no_grad};
+pub use axes::{Axes, Axis, Keep, Pair, REST};
+pub use device::Device;
+pub use dtype::{DType, Data, Value};
+pub use error::{Error, Result};
+pub use ops::{Operand, Order};
+pub use parameter::Parameter;
+pub use random::Rng;
+pub use tensor::Tensor;
+pub use tripod::{self, ndarray};

@@ -1,1 +1,28 @@
-//! Cases.
+//! The conformance suite's cases for `tripod-tensor`. Use them through `tripod-conformance`.
+//!
+//! Values are held to references in `f64`, and gradients to finite differences of those references.
+//! Each input is given once densely and once as a strided view. Sizes are odd, and just large
+//! enough to cross the kernels' tiles, because the cases also run on a simulated GPU.
+
+mod check;
+mod compare;
+
+mod elementwise;
+
+use tripod_tensor::Device;
+
+pub use check::{Check, Stop};
+
+/// A case, and its name within the group `tensor`.
+pub type Case = (String, fn(&Device) -> Check);
+
+/// Every case.
+pub fn cases() -> Vec<Case> {
+    let files: &[(&str, check::Cases)] = &[("elementwise", elementwise::CASES)];
+    let named = files.iter().flat_map(|&(file, cases)| {
+        cases
+            .iter()
+            .map(move |&(name, body)| (format!("{file}.{name}"), body))
+    });
+    named.collect()
+}

@@ -1,0 +1,38 @@
+// Elements as 32-bit words. NaN is found by its bits, because a GPU may assume that there is none.
+
+const FLOAT = 0u;
+const SIGNED = 1u;
+const UNSIGNED = 2u;
+
+const SIGN = 0x80000000u;
+const INFINITY = 0x7f800000u;
+const NAN = 0x7fc00000u;
+
+fn float(bits: u32) -> f32 {
+    return bitcast<f32>(bits);
+}
+
+fn word(x: f32) -> u32 {
+    return bitcast<u32>(x);
+}
+
+fn is_nan(bits: u32) -> bool {
+    return (bits & ~SIGN) > INFINITY;
+}
+
+// A word that orders as the element does, with the two zeros equal. It says nothing of NaN.
+fn ordered(bits: u32, kind: u32) -> u32 {
+    if kind == FLOAT {
+        return select(SIGN + bits, 0u - bits, bits >= SIGN);
+    }
+    return bits ^ select(0u, SIGN, kind == SIGNED);
+}
+
+// The larger of two elements, or the smaller if `reverse` is all ones. NaN wins, and then the first.
+fn extreme(a: u32, b: u32, kind: u32, reverse: u32) -> u32 {
+    var is_b = (ordered(b, kind) ^ reverse) > (ordered(a, kind) ^ reverse);
+    if kind == FLOAT {
+        is_b = (is_b | is_nan(b)) & !is_nan(a);
+    }
+    return select(a, b, is_b);
+}

@@ -1,0 +1,282 @@
+//! Reverse-mode differentiation.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::Mutex;
+
+use crate::layout::Shape;
+use crate::{DType, Error, Result, Tensor};
+
+type Rule = Box<dyn Fn(&Tensor, &[bool]) -> Result<Vec<Option<Tensor>>> + Send + Sync>;
+
+/// A tensor's place in the graph. It holds none of the tensor's memory, unless a rule needs it.
+pub(crate) struct Node {
+    /// Higher than those of its inputs, so going down by id visits users before what they used.
+    id: u64,
+    shape: Shape,
+    /// `None` for a leaf. The step is taken out when its gradient has been passed on.
+    step: Option<Mutex<Option<Step>>>,
+}
+
+struct Step {
+    rule: Rule,
+    inputs: Vec<Option<Arc<Node>>>,
+}
+
+impl Node {
+    fn new(shape: &[usize], step: Option<Step>) -> Arc<Self> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        Arc::new(Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            shape: shape.into(),
+            step: step.map(|step| Mutex::new(Some(step))),
+        })
+    }
+
+    pub(crate) fn leaf(shape: &[usize]) -> Arc<Self> {
+        Self::new(shape, None)
+    }
+
+    pub(crate) fn id(&self) -> u64 {
+        self.id
+    }
+
+    fn take_inputs(&mut self) -> Vec<Option<Arc<Self>>> {
+        let step = self.step.take().and_then(Mutex::into_inner);
+        step.map(|step| step.inputs).unwrap_or_default()
+    }
+}
+
+/// In a loop, since a long chain would otherwise overflow the stack.
+impl Drop for Node {
+    fn drop(&mut self) {
+        let mut orphans = self.take_inputs();
+        while let Some(orphan) = orphans.pop() {
+            if let Some(mut node) = orphan.and_then(Arc::into_inner) {
+                orphans.extend(node.take_inputs());
+            }
+        }
+    }
+}
+
+thread_local!(static IS_RECORDING: Cell<bool> = const { Cell::new(true) });
+
+/// Runs `work` on this thread without recording gradients, which saves memory.
+pub fn no_grad<T>(work: impl FnOnce() -> T) -> T {
+    struct Restore(bool);
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            IS_RECORDING.set(self.0);
+        }
+    }
+
+    let _restore = Restore(IS_RECORDING.replace(false));
+    work()
+}
+
+impl Tensor {
+    /// The same values, as a new leaf whose gradient [`Self::backward`] will give.
+    pub fn requires_grad(&self) -> Result<Self> {
+        self.expect_dtype("requires_grad", DType::F32)?;
+        let mut leaf = self.detach();
+        leaf.node = Some(Node::leaf(self.shape()));
+        Ok(leaf)
+    }
+
+    /// The same values, through which no gradient flows.
+    #[must_use]
+    pub fn detach(&self) -> Self {
+        self.viewed(self.layout)
+    }
+
+    /// Whether an operation on it would now be recorded for [`Self::backward`].
+    pub fn is_tracked(&self) -> bool {
+        self.node.is_some() && IS_RECORDING.get()
+    }
+
+    /// Makes this the output of a differentiable operation of your own.
+    ///
+    /// `rule` gets the output's gradient, which may be a strided view, and which inputs want
+    /// theirs. It returns each one in its input's shape; `None` stands for zero. What it captures
+    /// is freed once it has run. An input may be given as an `Option`.
+    ///
+    /// ```
+    /// # use tripod_tensor::{Device, Tensor};
+    /// # let device = Device::open("cpu")?;
+    /// let x = Tensor::new(&device, [0.4, 1.7])?.requires_grad()?;
+    /// // Rounding, with the gradient passed straight through.
+    /// let y = x.round()?.with_gradient([&x], |grad, _| Ok([Some(grad.clone())]));
+    /// assert_eq!(y.sum(..)?.backward()?.of(&x)?.to_vec::<f32>()?, [1.0, 1.0]);
+    /// # Ok::<(), tripod_tensor::Error>(())
+    /// ```
+    #[must_use]
+    pub fn with_gradient<'a, const N: usize>(
+        self,
+        inputs: [impl Into<Option<&'a Self>>; N],
+        rule: impl Fn(&Self, [bool; N]) -> Result<[Option<Self>; N]> + Send + Sync + 'static,
+    ) -> Self {
+        self.with_gradients(&inputs.map(Into::into), move |grad, wanted| {
+            Ok(rule(grad, std::array::from_fn(|at| wanted[at]))?.into())
+        })
+    }
+
+    pub(crate) fn with_unary_gradient(
+        self,
+        input: &Self,
+        rule: impl Fn(&Self) -> Result<Self> + Send + Sync + 'static,
+    ) -> Self {
+        self.with_gradients(&[Some(input)], move |grad, _| Ok(vec![Some(rule(grad)?)]))
+    }
+
+    pub(crate) fn with_gradients(
+        mut self,
+        inputs: &[Option<&Self>],
+        rule: impl Fn(&Self, &[bool]) -> Result<Vec<Option<Self>>> + Send + Sync + 'static,
+    ) -> Self {
+        let is_tracked = inputs.iter().flatten().any(|input| input.is_tracked());
+        self.node = (is_tracked && self.dtype() == DType::F32).then(|| {
+            let inputs = inputs.iter().map(|&input| input?.node.clone()).collect();
+            let rule = Box::new(rule);
+            Node::new(self.shape(), Some(Step { rule, inputs }))
+        });
+        self
+    }
+
+    /// The gradients of this one number with respect to the parameters and other leaves that it
+    /// came from. The graph is freed on the way, so it can be used only once.
+    pub fn backward(&self) -> Result<Gradients> {
+        if self.numel() != 1 {
+            let problem = format!(
+                "shape {:?} is not one number; reduce it, or use `backward_with`",
+                self.shape()
+            );
+            return Err(Error::invalid("backward", problem));
+        }
+        self.backward_with(&Self::ones(self.device(), self.shape())?)
+    }
+
+    /// The same for any shape, given this tensor's own gradient.
+    pub fn backward_with(&self, grad: &Self) -> Result<Gradients> {
+        self.expect_alike("backward", grad)?;
+        let root = self.node.clone().ok_or_else(|| {
+            let problem = "the tensor depends on nothing that wants a gradient: its parameters \
+                           are frozen, or it was detached or made under `no_grad`";
+            Error::invalid("backward", problem)
+        })?;
+        no_grad(|| propagate(root, grad.detach()))
+    }
+}
+
+fn propagate(root: Arc<Node>, grad: Tensor) -> Result<Gradients> {
+    let (mut waiting, mut leaves) = (BTreeMap::new(), BTreeMap::new());
+    receive(&mut waiting, root, grad)?;
+    while let Some((id, (node, grad))) = waiting.pop_last() {
+        let Some(step) = &node.step else {
+            leaves.insert(id, grad);
+            continue;
+        };
+        let Step { rule, inputs } = step.lock().take().ok_or_else(|| {
+            let problem = "an earlier `backward` freed part of this graph; add the losses and \
+                           call it once, or `detach` what they share";
+            Error::invalid("backward", problem)
+        })?;
+        let wanted: Vec<bool> = inputs.iter().map(Option::is_some).collect();
+        let grads = rule(&grad, &wanted)?;
+        drop((rule, grad));
+        for (input, grad) in inputs.into_iter().zip(grads) {
+            if let Some((input, grad)) = input.zip(grad) {
+                receive(&mut waiting, input, grad)?;
+            }
+        }
+    }
+    Ok(Gradients(leaves))
+}
+
+fn receive(
+    waiting: &mut BTreeMap<u64, (Arc<Node>, Tensor)>,
+    node: Arc<Node>,
+    grad: Tensor,
+) -> Result<()> {
+    grad.expect_dtype("backward", DType::F32)?;
+    if grad.shape() != &node.shape[..] {
+        let rule = "a gradient must have the shape of its tensor";
+        return Err(Error::shapes("backward", &node.shape, grad.shape(), rule));
+    }
+    match waiting.entry(node.id) {
+        Entry::Vacant(entry) => drop(entry.insert((node, grad.detach()))),
+        Entry::Occupied(mut entry) => entry.get_mut().1 = entry.get().1.add(&grad)?,
+    }
+    Ok(())
+}
+
+/// What has a gradient: a [`crate::Parameter`], or a tensor from [`Tensor::requires_grad`].
+pub trait Leaf: sealed::Identity {}
+
+pub(crate) mod sealed {
+    pub trait Identity {
+        fn leaf_id(&self) -> Option<u64>;
+    }
+}
+
+impl Leaf for Tensor {}
+
+impl sealed::Identity for Tensor {
+    fn leaf_id(&self) -> Option<u64> {
+        self.node.as_ref().map(|node| node.id)
+    }
+}
+
+/// The result of [`Tensor::backward`]. There is nothing to zero between steps.
+#[derive(Clone, Debug, Default)]
+pub struct Gradients(BTreeMap<u64, Tensor>);
+
+impl Gradients {
+    /// The gradient of `leaf`, unless it is frozen or had no part in the result.
+    pub fn get(&self, leaf: &impl Leaf) -> Option<&Tensor> {
+        self.0.get(&leaf.leaf_id()?)
+    }
+
+    /// The same, where having none is an error.
+    pub fn of(&self, leaf: &impl Leaf) -> Result<&Tensor> {
+        self.get(leaf).ok_or_else(|| {
+            let problem = "there is none: it is frozen, not a leaf, or had no part in the result";
+            Error::invalid("gradient", problem)
+        })
+    }
+
+    /// Sets the gradient of a parameter.
+    pub fn insert(&mut self, parameter: &crate::Parameter, grad: &Tensor) -> Result<()> {
+        let value = parameter.tensor();
+        value.expect_alike("gradient", grad)?;
+        value.expect_same_shape("gradient", grad)?;
+        self.0.insert(parameter.id(), grad.detach());
+        Ok(())
+    }
+
+    /// Takes the gradient of `leaf` out.
+    pub fn remove(&mut self, leaf: &impl Leaf) -> Option<Tensor> {
+        self.0.remove(&leaf.leaf_id()?)
+    }
+
+    /// Adds those of another batch.
+    pub fn accumulate(&mut self, other: Self) -> Result<()> {
+        for (id, grad) in other.0 {
+            let sum = match self.0.get(&id) {
+                Some(earlier) => earlier.add(&grad)?,
+                None => grad,
+            };
+            self.0.insert(id, sum);
+        }
+        Ok(())
+    }
+
+    /// Every gradient, in the order in which the leaves were made.
+    pub(crate) fn values_mut(&mut self) -> impl Iterator<Item = &mut Tensor> {
+        self.0.values_mut()
+    }
+}

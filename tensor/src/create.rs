@@ -1,0 +1,112 @@
+//! New tensors, from the host's data or from nothing.
+
+use std::ops::Range;
+
+use tripod::ndarray::{ArrayRef, Dimension};
+
+use crate::layout::Layout;
+use crate::tensor::expect_count;
+use crate::{DType, Data, Device, Result, Tensor, Value};
+
+tripod::kernels!(mod kernels = "kernels/count.wgsl");
+
+impl Tensor {
+    /// A tensor of a number, or of nested arrays: `Tensor::new(&device, [[1.0, 2.0], [3.0, 4.0]])`.
+    pub fn new(device: &Device, data: impl Data) -> Result<Self> {
+        let (mut shape, mut words) = (Vec::new(), Vec::new());
+        let dtype = data.flatten(&mut shape, &mut words);
+        Self::from_words(device, &words, dtype, &shape)
+    }
+
+    /// A tensor of elements in row-major order.
+    pub fn from_slice<T: Value>(
+        device: &Device,
+        values: &[T],
+        shape: impl AsRef<[usize]>,
+    ) -> Result<Self> {
+        Self::from_words(device, &T::words(values), T::DTYPE, shape.as_ref())
+    }
+
+    /// A copy of an ndarray array, which may have any strides.
+    pub fn from_array<T: Value, D: Dimension>(
+        device: &Device,
+        array: &ArrayRef<T, D>,
+    ) -> Result<Self> {
+        if let Some(values) = array.as_slice() {
+            return Self::from_slice(device, values, array.shape());
+        }
+        device.check_fits(&Layout::dense(array.shape())?, size_of::<u32>())?;
+        let words: Vec<u32> = array.iter().map(|value| value.to_word()).collect();
+        Self::from_words(device, &words, T::DTYPE, array.shape())
+    }
+
+    pub(crate) fn from_words(
+        device: &Device,
+        words: &[u32],
+        dtype: DType,
+        shape: &[usize],
+    ) -> Result<Self> {
+        let layout = Layout::dense(shape)?;
+        expect_count("from_slice", words.len(), &layout)?;
+        let mut buffer = device.alloc_for(&layout)?;
+        device.stream().write(&mut buffer, words)?;
+        Ok(Self::wrap(device, buffer, dtype, layout))
+    }
+
+    /// A tensor with one value everywhere, and that value's type.
+    pub fn full<T: Value>(device: &Device, shape: impl AsRef<[usize]>, value: T) -> Result<Self> {
+        Self::filled(device, shape.as_ref(), T::DTYPE, value.to_word())
+    }
+
+    /// `f32` zeros. For another type use [`Self::full`].
+    pub fn zeros(device: &Device, shape: impl AsRef<[usize]>) -> Result<Self> {
+        Self::full(device, shape, 0.0)
+    }
+
+    /// `f32` ones.
+    pub fn ones(device: &Device, shape: impl AsRef<[usize]>) -> Result<Self> {
+        Self::full(device, shape, 1.0)
+    }
+
+    /// Zeros of the same shape and type, on the same device.
+    pub fn zeros_like(&self) -> Result<Self> {
+        Self::filled(self.device(), self.shape(), self.dtype(), 0)
+    }
+
+    pub(crate) fn filled(
+        device: &Device,
+        shape: &[usize],
+        dtype: DType,
+        word: u32,
+    ) -> Result<Self> {
+        let layout = Layout::dense(shape)?;
+        let mut words = device.alloc_for(&layout)?;
+        if word != 0 {
+            device.stream().fill(&mut words, word)?;
+        }
+        Ok(Self::wrap(device, words, dtype, layout))
+    }
+
+    /// The `u32`s of a range.
+    pub fn arange(device: &Device, range: Range<usize>) -> Result<Self> {
+        Layout::dense(&[range.end])?;
+        let mut numbers = device.alloc([range.len()])?;
+        let output = numbers.view_mut().overwritten();
+        device.launch(kernels::count(range.start as u32, output).over(range.len()))?;
+        Self::from_buffer(device, numbers, [range.len()])
+    }
+
+    /// `count` evenly spaced `f32`s from `first` to `last`, both included.
+    pub fn linspace(device: &Device, first: f32, last: f32, count: usize) -> Result<Self> {
+        device.check_fits(&Layout::dense(&[count])?, size_of::<f32>())?;
+        let (first, last, steps) = (f64::from(first), f64::from(last), count.max(2) - 1);
+        let at = |step| (first + (last - first) * step as f64 / steps as f64) as f32;
+        Self::from_slice(device, &(0..count).map(at).collect::<Vec<_>>(), [count])
+    }
+
+    /// The `f32` identity matrix.
+    pub fn eye(device: &Device, size: usize) -> Result<Self> {
+        let numbers = Self::arange(device, 0..size)?;
+        numbers.unsqueeze(1)?.eq(&numbers)?.cast(DType::F32)
+    }
+}

@@ -1,0 +1,161 @@
+//! A device, with the stream that its tensors queue their work on.
+
+use std::fmt;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tripod::{Buffer, Element, Launch, Stream};
+
+use crate::layout::Layout;
+use crate::{Error, Result, Tensor};
+
+/// Where tensors live. Clones are cheap, and are the same device.
+///
+/// There is no current or default device. Opening a name twice gives two devices, whose tensors do
+/// not mix.
+#[derive(Clone)]
+pub struct Device(Arc<Shared>);
+
+struct Shared {
+    stream: Stream,
+    status: Mutex<Status>,
+}
+
+/// Where kernels report a bad index, as `kernels/fault.wgsl` lays it out.
+struct Status {
+    words: Buffer<u32>,
+    /// The operations, each with whether its indexes are signed, that may have reported since the
+    /// last read. A kernel's ticket is its place here.
+    suspects: Vec<(&'static str, bool)>,
+}
+
+impl Device {
+    /// Opens a device by name or preference list, as [`tripod::open`] does.
+    pub fn open(name: &str) -> Result<Self> {
+        Self::new(&tripod::open(name)?)
+    }
+
+    /// Puts tensors on a device that is already open, with a stream of their own.
+    pub fn new(device: &tripod::Device) -> Result<Self> {
+        let status = Mutex::new(Status {
+            words: device.alloc(4)?,
+            suspects: Vec::new(),
+        });
+        let stream = device.stream()?;
+        Ok(Self(Arc::new(Shared { stream, status })))
+    }
+
+    /// The name that opens it.
+    pub fn name(&self) -> &str {
+        self.raw().name()
+    }
+
+    /// The device underneath, with its limits and memory statistics.
+    pub fn raw(&self) -> &tripod::Device {
+        self.0.stream.device()
+    }
+
+    /// The stream that all its tensors' work is queued on.
+    pub fn stream(&self) -> &Stream {
+        &self.0.stream
+    }
+
+    /// Queues a kernel of your own, in order with the tensors' work.
+    pub fn launch(&self, launch: Launch<'_>) -> Result<()> {
+        Ok(self.0.stream.launch(launch)?)
+    }
+
+    /// Zeros for a tensor of this shape, for a kernel to fill and [`Tensor::from_buffer`] to wrap.
+    pub fn alloc<T: Element>(&self, shape: impl AsRef<[usize]>) -> Result<Buffer<T>> {
+        self.alloc_for(&Layout::dense(shape.as_ref())?)
+    }
+
+    pub(crate) fn alloc_for<T: Element>(&self, layout: &Layout) -> Result<Buffer<T>> {
+        self.check_fits(layout, size_of::<T>())?;
+        Ok(self.raw().alloc(layout.numel())?)
+    }
+
+    pub(crate) fn check_fits(&self, layout: &Layout, element_bytes: usize) -> Result<()> {
+        let needed = (layout.numel() as u64).saturating_mul(element_bytes as u64);
+        let allowed = self.raw().info().limits.storage_binding_bytes;
+        if needed <= allowed {
+            return Ok(());
+        }
+        Err(Error::TooLarge {
+            shape: layout.shape().to_vec(),
+            device: self.name().to_owned(),
+            limit: "storage_binding_bytes",
+            needed,
+            allowed,
+        })
+    }
+
+    /// Waits for the work queued so far, and reports any fault that it found.
+    pub fn synchronize(&self) -> Result<()> {
+        self.0.stream.synchronize()?;
+        self.take_fault()
+    }
+
+    /// Calls `launch` with the two bindings of `kernels/fault.wgsl`, for a kernel that checks
+    /// `indexes`.
+    pub(crate) fn with_status(
+        &self,
+        operation: &'static str,
+        indexes: &Tensor,
+        launch: impl FnOnce(&mut Buffer<u32>, u32) -> Result<()>,
+    ) -> Result<()> {
+        let suspect = (operation, indexes.dtype() != crate::DType::U32);
+        let Status { words, suspects } = &mut *self.0.status.lock();
+        let ticket = suspects.iter().position(|&other| other == suspect);
+        let ticket = ticket.unwrap_or_else(|| {
+            suspects.push(suspect);
+            suspects.len() - 1
+        });
+        launch(words, ticket as u32)
+    }
+
+    /// Reports a fault, once. It costs nothing unless a kernel could have found one.
+    pub(crate) fn take_fault(&self) -> Result<()> {
+        let Status { words, suspects } = &mut *self.0.status.lock();
+        if suspects.is_empty() {
+            return Ok(());
+        }
+        let mut report = [0; 4];
+        self.0.stream.read(&*words, &mut report)?;
+        let [is_set, ticket, index, length] = report;
+        let suspect = suspects.get(ticket as usize).copied();
+        suspects.clear();
+        let Some((operation, is_signed)) = suspect.filter(|_| is_set != 0) else {
+            return Ok(());
+        };
+        self.0.stream.fill(words, 0)?;
+        Err(Error::IndexOutOfRange {
+            operation,
+            index: match is_signed {
+                true => index.cast_signed().into(),
+                false => index.into(),
+            },
+            length: length as usize,
+        })
+    }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Device {}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.raw().fmt(f)
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.raw().fmt(f)
+    }
+}

@@ -1,0 +1,188 @@
+//! A model's parameters, by name.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::Mutex;
+
+use crate::{Device, Error, Parameter, Result, Rng, Tensor, no_grad};
+
+/// How a parameter starts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Init {
+    /// With this value everywhere.
+    Constant(f32),
+    /// Uniform within this distance of zero.
+    Uniform(f32),
+    /// Normal round zero, with this standard deviation.
+    Normal(f32),
+}
+
+/// Holds a model's parameters under their names, with its random generator and whether it is
+/// training. Clones and scopes share all of these.
+///
+/// A scope sees only what was made in it, under names that leave its own out, as a PyTorch
+/// submodule does.
+#[derive(Clone)]
+pub struct Store {
+    shared: Arc<Shared>,
+    /// Empty, or ends in a dot.
+    prefix: String,
+}
+
+struct Shared {
+    device: Device,
+    entries: Mutex<Vec<Entry>>,
+    rng: Mutex<Rng>,
+    is_training: AtomicBool,
+}
+
+struct Entry {
+    name: String,
+    value: Parameter,
+    is_buffer: bool,
+}
+
+impl Store {
+    /// An empty store, in training mode. The seed decides the initial values and the dropout.
+    pub fn new(device: &Device, seed: u64) -> Self {
+        let shared = Arc::new(Shared {
+            device: device.clone(),
+            entries: Mutex::default(),
+            rng: Mutex::new(Rng::new(seed)),
+            is_training: true.into(),
+        });
+        let prefix = String::new();
+        Self { shared, prefix }
+    }
+
+    /// The part of the store whose names start with `name` and a dot.
+    #[must_use]
+    pub fn scope(&self, name: impl fmt::Display) -> Self {
+        Self {
+            shared: self.shared.clone(),
+            prefix: format!("{}{name}.", self.prefix),
+        }
+    }
+
+    /// The device that its parameters are on.
+    pub fn device(&self) -> &Device {
+        &self.shared.device
+    }
+
+    /// Adds a parameter to be trained.
+    pub fn parameter(
+        &self,
+        name: &str,
+        shape: impl AsRef<[usize]>,
+        init: Init,
+    ) -> Result<Parameter> {
+        let value = self.initial(shape.as_ref(), init)?;
+        self.add(name, &value, false)
+    }
+
+    /// Adds a value that is saved with the model but never trained, such as a running mean.
+    pub fn buffer(&self, name: &str, value: &Tensor) -> Result<Parameter> {
+        self.add(name, &value.to(self.device())?, true)
+    }
+
+    /// Fresh values for a parameter, to [`Parameter::set`] where a layer's own do not suit.
+    pub fn initial(&self, shape: impl AsRef<[usize]>, init: Init) -> Result<Tensor> {
+        let device = self.device();
+        self.with_rng(|rng| match init {
+            Init::Constant(value) => Tensor::full(device, shape, value),
+            // Doubling is exact, so it does not matter whether the device fuses it.
+            Init::Uniform(bound) => Tensor::rand(device, shape, rng)?.mul_add(2, -1)?.mul(bound),
+            Init::Normal(deviation) => Tensor::randn(device, shape, rng)?.mul(deviation),
+        })
+    }
+
+    fn add(&self, name: &str, value: &Tensor, is_buffer: bool) -> Result<Parameter> {
+        let (name, mut entries) = (format!("{}{name}", self.prefix), self.shared.entries.lock());
+        if entries.iter().any(|entry| entry.name == name) {
+            let problem = format!("`{name}` exists already; give each layer a scope of its own");
+            return Err(Error::invalid("parameter", problem));
+        }
+        let value = Parameter::new(value);
+        value.set_frozen(is_buffer);
+        entries.push(Entry {
+            name,
+            value: value.clone(),
+            is_buffer,
+        });
+        Ok(value)
+    }
+
+    /// The parameters, frozen or not, in the order in which they were added.
+    pub fn parameters(&self) -> Vec<Parameter> {
+        self.named_parameters()
+            .into_iter()
+            .map(|(_, value)| value)
+            .collect()
+    }
+
+    /// The same, with their names.
+    pub fn named_parameters(&self) -> Vec<(String, Parameter)> {
+        self.named(false)
+    }
+
+    /// The parameters and the buffers, like PyTorch's `state_dict`.
+    pub fn state(&self) -> Vec<(String, Parameter)> {
+        self.named(true)
+    }
+
+    fn named(&self, with_buffers: bool) -> Vec<(String, Parameter)> {
+        let entries = self.shared.entries.lock();
+        let wanted = entries
+            .iter()
+            .filter(|entry| with_buffers || !entry.is_buffer);
+        let own = |entry: &Entry| {
+            Some((
+                entry.name.strip_prefix(&self.prefix)?.to_owned(),
+                entry.value.clone(),
+            ))
+        };
+        wanted.filter_map(own).collect()
+    }
+
+    /// Freezes or thaws the parameters of this scope.
+    pub fn set_frozen(&self, is_frozen: bool) {
+        self.parameters()
+            .iter()
+            .for_each(|parameter| parameter.set_frozen(is_frozen));
+    }
+
+    /// Whether dropout drops, and batch norm uses the batch's statistics.
+    pub fn is_training(&self) -> bool {
+        self.shared.is_training.load(Ordering::Relaxed)
+    }
+
+    /// Sets that for the whole store.
+    pub fn set_training(&self, is_training: bool) {
+        self.shared
+            .is_training
+            .store(is_training, Ordering::Relaxed);
+    }
+
+    /// Runs `work` out of training mode and under [`no_grad`].
+    pub fn evaluate<T>(&self, work: impl FnOnce() -> T) -> T {
+        let was_training = self.shared.is_training.swap(false, Ordering::Relaxed);
+        let result = no_grad(work);
+        self.set_training(was_training);
+        result
+    }
+
+    /// Lends the store's generator, whose state a checkpoint holds. It is locked meanwhile, so
+    /// `draw` must not make parameters or run a layer that drops out.
+    pub fn with_rng<T>(&self, draw: impl FnOnce(&mut Rng) -> T) -> T {
+        draw(&mut self.shared.rng.lock())
+    }
+}
+
+impl fmt::Debug for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Store({:?} on {})", self.prefix, self.device().name())
+    }
+}

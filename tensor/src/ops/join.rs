@@ -1,0 +1,101 @@
+//! Tensors put side by side, or in a frame.
+
+use std::borrow::Borrow;
+
+use super::walk::Given;
+use crate::layout::{Layout, Shape};
+use crate::{Axis, Error, Result, Tensor};
+
+impl Tensor {
+    /// Joins tensors along an axis that they have.
+    pub fn cat(tensors: &[impl Borrow<Self>], axis: impl Axis) -> Result<Self> {
+        let tensors: Vec<&Self> = tensors.iter().map(Borrow::borrow).collect();
+        let first = tensors
+            .first()
+            .ok_or_else(|| Error::invalid("cat", "there are no tensors"))?;
+        joined(&tensors, first, first.axis("cat", axis)?)
+    }
+
+    /// Joins tensors of one shape along a new axis.
+    pub fn stack(tensors: &[impl Borrow<Self>], axis: impl Axis) -> Result<Self> {
+        let mut layers = Vec::new();
+        for tensor in tensors {
+            tensors[0]
+                .borrow()
+                .expect_same_shape("stack", tensor.borrow())?;
+            layers.push(tensor.borrow().unsqueeze(axis)?);
+        }
+        Self::cat(&layers, axis)
+    }
+
+    /// Puts `value` before and after the last axes. The widths are in the axes' order, as in NumPy:
+    /// an image takes `[[top, bottom], [left, right]]`.
+    pub fn pad(
+        &self,
+        widths: impl AsRef<[[usize; 2]]>,
+        value: impl crate::Operand,
+    ) -> Result<Self> {
+        let widths = widths.as_ref().to_vec();
+        let Some(first_axis) = self.rank().checked_sub(widths.len()) else {
+            let problem = format!(
+                "shape {:?} has fewer than {} axes",
+                self.shape(),
+                widths.len()
+            );
+            return Err(Error::invalid("pad", problem));
+        };
+        let Given::Number(value) = value.given() else {
+            return Err(Error::invalid("pad", "the value must be a plain number"));
+        };
+        let (mut shape, value) = (
+            Shape::from_slice(self.shape()),
+            self.word_for("pad", value)?,
+        );
+        for (length, [before, after]) in shape[first_axis..].iter_mut().zip(&widths) {
+            *length = length.saturating_add(*before).saturating_add(*after);
+        }
+        let (dense, own) = (Layout::dense(&shape)?, self.layout);
+        let inside = move |whole: Layout| {
+            (first_axis..)
+                .zip(&widths)
+                .fold(whole, |layout, (axis, [before, _])| {
+                    layout.sliced(axis, *before, own.shape()[axis], 1)
+                })
+        };
+        let mut words = self.device().alloc_for(&dense)?;
+        self.device().stream().fill(&mut words, value)?;
+        self.place(&mut words, inside(dense))?;
+        let result = Self::wrap(self.device(), words, self.dtype(), dense);
+        Ok(result.with_unary_gradient(self, move |grad| Ok(grad.viewed(inside(grad.layout)))))
+    }
+}
+
+fn joined(tensors: &[&Tensor], first: &Tensor, axis: usize) -> Result<Tensor> {
+    let mut lengths = Vec::new();
+    for tensor in tensors {
+        first.expect_alike("cat", tensor)?;
+        let (a, b) = (first.shape(), tensor.shape());
+        if a.len() != b.len() || (0..a.len()).any(|at| at != axis && a[at] != b[at]) {
+            return Err(Error::shapes(
+                "cat",
+                a,
+                b,
+                "only the joined axis may differ",
+            ));
+        }
+        lengths.push(b[axis]);
+    }
+    let mut shape = Shape::from_slice(first.shape());
+    shape[axis] = lengths.iter().copied().fold(0, usize::saturating_add);
+    let dense = Layout::dense(&shape)?;
+    let (mut words, mut start) = (first.device().alloc_for(&dense)?, 0);
+    for (tensor, &length) in tensors.iter().zip(&lengths) {
+        tensor.place(&mut words, dense.sliced(axis, start, length, 1))?;
+        start += length;
+    }
+    let result = Tensor::wrap(first.device(), words, first.dtype(), dense);
+    let inputs: Vec<_> = tensors.iter().copied().map(Some).collect();
+    Ok(result.with_gradients(&inputs, move |grad, _| {
+        Ok(grad.split(axis, &lengths)?.into_iter().map(Some).collect())
+    }))
+}

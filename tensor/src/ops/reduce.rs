@@ -1,0 +1,174 @@
+//! Sums, extremes and statistics over axes.
+
+use super::passes::op;
+use crate::axes::AxisSet;
+use crate::layout::Shape;
+use crate::{Axes, Axis, DType, Error, Keep, Result, Tensor};
+
+/// Each takes one axis, several, or `..` for all, and drops them unless they are in [`Keep`].
+impl Tensor {
+    /// The sum. `bool`s are counted as `u32`s.
+    pub fn sum(&self, axes: impl Axes) -> Result<Self> {
+        self.reduction("sum", axes, Self::summed)
+    }
+
+    fn summed(&self, axes: AxisSet) -> Result<Self> {
+        let (sums, before) = (self.countable().folded(op::SUM, axes, None)?, self.layout);
+        Ok(sums.with_unary_gradient(self, move |grad| grad.expand(before.shape())))
+    }
+
+    /// The mean, which is NaN for no elements.
+    pub fn mean(&self, axes: impl Axes) -> Result<Self> {
+        self.expect_dtype("mean", DType::F32)?;
+        self.reduction("mean", axes, |x, axes| x.summed(axes)?.div(x.count(axes)))
+    }
+
+    /// The product.
+    pub fn prod(&self, axes: impl Axes) -> Result<Self> {
+        self.expect_numbers("prod")?;
+        self.reduction("prod", axes, |input, axes| {
+            let x = input.detach();
+            Ok(x.folded(op::PRODUCT, axes, None)?
+                .with_unary_gradient(input, move |grad| {
+                    // The product of the others, which a zero among them makes zero.
+                    let is_zero = x.eq(0)?;
+                    let other_zeros = is_zero.summed(axes)?.sub(is_zero.cast(DType::U32)?)?;
+                    let factors = x.masked_fill(&is_zero, 1)?;
+                    let others = factors.prod(Keep(axes))?.div(&factors)?;
+                    others.masked_fill(&other_zeros.gt(0)?, 0)?.mul(grad)
+                }))
+        })
+    }
+
+    /// The largest element, or NaN if there is one. Equals share the gradient.
+    pub fn max(&self, axes: impl Axes) -> Result<Self> {
+        self.reduction("max", axes, |x, axes| x.best("max", op::LARGEST, axes))
+    }
+
+    /// The smallest element, or NaN if there is one. Equals share the gradient.
+    pub fn min(&self, axes: impl Axes) -> Result<Self> {
+        self.reduction("min", axes, |x, axes| x.best("min", op::SMALLEST, axes))
+    }
+
+    fn best(&self, name: &'static str, operation: u32, axes: AxisSet) -> Result<Self> {
+        if self.count(axes) == 0 {
+            let problem = format!(
+                "an axis of shape {:?} has nothing to choose from",
+                self.shape()
+            );
+            return Err(Error::invalid(name, problem));
+        }
+        let (x, best) = (self.detach(), self.folded(operation, axes, None)?);
+        Ok(best.clone().with_unary_gradient(self, move |grad| {
+            let is_best = x.same(&best)?;
+            is_best.where_cond(grad.div(is_best.summed(axes)?.cast(DType::F32)?)?, 0)
+        }))
+    }
+
+    /// The first index along an axis of the largest element, or of a NaN.
+    pub fn argmax(&self, axis: impl Axis) -> Result<Self> {
+        self.index_of_best("argmax", op::LARGEST, self.axis("argmax", axis)?)
+    }
+
+    /// The first index along an axis of the smallest element, or of a NaN.
+    pub fn argmin(&self, axis: impl Axis) -> Result<Self> {
+        self.index_of_best("argmin", op::SMALLEST, self.axis("argmin", axis)?)
+    }
+
+    fn index_of_best(&self, name: &'static str, operation: u32, axis: usize) -> Result<Self> {
+        let best = self.detach().best(name, operation, AxisSet(1 << axis))?;
+        let mut along = Shape::from_elem(1, self.rank());
+        along[axis] = self.shape()[axis];
+        let indexes = Self::arange(self.device(), 0..along[axis])?.reshape(along)?;
+        self.same(&best)?.where_cond(&indexes, u32::MAX)?.min(axis)
+    }
+
+    /// Whether any element is not zero.
+    pub fn any(&self, axes: impl Axes) -> Result<Self> {
+        self.cast(DType::Bool)?.sum(axes)?.gt(0)
+    }
+
+    /// Whether no element is zero.
+    pub fn all(&self, axes: impl Axes) -> Result<Self> {
+        self.eq(0)?.sum(axes)?.eq(0)
+    }
+
+    /// The squared distances from the mean, divided by their number less `correction`. That is 1
+    /// for PyTorch's default and 0 for NumPy's.
+    pub fn var(&self, axes: impl Axes, correction: usize) -> Result<Self> {
+        self.reduction("var", axes, |x, axes| {
+            let squares = x.sub(x.detach().mean(Keep(axes))?)?.square()?;
+            squares
+                .summed(axes)?
+                .div(x.count(axes).saturating_sub(correction))
+        })
+    }
+
+    /// The square root of [`Self::var`].
+    pub fn std(&self, axes: impl Axes, correction: usize) -> Result<Self> {
+        self.var(axes, correction)?.sqrt()
+    }
+
+    /// The Euclidean length. Where it is zero, so is its gradient.
+    pub fn norm(&self, axes: impl Axes) -> Result<Self> {
+        self.expect_dtype("norm", DType::F32)?;
+        self.reduction("norm", axes, |input, axes| {
+            let (x, norm) = (input.detach(), input.sum_of_products(input, &axes)?.sqrt()?);
+            Ok(norm.clone().with_unary_gradient(input, move |grad| {
+                x.mul(grad.div(&norm)?.masked_fill(&norm.eq(0)?, 0)?)
+            }))
+        })
+    }
+
+    /// `log(sum(exp(self)))`, without overflow.
+    pub fn logsumexp(&self, axes: impl Axes) -> Result<Self> {
+        self.expect_dtype("logsumexp", DType::F32)?;
+        self.reduction("logsumexp", axes, |x, axes| {
+            let largest = x.folded(op::LARGEST, axes, None)?;
+            let shift = largest.is_finite()?.where_cond(&largest, 0)?;
+            x.sub(&shift)?.exp()?.summed(axes)?.log()?.add(&shift)
+        })
+    }
+
+    /// Undoes a broadcast from `shape` by summing.
+    pub(crate) fn sum_to(&self, shape: &[usize]) -> Result<Self> {
+        if self.shape() == shape {
+            return Ok(self.clone());
+        }
+        let new_axes = self.rank().saturating_sub(shape.len());
+        let grown = (0..self.rank()).filter(|&axis| axis < new_axes || shape[axis - new_axes] == 1);
+        self.summed(AxisSet(grown.map(|axis| 1 << axis).sum()))?
+            .reshape(shape)
+    }
+
+    /// How many elements each result of a reduction stands for.
+    pub(crate) fn count(&self, axes: AxisSet) -> usize {
+        let reduced = (0..self.rank()).filter(|&axis| axes.has(axis));
+        reduced.map(|axis| self.shape()[axis]).product()
+    }
+
+    pub(super) fn countable(&self) -> Self {
+        match self.dtype() {
+            DType::Bool => self.reinterpreted(DType::U32),
+            _ => self.detach(),
+        }
+    }
+
+    /// Checks the axes for `reduce`, which keeps them, and then drops them if that was asked.
+    fn reduction<A: Axes>(
+        &self,
+        name: &'static str,
+        axes: A,
+        reduce: impl FnOnce(&Self, AxisSet) -> Result<Self>,
+    ) -> Result<Self> {
+        let axes = self.axes(name, &axes)?;
+        let kept = reduce(self, axes)?;
+        match A::KEEP {
+            true => Ok(kept),
+            false => {
+                let others = (0..self.rank()).filter(|&axis| !axes.has(axis));
+                kept.reshape(self.layout.picked(others).shape())
+            }
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Values that training changes.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::Mutex;
+use tripod::ViewMut;
+
+use crate::autograd::{Node, sealed};
+use crate::{DType, Leaf, Result, Tensor};
+
+/// A tensor that can be replaced, and that has a gradient unless it is frozen. Clones are the same
+/// parameter. A tensor that was read from it keeps its value.
+#[derive(Clone)]
+pub struct Parameter(Arc<Shared>);
+
+struct Shared {
+    value: Mutex<Tensor>,
+    leaf: Arc<Node>,
+    is_frozen: AtomicBool,
+}
+
+impl Parameter {
+    /// A parameter that starts as `value`. One that is not `f32` never has a gradient.
+    pub fn new(value: &Tensor) -> Self {
+        Self(Arc::new(Shared {
+            value: Mutex::new(value.detach()),
+            leaf: Node::leaf(value.shape()),
+            is_frozen: false.into(),
+        }))
+    }
+
+    /// Its value now, to compute with.
+    pub fn tensor(&self) -> Tensor {
+        let mut value = self.0.value.lock().clone();
+        if !self.is_frozen() && value.dtype() == DType::F32 {
+            value.node = Some(self.0.leaf.clone());
+        }
+        value
+    }
+
+    /// Replaces its value by one of the same shape and type, on the same device.
+    pub fn set(&self, value: &Tensor) -> Result<()> {
+        let mut current = self.0.value.lock();
+        current.expect_alike("set", value)?;
+        current.expect_same_shape("set", value)?;
+        *current = value.detach();
+        Ok(())
+    }
+
+    /// Lends its elements to a kernel that changes them in place, as an optimiser's does. It is
+    /// locked meanwhile, so `change` must not use it in another way.
+    pub fn update(&self, change: impl FnOnce(ViewMut<'_, f32>) -> Result<()>) -> Result<()> {
+        change(self.0.value.lock().buffer_mut()?)
+    }
+
+    /// Whether it gets no gradient, so that optimisers leave it alone.
+    pub fn is_frozen(&self) -> bool {
+        self.0.is_frozen.load(Ordering::Relaxed)
+    }
+
+    /// Freezes or thaws it, for the tensors that are read from it from now on.
+    pub fn set_frozen(&self, is_frozen: bool) {
+        self.0.is_frozen.store(is_frozen, Ordering::Relaxed);
+    }
+
+    /// The same for clones, and different for any other parameter.
+    pub(crate) fn id(&self) -> u64 {
+        self.0.leaf.id()
+    }
+}
+
+impl Leaf for Parameter {}
+
+impl sealed::Identity for Parameter {
+    fn leaf_id(&self) -> Option<u64> {
+        Some(self.id())
+    }
+}
+
+impl fmt::Debug for Parameter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let frozen = if self.is_frozen() { ", frozen" } else { "" };
+        write!(f, "Parameter({:?}{frozen})", self.tensor())
+    }
+}

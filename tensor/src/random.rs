@@ -1,0 +1,140 @@
+//! Random numbers, which a seed makes the same bit for bit on every device.
+
+use std::ops::Range;
+
+use crate::layout::Layout;
+use crate::{DType, Device, Error, Order, Result, Tensor};
+
+tripod::kernels!(mod kernels = "kernels/random.wgsl");
+
+/// A seed and a count of draws. Each number on the host, and each whole tensor, is one draw.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rng {
+    seed: u64,
+    draws: u64,
+}
+
+impl Rng {
+    /// The start of this seed's sequence.
+    pub fn new(seed: u64) -> Self {
+        Self::from_state([seed, 0])
+    }
+
+    /// All that is needed to go on from here.
+    pub fn state(&self) -> [u64; 2] {
+        [self.seed, self.draws]
+    }
+
+    /// Goes on from a [`Self::state`].
+    pub fn from_state([seed, draws]: [u64; 2]) -> Self {
+        Self { seed, draws }
+    }
+
+    /// An independent generator for each `label`, such as an epoch or a sample's index. This one
+    /// does not move on.
+    #[must_use]
+    pub fn fork(&self, label: u64) -> Self {
+        Self::new(threefry(threefry(self.seed, !self.draws), label))
+    }
+
+    /// 64 random bits.
+    pub fn bits(&mut self) -> u64 {
+        let draw = self.draws;
+        self.draws = draw.wrapping_add(1);
+        threefry(self.seed, draw)
+    }
+
+    /// A number from 0 up to, but not including, 1.
+    pub fn uniform(&mut self) -> f32 {
+        (self.bits() >> 40) as f32 / (1 << 24) as f32
+    }
+
+    /// A whole number below `bound`, or 0 if there is none.
+    pub fn below(&mut self, bound: usize) -> usize {
+        ((u128::from(self.bits()) * bound as u128) >> 64) as usize
+    }
+
+    /// Puts the items in a random order.
+    pub fn shuffle<T>(&mut self, items: &mut [T]) {
+        for last in (1..items.len()).rev() {
+            items.swap(last, self.below(last + 1));
+        }
+    }
+}
+
+/// Threefry-2x32 with 20 rounds, as in `kernels/random.wgsl`. The low words come first.
+fn threefry(key: u64, counter: u64) -> u64 {
+    const ROTATIONS: [[u32; 4]; 2] = [[13, 15, 26, 6], [17, 29, 16, 24]];
+    let ([low, high], [a, b]) = (halves(key), halves(counter));
+    let keys = [low, high, low ^ high ^ 0x1bd1_1bda];
+    let (mut a, mut b) = (a.wrapping_add(low), b.wrapping_add(high));
+    for block in 1..=5 {
+        for rotation in ROTATIONS[(block - 1) % 2] {
+            a = a.wrapping_add(b);
+            b = b.rotate_left(rotation) ^ a;
+        }
+        a = a.wrapping_add(keys[block % 3]);
+        b = b
+            .wrapping_add(keys[(block + 1) % 3])
+            .wrapping_add(block as u32);
+    }
+    u64::from(b) << 32 | u64::from(a)
+}
+
+fn halves(bits: u64) -> [u32; 2] {
+    [bits as u32, (bits >> 32) as u32]
+}
+
+impl Tensor {
+    /// `f32`s from 0 up to, but not including, 1.
+    pub fn rand(device: &Device, shape: impl AsRef<[usize]>, rng: &mut Rng) -> Result<Self> {
+        drawn(device, shape.as_ref(), rng, kernels::UNIFORM, 0)
+    }
+
+    /// `f32`s from the standard normal distribution, in steps of 2⁻²¹ and within ±6.7.
+    pub fn randn(device: &Device, shape: impl AsRef<[usize]>, rng: &mut Rng) -> Result<Self> {
+        drawn(device, shape.as_ref(), rng, kernels::NORMAL, 0)
+    }
+
+    /// `i32`s from a range.
+    pub fn randint(
+        device: &Device,
+        shape: impl AsRef<[usize]>,
+        range: Range<i32>,
+        rng: &mut Rng,
+    ) -> Result<Self> {
+        if range.is_empty() {
+            return Err(Error::invalid(
+                "randint",
+                format!("the range {range:?} is empty"),
+            ));
+        }
+        let bound = range.end.abs_diff(range.start);
+        let offsets = drawn(device, shape.as_ref(), rng, kernels::BELOW, bound)?;
+        offsets.reinterpreted(DType::I32).add(range.start)
+    }
+
+    /// The `u32`s below `count`, in a random order.
+    pub fn randperm(device: &Device, count: usize, rng: &mut Rng) -> Result<Self> {
+        // Equal keys keep their order, so a second round mixes the few that were.
+        let mut order = || {
+            let keys = drawn(device, &[count], rng, kernels::BELOW, u32::MAX)?;
+            keys.reinterpreted(DType::U32).argsort(0, Order::Ascending)
+        };
+        order()?.index_select(0, &order()?)
+    }
+}
+
+fn drawn(
+    device: &Device,
+    shape: &[usize],
+    rng: &mut Rng,
+    distribution: u32,
+    bound: u32,
+) -> Result<Tensor> {
+    let dense = Layout::dense(shape)?;
+    let mut words = device.alloc_for(&dense)?;
+    let draw = kernels::Draw::new(halves(rng.bits()), distribution, bound);
+    device.launch(kernels::random(draw, words.view_mut().overwritten()).over(dense.numel()))?;
+    Ok(Tensor::wrap(device, words, DType::F32, dense))
+}

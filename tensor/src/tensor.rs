@@ -1,0 +1,236 @@
+//! The tensor itself: what it is, reading it back, and lending it to a kernel.
+
+use std::sync::Arc;
+
+use tripod::ndarray::ArrayD;
+use tripod::{Buffer, Element, View, ViewMut};
+
+use crate::autograd::Node;
+use crate::layout::Layout;
+use crate::{Axis, DType, Device, Error, Result, Value};
+
+/// A range of a buffer binds at a multiple of this many elements.
+const BINDING_ALIGNMENT: u32 = 64;
+
+/// An array of up to 8 axes and fewer than 2³¹ elements on a [`Device`]. It never changes, so clones
+/// and views are cheap and share their memory.
+#[derive(Clone)]
+pub struct Tensor {
+    storage: Arc<Storage>,
+    pub(crate) layout: Layout,
+    dtype: DType,
+    /// How its gradient goes on, if it depends on something that wants one.
+    pub(crate) node: Option<Arc<Node>>,
+}
+
+struct Storage {
+    words: Buffer<u32>,
+    device: Device,
+}
+
+impl Tensor {
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        self.layout.shape()
+    }
+
+    /// The shape as an array, if it has that many axes: `let [n, c, h, w] = x.dims()?`.
+    pub fn dims<const N: usize>(&self) -> Result<[usize; N]> {
+        self.expect_rank("dims")
+    }
+
+    /// The length of one axis.
+    pub fn size(&self, axis: impl Axis) -> Result<usize> {
+        Ok(self.shape()[self.axis("size", axis)?])
+    }
+
+    /// The number of axes.
+    pub fn rank(&self) -> usize {
+        self.shape().len()
+    }
+
+    /// The number of elements.
+    pub fn numel(&self) -> usize {
+        self.layout.numel()
+    }
+
+    /// The type of its elements.
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    /// The device that it is on.
+    pub fn device(&self) -> &Device {
+        &self.storage.device
+    }
+
+    /// Waits for the device, and returns the elements in row-major order.
+    pub fn to_vec<T: Value>(&self) -> Result<Vec<T>> {
+        self.expect_dtype("read", T::DTYPE)?;
+        Ok(self.to_words()?.into_iter().map(T::from_word).collect())
+    }
+
+    /// Waits for the device, and returns the elements as an array of the same shape.
+    pub fn to_array<T: Value>(&self) -> Result<ArrayD<T>> {
+        ArrayD::from_shape_vec(self.shape(), self.to_vec()?).map_err(Error::other)
+    }
+
+    /// Waits for the device, and returns the only element.
+    pub fn item<T: Value>(&self) -> Result<T> {
+        let only = match self.numel() {
+            1 => self.to_vec()?.pop(),
+            _ => None,
+        };
+        only.ok_or_else(|| {
+            let problem = format!("shape {:?} is not one element", self.shape());
+            Error::invalid("item", problem)
+        })
+    }
+
+    pub(crate) fn to_words(&self) -> Result<Vec<u32>> {
+        let dense = match self.layout.is_dense() {
+            true => self,
+            false => &self.copied()?,
+        };
+        let words = self.device().stream().download(dense.dense_words()?)?;
+        self.device().take_fault()?;
+        Ok(words)
+    }
+
+    /// The tensor on `device`. A copy between two devices waits, and goes through the host.
+    pub fn to(&self, device: &Device) -> Result<Self> {
+        if self.device() == device {
+            return Ok(self.clone());
+        }
+        let moved = Self::from_words(device, &self.to_words()?, self.dtype, self.shape())?;
+        let home = self.device().clone();
+        Ok(moved.with_unary_gradient(self, move |grad| grad.to(&home)))
+    }
+
+    /// Whether [`Self::buffer`] works: the elements are in row-major order, from where a kernel
+    /// can bind them.
+    pub fn is_contiguous(&self) -> bool {
+        let is_aligned = self.layout.offset.is_multiple_of(BINDING_ALIGNMENT);
+        self.numel() == 0 || is_aligned && self.layout.is_dense()
+    }
+
+    /// The same tensor, copied if it is not contiguous.
+    pub fn contiguous(&self) -> Result<Self> {
+        if self.is_contiguous() {
+            return Ok(self.clone());
+        }
+        let node = self.node.clone();
+        Ok(Self {
+            node,
+            ..self.copied()?
+        })
+    }
+
+    /// The elements of a contiguous tensor, for a kernel to read. `bool`s are read as `u32`.
+    pub fn buffer<T: Value + Element>(&self) -> Result<View<'_, T>> {
+        if (self.dtype, T::DTYPE) != (DType::Bool, DType::U32) {
+            self.expect_dtype("buffer", T::DTYPE)?;
+        }
+        Ok(self.words()?.cast()?)
+    }
+
+    /// The elements, for a kernel to change in place. They are copied first if another tensor
+    /// shares them, as by `Arc::make_mut`, or if they are not contiguous. No gradient flows
+    /// through the tensor afterwards.
+    pub fn buffer_mut<T: Value + Element>(&mut self) -> Result<ViewMut<'_, T>> {
+        self.expect_dtype("buffer_mut", T::DTYPE)?;
+        self.node = None;
+        Ok(self.words_mut()?.cast()?)
+    }
+
+    /// Wraps a buffer that holds the elements in row-major order.
+    pub fn from_buffer<T: Value + Element>(
+        device: &Device,
+        buffer: Buffer<T>,
+        shape: impl AsRef<[usize]>,
+    ) -> Result<Self> {
+        const OPERATION: &str = "from_buffer";
+        let layout = Layout::dense(shape.as_ref())?;
+        if buffer.device() != device.raw() {
+            return Err(Error::DeviceMismatch {
+                operation: OPERATION,
+                left: buffer.device().name().to_owned(),
+                right: device.name().to_owned(),
+            });
+        }
+        expect_count(OPERATION, buffer.len(), &layout)?;
+        device.check_fits(&layout, size_of::<T>())?;
+        Ok(Self::wrap(device, buffer.cast()?, T::DTYPE, layout))
+    }
+
+    pub(crate) fn wrap(device: &Device, words: Buffer<u32>, dtype: DType, layout: Layout) -> Self {
+        let device = device.clone();
+        Self {
+            storage: Arc::new(Storage { words, device }),
+            layout,
+            dtype,
+            node: None,
+        }
+    }
+
+    /// Another view of the same storage, with no gradient.
+    pub(crate) fn viewed(&self, layout: Layout) -> Self {
+        Self {
+            storage: self.storage.clone(),
+            layout,
+            dtype: self.dtype,
+            node: None,
+        }
+    }
+
+    /// The same bits as another type, with no gradient.
+    pub(crate) fn reinterpreted(&self, dtype: DType) -> Self {
+        Self {
+            dtype,
+            ..self.detach()
+        }
+    }
+
+    /// All of the storage, which `layout` indexes.
+    pub(crate) fn storage(&self) -> View<'_, u32> {
+        self.storage.words.view()
+    }
+
+    /// The elements of a contiguous tensor, whatever their type.
+    pub(crate) fn words(&self) -> Result<View<'_, u32>> {
+        if !self.is_contiguous() {
+            let problem = "the tensor is a strided view; call `contiguous` first";
+            return Err(Error::invalid("buffer", problem));
+        }
+        self.dense_words()
+    }
+
+    fn dense_words(&self) -> Result<View<'_, u32>> {
+        Ok(self.storage().slice(self.dense_range())?)
+    }
+
+    fn dense_range(&self) -> std::ops::Range<usize> {
+        match (self.layout.offset as usize, self.numel()) {
+            (_, 0) => 0..0,
+            (start, count) => start..start + count,
+        }
+    }
+
+    fn words_mut(&mut self) -> Result<ViewMut<'_, u32>> {
+        if !self.is_contiguous() || Arc::get_mut(&mut self.storage).is_none() {
+            *self = self.copied()?;
+        }
+        let range = self.dense_range();
+        let storage = Arc::get_mut(&mut self.storage);
+        let storage = storage.ok_or_else(|| Error::invalid("buffer_mut", "the copy is shared"))?;
+        Ok(storage.words.slice_mut(range)?)
+    }
+}
+
+pub(crate) fn expect_count(operation: &'static str, count: usize, layout: &Layout) -> Result<()> {
+    if count == layout.numel() {
+        return Ok(());
+    }
+    let problem = format!("{count} elements do not make shape {:?}", layout.shape());
+    Err(Error::invalid(operation, problem))
+}
