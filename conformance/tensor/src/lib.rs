@@ -8,6 +8,7 @@ mod check;
 mod compare;
 
 mod elementwise;
+mod pool;
 
 use tripod_tensor::Device;
 
@@ -18,7 +19,8 @@ pub type Case = (String, fn(&Device) -> Check);
 
 /// Every case.
 pub fn cases() -> Vec<Case> {
-    let files: &[(&str, check::Cases)] = &[("elementwise", elementwise::CASES)];
+    let files: &[(&str, check::Cases)] =
+        &[("elementwise", elementwise::CASES), ("pool", pool::CASES)];
     let named = files.iter().flat_map(|&(file, cases)| {
         cases
             .iter()

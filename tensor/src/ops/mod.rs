@@ -8,10 +8,14 @@ mod logic;
 mod norm;
 mod operators;
 mod passes;
+mod pool;
 mod reduce;
+mod resample;
 mod sort;
 mod views;
 mod walk;
 
+pub use pool::Pool2dOptions;
+pub use resample::Interpolation;
 pub use sort::Order;
 pub use walk::Operand;

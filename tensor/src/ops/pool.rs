@@ -1,0 +1,138 @@
+//! Pooling, over the last two axes.
+
+use super::resample::Filter;
+use crate::layout::Shape;
+use crate::{Error, Keep, Pair, Result, Tensor};
+
+tripod::kernels!(mod kernels = ["kernels/bits.wgsl", "kernels/max_pool.wgsl"]);
+
+/// The windows of [`Tensor::max_pool2d`] and [`Tensor::avg_pool2d`].
+///
+/// ```
+/// # use tripod_tensor::{Device, Pool2dOptions, Tensor};
+/// # let device = Device::open("cpu")?;
+/// let x = Tensor::ones(&device, [8, 64, 112, 112])?;
+/// let y = x.max_pool2d(Pool2dOptions::new(3).stride(2).padding(1))?;
+/// assert_eq!(y.shape(), [8, 64, 56, 56]);
+/// # Ok::<(), tripod_tensor::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pool2dOptions {
+    kernel: [usize; 2],
+    stride: [usize; 2],
+    padding: [usize; 2],
+}
+
+impl Pool2dOptions {
+    /// Windows of this size, side by side and without padding.
+    pub fn new(kernel: impl Pair) -> Self {
+        let kernel = kernel.pair();
+        Self {
+            kernel,
+            stride: kernel,
+            padding: [0; 2],
+        }
+    }
+
+    /// The step from one window to the next.
+    #[must_use]
+    pub fn stride(mut self, stride: impl Pair) -> Self {
+        self.stride = stride.pair();
+        self
+    }
+
+    /// How far windows reach past each edge, which is at most half the kernel.
+    #[must_use]
+    pub fn padding(mut self, padding: impl Pair) -> Self {
+        self.padding = padding.pair();
+        self
+    }
+
+    /// How many whole windows fit down and across a plane.
+    fn windows(self, operation: &'static str, plane: [usize; 2]) -> Result<[usize; 2]> {
+        let Self {
+            kernel,
+            stride,
+            padding,
+        } = self;
+        // These limits keep every position, and every place in a window, within a `u32`.
+        let is_sane = |pair: [usize; 2]| (1..=1 << 30).contains(&pair[0].saturating_mul(pair[1]));
+        let problem = if !is_sane(kernel) || !is_sane(stride) {
+            format!("kernel {kernel:?} and stride {stride:?} must each cover 1 to 2^30 elements")
+        } else if (0..2).any(|axis| padding[axis] > kernel[axis] / 2) {
+            format!("padding {padding:?} is more than half of kernel {kernel:?}")
+        } else if (0..2).any(|axis| kernel[axis] > plane[axis] + 2 * padding[axis]) {
+            format!("kernel {kernel:?} does not fit in {plane:?} with padding {padding:?}")
+        } else {
+            let room = |axis: usize| plane[axis] + 2 * padding[axis] - kernel[axis];
+            return Ok([0, 1].map(|axis| room(axis) / stride[axis] + 1));
+        };
+        Err(Error::invalid(operation, problem))
+    }
+}
+
+impl Tensor {
+    /// The largest element of each window on the last two axes. NaN wins, and padding never does.
+    /// The first of equal maxima gets the gradient.
+    pub fn max_pool2d(&self, options: Pool2dOptions) -> Result<Self> {
+        const OPERATION: &str = "max_pool2d";
+        let plane = self.plane(OPERATION)?;
+        let windows = options.windows(OPERATION, plane)?;
+        let x_and_y = |[height, width]: [usize; 2]| [width as u32, height as u32];
+        let pool = kernels::Pool {
+            input: x_and_y(plane),
+            output: x_and_y(windows),
+            kernel: x_and_y(options.kernel),
+            stride: x_and_y(options.stride),
+            padding: x_and_y(options.padding),
+        };
+        let (device, shape) = (self.device(), self.shape_with_plane(windows));
+        let planes = self.numel() / (plane[0] * plane[1]);
+        let grid = [windows[1], windows[0], planes];
+
+        let (input, mut values) = (self.contiguous()?, device.alloc(&shape)?);
+        let (source, result) = (input.buffer::<f32>()?, values.view_mut().overwritten());
+        if !self.is_tracked() {
+            device.launch(kernels::forward(pool, source, result).over(grid))?;
+            return Self::from_buffer(device, values, shape);
+        }
+        let mut taps = device.alloc::<u32>(&shape)?;
+        let taps_out = taps.view_mut().overwritten();
+        device.launch(kernels::forward_with_taps(pool, source, result, taps_out).over(grid))?;
+
+        let input_shape = Shape::from_slice(self.shape());
+        let strides_across = (plane[1] + options.padding[1]).div_ceil(options.stride[1]);
+        let output = Self::from_buffer(device, values, shape)?;
+        Ok(output.with_unary_gradient(self, move |grad| {
+            let (device, grad) = (grad.device(), grad.contiguous()?);
+            let mut sums = device.alloc(&input_shape)?;
+            let result = sums.view_mut().overwritten();
+            let call = kernels::backward(pool, grad.buffer::<f32>()?, &taps, result);
+            device.launch(call.over([strides_across, plane[0], planes]))?;
+            Self::from_buffer(device, sums, &input_shape)
+        }))
+    }
+
+    /// The mean of each window on the last two axes. Padding counts as zeros.
+    pub fn avg_pool2d(&self, options: Pool2dOptions) -> Result<Self> {
+        const OPERATION: &str = "avg_pool2d";
+        let windows = options.windows(OPERATION, self.plane(OPERATION)?)?;
+        let filters = [0, 1].map(|axis| Filter::Window {
+            kernel: options.kernel[axis],
+            stride: options.stride[axis],
+            padding: options.padding[axis],
+        });
+        self.resample(OPERATION, windows, filters)
+    }
+
+    /// Means over the windows that cut the last two axes into `size` parts, rounded outward.
+    pub fn adaptive_avg_pool2d(&self, size: impl Pair) -> Result<Self> {
+        const OPERATION: &str = "adaptive_avg_pool2d";
+        match size.pair() {
+            [1, 1] => self
+                .plane(OPERATION)
+                .and_then(|_| self.mean(Keep([-2, -1]))),
+            size => self.resample(OPERATION, size, [Filter::Parts; 2]),
+        }
+    }
+}
