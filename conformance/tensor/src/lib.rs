@@ -9,6 +9,7 @@ mod compare;
 
 mod elementwise;
 mod pool;
+mod regions;
 
 use tripod_tensor::Device;
 
@@ -19,8 +20,11 @@ pub type Case = (String, fn(&Device) -> Check);
 
 /// Every case.
 pub fn cases() -> Vec<Case> {
-    let files: &[(&str, check::Cases)] =
-        &[("elementwise", elementwise::CASES), ("pool", pool::CASES)];
+    let files: &[(&str, check::Cases)] = &[
+        ("elementwise", elementwise::CASES),
+        ("pool", pool::CASES),
+        ("regions", regions::CASES),
+    ];
     let named = files.iter().flat_map(|&(file, cases)| {
         cases
             .iter()
