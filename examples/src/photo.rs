@@ -1,17 +1,16 @@
 //! Photos to and from arrays of floats.
 
-use std::fs::File;
-use std::io::Write as _;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Context as _, Result};
 use image::codecs::jpeg::JpegEncoder;
 use image::codecs::png::PngEncoder;
 use image::{
-    ColorType, DynamicImage, ImageDecoder as _, ImageEncoder, ImageFormat, ImageReader, Limits,
-    Rgba32FImage,
+    ColorType, DynamicImage, ImageDecoder as _, ImageEncoder, ImageReader, Limits, Rgba32FImage,
 };
 use tripod::ndarray::Array3;
+
+use crate::{files, picture};
 
 /// A picture, turned upright as its EXIF data says.
 pub struct Photo {
@@ -88,46 +87,23 @@ impl Photo {
 }
 
 /// Where a photo will be saved. Making one checks the name, before any time is spent.
-pub struct Output {
-    path: PathBuf,
-    folder: PathBuf,
-    is_png: bool,
-}
+pub struct Output(PathBuf);
 
 impl Output {
     /// The name ends in `.png`, `.jpg` or `.jpeg`.
     pub fn new(path: &Path) -> Result<Self> {
-        let (name, folder) = (path.display(), Path::new(".").join(path.with_file_name("")));
-        let is_png = match ImageFormat::from_path(path) {
-            Ok(ImageFormat::Png) => true,
-            Ok(ImageFormat::Jpeg) => false,
-            _ => bail!("cannot write {name}: its name must end in .png or .jpg"),
-        };
-        ensure!(
-            folder.is_dir(),
-            "cannot write {name}: its folder does not exist"
-        );
-        Ok(Self {
-            path: path.to_owned(),
-            folder,
-            is_png,
-        })
+        files::check_output(path, picture::EXTENSIONS)?;
+        Ok(Self(path.to_owned()))
     }
 
     /// Writes the whole file or none of it.
     pub fn save(&self, photo: Photo) -> Result<()> {
-        let write = || -> Result<()> {
-            let mut bytes = Vec::new();
-            match self.is_png {
-                true => photo.encode(PngEncoder::new(&mut bytes), true)?,
-                false => photo.encode(JpegEncoder::new_with_quality(&mut bytes, 92), false)?,
-            }
-            let mut draft =
-                tempfile::Builder::new().make_in(&self.folder, |it| File::create_new(it))?;
-            draft.write_all(&bytes)?;
-            draft.persist(&self.path).map_err(|failure| failure.error)?;
-            Ok(())
-        };
-        write().with_context(|| format!("cannot write {}", self.path.display()))
+        let mut bytes = Vec::new();
+        match &*files::extension(&self.0) {
+            "png" => photo.encode(PngEncoder::new(&mut bytes), true),
+            _ => photo.encode(JpegEncoder::new_with_quality(&mut bytes, 92), false),
+        }
+        .with_context(|| format!("cannot write {}", self.0.display()))?;
+        files::write(&self.0, bytes)
     }
 }

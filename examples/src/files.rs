@@ -1,0 +1,78 @@
+//! Text as editors save it, and files that are written whole or not at all.
+
+use std::fs::{self, File};
+use std::io::{Read as _, Write as _};
+use std::path::Path;
+
+use anyhow::{Context as _, Result, ensure};
+
+/// Reads UTF-8, or UTF-16 with a byte-order mark, and refuses more than `limit` bytes. Bytes that
+/// are not text become U+FFFD, so a comment in an old code page does no harm.
+pub fn read_text(path: &Path, limit: u64) -> Result<String> {
+    let read = || -> Result<String> {
+        let file = File::open(path)?;
+        let too_large = || format!("it is larger than the limit of {} MiB", limit >> 20);
+        ensure!(file.metadata()?.len() <= limit, too_large());
+        // A pipe does not tell its length.
+        let mut bytes = Vec::new();
+        file.take(limit.saturating_add(1)).read_to_end(&mut bytes)?;
+        ensure!(bytes.len() as u64 <= limit, too_large());
+        Ok(decode(&bytes))
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Bytes as [`read_text`] reads them.
+pub fn decode(bytes: &[u8]) -> String {
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
+        String::from_utf16_lossy(&units)
+    };
+    match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
+    }
+}
+
+/// Replaces the file in one step, so that nobody ever sees a part of it.
+pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    let write = || -> Result<()> {
+        let folder = Path::new(".").join(path.with_file_name(""));
+        // `create_new` gives the usual permissions, where a temporary file's are private.
+        let mut draft = tempfile::Builder::new().make_in(folder, |it| File::create_new(it))?;
+        draft.write_all(bytes.as_ref())?;
+        draft.persist(path).map_err(|failure| failure.error)?;
+        Ok(())
+    };
+    check_output(path, &[])?;
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Checks an output's name before any time is spent: its folder exists, and it ends in one of
+/// `extensions`, if any are given.
+pub fn check_output(path: &Path, extensions: &[&str]) -> Result<()> {
+    let name = path.display();
+    ensure!(
+        extensions.is_empty() || extensions.contains(&&*extension(path)),
+        "cannot write {name}: its name must end in .{}",
+        extensions.join(" or .")
+    );
+    ensure!(!path.is_dir(), "cannot write {name}: it is a folder");
+    ensure!(
+        Path::new(".").join(path.with_file_name("")).is_dir(),
+        "cannot write {name}: its folder does not exist"
+    );
+    Ok(())
+}
+
+/// Makes a folder and its parents, unless they are there.
+pub fn create_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).with_context(|| format!("cannot make the folder {}", path.display()))
+}
+
+/// In lower case, and empty if there is none.
+pub fn extension(path: &Path) -> String {
+    let extension = path.extension().unwrap_or_default();
+    extension.to_string_lossy().to_lowercase()
+}

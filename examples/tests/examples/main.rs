@@ -1,0 +1,4 @@
+//! The quickstart, and the library that the programs share.
+
+mod library;
+mod quickstart;
