@@ -7,7 +7,9 @@
 mod check;
 mod compare;
 
+mod conv;
 mod elementwise;
+mod matmul;
 mod pool;
 mod regions;
 
@@ -21,7 +23,9 @@ pub type Case = (String, fn(&Device) -> Check);
 /// Every case.
 pub fn cases() -> Vec<Case> {
     let files: &[(&str, check::Cases)] = &[
+        ("conv", conv::CASES),
         ("elementwise", elementwise::CASES),
+        ("matmul", matmul::CASES),
         ("pool", pool::CASES),
         ("regions", regions::CASES),
     ];

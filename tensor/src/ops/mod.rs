@@ -1,15 +1,19 @@
 //! The operations, each beside its gradient.
 
 mod activations;
+mod conv;
+mod conv_kernels;
 mod elementwise;
 mod index;
 mod join;
 mod logic;
+mod matmul;
 mod nms;
 mod norm;
 mod operators;
 mod passes;
 mod pool;
+mod product;
 mod reduce;
 mod resample;
 mod roi_align;
@@ -17,6 +21,7 @@ mod sort;
 mod views;
 mod walk;
 
+pub use conv::Conv2dOptions;
 pub use pool::Pool2dOptions;
 pub use resample::Interpolation;
 pub use roi_align::RoiAlignOptions;

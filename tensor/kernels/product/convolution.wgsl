@@ -1,0 +1,77 @@
+// What a convolution and its two gradients share. Each is a product for tiles.wgsl whose right
+// operand is the patches of some images, read where they lie. All tensors are contiguous.
+// The CPU's twins read the same uniform and bindings.
+
+const ADD_BIAS = 1u;
+const ADD_RESIDUAL = 2u;
+const RECTIFY = 4u;
+
+// Pairs are [height, width].
+struct Convolution {
+    batch: u32,
+    groups: u32,
+    // The channels of one group.
+    inputs: u32,
+    outputs: u32,
+    input_size: vec2u,
+    output_size: vec2u,
+    kernel: vec2u,
+    stride: vec2u,
+    padding: vec2u,
+    dilation: vec2u,
+    splits: u32,
+    // Flags, for the forward pass.
+    finish: u32,
+}
+
+@group(0) @binding(0) var<uniform> job: Convolution;
+@group(0) @binding(1) var<storage, read> left_values: array<f32>;
+@group(0) @binding(2) var<storage, read> images: array<f32>;
+@group(0) @binding(5) var<storage, read_write> result: array<f32>;
+
+fn area(size: vec2u) -> u32 {
+    return size[0] * size[1];
+}
+
+// An index into planes of `size`, as the plane, the row and the column.
+fn unravel(index: u32, size: vec2u) -> vec3u {
+    let row = index / size[1];
+    let plane = row / size[0];
+    return vec3(plane, row - plane * size[0], index - row * size[1]);
+}
+
+// A share of a place among planes of `size`. A negative row or column has wrapped.
+fn image_place(plane: u32, at: vec2u, size: vec2u) -> vec3u {
+    return vec3((plane * size[0] + at[0]) * size[1] + at[1], at);
+}
+
+// Padding reads as zero.
+fn read_image(place: vec3u, size: vec2u) -> f32 {
+    if (place.y < size[0]) & (place.z < size[1]) {
+        return images[place.x];
+    }
+    return 0.0;
+}
+
+// The corner of the input's patch for a pixel of the output, counted through the batch.
+fn patch_corner(group: u32, pixel: u32) -> vec3u {
+    let at = unravel(pixel, job.output_size);
+    let plane = (at.x * job.groups + group) * job.inputs;
+    return image_place(plane, at.yz * job.stride - job.padding, job.input_size);
+}
+
+// The way from that corner to the value that a weight of the filter multiplies.
+fn patch_tap(tap: u32) -> vec3u {
+    let at = unravel(tap, job.kernel);
+    return image_place(at.x, at.yz * job.dilation, job.input_size);
+}
+
+// The offset of that pixel in the output's first channel.
+fn output_pixel(pixel: u32) -> u32 {
+    let pixels = area(job.output_size);
+    return pixel + pixel / pixels * (job.groups * job.outputs - 1u) * pixels;
+}
+
+fn read_left(place: vec3u) -> f32 {
+    return left_values[place.x];
+}

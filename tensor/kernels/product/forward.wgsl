@@ -1,0 +1,58 @@
+// A convolution: filters times the input's patches, one product for each group.
+
+@group(0) @binding(3) var<storage, read> bias: array<f32>;
+@group(0) @binding(4) var<storage, read> residual: array<f32>;
+
+struct Product {
+    rows: u32,
+    columns: u32,
+    depth: u32,
+    left_along_depth: bool,
+    right_along_depth: bool,
+    group: u32,
+}
+
+fn product(group: u32) -> Product {
+    let pixels = job.batch * area(job.output_size);
+    return Product(job.outputs, pixels, job.inputs * area(job.kernel), true, false, group);
+}
+
+fn left_row(p: Product, row: u32) -> vec3u {
+    return vec3((p.group * job.outputs + row) * p.depth, 0u, 0u);
+}
+
+fn left_depth(p: Product, tap: u32) -> vec3u {
+    return vec3(tap, 0u, 0u);
+}
+
+fn right_depth(p: Product, tap: u32) -> vec3u {
+    return patch_tap(tap);
+}
+
+fn right_column(p: Product, pixel: u32) -> vec3u {
+    return patch_corner(p.group, pixel);
+}
+
+fn read_right(place: vec3u) -> f32 {
+    return read_image(place, job.input_size);
+}
+
+fn result_column(p: Product, pixel: u32) -> u32 {
+    return output_pixel(pixel);
+}
+
+fn write_result(p: Product, split: u32, row: u32, pixel: u32, sum: f32) {
+    let channel = p.group * job.outputs + row;
+    let at = channel * area(job.output_size) + pixel;
+    let finish = select(0u, job.finish, split == 0u);
+    var value = sum;
+    if (finish & ADD_BIAS) != 0u {
+        value += bias[channel];
+    }
+    if (finish & ADD_RESIDUAL) != 0u {
+        value += residual[at];
+    }
+    // Where the sum is split, only the kernel that adds its parts can rectify it.
+    let rectifies = (finish & RECTIFY) != 0u && job.splits == 1u;
+    result[split * job.groups * job.outputs * p.columns + at] = rectify(value, rectifies);
+}

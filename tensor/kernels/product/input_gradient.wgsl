@@ -1,0 +1,78 @@
+// A convolution's gradient for its input: filters times the patches of the output's gradient.
+//
+// Under a stride, an input pixel meets only some of a filter's taps. Pixels with the same remainder
+// by the stride, their phase, meet the same ones. So each group has one product for each phase, and
+// nothing is spent on the other taps.
+
+struct Product {
+    rows: u32,
+    columns: u32,
+    depth: u32,
+    left_along_depth: bool,
+    right_along_depth: bool,
+    group: u32,
+    phase: vec2u,
+    // The input's pixels in this phase.
+    size: vec2u,
+    taps: vec2u,
+    first_tap: vec2u,
+    tap_step: vec2u,
+}
+
+// Along one axis, how many taps meet a phase, the first of them, and the step to the next.
+fn taps_that_meet(phase: u32, kernel: u32, stride: u32, padding: u32, dilation: u32) -> vec3u {
+    var taps = vec3(0u);
+    for (var tap = 0u; tap < kernel; tap++) {
+        if tap * dilation % stride == (phase + padding) % stride {
+            taps = vec3(taps.x + 1u, select(taps.y, tap, taps.x == 0u), select(taps.z, tap - taps.y, taps.x == 1u));
+        }
+    }
+    return taps;
+}
+
+fn product(index: u32) -> Product {
+    let at = unravel(index, min(job.stride, job.input_size));
+    let size = (job.input_size - at.yz - 1u) / job.stride + 1u;
+    let y = taps_that_meet(at.y, job.kernel[0], job.stride[0], job.padding[0], job.dilation[0]);
+    let x = taps_that_meet(at.z, job.kernel[1], job.stride[1], job.padding[1], job.dilation[1]);
+    return Product(
+        job.inputs, job.batch * area(size), job.outputs * y[0] * x[0], true, false,
+        at.x, at.yz, size, vec2(y[0], x[0]), vec2(y[1], x[1]), vec2(y[2], x[2]),
+    );
+}
+
+fn left_row(p: Product, row: u32) -> vec3u {
+    return vec3((p.group * job.outputs * job.inputs + row) * area(job.kernel), 0u, 0u);
+}
+
+fn left_depth(p: Product, depth: u32) -> vec3u {
+    let at = unravel(depth, p.taps);
+    return image_place(at.x * job.inputs, p.first_tap + at.yz * p.tap_step, job.kernel);
+}
+
+fn right_depth(p: Product, depth: u32) -> vec3u {
+    let at = unravel(depth, p.taps);
+    let first = vec2i(p.phase + job.padding - p.first_tap * job.dilation) / vec2i(job.stride);
+    let step = p.tap_step * job.dilation / job.stride;
+    return image_place(at.x, vec2u(first) - at.yz * step, job.output_size);
+}
+
+fn right_column(p: Product, pixel: u32) -> vec3u {
+    let at = unravel(pixel, p.size);
+    return image_place((at.x * job.groups + p.group) * job.outputs, at.yz, job.output_size);
+}
+
+fn read_right(place: vec3u) -> f32 {
+    return read_image(place, job.output_size);
+}
+
+fn result_column(p: Product, pixel: u32) -> u32 {
+    let at = unravel(pixel, p.size);
+    let plane = (at.x * job.groups + p.group) * job.inputs;
+    return image_place(plane, p.phase + at.yz * job.stride, job.input_size).x;
+}
+
+fn write_result(p: Product, split: u32, row: u32, pixel: u32, sum: f32) {
+    let plane = split * job.batch * job.groups * job.inputs + row;
+    result[plane * area(job.input_size) + pixel] = sum;
+}

@@ -1,0 +1,44 @@
+// A convolution's gradient for its filters: the output's gradient times the input's patches, summed
+// over every pixel of the batch. There is one product for each group.
+
+struct Product {
+    rows: u32,
+    columns: u32,
+    depth: u32,
+    left_along_depth: bool,
+    right_along_depth: bool,
+    group: u32,
+}
+
+fn product(group: u32) -> Product {
+    let pixels = job.batch * area(job.output_size);
+    return Product(job.outputs, job.inputs * area(job.kernel), pixels, true, true, group);
+}
+
+fn left_row(p: Product, row: u32) -> vec3u {
+    return vec3((p.group * job.outputs + row) * area(job.output_size), 0u, 0u);
+}
+
+fn left_depth(p: Product, pixel: u32) -> vec3u {
+    return vec3(output_pixel(pixel), 0u, 0u);
+}
+
+fn right_depth(p: Product, pixel: u32) -> vec3u {
+    return patch_corner(p.group, pixel);
+}
+
+fn right_column(p: Product, tap: u32) -> vec3u {
+    return patch_tap(tap);
+}
+
+fn read_right(place: vec3u) -> f32 {
+    return read_image(place, job.input_size);
+}
+
+fn result_column(p: Product, tap: u32) -> u32 {
+    return tap;
+}
+
+fn write_result(p: Product, split: u32, row: u32, tap: u32, sum: f32) {
+    result[((split * job.groups + p.group) * job.outputs + row) * p.columns + tap] = sum;
+}

@@ -1,0 +1,227 @@
+//! Convolution of images: its options, its checks and its gradient.
+
+use super::conv_kernels::{Convolution, Finish};
+use crate::layout::MAX_ELEMENTS;
+use crate::{DType, Error, Pair, Result, Tensor};
+
+const NAME: &str = "conv2d";
+
+/// How [`Tensor::conv2d`] moves its filters. The default is a stride and a dilation of 1, no
+/// padding, and one group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[must_use]
+pub struct Conv2dOptions {
+    pub(crate) stride: [usize; 2],
+    pub(crate) padding: [usize; 2],
+    pub(crate) dilation: [usize; 2],
+    pub(crate) groups: usize,
+}
+
+impl Default for Conv2dOptions {
+    fn default() -> Self {
+        Self {
+            stride: [1; 2],
+            padding: [0; 2],
+            dilation: [1; 2],
+            groups: 1,
+        }
+    }
+}
+
+impl Conv2dOptions {
+    /// Sets the step from one output pixel's patch to the next one's.
+    pub fn stride(self, stride: impl Pair) -> Self {
+        let stride = stride.pair();
+        Self { stride, ..self }
+    }
+
+    /// Sets the zeros on each side of the input.
+    pub fn padding(self, padding: impl Pair) -> Self {
+        let padding = padding.pair();
+        Self { padding, ..self }
+    }
+
+    /// Sets the step between the pixels of a patch.
+    pub fn dilation(self, dilation: impl Pair) -> Self {
+        let dilation = dilation.pair();
+        Self { dilation, ..self }
+    }
+
+    /// Cuts the channels into groups, each of whose outputs sees only its own group's inputs.
+    pub fn groups(self, groups: usize) -> Self {
+        Self { groups, ..self }
+    }
+
+    /// The output's height or width.
+    fn output_size(&self, axis: usize, input: usize, kernel: usize) -> Result<usize> {
+        let (stride, padding, dilation) =
+            (self.stride[axis], self.padding[axis], self.dilation[axis]);
+        let side = ["height", "width"][axis];
+        let refuse = |problem: String| Err(Error::invalid(NAME, problem));
+        for (name, value) in [
+            ("kernel", kernel),
+            ("stride", stride),
+            ("dilation", dilation),
+        ] {
+            if !(1..=MAX_ELEMENTS).contains(&value) {
+                return refuse(format!(
+                    "the {name}'s {side} is {value}, not 1 to {MAX_ELEMENTS}"
+                ));
+            }
+        }
+        let padded = padding.saturating_mul(2).saturating_add(input);
+        let reach = (kernel - 1).saturating_mul(dilation).saturating_add(1);
+        if padded > MAX_ELEMENTS {
+            return refuse(format!(
+                "a padding of {padding} makes the {side} more than {MAX_ELEMENTS}"
+            ));
+        }
+        if reach > padded {
+            return refuse(format!(
+                "the kernel spans a {side} of {reach}, but the padded input has only {padded}"
+            ));
+        }
+        Ok((padded - reach) / stride + 1)
+    }
+}
+
+impl Tensor {
+    /// Slides filters over images, as PyTorch's `conv2d` does.
+    ///
+    /// The images are (batch, channels, height, width), or one without the batch. `weight` is
+    /// (outputs, channels / groups, height, width), and `bias` is (outputs).
+    ///
+    /// ```
+    /// # use tripod_tensor::{Conv2dOptions, Device, Tensor};
+    /// # let device = Device::open("cpu")?;
+    /// let images = Tensor::ones(&device, [8, 3, 32, 32])?;
+    /// let weight = Tensor::ones(&device, [16, 3, 3, 3])?;
+    /// let options = Conv2dOptions::default().stride(2).padding(1);
+    /// assert_eq!(images.conv2d(&weight, None, options)?.shape(), [8, 16, 16, 16]);
+    /// # Ok::<(), tripod_tensor::Error>(())
+    /// ```
+    pub fn conv2d(
+        &self,
+        weight: &Self,
+        bias: Option<&Self>,
+        options: Conv2dOptions,
+    ) -> Result<Self> {
+        let (residual, rectifies) = (None, false);
+        self.convolved(
+            weight,
+            Finish {
+                bias,
+                residual,
+                rectifies,
+            },
+            options,
+        )
+    }
+
+    /// [`Self::conv2d`], plus a `residual` of its shape, and then [`Self::relu`], in one pass.
+    pub fn conv2d_relu(
+        &self,
+        weight: &Self,
+        bias: Option<&Self>,
+        residual: Option<&Self>,
+        options: Conv2dOptions,
+    ) -> Result<Self> {
+        self.convolved(
+            weight,
+            Finish {
+                bias,
+                residual,
+                rectifies: true,
+            },
+            options,
+        )
+    }
+
+    fn convolved(&self, weight: &Self, finish: Finish<'_>, options: Conv2dOptions) -> Result<Self> {
+        if self.rank() == 3 {
+            let residual = finish.residual.map(|it| it.unsqueeze(0)).transpose()?;
+            let finish = Finish {
+                residual: residual.as_ref(),
+                ..finish
+            };
+            return self
+                .unsqueeze(0)?
+                .convolved(weight, finish, options)?
+                .squeeze(0);
+        }
+        let convolution = self.convolution(weight, finish, options)?;
+        let (input, filters) = (self.detach().contiguous()?, weight.detach().contiguous()?);
+        let output = convolution.forward(&input, &filters, finish)?;
+
+        // Each is kept only for the other's gradient.
+        let (input, filters) = (
+            weight.is_tracked().then_some(input),
+            self.is_tracked().then_some(filters),
+        );
+        let gate = finish.rectifies.then(|| output.clone());
+        let inputs = [Some(self), Some(weight), finish.bias, finish.residual];
+        Ok(
+            output.with_gradient(inputs, move |grad, [_, _, of_bias, of_residual]| {
+                let grad = match &gate {
+                    Some(output) => output.gated(NAME, grad, 0.0)?,
+                    None => grad.contiguous()?,
+                };
+                Ok([
+                    filters
+                        .as_ref()
+                        .map(|it| convolution.input_gradient(it, &grad))
+                        .transpose()?,
+                    input
+                        .as_ref()
+                        .map(|it| convolution.weight_gradient(it, &grad))
+                        .transpose()?,
+                    of_bias.then(|| grad.sum([0, 2, 3])).transpose()?,
+                    of_residual.then_some(grad),
+                ])
+            }),
+        )
+    }
+
+    /// Checks the operands.
+    fn convolution(
+        &self,
+        weight: &Self,
+        finish: Finish<'_>,
+        options: Conv2dOptions,
+    ) -> Result<Convolution> {
+        self.expect_dtype(NAME, DType::F32)?;
+        for other in [Some(weight), finish.bias, finish.residual]
+            .into_iter()
+            .flatten()
+        {
+            self.expect_alike(NAME, other)?;
+        }
+        let (input, filters) = (self.expect_rank(NAME)?, weight.expect_rank(NAME)?);
+        let ([batch, channels, height, width], [outputs, inputs, tall, wide]) = (input, filters);
+        let groups = options.groups;
+        if groups == 0 || !outputs.is_multiple_of(groups) {
+            let problem = format!("{outputs} output channels do not make {groups} equal groups");
+            return Err(Error::invalid(NAME, problem));
+        }
+        if inputs.checked_mul(groups) != Some(channels) {
+            let rule = "the input's axis 1 must be the weight's times the groups";
+            return Err(Error::shapes(NAME, &input, &filters, rule));
+        }
+        if let Some(bias) = finish.bias.filter(|it| it.shape() != [outputs]) {
+            let rule = "the bias needs one number for each output channel";
+            return Err(Error::shapes(NAME, &filters, bias.shape(), rule));
+        }
+        let output = [
+            batch,
+            outputs,
+            options.output_size(0, height, tall)?,
+            options.output_size(1, width, wide)?,
+        ];
+        if let Some(residual) = finish.residual.filter(|it| it.shape() != output) {
+            let rule = "the residual must have the output's shape";
+            return Err(Error::shapes(NAME, &output, residual.shape(), rule));
+        }
+        Convolution::new(input, filters, output, options)
+    }
+}

@@ -1,0 +1,191 @@
+//! The matrix product.
+
+use std::sync::LazyLock;
+
+use smallvec::SmallVec;
+use tripod::{Kernel, Twin};
+
+use super::product::Products;
+use crate::layout::{Layout, MAX_RANK, Shape, broadcast_shapes};
+use crate::{DType, Error, Result, Tensor};
+
+tripod::kernels!(pub(super) mod op = ["kernels/product/tiles.wgsl", "kernels/product/matmul.wgsl"]);
+
+static KERNEL: LazyLock<Kernel> = LazyLock::new(|| op::multiply::kernel().with_twin(Twin::Matmul));
+
+const NAME: &str = "matmul";
+/// The axes of a batch that the kernel can walk.
+const BATCH_AXES: usize = 3;
+
+impl Tensor {
+    /// The matrix product over the last two axes, for each place along the others, which broadcast.
+    ///
+    /// A vector counts as a row on the left and as a column on the right, and the result lacks
+    /// that axis. Transposed and other strided views are read where they lie.
+    ///
+    /// ```
+    /// # use tripod_tensor::{Device, Tensor};
+    /// # let device = Device::open("cpu")?;
+    /// let a = Tensor::new(&device, [[1.0, 2.0], [3.0, 4.0]])?;
+    /// assert_eq!(a.matmul(&a.t()?)?.to_vec::<f32>()?, [5.0, 11.0, 11.0, 25.0]);
+    /// # Ok::<(), tripod_tensor::Error>(())
+    /// ```
+    pub fn matmul(&self, other: &Self) -> Result<Self> {
+        self.expect_dtype(NAME, DType::F32)?;
+        self.expect_alike(NAME, other)?;
+        let mismatch = |rule| Error::shapes(NAME, self.shape(), other.shape(), rule);
+        let (left_batch, rows, depth) = match *self.shape() {
+            [] => return Err(mismatch("each needs an axis; `mul` takes a number")),
+            [depth] => (&[][..], None, depth),
+            [ref batch @ .., rows, depth] => (batch, Some(rows), depth),
+        };
+        let (right_batch, right_depth, columns) = match *other.shape() {
+            [] => return Err(mismatch("each needs an axis; `mul` takes a number")),
+            [depth] => (&[][..], depth, None),
+            [ref batch @ .., depth, columns] => (batch, depth, Some(columns)),
+        };
+        if depth != right_depth {
+            return Err(mismatch(
+                "the left needs as many columns as the right has rows",
+            ));
+        }
+        let mut shape = broadcast_shapes(NAME, left_batch, right_batch)
+            .map_err(|_| mismatch("before the last two axes, lengths must be equal or 1"))?;
+        shape.extend(rows.into_iter().chain(columns));
+
+        let right = match columns {
+            Some(_) => other.clone(),
+            None => other.unsqueeze(1)?,
+        };
+        // With one matrix on the right, the left's batch is just more rows. That may cost a copy,
+        // which is still cheaper than a gradient for each place in the batch.
+        let all_rows = Layout::dense(&[
+            left_batch.iter().product::<usize>() * rows.unwrap_or(1),
+            depth,
+        ])?;
+        let stacks =
+            right.rank() == 2 && (right.is_tracked() || self.layout.reshaped(&all_rows).is_some());
+        let left = match rows.is_none() || stacks && self.rank() > 2 {
+            true => self.reshape(all_rows.shape())?,
+            false => self.clone(),
+        };
+        let product = tracked_product(&left, &right)?;
+        match product.shape() == &shape[..] {
+            true => Ok(product),
+            false => product.reshape(shape),
+        }
+    }
+
+    fn turned(&self) -> Result<Self> {
+        self.transpose(-2, -1)
+    }
+}
+
+fn tracked_product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
+    // Each is kept only for the other's gradient.
+    let kept_left = right.is_tracked().then(|| left.detach());
+    let kept_right = left.is_tracked().then(|| right.detach());
+    let (left_layout, right_layout) = (left.layout, right.layout);
+    Ok(
+        product(left, right)?.with_gradient([left, right], move |grad, _| {
+            let of_left = kept_right
+                .as_ref()
+                .map(|it| gradient(&left_layout, grad, &it.turned()?));
+            let of_right = kept_left
+                .as_ref()
+                .map(|it| gradient(&right_layout, &it.turned()?, grad));
+            Ok([of_left.transpose()?, of_right.transpose()?])
+        }),
+    )
+}
+
+/// `left * right` as the gradient of an operand. That of a transposed matrix comes out transposed
+/// too, so that a linear layer's weight gets a contiguous one.
+fn gradient(operand: &Layout, left: &Tensor, right: &Tensor) -> Result<Tensor> {
+    let strides = &operand.strides[..operand.shape().len()];
+    let whole = match *strides {
+        [.., 1, column] if column != 1 => product(&right.turned()?, &left.turned()?)?.turned()?,
+        _ => product(left, right)?,
+    };
+    whole.sum_to(operand.shape())
+}
+
+/// Of operands with two axes or more, that are known to match. It has no gradient.
+fn product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
+    let (left_batch, &[rows, depth]) = batch_and_matrix(left)?;
+    let (right_batch, &[_, columns]) = batch_and_matrix(right)?;
+    let batch = broadcast_shapes(NAME, left_batch, right_batch)?;
+    let shaped = |matrix: [usize; 2]| batch.iter().copied().chain(matrix).collect::<Shape>();
+    let shape = shaped([rows, columns]);
+    if left.numel() == 0 || right.numel() == 0 {
+        return Tensor::zeros(left.device(), shape);
+    }
+    let axes = batch_axes(&batch, [left, right]);
+    if axes.len() > BATCH_AXES {
+        let left = left.detach().expand(shaped([rows, depth]))?.contiguous()?;
+        let right = right
+            .detach()
+            .expand(shaped([depth, columns]))?
+            .contiguous()?;
+        return product(&left, &right);
+    }
+
+    let mut job = op::Matmul::default();
+    (job.rows, job.columns, job.depth) = (rows as u32, columns as u32, depth as u32);
+    for at in 0..BATCH_AXES {
+        let axis = axes.get(BATCH_AXES - 1 - at).copied().unwrap_or([1, 0, 0]);
+        [job.batch[at], job.left.batch[at], job.right.batch[at]] = axis;
+    }
+    for (operand, Tensor { layout, .. }) in [(&mut job.left, left), (&mut job.right, right)] {
+        let last = layout.shape().len() - 1;
+        operand.offset = layout.offset;
+        (operand.row, operand.column) = (layout.strides[last - 1], layout.strides[last]);
+    }
+    let count = batch
+        .iter()
+        .fold(1, |count: usize, &length| count.saturating_mul(length));
+    let (device, rectifies) = (left.device(), false);
+    let products = Products {
+        count,
+        rows,
+        columns,
+        depth,
+        rectifies,
+    };
+    products.run(device, &KERNEL, &shape, |splits, result, grid| {
+        job.splits = splits;
+        let (left, right) = (
+            left.storage().cast::<f32>()?,
+            right.storage().cast::<f32>()?,
+        );
+        device.launch(
+            op::multiply(job, left, right, result)
+                .with_kernel(&KERNEL)
+                .groups(grid),
+        )
+    })
+}
+
+fn batch_and_matrix(tensor: &Tensor) -> Result<(&[usize], &[usize; 2])> {
+    let parts = tensor.shape().split_last_chunk();
+    parts.ok_or_else(|| Error::invalid(NAME, "a matrix has two axes"))
+}
+
+/// The length and the two strides of each axis of a batch, from the innermost out. Those that step
+/// evenly in both operands are merged.
+fn batch_axes(batch: &[usize], operands: [&Tensor; 2]) -> SmallVec<[[u32; 3]; MAX_RANK]> {
+    let mut axes = SmallVec::<[[u32; 3]; MAX_RANK]>::new();
+    for (from_end, &length) in batch.iter().rev().enumerate().filter(|&(_, &it)| it > 1) {
+        let [left, right] = operands.map(|it| match it.rank().checked_sub(from_end + 3) {
+            Some(axis) if it.shape()[axis] > 1 => it.layout.strides[axis],
+            _ => 0,
+        });
+        match axes.last_mut() {
+            Some([inner, a, b]) if [left, right] == [*a, *b].map(|it| it.wrapping_mul(*inner)) => {
+                *inner = inner.wrapping_mul(length as u32);
+            }
+            _ => axes.push([length as u32, left, right]),
+        }
+    }
+    axes
+}
