@@ -2,56 +2,19 @@
 //!
 //! A stale build product is the exception. It takes a user's crate to show, and is tested with one.
 
+use std::env;
 use std::os::unix::fs::symlink;
 use std::process::Command;
-use std::{env, fs};
 
 use tripod::{Device, Kernel};
 use tripod_bench::Bench;
-use tripod_cuda_sim::testing::{Simulator, simulate};
+use tripod_cuda_sim::testing::{Decoys, Simulator, simulate};
 
 use crate::harness::{Folder, Ran, SAXPY, TRIPOD, assert_says};
-
-const DRIVERS: &str = "libcuda.so libcuda.so.1 libnvidia-ml.so.1 libvulkan.so libvulkan.so.1 \
-    libGL.so libGL.so.1 libEGL.so libEGL.so.1 libGLESv2.so.2 libOpenGL.so.0";
 
 const TOOLKIT: &str = "libnvrtc.so libnvrtc.so.11.2 libnvrtc.so.12 libnvrtc.so.13 \
     libnvrtc-builtins.so libnvJitLink.so libcudart.so libcudart.so.11.0 libcudart.so.12 \
     libcudart.so.13 libcublas.so libcudnn.so libcudnn.so.9";
-
-/// A folder of libraries that record being loaded.
-struct Decoys(Folder);
-
-impl Decoys {
-    fn new(names: &str) -> Self {
-        let folder = Folder::with("");
-        let mut rustc = Command::new(env::var_os("RUSTC").unwrap_or("rustc".into()));
-        rustc.arg("-o").arg(folder.path("decoy"));
-        let options = "--edition 2024 --crate-type cdylib -C strip=symbols tests/cli/decoy.rs";
-        Ran::of(&mut rustc, options).succeeds();
-        for name in names.split_whitespace() {
-            fs::copy(folder.path("decoy"), folder.path(name)).unwrap();
-        }
-        Self(folder)
-    }
-
-    /// Runs a command that must succeed, with the decoys before any library but the simulator.
-    /// Returns what it printed, and the decoys that it loaded.
-    fn watch(
-        &self,
-        command: &mut Command,
-        arguments: &str,
-        simulator: Option<&Simulator>,
-    ) -> (String, String) {
-        self.0.write("log", "");
-        let folders = [self.0.path("")]
-            .into_iter()
-            .chain(simulator.map(|it| it.folder().into()));
-        command.env("LD_LIBRARY_PATH", env::join_paths(folders).unwrap());
-        let ran = Ran::of(command.env("DECOY_LOG", self.0.path("log")), arguments).succeeds();
-        (ran.stdout, String::from_utf8(self.0.read("log")).unwrap())
-    }
-}
 
 /// Uses two streams, events, and kernels from source and from `kernels!`.
 fn exercise(device: &Device) -> tripod::Result<()> {
@@ -87,13 +50,13 @@ fn detectron2_the_cpu_opens_no_gpu_library() {
     if let Ok(name) = env::var(DEVICE) {
         return exercise(&tripod::open(&name).unwrap()).unwrap();
     }
-    let decoys = Decoys::new(&format!("{DRIVERS} {TOOLKIT}"));
+    let decoys = Decoys::new(&format!("{} {TOOLKIT}", Decoys::DRIVERS));
     let loaded_by = |device: &str| {
         let mut child = Command::new(env::current_exe().unwrap());
         let this_test = format!("--exact {}", std::thread::current().name().unwrap());
-        let (printed, loaded) = decoys.watch(child.env(DEVICE, device), &this_test, None);
-        assert_says(&printed, &["1 passed"]);
-        loaded
+        let ran = Ran::of(decoys.watch(child.env(DEVICE, device), None), &this_test);
+        assert_says(&ran.succeeds().stdout, &["1 passed"]);
+        decoys.loaded()
     };
     assert_eq!(loaded_by("cpu"), "");
     assert_eq!(loaded_by("cpu,cuda,wgpu"), "");
@@ -162,7 +125,8 @@ fn mesh_renderer_no_part_of_a_toolkit_is_used() {
         .current_dir(folder.path(""))
         .env("PATH", folder.path(""));
     let run = "run kernel.wgsl --device cuda --groups 1 --in x=4 --in n=1 --in result=1 --out result=y.npy";
-    assert_eq!(decoys.watch(&mut command, run, Some(&simulator)).1, "");
+    Ran::of(decoys.watch(&mut command, Some(&simulator)), run).succeeds();
+    assert_eq!(decoys.loaded(), "");
     folder.assert_npy("y.npy", "'<f4'", "(1,)", &[9f32]);
 
     // With fixed bindings and no linking, cudarc's build does not look for a toolkit either.

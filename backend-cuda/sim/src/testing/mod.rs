@@ -12,6 +12,7 @@
 //! }
 //! ```
 
+mod decoys;
 mod elf;
 mod nvrtc;
 mod simulator;
@@ -20,6 +21,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 pub use crate::profile::ProfileError;
+pub use decoys::Decoys;
 pub use nvrtc::{Nvrtc, NvrtcError};
 pub use simulator::{InstallError, Simulator, install, library_path, simulate};
 

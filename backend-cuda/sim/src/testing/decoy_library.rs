@@ -1,5 +1,5 @@
 //! A library that does nothing but add its file's name to `$DECOY_LOG` when it is loaded.
-//! `regressions.rs` builds it with rustc.
+//! It is no module of this crate: `decoys.rs` builds it with rustc.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::io::Write as _;
