@@ -1,5 +1,9 @@
 //! Everything that can go wrong.
 
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::safetensors::Mismatch;
 use crate::{DType, Tensor};
 
 /// The result of anything that can fail in this crate.
@@ -77,9 +81,56 @@ pub enum Error {
         problem: String,
     },
 
+    /// A file could not be read.
+    #[error("cannot read {}: {reason}", .path.display())]
+    #[non_exhaustive]
+    Read { path: PathBuf, reason: io::Error },
+
+    /// A file could not be written. Weights or a checkpoint that were there are unchanged.
+    #[error("cannot write {}: {reason}", .path.display())]
+    #[non_exhaustive]
+    Write { path: PathBuf, reason: io::Error },
+
+    /// A file is damaged, of another kind or version, or from another run.
+    #[error("cannot load {}: {problem}", .path.display())]
+    #[non_exhaustive]
+    BadFile { path: PathBuf, problem: String },
+
+    /// A file has other names or shapes than the model.
+    #[error("{} does not fit the model: {mismatch}", .path.display())]
+    #[non_exhaustive]
+    WeightsMismatch {
+        path: PathBuf,
+        mismatch: Box<Mismatch>,
+    },
+
+    /// Training met a NaN or an infinity. `last_good` is the checkpoint and the step that it holds.
+    #[error(
+        "training stopped at step {step}: {problem}; lower the learning rate, clip the gradients \
+         or check the data{}",
+        still_saved(.last_good.as_ref())
+    )]
+    #[non_exhaustive]
+    Diverged {
+        step: u64,
+        problem: String,
+        last_good: Option<(PathBuf, u64)>,
+    },
+
+    /// The processes of a data-parallel run cannot go on together.
+    #[error("{problem}")]
+    #[non_exhaustive]
+    Ranks { problem: String },
+
     /// An error from your own code, passed through a gradient, a data set or a hook.
     #[error(transparent)]
     Other(Box<dyn std::error::Error + Send + Sync>),
+}
+
+fn still_saved(checkpoint: Option<&(PathBuf, u64)>) -> String {
+    checkpoint.map_or_else(String::new, |(path, step)| {
+        format!(" ({} still holds step {step})", path.display())
+    })
 }
 
 impl Error {
@@ -91,6 +142,21 @@ impl Error {
     pub(crate) fn invalid(operation: &'static str, problem: impl Into<String>) -> Self {
         let problem = problem.into();
         Self::InvalidArgument { operation, problem }
+    }
+
+    pub(crate) fn read(path: &Path, reason: io::Error) -> Self {
+        let path = path.to_owned();
+        Self::Read { path, reason }
+    }
+
+    pub(crate) fn write(path: &Path, reason: io::Error) -> Self {
+        let path = path.to_owned();
+        Self::Write { path, reason }
+    }
+
+    pub(crate) fn bad_file(path: &Path, problem: impl Into<String>) -> Self {
+        let (path, problem) = (path.to_owned(), problem.into());
+        Self::BadFile { path, problem }
     }
 
     pub(crate) fn shapes(

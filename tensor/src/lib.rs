@@ -20,6 +20,7 @@
 //! - No kernel adds floats atomically, so a run repeats exactly on one device.
 //! - Types and devices are never converted silently. Shapes broadcast as in NumPy.
 
+mod atomic_file;
 mod autograd;
 mod axes;
 mod create;
@@ -31,9 +32,12 @@ mod layout;
 pub mod loss;
 pub mod nn;
 mod ops;
+pub mod optim;
 mod parameter;
 mod random;
+pub mod safetensors;
 mod tensor;
+pub mod train;
 
 pub use autograd::{Gradients, Leaf, no_grad};
 pub use axes::{Axes, Axis, Keep, Pair, REST};

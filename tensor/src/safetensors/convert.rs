@@ -1,0 +1,101 @@
+//! The format's types, as those that tensors hold.
+
+use ::safetensors::Dtype;
+use tripod::half::{bf16, f16};
+
+use crate::DType;
+
+pub(super) fn stored_type(dtype: DType) -> Dtype {
+    match dtype {
+        DType::F32 => Dtype::F32,
+        DType::I32 => Dtype::I32,
+        DType::U32 => Dtype::U32,
+        DType::Bool => Dtype::BOOL,
+    }
+}
+
+pub(super) fn nearest_type(stored: Dtype) -> DType {
+    match stored {
+        Dtype::BOOL => DType::Bool,
+        Dtype::I8 | Dtype::I16 | Dtype::I32 | Dtype::I64 => DType::I32,
+        Dtype::U8 | Dtype::U16 | Dtype::U32 | Dtype::U64 => DType::U32,
+        _ => DType::F32,
+    }
+}
+
+pub(super) fn encode(words: Vec<u32>, dtype: DType) -> Vec<u8> {
+    match dtype {
+        DType::Bool => words.into_iter().map(|word| word as u8).collect(),
+        _ => Vec::from_iter(words.into_iter().map(u32::to_le_bytes)).into_flattened(),
+    }
+}
+
+/// An `f64` is rounded. Any other change of a value is an error, which finishes "the tensor ...".
+pub(super) fn decode(bytes: &[u8], stored: Dtype, dtype: DType) -> Result<Vec<u32>, String> {
+    if stored == stored_type(dtype) && dtype != DType::Bool {
+        // Bit for bit, whatever NaN it is.
+        let (words, _) = bytes.as_chunks();
+        return Ok(words.iter().copied().map(u32::from_le_bytes).collect());
+    }
+    let to = Conversion { bytes, dtype };
+    match stored {
+        Dtype::BOOL | Dtype::U8 => to.whole(u8::from_le_bytes),
+        Dtype::I8 => to.whole(i8::from_le_bytes),
+        Dtype::U16 => to.whole(u16::from_le_bytes),
+        Dtype::I16 => to.whole(i16::from_le_bytes),
+        Dtype::U32 => to.whole(u32::from_le_bytes),
+        Dtype::I32 => to.whole(i32::from_le_bytes),
+        Dtype::U64 => to.whole(u64::from_le_bytes),
+        Dtype::I64 => to.whole(i64::from_le_bytes),
+        Dtype::F16 => to.real(f16::from_le_bytes),
+        Dtype::BF16 => to.real(bf16::from_le_bytes),
+        Dtype::F32 => to.real(f32::from_le_bytes),
+        Dtype::F64 => to.real(f64::from_le_bytes),
+        _ => Err(format!(
+            "is {stored}, which cannot be read; save it as F32, F16 or BF16"
+        )),
+    }
+}
+
+struct Conversion<'a> {
+    bytes: &'a [u8],
+    dtype: DType,
+}
+
+impl Conversion<'_> {
+    fn whole<const N: usize, T: Into<i128>>(
+        &self,
+        read: impl Fn([u8; N]) -> T,
+    ) -> Result<Vec<u32>, String> {
+        self.each(|bytes| {
+            let value: i128 = read(bytes).into();
+            let word = self.dtype.word(value as f64);
+            let is_exact = |&word: &u32| self.dtype.number(word) as i128 == value;
+            word.filter(is_exact).ok_or_else(|| value.to_string())
+        })
+    }
+
+    fn real<const N: usize, T: Into<f64>>(
+        &self,
+        read: impl Fn([u8; N]) -> T,
+    ) -> Result<Vec<u32>, String> {
+        self.each(|bytes| {
+            let value: f64 = read(bytes).into();
+            let is_in_range =
+                |&word: &u32| self.dtype.number(word).is_finite() == value.is_finite();
+            self.dtype
+                .word(value)
+                .filter(is_in_range)
+                .ok_or_else(|| format!("{value:?}"))
+        })
+    }
+
+    fn each<const N: usize>(
+        &self,
+        word: impl Fn([u8; N]) -> Result<u32, String>,
+    ) -> Result<Vec<u32>, String> {
+        let words = self.bytes.as_chunks().0.iter().map(|&bytes| word(bytes));
+        let unfit = |value| format!("holds {value}, which does not fit {}", self.dtype);
+        words.collect::<Result<_, _>>().map_err(unfit)
+    }
+}

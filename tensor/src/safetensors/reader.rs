@@ -1,0 +1,182 @@
+//! Checks a file's header, and then reads its tensors on demand.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Cursor, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use ::safetensors::tensor::{Metadata, TensorInfo};
+use parking_lot::Mutex;
+
+use super::convert::{decode, nearest_type};
+use super::{CHECKSUM, MOST_HEADER_BYTES};
+use crate::layout::Layout;
+use crate::{DType, Device, Error, Result, Tensor};
+
+/// An open safetensors file. Opening it touches no device.
+pub struct Reader {
+    path: PathBuf,
+    source: Mutex<Box<dyn Source>>,
+    header: Metadata,
+    data_start: u64,
+}
+
+trait Source: Read + Seek + Send {}
+
+impl<T: Read + Seek + Send> Source for T {}
+
+impl Reader {
+    /// Checks that the header is sound and fits the file's length, and a checkpoint's checksum.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let file = File::open(path).map_err(|reason| Error::read(path, reason))?;
+        Self::new(Box::new(file), path)
+    }
+
+    /// `path` is for errors.
+    pub(crate) fn from_bytes(bytes: Vec<u8>, path: &Path) -> Result<Self> {
+        Self::new(Box::new(Cursor::new(bytes)), path)
+    }
+
+    fn new(mut source: Box<dyn Source>, path: &Path) -> Result<Self> {
+        let (header, data_start) = read_header(&mut *source).map_err(|fault| match fault {
+            Fault::Io(reason) => Error::read(path, reason),
+            Fault::Format(problem) => Error::bad_file(path, problem),
+        })?;
+        Ok(Self {
+            path: path.to_owned(),
+            source: Mutex::new(source),
+            header,
+            data_start,
+        })
+    }
+
+    /// The names of its tensors, in the order in which they are stored.
+    pub fn names(&self) -> Vec<String> {
+        self.header.offset_keys()
+    }
+
+    /// The shape of a tensor, if there is one of that name.
+    pub fn shape(&self, name: &str) -> Option<&[usize]> {
+        Some(&self.header.info(name)?.shape)
+    }
+
+    /// An entry of the header's `__metadata__`.
+    pub fn metadata(&self, key: &str) -> Option<&str> {
+        Some(self.header.metadata().as_ref()?.get(key)?)
+    }
+
+    /// Reads a tensor. Floats become `f32`, signed integers `i32` and unsigned ones `u32`. A value
+    /// that is out of that type's range is an error.
+    pub fn tensor(&self, name: &str, device: &Device) -> Result<Tensor> {
+        self.tensor_as(name, nearest_type(self.info(name)?.dtype), device)
+    }
+
+    pub(crate) fn tensor_as(&self, name: &str, dtype: DType, device: &Device) -> Result<Tensor> {
+        let info = self.info(name)?;
+        let unusable = |problem| self.refuse(format!("the tensor `{name}` {problem}"));
+        let fits =
+            Layout::dense(&info.shape).and_then(|it| device.check_fits(&it, size_of::<u32>()));
+        fits.map_err(|error| unusable(format!("is too large: {error}")))?;
+
+        let (start, end) = info.data_offsets;
+        let (mut bytes, mut source) = (vec![0; end - start], self.source.lock());
+        let read = source.seek(SeekFrom::Start(self.data_start + start as u64));
+        let read = read.and_then(|_| source.read_exact(&mut bytes));
+        read.map_err(|reason| Error::read(&self.path, reason))?;
+        drop(source);
+        let words = decode(&bytes, info.dtype, dtype).map_err(unusable)?;
+        Tensor::from_words(device, &words, dtype, &info.shape)
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(crate) fn refuse(&self, problem: impl Into<String>) -> Error {
+        Error::bad_file(&self.path, problem)
+    }
+
+    fn info(&self, name: &str) -> Result<&TensorInfo> {
+        let info = self.header.info(name);
+        info.ok_or_else(|| self.refuse(format!("it has no tensor `{name}`")))
+    }
+}
+
+impl fmt::Debug for Reader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Reader").field(&self.path).finish()
+    }
+}
+
+enum Fault {
+    Io(io::Error),
+    Format(String),
+}
+
+impl From<io::Error> for Fault {
+    fn from(reason: io::Error) -> Self {
+        Self::Io(reason)
+    }
+}
+
+/// The header, and where the data starts.
+fn read_header(source: &mut dyn Source) -> Result<(Metadata, u64), Fault> {
+    let length = source.seek(SeekFrom::End(0))?;
+    source.rewind()?;
+    let expect_length = |needed: u64| match length >= needed {
+        true => Ok(()),
+        false => Err(Fault::Format(format!(
+            "it is cut short, at {length} bytes of at least {needed}; copy or download it again"
+        ))),
+    };
+    let mut start = [0; 8];
+    expect_length(8)?;
+    source.read_exact(&mut start)?;
+    let header_bytes = u64::from_le_bytes(start);
+    if header_bytes > MOST_HEADER_BYTES as u64 {
+        return Err(Fault::Format(what_else(&start).to_owned()));
+    }
+    let data_start = 8 + header_bytes;
+    expect_length(data_start)?;
+    let mut header = vec![0; header_bytes as usize];
+    source.read_exact(&mut header)?;
+    let header: Metadata = serde_json::from_slice(&header)
+        .map_err(|error| Fault::Format(format!("its safetensors header is damaged: {error}")))?;
+
+    let end = data_start.saturating_add(header.data_len() as u64);
+    expect_length(end)?;
+    if length > end {
+        let problem = format!("it is damaged: it has {length} bytes, but its header says {end}");
+        return Err(Fault::Format(problem));
+    }
+    if header.info(CHECKSUM).is_some() && !checksum_holds(source, length)? {
+        let problem = "it is damaged: its checksum does not match; use another copy";
+        return Err(Fault::Format(problem.to_owned()));
+    }
+    Ok((header, data_start))
+}
+
+fn what_else(start: &[u8]) -> &'static str {
+    match start {
+        [b'P', b'K', 3, 4, ..] | [0x80, 2..=5, ..] => {
+            "it is a zip or a pickle, as `torch.save` writes; convert it with `safetensors.torch.save_file`"
+        }
+        b"version " => "it is a Git LFS pointer; fetch the file itself with `git lfs pull`",
+        _ => "it is not a safetensors file, or its header is above the limit of 16 MiB",
+    }
+}
+
+fn checksum_holds(source: &mut dyn Source, length: u64) -> io::Result<bool> {
+    source.rewind()?;
+    let (mut crc, mut block, mut left) = (crc32fast::Hasher::new(), vec![0; 1 << 16], length - 4);
+    while left > 0 {
+        block.truncate(left.min(1 << 16) as usize);
+        source.read_exact(&mut block)?;
+        crc.update(&block);
+        left -= block.len() as u64;
+    }
+    let mut stored = [0; 4];
+    source.read_exact(&mut stored)?;
+    Ok(u32::from_le_bytes(stored) == crc.finalize())
+}

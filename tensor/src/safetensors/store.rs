@@ -1,0 +1,145 @@
+//! A model's weights, matched with a file's by name.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::path::Path;
+
+use super::{Reader, is_reserved, save};
+use crate::nn::Store;
+use crate::{Error, Parameter, Result, Tensor};
+
+/// How many names of each kind a message lists.
+const SHOWN: usize = 5;
+
+/// How a file differs from a model.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Mismatch {
+    /// In the model, but not in the file.
+    pub missing: Vec<String>,
+    /// In the file, but not in the model.
+    pub unexpected: Vec<String>,
+    /// In both, with different shapes.
+    pub misshapen: Vec<Misshapen>,
+}
+
+/// An entry whose two shapes differ.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Misshapen {
+    /// Its name.
+    pub name: String,
+    /// Its shape in the file.
+    pub in_file: Vec<usize>,
+    /// Its shape in the model.
+    pub in_model: Vec<usize>,
+}
+
+impl Mismatch {
+    /// Whether the file and the model agree.
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+impl fmt::Display for Mismatch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let quoted = |name: &String| format!("`{name}`");
+        let shapes = |it: &Misshapen| {
+            format!(
+                "`{}` ({:?} in the file, {:?} in the model)",
+                it.name, it.in_file, it.in_model
+            )
+        };
+        let kinds = [
+            listed("missing", &self.missing, quoted),
+            listed("unexpected", &self.unexpected, quoted),
+            listed("misshapen", &self.misshapen, shapes),
+        ];
+        f.write_str(&Vec::from_iter(kinds.into_iter().flatten()).join("; "))
+    }
+}
+
+fn listed<T>(kind: &str, items: &[T], show: impl Fn(&T) -> String) -> Option<String> {
+    let shown = Vec::from_iter(items.iter().take(SHOWN).map(show)).join(", ");
+    match items.len() {
+        0 => None,
+        1..=SHOWN => Some(format!("{kind} {shown}")),
+        count => Some(format!("{kind} {shown} and {} more", count - SHOWN)),
+    }
+}
+
+impl Store {
+    /// Writes the parameters and buffers to a safetensors file, atomically.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        save(path, self.tensors())
+    }
+
+    /// Sets every parameter and buffer from a safetensors file or a checkpoint, which must have
+    /// just those names and shapes. Types are converted. If it fails, nothing has changed.
+    pub fn load(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.load_all(&Reader::open(path)?)
+    }
+
+    /// Sets those that the file has with the same name and shape, of which there must be some, and
+    /// tells what is left over on each side.
+    pub fn load_matching(&self, path: impl AsRef<Path>) -> Result<Mismatch> {
+        let file = Reader::open(path)?;
+        let (matches, mismatch) = self.compare(&file);
+        if matches.is_empty() && !mismatch.is_empty() {
+            return Err(mismatched(&file, mismatch));
+        }
+        self.assign(&file, &matches)?;
+        Ok(mismatch)
+    }
+
+    pub(crate) fn tensors(&self) -> Vec<(String, Tensor)> {
+        let state = self.state().into_iter();
+        state.map(|(name, it)| (name, it.tensor())).collect()
+    }
+
+    pub(crate) fn load_all(&self, file: &Reader) -> Result<()> {
+        match self.compare(file) {
+            (matches, mismatch) if mismatch.is_empty() => self.assign(file, &matches),
+            (_, mismatch) => Err(mismatched(file, mismatch)),
+        }
+    }
+
+    fn compare(&self, file: &Reader) -> (Vec<(String, Parameter)>, Mismatch) {
+        let (state, mut matches, mut mismatch) = (self.state(), Vec::new(), Mismatch::default());
+        let known = BTreeSet::from_iter(state.iter().map(|(name, _)| name));
+        mismatch.unexpected = file.names();
+        mismatch
+            .unexpected
+            .retain(|name| !known.contains(name) && !is_reserved(name));
+        for (name, parameter) in state {
+            let in_model = parameter.tensor().shape().to_vec();
+            match file.shape(&name).map(<[_]>::to_vec) {
+                None => mismatch.missing.push(name),
+                Some(in_file) if in_file == in_model => matches.push((name, parameter)),
+                Some(in_file) => mismatch.misshapen.push(Misshapen {
+                    name,
+                    in_file,
+                    in_model,
+                }),
+            }
+        }
+        (matches, mismatch)
+    }
+
+    fn assign(&self, file: &Reader, matches: &[(String, Parameter)]) -> Result<()> {
+        let mut values = Vec::new();
+        for (name, parameter) in matches {
+            values.push(file.tensor_as(name, parameter.tensor().dtype(), self.device())?);
+        }
+        let mut pairs = matches.iter().zip(values);
+        pairs.try_for_each(|((_, parameter), value)| parameter.set(&value))
+    }
+}
+
+fn mismatched(file: &Reader, mismatch: Mismatch) -> Error {
+    Error::WeightsMismatch {
+        path: file.path().to_owned(),
+        mismatch: Box::new(mismatch),
+    }
+}

@@ -1,0 +1,212 @@
+//! All that a run needs to go on, in one safetensors file. `docs/training.md` has the format.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::loader::Position;
+use crate::nn::Store;
+use crate::optim::Optimizer;
+use crate::safetensors::{CHECKSUM, Contents, OPTIMIZER, Reader};
+use crate::{DType, Error, Result, Rng, Tensor};
+
+/// The header's metadata has a [`State`] under this key, as JSON.
+const KEY: &str = "tripod_checkpoint";
+const VERSION: u64 = 1;
+
+#[derive(Debug, Serialize, Deserialize)]
+struct State {
+    version: u64,
+    step: u64,
+    rng: [u64; 2],
+    /// How many updates each parameter has had, for those that have had any.
+    updates: BTreeMap<String, u64>,
+    data: Option<Position>,
+    metadata: Value,
+}
+
+/// A saved run: weights, optimiser, step, random state, data order and your own metadata.
+///
+/// It names no device, so it loads on any without touching the one that wrote it.
+#[derive(Debug)]
+pub struct Checkpoint {
+    file: Reader,
+    state: State,
+}
+
+impl Checkpoint {
+    /// What a [`super::Trainer`] calls the checkpoint in its folder.
+    pub const FILE_NAME: &str = "checkpoint.safetensors";
+
+    /// Writes one from a loop of your own. If it fails, a file that was at `path` is unchanged.
+    pub fn save(
+        path: impl AsRef<Path>,
+        store: &Store,
+        optimizer: &Optimizer,
+        metadata: &impl Serialize,
+    ) -> Result<()> {
+        contents(store, optimizer, None, &to_json(metadata)?)?.save(path.as_ref())
+    }
+
+    /// Opens one, and checks all of it for damage.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::read(Reader::open(path)?)
+    }
+
+    pub(super) fn read(file: Reader) -> Result<Self> {
+        let state = file.metadata(KEY).ok_or_else(|| {
+            file.refuse("it has tensors, but is not a checkpoint; load it as weights")
+        })?;
+        let damaged = |error| file.refuse(format!("its state is damaged: {error}"));
+        let state: Value = serde_json::from_str(state).map_err(damaged)?;
+        if let Some(version) = state["version"].as_u64().filter(|&it| it != VERSION) {
+            return Err(file.refuse(format!(
+                "its format is version {version}, and this release reads version {VERSION}; upgrade Tripod"
+            )));
+        }
+        if file.shape(CHECKSUM).is_none() {
+            return Err(file.refuse("it is damaged: it has no checksum; use another copy"));
+        }
+        let state = serde_json::from_value(state).map_err(damaged)?;
+        Ok(Self { file, state })
+    }
+
+    /// How many steps the run had taken.
+    pub fn step(&self) -> u64 {
+        self.state.step
+    }
+
+    /// What was saved with it, such as the config that builds the model.
+    pub fn metadata<T: DeserializeOwned>(&self) -> Result<T> {
+        T::deserialize(&self.state.metadata).map_err(|error| {
+            self.file
+                .refuse(format!("its metadata is not this program's: {error}"))
+        })
+    }
+
+    /// Sets the store's parameters and buffers, as [`Store::load`] does.
+    pub fn load_weights(&self, store: &Store) -> Result<()> {
+        store.load_all(&self.file)
+    }
+
+    /// Sets those, the store's generator, and the optimiser's step and state. Learning rates and
+    /// other settings stay as the optimiser has them. If it fails, nothing has changed.
+    pub fn restore(&self, store: &Store, optimizer: &mut Optimizer) -> Result<()> {
+        let values = BTreeMap::from_iter(store.tensors());
+        let is_alike = |(name, it): (&String, &Tensor)| self.file.shape(name) == Some(it.shape());
+        if !values.iter().all(is_alike) {
+            // This fails, with a better account than the optimiser's state would give.
+            self.load_weights(store)?;
+        }
+        let states = self.optimizer_states(store, optimizer)?;
+        self.load_weights(store)?;
+        for (slot, (updates, state)) in optimizer.slots.iter_mut().zip(states) {
+            (slot.updates, slot.state) = (updates, state);
+        }
+        optimizer.steps = self.state.step;
+        store.with_rng(|rng| *rng = Rng::from_state(self.state.rng));
+        Ok(())
+    }
+
+    fn optimizer_states(
+        &self,
+        store: &Store,
+        optimizer: &Optimizer,
+    ) -> Result<Vec<(u64, Vec<Tensor>)>> {
+        let differs = |how: String| {
+            self.file.refuse(format!(
+                "another optimiser made it, for {how}; use the same one, or load the weights alone"
+            ))
+        };
+        let mut unused = BTreeSet::from_iter(self.file.names());
+        let mut states = Vec::new();
+        for (slot, name) in optimizer.slots.iter().zip(names(store, optimizer)?) {
+            let updates = self.state.updates.get(&name).copied().unwrap_or(0);
+            let kinds = if updates > 0 {
+                slot.rule.state_names()
+            } else {
+                &[]
+            };
+            let mut state = Vec::new();
+            for kind in kinds {
+                let key = state_key(&name, kind);
+                if self.file.shape(&key) != Some(slot.parameter.tensor().shape()) {
+                    return Err(differs(format!("it has no `{kind}` of `{name}`")));
+                }
+                state.push(self.file.tensor_as(&key, DType::F32, store.device())?);
+                unused.remove(&key);
+            }
+            states.push((updates, state));
+        }
+        match unused.iter().find_map(|key| key.strip_prefix(OPTIMIZER)) {
+            Some(key) => Err(differs(format!("it also has `{key}`"))),
+            None => Ok(states),
+        }
+    }
+
+    pub(super) fn position(&self) -> Option<Position> {
+        self.state.data
+    }
+
+    pub(super) fn refuse(&self, problem: String) -> Error {
+        self.file.refuse(problem)
+    }
+}
+
+pub(super) fn contents(
+    store: &Store,
+    optimizer: &Optimizer,
+    data: Option<Position>,
+    metadata: &Value,
+) -> Result<Contents> {
+    let (mut contents, mut updates) = (Contents::new(store.tensors())?, BTreeMap::new());
+    let slots = optimizer.slots.iter().zip(names(store, optimizer)?);
+    for (slot, name) in slots.filter(|(slot, _)| slot.updates > 0) {
+        let keys = slot
+            .rule
+            .state_names()
+            .iter()
+            .map(|kind| state_key(&name, kind));
+        contents
+            .tensors
+            .extend(keys.zip(slot.state.iter().cloned()));
+        updates.insert(name, slot.updates);
+    }
+    let state = State {
+        version: VERSION,
+        step: optimizer.steps,
+        rng: store.with_rng(|rng| rng.state()),
+        updates,
+        data,
+        metadata: metadata.clone(),
+    };
+    let state = serde_json::to_string(&state).map_err(Error::other)?;
+    contents.metadata = Some((KEY.to_owned(), state));
+    contents.has_checksum = true;
+    Ok(contents)
+}
+
+pub(super) fn to_json(metadata: &impl Serialize) -> Result<Value> {
+    serde_json::to_value(metadata)
+        .map_err(|error| Error::invalid("checkpoint", format!("the metadata is not JSON: {error}")))
+}
+
+/// The store's name for each of the optimiser's parameters.
+pub(super) fn names(store: &Store, optimizer: &Optimizer) -> Result<Vec<String>> {
+    let mut names =
+        BTreeMap::from_iter(store.state().into_iter().map(|(name, it)| (it.id(), name)));
+    let slots = optimizer.slots.iter();
+    let names = slots.map(|slot| names.remove(&slot.parameter.id()));
+    names.collect::<Option<_>>().ok_or_else(|| {
+        let problem =
+            "the optimiser has a parameter that is not in the store, and would not be saved";
+        Error::invalid("checkpoint", problem)
+    })
+}
+
+fn state_key(parameter: &str, kind: &str) -> String {
+    format!("{OPTIMIZER}{parameter}.{kind}")
+}

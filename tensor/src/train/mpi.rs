@@ -1,0 +1,129 @@
+//! The ranks that `mpirun` started.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use ::mpi::Threading;
+use ::mpi::collective::SystemOperation;
+use ::mpi::environment::Universe;
+use ::mpi::traits::{Communicator as _, CommunicatorCollectives as _, Root as _};
+
+use super::Ranks;
+use crate::{Error, Result};
+
+/// MPI counts elements in an `i32`, and a sum needs a second copy of what it adds.
+const PIECE: usize = 1 << 22;
+
+/// This process's place among those that `mpirun` started. Without `mpirun` it is the only rank.
+///
+/// Dropping it waits until every rank has dropped its own. Whatever the others try to exchange
+/// meanwhile is an error, so a rank that fails or panics does not leave them hanging.
+pub struct Mpi {
+    universe: Universe,
+    /// MPI is called only from the thread that started it.
+    not_send: PhantomData<*const ()>,
+}
+
+/// What the ranks are about to do.
+#[derive(Clone, Copy)]
+enum Intent {
+    Leave,
+    Sum { length: usize },
+    Broadcast,
+}
+
+impl Intent {
+    fn code(self) -> u64 {
+        match self {
+            Self::Leave => 0,
+            Self::Broadcast => 1,
+            Self::Sum { length } => 2 + length as u64,
+        }
+    }
+}
+
+impl Mpi {
+    /// Starts MPI, which a process can do once.
+    pub fn init() -> Result<Self> {
+        let (universe, _) = ::mpi::initialize_with_threading(Threading::Funneled)
+            .ok_or_else(|| apart("MPI has already been started in this process"))?;
+        Ok(Self {
+            universe,
+            not_send: PhantomData,
+        })
+    }
+
+    /// Every rank's intent. Each exchange starts with this, so a rank waits for the others only
+    /// here, where one that is leaving can answer it.
+    fn announce(&self, intent: Intent) -> Vec<u64> {
+        let mut codes = vec![0; self.size()];
+        let world = self.universe.world();
+        world.all_gather_into(&intent.code(), &mut codes[..]);
+        codes
+    }
+
+    fn agree(&self, intent: Intent) -> Result<()> {
+        let codes = self.announce(intent);
+        if let Some(rank) = codes.iter().position(|&it| it == Intent::Leave.code()) {
+            return Err(apart(format!("rank {rank} has stopped; see its own error")));
+        }
+        match codes.iter().position(|&it| it != intent.code()) {
+            None => Ok(()),
+            Some(rank) => Err(apart(format!(
+                "ranks {} and {rank} are out of step; give them the same model, losses and options",
+                self.rank()
+            ))),
+        }
+    }
+}
+
+fn apart(problem: impl Into<String>) -> Error {
+    let problem = problem.into();
+    Error::Ranks { problem }
+}
+
+impl Ranks for Mpi {
+    fn rank(&self) -> usize {
+        self.universe.world().rank() as usize
+    }
+
+    fn size(&self) -> usize {
+        self.universe.world().size() as usize
+    }
+
+    fn sum(&self, values: &mut [f32]) -> Result<()> {
+        let length = values.len();
+        self.agree(Intent::Sum { length })?;
+        let (world, mut own) = (self.universe.world(), Vec::new());
+        for piece in values.chunks_mut(PIECE) {
+            piece.clone_into(&mut own);
+            world.all_reduce_into(&own[..], piece, SystemOperation::sum());
+        }
+        Ok(())
+    }
+
+    fn broadcast(&self, bytes: &mut Vec<u8>) -> Result<()> {
+        self.agree(Intent::Broadcast)?;
+        let world = self.universe.world();
+        let (first, mut length) = (world.process_at_rank(0), bytes.len() as u64);
+        first.broadcast_into(&mut length);
+        bytes.resize(length as usize, 0);
+        for piece in bytes.chunks_mut(PIECE) {
+            first.broadcast_into(piece);
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Mpi {
+    fn drop(&mut self) {
+        let stays = |&code: &u64| code != Intent::Leave.code();
+        while self.announce(Intent::Leave).iter().any(stays) {}
+    }
+}
+
+impl fmt::Debug for Mpi {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Mpi(rank {} of {})", self.rank(), self.size())
+    }
+}

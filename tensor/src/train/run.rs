@@ -1,0 +1,308 @@
+//! The loop itself.
+
+use std::path::Path;
+use std::time::Instant;
+
+use super::folder::Folder;
+use super::interrupt::Interrupts;
+use super::loader::Position;
+use super::progress::Progress;
+use super::trainer::Scores;
+use super::{Checkpoint, Ending, Losses, Record, Summary, Trainer, checkpoint, unboxed};
+use crate::optim::clip_norm;
+use crate::safetensors::{Contents, Reader};
+use crate::{DType, Error, Result, Rng, Tensor, no_grad};
+
+pub(super) struct Run<'a> {
+    trainer: Trainer<'a>,
+    /// Only rank 0 has one.
+    folder: Option<Folder>,
+    position: Position,
+    /// How many samples a step uses on all ranks together.
+    stride: u64,
+    /// The seed of rank 0's generator.
+    seed: u64,
+    progress: Progress,
+}
+
+impl<'a> Run<'a> {
+    /// Brings every rank to the state that the run starts or resumes from.
+    pub(super) fn start(mut trainer: Trainer<'a>, position: Position, stride: u64) -> Result<Self> {
+        if trainer.folder.is_none() && (trainer.resume || trainer.checkpoint_period > 0) {
+            return Err(Error::invalid("train", "checkpoints need a `folder`"));
+        }
+        checkpoint::names(&trainer.store, &trainer.optimizer)?;
+        if trainer.ranks.rank() > 0 {
+            (trainer.folder, trainer.evaluate, trainer.quiet) = (None, None, true);
+            trainer.step_hooks.clear();
+            trainer.stop_hooks.clear();
+        }
+        let folder = trainer
+            .folder
+            .as_deref()
+            .map(|it| Folder::open(it, trainer.resume));
+        let (folder, saved) = folder.transpose()?.unzip();
+        let mut run = Self {
+            progress: Progress::new(trainer.steps, trainer.quiet),
+            trainer,
+            folder,
+            position,
+            stride,
+            seed: 0,
+        };
+        if let Some(saved) = saved.flatten() {
+            run.restore(&saved)?;
+        }
+        run.follow_rank_0()?;
+        [run.seed, _] = run.trainer.store.with_rng(|rng| rng.state());
+
+        if let Some(folder) = &run.folder {
+            folder.log.rewind(folder.saved_step.unwrap_or(0))?;
+            let path = folder.checkpoint.display();
+            match folder.saved_step {
+                Some(step) => run
+                    .progress
+                    .say(format!("resuming from step {step} of {path}")),
+                None if run.trainer.resume => run
+                    .progress
+                    .say(format!("there is no {path} yet; starting afresh")),
+                None => {}
+            }
+        }
+        Ok(run)
+    }
+
+    fn restore(&mut self, saved: &Checkpoint) -> Result<()> {
+        let position = saved.position().unwrap_or(self.position);
+        let (before, now) = (position.samples, self.position.samples);
+        if before != now {
+            return Err(saved.refuse(format!(
+                "its run has {before} samples, and this loader {now}; use the same data, or load the weights alone"
+            )));
+        }
+        self.position = position;
+        saved.restore(&self.trainer.store, &mut self.trainer.optimizer)
+    }
+
+    /// Sends a checkpoint from memory, so that the ranks need no shared folder.
+    fn follow_rank_0(&mut self) -> Result<()> {
+        let (ranks, name, mut bytes) =
+            (self.trainer.ranks, Path::new("rank 0's state"), Vec::new());
+        if ranks.size() == 1 {
+            return Ok(());
+        }
+        if ranks.rank() == 0 {
+            self.contents()?.write(&mut bytes, name)?;
+            return ranks.broadcast(&mut bytes);
+        }
+        ranks.broadcast(&mut bytes)?;
+        self.restore(&Checkpoint::read(Reader::from_bytes(bytes, name)?)?)
+    }
+
+    pub(super) fn position(&self) -> Position {
+        self.position
+    }
+
+    pub(super) fn steps_left(&self) -> u64 {
+        self.trainer
+            .steps
+            .saturating_sub(self.trainer.optimizer.steps())
+    }
+
+    /// `losses` works out those of the next batch.
+    pub(super) fn finish(mut self, losses: &mut dyn FnMut() -> Result<Losses>) -> Result<Summary> {
+        let mut summary = Summary {
+            ending: Ending::Finished,
+            step: self.trainer.optimizer.steps(),
+            evaluation: Scores::new(),
+        };
+        if self.steps_left() == 0 {
+            summary.evaluation = self.evaluate()?;
+            return Ok(summary);
+        }
+        let interrupts = self.trainer.catch_signals.then(Interrupts::watch);
+        let interrupts = interrupts.transpose().map_err(Error::other)?;
+        self.trainer.store.set_training(true);
+        self.progress.start(summary.step);
+        loop {
+            let started = Instant::now();
+            let mut record = self.step(losses)?;
+            let is_due = |period| record.step.is_multiple_of(period);
+            if self.steps_left() == 0 || is_due(self.trainer.evaluation_period) {
+                record.evaluation = self.evaluate()?;
+                summary.evaluation.clone_from(&record.evaluation);
+            }
+            record.seconds = started.elapsed().as_secs_f64();
+            if let Some(folder) = &self.folder {
+                folder.log.append(&record)?;
+            }
+            self.progress.show(&record);
+
+            let ending = self.ending(&record, interrupts.as_ref())?;
+            if ending.is_some() || record.step.is_multiple_of(self.trainer.checkpoint_period) {
+                self.save()?;
+            }
+            for hook in &mut self.trainer.step_hooks {
+                hook(&record).map_err(unboxed)?;
+            }
+            if let Some(ending) = ending {
+                (summary.ending, summary.step) = (ending, record.step);
+                break;
+            }
+        }
+        if let (Ending::Interrupted, Some(folder)) = (summary.ending, &self.folder) {
+            let (step, path) = (summary.step, folder.checkpoint.display());
+            self.progress
+                .say(format!("interrupted; {path} holds step {step}"));
+        }
+        Ok(summary)
+    }
+
+    fn step(&mut self, losses: &mut dyn FnMut() -> Result<Losses>) -> Result<Record> {
+        let Trainer {
+            ref store,
+            ranks,
+            ref optimizer,
+            ..
+        } = self.trainer;
+        let (step, lr) = (optimizer.steps() + 1, optimizer.lr());
+        if ranks.rank() > 0 {
+            // Each rank drops out differently, although only the first one's state is saved.
+            let own = Rng::new(self.seed).fork(ranks.rank() as u64).fork(step);
+            store.with_rng(|rng| *rng = own);
+        }
+        let (names, mut numbers): (Vec<_>, Vec<_>) = losses()?.0.into_iter().unzip();
+        let mut gradients = total(&mut numbers)?.backward()?;
+        ranks.average(&store.parameters(), &mut gradients)?;
+        for hook in &mut self.trainer.gradient_hooks {
+            hook(&mut gradients).map_err(unboxed)?;
+        }
+        if let Some(limit) = self.trainer.clip_norm {
+            numbers.push(clip_norm(&mut gradients, limit)?);
+        }
+
+        // The step's only wait for the device. It comes first so that a NaN reaches no weight.
+        let mut numbers = no_grad(|| Tensor::stack(&numbers, 0))?.to_vec::<f32>()?;
+        ranks.sum(&mut numbers)?;
+        let means = numbers
+            .iter()
+            .map(|&sum| f64::from(sum) / ranks.size() as f64);
+        let mut means = means.collect::<Vec<_>>();
+        let gradient_norm = self.trainer.clip_norm.and_then(|_| means.pop());
+        let loss = means.iter().sum();
+        let mut losses = Scores::new();
+        for (name, mean) in names.into_iter().zip(means) {
+            if !mean.is_finite() {
+                let name = name.map(|name| format!(" `{name}`")).unwrap_or_default();
+                return Err(self.diverged(step, format!("the loss{name} is {mean}")));
+            }
+            if let Some(name) = name {
+                *losses.entry(name).or_default() += mean;
+            }
+        }
+        if let Some(norm) = gradient_norm.filter(|norm| !norm.is_finite()) {
+            return Err(self.diverged(step, format!("the gradients' norm is {norm}")));
+        }
+
+        self.trainer.optimizer.step(&gradients)?;
+        self.position.used = self.position.used.wrapping_add(self.stride);
+        Ok(Record {
+            step,
+            epoch: self.position.used as f64 / self.position.samples as f64,
+            lr,
+            loss,
+            losses,
+            gradient_norm,
+            evaluation: Scores::new(),
+            seconds: 0.0,
+        })
+    }
+
+    fn evaluate(&mut self) -> Result<Scores> {
+        let Trainer {
+            store,
+            evaluate: Some(evaluate),
+            ..
+        } = &mut self.trainer
+        else {
+            return Ok(Scores::new());
+        };
+        let before = store.with_rng(|rng| rng.clone());
+        let scores = self.progress.hide_during(|| store.evaluate(evaluate));
+        store.with_rng(|rng| *rng = before);
+        scores.map_err(unboxed)
+    }
+
+    /// Whether the run ends here, on which all ranks agree.
+    fn ending(
+        &mut self,
+        record: &Record,
+        interrupts: Option<&Interrupts>,
+    ) -> Result<Option<Ending>> {
+        let is_stopped = self.trainer.stop_hooks.iter_mut().any(|hook| hook(record));
+        let mut votes = [is_stopped, interrupts.is_some_and(Interrupts::came)].map(f32::from);
+        self.trainer.ranks.sum(&mut votes)?;
+        Ok(match votes.map(|count| count > 0.0) {
+            [_, true] => Some(Ending::Interrupted),
+            _ if self.steps_left() == 0 => Some(Ending::Finished),
+            [is_stopped, _] => is_stopped.then_some(Ending::Stopped),
+        })
+    }
+
+    fn contents(&self) -> Result<Contents> {
+        let Trainer {
+            store,
+            optimizer,
+            metadata,
+            ..
+        } = &self.trainer;
+        checkpoint::contents(store, optimizer, Some(self.position), metadata)
+    }
+
+    /// A finite loss can have a gradient that is not, so the weights are checked too.
+    fn save(&mut self) -> Result<()> {
+        let (step, contents) = (self.trainer.optimizer.steps(), self.contents()?);
+        let floats = contents
+            .tensors
+            .iter()
+            .filter(|(_, it)| it.dtype() == DType::F32);
+        for (name, tensor) in floats {
+            // A buffer may be a mask of infinities.
+            let is_trained = tensor.node.is_some();
+            let is_bad = |value: &f32| value.is_nan() || is_trained && value.is_infinite();
+            if let Some(value) = tensor.to_vec()?.into_iter().find(is_bad) {
+                return Err(self.diverged(step, format!("`{name}` holds {value}")));
+            }
+        }
+        match &mut self.folder {
+            Some(folder) => folder.save(step, contents),
+            None => Ok(()),
+        }
+    }
+
+    fn diverged(&self, step: u64, problem: String) -> Error {
+        let folder = self.folder.as_ref();
+        Error::Diverged {
+            step,
+            problem,
+            last_good: folder.and_then(|it| Some((it.checkpoint.clone(), it.saved_step?))),
+        }
+    }
+}
+
+/// Makes each loss zero-dimensional, and adds them.
+fn total(losses: &mut [Tensor]) -> Result<Tensor> {
+    let mut total: Option<Tensor> = None;
+    for loss in losses {
+        if loss.numel() != 1 {
+            let problem = format!(
+                "a loss has shape {:?}; reduce it to one number",
+                loss.shape()
+            );
+            return Err(Error::invalid("train", problem));
+        }
+        *loss = loss.reshape([])?;
+        total = Some(total.map_or_else(|| Ok(loss.clone()), |total| total.add(&*loss))?);
+    }
+    total.ok_or_else(|| Error::invalid("train", "the step gave no loss"))
+}

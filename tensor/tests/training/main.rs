@@ -1,0 +1,42 @@
+//! Files, checkpoints and the trainer. The optimisers' cases are in the conformance suite.
+
+mod checkpoints;
+#[cfg(target_os = "linux")]
+mod devices;
+#[cfg(unix)]
+mod failures;
+mod files;
+mod job;
+#[cfg(feature = "mpi")]
+mod mpi;
+mod trainer;
+
+use std::fmt::Debug;
+
+use tripod_tensor::{Device, Result};
+
+fn cpu() -> Device {
+    Device::open("cpu").unwrap()
+}
+
+#[track_caller]
+fn assert_says(text: &str, phrases: &[&str]) {
+    for phrase in phrases {
+        assert!(text.contains(phrase), "no `{phrase}` in:\n{text}");
+    }
+}
+
+#[track_caller]
+fn assert_fails<T: Debug>(result: Result<T>, phrases: &[&str]) {
+    assert_says(&result.unwrap_err().to_string(), phrases);
+}
+
+/// A safetensors file, made without the code under test.
+fn raw_file(header: &str, data: &[u8]) -> Vec<u8> {
+    [
+        &(header.len() as u64).to_le_bytes(),
+        header.as_bytes(),
+        data,
+    ]
+    .concat()
+}
