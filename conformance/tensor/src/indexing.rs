@@ -1,0 +1,131 @@
+//! Gathers, scatters and sorting.
+
+use tripod::ndarray::{ArrayD, Axis, Dimension};
+use tripod_tensor::{Device, Order, Rng, Tensor};
+
+use crate::check::{Check, cases, equal, fails, holds};
+use crate::compare::{Array, differentiable, noise, upload, upload_strided};
+
+cases!(
+    index_select_and_index_add,
+    gather_and_scatter,
+    with_no_indexes,
+    nonzero_and_one_hot,
+    sorting_is_stable_at_every_length,
+    sorting_integers_and_special_floats,
+    top_k_passes_gradients_back,
+);
+
+fn indexes(shape: &[usize], bound: usize) -> ArrayD<u32> {
+    let mut rng = Rng::new(5);
+    ArrayD::from_shape_simple_fn(shape, || rng.below(bound) as u32)
+}
+
+fn index_select_and_index_add(device: &Device) -> Check {
+    for (shape, axis) in [([5, 2, 3], 0), ([2, 4, 67], 1), ([3, 2, 7], 2)] {
+        let picks = indexes(&[9], shape[axis]);
+        let on_device = Tensor::from_array(device, &picks.mapv(u32::cast_signed))?;
+        let picks: Vec<usize> = picks.iter().map(|&it| it as usize).collect();
+        let x = noise(&shape, 1);
+        let values = noise(x.select(Axis(axis), &picks).shape(), 2);
+        let selected = |[x]: &[Array; 1]| x.select(Axis(axis), &picks);
+        differentiable(device, [x.clone()], |[x]| x.index_select(axis, &on_device), selected)?;
+        let added = |[x, values]: &[Array; 2]| {
+            let mut sums = x.clone();
+            for (from, &to) in picks.iter().enumerate() {
+                sums.index_axis_mut(Axis(axis), to).scaled_add(1.0, &values.index_axis(Axis(axis), from));
+            }
+            sums
+        };
+        differentiable(device, [x, values], |[x, values]| x.index_add(axis, &on_device, values), added)?;
+    }
+    let table = Tensor::new(device, [[1, 2], [3, 4]])?;
+    let rows = table.index_select(0, &Tensor::new(device, [[1, 1, 0]])?.t()?)?;
+    equal(rows.shape(), &[3, 1, 2])?;
+    holds(&rows, &[3, 4, 3, 4, 1, 2])
+}
+
+fn gather_and_scatter(device: &Device) -> Check {
+    for axis in 0..3 {
+        let (shape, mut picked) = ([3, 5, 4], [3, 5, 4]);
+        picked[axis] = 7;
+        let picks = indexes(&picked, shape[axis]);
+        let on_device = Tensor::from_array(device, &picks.t())?.permute([2, 1, 0])?;
+        let place = |at: &[usize]| {
+            let mut place = at.to_vec();
+            place[axis] = picks[at] as usize;
+            place
+        };
+        let gathered = |[x]: &[Array; 1]| Array::from_shape_fn(&picked[..], |at| x[&place(at.slice())[..]]);
+        differentiable(device, [noise(&shape, 1)], |[x]| x.gather(axis, &on_device), gathered)?;
+        let scattered = |[x, values]: &[Array; 2], kept: f64| {
+            let mut result = x.clone();
+            for (at, value) in values.indexed_iter() {
+                let slot = &mut result[&place(at.slice())[..]];
+                *slot = kept * *slot + value;
+            }
+            result
+        };
+        let inputs = || [noise(&shape, 1), noise(&picked, 2)];
+        differentiable(device, inputs(), |[x, y]| x.scatter_add(axis, &on_device, y), |it| scattered(it, 1.0))?;
+        differentiable(device, inputs(), |[x, y]| x.scatter(axis, &on_device, y), |it| scattered(it, 0.0))?;
+    }
+    Ok(())
+}
+
+fn with_no_indexes(device: &Device) -> Check {
+    let (x, none) = (Tensor::ones(device, [3, 2])?.requires_grad()?, Tensor::full(device, [0], 0u32)?);
+    let rows = x.index_select(0, &none)?;
+    equal(rows.shape(), &[0, 2])?;
+    holds(&x.index_add(0, &none, &rows)?, &[1.0; 6])?;
+    holds(rows.sum(..)?.backward()?.of(&x)?, &[0.0; 6])?;
+    equal(rows.sort(0, Order::Ascending)?.0.shape(), &[0, 2])?;
+    let of_nothing = rows.index_select(0, &Tensor::new(device, [0])?)?;
+    fails(of_nothing.to_vec::<f32>(), "index 0 is out of range for an axis of length 0")
+}
+
+fn nonzero_and_one_hot(device: &Device) -> Check {
+    let x = Tensor::new(device, [[0.0, 2.0, f32::NAN], [-0.0, -1.0, 0.0]])?;
+    holds(&x.nonzero()?, &[1u32, 2, 4])?;
+    holds::<u32>(&x.zeros_like()?.nonzero()?, &[])?;
+    holds(&Tensor::new(device, [2, 0])?.one_hot(3)?, &[0.0, 0.0, 1.0, 1.0, 0.0, 0.0])
+}
+
+fn sorting_is_stable_at_every_length(device: &Device) -> Check {
+    for length in [1, 2, 63, 64, 65, 128, 129, 700] {
+        let array = noise(&[length, 2], 1).mapv(|it| (it * 20.0).round());
+        for (order, sign) in [(Order::Ascending, 1.0), (Order::Descending, -1.0)] {
+            let (values, found) = upload_strided(device, &array)?.sort(0, order)?;
+            for (at, column) in array.axis_iter(Axis(1)).enumerate() {
+                let mut expected: Vec<u32> = (0..length as u32).collect();
+                expected.sort_by_key(|&row| (sign * column[row as usize]) as i64);
+                holds(&found.select(1, at)?, &expected)?;
+                let sorted: Vec<f32> = expected.iter().map(|&row| column[row as usize] as f32).collect();
+                holds(&values.select(1, at)?, &sorted)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn sorting_integers_and_special_floats(device: &Device) -> Check {
+    let floats = [f32::NAN, 0.0, f32::INFINITY, -f32::NAN, -0.0, f32::NEG_INFINITY, -1.0];
+    let floats = Tensor::new(device, floats)?;
+    holds(&floats.argsort(0, Order::Ascending)?, &[5u32, 6, 1, 4, 2, 0, 3])?;
+    holds(&floats.argsort(0, Order::Descending)?, &[0u32, 3, 2, 1, 4, 6, 5])?;
+    let signed = Tensor::new(device, [i32::MAX, -1, i32::MIN, 0])?;
+    holds(&signed.argsort(0, Order::Ascending)?, &[2u32, 1, 3, 0])?;
+    holds(&Tensor::new(device, [u32::MAX, 0, 1 << 31])?.argsort(0, Order::Ascending)?, &[1u32, 2, 0])
+}
+
+fn top_k_passes_gradients_back(device: &Device) -> Check {
+    let best = |[x]: &[Array; 1]| {
+        Array::from_shape_fn(&[3, 4][..], |at| {
+            let mut row: Vec<f64> = x.index_axis(Axis(0), at[0]).iter().copied().collect();
+            row.sort_by(|a, b| b.total_cmp(a));
+            row[at[1]]
+        })
+    };
+    differentiable(device, [noise(&[3, 70], 1)], |[x]| Ok(x.topk(4, -1, Order::Descending)?.0), best)?;
+    equal(upload(device, &noise(&[3], 1))?.topk(0, 0, Order::Ascending)?.1.shape(), &[0])
+}
