@@ -29,15 +29,26 @@ fn index_select_and_index_add(device: &Device) -> Check {
         let x = noise(&shape, 1);
         let values = noise(x.select(Axis(axis), &picks).shape(), 2);
         let selected = |[x]: &[Array; 1]| x.select(Axis(axis), &picks);
-        differentiable(device, [x.clone()], |[x]| x.index_select(axis, &on_device), selected)?;
+        differentiable(
+            device,
+            [x.clone()],
+            |[x]| x.index_select(axis, &on_device),
+            selected,
+        )?;
         let added = |[x, values]: &[Array; 2]| {
             let mut sums = x.clone();
             for (from, &to) in picks.iter().enumerate() {
-                sums.index_axis_mut(Axis(axis), to).scaled_add(1.0, &values.index_axis(Axis(axis), from));
+                sums.index_axis_mut(Axis(axis), to)
+                    .scaled_add(1.0, &values.index_axis(Axis(axis), from));
             }
             sums
         };
-        differentiable(device, [x, values], |[x, values]| x.index_add(axis, &on_device, values), added)?;
+        differentiable(
+            device,
+            [x, values],
+            |[x, values]| x.index_add(axis, &on_device, values),
+            added,
+        )?;
     }
     let table = Tensor::new(device, [[1, 2], [3, 4]])?;
     let rows = table.index_select(0, &Tensor::new(device, [[1, 1, 0]])?.t()?)?;
@@ -56,8 +67,14 @@ fn gather_and_scatter(device: &Device) -> Check {
             place[axis] = picks[at] as usize;
             place
         };
-        let gathered = |[x]: &[Array; 1]| Array::from_shape_fn(&picked[..], |at| x[&place(at.slice())[..]]);
-        differentiable(device, [noise(&shape, 1)], |[x]| x.gather(axis, &on_device), gathered)?;
+        let gathered =
+            |[x]: &[Array; 1]| Array::from_shape_fn(&picked[..], |at| x[&place(at.slice())[..]]);
+        differentiable(
+            device,
+            [noise(&shape, 1)],
+            |[x]| x.gather(axis, &on_device),
+            gathered,
+        )?;
         let scattered = |[x, values]: &[Array; 2], kept: f64| {
             let mut result = x.clone();
             for (at, value) in values.indexed_iter() {
@@ -67,28 +84,47 @@ fn gather_and_scatter(device: &Device) -> Check {
             result
         };
         let inputs = || [noise(&shape, 1), noise(&picked, 2)];
-        differentiable(device, inputs(), |[x, y]| x.scatter_add(axis, &on_device, y), |it| scattered(it, 1.0))?;
-        differentiable(device, inputs(), |[x, y]| x.scatter(axis, &on_device, y), |it| scattered(it, 0.0))?;
+        differentiable(
+            device,
+            inputs(),
+            |[x, y]| x.scatter_add(axis, &on_device, y),
+            |it| scattered(it, 1.0),
+        )?;
+        differentiable(
+            device,
+            inputs(),
+            |[x, y]| x.scatter(axis, &on_device, y),
+            |it| scattered(it, 0.0),
+        )?;
     }
     Ok(())
 }
 
 fn with_no_indexes(device: &Device) -> Check {
-    let (x, none) = (Tensor::ones(device, [3, 2])?.requires_grad()?, Tensor::full(device, [0], 0u32)?);
+    let (x, none) = (
+        Tensor::ones(device, [3, 2])?.requires_grad()?,
+        Tensor::full(device, [0], 0u32)?,
+    );
     let rows = x.index_select(0, &none)?;
     equal(rows.shape(), &[0, 2])?;
     holds(&x.index_add(0, &none, &rows)?, &[1.0; 6])?;
     holds(rows.sum(..)?.backward()?.of(&x)?, &[0.0; 6])?;
     equal(rows.sort(0, Order::Ascending)?.0.shape(), &[0, 2])?;
     let of_nothing = rows.index_select(0, &Tensor::new(device, [0])?)?;
-    fails(of_nothing.to_vec::<f32>(), "index 0 is out of range for an axis of length 0")
+    fails(
+        of_nothing.to_vec::<f32>(),
+        "index 0 is out of range for an axis of length 0",
+    )
 }
 
 fn nonzero_and_one_hot(device: &Device) -> Check {
     let x = Tensor::new(device, [[0.0, 2.0, f32::NAN], [-0.0, -1.0, 0.0]])?;
     holds(&x.nonzero()?, &[1u32, 2, 4])?;
     holds::<u32>(&x.zeros_like()?.nonzero()?, &[])?;
-    holds(&Tensor::new(device, [2, 0])?.one_hot(3)?, &[0.0, 0.0, 1.0, 1.0, 0.0, 0.0])
+    holds(
+        &Tensor::new(device, [2, 0])?.one_hot(3)?,
+        &[0.0, 0.0, 1.0, 1.0, 0.0, 0.0],
+    )
 }
 
 fn sorting_is_stable_at_every_length(device: &Device) -> Check {
@@ -100,7 +136,10 @@ fn sorting_is_stable_at_every_length(device: &Device) -> Check {
                 let mut expected: Vec<u32> = (0..length as u32).collect();
                 expected.sort_by_key(|&row| (sign * column[row as usize]) as i64);
                 holds(&found.select(1, at)?, &expected)?;
-                let sorted: Vec<f32> = expected.iter().map(|&row| column[row as usize] as f32).collect();
+                let sorted: Vec<f32> = expected
+                    .iter()
+                    .map(|&row| column[row as usize] as f32)
+                    .collect();
                 holds(&values.select(1, at)?, &sorted)?;
             }
         }
@@ -109,13 +148,30 @@ fn sorting_is_stable_at_every_length(device: &Device) -> Check {
 }
 
 fn sorting_integers_and_special_floats(device: &Device) -> Check {
-    let floats = [f32::NAN, 0.0, f32::INFINITY, -f32::NAN, -0.0, f32::NEG_INFINITY, -1.0];
+    let floats = [
+        f32::NAN,
+        0.0,
+        f32::INFINITY,
+        -f32::NAN,
+        -0.0,
+        f32::NEG_INFINITY,
+        -1.0,
+    ];
     let floats = Tensor::new(device, floats)?;
-    holds(&floats.argsort(0, Order::Ascending)?, &[5u32, 6, 1, 4, 2, 0, 3])?;
-    holds(&floats.argsort(0, Order::Descending)?, &[0u32, 3, 2, 1, 4, 6, 5])?;
+    holds(
+        &floats.argsort(0, Order::Ascending)?,
+        &[5u32, 6, 1, 4, 2, 0, 3],
+    )?;
+    holds(
+        &floats.argsort(0, Order::Descending)?,
+        &[0u32, 3, 2, 1, 4, 6, 5],
+    )?;
     let signed = Tensor::new(device, [i32::MAX, -1, i32::MIN, 0])?;
     holds(&signed.argsort(0, Order::Ascending)?, &[2u32, 1, 3, 0])?;
-    holds(&Tensor::new(device, [u32::MAX, 0, 1 << 31])?.argsort(0, Order::Ascending)?, &[1u32, 2, 0])
+    holds(
+        &Tensor::new(device, [u32::MAX, 0, 1 << 31])?.argsort(0, Order::Ascending)?,
+        &[1u32, 2, 0],
+    )
 }
 
 fn top_k_passes_gradients_back(device: &Device) -> Check {
@@ -126,6 +182,17 @@ fn top_k_passes_gradients_back(device: &Device) -> Check {
             row[at[1]]
         })
     };
-    differentiable(device, [noise(&[3, 70], 1)], |[x]| Ok(x.topk(4, -1, Order::Descending)?.0), best)?;
-    equal(upload(device, &noise(&[3], 1))?.topk(0, 0, Order::Ascending)?.1.shape(), &[0])
+    differentiable(
+        device,
+        [noise(&[3, 70], 1)],
+        |[x]| Ok(x.topk(4, -1, Order::Descending)?.0),
+        best,
+    )?;
+    equal(
+        upload(device, &noise(&[3], 1))?
+            .topk(0, 0, Order::Ascending)?
+            .1
+            .shape(),
+        &[0],
+    )
 }

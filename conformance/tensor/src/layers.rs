@@ -2,10 +2,10 @@
 
 use tripod::ndarray::{Axis, Zip, arr1};
 use tripod_tensor::loss::{self, Reduction};
-use tripod_tensor::nn::{BatchNorm, Embedding, LayerNorm, Module, Store};
+use tripod_tensor::nn::{BatchNorm, Embedding, LayerNorm, Linear, Module, Store};
 use tripod_tensor::{Device, Parameter, Result, Tensor};
 
-use crate::check::{Check, cases, equal, holds};
+use crate::check::{Check, cases, equal, holds, wrong};
 use crate::compare::{Array, TOLERANCE, close, differentiable, noise, upload};
 use crate::reductions::{mean, over};
 use crate::shapes::reshaped;
@@ -16,6 +16,7 @@ cases!(
     batch_norm_keeps_and_uses_running_statistics,
     layer_norm,
     embedding,
+    linear,
     regression_losses,
     classification_losses,
 );
@@ -27,10 +28,23 @@ fn log_softmax(x: &Array, axis: usize) -> Array {
 fn softmax(device: &Device) -> Check {
     for axis in 0..3 {
         let x = || [noise(&[3, 2, 37], 1)];
-        differentiable(device, x(), |[x]| x.softmax(axis), |[x]| log_softmax(x, axis).exp())?;
-        differentiable(device, x(), |[x]| x.log_softmax(axis), |[x]| log_softmax(x, axis))?;
+        differentiable(
+            device,
+            x(),
+            |[x]| x.softmax(axis),
+            |[x]| log_softmax(x, axis).exp(),
+        )?;
+        differentiable(
+            device,
+            x(),
+            |[x]| x.log_softmax(axis),
+            |[x]| log_softmax(x, axis),
+        )?;
     }
-    holds(&Tensor::new(device, [f32::NEG_INFINITY, 1e30, -1e30])?.softmax(0)?, &[0.0, 1.0, 0.0])
+    holds(
+        &Tensor::new(device, [f32::NEG_INFINITY, 1e30, -1e30])?.softmax(0)?,
+        &[0.0, 1.0, 0.0],
+    )
 }
 
 fn standardised(x: &Array, axes: &[usize]) -> Array {
@@ -38,15 +52,21 @@ fn standardised(x: &Array, axes: &[usize]) -> Array {
 }
 
 /// Runs a layer as a function of its input, weight and bias, so that all three gradients are seen.
-fn as_function(layer: &impl Module, own: [&Parameter; 2], [x, weight, bias]: &[Tensor; 3]) -> Result<Tensor> {
+fn as_function(
+    layer: &impl Module,
+    own: [&Parameter; 2],
+    [x, weight, bias]: &[Tensor; 3],
+) -> Result<Tensor> {
     own[0].set(weight)?;
     own[1].set(bias)?;
     let (input, own) = (x.requires_grad()?, own.map(Parameter::clone));
     let output = layer.forward(&input)?;
-    Ok(output.detach().with_gradient([x, weight, bias], move |grad, _| {
-        let mut all = output.backward_with(grad)?;
-        Ok([all.remove(&input), all.remove(&own[0]), all.remove(&own[1])])
-    }))
+    Ok(output
+        .detach()
+        .with_gradient([x, weight, bias], move |grad, _| {
+            let mut all = output.backward_with(grad)?;
+            Ok([all.remove(&input), all.remove(&own[0]), all.remove(&own[1])])
+        }))
 }
 
 fn batch_norm_in_training(device: &Device) -> Check {
@@ -70,7 +90,8 @@ fn batch_norm_keeps_and_uses_running_statistics(device: &Device) -> Check {
     layer.forward(&upload(device, &batch)?)?;
     let means = batch.map_axis(Axis(0), mean) * 0.1;
     let variances = batch.var_axis(Axis(0), 1.0) * 0.1 + 0.9;
-    let reference = |[x, weight, bias]: &[Array; 3]| (x - &means) / (&variances + 1e-5).sqrt() * weight + bias;
+    let reference =
+        |[x, weight, bias]: &[Array; 3]| (x - &means) / (&variances + 1e-5).sqrt() * weight + bias;
 
     store.set_training(false);
     let inputs = [noise(&[1, 3], 4), noise(&[3], 2), noise(&[3], 3)];
@@ -78,10 +99,20 @@ fn batch_norm_keeps_and_uses_running_statistics(device: &Device) -> Check {
     differentiable(device, inputs.clone(), run, reference)?;
     store.set_training(true);
     store.set_frozen(true);
-    close("frozen", &layer.forward(&upload(device, &inputs[0])?)?, &reference(&inputs), TOLERANCE)?;
+    close(
+        "frozen",
+        &layer.forward(&upload(device, &inputs[0])?)?,
+        &reference(&inputs),
+        TOLERANCE,
+    )?;
 
     close("the mean", &layer.running_mean.tensor(), &means, TOLERANCE)?;
-    close("the variance", &layer.running_var.tensor(), &variances, TOLERANCE)?;
+    close(
+        "the variance",
+        &layer.running_var.tensor(),
+        &variances,
+        TOLERANCE,
+    )?;
     equal(layer.num_batches_tracked.tensor().item()?, 1)
 }
 
@@ -97,10 +128,28 @@ fn layer_norm(device: &Device) -> Check {
 
 fn embedding(device: &Device) -> Check {
     let layer = Embedding::new(&Store::new(device, 0), 3, 2)?;
-    layer.weight.set(&Tensor::new(device, [[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]])?)?;
+    layer
+        .weight
+        .set(&Tensor::new(device, [[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]])?)?;
     let vectors = layer.forward(&Tensor::new(device, [[2, 0], [2, 2]])?)?;
     holds(&vectors, &[5.0, 6.0, 1.0, 2.0, 5.0, 6.0, 5.0, 6.0])?;
-    holds(vectors.sum(..)?.backward()?.of(&layer.weight)?, &[1.0, 1.0, 0.0, 0.0, 3.0, 3.0])
+    holds(
+        vectors.sum(..)?.backward()?.of(&layer.weight)?,
+        &[1.0, 1.0, 0.0, 0.0, 3.0, 3.0],
+    )
+}
+
+fn linear(device: &Device) -> Check {
+    let layer = Linear::new(&Store::new(device, 0), 5, 3)?;
+    let Some(bias) = &layer.bias else {
+        return wrong("there is no bias");
+    };
+    differentiable(
+        device,
+        [noise(&[2, 7, 5], 1), noise(&[3, 5], 2), noise(&[3], 3)],
+        |inputs| as_function(&layer, [&layer.weight, bias], inputs),
+        |[x, weight, bias]| (reshaped(x, &[2, 7, 1, 5]) * weight).sum_axis(Axis(3)) + bias,
+    )
 }
 
 type Loss = fn(&Tensor, &Tensor, Reduction) -> Result<Tensor>;
@@ -118,7 +167,12 @@ fn reduces(
             (losses, Reduction::Sum) => Array::from_elem(&[][..], losses.sum()),
             (losses, _) => Array::from_elem(&[][..], losses.sum() / losses.len() as f64),
         };
-        differentiable(device, inputs.clone(), |[x, y]| loss(x, y, reduction), reference)?;
+        differentiable(
+            device,
+            inputs.clone(),
+            |[x, y]| loss(x, y, reduction),
+            reference,
+        )?;
     }
     Ok(())
 }
@@ -127,33 +181,75 @@ fn regression_losses(device: &Device) -> Check {
     let losses: [(Loss, fn(f64) -> f64); 4] = [
         (loss::mse, |error| error * error),
         (loss::l1, f64::abs),
-        (|x, y, reduction| loss::smooth_l1(x, y, 0.0, reduction), f64::abs),
+        (
+            |x, y, reduction| loss::smooth_l1(x, y, 0.0, reduction),
+            f64::abs,
+        ),
         (
             |x, y, reduction| loss::smooth_l1(x, y, 1.5, reduction),
-            |error| if error.abs() < 1.5 { error * error / 3.0 } else { error.abs() - 0.75 },
+            |error| {
+                if error.abs() < 1.5 {
+                    error * error / 3.0
+                } else {
+                    error.abs() - 0.75
+                }
+            },
         ),
     ];
     for (loss, function) in losses {
-        reduces(device, &[noise(&[3, 5], 1), noise(&[3, 5], 2)], loss, |[x, y]| (x - y).mapv(function))?;
+        reduces(
+            device,
+            &[noise(&[3, 5], 1), noise(&[3, 5], 2)],
+            loss,
+            |[x, y]| (x - y).mapv(function),
+        )?;
     }
     Ok(())
 }
 
 fn classification_losses(device: &Device) -> Check {
     let inputs = [noise(&[3, 5, 2], 1), noise(&[3, 5, 2], 2).abs() / 2.0];
-    reduces(device, &inputs, loss::binary_cross_entropy_with_logits, |[x, y]| {
-        Zip::from(x).and(y).map_collect(|x, y| y * (-x).exp().ln_1p() + (1.0 - y) * x.exp().ln_1p())
+    reduces(
+        device,
+        &inputs,
+        loss::binary_cross_entropy_with_logits,
+        |[x, y]| {
+            Zip::from(x)
+                .and(y)
+                .map_collect(|x, y| y * (-x).exp().ln_1p() + (1.0 - y) * x.exp().ln_1p())
+        },
+    )?;
+    reduces(device, &inputs, loss::cross_entropy, |[x, y]| {
+        -(log_softmax(x, 1) * y).sum_axis(Axis(1))
     })?;
-    reduces(device, &inputs, loss::cross_entropy, |[x, y]| -(log_softmax(x, 1) * y).sum_axis(Axis(1)))?;
 
     let classes = [[4, 0], [2, 2], [1, 4]];
     let target = Tensor::new(device, classes)?;
-    let picked = |x: &Array| Array::from_shape_fn(&[3, 2][..], |at| -x[[at[0], classes[at[0]][at[1]] as usize, at[1]]]);
-    reduces(device, &inputs, |x, y, how| loss::nll(&(x + y)?, &target, how), |[x, y]| picked(&(x + y)))?;
+    let picked = |x: &Array| {
+        Array::from_shape_fn(&[3, 2][..], |at| {
+            -x[[at[0], classes[at[0]][at[1]] as usize, at[1]]]
+        })
+    };
+    reduces(
+        device,
+        &inputs,
+        |x, y, how| loss::nll(&(x + y)?, &target, how),
+        |[x, y]| picked(&(x + y)),
+    )?;
     let cross_entropy = |x: &Tensor, y: &Tensor, how| loss::cross_entropy(&(x + y)?, &target, how);
-    reduces(device, &inputs, cross_entropy, |[x, y]| picked(&log_softmax(&(x + y), 1)))?;
+    reduces(device, &inputs, cross_entropy, |[x, y]| {
+        picked(&log_softmax(&(x + y), 1))
+    })?;
 
-    let (logits, target) = (Tensor::new(device, [1e8, -1e8, 0.0])?, Tensor::new(device, [1.0, 1.0, 0.0])?);
+    let (logits, target) = (
+        Tensor::new(device, [1e8, -1e8, 0.0])?,
+        Tensor::new(device, [1.0, 1.0, 0.0])?,
+    );
     let losses = loss::binary_cross_entropy_with_logits(&logits, &target, Reduction::None)?;
-    close("the losses", &losses.div(Tensor::new(device, [1.0, 1e8, 1.0])?)?, &arr1(&[0.0, 1.0, 2f64.ln()]).into_dyn(), TOLERANCE)
+    close(
+        "the losses",
+        &losses.div(Tensor::new(device, [1.0, 1e8, 1.0])?)?,
+        &arr1(&[0.0, 1.0, 2f64.ln()]).into_dyn(),
+        TOLERANCE,
+    )
 }

@@ -9,9 +9,15 @@ mod compare;
 
 mod conv;
 mod elementwise;
+mod indexing;
+mod layers;
 mod matmul;
+mod pitfalls;
 mod pool;
+mod random;
+mod reductions;
 mod regions;
+mod shapes;
 
 use tripod_tensor::Device;
 
@@ -28,6 +34,12 @@ pub fn cases() -> Vec<Case> {
         ("matmul", matmul::CASES),
         ("pool", pool::CASES),
         ("regions", regions::CASES),
+        ("indexing", indexing::CASES),
+        ("layers", layers::CASES),
+        ("pitfalls", pitfalls::CASES),
+        ("random", random::CASES),
+        ("reductions", reductions::CASES),
+        ("shapes", shapes::CASES),
     ];
     let named = files.iter().flat_map(|&(file, cases)| {
         cases

@@ -32,7 +32,11 @@ const NAN: f32 = f32::NAN;
 
 fn comparing_empty_tensors(device: &Device) -> Check {
     let empty = Tensor::zeros(device, [2, 1, 1, 0])?;
-    for result in [empty.eq(&empty)?, empty.lt(Tensor::ones(device, [1])?)?, empty.is_nan()?] {
+    for result in [
+        empty.eq(&empty)?,
+        empty.lt(Tensor::ones(device, [1])?)?,
+        empty.is_nan()?,
+    ] {
         equal(result.shape(), &[2, 1, 1, 0])?;
         holds::<bool>(&result, &[])?;
     }
@@ -42,15 +46,27 @@ fn comparing_empty_tensors(device: &Device) -> Check {
 fn twenty_million_values_are_all_written(device: &Device) -> Check {
     const COUNT: usize = 20_000_000;
     if device.raw().info().limits.storage_binding_bytes < 4 * COUNT as u64 {
-        return Err(Stop::Skip("`storage_binding_bytes` is below 80 MB".to_owned()));
+        return Err(Stop::Skip(
+            "`storage_binding_bytes` is below 80 MB".to_owned(),
+        ));
     }
-    let found = Tensor::full(device, [COUNT], 41u32)?.add(1)?.to_vec::<u32>()?;
-    equal((found.len(), found.iter().position(|&it| it != 42)), (COUNT, None))
+    let found = Tensor::full(device, [COUNT], 41u32)?
+        .add(1)?
+        .to_vec::<u32>()?;
+    equal(
+        (found.len(), found.iter().position(|&it| it != 42)),
+        (COUNT, None),
+    )
 }
 
 fn functions_saturate_and_keep_nan(device: &Device) -> Check {
-    holds(&Tensor::new(device, [45.0, -45.0, 1e38])?.tanh()?, &[1.0, -1.0, 1.0])?;
-    let inputs = [0.0, -0.0, -1.0, -2.0, 200.0, -200.0, INFINITY, -INFINITY, NAN, -NAN];
+    holds(
+        &Tensor::new(device, [45.0, -45.0, 1e38])?.tanh()?,
+        &[1.0, -1.0, 1.0],
+    )?;
+    let inputs = [
+        0.0, -0.0, -1.0, -2.0, 200.0, -200.0, INFINITY, -INFINITY, NAN, -NAN,
+    ];
     let x = Tensor::new(device, inputs)?;
     for (name, operation, function, _) in FUNCTIONS {
         for (x, found) in inputs.into_iter().zip(operation(&x)?.to_vec::<f32>()?) {
@@ -74,12 +90,28 @@ fn powers_of_negative_numbers(device: &Device) -> Check {
 
 fn remainders_have_the_sign_of_the_dividend(device: &Device) -> Check {
     holds(&Tensor::new(device, [-1, -769])?.rem(768)?, &[-1, -1])?;
-    let floats = [-769.0, -1.0, 0.0, 1e-42, 3e-38, 0.1, 3.0, 768.0, 1e20, f32::MAX, INFINITY, NAN];
+    let floats = [
+        -769.0,
+        -1.0,
+        0.0,
+        1e-42,
+        3e-38,
+        0.1,
+        3.0,
+        768.0,
+        1e20,
+        f32::MAX,
+        INFINITY,
+        NAN,
+    ];
     on_all_pairs(device, &floats, |a, b| a % b, |a, b| a % b)
 }
 
 fn halves_round_to_even(device: &Device) -> Check {
-    let x = Tensor::new(device, [0.5, 2.5, 1.5, -0.5, -2.5, 0.499_999_97, 8_388_609.0])?;
+    let x = Tensor::new(
+        device,
+        [0.5, 2.5, 1.5, -0.5, -2.5, 0.499_999_97, 8_388_609.0],
+    )?;
     holds(&x.round()?, &[0.0, 2.0, 2.0, 0.0, -2.0, 0.0, 8_388_609.0])
 }
 
@@ -93,22 +125,50 @@ fn nan_wins_wherever_it_is(device: &Device) -> Check {
         for nan in [x.max(0)?, x.min(0)?, x.sum(0)?, x.softmax(0)?.max(0)?] {
             holds(&nan, &[NAN])?;
         }
-        holds(&Tensor::stack(&[x.argmax(0)?, x.argmin(0)?], 0)?, &[at as u32; 2])?;
+        holds(
+            &Tensor::stack(&[x.argmax(0)?, x.argmin(0)?], 0)?,
+            &[at as u32; 2],
+        )?;
     }
     let or_nan = |a: f32, b: f32, it: f32| if a.is_nan() || b.is_nan() { NAN } else { it };
-    on_all_pairs(device, &[-1.0, NAN, 2.0], |a, b| a.maximum(b), |a, b| or_nan(a, b, a.max(b)))?;
-    on_all_pairs(device, &[-1.0, NAN, 2.0], |a, b| a.minimum(b), |a, b| or_nan(a, b, a.min(b)))?;
+    on_all_pairs(
+        device,
+        &[-1.0, NAN, 2.0],
+        |a, b| a.maximum(b),
+        |a, b| or_nan(a, b, a.max(b)),
+    )?;
+    on_all_pairs(
+        device,
+        &[-1.0, NAN, 2.0],
+        |a, b| a.minimum(b),
+        |a, b| or_nan(a, b, a.min(b)),
+    )?;
     holds(&Tensor::new(device, [NAN])?.clamp(0, 1)?, &[NAN])
 }
 
 fn extremes_start_from_no_sentinel(device: &Device) -> Check {
     holds(&Tensor::new(device, [32_768, 32_767])?.min(0)?, &[32_767])?;
-    holds(&Tensor::new(device, [32_768.0, 32_767.0])?.min(0)?, &[32_767.0])?;
+    holds(
+        &Tensor::new(device, [32_768.0, 32_767.0])?.min(0)?,
+        &[32_767.0],
+    )?;
     for length in [2, 40] {
-        holds(&Tensor::full(device, [length], i32::MIN)?.max(0)?, &[i32::MIN])?;
-        holds(&Tensor::full(device, [length], u32::MAX)?.min(0)?, &[u32::MAX])?;
-        holds(&Tensor::full(device, [length], INFINITY)?.min(0)?, &[INFINITY])?;
-        holds(&Tensor::full(device, [length], -INFINITY)?.argmax(0)?, &[0u32])?;
+        holds(
+            &Tensor::full(device, [length], i32::MIN)?.max(0)?,
+            &[i32::MIN],
+        )?;
+        holds(
+            &Tensor::full(device, [length], u32::MAX)?.min(0)?,
+            &[u32::MAX],
+        )?;
+        holds(
+            &Tensor::full(device, [length], INFINITY)?.min(0)?,
+            &[INFINITY],
+        )?;
+        holds(
+            &Tensor::full(device, [length], -INFINITY)?.argmax(0)?,
+            &[0u32],
+        )?;
     }
     Ok(())
 }
@@ -129,30 +189,56 @@ fn scatter_from_a_broadcast_view(device: &Device) -> Check {
     let indexes = Tensor::new(device, [[2, 0, 2]])?.expand([2, 3])?;
     let values = Tensor::new(device, [[1.0], [10.0]])?.expand([2, 3])?;
     let base = Tensor::new(device, 0.5)?.expand([2, 4])?;
-    holds(&base.scatter_add(1, &indexes, &values)?, &[1.5, 0.5, 2.5, 0.5, 10.5, 0.5, 20.5, 0.5])?;
-    holds(&base.scatter(1, &indexes, &values)?, &[1.0, 0.5, 1.0, 0.5, 10.0, 0.5, 10.0, 0.5])?;
+    holds(
+        &base.scatter_add(1, &indexes, &values)?,
+        &[1.5, 0.5, 2.5, 0.5, 10.5, 0.5, 20.5, 0.5],
+    )?;
+    holds(
+        &base.scatter(1, &indexes, &values)?,
+        &[1.0, 0.5, 1.0, 0.5, 10.0, 0.5, 10.0, 0.5],
+    )?;
     holds(&base, &[0.5; 8])
 }
 
 fn a_bad_index_is_an_error_and_writes_nothing(device: &Device) -> Check {
-    let (x, ones) = (Tensor::full(device, [2, 3], 5.0)?, Tensor::ones(device, [2, 1])?);
+    let (x, ones) = (
+        Tensor::full(device, [2, 3], 5.0)?,
+        Tensor::ones(device, [2, 1])?,
+    );
     // Each would land in the other row if it were followed.
-    for (indexes, bad, sums) in [([3, 0], 3, [5.0, 5.0, 5.0, 6.0, 5.0, 5.0]), ([0, -1], -1, [6.0, 5.0, 5.0, 5.0, 5.0, 5.0])] {
+    for (indexes, bad, sums) in [
+        ([3, 0], 3, [5.0, 5.0, 5.0, 6.0, 5.0, 5.0]),
+        ([0, -1], -1, [6.0, 5.0, 5.0, 5.0, 5.0, 5.0]),
+    ] {
         let list = Tensor::new(device, indexes)?;
         let column = list.unsqueeze(1)?;
         let message = |name| format!("{name}: index {bad} is out of range for an axis of length 3");
         let added = x.scatter_add(1, &column, &ones)?;
         fails(added.to_vec::<f32>(), &message("scatter_add"))?;
         holds(&added, &sums)?;
-        fails(x.scatter(1, &column, &ones)?.to_vec::<f32>(), &message("scatter"))?;
+        fails(
+            x.scatter(1, &column, &ones)?.to_vec::<f32>(),
+            &message("scatter"),
+        )?;
         fails(x.gather(1, &column)?.to_vec::<f32>(), &message("gather"))?;
-        fails(x.index_select(1, &list)?.to_vec::<f32>(), &message("index_select"))?;
-        fails(x.index_add(1, &list, &ones.expand([2, 2])?)?.to_vec::<f32>(), &message("index_add"))?;
+        fails(
+            x.index_select(1, &list)?.to_vec::<f32>(),
+            &message("index_select"),
+        )?;
+        fails(
+            x.index_add(1, &list, &ones.expand([2, 2])?)?
+                .to_vec::<f32>(),
+            &message("index_add"),
+        )?;
         fails(list.one_hot(3)?.to_vec::<f32>(), &message("one_hot"))?;
         loss::cross_entropy(&x, &list, Reduction::Mean)?;
         fails(device.synchronize(), &message("cross_entropy"))?;
     }
-    fails(x.index_select(0, &Tensor::new(device, u32::MAX)?)?.to_vec::<f32>(), "index 4294967295")?;
+    fails(
+        x.index_select(0, &Tensor::new(device, u32::MAX)?)?
+            .to_vec::<f32>(),
+        "index 4294967295",
+    )?;
     holds(&x, &[5.0; 6])
 }
 
@@ -171,9 +257,15 @@ fn cross_entropy_of_huge_logits(device: &Device) -> Check {
     let loss = loss::cross_entropy(&logits, &Tensor::new(device, 0)?, Reduction::Mean)?;
     let gradient = loss.backward()?.of(&logits)?.to_vec::<f32>()?;
     let found = [loss.item()?, gradient[0], gradient[1]];
-    match found.iter().zip([LN_2, -0.5, 0.5]).all(|(a, b)| (a - b).abs() < 1e-6) {
+    match found
+        .iter()
+        .zip([LN_2, -0.5, 0.5])
+        .all(|(a, b)| (a - b).abs() < 1e-6)
+    {
         true => Ok(()),
-        false => wrong(format!("expected ln 2 with gradient -0.5 and 0.5, found {found:?}")),
+        false => wrong(format!(
+            "expected ln 2 with gradient -0.5 and 0.5, found {found:?}"
+        )),
     }
 }
 
@@ -182,8 +274,16 @@ fn a_tensor_above_the_binding_limit_names_it(device: &Device) -> Check {
     let count = usize::try_from(limit / 4 + 1).unwrap_or(usize::MAX);
     let expected = match count > i32::MAX as usize {
         true => "more than 2147483647 elements".to_owned(),
-        false => format!("the limit `storage_binding_bytes` of {} is {limit}", device.name()),
+        false => format!(
+            "the limit `storage_binding_bytes` of {} is {limit}",
+            device.name()
+        ),
     };
     fails(Tensor::zeros(device, [count]), &expected)?;
-    fails(Tensor::ones(device, [1])?.expand([count]).and_then(|view| view.add(1)), &expected)
+    fails(
+        Tensor::ones(device, [1])?
+            .expand([count])
+            .and_then(|view| view.add(1)),
+        &expected,
+    )
 }

@@ -15,7 +15,9 @@ cases!(
 /// What the device draws for each element of the next tensor, worked out on the host.
 fn words(rng: &Rng, count: u64) -> impl Iterator<Item = [u32; 2]> + use<> {
     let key = rng.clone().bits();
-    (0..count).map(move |at| Rng::from_state([key, at]).bits()).map(|it| [it as u32, (it >> 32) as u32])
+    (0..count)
+        .map(move |at| Rng::from_state([key, at]).bits())
+        .map(|it| [it as u32, (it >> 32) as u32])
 }
 
 /// Random123's known answers for Threefry-2x32 with 20 rounds.
@@ -28,12 +30,17 @@ fn the_generator_is_threefry(_: &Device) -> Check {
 
 fn uniform_and_whole_numbers(device: &Device) -> Check {
     let mut rng = Rng::new(3);
-    let expected: Vec<f32> = words(&rng, 301).map(|[it, _]| (it >> 8) as f32 / 16_777_216.0).collect();
+    let expected: Vec<f32> = words(&rng, 301)
+        .map(|[it, _]| (it >> 8) as f32 / 16_777_216.0)
+        .collect();
     holds(&Tensor::rand(device, [7, 43], &mut rng)?, &expected)?;
     for range in [-3..4, i32::MIN..i32::MAX] {
         let bound = u128::from(range.end.abs_diff(range.start));
-        let scaled = |[high, low]: [u32; 2]| ((u128::from(high) << 32 | u128::from(low)) * bound) >> 64;
-        let expected: Vec<i32> = words(&rng, 301).map(|it| range.start.wrapping_add(scaled(it) as i32)).collect();
+        let scaled =
+            |[high, low]: [u32; 2]| ((u128::from(high) << 32 | u128::from(low)) * bound) >> 64;
+        let expected: Vec<i32> = words(&rng, 301)
+            .map(|it| range.start.wrapping_add(scaled(it) as i32))
+            .collect();
         holds(&Tensor::randint(device, [301], range, &mut rng)?, &expected)?;
     }
     Ok(())
@@ -45,27 +52,35 @@ fn normal_numbers(device: &Device) -> Check {
     let found = Tensor::randn(device, [501], &mut rng)?.to_vec::<f32>()?;
     for ([a, b], &found) in drawn.zip(&found) {
         let fraction = |word: u32| f64::from(word) / 2f64.powi(32);
-        let size = (-2.0 * fraction(a | 1).ln()).sqrt() * (fraction(b << 1) * std::f64::consts::FRAC_PI_2).cos();
+        let size = (-2.0 * fraction(a | 1).ln()).sqrt()
+            * (fraction(b << 1) * std::f64::consts::FRAC_PI_2).cos();
         let expected = if b >> 31 == 1 { -size } else { size };
         if (f64::from(found) - expected).abs() > 2e-6 {
             return wrong(format!("Box and Muller give {expected}, found {found}"));
         }
     }
     // Their last bits have no reference but each other, so this pins what every device must give.
-    let digest = found.iter().fold(0u32, |digest, it| digest.wrapping_mul(31) ^ it.to_bits());
+    let digest = found
+        .iter()
+        .fold(0u32, |digest, it| digest.wrapping_mul(31) ^ it.to_bits());
     equal(digest, 0)
 }
 
 fn permutations(device: &Device) -> Check {
     let order = Tensor::randperm(device, 200, &mut Rng::new(5))?;
     let identity = Tensor::arange(device, 0..200)?;
-    holds(&order.sort(0, Order::Ascending)?.0, &identity.to_vec::<u32>()?)?;
+    holds(
+        &order.sort(0, Order::Ascending)?.0,
+        &identity.to_vec::<u32>()?,
+    )?;
     equal(order.eq(&identity)?.sum(..)?.item::<u32>()? < 8, true)
 }
 
 fn dropout(device: &Device) -> Check {
     let mut rng = Rng::new(6);
-    let kept: Vec<f32> = words(&rng, 99).map(|[it, _]| if it >= 3 << 30 { 4.0 } else { 0.0 }).collect();
+    let kept: Vec<f32> = words(&rng, 99)
+        .map(|[it, _]| if it >= 3 << 30 { 4.0 } else { 0.0 })
+        .collect();
     let x = Tensor::ones(device, [9, 11])?.requires_grad()?;
     let y = x.t()?.dropout(0.75, &mut rng)?;
     holds(&y, &kept)?;

@@ -19,12 +19,22 @@ cases!(
 );
 
 /// `function` of each group of elements that differ only along `axes`, which are kept.
-pub(crate) fn over(array: &Array, axes: &[usize], function: impl Fn(ArrayView1<f64>) -> f64) -> Array {
+pub(crate) fn over(
+    array: &Array,
+    axes: &[usize],
+    function: impl Fn(ArrayView1<f64>) -> f64,
+) -> Array {
     let kept = (0..array.ndim()).filter(|axis| !axes.contains(axis));
     let order: Vec<usize> = kept.chain(axes.iter().copied()).collect();
     let mut shape = array.shape().to_vec();
-    let count = axes.iter().map(|&axis| std::mem::replace(&mut shape[axis], 1)).product();
-    let rows = reshaped(&array.clone().permuted_axes(order), &[shape.iter().product(), count]);
+    let count = axes
+        .iter()
+        .map(|&axis| std::mem::replace(&mut shape[axis], 1))
+        .product();
+    let rows = reshaped(
+        &array.clone().permuted_axes(order),
+        &[shape.iter().product(), count],
+    );
     reshaped(&rows.map_axis(Axis(1), function), &shape)
 }
 
@@ -40,8 +50,18 @@ fn over_every_set_of_axes(device: &Device) -> Check {
     for set in 0..16 {
         let axes: Vec<usize> = (0..4).filter(|axis| set >> axis & 1 == 1).collect();
         let x = || [noise(&[3, 2, 1, 5], 1)];
-        differentiable(device, x(), |[x]| x.sum(Keep(&axes[..])), |[x]| over(x, &axes, |it| it.sum()))?;
-        differentiable(device, x(), |[x]| x.max(Keep(&axes[..])), |[x]| over(x, &axes, largest))?;
+        differentiable(
+            device,
+            x(),
+            |[x]| x.sum(Keep(&axes[..])),
+            |[x]| over(x, &axes, |it| it.sum()),
+        )?;
+        differentiable(
+            device,
+            x(),
+            |[x]| x.max(Keep(&axes[..])),
+            |[x]| over(x, &axes, largest),
+        )?;
     }
     let x = upload(device, &noise(&[3, 2, 1, 5], 1))?;
     equal(x.sum([0, -1])?.shape(), &[2, 1])?;
@@ -50,43 +70,80 @@ fn over_every_set_of_axes(device: &Device) -> Check {
 }
 
 fn across_each_chunk_and_pass(device: &Device) -> Check {
-    let shapes = [[3, 31, 1], [3, 33, 1], [2, 4097, 1], [2, 65, 3], [2, 65, 13], [1, 3, 130], [1, 4200, 2]];
+    let shapes = [
+        [3, 31, 1],
+        [3, 33, 1],
+        [2, 4097, 1],
+        [2, 65, 3],
+        [2, 65, 13],
+        [1, 3, 130],
+        [1, 4200, 2],
+    ];
     for shape in shapes {
         let array = noise(&shape, 1);
         let x = upload(device, &array)?;
-        close("sum", &x.sum(Keep(1))?, &over(&array, &[1], |it| it.sum()), TOLERANCE)?;
-        close("norm", &x.norm(Keep(1))?, &over(&array, &[1], |it| it.dot(&it).sqrt()), TOLERANCE)?;
+        close(
+            "sum",
+            &x.sum(Keep(1))?,
+            &over(&array, &[1], |it| it.sum()),
+            TOLERANCE,
+        )?;
+        close(
+            "norm",
+            &x.norm(Keep(1))?,
+            &over(&array, &[1], |it| it.dot(&it).sqrt()),
+            TOLERANCE,
+        )?;
         close("min", &x.min(Keep(1))?, &-over(&-array, &[1], largest), 0.0)?;
     }
     Ok(())
 }
 
 fn statistics(device: &Device) -> Check {
-    type Pair = (fn(&Tensor, Keep<[i32; 2]>) -> Result<Tensor>, fn(ArrayView1<f64>) -> f64);
+    type Pair = (
+        fn(&Tensor, Keep<[i32; 2]>) -> Result<Tensor>,
+        fn(ArrayView1<f64>) -> f64,
+    );
     let pairs: [Pair; 7] = [
         (|x, axes| x.mean(axes), mean),
         (|x, axes| x.var(axes, 1), |it| it.var(1.0)),
         (|x, axes| x.std(axes, 0), |it| it.std(0.0)),
         (|x, axes| x.prod(axes), |it| it.product()),
-        (|x, axes| x.min(axes), |it| it.fold(f64::MAX, |a, &b| a.min(b))),
+        (
+            |x, axes| x.min(axes),
+            |it| it.fold(f64::MAX, |a, &b| a.min(b)),
+        ),
         (|x, axes| x.norm(axes), |it| it.dot(&it).sqrt()),
         (|x, axes| x.logsumexp(axes), |it| it.exp().sum().ln()),
     ];
     for (operation, function) in pairs {
         let inputs = [noise(&[3, 2, 5], 1)];
-        differentiable(device, inputs, |[x]| operation(x, Keep([0, 2])), |[x]| over(x, &[0, 2], function))?;
+        differentiable(
+            device,
+            inputs,
+            |[x]| operation(x, Keep([0, 2])),
+            |[x]| over(x, &[0, 2], function),
+        )?;
     }
     let far_out = Tensor::new(device, [10_001.0, 10_002.0, 10_003.0])?;
     equal((far_out.var(0, 1)?.item::<f32>()? - 1.0).abs() < 1e-6, true)?;
     let extremes = [[1e30, 0.0], [f32::NEG_INFINITY; 2], [f32::INFINITY, 0.0]];
-    holds(&Tensor::new(device, extremes)?.logsumexp(1)?, &extremes.map(|row| row[0]))?;
+    holds(
+        &Tensor::new(device, extremes)?.logsumexp(1)?,
+        &extremes.map(|row| row[0]),
+    )?;
     let zero = Tensor::zeros(device, [2])?.requires_grad()?;
     holds(zero.norm(..)?.backward()?.of(&zero)?, &[0.0; 2])
 }
 
 fn products_with_zeros(device: &Device) -> Check {
     let rows = tripod::ndarray::arr2(&[[2.0, 0.0, 3.0], [0.0, 0.0, 5.0], [1.0, -2.0, 4.0]]);
-    differentiable(device, [rows.into_dyn()], |[x]| x.prod(Keep(1)), |[x]| over(x, &[1], |it| it.product()))
+    differentiable(
+        device,
+        [rows.into_dyn()],
+        |[x]| x.prod(Keep(1)),
+        |[x]| over(x, &[1], |it| it.product()),
+    )
 }
 
 fn of_integers_and_bools(device: &Device) -> Check {
@@ -112,7 +169,12 @@ fn of_nothing(device: &Device) -> Check {
     for empty in [x.max(0)?, x.argmax(0)?, x.sum(0)?] {
         equal(empty.shape(), &[0])?;
     }
-    for same in [x.cumsum(1)?, x.softmax(1)?, x.log_softmax(0)?, x.standardize(1, 1e-5)?] {
+    for same in [
+        x.cumsum(1)?,
+        x.softmax(1)?,
+        x.log_softmax(0)?,
+        x.standardize(1, 1e-5)?,
+    ] {
         equal(same.sum(..)?.backward()?.of(&x)?.shape(), &[2, 0])?;
     }
     Ok(())
@@ -123,7 +185,9 @@ fn the_first_best_index(device: &Device) -> Check {
     let x = upload(device, &array)?;
     for axis in 0..3 {
         let first = |array: &Array| {
-            let index = |row: ArrayView1<f64>| row.iter().take_while(|&&it| it != largest(row)).count() as u32;
+            let index = |row: ArrayView1<f64>| {
+                row.iter().take_while(|&&it| it != largest(row)).count() as u32
+            };
             array.map_axis(Axis(axis), index)
         };
         equal(x.argmax(axis)?.to_array()?, first(&array))?;

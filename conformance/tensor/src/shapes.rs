@@ -25,43 +25,102 @@ pub(crate) fn reshaped(array: &Array, shape: &[usize]) -> Array {
 fn creation(device: &Device) -> Check {
     holds(&Tensor::full(device, [2, 1], -7)?, &[-7, -7])?;
     holds(&Tensor::ones(device, [3])?.zeros_like()?, &[0.0; 3])?;
-    holds(&Tensor::arange(device, 5..305)?, &(5..305u32).collect::<Vec<_>>())?;
+    holds(
+        &Tensor::arange(device, 5..305)?,
+        &(5..305u32).collect::<Vec<_>>(),
+    )?;
     holds::<u32>(&Tensor::arange(device, 5..5)?, &[])?;
-    holds(&Tensor::linspace(device, 1.0, -1.0, 5)?, &[1.0, 0.5, 0.0, -0.5, -1.0])?;
+    holds(
+        &Tensor::linspace(device, 1.0, -1.0, 5)?,
+        &[1.0, 0.5, 0.0, -0.5, -1.0],
+    )?;
     holds(&Tensor::eye(device, 2)?, &[1.0, 0.0, 0.0, 1.0])?;
-    equal(Tensor::new(device, vec![[[true; 3]; 2]; 4])?.shape(), &[4, 2, 3])?;
-    equal(Tensor::new(device, Vec::<[f32; 4]>::new())?.shape(), &[0, 4])
+    equal(
+        Tensor::new(device, vec![[[true; 3]; 2]; 4])?.shape(),
+        &[4, 2, 3],
+    )?;
+    equal(
+        Tensor::new(device, Vec::<[f32; 4]>::new())?.shape(),
+        &[0, 4],
+    )
 }
 
 fn arrays_of_any_strides_go_in_and_out(device: &Device) -> Check {
-    let array = ndarray::Array3::from_shape_fn([3, 4, 5], |(a, b, c)| (a * 100 + b * 10 + c) as i32);
+    let array =
+        ndarray::Array3::from_shape_fn([3, 4, 5], |(a, b, c)| (a * 100 + b * 10 + c) as i32);
     let view = array.slice(s![..;-1, 1..;2, ..]).reversed_axes();
-    equal(Tensor::from_array(device, &view)?.to_array()?, view.into_dyn().to_owned())
+    equal(
+        Tensor::from_array(device, &view)?.to_array()?,
+        view.into_dyn().to_owned(),
+    )
 }
 
 fn views_and_their_gradients(device: &Device) -> Check {
     let x = || [noise(&[3, 4, 5], 1)];
-    differentiable(device, x(), |[x]| x.reshape([6, REST]), |[x]| reshaped(x, &[6, 10]))?;
-    differentiable(device, x(), |[x]| x.flatten(1)?.unsqueeze(-1), |[x]| reshaped(x, &[3, 20, 1]))?;
-    differentiable(device, x(), |[x]| x.permute([2, 0, -2]), |[x]| x.clone().permuted_axes(&[2, 0, 1][..]))?;
-    differentiable(device, x(), |[x]| x.t(), |[x]| x.clone().permuted_axes(&[0, 2, 1][..]))?;
+    differentiable(
+        device,
+        x(),
+        |[x]| x.reshape([6, REST]),
+        |[x]| reshaped(x, &[6, 10]),
+    )?;
+    differentiable(
+        device,
+        x(),
+        |[x]| x.flatten(1)?.unsqueeze(-1),
+        |[x]| reshaped(x, &[3, 20, 1]),
+    )?;
+    differentiable(
+        device,
+        x(),
+        |[x]| x.permute([2, 0, -2]),
+        |[x]| x.clone().permuted_axes(&[2, 0, 1][..]),
+    )?;
+    differentiable(
+        device,
+        x(),
+        |[x]| x.t(),
+        |[x]| x.clone().permuted_axes(&[0, 2, 1][..]),
+    )?;
     differentiable(
         device,
         x(),
         |[x]| x.flip([0, 2])?.narrow(1, 1, 2)?.step_by(2, 2),
         |[x]| x.slice(s![..;-1, 1..3, ..;-2]).into_dyn().to_owned(),
     )?;
-    differentiable(device, x(), |[x]| x.select(1, -1), |[x]| x.index_axis(Axis(1), 3).to_owned())?;
-    differentiable(device, x(), |[x]| x.slice(0, 3..), |_| Array::zeros(&[0, 4, 5][..]))?;
     differentiable(
         device,
         x(),
-        |[x]| x.split(1, [1, 0, 3]).and_then(|parts| &parts[0] * &parts[2]),
+        |[x]| x.select(1, -1),
+        |[x]| x.index_axis(Axis(1), 3).to_owned(),
+    )?;
+    differentiable(
+        device,
+        x(),
+        |[x]| x.slice(0, 3..),
+        |_| Array::zeros(&[0, 4, 5][..]),
+    )?;
+    differentiable(
+        device,
+        x(),
+        |[x]| {
+            x.split(1, [1, 0, 3])
+                .and_then(|parts| &parts[0] * &parts[2])
+        },
         |[x]| (&x.slice(s![.., ..1, ..]) * &x.slice(s![.., 1.., ..])).into_dyn(),
     )?;
-    differentiable(device, x(), |[x]| x.repeat(1, 3), |[x]| joined(1, &[x, x, x]))?;
+    differentiable(
+        device,
+        x(),
+        |[x]| x.repeat(1, 3),
+        |[x]| joined(1, &[x, x, x]),
+    )?;
     let grown = |[x]: &[Array; 1]| x + Array::zeros(&[2, 3, 4, 5][..]);
-    differentiable(device, [noise(&[3, 1, 5], 1)], |[x]| x.expand([2, 3, 4, 5]), grown)
+    differentiable(
+        device,
+        [noise(&[3, 1, 5], 1)],
+        |[x]| x.expand([2, 3, 4, 5]),
+        grown,
+    )
 }
 
 fn chains_of_random_views(device: &Device) -> Check {
@@ -86,7 +145,10 @@ fn chains_of_random_views(device: &Device) -> Check {
                 }
                 _ => {
                     let mut shape = array.shape().to_vec();
-                    let factor = [3, 2, 1].into_iter().find(|it| shape[a] % it == 0).unwrap_or(1);
+                    let factor = [3, 2, 1]
+                        .into_iter()
+                        .find(|it| shape[a] % it == 0)
+                        .unwrap_or(1);
                     shape[a] /= factor;
                     shape[b] *= factor;
                     (array, tensor) = (reshaped(&array, &shape), tensor.reshape(&shape)?);
@@ -111,7 +173,12 @@ fn cat_and_stack(device: &Device) -> Check {
             noise(&shape, 1)
         };
         let inputs = [part(2), part(0), part(25), part(1)];
-        differentiable(device, inputs, |all| Tensor::cat(all, axis), |all| joined(axis, &all.each_ref()))?;
+        differentiable(
+            device,
+            inputs,
+            |all| Tensor::cat(all, axis),
+            |all| joined(axis, &all.each_ref()),
+        )?;
     }
     differentiable(
         device,
@@ -140,8 +207,16 @@ fn a_dense_view_off_the_binding_alignment(device: &Device) -> Check {
     for start in [1, 64, 65] {
         let view = numbers.narrow(0, start, 70)?;
         equal(view.is_contiguous(), start == 64)?;
-        equal(view.sum(..)?.item()?, (start as u32..).take(70).sum::<u32>())?;
-        equal(device.stream().download(view.contiguous()?.buffer::<u32>()?)?, view.to_vec()?)?;
+        equal(
+            view.sum(..)?.item()?,
+            (start as u32..).take(70).sum::<u32>(),
+        )?;
+        equal(
+            device
+                .stream()
+                .download(view.contiguous()?.buffer::<u32>()?)?,
+            view.to_vec()?,
+        )?;
     }
     Ok(())
 }
@@ -151,7 +226,9 @@ fn changing_in_place_spares_other_tensors(device: &Device) -> Check {
     for upload in [upload, upload_strided] {
         let original = upload(device, &array)?;
         let mut changed = original.clone();
-        device.stream().fill(changed.buffer_mut::<f32>()?.slice(5..)?, 1.0)?;
+        device
+            .stream()
+            .fill(changed.buffer_mut::<f32>()?.slice(5..)?, 1.0)?;
         close("the original", &original, &array, 0.0)?;
         let mut expected = array.clone();
         expected.slice_mut(s![1.., ..]).fill(1.0);

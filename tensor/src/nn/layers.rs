@@ -1,7 +1,113 @@
 //! The layers that are one operation and its parameters.
 
 use super::{Init, Module, Store};
-use crate::{Parameter, Result, Tensor};
+use crate::{Conv2dOptions, Error, Pair, Parameter, Result, Tensor};
+
+/// Uniform within one over the root of the inputs that an output has.
+fn default_init(fan_in: usize) -> Init {
+    Init::Uniform((fan_in.max(1) as f32).sqrt().recip())
+}
+
+/// A matrix product along the last axis, plus a bias.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Linear {
+    /// (outputs, inputs).
+    pub weight: Parameter,
+    /// (outputs).
+    pub bias: Option<Parameter>,
+}
+
+impl Linear {
+    /// Adds `weight` and `bias` to the store.
+    pub fn new(store: &Store, inputs: usize, outputs: usize) -> Result<Self> {
+        let mut layer = Self::without_bias(store, inputs, outputs)?;
+        layer.bias = Some(store.parameter("bias", [outputs], default_init(inputs))?);
+        Ok(layer)
+    }
+
+    /// Adds only `weight`.
+    pub fn without_bias(store: &Store, inputs: usize, outputs: usize) -> Result<Self> {
+        let weight = store.parameter("weight", [outputs, inputs], default_init(inputs))?;
+        Ok(Self { weight, bias: None })
+    }
+}
+
+impl Module for Linear {
+    fn forward(&self, input: &Tensor) -> Result<Tensor> {
+        let weight = self.weight.tensor();
+        if input.shape().last() != weight.shape().last() {
+            let rule = "the input's last axis must be the weight's";
+            return Err(Error::shapes("linear", input.shape(), weight.shape(), rule));
+        }
+        let product = input.matmul(&weight.t()?)?;
+        match &self.bias {
+            Some(bias) => product.add(bias.tensor()),
+            None => Ok(product),
+        }
+    }
+}
+
+/// [`Tensor::conv2d`] with its parameters.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Conv2d {
+    /// (outputs, inputs / groups, height, width).
+    pub weight: Parameter,
+    /// (outputs).
+    pub bias: Option<Parameter>,
+    /// How it moves over the input.
+    pub options: Conv2dOptions,
+}
+
+impl Conv2d {
+    /// Adds `weight` and `bias` to the store.
+    pub fn new(
+        store: &Store,
+        inputs: usize,
+        outputs: usize,
+        kernel: impl Pair,
+        options: Conv2dOptions,
+    ) -> Result<Self> {
+        let mut layer = Self::without_bias(store, inputs, outputs, kernel, options)?;
+        let init = default_init(layer.weight.tensor().shape()[1..].iter().product());
+        layer.bias = Some(store.parameter("bias", [outputs], init)?);
+        Ok(layer)
+    }
+
+    /// Adds only `weight`.
+    pub fn without_bias(
+        store: &Store,
+        inputs: usize,
+        outputs: usize,
+        kernel: impl Pair,
+        options: Conv2dOptions,
+    ) -> Result<Self> {
+        let (groups, [height, width]) = (options.groups, kernel.pair());
+        if groups == 0 || !inputs.is_multiple_of(groups) || !outputs.is_multiple_of(groups) {
+            let problem =
+                format!("{inputs} inputs and {outputs} outputs do not make {groups} equal groups");
+            return Err(Error::invalid("conv2d", problem));
+        }
+        let init = default_init(
+            (inputs / groups)
+                .saturating_mul(height)
+                .saturating_mul(width),
+        );
+        Ok(Self {
+            weight: store.parameter("weight", [outputs, inputs / groups, height, width], init)?,
+            bias: None,
+            options,
+        })
+    }
+}
+
+impl Module for Conv2d {
+    fn forward(&self, input: &Tensor) -> Result<Tensor> {
+        let bias = self.bias.as_ref().map(Parameter::tensor);
+        input.conv2d(&self.weight.tensor(), bias.as_ref(), self.options)
+    }
+}
 
 /// A table with a vector for each index.
 #[derive(Clone, Debug)]

@@ -2,10 +2,12 @@
 
 mod layers;
 mod norm;
+mod resnet;
 mod store;
 
-pub use layers::{Dropout, Embedding};
+pub use layers::{Conv2d, Dropout, Embedding, Linear};
 pub use norm::{BatchNorm, LayerNorm};
+pub use resnet::ResNet;
 pub use store::{Init, Store};
 
 use crate::{Result, Tensor};
