@@ -96,8 +96,12 @@ impl Group {
         group.cases
     }
 
-    /// Adds a case that launches no kernel.
-    pub(crate) fn plain(&mut self, name: &str, body: fn(&Rig) -> Check) {
+    /// Adds a case whose kernels, if any, take no route of the suite's.
+    pub(crate) fn plain(
+        &mut self,
+        name: &str,
+        body: impl Fn(&Rig) -> Check + Send + Sync + 'static,
+    ) {
         self.push(name, Route::Built, None, Arc::new(body));
     }
 

@@ -12,6 +12,7 @@
 //! - Outputs are poisoned first, and a kernel's buffers lie between guard words.
 //! - A case with a kernel appears twice: `group/case.built` takes it from `kernels!`, and
 //!   `group/case.source` compiles the same WGSL at run time.
+//! - The feature `tensor` adds the operations of `tripod-tensor`, as the group `tensor`.
 
 mod algorithms;
 mod arithmetic;
@@ -31,6 +32,8 @@ mod layout;
 mod random;
 mod rig;
 mod table;
+#[cfg(feature = "tensor")]
+mod tensor;
 
 use std::io::Write as _;
 use std::sync::LazyLock;
@@ -54,6 +57,8 @@ pub fn cases() -> &'static [Case] {
             Group::build("indexes", indexes::add),
             Group::build("algorithms", algorithms::add),
             Group::build("extensions", extensions::add),
+            #[cfg(feature = "tensor")]
+            Group::build("tensor", tensor::add),
         ];
         groups.into_iter().flatten().collect()
     });

@@ -49,3 +49,7 @@ pub use parameter::Parameter;
 pub use random::Rng;
 pub use tensor::Tensor;
 pub use tripod::{self, ndarray};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/tensors.md")]
+struct Manual;

@@ -8,9 +8,9 @@ use crate::rig::Rig;
 
 pub(super) fn add(group: &mut Group) {
     named!(group.plain: new_memory_is_zero, partly_written_memory_is_zero, overwritten_memory_is_not_filled,
-        pool_statistics, empty_buffers);
+        pool_statistics, empty_buffers, casts_keep_the_bytes);
     named!(group.kernel: kernels_see_new_memory_as_zero, pooled_buffers_bind_at_their_own_length, ranges_bind,
-        one_buffer_is_read_twice, shared_buffers, empty_grids);
+        one_buffer_is_read_twice, shared_buffers, empty_grids, a_launch_may_promise_to_overwrite);
 }
 
 /// Leaves a block that is not zero in the pool.
@@ -62,6 +62,47 @@ fn overwritten_memory_is_not_filled(rig: &Rig) -> Check {
     ensure!(
         proxy.count(Method::Fill) == 0,
         "memory was zeroed just before all of it was written"
+    );
+    Ok(())
+}
+
+fn a_launch_may_promise_to_overwrite(rig: &Rig) -> Check {
+    let (proxy, rig) = Proxy::of(rig)?;
+    let (left, mut state) = (rig.stream.upload(&[1; 5])?, rig.stream.upload(&[1; 3])?);
+    soil(&rig, 256)?;
+    let (mut whole, mut part) = (rig.device.alloc(1)?, rig.device.alloc(128)?);
+    rig.groups(
+        kernels::measure(&left, &mut state, whole.view_mut().overwritten()),
+        1,
+    )?;
+    same(&rig.stream.download(&whole)?, &[[5, 3]])?;
+    // A device that finds bugs poisons the buffer instead.
+    let fills = proxy.count(Method::Fill);
+    let expected = rig.device.info().capabilities.finds_bugs.into();
+    ensure!(
+        fills == expected,
+        "there were {fills} fills, not {expected}"
+    );
+
+    rig.groups(
+        kernels::measure(&left, &mut state, part.slice_mut(..1)?.overwritten()),
+        1,
+    )?;
+    same(
+        &rig.stream.download(part.slice(..3)?)?,
+        &[[5, 3], [0, 0], [0, 0]],
+    )
+}
+
+fn casts_keep_the_bytes(rig: &Rig) -> Check {
+    let words = rig.stream.upload(&[1.0f32, -2.0, 0.0])?.cast::<u32>()?;
+    same(
+        &rig.stream.download(&words)?,
+        &[0x3f80_0000, 0xc000_0000, 0],
+    )?;
+    ensure!(
+        words.cast::<[u32; 2]>().is_err(),
+        "three words became pairs"
     );
     Ok(())
 }

@@ -63,7 +63,7 @@ fn normal_numbers(device: &Device) -> Check {
     let digest = found
         .iter()
         .fold(0u32, |digest, it| digest.wrapping_mul(31) ^ it.to_bits());
-    equal(digest, 0)
+    equal(digest, 171_770_874)
 }
 
 fn permutations(device: &Device) -> Check {

@@ -1,0 +1,11 @@
+//! What does not depend on the device: autograd's bookkeeping, messages and printing. Values and
+//! gradients are in the conformance suite.
+
+mod autograd;
+mod messages;
+mod models;
+mod printing;
+
+fn cpu() -> tripod_tensor::Device {
+    tripod_tensor::Device::open("cpu").unwrap()
+}

@@ -1,0 +1,171 @@
+use std::fmt::Debug;
+
+use tripod_tensor::loss::{self, Reduction};
+use tripod_tensor::{DType, Device, Keep, Order, REST, Result, Rng, Tensor};
+
+use crate::cpu;
+
+#[track_caller]
+fn says<T: Debug>(result: Result<T>, message: &str) {
+    assert_eq!(result.unwrap_err().to_string(), message);
+}
+
+#[test]
+fn a_mismatch_names_both_sides() -> Result<()> {
+    let device = cpu();
+    let x = Tensor::ones(&device, [2, 3])?;
+    says(
+        x.add(x.t()?),
+        "add: shapes [2, 3] and [3, 2] do not match: counting from the end, lengths must be equal or 1",
+    );
+    says(
+        x.mul(x.to(&Device::open("cpu:check")?)?),
+        "mul: one tensor is on cpu and another on cpu:check; move one with `to`",
+    );
+    says(
+        Tensor::cat(&[&x, &x.to(&cpu())?], 0),
+        "cat: one tensor is on cpu and another on cpu, which was opened a second time; move one with `to`",
+    );
+    says(
+        x.sub(x.cast(DType::I32)?),
+        "sub: expected f32, but a tensor is i32; convert it with `cast`",
+    );
+    says(
+        x.cast(DType::I32)?.mul(0.5),
+        "mul: i32 has no 0.5; `cast` the tensor first",
+    );
+    says(
+        loss::mse(&x.select(1, 0)?, &x.narrow(1, 0, 1)?, Reduction::Mean),
+        "mse: shapes [2] and [2, 1] do not match: they must be equal",
+    );
+    Ok(())
+}
+
+#[test]
+fn impossible_arguments_are_named() -> Result<()> {
+    let device = cpu();
+    let x = Tensor::ones(&device, [2, 3])?;
+    says(x.sum(-3), "sum: there is no axis -3 in shape [2, 3]");
+    says(x.mean([1, -1]), "mean: axis 1 is named twice");
+    says(
+        x.slice(1, 2..5),
+        "slice: 2..5 is not within axis 1 of shape [2, 3]",
+    );
+    says(
+        x.select(0, -3),
+        "select: index -3 is out of range for an axis of length 2",
+    );
+    says(
+        x.reshape([4, REST]),
+        "reshape: shapes [2, 3] and [4, 1] do not match: they must have as many elements",
+    );
+    says(x.item::<f32>(), "item: shape [2, 3] is not one element");
+    says(
+        x.t()?.buffer::<f32>(),
+        "buffer: the tensor is a strided view; call `contiguous` first",
+    );
+    says(
+        x.narrow(0, 0, 0)?.max(0),
+        "max: an axis of shape [0, 3] has nothing to choose from",
+    );
+    says(
+        Tensor::from_slice(&device, &[1, 2], [3]),
+        "from_slice: 2 elements do not make shape [3]",
+    );
+    says(
+        Tensor::zeros(&device, [1; 9]),
+        "shape: [1, 1, 1, 1, 1, 1, 1, 1, 1] has more than 8 axes",
+    );
+    Ok(())
+}
+
+#[test]
+fn misuse_of_backward_is_explained() -> Result<()> {
+    let x = Tensor::ones(&cpu(), [2])?.requires_grad()?;
+    says(
+        x.backward(),
+        "backward: shape [2] is not one number; reduce it, or use `backward_with`",
+    );
+    let loss = x.sum(..)?;
+    loss.backward()?;
+    assert!(
+        loss.backward()
+            .unwrap_err()
+            .to_string()
+            .contains("an earlier `backward` freed")
+    );
+    says(
+        loss.with_gradient([&x], |grad, _| Ok([Some(grad.clone())]))
+            .backward(),
+        "backward: shapes [2] and [] do not match: a gradient must have the shape of its tensor",
+    );
+    Ok(())
+}
+
+/// Chains of operations with arbitrary shapes, types and arguments either fail or can be read and
+/// differentiated. `cpu:check` fails one that leaves its buffers.
+#[test]
+fn no_arguments_cause_a_panic_or_a_stray_access() -> Result<()> {
+    let (device, mut rng, mut succeeded) = (Device::open("cpu:check")?, Rng::new(1), 0);
+    let tensor = |rng: &mut Rng| {
+        let shape: Vec<usize> = (0..rng.below(4))
+            .map(|_| [0, 1, 2, 2, 3][rng.below(5)])
+            .collect();
+        let values = Tensor::randint(&device, shape, 0..2, rng)?;
+        match rng.below(6) {
+            0 | 1 => Ok(values),
+            2 => values.cast(DType::Bool),
+            _ => values.cast(DType::F32)?.requires_grad(),
+        }
+    };
+    for _ in 0..1500 {
+        let mut x = tensor(&mut rng)?;
+        for _ in 0..6 {
+            let (y, z) = (tensor(&mut rng)?, tensor(&mut rng)?);
+            let axis = [-9, -2, -1, 0, 0, 1, 2, i32::MAX][rng.below(8)];
+            let [a, b] = [(); 2].map(|()| [0, 1, 1, 2, 3, 1 << 31, usize::MAX][rng.below(7)]);
+            let result = match rng.below(26) {
+                0 => x.reshape([a, b]),
+                1 => x.expand([a, b]),
+                2 => x.narrow(axis, a, b),
+                3 => x.step_by(axis, a),
+                4 => x.repeat(axis, a),
+                5 => x.pad([[a, b]], 1),
+                6 => x.flip(axis).and_then(|it| it.t()),
+                7 => x.flatten(axis),
+                8 => Tensor::cat(&[&x, &y], axis),
+                9 => Tensor::stack(&[&x, &x], axis),
+                10 => x.mul_add(&y, &z),
+                11 => y.where_cond(&x, &z),
+                12 => x.sum(Keep(axis)),
+                13 => x.max(axis),
+                14 => x.argmin(axis),
+                15 => x.cumsum(axis),
+                16 => x.topk(a, axis, Order::Descending).map(|it| it.0),
+                17 => x.index_select(axis, &y),
+                18 => x.gather(axis, &y),
+                19 => x.scatter(axis, &y, &z),
+                20 => x.index_add(axis, &y, &z),
+                21 => x.one_hot(a),
+                22 => x.standardize(axis, 0.1),
+                23 => x.matmul(&y),
+                24 => x.prod(axis),
+                _ => loss::cross_entropy(&x, &y, Reduction::Sum),
+            };
+            match result {
+                Ok(result) => (x, succeeded) = (result, succeeded + 1),
+                Err(error) => assert!(!matches!(error, tripod_tensor::Error::Device(_)), "{error}"),
+            }
+        }
+        if x.is_tracked() {
+            x.sum(..)?.backward()?;
+        }
+        let read = x.cast(DType::F32)?.to_vec::<f32>();
+        assert!(matches!(
+            read,
+            Ok(_) | Err(tripod_tensor::Error::IndexOutOfRange { .. })
+        ));
+    }
+    assert!(succeeded > 1500, "only {succeeded} operations ran");
+    Ok(())
+}
