@@ -1,4 +1,7 @@
 // Max pooling. Along z are the planes, and vectors hold x and then y.
+//
+// The entry points `in_pairs` are for the usual case, an even width and a stride of 2. Neighbours
+// then touch neighbouring `vec2f`s, where they would otherwise gather and scatter.
 
 struct Pool {
     input: vec2u,
@@ -6,94 +9,117 @@ struct Pool {
     kernel: vec2u,
     stride: vec2u,
     padding: vec2u,
+    keeps_taps: u32,
 }
 
 @group(0) @binding(0) var<uniform> pool: Pool;
 @group(0) @binding(1) var<storage, read> source: array<f32>;
-@group(0) @binding(2) var<storage, read> taps: array<u32>;
-@group(0) @binding(3) var<storage, read_write> result: array<f32>;
-@group(0) @binding(4) var<storage, read_write> taps_out: array<u32>;
+@group(0) @binding(2) var<storage, read> source_pairs: array<vec2f>;
+// Each winner's place in its window, in row-major order.
+@group(0) @binding(3) var<storage, read> taps: array<u32>;
+@group(0) @binding(4) var<storage, read_write> result: array<f32>;
+@group(0) @binding(5) var<storage, read_write> result_pairs: array<vec2f>;
+@group(0) @binding(6) var<storage, read_write> new_taps: array<u32>;
 
 const NO_TAP = 0xffffffffu;
 
-struct Winner {
-    value: f32,
-    // Its place in the window, in row-major order.
-    tap: u32,
-}
-
-// The first maximum or else, as in PyTorch, the last NaN. Positions in the padding wrap round, and
-// so fail the same test as those past the end.
-fn winner(id: vec3u) -> Winner {
-    let corner = id.xy * pool.stride - pool.padding;
-    var best = Winner(0.0, NO_TAP);
-    for (var ky = 0u; ky < pool.kernel.y; ky++) {
-        let y = corner.y + ky;
-        if y < pool.input.y {
-            let row = (id.z * pool.input.y + y) * pool.input.x;
-            for (var kx = 0u; kx < pool.kernel.x; kx++) {
-                let x = corner.x + kx;
-                if x < pool.input.x {
-                    let value = source[row + x];
-                    let larger = (value > best.value) & !is_nan(word(best.value));
-                    if larger | is_nan(word(value)) | (best.tap == NO_TAP) {
-                        best = Winner(value, ky * pool.kernel.x + kx);
-                    }
-                }
-            }
-        }
-    }
-    return best;
+fn input_row(plane: u32, y: u32) -> u32 {
+    return (plane * pool.input.y + y) * pool.input.x;
 }
 
 fn output_index(plane: u32, x: u32, y: u32) -> u32 {
     return (plane * pool.output.y + y) * pool.output.x + x;
 }
 
-@compute @workgroup_size(16, 8)
-fn forward(@builtin(global_invocation_id) id: vec3u) {
-    if id.x < pool.output.x && id.y < pool.output.y {
-        result[output_index(id.z, id.x, id.y)] = winner(id).value;
+// Column `kx` of a window, in the row that starts at `row`.
+fn fetch(row: u32, window: u32, kx: u32, in_pairs: bool) -> f32 {
+    let first = row + kx - pool.padding.x;
+    if in_pairs {
+        let pair = source_pairs[u32(i32(first) >> 1u) + window];
+        return select(pair.x, pair.y, (first & 1u) != 0u);
     }
+    return source[first + window * pool.stride.x];
 }
 
-@compute @workgroup_size(16, 8)
-fn forward_with_taps(@builtin(global_invocation_id) id: vec3u) {
-    if id.x < pool.output.x && id.y < pool.output.y {
-        let best = winner(id);
-        let index = output_index(id.z, id.x, id.y);
-        result[index] = best.value;
-        taps_out[index] = best.tap;
-    }
-}
-
-// Each input gathers from the windows that it won. An invocation takes one stride's worth of a
-// padded row, so that neighbours read neighbouring windows and nothing is divided for each column.
-@compute @workgroup_size(16, 8)
-fn backward(@builtin(global_invocation_id) id: vec3u) {
-    if id.y >= pool.input.y {
+// Finds the first maximum or else, as in PyTorch, the last NaN. Positions in the padding wrap
+// round, and so fail the same test as those past the end.
+fn pool_window(id: vec3u, in_pairs: bool) {
+    if id.x >= pool.output.x || id.y >= pool.output.y {
         return;
     }
-    let padded_y = id.y + pool.padding.y;
-    let last_window_y = padded_y / pool.stride.y;
-    let row = (id.z * pool.input.y + id.y) * pool.input.x;
-    for (var phase = 0u; phase < pool.stride.x; phase++) {
-        var sum = 0.0;
-        var window_y = last_window_y;
-        for (var ky = padded_y - window_y * pool.stride.y; ky < pool.kernel.y; ky += pool.stride.y) {
-            var window_x = id.x;
-            for (var kx = phase; kx < pool.kernel.x; kx += pool.stride.x) {
-                if window_y < pool.output.y && window_x < pool.output.x {
-                    let index = output_index(id.z, window_x, window_y);
-                    sum += select(0.0, source[index], taps[index] == ky * pool.kernel.x + kx);
+    let corner = id.xy * pool.stride - pool.padding;
+    var best = 0.0;
+    var tap = NO_TAP;
+    for (var ky = 0u; ky < pool.kernel.y; ky++) {
+        if corner.y + ky < pool.input.y {
+            let row = input_row(id.z, corner.y + ky);
+            for (var kx = 0u; kx < pool.kernel.x; kx++) {
+                if corner.x + kx < pool.input.x {
+                    let value = fetch(row, id.x, kx, in_pairs);
+                    let is_larger = (value > best) & !is_nan(word(best));
+                    if is_larger | is_nan(word(value)) | (tap == NO_TAP) {
+                        best = value;
+                        tap = ky * pool.kernel.x + kx;
+                    }
                 }
-                window_x--;
             }
-            window_y--;
         }
-        let x = id.x * pool.stride.x + phase - pool.padding.x;
+    }
+    let index = output_index(id.z, id.x, id.y);
+    result[index] = best;
+    if pool.keeps_taps != 0u {
+        new_taps[index] = tap;
+    }
+}
+
+@compute @workgroup_size(16, 8)
+fn forward(@builtin(global_invocation_id) id: vec3u) {
+    pool_window(id, false);
+}
+
+@compute @workgroup_size(16, 8)
+fn forward_in_pairs(@builtin(global_invocation_id) id: vec3u) {
+    pool_window(id, true);
+}
+
+// An input's gradient, gathered from the windows that it won. An invocation takes one stride's worth
+// of a row, so that neighbours read neighbouring windows, and this is its column `offset`.
+fn gradient(id: vec3u, offset: u32) -> f32 {
+    let padded = vec2u(offset, id.y) + pool.padding;
+    let last = padded / pool.stride;
+    let first_tap = padded - last * pool.stride;
+    var sum = 0.0;
+    var y = last.y;
+    for (var ky = first_tap.y; ky < pool.kernel.y; ky += pool.stride.y) {
+        var x = id.x + last.x;
+        for (var kx = first_tap.x; kx < pool.kernel.x; kx += pool.stride.x) {
+            if y < pool.output.y && x < pool.output.x {
+                let index = output_index(id.z, x, y);
+                sum += select(0.0, source[index], taps[index] == ky * pool.kernel.x + kx);
+            }
+            x--;
+        }
+        y--;
+    }
+    return sum;
+}
+
+@compute @workgroup_size(16, 8)
+fn backward(@builtin(global_invocation_id) id: vec3u) {
+    if id.x > (pool.input.x - 1u) / pool.stride.x || id.y >= pool.input.y {
+        return;
+    }
+    for (var offset = 0u; offset < min(pool.stride.x, pool.input.x); offset++) {
+        let x = id.x * pool.stride.x + offset;
         if x < pool.input.x {
-            result[row + x] = sum;
+            result[input_row(id.z, id.y) + x] = gradient(id, offset);
         }
+    }
+}
+
+@compute @workgroup_size(16, 8)
+fn backward_in_pairs(@builtin(global_invocation_id) id: vec3u) {
+    if id.x < pool.input.x / 2u && id.y < pool.input.y {
+        result_pairs[input_row(id.z, id.y) / 2u + id.x] = vec2f(gradient(id, 0u), gradient(id, 1u));
     }
 }

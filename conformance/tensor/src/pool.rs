@@ -19,7 +19,10 @@ cases!(
 );
 
 /// A shape, and a kernel, stride and padding: overlapping, side by side, with gaps, and all of it.
-const WINDOWS: [(&[usize], [[usize; 2]; 3]); 5] = [
+/// An even width with a stride of 2 has kernels of its own.
+const WINDOWS: [(&[usize], [[usize; 2]; 3]); 7] = [
+    (&[1, 2, 9, 38], [[3, 3], [2, 2], [1, 1]]),
+    (&[3, 4], [[1, 7], [1, 2], [0, 3]]),
     (&[1, 2, 19, 37], [[3, 3], [2, 2], [1, 1]]),
     (&[2, 1, 5, 7], [[2, 2], [2, 2], [0, 0]]),
     (&[2, 7, 11], [[1, 2], [3, 4], [0, 1]]),
@@ -64,7 +67,7 @@ fn maxima(device: &Device) -> Check {
     for (shape, window) in WINDOWS {
         let largest = |it: ArrayView2<f64>| it.fold(f64::NEG_INFINITY, |a, &b| a.max(b));
         let (x, options) = (noise(shape, 1), options(window));
-        // Without a gradient to prepare for, it is another kernel.
+        // Without a gradient to prepare for, no winners are recorded.
         let untracked = upload(device, &x)?.max_pool2d(options)?;
         close("untracked", &untracked, &pooled(&x, window, largest), 1e-7)?;
         let reference = |[x]: &[Array; 1]| pooled(x, window, largest);

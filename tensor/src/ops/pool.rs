@@ -85,30 +85,36 @@ impl Tensor {
             kernel: x_and_y(options.kernel),
             stride: x_and_y(options.stride),
             padding: x_and_y(options.padding),
+            keeps_taps: self.is_tracked().into(),
+            ..Default::default()
         };
-        let (device, shape) = (self.device(), self.shape_with_plane(windows));
+        let in_pairs = options.stride[1] == 2 && plane[1].is_multiple_of(2);
         let planes = self.numel() / (plane[0] * plane[1]);
-        let grid = [windows[1], windows[0], planes];
 
+        let (device, shape) = (self.device(), self.shape_with_plane(windows));
         let (input, mut values) = (self.contiguous()?, device.alloc(&shape)?);
+        let mut taps = device.alloc::<u32>(if self.is_tracked() { &shape[..] } else { &[1] })?;
         let (source, result) = (input.buffer::<f32>()?, values.view_mut().overwritten());
-        if !self.is_tracked() {
-            device.launch(kernels::forward(pool, source, result).over(grid))?;
-            return Self::from_buffer(device, values, shape);
-        }
-        let mut taps = device.alloc::<u32>(&shape)?;
-        let taps_out = taps.view_mut().overwritten();
-        device.launch(kernels::forward_with_taps(pool, source, result, taps_out).over(grid))?;
+        let new_taps = taps.view_mut().overwritten();
+        // Both entry points bind both kinds of source, and an odd length has no view as pairs.
+        let unused = device.alloc::<[f32; 2]>([1])?;
+        let call = match in_pairs {
+            true => kernels::forward_in_pairs(pool, source, source.cast()?, result, new_taps),
+            false => kernels::forward(pool, source, &unused, result, new_taps),
+        };
+        device.launch(call.over([windows[1], windows[0], planes]))?;
 
         let input_shape = Shape::from_slice(self.shape());
-        let strides_across = (plane[1] + options.padding[1]).div_ceil(options.stride[1]);
         let output = Self::from_buffer(device, values, shape)?;
         Ok(output.with_unary_gradient(self, move |grad| {
             let (device, grad) = (grad.device(), grad.contiguous()?);
-            let mut sums = device.alloc(&input_shape)?;
-            let result = sums.view_mut().overwritten();
-            let call = kernels::backward(pool, grad.buffer::<f32>()?, &taps, result);
-            device.launch(call.over([strides_across, plane[0], planes]))?;
+            let mut sums = device.alloc::<f32>(&input_shape)?;
+            let (source, result) = (grad.buffer::<f32>()?, sums.view_mut().overwritten());
+            let call = match in_pairs {
+                true => kernels::backward_in_pairs(pool, source, &taps, result.cast()?),
+                false => kernels::backward(pool, source, &taps, result),
+            };
+            device.launch(call.over([plane[1].div_ceil(options.stride[1]), plane[0], planes]))?;
             Self::from_buffer(device, sums, &input_shape)
         }))
     }
