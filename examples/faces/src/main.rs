@@ -1,3 +1,0 @@
-//! Face detection and encodings from dlib's model files.
-
-fn main() {}

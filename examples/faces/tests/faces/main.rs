@@ -1,0 +1,8 @@
+//! The pipeline against dlib's results, and the command as a user runs it.
+
+mod command;
+mod devices;
+mod large;
+mod models;
+mod reference;
+mod support;
