@@ -2,7 +2,7 @@
 
 use approx::relative_eq;
 use tripod::ndarray::{ArrayD, Axis, Slice};
-use tripod_tensor::{Device, Result, Rng, Tensor};
+use tripod_tensor::{Device, Error, Result, Rng, Tensor};
 
 use crate::check::{Check, equal, wrong};
 
@@ -79,7 +79,25 @@ pub(crate) fn differentiable<const N: usize>(
     operation: impl Fn(&[Tensor; N]) -> Result<Tensor>,
     reference: impl Fn(&[Array; N]) -> Array,
 ) -> Check {
-    let inputs = inputs.map(|input| input.mapv(|value| f64::from(value as f32)));
+    // The rest is compiled once, and not for each of some hundred closures.
+    differentiable_lists(
+        device,
+        &inputs,
+        &|tensors| operation(tensors.try_into().map_err(Error::other)?),
+        &|arrays| arrays.try_into().map(&reference).unwrap_or_default(),
+    )
+}
+
+#[track_caller]
+#[inline(never)]
+fn differentiable_lists(
+    device: &Device,
+    inputs: &[Array],
+    operation: &dyn Fn(&[Tensor]) -> Result<Tensor>,
+    reference: &dyn Fn(&[Array]) -> Array,
+) -> Check {
+    let rounded = |input: &Array| input.mapv(|value| f64::from(value as f32));
+    let inputs: Vec<Array> = inputs.iter().map(rounded).collect();
     let expected = reference(&inputs);
     let weights = noise(expected.shape(), 99);
     // The derivative of the weighted sum of the outputs, as one input moves in a direction.
@@ -91,14 +109,15 @@ pub(crate) fn differentiable<const N: usize>(
         });
         ((ahead - behind) * &weights).sum() / (2.0 * STEP)
     };
-    let probes = std::array::from_fn::<_, N, _>(|at| probes(&inputs[at], |it| slope(at, it)));
+    let probes_of = |at: usize| probes(&inputs[at], |it| slope(at, it));
+    let probes: Vec<_> = (0..inputs.len()).map(probes_of).collect();
 
     for (layout, upload) in [("dense", upload as Upload), ("strided", upload_strided)] {
         let mut tensors = Vec::new();
         for input in &inputs {
             tensors.push(upload(device, input)?.requires_grad()?);
         }
-        let output = operation(&std::array::from_fn(|at| tensors[at].clone()))?;
+        let output = operation(&tensors)?;
         close(
             &format!("the {layout} result"),
             &output,

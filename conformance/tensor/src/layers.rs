@@ -1,7 +1,7 @@
 //! Softmax, the norms and the losses.
 
 use tripod::ndarray::{Axis, Zip, arr1};
-use tripod_tensor::loss::{self, Reduction};
+use tripod_tensor::loss::{self, ClassOptions, Reduction};
 use tripod_tensor::nn::{BatchNorm, Embedding, LayerNorm, Linear, Module, Store};
 use tripod_tensor::{Device, Parameter, Result, Tensor};
 
@@ -19,6 +19,7 @@ cases!(
     linear,
     regression_losses,
     classification_losses,
+    classes_ignored_weighted_and_smoothed,
 );
 
 fn log_softmax(x: &Array, axis: usize) -> Array {
@@ -252,4 +253,29 @@ fn classification_losses(device: &Device) -> Check {
         &arr1(&[0.0, 1.0, 2f64.ln()]).into_dyn(),
         TOLERANCE,
     )
+}
+
+fn classes_ignored_weighted_and_smoothed(device: &Device) -> Check {
+    let (classes, factors) = ([2, -100, 0, 2], [0.5, 2.0, 3.0]);
+    let (target, weights) = (Tensor::new(device, classes)?, Tensor::new(device, factors)?);
+    let plain = ClassOptions::new(Reduction::Mean).ignore_index(-100);
+    let all = plain.clone().weights(&weights).label_smoothing(0.25);
+    for (options, factors, share) in [(plain, [1.0; 3], 0.0), (all, factors.map(f64::from), 0.25)] {
+        let reference = |[x]: &[Array; 1]| {
+            let costs = -log_softmax(x, 1) * arr1(&factors);
+            let (mut sum, mut weight) = (0.0, 0.0);
+            for (row, class) in costs
+                .outer_iter()
+                .zip(classes)
+                .filter(|&(_, class)| class >= 0)
+            {
+                sum += (1.0 - share) * row[class as usize] + share * row.sum() / 3.0;
+                weight += factors[class as usize];
+            }
+            Array::from_elem(&[][..], sum / weight)
+        };
+        let loss = |[x]: &[Tensor; 1]| loss::cross_entropy(x, &target, options.clone());
+        differentiable(device, [noise(&[4, 3], 1)], loss, reference)?;
+    }
+    Ok(())
 }

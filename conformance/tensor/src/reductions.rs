@@ -133,6 +133,7 @@ fn statistics(device: &Device) -> Check {
         &extremes.map(|row| row[0]),
     )?;
     let zero = Tensor::zeros(device, [2])?.requires_grad()?;
+    holds(zero.std(.., 1)?.backward()?.of(&zero)?, &[0.0; 2])?;
     holds(zero.norm(..)?.backward()?.of(&zero)?, &[0.0; 2])
 }
 

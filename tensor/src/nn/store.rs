@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
@@ -36,7 +35,8 @@ struct Shared {
     device: Device,
     entries: Mutex<Vec<Entry>>,
     rng: Mutex<Rng>,
-    is_training: AtomicBool,
+    /// Prefixes that were put in or out of training mode. The last that fits a scope decides.
+    modes: Mutex<Vec<(String, bool)>>,
 }
 
 struct Entry {
@@ -52,7 +52,7 @@ impl Store {
             device: device.clone(),
             entries: Mutex::default(),
             rng: Mutex::new(Rng::new(seed)),
-            is_training: true.into(),
+            modes: Mutex::default(),
         });
         let prefix = String::new();
         Self { shared, prefix }
@@ -156,21 +156,26 @@ impl Store {
 
     /// Whether dropout drops, and batch norm uses the batch's statistics.
     pub fn is_training(&self) -> bool {
-        self.shared.is_training.load(Ordering::Relaxed)
+        let modes = self.shared.modes.lock();
+        let mode = modes
+            .iter()
+            .rfind(|(prefix, _)| self.prefix.starts_with(prefix));
+        mode.is_none_or(|&(_, is_training)| is_training)
     }
 
-    /// Sets that for the whole store.
+    /// Sets that for this scope and those within it.
     pub fn set_training(&self, is_training: bool) {
-        self.shared
-            .is_training
-            .store(is_training, Ordering::Relaxed);
+        let mut modes = self.shared.modes.lock();
+        modes.retain(|(prefix, _)| !prefix.starts_with(&self.prefix));
+        modes.push((self.prefix.clone(), is_training));
     }
 
     /// Runs `work` out of training mode and under [`no_grad`].
     pub fn evaluate<T>(&self, work: impl FnOnce() -> T) -> T {
-        let was_training = self.shared.is_training.swap(false, Ordering::Relaxed);
+        let before = self.shared.modes.lock().clone();
+        self.set_training(false);
         let result = no_grad(work);
-        self.set_training(was_training);
+        *self.shared.modes.lock() = before;
         result
     }
 

@@ -104,9 +104,14 @@ impl Tensor {
         })
     }
 
-    /// The square root of [`Self::var`].
+    /// The square root of [`Self::var`]. Where it is zero, so is its gradient.
     pub fn std(&self, axes: impl Axes, correction: usize) -> Result<Self> {
-        self.var(axes, correction)?.sqrt()
+        self.reduction("std", axes, |x, axes| {
+            let freedom = x.count(axes).saturating_sub(correction) as f64;
+            x.sub(x.mean(Keep(axes))?)?
+                .norm(Keep(axes))?
+                .div(freedom.sqrt())
+        })
     }
 
     /// The Euclidean length. Where it is zero, so is its gradient.

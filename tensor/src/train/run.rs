@@ -122,7 +122,10 @@ impl<'a> Run<'a> {
         }
         let interrupts = self.trainer.catch_signals.then(Interrupts::watch);
         let interrupts = interrupts.transpose().map_err(Error::other)?;
-        self.trainer.store.set_training(true);
+        // A scope that was taken out of training mode by itself stays out.
+        if !self.trainer.store.is_training() {
+            self.trainer.store.set_training(true);
+        }
         self.progress.start(summary.step);
         loop {
             let started = Instant::now();

@@ -60,6 +60,17 @@ fn a_frozen_stage_gets_no_gradient_and_keeps_its_statistics() -> Result<()> {
 }
 
 #[test]
+fn a_scope_leaves_training_mode_by_itself() {
+    let store = Store::new(&cpu(), 0);
+    let modes = || ["a", "a.b", "ab"].map(|name| store.scope(name).is_training());
+    store.scope("a").set_training(false);
+    assert_eq!(store.evaluate(modes), [false; 3]);
+    assert_eq!(modes(), [false, false, true]);
+    store.set_training(true);
+    assert_eq!(modes(), [true; 3]);
+}
+
+#[test]
 fn evaluation_neither_drops_out_nor_records() -> Result<()> {
     let store = Store::new(&cpu(), 0);
     let layers: Vec<Box<dyn Module + Send + Sync>> = vec![

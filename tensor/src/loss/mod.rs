@@ -1,6 +1,9 @@
 //! The usual losses. Each gives one number, unless its [`Reduction`] is `None`.
 
+mod classes;
+
 use crate::{DType, Error, Result, Tensor};
+pub use classes::{ClassOptions, cross_entropy, nll};
 
 /// How the losses of the elements become one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,52 +68,6 @@ pub fn binary_cross_entropy_with_logits(
     // Two terms that are never negative, so that neither cancels the other.
     let if_false = logits.softplus()?.mul((1.0 - target)?)?;
     reduction.of(logits.neg()?.softplus()?.mul_add(target, if_false)?)
-}
-
-/// The cross-entropy of `softmax(logits)`, whose classes are along axis 1, or along the only one.
-///
-/// The target is either class indexes, in the logits' shape without that axis, or `f32`
-/// probabilities in their whole shape.
-pub fn cross_entropy(logits: &Tensor, target: &Tensor, reduction: Reduction) -> Result<Tensor> {
-    const NAME: &str = "cross_entropy";
-    logits.expect_dtype(NAME, DType::F32)?;
-    let axis = class_axis(NAME, logits)?;
-    let logs = logits.log_softmax(axis)?;
-    if target.dtype() != DType::F32 {
-        return reduction.of(picked(NAME, &logs, target)?);
-    }
-    expect_pair(NAME, logits, target)?;
-    // An impossible class costs nothing if it is not asked for.
-    let is_free = target.eq(0)?.and(logs.eq(f32::NEG_INFINITY)?)?;
-    reduction.of(logs
-        .masked_fill(&is_free, 0)?
-        .mul(target)?
-        .sum(axis)?
-        .neg()?)
-}
-
-/// The negative log-likelihood of class indexes, given the output of `log_softmax`.
-pub fn nll(log_probabilities: &Tensor, classes: &Tensor, reduction: Reduction) -> Result<Tensor> {
-    log_probabilities.expect_dtype("nll", DType::F32)?;
-    reduction.of(picked("nll", log_probabilities, classes)?)
-}
-
-fn class_axis(name: &'static str, scores: &Tensor) -> Result<usize> {
-    scores.axis(name, usize::from(scores.rank() > 1))
-}
-
-fn picked(name: &'static str, logs: &Tensor, classes: &Tensor) -> Result<Tensor> {
-    let axis = class_axis(name, logs)?;
-    let others = logs
-        .layout
-        .picked((0..logs.rank()).filter(|&other| other != axis));
-    if classes.shape() != others.shape() {
-        let rule = "the target must have the scores' shape without the axis of classes";
-        return Err(Error::shapes(name, logs.shape(), classes.shape(), rule));
-    }
-    logs.gather_as(name, axis, &classes.unsqueeze(axis)?)?
-        .squeeze(axis)?
-        .neg()
 }
 
 fn difference(name: &'static str, input: &Tensor, target: &Tensor) -> Result<Tensor> {

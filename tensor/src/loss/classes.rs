@@ -1,0 +1,150 @@
+//! The losses of a choice among classes.
+
+use super::{Reduction, expect_pair};
+use crate::layout::Shape;
+use crate::{DType, Error, Result, Tensor};
+
+/// What [`cross_entropy`] and [`nll`] take. A plain [`Reduction`] converts to it.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ClassOptions {
+    reduction: Reduction,
+    ignore_index: Option<i32>,
+    weights: Option<Tensor>,
+    label_smoothing: f32,
+}
+
+impl From<Reduction> for ClassOptions {
+    fn from(reduction: Reduction) -> Self {
+        Self::new(reduction)
+    }
+}
+
+impl ClassOptions {
+    /// Every class counts alike, none is ignored, and nothing is smoothed.
+    pub fn new(reduction: Reduction) -> Self {
+        Self {
+            reduction,
+            ignore_index: None,
+            weights: None,
+            label_smoothing: 0.0,
+        }
+    }
+
+    /// A target with this index, such as -100 for padding, costs nothing and is left out of a mean.
+    pub fn ignore_index(mut self, index: i32) -> Self {
+        self.ignore_index = Some(index);
+        self
+    }
+
+    /// A factor for each class. A mean over class indexes is divided by the sum of theirs.
+    pub fn weights(mut self, weights: &Tensor) -> Self {
+        self.weights = Some(weights.clone());
+        self
+    }
+
+    /// Spreads this share of each target evenly over all the classes.
+    pub fn label_smoothing(mut self, share: f32) -> Self {
+        self.label_smoothing = share;
+        self
+    }
+}
+
+/// The cross-entropy of `softmax(logits)`, whose classes are along axis 1, or along the only one.
+///
+/// The target is either class indexes, in the logits' shape without that axis, or `f32`
+/// probabilities in their whole shape.
+pub fn cross_entropy(
+    logits: &Tensor,
+    target: &Tensor,
+    options: impl Into<ClassOptions>,
+) -> Result<Tensor> {
+    const NAME: &str = "cross_entropy";
+    let logs = logits.log_softmax(class_axis(NAME, logits)?)?;
+    likelihood(NAME, &logs, target, &options.into())
+}
+
+/// The same, given the output of `log_softmax`.
+pub fn nll(
+    log_probabilities: &Tensor,
+    target: &Tensor,
+    options: impl Into<ClassOptions>,
+) -> Result<Tensor> {
+    likelihood("nll", log_probabilities, target, &options.into())
+}
+
+fn class_axis(name: &'static str, scores: &Tensor) -> Result<usize> {
+    scores.expect_dtype(name, DType::F32)?;
+    scores.axis(name, usize::from(scores.rank() > 1))
+}
+
+fn likelihood(
+    name: &'static str,
+    logs: &Tensor,
+    target: &Tensor,
+    options: &ClassOptions,
+) -> Result<Tensor> {
+    let (axis, smoothing) = (class_axis(name, logs)?, options.label_smoothing);
+    if !(0.0..=1.0).contains(&smoothing) {
+        let problem = format!("the label smoothing {smoothing} is not between 0 and 1");
+        return Err(Error::invalid(name, problem));
+    }
+    let costs = match &options.weights {
+        None => logs.neg()?,
+        Some(weights) if weights.shape() == &logs.shape()[axis..=axis] => {
+            logs.expect_alike(name, weights)?;
+            let mut along = Shape::from_elem(1, logs.rank() - axis);
+            along[0] = weights.numel();
+            logs.mul(weights.neg()?.reshape(along)?)?
+        }
+        Some(weights) => {
+            let rule = "there must be one weight for each class";
+            return Err(Error::shapes(name, logs.shape(), weights.shape(), rule));
+        }
+    };
+    let smoothed = |losses: Tensor| match smoothing > 0.0 {
+        true => losses.mul_add(1.0 - smoothing, costs.mean(axis)?.mul(smoothing)?),
+        false => Ok(losses),
+    };
+
+    if target.dtype() == DType::F32 {
+        expect_pair(name, logs, target)?;
+        if options.ignore_index.is_some() {
+            return Err(Error::invalid(
+                name,
+                "only class indexes can be ignored, not probabilities",
+            ));
+        }
+        // An impossible class costs nothing if it is not asked for.
+        let is_free = target.eq(0)?.and(logs.eq(f32::NEG_INFINITY)?)?;
+        let losses = costs.masked_fill(&is_free, 0)?.mul(target)?.sum(axis)?;
+        return options.reduction.of(smoothed(losses)?);
+    }
+
+    target.expect_integers(name)?;
+    let others = (0..logs.rank()).filter(|&other| other != axis);
+    if target.shape() != logs.layout.picked(others).shape() {
+        let rule = "the target must have the scores' shape without the axis of classes";
+        return Err(Error::shapes(name, logs.shape(), target.shape(), rule));
+    }
+    let is_ignored = options
+        .ignore_index
+        .map(|index| target.cast(DType::I32)?.eq(index))
+        .transpose()?;
+    let unless_ignored = |values: Tensor| match &is_ignored {
+        Some(is_ignored) => values.masked_fill(is_ignored, 0),
+        None => Ok(values),
+    };
+    let classes = unless_ignored(target.clone())?;
+    let picked = costs.gather_as(name, axis, &classes.unsqueeze(axis)?)?;
+    let losses = unless_ignored(smoothed(picked.squeeze(axis)?)?)?;
+    match (options.reduction, &options.weights, &is_ignored) {
+        (Reduction::Mean, Some(weights), _) => losses
+            .sum(..)?
+            .div(unless_ignored(weights.index_select(0, &classes)?)?.sum(..)?),
+        (Reduction::Mean, None, Some(is_ignored)) => {
+            losses.sum(..)?.div(is_ignored.where_cond(0, 1)?.sum(..)?)
+        }
+        (reduction, ..) => reduction.of(losses),
+    }
+}
