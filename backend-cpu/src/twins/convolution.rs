@@ -13,6 +13,7 @@ use crate::memory::Words;
 const ADD_BIAS: usize = 1;
 const ADD_RESIDUAL: usize = 2;
 const RECTIFY: usize = 4;
+const SCALE: usize = 8;
 
 /// The uniform of `convolution.wgsl`, with the tensors that were found to fit it.
 struct Convolution<'a> {
@@ -31,20 +32,20 @@ struct Convolution<'a> {
 }
 
 pub(super) fn forward(twins: &Twins, bindings: &[Words]) -> Option<()> {
-    let &[job, filters, input, bias, residual, output] = bindings else {
+    let &[job, filters, input, scale, bias, residual, output] = bindings else {
         return None;
     };
     let it = Convolution::new(job, input, filters, output)?;
-    let mut finish = Finish {
-        rectify: it.finish & RECTIFY != 0,
-        ..Finish::default()
+    let optional = |flag: usize, words, len| match it.finish & flag {
+        0 => Some(None),
+        _ => holds(words, &[len]).map(|_| Some(words)),
     };
-    if it.finish & ADD_BIAS != 0 {
-        finish.bias = Some(holds(bias, &[it.output.channels]).map(|_| bias)?);
-    }
-    if it.finish & ADD_RESIDUAL != 0 {
-        finish.residual = Some(holds(residual, &[it.output.len()]).map(|_| residual)?);
-    }
+    let finish = Finish {
+        scale: optional(SCALE, scale, it.output.channels)?,
+        bias: optional(ADD_BIAS, bias, it.output.channels)?,
+        residual: optional(ADD_RESIDUAL, residual, it.output.len())?,
+        rectify: it.finish & RECTIFY != 0,
+    };
     if it.suits_winograd() {
         return winograd::forward(twins, it.input, filters, it.output, finish);
     }

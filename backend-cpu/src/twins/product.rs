@@ -41,7 +41,7 @@ pub(super) struct Product<'a> {
     pub right: Matrices<'a, usize>,
     pub result: Matrices<'a, usize>,
     pub columns: usize,
-    /// Its bias has `columns` numbers for each product of the batch.
+    /// Its scale and bias have `columns` numbers for each product of the batch.
     pub finish: Finish<'a>,
 }
 
@@ -80,12 +80,7 @@ impl Product<'_> {
 
     /// Whether the microkernel can write the result itself.
     fn is_in_place(&self) -> bool {
-        let Finish {
-            bias,
-            residual,
-            rectify,
-        } = self.finish;
-        self.result.columns == 1 && bias.is_none() && residual.is_none() && !rectify
+        self.result.columns == 1 && self.finish.is_nothing()
     }
 
     /// Blocks of rows and of columns: as large as the caches allow, but enough for the threads.
@@ -170,24 +165,28 @@ impl Task<'_> {
 
         let left_rows = product.left.rows.offsets(self.rows.clone());
         let right = product.right.matrix(self.index);
-        for (block, depths) in depths.enumerate() {
+        let mut depths = depths.enumerate().peekable();
+        while let Some((block, these)) = depths.next() {
             let from = Strided {
                 words: right.skip(self.columns.start * product.right.columns),
-                rows: &product.right.rows.offsets(depths.clone()),
+                rows: &product.right.rows.offsets(these.clone()),
                 column_stride: product.right.columns,
             };
             let panels = Panels {
                 words: packed,
                 width,
-                stride: width * depths.len(),
+                stride: width * these.len(),
             };
             routines.pack(from, panels, columns);
             let left = Scattered {
                 words: product.left.matrix(self.index),
                 rows: &left_rows,
-                columns: &product.left.columns.offsets(depths),
+                columns: &product.left.columns.offsets(these),
             };
-            self.multiply(left, panels, sums, block > 0, copied);
+            let ahead = depths
+                .peek()
+                .map_or(Vec::new(), |(_, next)| self.ahead(from.words, next));
+            self.multiply(left, panels, sums, block > 0, copied, &ahead);
         }
 
         if !product.is_in_place() {
@@ -198,15 +197,42 @@ impl Task<'_> {
         }
     }
 
+    /// With few rows, as for one small image, waiting for the weights would take as long as using
+    /// them. So these are the runs of the right operand that the next block will need.
+    fn ahead<'b>(&self, right: Words<'b>, depths: &Range<usize>) -> Vec<Words<'b>> {
+        let Matrices {
+            rows,
+            columns: stride,
+            ..
+        } = self.product.right;
+        if self.rows.len() > ROWS_WORTH_PACKING || rows.adjacent() < rows.len() {
+            return Vec::new();
+        }
+        let run = |column| {
+            right
+                .skip(column * stride + depths.start)
+                .first(depths.len())
+        };
+        (0..self.columns.len()).map(run).collect()
+    }
+
     /// A transposed left operand has each depth in a cache line of its own, often all in one set of
     /// the cache. So a few dozen rows at a time are copied together first.
-    fn multiply(&self, left: Scattered, right: Panels, sums: Strided, add: bool, copied: Words) {
+    fn multiply(
+        &self,
+        left: Scattered,
+        right: Panels,
+        sums: Strided,
+        add: bool,
+        copied: Words,
+        ahead: &[Words],
+    ) {
         let (routines, columns) = (self.twins.routines, self.columns.len());
         let width = COPIED_WIDTH;
         let is_far = |pair: &[u32]| pair[0].abs_diff(pair[1]) as usize > width;
         let is_adjacent = |pair: &[u32]| pair[0].wrapping_add(1) == pair[1];
         if !left.columns.windows(2).all(is_far) {
-            return routines.multiply(left, right, sums, columns, add);
+            return routines.multiply(left, right, sums, columns, add, ahead);
         }
         let (own_rows, own_depths) = (steps(COPIED_ROWS, 1), steps(left.columns.len(), width));
         for (rows, sum_rows) in left
@@ -241,6 +267,7 @@ impl Task<'_> {
                 },
                 columns,
                 add,
+                &[],
             );
         }
     }

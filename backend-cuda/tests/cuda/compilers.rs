@@ -73,7 +73,7 @@ fn jit(library: &Library, sm: u32, ptx: &str) -> Result<(), String> {
     }
 }
 
-fn assemble(ptxas: &Path, sm: u32, ptx: &str) -> Result<(), String> {
+fn assemble(ptxas: &Path, sm: u32, ptx: &str, flags: &[&str]) -> Result<(), String> {
     let folder = tempfile::tempdir().unwrap();
     let (input, output) = (
         folder.path().join("in.ptx"),
@@ -83,6 +83,7 @@ fn assemble(ptxas: &Path, sm: u32, ptx: &str) -> Result<(), String> {
     let mut command = Command::new(ptxas);
     command
         .arg(format!("-arch=sm_{sm}"))
+        .args(flags)
         .arg(input)
         .arg("-o")
         .arg(output);
@@ -123,7 +124,26 @@ fn every_kernel_compiles_with_ptxas() {
     };
     std::thread::scope(|scope| {
         for sm in [50, 61, 75, 80, 90, 120] {
-            scope.spawn(move || compile_all(sm, |ptx| assemble(ptxas, sm, ptx)));
+            scope.spawn(move || compile_all(sm, |ptx| assemble(ptxas, sm, ptx, &[])));
         }
     });
+}
+
+#[test]
+fn matrix_product_and_convolution_stay_in_registers_on_sm_90() {
+    let Some(ptxas) = &nvidia_tool("ptxas-12.9/ptxas") else {
+        return;
+    };
+    let is_product = |origin: &str| origin.starts_with("`multiply`") && origin.contains("tensor");
+    let products = Vec::from_iter(KERNELS.iter().filter(|it| is_product(&it.0)));
+    assert_eq!(products.len(), 4);
+    for (origin, program) in products {
+        let text = ptx::write(program, ptx::Target::new(90).unwrap()).text;
+        let strict = [
+            "--warn-on-spills",
+            "--warn-on-local-memory-usage",
+            "--warning-as-error",
+        ];
+        assert_eq!(assemble(ptxas, 90, &text, &strict), Ok(()), "{origin}");
+    }
 }

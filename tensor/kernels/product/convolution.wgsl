@@ -5,6 +5,7 @@
 const ADD_BIAS = 1u;
 const ADD_RESIDUAL = 2u;
 const RECTIFY = 4u;
+const SCALE = 8u;
 
 // Pairs are [height, width].
 struct Convolution {
@@ -27,7 +28,7 @@ struct Convolution {
 @group(0) @binding(0) var<uniform> job: Convolution;
 @group(0) @binding(1) var<storage, read> left_values: array<f32>;
 @group(0) @binding(2) var<storage, read> images: array<f32>;
-@group(0) @binding(5) var<storage, read_write> result: array<f32>;
+@group(0) @binding(6) var<storage, read_write> result: array<f32>;
 
 fn area(size: vec2u) -> u32 {
     return size[0] * size[1];

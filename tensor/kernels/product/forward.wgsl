@@ -1,7 +1,8 @@
 // A convolution: filters times the input's patches, one product for each group.
 
-@group(0) @binding(3) var<storage, read> bias: array<f32>;
-@group(0) @binding(4) var<storage, read> residual: array<f32>;
+@group(0) @binding(3) var<storage, read> scale: array<f32>;
+@group(0) @binding(4) var<storage, read> bias: array<f32>;
+@group(0) @binding(5) var<storage, read> residual: array<f32>;
 
 struct Product {
     rows: u32,
@@ -46,6 +47,9 @@ fn write_result(p: Product, split: u32, row: u32, pixel: u32, sum: f32) {
     let at = channel * area(job.output_size) + pixel;
     let finish = select(0u, job.finish, split == 0u);
     var value = sum;
+    if (job.finish & SCALE) != 0u {
+        value *= scale[channel];
+    }
     if (finish & ADD_BIAS) != 0u {
         value += bias[channel];
     }

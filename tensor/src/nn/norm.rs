@@ -3,6 +3,7 @@
 use super::{Init, Module, Store};
 use crate::axes::AxisSet;
 use crate::layout::Shape;
+use crate::ops::Then;
 use crate::{Error, Parameter, Result, Tensor};
 
 /// Standardises each channel of (batch, channels, ...) over all the other axes.
@@ -63,10 +64,9 @@ impl BatchNorm {
         let share = batch.flatten(0)?.mul(self.momentum * correction)?;
         running.set(&running.tensor().mul_add(1.0 - self.momentum, share)?)
     }
-}
 
-impl Module for BatchNorm {
-    fn forward(&self, input: &Tensor) -> Result<Tensor> {
+    /// The norm and what follows it, in the same pass where it can be.
+    pub(crate) fn forward_then(&self, input: &Tensor, then: Then<'_>) -> Result<Tensor> {
         const NAME: &str = "batch_norm";
         let weight = self.weight.tensor();
         weight.expect_alike(NAME, input)?;
@@ -77,7 +77,8 @@ impl Module for BatchNorm {
         let mut per_channel = Shape::from_elem(1, input.rank());
         per_channel[1] = weight.numel();
         if let Some([scale, shift]) = self.fixed_affine()? {
-            return input.mul_add(scale.reshape(&per_channel)?, shift.reshape(&per_channel)?);
+            return then
+                .apply(input.mul_add(scale.reshape(&per_channel)?, shift.reshape(&per_channel)?)?);
         }
 
         let others = AxisSet(input.axes(NAME, &..)?.0 & !0b10);
@@ -89,11 +90,15 @@ impl Module for BatchNorm {
             );
             return Err(Error::invalid(NAME, problem));
         }
-        let affine = [
-            &weight.reshape(&per_channel)?,
-            &self.bias.tensor().reshape(&per_channel)?,
-        ];
-        let batch = input.standardised(NAME, others, self.epsilon, Some(affine))?;
+        let bias = self.bias.tensor();
+        let batch = if input.suits_batch_norm(then) {
+            input.batch_norm([&weight, &bias], self.epsilon, then)?
+        } else {
+            let affine = [&weight.reshape(&per_channel)?, &bias.reshape(&per_channel)?];
+            let mut batch = input.standardised(NAME, others, self.epsilon, Some(affine))?;
+            batch.output = then.apply(batch.output)?;
+            batch
+        };
         self.blend(&self.running_mean, &batch.mean, 1.0)?;
         self.blend(
             &self.running_var,
@@ -103,6 +108,12 @@ impl Module for BatchNorm {
         self.num_batches_tracked
             .set(&self.num_batches_tracked.tensor().add(1)?)?;
         Ok(batch.output)
+    }
+}
+
+impl Module for BatchNorm {
+    fn forward(&self, input: &Tensor) -> Result<Tensor> {
+        self.forward_then(input, Then::Nothing)
     }
 }
 

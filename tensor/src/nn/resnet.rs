@@ -1,6 +1,7 @@
 //! Residual networks, as torchvision and timm lay them out.
 
 use super::{BatchNorm, Conv2d, Init, Linear, Module, Store};
+use crate::ops::{Finish, Then};
 use crate::{Conv2dOptions, Error, Pool2dOptions, Result, Tensor};
 
 /// ResNet-18, -34, -50, -101 or -152, which takes torchvision's and timm's weights by their names.
@@ -66,8 +67,12 @@ impl ResNet {
     /// The output of its last stage.
     pub fn features(&self, images: &Tensor) -> Result<Tensor> {
         let pool = Pool2dOptions::new(3).stride(2).padding(1);
-        self.blocks
-            .forward(&self.stem.rectified(images, None)?.max_pool2d(pool)?)
+        self.blocks.forward(
+            &self
+                .stem
+                .forward(images, Then::Relu(None))?
+                .max_pool2d(pool)?,
+        )
     }
 
     /// Freezes every batch norm, as is usual for fine-tuning on small batches.
@@ -130,12 +135,13 @@ impl Block {
 impl Module for Block {
     fn forward(&self, input: &Tensor) -> Result<Tensor> {
         let residual = match &self.shortcut {
-            Some(shortcut) => &shortcut.forward(input)?,
+            Some(shortcut) => &shortcut.forward(input, Then::Nothing)?,
             None => input,
         };
         let mut x = input.clone();
         for (number, unit) in (1..).zip(&self.units) {
-            x = unit.rectified(&x, (number == self.units.len()).then_some(residual))?;
+            let residual = (number == self.units.len()).then_some(residual);
+            x = unit.forward(&x, Then::Relu(residual))?;
         }
         Ok(x)
     }
@@ -170,29 +176,20 @@ impl Unit {
         Ok(Self { conv, norm })
     }
 
-    /// One weight and bias that do the work of both, unless the norm depends on the batch.
-    fn folded(&self) -> Result<Option<(Tensor, Tensor)>> {
-        let Some([scale, shift]) = self.norm.fixed_affine()? else {
-            return Ok(None);
+    /// A norm that neither learns nor depends on the batch is done by the convolution's kernel.
+    fn forward(&self, x: &Tensor, then: Then<'_>) -> Result<Tensor> {
+        let affine = self.norm.fixed_affine()?;
+        let Some([scale, shift]) = affine.filter(|[scale, _]| !scale.is_tracked()) else {
+            return self.norm.forward_then(&self.conv.forward(x)?, then);
         };
-        let scale = scale.reshape([scale.numel(), 1, 1, 1])?;
-        Ok(Some((self.conv.weight.tensor().mul(scale)?, shift)))
-    }
-
-    fn forward(&self, x: &Tensor) -> Result<Tensor> {
-        match self.folded()? {
-            Some((weight, bias)) => x.conv2d(&weight, Some(&bias), self.conv.options),
-            None => self.norm.forward(&self.conv.forward(x)?),
+        let mut finish = Finish {
+            scale: Some(&scale),
+            bias: Some(&shift),
+            ..Finish::default()
+        };
+        if let Then::Relu(residual) = then {
+            (finish.residual, finish.rectifies) = (residual, true);
         }
-    }
-
-    fn rectified(&self, x: &Tensor, residual: Option<&Tensor>) -> Result<Tensor> {
-        if let Some((weight, bias)) = self.folded()? {
-            return x.conv2d_relu(&weight, Some(&bias), residual, self.conv.options);
-        }
-        match residual {
-            Some(residual) => self.forward(x)?.add(residual)?.relu(),
-            None => self.forward(x)?.relu(),
-        }
+        x.convolved(&self.conv.weight.tensor(), finish, self.conv.options)
     }
 }

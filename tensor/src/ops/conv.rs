@@ -107,13 +107,11 @@ impl Tensor {
         bias: Option<&Self>,
         options: Conv2dOptions,
     ) -> Result<Self> {
-        let (residual, rectifies) = (None, false);
         self.convolved(
             weight,
             Finish {
                 bias,
-                residual,
-                rectifies,
+                ..Finish::default()
             },
             options,
         )
@@ -127,18 +125,21 @@ impl Tensor {
         residual: Option<&Self>,
         options: Conv2dOptions,
     ) -> Result<Self> {
-        self.convolved(
-            weight,
-            Finish {
-                bias,
-                residual,
-                rectifies: true,
-            },
-            options,
-        )
+        let finish = Finish {
+            scale: None,
+            bias,
+            residual,
+            rectifies: true,
+        };
+        self.convolved(weight, finish, options)
     }
 
-    fn convolved(&self, weight: &Self, finish: Finish<'_>, options: Conv2dOptions) -> Result<Self> {
+    pub(crate) fn convolved(
+        &self,
+        weight: &Self,
+        finish: Finish<'_>,
+        options: Conv2dOptions,
+    ) -> Result<Self> {
         if self.rank() == 3 {
             let residual = finish.residual.map(|it| it.unsqueeze(0)).transpose()?;
             let finish = Finish {
@@ -160,6 +161,10 @@ impl Tensor {
             self.is_tracked().then_some(filters),
         );
         let gate = finish.rectifies.then(|| output.clone());
+        let scale = finish
+            .scale
+            .map(|it| it.detach().reshape([it.numel(), 1, 1]))
+            .transpose()?;
         let inputs = [Some(self), Some(weight), finish.bias, finish.residual];
         Ok(
             output.with_gradient(inputs, move |grad, [_, _, of_bias, of_residual]| {
@@ -167,14 +172,15 @@ impl Tensor {
                     Some(output) => output.gated(NAME, grad, 0.0)?,
                     None => grad.contiguous()?,
                 };
+                let of_sums = scale.as_ref().map_or(Ok(grad.clone()), |it| grad.mul(it))?;
                 Ok([
                     filters
                         .as_ref()
-                        .map(|it| convolution.input_gradient(it, &grad))
+                        .map(|it| convolution.input_gradient(it, &of_sums))
                         .transpose()?,
                     input
                         .as_ref()
-                        .map(|it| convolution.weight_gradient(it, &grad))
+                        .map(|it| convolution.weight_gradient(it, &of_sums))
                         .transpose()?,
                     of_bias.then(|| grad.sum([0, 2, 3])).transpose()?,
                     of_residual.then_some(grad),

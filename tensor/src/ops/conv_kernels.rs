@@ -14,7 +14,7 @@ tripod::kernels! {
         "kernels/product/tiles.wgsl",
         "kernels/product/convolution.wgsl",
         "kernels/product/forward.wgsl",
-        "kernels/product/rectify.wgsl",
+        "kernels/rectify.wgsl",
     ];
     mod of_input = [
         "kernels/product/tiles.wgsl",
@@ -36,8 +36,10 @@ static OF_WEIGHT: LazyLock<Kernel> =
     LazyLock::new(|| of_weight::multiply::kernel().with_twin(Twin::WeightGradient));
 
 /// What follows the sums, in this order.
-#[derive(Clone, Copy)]
-pub(super) struct Finish<'a> {
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Finish<'a> {
+    /// An `f32` for each output channel, on the same device. It gets no gradient.
+    pub scale: Option<&'a Tensor>,
     pub bias: Option<&'a Tensor>,
     pub residual: Option<&'a Tensor>,
     pub rectifies: bool,
@@ -84,7 +86,9 @@ impl Convolution {
                 Ok(sum)
             };
         }
+        let scale = dense(finish.scale)?;
         let flags = [
+            (scale.is_some(), forward::SCALE),
             (bias.is_some(), forward::ADD_BIAS),
             (residual.is_some(), forward::ADD_RESIDUAL),
             (finish.rectifies, forward::RECTIFY),
@@ -102,13 +106,14 @@ impl Convolution {
         };
         products.run(device, &FORWARD, &self.output, |splits, result, grid| {
             // A binding that is not used must still be given something.
-            let [bias, residual] =
-                [&bias, &residual].map(|it| it.as_ref().unwrap_or(filters).buffer::<f32>());
+            let [scale, bias, residual] =
+                [&scale, &bias, &residual].map(|it| it.as_ref().unwrap_or(filters).buffer::<f32>());
             let (filters, input) = (filters.buffer::<f32>()?, input.buffer::<f32>()?);
             let call = forward::multiply(
                 self.job(splits, flags),
                 filters,
                 input,
+                scale?,
                 bias?,
                 residual?,
                 result,

@@ -1,6 +1,7 @@
 //! The operations, each beside its gradient.
 
 mod activations;
+mod batch_norm;
 mod conv;
 mod conv_kernels;
 mod elementwise;
@@ -21,7 +22,9 @@ mod sort;
 mod views;
 mod walk;
 
+pub(crate) use batch_norm::Then;
 pub use conv::Conv2dOptions;
+pub(crate) use conv_kernels::Finish;
 pub use pool::Pool2dOptions;
 pub use resample::Interpolation;
 pub use roi_align::RoiAlignOptions;

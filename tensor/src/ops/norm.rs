@@ -12,6 +12,16 @@ pub(crate) struct Standardised {
     pub(crate) variance: Tensor,
 }
 
+pub(super) fn expect_epsilon(name: &'static str, epsilon: f32) -> Result<()> {
+    match epsilon >= 0.0 {
+        true => Ok(()),
+        false => Err(Error::invalid(
+            name,
+            format!("epsilon is {epsilon}, not 0 or more"),
+        )),
+    }
+}
+
 impl Tensor {
     /// `(self - mean) / sqrt(variance + epsilon)` over these axes. It is the heart of
     /// [`crate::nn::BatchNorm`] and [`crate::nn::LayerNorm`], and of group and instance norm.
@@ -31,12 +41,7 @@ impl Tensor {
         affine: Option<[&Self; 2]>,
     ) -> Result<Standardised> {
         self.expect_dtype(name, DType::F32)?;
-        if epsilon.is_nan() || epsilon < 0.0 {
-            return Err(Error::invalid(
-                name,
-                format!("epsilon is {epsilon}, not 0 or more"),
-            ));
-        }
+        expect_epsilon(name, epsilon)?;
         let (x, count) = (self.detach().contiguous()?, self.count(axes));
         let mean = x.mean(Keep(axes))?;
         let centred = x.sub(&mean)?;

@@ -5,7 +5,7 @@ use tripod::{Execution, Kernel, ViewMut};
 use super::matmul::op::{TILE_COLUMNS, TILE_ROWS};
 use crate::{Device, Result, Tensor};
 
-tripod::kernels!(mod op = ["kernels/product/add_splits.wgsl", "kernels/product/rectify.wgsl"]);
+tripod::kernels!(mod op = ["kernels/product/add_splits.wgsl", "kernels/rectify.wgsl"]);
 
 /// Enough workgroups to fill a large GPU.
 const WANTED_GROUPS: usize = 512;

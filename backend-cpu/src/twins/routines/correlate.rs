@@ -48,10 +48,12 @@ pub(super) fn correlate<S: Vectors>(
     let (weights, result_reach) = (right.start(1), reach(|span| span.result));
     let target = reaching(result, result_reach);
     let residual = finish.residual.map(|words| reaching(words, result_reach));
-    // SAFETY: it has a first word.
-    let bias = finish
-        .bias
-        .map_or(0.0, |words| unsafe { reaching(words, 0).read() });
+    // SAFETY: `reaching` checks that there is a first word.
+    let first = |words| unsafe { reaching(words, 0).read() };
+    let (scale, bias) = (
+        finish.scale.map_or(1.0, first),
+        finish.bias.map_or(0.0, first),
+    );
 
     for spans in left.spans.chunks(SUMS) {
         let (mut starts, mut lanes) = ([source; SUMS], [0; SUMS]);
@@ -74,7 +76,7 @@ pub(super) fn correlate<S: Vectors>(
             }
             for at in 0..SUMS {
                 let Some(span) = spans.get(at) else { break };
-                let mut sum = sums[at] + bias;
+                let mut sum = sums[at].mul_add(scale, bias);
                 if let Some(residual) = residual {
                     sum += simd.load_lanes(residual.add(span.result as usize), lanes[at]);
                 }

@@ -14,7 +14,6 @@ pub(super) use rearrange::Finish;
 pub(super) use transform::{Tiles, Transform};
 
 use self::vectors::Vectors;
-use super::LINE_WORDS;
 use crate::InstructionSet;
 use crate::memory::Words;
 
@@ -52,7 +51,16 @@ pub(super) trait Routines: Send + Sync {
 
     /// Sets `result`, whose columns are adjacent, to `left * right`, or adds that to it. Each sum
     /// is taken in order, so it does not depend on how a product is cut into rows and columns.
-    fn multiply(&self, left: Scattered, right: Panels, result: Strided, columns: usize, add: bool);
+    /// Meanwhile it fetches `ahead` into the cache, for whatever comes next.
+    fn multiply(
+        &self,
+        left: Scattered,
+        right: Panels,
+        result: Strided,
+        columns: usize,
+        add: bool,
+        ahead: &[Words],
+    );
 
     /// Sets `result` to `left` times the first column of `right`.
     fn correlate(&self, left: Spans, right: Strided, result: Words, finish: Finish);
@@ -80,10 +88,18 @@ impl<S: Vectors> Routines for S {
         S::PANEL_VECTORS * S::LANES
     }
 
-    fn multiply(&self, left: Scattered, right: Panels, result: Strided, columns: usize, add: bool) {
+    fn multiply(
+        &self,
+        left: Scattered,
+        right: Panels,
+        result: Strided,
+        columns: usize,
+        add: bool,
+        ahead: &[Words],
+    ) {
         self.vectorize(
             #[inline(always)]
-            || multiply::multiply(*self, left, right, result, columns, add),
+            || multiply::multiply(*self, left, right, result, columns, add, ahead),
         );
     }
 
@@ -136,13 +152,6 @@ pub(super) fn select(set: InstructionSet) -> Box<dyn Routines> {
     }
     let _ = set;
     Box::new(crate::simd::baseline::token())
-}
-
-/// Starts to bring `words` into the cache.
-pub(super) fn prefetch(words: Words) {
-    for at in (0..words.len()).step_by(LINE_WORDS) {
-        vectors::prefetch(words.start().wrapping_add(at).cast());
-    }
 }
 
 /// The largest of some offsets. Like the other distances here it is too wide to overflow.

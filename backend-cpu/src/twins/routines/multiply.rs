@@ -7,6 +7,8 @@ use fearless_simd::prelude::*;
 
 use super::vectors::{Vectors, prefetch};
 use super::{Panels, Scattered, Strided};
+use crate::memory::Words;
+use crate::twins::LINE_WORDS;
 
 /// A product whose reach has been checked.
 struct Checked<'a> {
@@ -19,6 +21,7 @@ struct Checked<'a> {
     result_rows: &'a [u32],
     columns: usize,
     add: bool,
+    ahead: &'a [Words<'a>],
 }
 
 /// The rows of the tile that finishes what taller ones leave.
@@ -32,6 +35,7 @@ pub(super) fn multiply<S: Vectors>(
     result: Strided,
     columns: usize,
     add: bool,
+    ahead: &[Words],
 ) {
     let width = S::PANEL_VECTORS * S::LANES;
     assert!(right.width == width && result.column_stride == 1);
@@ -46,6 +50,7 @@ pub(super) fn multiply<S: Vectors>(
         result_rows: result.rows,
         columns,
         add,
+        ahead,
     };
     let vectors = columns.div_ceil(S::LANES);
     let whole = vectors / S::PANEL_VECTORS;
@@ -80,11 +85,18 @@ impl Checked<'_> {
         simd: S,
         panels: Range<usize>,
     ) {
+        let tiles = self.left_rows.len().div_ceil(ROWS) * panels.len();
+        let mut ahead = self.ahead.chunks(self.ahead.len() / tiles.max(1) + 1);
         let mut row = 0;
         while row < self.left_rows.len() && !panels.is_empty() {
             let rest = self.left_rows.len() - row;
             let is_short = rest <= SHORT || (rest > ROWS && rest <= 2 * SHORT);
             for panel in panels.clone() {
+                for run in ahead.next().unwrap_or_default() {
+                    for at in (0..run.len()).step_by(LINE_WORDS) {
+                        prefetch(run.start().wrapping_add(at).cast());
+                    }
+                }
                 // SAFETY: the caller vouches for the panel, and the row exists.
                 unsafe {
                     match is_short {

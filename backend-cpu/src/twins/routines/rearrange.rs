@@ -16,6 +16,8 @@ const ROWS_AHEAD: usize = 4;
 /// What happens to a result on its way out.
 #[derive(Clone, Copy, Default)]
 pub(in crate::twins) struct Finish<'a> {
+    /// A factor for each column.
+    pub scale: Option<Words<'a>>,
     /// One number to add for each column.
     pub bias: Option<Words<'a>>,
     /// A matrix to add, laid out like the result.
@@ -25,9 +27,14 @@ pub(in crate::twins) struct Finish<'a> {
 }
 
 impl Finish<'_> {
+    pub fn is_nothing(&self) -> bool {
+        self.scale.or(self.bias).or(self.residual).is_none() && !self.rectify
+    }
+
     /// The same for a part of the result that starts at this column, and at this offset.
     pub fn skip(self, column: usize, offset: usize) -> Self {
         Self {
+            scale: self.scale.map(|scale| scale.skip(column)),
             bias: self.bias.map(|bias| bias.skip(column)),
             residual: self.residual.map(|residual| residual.skip(offset)),
             ..self
@@ -129,17 +136,20 @@ pub(super) fn unpack<S: Vectors>(
     assert!(from.column_stride == 1 && from.rows.len() == to.rows.len());
     let source = from.start(columns.next_multiple_of(S::LANES));
     let target = to.start(columns);
-    let bias = finish.bias.map(|words| reaching(words, last(columns, 1)));
+    let [scale, bias] =
+        [finish.scale, finish.bias].map(|it| it.map(|it| reaching(it, last(columns, 1))));
     let residual = finish
         .residual
         .map(|words| Strided { words, ..to }.start(columns));
     for column in (0..columns).step_by(S::LANES) {
         let count = S::LANES.min(columns - column);
-        let shift = match bias {
-            // SAFETY: it was checked for `columns`.
-            Some(bias) => unsafe { simd.load_lanes(bias.add(column), S::first(count)) },
-            None => simd.splat(0.0),
-        };
+        let (mut factor, mut shift) = (simd.splat(1.0), simd.splat(0.0));
+        for (vector, numbers) in [(&mut factor, scale), (&mut shift, bias)] {
+            if let Some(numbers) = numbers {
+                // SAFETY: they were checked for `columns`.
+                *vector = unsafe { simd.load_lanes(numbers.add(column), S::first(count)) };
+            }
+        }
         let mut row = 0;
         while row < to.rows.len() {
             let (rows, lanes) = run::<S>(&to.rows[row..]);
@@ -150,7 +160,7 @@ pub(super) fn unpack<S: Vectors>(
                     // SAFETY: the source was checked for whole vectors of every row.
                     let sum =
                         unsafe { simd.load(source.add(from.rows[next] as usize).add(column)) };
-                    square[lane] = sum + shift;
+                    square[lane] = sum.mul_add(factor, shift);
                     next += 1;
                 }
             }

@@ -15,7 +15,7 @@ pub(super) use weight_gradient::weight_gradient;
 use super::Twins;
 use super::axes::{Axes, steps};
 use super::images::{Frame, Images};
-use super::routines::{Panels, Routines, Scattered, Strided, Tiles, Transform, prefetch};
+use super::routines::{Panels, Routines, Scattered, Strided, Tiles, Transform};
 use crate::memory::Words;
 
 const SIDE: usize = 4;
@@ -165,12 +165,6 @@ impl<'a> Products<'a> {
     fn multiply(&self, [rows, depths]: [&[u32]; 2], right: Words, add: bool, ahead: &[Words]) {
         let mut ahead = ahead.chunks(ahead.len().div_ceil(POINTS).max(1));
         for point in 0..POINTS {
-            ahead
-                .next()
-                .into_iter()
-                .flatten()
-                .copied()
-                .for_each(prefetch);
             let left = Scattered {
                 words: self.left.skip(point * LEFT_STRIDE),
                 rows,
@@ -178,7 +172,9 @@ impl<'a> Products<'a> {
             };
             let right = right_panels(self.routines, right.skip(point * RIGHT_STRIDE));
             let sums = Strided::adjacent(self.sums.skip(point * SUMS_STRIDE), &self.sum_rows);
-            self.routines.multiply(left, right, sums, self.columns, add);
+            let ahead = ahead.next().unwrap_or_default();
+            self.routines
+                .multiply(left, right, sums, self.columns, add, ahead);
         }
     }
 

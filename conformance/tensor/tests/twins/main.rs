@@ -1,0 +1,133 @@
+//! The CPU's twins beside the WGSL that they stand in for, at sizes that the suite cannot afford.
+
+mod bad_uniforms;
+
+use tripod::{InstructionSet, Options};
+use tripod_tensor::{Conv2dOptions, Device, Result, Rng, Tensor};
+
+/// Of the largest value. Winograd's transforms round about ten times worse than a plain sum.
+const TOLERANCE: f32 = 1e-5;
+
+fn open(options: Options) -> Device {
+    Device::new(&options.open("cpu").unwrap()).unwrap()
+}
+
+/// Holds an operation's result and gradients to the WGSL's on each instruction set, and to
+/// themselves, bit for bit, on any number of threads.
+fn agrees(what: &str, shapes: &[&[usize]], operation: impl Fn(&[Tensor]) -> Result<Tensor>) {
+    let run = |options: Options| -> Result<Vec<Vec<f32>>> {
+        let (device, mut rng) = (open(options), Rng::new(1));
+        let mut noise = |shape: &[usize]| Tensor::rand(&device, shape, &mut rng)?.sub(0.5);
+        let inputs = shapes.iter().map(|shape| noise(shape)?.requires_grad());
+        let inputs = inputs.collect::<Result<Vec<_>>>()?;
+        let output = operation(&inputs)?;
+        let gradients = output.backward_with(&noise(output.shape())?)?;
+        let gradients = inputs.iter().filter_map(|input| gradients.get(input));
+        [&output]
+            .into_iter()
+            .chain(gradients)
+            .map(Tensor::to_vec)
+            .collect()
+    };
+    let expected = run(Options::new().twins(false)).unwrap();
+    for set in InstructionSet::available() {
+        let with_threads = |count| run(Options::new().instruction_set(set).threads(count)).unwrap();
+        let found = with_threads(1);
+        for (at, (found, expected)) in found.iter().zip(&expected).enumerate() {
+            let allowed = TOLERANCE * expected.iter().fold(0.0, |most, it| it.abs().max(most));
+            let is_close = found
+                .iter()
+                .zip(expected)
+                .all(|(a, b)| (a - b).abs() <= allowed);
+            assert!(is_close, "{what} on {set}: tensor {at} is not the WGSL's");
+        }
+        assert!(
+            found == with_threads(5),
+            "{what} on {set} depends on the threads"
+        );
+    }
+}
+
+#[test]
+fn the_suite_passes_without_them() {
+    let mut cases = tripod_tensor_cases::cases();
+    cases.retain(|(name, _)| name.starts_with("matmul.") || name.starts_with("conv."));
+    assert!(!cases.is_empty());
+    for set in InstructionSet::available() {
+        let device = open(Options::new().instruction_set(set).twins(false));
+        for (name, case) in &cases {
+            case(&device).unwrap_or_else(|stop| panic!("{name} on {set}: {stop:?}"));
+        }
+    }
+}
+
+#[test]
+fn products_across_every_block() {
+    for (rows, depth, columns) in [(101, 300, 530), (4100, 5, 49), (9, 4200, 33), (1, 70, 81)] {
+        let what = format!("{rows} x {depth} x {columns}");
+        agrees(&what, &[&[rows, depth], &[depth, columns]], |it| {
+            it[0].matmul(&it[1])
+        });
+        agrees(&what, &[&[depth, rows], &[columns, depth]], |it| {
+            it[0].t()?.matmul(&it[1].t()?)
+        });
+    }
+    agrees("a batch", &[&[3, 1, 13, 20], &[2, 20, 70]], |it| {
+        it[0].matmul(&it[1])
+    });
+}
+
+fn convolves(input: [usize; 4], weight: [usize; 4], options: Conv2dOptions) {
+    let what = format!("{input:?} by {weight:?} with {options:?}");
+    agrees(&what, &[&input, &weight, &weight[..1]], |it| {
+        it[0].conv2d(&it[1], Some(&it[2]), options)
+    });
+    // ReLU's gradient jumps where rounding changes a sign, so only the values are compared.
+    agrees(&what, &[&input, &weight, &weight[..1]], |it| {
+        let [x, w, bias] = [0, 1, 2].map(|at| it[at].detach());
+        let residual = x.conv2d(&w, None, options)?.flip(3)?;
+        x.conv2d_relu(&w, Some(&bias), Some(&residual), options)?
+            .requires_grad()
+    });
+}
+
+#[test]
+fn direct_convolutions_across_every_block() {
+    let plain = Conv2dOptions::default();
+    convolves([2, 3, 90, 101], [20, 3, 5, 5], plain.stride(2).padding(2));
+    convolves([2, 37, 9, 10], [139, 37, 3, 3], plain.stride(2).padding(1));
+    convolves([3, 70, 11, 9], [45, 70, 1, 1], plain);
+    convolves([1, 20, 1, 1], [33, 20, 1, 1], plain);
+    // Too few channels to fill a vector.
+    convolves([1, 5, 70, 67], [1, 5, 4, 4], plain.padding(1));
+    convolves([2, 6, 12, 35], [12, 1, 3, 3], plain.groups(6).padding(1));
+}
+
+#[test]
+fn winograd_across_every_block() {
+    let padded = |padding: [usize; 2]| Conv2dOptions::default().padding(padding);
+    convolves([2, 70, 7, 11], [83, 70, 3, 3], padded([1, 1]));
+    // Enough tiles to share the filters, and to split their gradient.
+    convolves([3, 17, 39, 41], [66, 17, 3, 3], padded([2, 0]));
+    convolves([1, 67, 49, 45], [16, 67, 3, 3], padded([0, 2]));
+}
+
+#[test]
+fn random_convolutions() {
+    let mut rng = Rng::new(2);
+    for _ in 0..30 {
+        let mut pair = |most: usize| [0; 2].map(|_| 1 + rng.below(most));
+        let ([batch, groups], [inputs, outputs]) = (pair(3), pair(20));
+        let (kernel, dilation, stride, spare) = (pair(4), pair(3), pair(4), pair(12));
+        let [height, width] = [0, 1].map(|axis| (kernel[axis] - 1) * dilation[axis] + spare[axis]);
+        let options = Conv2dOptions::default()
+            .stride(stride)
+            .dilation(dilation)
+            .groups(groups);
+        convolves(
+            [batch, groups * inputs, height, width],
+            [groups * outputs, inputs, kernel[0], kernel[1]],
+            options.padding(pair(4).map(|it| it - 1)),
+        );
+    }
+}
