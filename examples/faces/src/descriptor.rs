@@ -78,7 +78,7 @@ impl Descriptor {
         })
     }
 
-    /// The encoding of each [`chip`](crate::chip).
+    /// The encoding of each [`chip`](crate::chip()).
     pub fn encode(&self, chips: &[RgbImage]) -> Result<Vec<Encoding>> {
         let mut encodings = Vec::new();
         for batch in chips.chunks(BATCH) {

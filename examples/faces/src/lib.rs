@@ -1,6 +1,6 @@
 //! What `face_recognition.face_encodings` does, from dlib's model files but without dlib.
 //!
-//! A photo passes through the [`Detector`], the [`Predictor`] of landmarks, [`chip`] and the
+//! A photo passes through the [`Detector`], the [`Predictor`] of landmarks, [`chip()`] and the
 //! [`Descriptor`]. The first and the last are networks, and run on the device.
 
 mod chip;

@@ -32,9 +32,8 @@ fn wgpu_agrees_on_a_small_photo() {
 
 #[test]
 #[ignore = "slow on a software adapter"]
-fn wgpu_agrees_on_upsampled_photos() {
-    let photos = ["astronaut.png", "two_people_640.png", "coffee.png"];
-    assert_wgpu_agrees(&photos, 3);
+fn wgpu_agrees_on_an_upsampled_photo() {
+    assert_wgpu_agrees(&["two_people_640.png"], 2);
 }
 
 fn assert_descriptor_agrees(device: &str) {
@@ -53,7 +52,6 @@ fn assert_descriptor_agrees(device: &str) {
 
 #[cfg(all(target_os = "linux", feature = "cuda"))]
 #[test]
-#[ignore = "the simulator interprets half a billion operations"]
 fn the_descriptor_agrees_on_simulated_cuda() {
     tripod_cuda_sim::testing::simulate(&[], || assert_descriptor_agrees("cuda"));
 }

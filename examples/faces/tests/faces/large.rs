@@ -4,13 +4,27 @@ use std::fs;
 
 use image::{RgbImage, imageops};
 use indicatif::ProgressBar;
+use tripod_examples::testing::has_device;
 use tripod_faces::Detector;
+use tripod_tensor::Device;
 
 use crate::models::patched;
 use crate::support::{Samples, assert_same_detections, cpu, detect, models};
 
 #[test]
 fn tiles_change_no_result() {
+    assert_tiles_agree_with_one_piece_on_cpu(&cpu());
+}
+
+#[test]
+#[ignore = "slow on a software adapter"]
+fn tiles_change_no_result_on_wgpu() {
+    if has_device("wgpu") {
+        assert_tiles_agree_with_one_piece_on_cpu(&Device::open("wgpu").unwrap());
+    }
+}
+
+fn assert_tiles_agree_with_one_piece_on_cpu(device: &Device) {
     let Some(samples) = Samples::find() else {
         return;
     };
@@ -19,13 +33,14 @@ fn tiles_change_no_result() {
     let model = fs::read(samples.models.join(Detector::FILE)).unwrap();
     let eager = patched(&model, b"\x98\x34\x7d\xbe", &1.5f32.to_le_bytes());
     fs::write(folder.path().join(Detector::FILE), eager).unwrap();
-    let mut detector = Detector::open(folder.path(), &cpu()).unwrap();
+    let detector = Detector::open(folder.path(), &cpu()).unwrap();
 
     let photo = imageops::crop_imm(&samples.photo("astronaut.png"), 0, 0, 451, 333).to_image();
     let whole = detect(&detector, &photo, 0);
     assert!(whole.len() > 30, "{}", whole.len());
 
-    // The first two levels are then too large to keep.
+    // The first two levels are too large to keep in this much.
+    let mut detector = Detector::open(folder.path(), device).unwrap();
     detector.limit_buffers(1 << 20);
     let bar = ProgressBar::hidden();
     let tiled = detector.detect(&photo, 0, &bar).unwrap();
@@ -52,6 +67,14 @@ fn tiny_and_thin_photos_have_no_face() {
             assert!(detect(&detector, &photo, upsamplings).is_empty());
         }
     }
+}
+
+#[test]
+fn the_checker_finds_no_bug_in_painting_the_pyramid() {
+    let Some(models) = models() else { return };
+    let detector = Detector::open(&models, &Device::open("cpu:check").unwrap()).unwrap();
+    let photo = RgbImage::from_pixel(35, 11, [90; 3].into());
+    assert!(detect(&detector, &photo, 0).is_empty());
 }
 
 #[test]
