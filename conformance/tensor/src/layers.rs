@@ -13,6 +13,8 @@ use crate::shapes::reshaped;
 cases!(
     softmax,
     batch_norm_in_training,
+    batch_norm_with_a_residual_and_relu,
+    batch_norm_of_large_and_offset_images,
     batch_norm_keeps_and_uses_running_statistics,
     layer_norm,
     embedding,
@@ -81,6 +83,38 @@ fn batch_norm_in_training(device: &Device) -> Check {
             |inputs| as_function(&layer, [&layer.weight, &layer.bias], inputs),
             |[x, weight, bias]| standardised(x, &axes) * per_channel(weight) + per_channel(bias),
         )?;
+    }
+    Ok(())
+}
+
+fn batch_norm_with_a_residual_and_relu(device: &Device) -> Check {
+    let layer = BatchNorm::new(&Store::new(device, 0), 2)?;
+    let per_channel = |it: &Array| reshaped(it, &[2, 1]);
+    // Rows long enough for the fused kernels, and too short. The input is its own residual.
+    for (pixels, adds) in [(67, true), (67, false), (5, true)] {
+        let fused = |x: &Tensor| layer.forward_relu(x, adds.then_some(x));
+        differentiable(
+            device,
+            [noise(&[3, 2, pixels], 1), noise(&[2], 2), noise(&[2], 3)],
+            |inputs| as_function(&fused, [&layer.weight, &layer.bias], inputs),
+            |[x, weight, bias]| {
+                let norm = standardised(x, &[0, 2]) * per_channel(weight) + per_channel(bias);
+                (norm + x * f64::from(u8::from(adds))).mapv(|it| it.max(0.0))
+            },
+        )?;
+    }
+    Ok(())
+}
+
+/// More pixels, and more images, than a workgroup takes. The first image is unlike the others, and
+/// squares of the values themselves would lose the variance.
+fn batch_norm_of_large_and_offset_images(device: &Device) -> Check {
+    for shape in [[2, 2, 4099], [67, 2, 33]] {
+        let mut x = noise(&shape, 1) * 8.0 + 300.0;
+        x.index_axis_mut(Axis(0), 0).mapv_inplace(|it| it + 20.0);
+        let layer = BatchNorm::new(&Store::new(device, 0), 2)?;
+        let reference = |[x]: &[Array; 1]| standardised(x, &[0, 2]);
+        differentiable(device, [x], |[x]| layer.forward(x), reference)?;
     }
     Ok(())
 }

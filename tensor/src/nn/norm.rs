@@ -46,6 +46,12 @@ impl BatchNorm {
         })
     }
 
+    /// The norm, plus a `residual`, and then [`Tensor::relu`]. While training on images that takes
+    /// less time and memory than three operations.
+    pub fn forward_relu(&self, input: &Tensor, residual: Option<&Tensor>) -> Result<Tensor> {
+        self.forward_then(input, Then::Relu(residual))
+    }
+
     /// The scale and the shift of each channel, unless they depend on the batch.
     pub(crate) fn fixed_affine(&self) -> Result<Option<[Tensor; 2]>> {
         if self.store.is_training() && !self.weight.is_frozen() {

@@ -3,13 +3,22 @@
 mod bad_uniforms;
 
 use tripod::{InstructionSet, Options};
+use tripod_tensor::nn::{Module, ResNet, Store};
 use tripod_tensor::{Conv2dOptions, Device, Result, Rng, Tensor};
 
-/// Of the largest value. Winograd's transforms round about ten times worse than a plain sum.
+/// Of the largest value. The worst seen, under Winograd's transforms, is about 2e-6.
 const TOLERANCE: f32 = 1e-5;
 
 fn open(options: Options) -> Device {
     Device::new(&options.open("cpu").unwrap()).unwrap()
+}
+
+fn is_close(found: &[f32], expected: &[f32]) -> bool {
+    let allowed = TOLERANCE * expected.iter().fold(0.0, |most, it| it.abs().max(most));
+    found
+        .iter()
+        .zip(expected)
+        .all(|(a, b)| (a - b).abs() <= allowed)
 }
 
 /// Holds an operation's result and gradients to the WGSL's on each instruction set, and to
@@ -34,12 +43,10 @@ fn agrees(what: &str, shapes: &[&[usize]], operation: impl Fn(&[Tensor]) -> Resu
         let with_threads = |count| run(Options::new().instruction_set(set).threads(count)).unwrap();
         let found = with_threads(1);
         for (at, (found, expected)) in found.iter().zip(&expected).enumerate() {
-            let allowed = TOLERANCE * expected.iter().fold(0.0, |most, it| it.abs().max(most));
-            let is_close = found
-                .iter()
-                .zip(expected)
-                .all(|(a, b)| (a - b).abs() <= allowed);
-            assert!(is_close, "{what} on {set}: tensor {at} is not the WGSL's");
+            assert!(
+                is_close(found, expected),
+                "{what} on {set}: tensor {at} is not the WGSL's"
+            );
         }
         assert!(
             found == with_threads(5),
@@ -128,6 +135,35 @@ fn random_convolutions() {
             [batch, groups * inputs, height, width],
             [groups * outputs, inputs, kernel[0], kernel[1]],
             options.padding(pair(4).map(|it| it - 1)),
+        );
+    }
+}
+
+/// A frozen norm becomes a scale and a bias in the convolution's kernel. One that learns does not.
+#[test]
+fn a_frozen_norm_gives_the_same_answers_inside_the_convolution() {
+    let run = |twins: bool, is_frozen: bool| -> Result<[Vec<f32>; 2]> {
+        let (device, mut rng) = (open(Options::new().twins(twins)), Rng::new(4));
+        let store = Store::new(&device, 0);
+        let network = ResNet::backbone(&store, 18, 2)?;
+        for (_, parameter) in store.state().iter().filter(|it| it.1.tensor().rank() == 1) {
+            parameter
+                .set(&Tensor::rand(&device, parameter.tensor().shape(), &mut rng)?.add(0.5)?)?;
+        }
+        store.set_training(false);
+        if is_frozen {
+            network.freeze_norms();
+        }
+        let image = Tensor::randn(&device, [1, 3, 45, 61], &mut rng)?.requires_grad()?;
+        let features = network.forward(&image)?;
+        let gradients = features.sum(..)?.backward()?;
+        Ok([features.to_vec()?, gradients.of(&image)?.to_vec()?])
+    };
+    for twins in [true, false] {
+        let [inside, apart] = [true, false].map(|is_frozen| run(twins, is_frozen).unwrap());
+        assert!(
+            inside.iter().zip(&apart).all(|(a, b)| is_close(a, b)),
+            "with twins: {twins}"
         );
     }
 }
