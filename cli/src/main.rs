@@ -9,7 +9,6 @@ mod console;
 mod devices;
 mod doctor;
 mod emit;
-mod npy;
 mod random;
 mod run;
 mod shader;

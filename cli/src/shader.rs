@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result, bail};
 use tripod::{Kernel, Wgsl};
 use tripod_compiler::{Compiled, Module, Source};
-
-use crate::npy::Number;
+use tripod_npy::Number;
 
 #[derive(clap::Args)]
 pub struct Shader {

@@ -6,12 +6,12 @@ use std::io::Write;
 use anyhow::{Context as _, Result, ensure};
 use tripod::Scalar;
 use tripod_compiler::layout::Layout;
+use tripod_npy::{self as npy, Array, Dtype};
 
 use super::file::DataFile;
 use super::packing::{Packing, room};
 use super::typed::Typed;
 use crate::console;
-use crate::npy::{self, Array, Dtype};
 
 /// Where a binding's contents come from.
 #[derive(Clone)]

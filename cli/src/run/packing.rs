@@ -5,8 +5,7 @@ use std::ops::Range;
 use anyhow::{Context as _, Result, bail, ensure};
 use tripod::Scalar;
 use tripod_compiler::layout::Layout;
-
-use crate::npy::{Dtype, Field, Number};
+use tripod_npy::{Dtype, Field, Number};
 
 /// A binding's type, with a length for the run-time array that it may end in.
 #[derive(Clone, Copy)]

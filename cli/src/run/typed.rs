@@ -3,9 +3,9 @@
 use anyhow::{Context as _, Result, bail, ensure};
 use tripod_compiler::diagnostic::choices;
 use tripod_compiler::layout::Layout;
+use tripod_npy::Number;
 
 use super::packing::Packing;
-use crate::npy::Number;
 
 /// Numbers in order, or the numbers of each member of a struct.
 #[derive(Clone, Default)]

@@ -4,16 +4,26 @@ use std::str::FromStr;
 
 use anyhow::{Context as _, Error, Result, bail};
 use half::f16;
-use tripod::Scalar;
+use tripod_core::Scalar;
 
 /// Holds any of NumPy's integers and floats exactly.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Number {
+    /// An integer or a bool.
     Integer(i128),
+    /// A float of any width.
     Float(f64),
 }
 
 impl Number {
+    /// The nearest `f64`.
+    pub fn to_f64(self) -> f64 {
+        match self {
+            Self::Integer(value) => value as f64,
+            Self::Float(value) => value,
+        }
+    }
+
     /// Its bits as `scalar`. A float may be rounded; nothing else may change.
     pub fn to_bits(self, scalar: Scalar) -> Result<u32> {
         match (self, scalar) {

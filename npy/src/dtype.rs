@@ -3,26 +3,35 @@
 use std::fmt;
 
 use anyhow::{Context as _, Result, bail};
-use tripod::Scalar;
+use tripod_core::Scalar;
 
 use super::literal::Literal;
 use super::{Number, product};
 
+/// The type of an array's items.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Dtype {
-    /// `kind` is NumPy's letter: `b`, `i`, `u`, `f`, or `V` for the padding in a record.
+    /// One number.
     Plain {
+        /// NumPy's letter: `b`, `i`, `u`, `f`, or `V` for the padding in a record.
         kind: char,
+        /// Its width.
         bytes: usize,
+        /// Its byte order.
         big_endian: bool,
     },
+    /// Fields, one after another.
     Record(Vec<Field>),
 }
 
+/// A part of a record.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Field {
+    /// Empty for padding.
     pub name: String,
+    /// The type of its items.
     pub dtype: Dtype,
+    /// Empty for a single item.
     pub shape: Vec<usize>,
 }
 
@@ -70,7 +79,7 @@ impl Dtype {
     }
 
     /// From a header's `descr`.
-    pub fn parse(descr: &Literal) -> Result<Self> {
+    pub(crate) fn parse(descr: &Literal) -> Result<Self> {
         Self::parse_field(descr, false)
     }
 
@@ -107,7 +116,7 @@ impl Dtype {
     }
 
     /// For a header's `descr`.
-    pub fn descr(&self) -> Literal {
+    pub(crate) fn descr(&self) -> Literal {
         let field = |field: &Field| {
             let mut parts = vec![Literal::Text(field.name.clone()), field.dtype.descr()];
             parts.extend((!field.shape.is_empty()).then(|| Literal::from_shape(&field.shape)));

@@ -1,4 +1,4 @@
-//! NumPy's `.npy` files.
+//! NumPy's `.npy` files. **Internal**: its API changes in any release.
 //!
 //! The crates for them parse the header with pest, which needs a C compiler to build, and they trust
 //! its sizes. Here nothing is allocated on the header's word.
@@ -15,6 +15,7 @@ pub use dtype::{Dtype, Field};
 use literal::Literal;
 pub use number::Number;
 
+/// What every file starts with.
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
 const DAMAGED: &str = "its header is damaged";
@@ -23,14 +24,18 @@ const DAMAGED: &str = "its header is damaged";
 const MOST_AXES: usize = 64;
 
 /// A file's array. It has all the data that its shape calls for.
+#[derive(Clone)]
 pub struct Array<'a> {
+    /// The type of its items.
     pub dtype: Dtype,
+    /// The length of each axis.
     pub shape: Vec<usize>,
     fortran_order: bool,
     data: &'a [u8],
 }
 
 impl<'a> Array<'a> {
+    /// From the whole of a file.
     pub fn parse(file: &'a [u8]) -> Result<Self> {
         let (header, data) = split(file)?;
         let fields = || {
@@ -78,16 +83,11 @@ impl<'a> Array<'a> {
     }
 
     /// Its numbers in row-major order.
-    pub fn iter(&self) -> impl Iterator<Item = Number> {
-        let (bytes, numbers) = (self.dtype.bytes(), self.dtype.numbers());
-        let items = if numbers == 0 {
-            0
-        } else {
-            product(&self.shape)
-        };
-        (0..items).flat_map(move |index| {
-            let item = &self.data[self.position(index) * bytes..];
-            (0..numbers).filter_map(|at| self.dtype.number(item, at))
+    pub fn iter(&self) -> impl Iterator<Item = Number> + use<'a> {
+        let (array, bytes, each) = (self.clone(), self.dtype.bytes(), self.dtype.numbers());
+        (0..self.numbers()).filter_map(move |index| {
+            let item = &array.data[array.position(index / each) * bytes..];
+            array.dtype.number(item, index % each)
         })
     }
 
