@@ -10,6 +10,7 @@ mod compare;
 mod conv;
 mod elementwise;
 mod indexing;
+mod knn;
 mod layers;
 mod matmul;
 mod pitfalls;
@@ -31,6 +32,7 @@ pub fn cases() -> Vec<Case> {
     let files: &[(&str, check::Cases)] = &[
         ("conv", conv::CASES),
         ("elementwise", elementwise::CASES),
+        ("knn", knn::CASES),
         ("matmul", matmul::CASES),
         ("pool", pool::CASES),
         ("regions", regions::CASES),

@@ -7,6 +7,7 @@ mod conv_kernels;
 mod elementwise;
 mod index;
 mod join;
+mod knn;
 mod logic;
 mod matmul;
 mod nms;

@@ -1,0 +1,285 @@
+//! Exact nearest neighbours, in memory that does not grow with the number of pairs.
+//!
+//! |x|² + |y|² - 2 x·y comes fast from a matrix product, but cancels. So it only makes each query
+//! a shortlist, by a bound that the true distance cannot be below. The shortlist is then measured
+//! from differences. If that leaves the k-th nearest closer than every other point's bound, the
+//! query is settled; the rest are searched again by differences alone.
+
+use std::ops::Range;
+
+use tripod::{Buffer, Defect, View};
+
+use crate::{DType, Error, Result, Tensor};
+
+tripod::kernels! {
+    mod kernels = ["kernels/knn_lists.wgsl", "kernels/knn.wgsl"];
+    mod of_distances = ["kernels/knn_lists.wgsl", "kernels/knn_merge.wgsl"] {
+        override PRODUCTS = false;
+        override MIRRORED = false;
+    };
+    mod of_products = ["kernels/knn_lists.wgsl", "kernels/knn_merge.wgsl"] {
+        override PRODUCTS = true;
+        override MIRRORED = false;
+    };
+    mod of_mirrored = ["kernels/knn_lists.wgsl", "kernels/knn_merge.wgsl"] {
+        override PRODUCTS = true;
+        override MIRRORED = true;
+    };
+}
+
+const GANG: usize = kernels::GANG as usize;
+/// The most points along a side of a tile. Not a power of two, at which a column would be in one
+/// set of the cache.
+const SIDE: usize = 960;
+/// A shortlist's slots beyond k. With more, fewer queries are searched twice.
+const SPARE: usize = 12;
+/// Up to this many dimensions, a product saves nothing.
+const FEW_DIMENSIONS: usize = 8;
+
+impl Tensor {
+    /// For each row of `self`, the `k` nearest rows of `points`: their squared Euclidean distances
+    /// and their `u32` indexes, both of shape `[rows, k]` and without a gradient.
+    ///
+    /// The nearest comes first, the lower index first among equals, and NaN last. The search is
+    /// exact, and a distance is as accurate as a sum of squared differences, however far the data
+    /// is from the origin. It waits for the device.
+    pub fn knn(&self, points: &Self, k: usize) -> Result<(Self, Self)> {
+        Search::run("knn", self, Some(points), k)
+    }
+
+    /// As [`Self::knn`], for each row's nearest other rows. Its duplicates are among them, but not
+    /// the row itself. Each pair's product is computed only once.
+    pub fn knn_graph(&self, k: usize) -> Result<(Self, Self)> {
+        Search::run("knn_graph", self, None, k)
+    }
+}
+
+struct Search {
+    queries: Tensor,
+    points: Tensor,
+    k: usize,
+    skips_self: bool,
+    distances: Buffer<u32>,
+    indexes: Buffer<u32>,
+    /// Whether each query's shortlist may have missed a neighbour.
+    unsettled: Buffer<u32>,
+}
+
+/// Rows about the points' mean, and the part of a lower bound that is theirs alone.
+struct Block {
+    first: u32,
+    centred: Tensor,
+    norms: Tensor,
+}
+
+impl Search {
+    fn run(
+        name: &'static str,
+        queries: &Tensor,
+        points: Option<&Tensor>,
+        k: usize,
+    ) -> Result<(Tensor, Tensor)> {
+        let (skips_self, others) = (points.is_none(), points.unwrap_or(queries));
+        queries.expect_dtype(name, DType::F32)?;
+        queries.expect_alike(name, others)?;
+        let ([count, dimensions], [held, theirs]) =
+            (queries.expect_rank(name)?, others.expect_rank(name)?);
+        if dimensions != theirs {
+            let rule = "their rows must be equally long";
+            return Err(Error::shapes(name, queries.shape(), others.shape(), rule));
+        }
+        let most = held.saturating_sub(skips_self.into());
+        if k > most {
+            let other = if skips_self { "other " } else { "" };
+            let problem = format!("k is {k}, more than the {most} {other}points");
+            return Err(Error::invalid(name, problem));
+        }
+
+        let (device, shape) = (queries.device(), [count, k]);
+        // Points without coordinates are all at one place.
+        let dense = |rows: &Tensor| match dimensions {
+            0 => Tensor::zeros(device, [rows.size(0)?, 1]),
+            _ => rows.detach().contiguous(),
+        };
+        let queries = dense(queries)?;
+        let mut search = Self {
+            points: points.map_or_else(|| Ok(queries.clone()), dense)?,
+            queries,
+            k,
+            skips_self,
+            distances: device.alloc(shape)?,
+            indexes: device.alloc(shape)?,
+            unsettled: device.alloc([count])?,
+        };
+        if count > 0 && k > 0 {
+            let mut rows = Vec::from_iter(0..count as u32);
+            if dimensions > FEW_DIMENSIONS && k + SPARE < most {
+                search.by_products()?;
+                let unsettled = device.stream().download(&search.unsettled)?;
+                rows.retain(|&row| unsettled[row as usize] != 0);
+            }
+            search.by_differences(&rows)?;
+        }
+        Ok((
+            Tensor::from_buffer::<f32>(device, search.distances.cast()?, shape)?,
+            Tensor::from_buffer(device, search.indexes, shape)?,
+        ))
+    }
+
+    fn by_products(&mut self) -> Result<()> {
+        let slots = self.k + usize::from(self.skips_self) + SPARE;
+        let (mut side, mean) = (self.side(slots), self.points.mean(0)?);
+        if self.skips_self {
+            // Only tiles off the diagonal serve two blocks.
+            side = side.min(self.points.size(0)?.div_ceil(4).next_multiple_of(GANG));
+        }
+        let blocks = |rows: &Tensor| {
+            let spans = spans(rows.shape()[0], side);
+            spans
+                .map(|span| Block::new(rows, span, &mean))
+                .collect::<Result<Vec<_>>>()
+        };
+        let points = blocks(&self.points)?;
+        let others = (!self.skips_self)
+            .then(|| blocks(&self.queries))
+            .transpose()?;
+        let queries = others.as_ref().unwrap_or(&points);
+        let lists = queries
+            .iter()
+            .map(|it| self.empty_lists(it.norms.numel(), slots));
+        let mut lists = lists.collect::<Result<Vec<_>>>()?;
+
+        // Data is often in some order, and meeting near points first keeps far ones off the lists.
+        let mut pairs = Vec::new();
+        for a in 0..queries.len() {
+            pairs.extend((if self.skips_self { a } else { 0 }..points.len()).map(|b| (a, b)));
+        }
+        pairs.sort_by_key(|&(a, b)| a.abs_diff(b));
+        let device = self.points.device();
+        for (a, b) in pairs {
+            let (near, far) = (&queries[a], &points[b]);
+            let products = far.centred.matmul(&near.centred.t()?)?.contiguous()?;
+            let (tile, slots) = (products.buffer::<f32>()?, slots as u32);
+            let (ours, theirs) = (near.norms.buffer::<f32>()?, far.norms.buffer::<f32>()?);
+            let [m, n] = [ours, theirs].map(|norms| norms.len() as u32);
+            let shape = of_products::Tile::new(m, n, far.first, slots);
+            device.launch(of_products::merge(shape, tile, ours, theirs, &mut lists[a]).over(m))?;
+            if self.skips_self && a != b {
+                let shape = of_mirrored::Tile::new(n, m, near.first, slots);
+                device
+                    .launch(of_mirrored::merge(shape, tile, theirs, ours, &mut lists[b]).over(n))?;
+            }
+        }
+        for (block, lists) in queries.iter().zip(&lists) {
+            let rows = Vec::from_iter((block.first..).take(block.norms.numel()));
+            let rows = self.points.device().stream().upload(&rows)?;
+            self.finish(rows.view(), lists, slots)?;
+        }
+        Ok(())
+    }
+
+    fn by_differences(&mut self, rows: &[u32]) -> Result<()> {
+        let slots = self.k + usize::from(self.skips_self);
+        let (side, device) = (self.side(slots), self.points.device().clone());
+        for rows in rows.chunks(side) {
+            let mut spans = Vec::from_iter(spans(self.points.size(0)?, side));
+            spans.sort_by_key(|span| span.start.abs_diff(rows[0] as usize));
+            let (count, rows) = (rows.len(), Tensor::from_slice(&device, rows, [rows.len()])?);
+            let columns = self.queries.index_select(0, &rows)?.t()?.contiguous()?;
+            let (columns, points) = (columns.buffer::<f32>()?, self.points.buffer::<f32>()?);
+            let mut lists = self.empty_lists(count, slots)?;
+            for span in spans {
+                let (first, length) = (span.start as u32, span.len() as u32);
+                let mut tile = device.alloc::<f32>([span.len(), count])?;
+                let output = tile.view_mut().overwritten();
+                let call =
+                    kernels::differences(self.job(slots), [first, length], columns, points, output);
+                device
+                    .launch(call.over([count as u32, length.div_ceil(kernels::CANDIDATES_EACH)]))?;
+                let shape = of_distances::Tile::new(count as u32, length, first, slots as u32);
+                // It reads no norms.
+                let call = of_distances::merge(shape, &tile, &tile, &tile, &mut lists);
+                device.launch(call.over(count))?;
+            }
+            self.finish(rows.buffer()?, &lists, slots)?;
+        }
+        Ok(())
+    }
+
+    /// Measures the shortlists of these queries, and writes their results.
+    fn finish(&mut self, rows: View<'_, u32>, lists: &Buffer<u32>, slots: usize) -> Result<()> {
+        let (device, job, count) = (self.points.device(), self.job(slots), rows.len());
+        let (queries, points) = (self.queries.buffer::<f32>()?, self.points.buffer::<f32>()?);
+        let mut measured = device.alloc::<[u32; 2]>([count, slots])?;
+        let output = measured.view_mut().overwritten();
+        let call = kernels::measure(job, rows, queries, points, lists, output);
+        device.launch(call.groups([slots.div_ceil(kernels::LANES as usize), count]))?;
+        let (distances, indexes) = (&mut self.distances, &mut self.indexes);
+        let call = kernels::rank(
+            job,
+            rows,
+            lists,
+            &mut measured,
+            distances,
+            indexes,
+            &mut self.unsettled,
+        );
+        device.launch(call.over([slots, count]))
+    }
+
+    fn job(&self, slots: usize) -> kernels::Search {
+        let dimensions = self.points.shape()[1] as u32;
+        kernels::Search::new(
+            dimensions,
+            slots as u32,
+            self.k as u32,
+            self.skips_self.into(),
+        )
+    }
+
+    /// The side of a tile, such that it and its queries' lists can be bound.
+    fn side(&self, slots: usize) -> usize {
+        let info = self.points.device().raw().info();
+        let words = (info.limits.storage_binding_bytes / 4).min(1 << 30) as usize;
+        let mut side = SIDE.min(words.isqrt()).min(words / (2 * slots));
+        if info.defects.contains(&Defect::LongLoopsEndEarly) {
+            // Each candidate may pass every slot.
+            side = side.min(usize::from(u16::MAX) / (slots + 4));
+        }
+        (side / GANG * GANG).max(GANG)
+    }
+
+    fn empty_lists(&self, queries: usize, slots: usize) -> Result<Buffer<u32>> {
+        let device = self.points.device();
+        let mut lists = device.alloc([queries.next_multiple_of(GANG), slots, 2])?;
+        device.stream().fill(&mut lists, kernels::FREE)?;
+        Ok(lists)
+    }
+}
+
+impl Block {
+    fn new(rows: &Tensor, span: Range<usize>, mean: &Tensor) -> Result<Self> {
+        let first = span.start as u32;
+        let centred = rows.slice(0, span)?.sub(mean)?;
+        // The most that centring, the product, the norms and the measuring can be off together, as
+        // a share of |x|² + |y|². The product alone may take one rounding for each dimension.
+        let roundings = 1.25 * centred.size(1)? as f32 + 256.0;
+        let share = roundings * f32::EPSILON / 2.0;
+        // Each of those roundings may also flush a subnormal.
+        let flushed = roundings * 4.0 * f32::MIN_POSITIVE;
+        let norms = centred
+            .sum_of_products(&centred, &1)?
+            .mul_add(1.0 - share, -flushed)?;
+        Ok(Self {
+            first,
+            centred,
+            norms,
+        })
+    }
+}
+
+fn spans(count: usize, side: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..count)
+        .step_by(side)
+        .map(move |start| start..count.min(start + side))
+}
