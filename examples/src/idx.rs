@@ -45,7 +45,8 @@ impl Idx {
         })
     }
 
-    fn read(file: impl Read) -> Result<Self> {
+    /// The same from any source.
+    pub fn read(file: impl Read) -> Result<Self> {
         let mut file = BufReader::new(file);
         match file.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
             true => Self::parse(MultiGzDecoder::new(file)),

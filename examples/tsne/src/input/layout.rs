@@ -1,0 +1,244 @@
+//! Finds where a table's data starts, and what each of its columns is for.
+
+use std::collections::HashSet;
+
+use anyhow::{Context as _, Result, ensure};
+
+use super::dialect::{Row, SAMPLE_ROWS, Sheet};
+use super::number::{Decimal, is, is_missing};
+
+const LABEL_NAMES: &[&str] = &["label", "labels", "class", "target", "category", "cluster"];
+/// R and pandas write the row numbers under an empty name.
+const INDEX_NAMES: &[&str] = &["", "id", "index", "unnamed: 0"];
+
+/// Whether a table has a row of names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Header {
+    /// The first whole row has the columns' names, even if they are numbers
+    Yes,
+    /// The first whole row is a point
+    No,
+}
+
+/// What a table does not make clear itself.
+#[derive(clap::Args, Clone, Debug, Default)]
+#[command(about = None, long_about = None, next_help_heading = "CSV and TSV")]
+pub struct TableOptions {
+    /// The column of labels, by name or by number from 1 [default: one named `label`, `class`,
+    /// `target`, `category` or `cluster`, or else one of text]
+    #[arg(long, value_name = "COLUMN")]
+    pub label_column: Option<String>,
+    /// A column to leave out; may be given again
+    #[arg(long, value_name = "COLUMN")]
+    pub ignore_column: Vec<String>,
+    /// The decimal mark, if no value shows it
+    #[arg(long)]
+    pub decimal: Option<Decimal>,
+    /// Whether there is a header, if its names could be values
+    #[arg(long)]
+    pub header: Option<Header>,
+}
+
+pub(super) fn names_labels(name: &str) -> bool {
+    LABEL_NAMES.iter().any(is(name))
+}
+
+pub(super) struct Layout {
+    /// The rows above the data.
+    pub skipped: usize,
+    /// The header, or nothing.
+    pub names: Vec<String>,
+    pub width: usize,
+    pub coordinates: Vec<usize>,
+    pub label: Option<usize>,
+}
+
+impl Layout {
+    /// Adds to `notes` whatever it leaves out.
+    pub fn of(sheet: &Sheet, options: &TableOptions, notes: &mut Vec<String>) -> Result<Self> {
+        let sample = Vec::from_iter(sheet.rows().take(SAMPLE_ROWS));
+        // The later half is below any titles.
+        let body = &sample[sample.len() / 2..];
+        let mut widths = Vec::from_iter(body.iter().map(Row::width));
+        widths.sort_unstable();
+        let width = *widths.get(widths.len() / 2).context("it has no rows")?;
+        let is_numeric = |&column: &usize| {
+            let cells = body.iter().map(|row| row.cell(column));
+            let (numbers, text): (Vec<_>, Vec<_>) =
+                (cells.filter(|it| !is_missing(it))).partition(|it| Decimal::either_parses(it));
+            numbers.len() >= text.len()
+        };
+        let numeric = Vec::from_iter((0..width).filter(is_numeric));
+        ensure!(
+            !numeric.is_empty(),
+            "no column holds numbers; give a row of numbers for each point"
+        );
+
+        let (skipped, names) = find_start(sheet, &sample, width, &numeric, options.header, notes)?;
+        let mut layout = Self {
+            skipped,
+            width: width.max(names.len()),
+            names,
+            coordinates: Vec::new(),
+            label: None,
+        };
+        let first = sample.get(skipped).context("it has no rows of numbers")?;
+        // R leaves the column of row names out of the header.
+        if layout.names.len() + 1 == width && width > 1 && first.width() == width {
+            let row = sheet.number_of(first);
+            ensure!(
+                !numeric.contains(&0) || first.cell(0) == "1",
+                "row {row} has {width} values, but the header has {} names",
+                width - 1
+            );
+            layout.names.insert(0, String::new());
+        }
+        layout.choose_columns(&sample[skipped..], options, notes)?;
+        Ok(layout)
+    }
+
+    fn choose_columns(
+        &mut self,
+        rows: &[Row],
+        options: &TableOptions,
+        notes: &mut Vec<String>,
+    ) -> Result<()> {
+        let ignored = options.ignore_column.iter().map(|it| self.find(it));
+        let ignored = ignored.collect::<Result<Vec<_>>>()?;
+        let is_blank = |column| rows.iter().all(|row| row.cell(column).is_empty());
+        let is_used = |&column: &usize| {
+            !ignored.contains(&column) && !(self.name(column).is_empty() && is_blank(column))
+        };
+        let mut columns = Vec::from_iter((0..self.width).filter(is_used));
+
+        let chosen = options.label_column.as_ref().map(|it| self.find(it));
+        let is_named = |&column: &usize| names_labels(self.name(column));
+        let mut label = (chosen.transpose()?).or_else(|| columns.iter().copied().find(is_named));
+        if let Some(&first) = columns.first()
+            && !self.names.is_empty()
+            && Some(first) != label
+            && INDEX_NAMES.iter().any(is(self.name(first)))
+        {
+            notes.push(format!("left out {}, an index", self.describe(first)));
+            columns.remove(0);
+        }
+        // Amounts with units, dates and the like are neither coordinates nor labels.
+        let is_text = |&column: &usize| {
+            let cells = || {
+                rows.iter()
+                    .map(|row| row.cell(column))
+                    .filter(|it| !is_missing(it))
+            };
+            let words = cells()
+                .filter(|it| it.starts_with(char::is_alphabetic))
+                .count();
+            2 * words > cells().count()
+        };
+        let text = Vec::from_iter(columns.iter().copied().filter(is_text));
+        // Classes are filled in and few, unlike remarks and names.
+        let unlikeliness = |&column: &usize| {
+            let values = HashSet::<_>::from_iter(rows.iter().map(|row| row.cell(column)));
+            (values.len() < 2, values.contains(""), values.len())
+        };
+        label = label.or_else(|| text.iter().copied().min_by_key(unlikeliness));
+        for &other in text.iter().filter(|&&it| Some(it) != label) {
+            notes.push(format!(
+                "left out {}, which holds text",
+                self.describe(other)
+            ));
+        }
+        if let Some(label) = label {
+            notes.push(format!("the labels are {}", self.describe(label)));
+        }
+        columns.retain(|column| Some(*column) != label && !text.contains(column));
+        ensure!(!columns.is_empty(), "no column is left for coordinates");
+        (self.coordinates, self.label) = (columns, label);
+        Ok(())
+    }
+
+    fn name(&self, column: usize) -> &str {
+        self.names.get(column).map_or("", String::as_str)
+    }
+
+    /// For a message.
+    pub fn describe(&self, column: usize) -> String {
+        match self.name(column) {
+            "" => format!("column {}", column + 1),
+            name => format!("column {} ({})", column + 1, quoted(name)),
+        }
+    }
+
+    /// The column with this name, or else with this number.
+    fn find(&self, wanted: &str) -> Result<usize> {
+        let named =
+            |same: fn(&str, &str) -> bool| self.names.iter().position(|it| same(it, wanted.trim()));
+        let numbered = || wanted.parse::<usize>().ok()?.checked_sub(1);
+        let found = named(|a, b| a == b).or_else(|| named(str::eq_ignore_ascii_case));
+        let found = found.or_else(numbered).filter(|&it| it < self.width);
+        found.with_context(|| {
+            format!(
+                "it has no column `{wanted}`; give a name from its header, or a number from 1 to {}",
+                self.width
+            )
+        })
+    }
+}
+
+/// How many rows come before the data, and the header among them. A row that mixes numbers and
+/// text is data, so that a typing error in the first point is reported and not skipped.
+fn find_start(
+    sheet: &Sheet,
+    sample: &[Row],
+    width: usize,
+    numeric: &[usize],
+    header: Option<Header>,
+    notes: &mut Vec<String>,
+) -> Result<(usize, Vec<String>)> {
+    let mut names = Vec::new();
+    for (index, row) in sample.iter().enumerate() {
+        let cells = || numeric.iter().map(|&column| row.cell(column));
+        let is_word = |cell: &str| !is_missing(cell) && !Decimal::either_parses(cell);
+        let is_comment = row.cell(0).starts_with("# ") || row.cell(0).starts_with("sep=");
+        let filled = row.cells().filter(|it| !it.is_empty()).count();
+        let is_short = filled + 1 < width || (filled == 1 && width == 2 && !row.cell(0).is_empty());
+        let is_title = is_short && is_word(row.cell(0)) && names.is_empty();
+        // pandas names columns 0, 1, 2 unless it is told otherwise.
+        let numbers = Vec::from_iter(cells().filter(|it| Decimal::either_parses(it)));
+        let counts =
+            numbers.len() > 2 && (numbers.iter().zip(0..)).all(|(a, b)| a.parse() == Ok(b));
+        let has_words = cells().any(is_word);
+        let is_header = match header {
+            Some(Header::Yes) if names.is_empty() => true,
+            Some(Header::No) => false,
+            _ if counts && names.is_empty() => {
+                ensure!(
+                    has_words || row.cell(0).is_empty() || row.cells().any(names_labels),
+                    "row {} counts 0, 1, 2 and on, so it may be a header; say which with \
+                     --header yes or --header no",
+                    sheet.number_of(row)
+                );
+                true
+            }
+            _ => has_words && numbers.is_empty(),
+        };
+        if !(is_comment || is_title || is_header) {
+            return Ok((index, names));
+        }
+        if is_header && !is_short && names.is_empty() && (!is_comment || filled == width) {
+            let plain = |name: &str| name.trim_start_matches("# ").to_owned();
+            names = row.cells().map(plain).collect();
+        } else {
+            let (number, start) = (sheet.number_of(row), quoted(row.cell(0)));
+            notes.push(format!("skipped row {number}, which starts {start}"));
+        }
+    }
+    Ok((sample.len(), names))
+}
+
+/// A cell for a message: on one line, and not too long.
+pub(super) fn quoted(cell: &str) -> String {
+    let printable = |it: char| if it.is_control() { ' ' } else { it };
+    let start = String::from_iter(cell.chars().take(40).map(printable));
+    let more = cell.chars().nth(40).map_or("", |_| "...");
+    format!("`{start}{more}`")
+}

@@ -1,0 +1,245 @@
+//! Reads points and labels from `.npy`, IDX and text files, gzipped or not. A file's contents tell
+//! its format, and its name does not matter.
+
+mod dialect;
+mod layout;
+mod number;
+mod table;
+
+use std::fs::File;
+use std::io::{BufRead as _, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, bail, ensure};
+use flate2::bufread::MultiGzDecoder;
+use tripod_examples::Idx;
+use tripod_npy::{Array, Dtype, Number, product, tuple};
+
+use crate::{Labels, Points};
+pub use layout::{Header, TableOptions};
+pub use number::Decimal;
+use table::Table;
+
+/// The largest file, once it is unzipped.
+const MOST_BYTES: u64 = 8 << 30;
+
+/// What the files hold.
+#[derive(Debug)]
+pub struct Input {
+    /// The points.
+    pub points: Points,
+    /// Their labels, if there are any.
+    pub labels: Option<Labels>,
+    /// What the user should know of how the files were understood.
+    pub notes: Vec<String>,
+}
+
+/// The points of all `inputs`, one file after another.
+/// `labels` take the place of a table's own.
+pub fn read(inputs: &[PathBuf], labels: &[PathBuf], options: &TableOptions) -> Result<Input> {
+    let mut notes = Vec::new();
+    let mut files: Vec<Rows> = Vec::new();
+    for path in inputs {
+        let rows = Rows::read(path, options, &mut notes).with_context(|| cannot_read(path))?;
+        let wanted = files.first().unwrap_or(&rows).dimensions;
+        ensure!(
+            rows.dimensions == wanted,
+            "the points of {} have {} coordinates, but those of {} have {wanted}",
+            path.display(),
+            rows.dimensions,
+            inputs[0].display()
+        );
+        files.push(rows);
+    }
+    let count = files.iter().map(|it| it.count).sum();
+    let dimensions = files.first().map_or(0, |it| it.dimensions);
+    let values = || files.iter().flat_map(|it| it.contents.values());
+    let points = Points::new(count, dimensions, values);
+    let points = points.with_context(|| format!("cannot embed {}", list(inputs)))?;
+
+    let mut names = Vec::new();
+    for path in labels {
+        let header_from = (labels.len() == 1).then_some(count + 1);
+        names.extend(read_labels(path, header_from).with_context(|| cannot_read(path))?);
+    }
+    if labels.is_empty() {
+        names.extend(files.into_iter().flat_map(|it| match it.contents {
+            Contents::Table(table) => table.labels,
+            _ => Vec::new(),
+        }));
+        if names.is_empty() {
+            return Ok(Input {
+                points,
+                labels: None,
+                notes,
+            });
+        }
+    }
+    ensure!(
+        names.len() == count,
+        "there are {count} points, but {} labels in {}; give one label for each point",
+        names.len(),
+        list(if labels.is_empty() { inputs } else { labels })
+    );
+    let labels = Labels::new(&names);
+    notes.extend(lone_label(&labels));
+    Ok(Input {
+        points,
+        labels: Some(labels),
+        notes,
+    })
+}
+
+/// Among large classes, one of a single point is often a typing error.
+fn lone_label(labels: &Labels) -> Option<String> {
+    let mut sizes = vec![0; labels.names.len()];
+    labels.classes.iter().for_each(|&class| sizes[class] += 1);
+    let lone = sizes.iter().position(|&size| size == 1)?;
+    let name = layout::quoted(&labels.names[lone]);
+    (4 * sizes.len() <= labels.classes.len())
+        .then(|| format!("warning: only one point has the label {name}, which may be misspelt"))
+}
+
+fn cannot_read(path: &Path) -> String {
+    format!("cannot read {}", path.display())
+}
+
+fn list(paths: &[PathBuf]) -> String {
+    Vec::from_iter(paths.iter().map(|it| it.display().to_string())).join(" and ")
+}
+
+/// One file's points.
+struct Rows {
+    count: usize,
+    dimensions: usize,
+    contents: Contents,
+}
+
+impl Rows {
+    fn read(path: &Path, options: &TableOptions, notes: &mut Vec<String>) -> Result<Self> {
+        let contents = match Contents::read(path)? {
+            Ok(array) => array,
+            Err(text) => Contents::Table(Table::parse(&text, options, notes)?),
+        };
+        let is_table = matches!(contents, Contents::Table(_));
+        ensure!(
+            is_table || options.label_column.is_none() && options.ignore_column.is_empty(),
+            "it is an array, and --label-column and --ignore-column are for CSV; use --labels"
+        );
+        let shape = contents.shape()?;
+        let [count, item @ ..] = &shape[..] else {
+            bail!("it holds one number; save an array with a row for each point");
+        };
+        ensure!(
+            product(&shape) > 0,
+            "it holds no values: its shape is {}",
+            tuple(&shape)
+        );
+        Ok(Self {
+            count: *count,
+            dimensions: product(item),
+            contents,
+        })
+    }
+}
+
+/// Arrays stay as compact as they are in their files.
+enum Contents {
+    Npy(Vec<u8>),
+    Idx(Idx),
+    Table(Table),
+}
+
+impl Contents {
+    /// An array, or else the file's text.
+    fn read(path: &Path) -> Result<Result<Self, String>> {
+        let bytes = unzip(File::open(path)?)?;
+        if bytes.starts_with(tripod_npy::MAGIC) {
+            return Ok(Ok(Self::Npy(bytes)));
+        }
+        match bytes[..] {
+            [] => bail!("it is empty"),
+            [0, 0, ..] => return Ok(Ok(Self::Idx(Idx::read(&bytes[..])?))),
+            [b'P', b'K', 3, 4, ..] => {
+                bail!("it is an archive, such as .npz or .xlsx; save it as .npy or CSV")
+            }
+            _ => {}
+        }
+        // A byte-order mark overrides either encoding.
+        let encoding = match str::from_utf8(&bytes) {
+            Ok(_) => encoding_rs::UTF_8,
+            Err(_) => encoding_rs::WINDOWS_1252,
+        };
+        let text = encoding.decode(&bytes).0;
+        ensure!(
+            !text.contains('\0'),
+            "it is not a .npy, IDX or text file; save text as UTF-8"
+        );
+        Ok(Err(text.replace("\r\n", "\n").replace('\r', "\n")))
+    }
+
+    fn shape(&self) -> Result<Vec<usize>> {
+        Ok(match self {
+            Self::Npy(bytes) => {
+                let array = Array::parse(bytes)?;
+                let fields = matches!(array.dtype, Dtype::Record(_)).then(|| array.dtype.numbers());
+                array.shape.into_iter().chain(fields).collect()
+            }
+            Self::Idx(idx) => idx.shape().to_vec(),
+            Self::Table(table) => vec![table.values.len() / table.dimensions, table.dimensions],
+        })
+    }
+
+    /// In row-major order. There are none if [`Self::shape`] fails.
+    fn values(&self) -> Box<dyn Iterator<Item = f64> + '_> {
+        match self {
+            Self::Npy(bytes) => {
+                let arrays = Array::parse(bytes).into_iter();
+                Box::new(arrays.flat_map(|it| it.iter()).map(Number::to_f64))
+            }
+            Self::Idx(idx) => Box::new(idx.values().map(f64::from)),
+            Self::Table(table) => Box::new(table.values.iter().copied()),
+        }
+    }
+}
+
+fn unzip(file: File) -> Result<Vec<u8>> {
+    let too_large = || format!("it is larger than the limit of {} GiB", MOST_BYTES >> 30);
+    ensure!(file.metadata()?.len() <= MOST_BYTES, too_large());
+    let mut file = BufReader::new(file);
+    let file: Box<dyn Read> = match file.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
+        true => Box::new(MultiGzDecoder::new(file)),
+        false => Box::new(file),
+    };
+    let mut bytes = Vec::new();
+    file.take(MOST_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MOST_BYTES, too_large());
+    Ok(bytes)
+}
+
+/// A text file has a label on each line, and a header if it has `header_from` lines.
+fn read_labels(path: &Path, header_from: Option<usize>) -> Result<Vec<String>> {
+    let text = match Contents::read(path)? {
+        Err(text) => text,
+        Ok(array) => {
+            let shape = array.shape()?;
+            ensure!(
+                shape.iter().filter(|&&length| length != 1).count() <= 1,
+                "its shape is {}; labels are one number for each point",
+                tuple(&shape)
+            );
+            return Ok(array.values().map(|it| it.to_string()).collect());
+        }
+    };
+    let unquote = |line: &str| match line.strip_prefix('"').and_then(|it| it.strip_suffix('"')) {
+        Some(inside) => inside.replace("\"\"", "\""),
+        None => line.to_owned(),
+    };
+    let lines = text.lines().map(str::trim).filter(|it| !it.is_empty());
+    let mut labels = Vec::from_iter(lines.map(unquote));
+    // A header is no point's label, which tells it from a file that is one label too long.
+    let has_header = (Some(labels.len()) == header_from && !labels[1..].contains(&labels[0]))
+        || labels.first().is_some_and(|it| layout::names_labels(it));
+    labels.drain(..usize::from(has_header));
+    Ok(labels)
+}

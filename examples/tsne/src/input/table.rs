@@ -1,0 +1,148 @@
+//! CSV, TSV and columns between spaces. What is unclear is an error that names the row.
+
+use anyhow::{Result, bail, ensure};
+
+use super::dialect::{Row, Sheet};
+use super::layout::{Layout, TableOptions, quoted};
+use super::number::{Decimal, is, is_missing};
+
+/// What a spreadsheet's last row may be called.
+const TOTALS: &[&str] = &["total", "totals", "grand total", "sum", "mean", "average"];
+
+pub(super) struct Table {
+    pub values: Vec<f64>,
+    pub dimensions: usize,
+    /// One for each row, or none.
+    pub labels: Vec<String>,
+}
+
+impl Table {
+    pub fn parse(text: &str, options: &TableOptions, notes: &mut Vec<String>) -> Result<Self> {
+        let sheet = Sheet::new(text);
+        let layout = Layout::of(&sheet, options, notes)?;
+        let reader = Reader { sheet, layout };
+        let decimal = options.decimal.map_or_else(|| reader.decimal(), Ok)?;
+
+        let (mut values, mut labels, mut last) = (Vec::new(), Vec::new(), None);
+        for row in reader.rows() {
+            reader.check_width(&row)?;
+            for &column in &reader.layout.coordinates {
+                values.push(reader.value(&row, column, decimal)?);
+            }
+            labels.extend(reader.layout.label.map(|it| row.cell(it).to_owned()));
+            last = Some(row);
+        }
+        if let Some(last) = last {
+            reader.check_last(&last, &labels)?;
+        }
+        Ok(Self {
+            values,
+            dimensions: reader.layout.coordinates.len(),
+            labels,
+        })
+    }
+}
+
+struct Reader<'a> {
+    sheet: Sheet<'a>,
+    layout: Layout,
+}
+
+impl Reader<'_> {
+    /// Files that were joined have their header more than once.
+    fn rows(&self) -> impl Iterator<Item = Row> {
+        let is_header = |row: &Row| row.cells().eq(&self.layout.names);
+        let rows = self.sheet.rows().skip(self.layout.skipped);
+        rows.filter(move |row| !is_header(row))
+    }
+
+    fn place(&self, row: &Row, column: usize) -> String {
+        let (number, column) = (self.sheet.number_of(row), self.layout.describe(column));
+        format!("row {number}, {column}")
+    }
+
+    /// The mark of the first value that only one of the two can read.
+    fn decimal(&self) -> Result<Decimal> {
+        let mut unclear = None;
+        for row in self.rows() {
+            for &column in &self.layout.coordinates {
+                let cell = row.cell(column);
+                if !cell.contains(['.', ',']) {
+                    continue;
+                }
+                match [Decimal::Point, Decimal::Comma].map(|mark| mark.parse(cell)) {
+                    [Some(_), None] => return Ok(Decimal::Point),
+                    [None, Some(_)] => return Ok(Decimal::Comma),
+                    // Semicolons are the sign of a country where a point groups thousands.
+                    [Some(_), Some(_)] if cell.contains(',') || self.sheet.delimiter == b';' => {
+                        unclear.get_or_insert_with(|| (self.place(&row, column), quoted(cell)));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        let Some((place, cell)) = unclear else {
+            return Ok(Decimal::Point);
+        };
+        bail!(
+            "{place}: {cell} may have thousands or a fraction; say which mark starts the fraction \
+             with --decimal point or --decimal comma"
+        )
+    }
+
+    fn check_width(&self, row: &Row) -> Result<()> {
+        let wanted = self.layout.width;
+        let found = row.width().max(row.written_width().min(wanted));
+        let is_whole = found <= wanted && self.layout.coordinates.last() < Some(&found);
+        ensure!(
+            is_whole,
+            "row {}, which starts {}, has {found} column{}, not {wanted}; mend or remove it",
+            self.sheet.number_of(row),
+            quoted(row.cell(0)),
+            if found == 1 { "" } else { "s" }
+        );
+        Ok(())
+    }
+
+    fn value(&self, row: &Row, column: usize, decimal: Decimal) -> Result<f64> {
+        let cell = row.cell(column);
+        let problem = match decimal.parse(cell) {
+            Some(value) if value.is_finite() => return Ok(value),
+            _ if cell.is_empty() => "the cell is empty; fill it in, or remove the row".to_owned(),
+            _ if is_missing(cell) => {
+                format!(
+                    "{} is a missing value; fill it in, or remove the row",
+                    quoted(cell)
+                )
+            }
+            Some(_) => format!("{} is infinite; mend it, or remove the row", quoted(cell)),
+            None if Decimal::either_parses(cell) => format!(
+                "{} has another decimal mark than the other values; use one mark throughout",
+                quoted(cell)
+            ),
+            None => format!(
+                "{} is not a number; mend it, or use --label-column, --ignore-column or --header",
+                quoted(cell)
+            ),
+        };
+        bail!("{}: {problem}", self.place(row, column))
+    }
+
+    /// Two faults of a last row would otherwise pass as its label.
+    fn check_last(&self, row: &Row, labels: &[String]) -> Result<()> {
+        let number = self.sheet.number_of(row);
+        ensure!(
+            !row.cells().any(|cell| cell.lines().count() > 2),
+            "row {number} opens a quote that runs to the end of the file; close it"
+        );
+        let is_alone = |cell: &str| labels.iter().filter(|it| *it == cell).count() < 2;
+        let is_total = |cell: &&str| TOTALS.iter().any(is(cell)) && is_alone(cell);
+        match row.cells().find(is_total) {
+            Some(name) => bail!(
+                "row {number}, {}, sums up the others; remove it",
+                quoted(name)
+            ),
+            None => Ok(()),
+        }
+    }
+}
