@@ -36,7 +36,7 @@ fn halves_and_immediates_are_read_and_written() {
     folder
         .run("--in data=1,0.75h --in scale=-2 --out data=y.npy")
         .succeeds();
-    let wanted = [1.0, -1.5].map(half::f16::from_f32);
+    let wanted = [1.0, -1.5].map(tripod::half::f16::from_f32);
     folder.assert_npy("y.npy", "'<f2'", "(2,)", &wanted);
 }
 
