@@ -78,7 +78,7 @@ fn a_launch_may_promise_to_overwrite(rig: &Rig) -> Check {
     same(&rig.stream.download(&whole)?, &[[5, 3]])?;
     // A device that finds bugs poisons the buffer instead.
     let fills = proxy.count(Method::Fill);
-    let expected = rig.device.info().capabilities.finds_bugs.into();
+    let expected = usize::from(rig.device.info().capabilities.finds_bugs);
     ensure!(
         fills == expected,
         "there were {fills} fills, not {expected}"
