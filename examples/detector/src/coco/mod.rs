@@ -1,0 +1,14 @@
+//! COCO's files of annotations and of results, and its scores.
+
+mod loose;
+mod results;
+mod score;
+mod truth;
+
+pub use loose::Id;
+pub use results::{Detection, read_results, write_results};
+pub use score::{Scores, score};
+pub use truth::{Annotation, Category, Image, Truth, names};
+
+/// COCO's own largest file is under 500 MiB.
+const MAX_BYTES: u64 = 2 << 30;

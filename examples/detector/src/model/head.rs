@@ -1,0 +1,153 @@
+//! The second stage: for each proposed region, its class and a better box.
+
+use tripod_tensor::loss::{Reduction, cross_entropy};
+use tripod_tensor::nn::{Linear, Module as _, Store};
+use tripod_tensor::{Result, Rng, RoiAlignOptions, Tensor};
+
+use super::backbone::STRIDE;
+use super::sampling::Sampler;
+use super::{Found, box_loss};
+use crate::boxes::{self, Offsets, Rect};
+use crate::example::Example;
+
+const BINS: usize = 7;
+const OFFSETS: Offsets = Offsets {
+    shift_weight: 10.0,
+    growth_weight: 5.0,
+};
+const SAMPLER: Sampler = Sampler {
+    object_from: 0.5,
+    background_below: 0.5,
+    takes_best: false,
+    one_object_in: 4,
+};
+const LEAST_SCORE: f32 = 0.05;
+const MOST_DETECTIONS: usize = 100;
+
+pub struct Head {
+    hidden: [Linear; 2],
+    classifier: Linear,
+    offsets: Linear,
+    /// The classes and the background.
+    labels: usize,
+}
+
+impl Head {
+    pub fn new(store: &Store, channels: usize, width: usize, classes: usize) -> Result<Self> {
+        let layer = |name: &str, inputs, outputs| Linear::new(&store.scope(name), inputs, outputs);
+        let labels = classes + 1;
+        Ok(Self {
+            hidden: [
+                layer("fc6", BINS * BINS * channels, width)?,
+                layer("fc7", width, width)?,
+            ],
+            classifier: layer("cls_score", width, labels)?,
+            offsets: layer("bbox_pred", width, 4 * labels)?,
+            labels,
+        })
+    }
+
+    /// Logits of (regions, labels) and offsets of (regions, labels, 4), for regions that each come
+    /// with the index of their image.
+    fn predict(&self, features: &Tensor, regions: &[(usize, Rect)]) -> Result<[Tensor; 2]> {
+        let row = |&(image, [left, top, right, bottom]): &(usize, Rect)| {
+            [image as f32, left, top, right, bottom]
+        };
+        let rois = Vec::from_iter(regions.iter().flat_map(row));
+        let rois = Tensor::from_slice(features.device(), &rois, [regions.len(), 5])?;
+        let pooled = features.roi_align(
+            &rois,
+            RoiAlignOptions::new(BINS, 1.0 / STRIDE as f32).samples(2),
+        )?;
+        // This is the order in which it is stored, so nothing is copied.
+        let mut x = pooled.permute([0, 2, 3, 1])?.flatten(1)?;
+        for layer in &self.hidden {
+            x = layer.forward(&x)?.relu()?;
+        }
+        let offsets = self
+            .offsets
+            .forward(&x)?
+            .reshape([regions.len(), self.labels, 4])?;
+        Ok([self.classifier.forward(&x)?, offsets])
+    }
+
+    /// Those of the classes and of the offsets, on `count` of each image's proposals.
+    pub fn losses(
+        &self,
+        features: &Tensor,
+        batch: &[Example],
+        proposals: Vec<Vec<Rect>>,
+        count: usize,
+        rng: &mut Rng,
+    ) -> Result<[Tensor; 2]> {
+        let (mut regions, mut labels, mut targets) = (Vec::new(), Vec::new(), Vec::new());
+        for (image, (example, mut candidates)) in batch.iter().zip(proposals).enumerate() {
+            // Early proposals are too poor to show any object.
+            candidates.extend(&example.boxes);
+            for (candidate, object) in SAMPLER.choose(&candidates, &example.boxes, count, rng) {
+                let (region, label) = (
+                    candidates[candidate],
+                    object.map_or(0, |it| example.labels[it]),
+                );
+                let row = regions.len() * self.labels + label as usize;
+                targets.extend(object.map(|it| (row, OFFSETS.encode(region, example.boxes[it]))));
+                regions.push((image, region));
+                labels.push(label);
+            }
+        }
+        let [logits, offsets] = self.predict(features, &regions)?;
+        Ok([
+            cross_entropy(
+                &logits,
+                &Tensor::new(logits.device(), labels)?,
+                Reduction::Mean,
+            )?,
+            box_loss(&offsets, &targets, regions.len())?,
+        ])
+    }
+
+    /// The objects in one image of this width and height, the surest first.
+    pub fn detect(
+        &self,
+        features: &Tensor,
+        proposals: &[Rect],
+        size: [f32; 2],
+        most_overlap: f32,
+    ) -> Result<Vec<Found>> {
+        let device = features.device();
+        let [logits, offsets] = self.predict(
+            features,
+            &Vec::from_iter(proposals.iter().map(|&it| (0, it))),
+        )?;
+        let rects = OFFSETS.decode(
+            &boxes::upload(device, proposals)?.unsqueeze(1)?,
+            &offsets,
+            size,
+        )?;
+        let scored = boxes::download(&rects)?
+            .into_iter()
+            .zip(logits.softmax(1)?.to_vec::<f32>()?);
+
+        let mut candidates = Vec::new();
+        for (label, (rect, score)) in (0..self.labels).cycle().zip(scored) {
+            if label > 0 && score > LEAST_SCORE && boxes::has_area(rect) {
+                candidates.push(Found {
+                    rect,
+                    class: label - 1,
+                    score,
+                });
+            }
+        }
+        let kept = boxes::upload(device, &Vec::from_iter(candidates.iter().map(|it| it.rect)))?
+            .batched_nms(
+                &Tensor::new(device, Vec::from_iter(candidates.iter().map(|it| it.score)))?,
+                &Tensor::new(
+                    device,
+                    Vec::from_iter(candidates.iter().map(|it| it.class as u32)),
+                )?,
+                most_overlap,
+            )?;
+        let kept = kept.to_vec::<u32>()?.into_iter().take(MOST_DETECTIONS);
+        Ok(kept.map(|it| candidates[it as usize]).collect())
+    }
+}

@@ -1,0 +1,211 @@
+//! `detector train`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, bail, ensure};
+use tripod_examples::files;
+use tripod_examples::program::{DeviceArg, note, print};
+use tripod_tensor::Device;
+use tripod_tensor::optim::{Optimizer, Schedule, Sgd};
+use tripod_tensor::train::{Checkpoint, Ending, Loader, Record, Sample, Trainer};
+
+use crate::config::{Config, Settings};
+use crate::dataset::Dataset;
+use crate::example::Resize;
+use crate::model::{Architecture, BackboneSource, Detector, Saved};
+use crate::problems::Problems;
+use crate::training_set::TrainingSet;
+use crate::{boxes, coco, eval, plot};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A TOML file whose keys are the flags below, with _ for -. Flags override it
+    #[arg(required_unless_present_any = ["train", "resume"])]
+    config: Option<PathBuf>,
+    /// Go on from the checkpoint in the output folder, whose settings, but for the device, become the defaults
+    #[arg(long)]
+    resume: bool,
+    #[command(flatten)]
+    flags: Settings,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let from_file = args.config.as_deref().map(Settings::read).transpose()?;
+    let settings = args.flags.over(from_file.unwrap_or_default());
+    let mut config = settings.to_config()?;
+    let checkpoint = config.out.join(Checkpoint::FILE_NAME);
+    if !checkpoint.exists() {
+        ensure!(
+            !args.resume || config.train.is_some(),
+            "there is no {} to resume: name the run's folder with --out",
+            checkpoint.display()
+        );
+        return train(&config, None).map(drop);
+    }
+    ensure!(
+        args.resume,
+        "{} is from an earlier run: pass --resume to go on with it, or choose another --out",
+        checkpoint.display()
+    );
+    let (saved, _) = Saved::open(&checkpoint)?;
+    let earlier = Settings::parse(&saved.config, &checkpoint)?;
+    let before = earlier.to_config()?;
+    // The folder may have moved, and to a machine with other devices: neither is inherited.
+    config = Config {
+        out: config.out,
+        device: config.device,
+        ..settings.over(earlier).to_config()?
+    };
+    let sizes = [&before.anchor_sizes, &saved.architecture.anchor_sizes];
+    for (key, is_same) in [
+        ("anchor_sizes", sizes.contains(&&config.anchor_sizes)),
+        ("head_width", config.head_width == before.head_width),
+    ] {
+        ensure!(
+            is_same,
+            "`{key}` cannot change when a run resumes: choose another --out"
+        );
+    }
+    train(&config, Some(saved.architecture)).map(drop)
+}
+
+/// Trains from the start, or from the folder's checkpoint if its architecture is given.
+pub fn train(config: &Config, resumed: Option<Architecture>) -> Result<Detector> {
+    let device = Device::new(
+        &DeviceArg {
+            name: config.device.clone(),
+        }
+        .open()?,
+    )?;
+    let (data, val) = open_data(config)?;
+    let resize = Resize {
+        short_side: config.short_side,
+        long_side: config.long_side.unwrap_or(config.short_side * 7 / 4),
+    };
+    let set = TrainingSet::new(&data, resize)?;
+    let is_resumed = resumed.is_some();
+    let detector = match resumed {
+        Some(earlier) => {
+            let (path, proposals) = (data.truth.path.display(), config.proposals);
+            ensure!(
+                earlier.classes == set.classes,
+                "{path} has other classes than the run to resume"
+            );
+            Detector::new(
+                &device,
+                Architecture {
+                    resize,
+                    proposals,
+                    ..earlier
+                },
+                0,
+            )?
+        }
+        None => {
+            let backbone = BackboneSource::find(&config.backbone)?;
+            let architecture = Architecture {
+                backbone: backbone.kind,
+                classes: set.classes.clone(),
+                anchor_sizes: match &config.anchor_sizes[..] {
+                    [] => boxes::anchor_sizes(set.box_sides()),
+                    given => given.to_vec(),
+                },
+                head_width: config.head_width,
+                resize,
+                proposals: config.proposals,
+            };
+            let detector = Detector::new(&device, architecture, config.seed.into())?;
+            detector.load_backbone(&backbone)?;
+            detector
+        }
+    };
+    note(format!(
+        "training on {set}, with anchors of {:?}",
+        detector.architecture.anchor_sizes
+    ));
+    let val = val
+        .as_ref()
+        .map(|it| eval::Exam::new(&detector, it))
+        .transpose()?;
+
+    if fit(&detector, &set, val.as_ref(), config, is_resumed)? == Ending::Interrupted {
+        let (out, device) = (config.out.display(), &config.device);
+        bail!("stopped early: `detector train --resume --out {out} --device {device}` goes on");
+    }
+    if let Some(val) = &val {
+        let (detections, scores) = val.take(usize::MAX)?;
+        coco::write_results(&config.out.join("val_detections.json"), &detections)?;
+        print(scores)?;
+    }
+    note(format!(
+        "the checkpoint, metrics and plot are in {}",
+        config.out.display()
+    ));
+    Ok(detector)
+}
+
+/// Checks both sets before it complains of either.
+fn open_data(config: &Config) -> Result<(Dataset, Option<Dataset>)> {
+    let mut problems = Problems::default();
+    let mut open = |path: &Path, images: &Option<PathBuf>| {
+        Dataset::open(path, images.as_deref(), &mut problems)
+    };
+    let train = config
+        .train
+        .as_ref()
+        .context("there is nothing to learn from: pass --train, or set `train`")?;
+    let train = open(train, &config.train_images)?;
+    let val = config
+        .val
+        .as_ref()
+        .map(|it| open(it, &config.val_images))
+        .transpose()?;
+    problems.settle(config.skip_bad)?;
+    Ok((train, val))
+}
+
+fn fit(
+    detector: &Detector,
+    set: &TrainingSet,
+    val: Option<&eval::Exam>,
+    config: &Config,
+    resume: bool,
+) -> Result<Ending> {
+    let (store, steps, out) = (&detector.store, config.iterations as u64, &config.out);
+    let rule = Sgd::new(config.learning_rate)
+        .momentum(0.9)
+        .weight_decay(config.weight_decay);
+    let schedule =
+        Schedule::warm_up(config.warmup as u64).times(Schedule::steps([steps - steps / 5], 0.1));
+    let optimizer = Optimizer::new(store.parameters(), rule)?.schedule(schedule);
+
+    let loader = Loader::new(set.len(), config.batch_size, |samples: &mut [Sample]| {
+        let load = |it: &mut Sample| set.example(it.index, config.flip && it.rng.uniform() < 0.5);
+        Ok(samples.iter_mut().map(load).collect::<Result<Vec<_>>>()?)
+    });
+
+    let saved = Saved::new(detector.architecture.clone(), config.to_toml()?);
+    let mut trainer = Trainer::new(store, optimizer, steps)
+        .folder(out)
+        .resume(resume)
+        .metadata(&saved)?
+        .clip_norm(10.0)
+        .checkpoint_every(config.checkpoint_every as u64)
+        .after_step(|record: &Record| {
+            if record.step.is_multiple_of(config.checkpoint_every as u64) || record.step == steps {
+                files::write(&out.join("config.toml"), &saved.config)?;
+                plot::save(out)?;
+            }
+            Ok(())
+        });
+    if let Some(val) = val {
+        trainer = trainer.evaluate_every(config.eval_every as u64, || {
+            let (_, scores) = val.take(config.eval_images)?;
+            Ok([("AP", scores.stats[0]), ("AP50", scores.stats[1])])
+        });
+    }
+    let losses = |batch: Vec<_>| Ok(detector.losses(&batch, config.rois_per_image)?);
+    Ok(trainer
+        .run(&loader.seed(config.seed.into()), losses)?
+        .ending)
+}

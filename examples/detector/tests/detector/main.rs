@@ -1,0 +1,10 @@
+//! The detector, run as a user runs it.
+
+mod config;
+mod data;
+mod devices;
+mod full;
+mod harness;
+mod hub;
+mod scoring;
+mod training;
