@@ -1,5 +1,6 @@
 //! Pictures as cameras and editors save them, to and from 8-bit RGB.
 
+use std::fs;
 use std::io::Cursor;
 use std::path::Path;
 
@@ -20,6 +21,7 @@ pub const EXTENSIONS: &[&str] = &["png", "jpg", "jpeg"];
 pub fn read(path: &Path) -> Result<DynamicImage> {
     let read = || -> Result<_> {
         let mut decoder = decoder(path)?;
+        ensure!(!is_cut_jpeg(&fs::read(path)?), "it is cut short");
         let orientation = decoder.orientation()?;
         let mut image = DynamicImage::from_decoder(decoder)?;
         image.apply_orientation(orientation);
@@ -76,6 +78,19 @@ fn decoder(path: &Path) -> Result<impl ImageDecoder> {
         MAX_PIXELS / 1_000_000
     );
     Ok(decoder)
+}
+
+/// The decoder would fill the missing part with grey, and say nothing.
+fn is_cut_jpeg(bytes: &[u8]) -> bool {
+    let Some(mut rest) = bytes.strip_prefix(&[0xff, 0xd8]) else {
+        return false;
+    };
+    // The segments before the first scan are skipped, since a thumbnail has an end mark too.
+    while let [0xff, 0xc0..=0xcf | 0xdb..=0xfe, high, low, ..] = *rest {
+        let length = usize::from(u16::from_be_bytes([high, low]));
+        rest = rest.get(2 + length..).unwrap_or_default();
+    }
+    !rest.windows(2).any(|pair| pair == [0xff, 0xd9])
 }
 
 fn unreadable(path: &Path) -> String {

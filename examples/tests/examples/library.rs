@@ -46,6 +46,19 @@ fn a_rotated_translucent_sixteen_bit_picture_reads_upright_on_white() {
 }
 
 #[test]
+fn a_jpeg_that_is_cut_short_is_refused() {
+    let file = tempfile::NamedTempFile::with_suffix(".jpg").unwrap();
+    let stripes = RgbImage::from_fn(64, 64, |x, y| Rgb([(x * y) as u8; 3]));
+    picture::save(file.path(), &stripes).unwrap();
+    let whole = fs::read(&file).unwrap();
+    fs::write(&file, [&whole[..], b"a trailer"].concat()).unwrap();
+    picture::read(file.path()).unwrap();
+    fs::write(&file, &whole[..whole.len() - 200]).unwrap();
+    let error = picture::read(file.path()).unwrap_err();
+    assert!(format!("{error:#}").ends_with("it is cut short"));
+}
+
+#[test]
 fn a_dot_has_its_area_and_wild_shapes_are_cut_off() {
     let mut image = RgbImage::new(40, 40);
     draw::dot(&mut image, [20.3, 19.6], 10.0, draw::WHITE);
