@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
 use clap::builder::RangedU64ValueParser;
+use clap::error::ContextKind;
 use clap::parser::ValueSource;
 use clap::{ArgAction, ArgMatches, Command, CommandFactory as _, Parser};
 use serde::Serialize;
@@ -68,13 +69,16 @@ pub struct Config {
     /// Regions of each image that the head learns from in a step
     #[arg(long, value_name = "N", default_value_t = 64, value_parser = within(4, 4096))]
     pub rois_per_image: usize,
-    /// It falls to a tenth for the last fifth of the iterations
-    #[arg(long, value_name = "X", default_value_t = 0.01, value_parser = not_negative)]
-    pub learning_rate: f64,
+    /// SGD has a momentum of 0.9. AdamW learns faster from an untrained backbone
+    #[arg(long, value_name = "NAME", default_value = "sgd")]
+    pub optimizer: Rule,
+    /// It falls to a tenth for the last fifth of the iterations [default: 0.01, or 0.001 for AdamW]
+    #[arg(long, value_name = "X", value_parser = not_negative)]
+    pub learning_rate: Option<f64>,
     /// Iterations over which the learning rate first rises
     #[arg(long, value_name = "N", default_value_t = 30, value_parser = within(0, 1 << 30))]
     pub warmup: usize,
-    /// The L2 penalty on the weights
+    /// How strongly the weights are drawn to zero
     #[arg(long, value_name = "X", default_value_t = 1e-4, value_parser = not_negative)]
     pub weight_decay: f64,
     /// Whether to mirror half of the training images
@@ -93,6 +97,13 @@ pub struct Config {
     /// Iterations between checkpoints
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = within(1, 1 << 30))]
     pub checkpoint_every: usize,
+}
+
+#[derive(clap::ValueEnum, Serialize, Clone, Copy, Debug, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub enum Rule {
+    Sgd,
+    Adamw,
 }
 
 fn within(least: u64, most: u64) -> RangedU64ValueParser<usize> {
@@ -209,9 +220,12 @@ fn setting(key: &str, value: &Value, folder: &Path) -> Result<OsString> {
         false => text.into(),
     };
     if let Err(error) = Settings([(key.to_owned(), text.clone())].into()).to_config() {
-        let why = error
-            .source()
-            .map_or(error.kind().to_string(), ToString::to_string);
+        let choices = error.get(ContextKind::ValidValue).map(ToString::to_string);
+        let why = match (error.source(), choices.filter(|it| !it.is_empty())) {
+            (Some(reason), _) => reason.to_string(),
+            (None, Some(choices)) => format!("it is one of {choices}"),
+            (None, None) => "it needs a value".into(),
+        };
         bail!("`{key}` cannot be {value}: {why}");
     }
     Ok(text)

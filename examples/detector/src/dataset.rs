@@ -101,8 +101,8 @@ impl Dataset {
 
         if let Some(first) = overhanging.first() {
             note(format!(
-                "warning: {name}: boxes reach past their image's edge, {first} the first of {}. \
-                 A box is [x, y, width, height].",
+                "warning: {name}: {first} reaches past the image's edge ({} in all). Training \
+                 clips such a box, which is [x, y, width, height].",
                 overhanging.len()
             ));
         }

@@ -26,7 +26,7 @@ head_width = 64
 proposals = 32
 rois_per_image = 32
 batch_size = 4
-learning_rate = 0.02
+optimizer = \"adamw\"
 ";
 
 #[derive(clap::Args)]
@@ -35,7 +35,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR", default_value = "detector-demo")]
     out: PathBuf,
     /// Steps of the optimiser
-    #[arg(long, value_name = "N", default_value_t = 200, value_parser = clap::value_parser!(u32).range(1..=1 << 30))]
+    #[arg(long, value_name = "N", default_value_t = 400, value_parser = clap::value_parser!(u32).range(1..=1 << 30))]
     iterations: u32,
     #[command(flatten)]
     device: DeviceArg,

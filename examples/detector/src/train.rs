@@ -6,10 +6,11 @@ use anyhow::{Context as _, Result, bail, ensure};
 use tripod_examples::files;
 use tripod_examples::program::{DeviceArg, note, print};
 use tripod_tensor::Device;
-use tripod_tensor::optim::{Optimizer, Schedule, Sgd};
+use tripod_tensor::nn::Store;
+use tripod_tensor::optim::{Adam, Optimizer, Schedule, Sgd};
 use tripod_tensor::train::{Checkpoint, Ending, Loader, Record, Sample, Trainer};
 
-use crate::config::{Config, Settings};
+use crate::config::{Config, Rule, Settings, is_weights_file};
 use crate::dataset::Dataset;
 use crate::example::Resize;
 use crate::model::{Architecture, BackboneSource, Detector, Saved};
@@ -18,9 +19,9 @@ use crate::training_set::TrainingSet;
 use crate::{boxes, coco, eval, plot};
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("what").args(["config", "train", "resume"]).required(true).multiple(true))]
 pub struct Args {
     /// A TOML file whose keys are the flags below, with _ for -. Flags override it
-    #[arg(required_unless_present_any = ["train", "resume"])]
     config: Option<PathBuf>,
     /// Go on from the checkpoint in the output folder, whose settings, but for the device, become the defaults
     #[arg(long)]
@@ -60,6 +61,16 @@ pub fn run(args: Args) -> Result<()> {
     for (key, is_same) in [
         ("anchor_sizes", sizes.contains(&&config.anchor_sizes)),
         ("head_width", config.head_width == before.head_width),
+        ("optimizer", config.optimizer == before.optimizer),
+        ("seed", config.seed == before.seed),
+        // A file has another path on another machine.
+        (
+            "backbone",
+            config.backbone == before.backbone
+                || [&config, &before]
+                    .iter()
+                    .all(|it| is_weights_file(&it.backbone)),
+        ),
     ] {
         ensure!(
             is_same,
@@ -172,20 +183,13 @@ fn fit(
     resume: bool,
 ) -> Result<Ending> {
     let (store, steps, out) = (&detector.store, config.iterations as u64, &config.out);
-    let rule = Sgd::new(config.learning_rate)
-        .momentum(0.9)
-        .weight_decay(config.weight_decay);
-    let schedule =
-        Schedule::warm_up(config.warmup as u64).times(Schedule::steps([steps - steps / 5], 0.1));
-    let optimizer = Optimizer::new(store.parameters(), rule)?.schedule(schedule);
-
     let loader = Loader::new(set.len(), config.batch_size, |samples: &mut [Sample]| {
         let load = |it: &mut Sample| set.example(it.index, config.flip && it.rng.uniform() < 0.5);
         Ok(samples.iter_mut().map(load).collect::<Result<Vec<_>>>()?)
     });
 
     let saved = Saved::new(detector.architecture.clone(), config.to_toml()?);
-    let mut trainer = Trainer::new(store, optimizer, steps)
+    let mut trainer = Trainer::new(store, optimizer(store, config)?, steps)
         .folder(out)
         .resume(resume)
         .metadata(&saved)?
@@ -208,4 +212,26 @@ fn fit(
     Ok(trainer
         .run(&loader.seed(config.seed.into()), losses)?
         .ending)
+}
+
+fn optimizer(store: &Store, config: &Config) -> Result<Optimizer> {
+    let (rate, decay, steps) = (
+        config.learning_rate,
+        config.weight_decay,
+        config.iterations as u64,
+    );
+    let optimizer = match config.optimizer {
+        Rule::Sgd => {
+            let rule = Sgd::new(rate.unwrap_or(0.01))
+                .momentum(0.9)
+                .weight_decay(decay);
+            Optimizer::new(store.parameters(), rule)?
+        }
+        Rule::Adamw => {
+            let rule = Adam::new(rate.unwrap_or(0.001)).decoupled_decay(decay);
+            Optimizer::new(store.parameters(), rule)?
+        }
+    };
+    let fall = Schedule::steps([steps - steps / 5], 0.1);
+    Ok(optimizer.schedule(Schedule::warm_up(config.warmup as u64).times(fall)))
 }

@@ -29,7 +29,7 @@ fn flags_override_the_file_whose_paths_start_at_its_folder() {
 fn names_every_bad_line_and_suggests_keys() {
     let folder = Folder::new();
     let config = "devise = 'cpu'\nBASE_LR = 0.02\nbatch-size = 2\niterations = 0\n\
-        learning_rate = nan\nshort_side = [1, 2]\nzzz = 1\n[solver]\nwarmup = 3\n";
+        learning_rate = nan\nshort_side = [1, 2]\nzzz = 1\noptimizer = 'lion'\n[solver]\nwarmup = 3\n";
     folder.write("bad.toml", config);
     folder.run("train bad.toml").ends(
         1,
@@ -41,7 +41,8 @@ fn names_every_bad_line_and_suggests_keys() {
             "line 5: `learning_rate` cannot be nan",
             "line 6: `short_side` takes one value",
             "line 7: unknown key `zzz`. The keys are",
-            "line 8: there are no sections such as [solver]",
+            "line 8: `optimizer` cannot be \"lion\": it is one of sgd, adamw",
+            "line 9: there are no sections such as [solver]",
         ],
     );
     folder.write("bad.toml", "seed = 1\ndevice = cpu\n");

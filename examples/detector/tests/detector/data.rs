@@ -98,7 +98,7 @@ fn names_every_problem_of_both_sets_before_training() {
         "not fractions",
         "annotation 23 has no `bbox`",
         "annotation 24 has image_id 99",
-        "past their image's edge, annotation 25",
+        "annotation 25 in 0.png, [50.0, 5.0, 60.0, 9.0], reaches past",
         "val.json: annotation 2 has category_id 5",
     ];
     folder

@@ -13,7 +13,8 @@ fn learns_four_pictures_and_detects_from_the_checkpoint_alone() {
     let folder = Folder::with_data();
     let trained = folder
         .run(&format!(
-            "{TINY} --val data/boxes.json --iterations 60 --warmup 10"
+            "{TINY} --val data/boxes.json --iterations 60 --warmup 10 \
+            --optimizer adamw --batch-size 4 --flip false"
         ))
         .succeeds();
     let records = Record::read_all(folder.path("run/metrics.jsonl")).unwrap();
