@@ -13,6 +13,7 @@ mod indexing;
 mod knn;
 mod layers;
 mod matmul;
+mod optim;
 mod pitfalls;
 mod pool;
 mod random;
@@ -34,6 +35,7 @@ pub fn cases() -> Vec<Case> {
         ("elementwise", elementwise::CASES),
         ("knn", knn::CASES),
         ("matmul", matmul::CASES),
+        ("optim", optim::CASES),
         ("pool", pool::CASES),
         ("regions", regions::CASES),
         ("indexing", indexing::CASES),
