@@ -76,14 +76,15 @@ impl<B: Send, F: Fn(&mut [Sample]) -> Outcome<B> + Sync> Loader<F> {
     }
 
     pub(super) fn start(&self) -> Result<Position> {
-        let sizes = [
-            ("samples", self.samples),
-            ("batch size", self.batch_size),
-            ("threads", self.threads),
-        ];
-        if let Some((name, size)) = sizes.iter().find(|(_, size)| !(1..1 << 31).contains(size)) {
-            let problem = format!("{name} must be from 1 to {}, not {size}", i32::MAX);
-            return Err(Error::invalid("loader", problem));
+        for (name, size, most) in [
+            ("samples", self.samples, i32::MAX as usize),
+            ("batch size", self.batch_size, 1 << 24),
+            ("threads", self.threads, 1 << 10),
+        ] {
+            if !(1..=most).contains(&size) {
+                let problem = format!("{name} must be from 1 to {most}, not {size}");
+                return Err(Error::invalid("loader", problem));
+            }
         }
         Ok(Position {
             samples: self.samples,

@@ -126,3 +126,10 @@ impl Log {
         outcome.map_err(|reason| Error::write(&self.path, reason))
     }
 }
+
+impl Drop for Log {
+    fn drop(&mut self) {
+        // Closing is not enough while a child process that is just starting shares the file.
+        let _ = self.file.unlock();
+    }
+}
