@@ -1,0 +1,75 @@
+//! The program, as a user runs it.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use tempfile::{TempDir, tempdir};
+use tripod_examples::testing::{Ran, skip};
+
+fn fashion(folder: &TempDir, arguments: &str) -> Ran {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_fashion"));
+    Ran::of(
+        command
+            .current_dir(folder)
+            .args(arguments.split_whitespace()),
+    )
+}
+
+fn accuracy(ran: &Ran) -> f64 {
+    let percentage = ran.stdout.strip_prefix("test accuracy ").unwrap();
+    percentage.strip_suffix("%\n").unwrap().parse().unwrap()
+}
+
+/// Pictures whose class is the place of a bright bar.
+fn bars(labels: &[u8]) -> TempDir {
+    let folder = tempdir().unwrap();
+    let count = labels.len() as u32;
+    let picture =
+        |&label: &u8| (0..28 * 28).map(move |at| 255 * u8::from(at / 56 == u32::from(label)));
+    let pixels = Vec::from_iter(labels.iter().flat_map(picture));
+    for name in ["train", "t10k"] {
+        for (file, header, data) in [
+            ("images-idx3", &[0x803, count, 28, 28][..], &pixels[..]),
+            ("labels-idx1", &[0x801, count], labels),
+        ] {
+            let header = header.iter().flat_map(|word| word.to_be_bytes());
+            let bytes = Vec::from_iter(header.chain(data.iter().copied()));
+            fs::write(folder.path().join(format!("{name}-{file}-ubyte")), bytes).unwrap();
+        }
+    }
+    folder
+}
+
+#[test]
+fn it_learns_and_resumes() {
+    let folder = bars(&[0, 1, 2, 3, 4, 5, 6, 7, 8, 9]);
+    assert!(accuracy(&fashion(&folder, "--data . --steps 1").succeeds()) < 50.0);
+    fashion(&folder, "--data . --steps 40").ends(1, &["holds an earlier run"]);
+    let resumed = fashion(&folder, "--data . --steps 40 --resume");
+    assert_eq!(
+        accuracy(&resumed.ends(0, &["resuming from step 1 "])),
+        100.0
+    );
+}
+
+#[test]
+fn bad_input_is_named() {
+    let folder = bars(&[0, 10]);
+    fashion(&folder, "--data .").ends(1, &["label in . is 10"]);
+    fashion(&bars(&[]), "--data .").ends(1, &["shapes [0, 28, 28] and [0]"]);
+    fashion(&folder, "--data elsewhere").ends(1, &["dataset-fashion-mnist", "--data"]);
+    fashion(&bars(&[0]), "--data . --device gpu").ends(1, &["no device `gpu`"]);
+    fashion(&folder, "--steps many").ends(2, &["--steps"]);
+}
+
+#[test]
+#[ignore = "trains on all of Fashion-MNIST"]
+fn it_reaches_90_percent_on_fashion_mnist() {
+    if !Path::new("/usr/share/datasets/fashion-mnist").is_dir() {
+        return skip("install Debian's dataset-fashion-mnist");
+    }
+    let ran = fashion(&tempdir().unwrap(), "").succeeds();
+    println!("{}{}", ran.stderr, ran.stdout);
+    assert!(accuracy(&ran) >= 90.0);
+}
