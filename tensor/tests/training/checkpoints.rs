@@ -6,7 +6,7 @@ use std::path::Path;
 
 use tempfile::tempdir;
 use tripod_tensor::nn::{Init, Store};
-use tripod_tensor::optim::{Adam, Optimizer, Rule, Sgd};
+use tripod_tensor::optim::{Adam, Optimizer, Rule, Sgd, Update};
 use tripod_tensor::train::{Checkpoint, Loader, Trainer};
 use tripod_tensor::{Parameter, Result, Tensor};
 
@@ -145,8 +145,32 @@ fn another_optimiser_or_model_is_refused_and_left_alone() -> Result<()> {
     Ok(())
 }
 
+#[derive(Debug)]
+struct Adagrad;
+
+impl Rule for Adagrad {
+    fn lr(&self) -> f64 {
+        0.1
+    }
+
+    fn state_names(&self) -> &'static [&'static str] {
+        &["sum"]
+    }
+
+    fn apply(&self, update: Update<'_>) -> Result<()> {
+        update.state[0] = update.gradient.square()?.add(&update.state[0])?;
+        let change = update
+            .gradient
+            .div(update.state[0].sqrt()?)?
+            .mul(update.lr as f32)?;
+        update
+            .parameter
+            .set(&update.parameter.tensor().sub(change)?)
+    }
+}
+
 #[test]
-fn a_loop_of_your_own_goes_on_exactly() -> Result<()> {
+fn a_loop_and_a_rule_of_your_own_go_on_exactly() -> Result<()> {
     let folder = tempdir().unwrap();
     let path = folder.path().join("own");
     let step = |(store, w, optimizer): &mut (Store, Parameter, Optimizer)| {
@@ -154,7 +178,7 @@ fn a_loop_of_your_own_goes_on_exactly() -> Result<()> {
         optimizer.step(&w.tensor().sub(target)?.square()?.sum(..)?.backward()?)?;
         w.tensor().to_vec::<f32>()
     };
-    let (mut first, mut second) = (model(Adam::new(0.1))?, model(Adam::new(0.1))?);
+    let (mut first, mut second) = (model(Adagrad)?, model(Adagrad)?);
     step(&mut first)?;
     Checkpoint::save(&path, &first.0, &first.2, &())?;
     Checkpoint::open(&path)?.restore(&second.0, &mut second.2)?;

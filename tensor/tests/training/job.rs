@@ -7,7 +7,7 @@ use std::{env, fs, thread};
 use serde::{Deserialize, Serialize};
 use signal_hook::low_level::raise;
 use tripod_tensor::loss::{Reduction, cross_entropy};
-use tripod_tensor::nn::{BatchNorm, Dropout, Init, Module, Store};
+use tripod_tensor::nn::{BatchNorm, Conv2d, Dropout, Linear, Module, Store};
 use tripod_tensor::optim::{Adam, Optimizer, Schedule};
 use tripod_tensor::train::{Checkpoint, Loader, Outcome, Ranks, Record, Sample, Summary, Trainer};
 use tripod_tensor::{Device, Result, Tensor};
@@ -41,6 +41,7 @@ pub enum Mishap {
     Panic,
     NanLoss,
     NanGradient,
+    NoClipping,
 }
 
 impl Job {
@@ -121,7 +122,13 @@ impl Job {
             println!("took step {}", record.step);
             Ok(())
         });
-        if !matches!(self.mishap, Some((_, Mishap::NanGradient))) {
+        // The norm would give away a NaN gradient at once.
+        if !(is_unlucky
+            && matches!(
+                self.mishap,
+                Some((_, Mishap::NanGradient | Mishap::NoClipping))
+            ))
+        {
             trainer = trainer.clip_norm(1.0);
         }
         if let Some(ranks) = ranks {
@@ -141,18 +148,18 @@ impl Job {
     }
 
     fn model(&self, store: &Store) -> Result<impl Fn(&Tensor) -> Result<Tensor>> {
-        let conv = store.parameter("conv.weight", [3, 1, 1], Init::Uniform(1.0))?;
+        let conv = Conv2d::new(&store.scope("conv"), 1, 3, 2, Default::default())?;
         let (norm, dropout) = (
             BatchNorm::new(&store.scope("norm"), 3)?,
             Dropout::new(store, 0.25),
         );
-        let head = store.parameter("head.weight", [27, 2], Init::Uniform(0.3))?;
+        let head = Linear::new(&store.scope("head"), 12, 2)?;
         Ok(move |x: &Tensor| {
-            let mut x = x.mul(conv.tensor())?.tanh()?;
+            let mut x = conv.forward(x)?.tanh()?;
             if self.has_state {
                 x = dropout.forward(&norm.forward(&x)?)?;
             }
-            x.flatten(1)?.unsqueeze(2)?.mul(head.tensor())?.sum(1)
+            head.forward(&x.flatten(1)?)
         })
     }
 
@@ -271,6 +278,7 @@ impl Mishap {
     fn befall(&self, loss: Tensor) -> Outcome<Tensor> {
         match self {
             Self::Signals(signals) => signals.iter().try_for_each(|&it| raise(it))?,
+            Self::NoClipping => {}
             Self::Hang => loop {
                 thread::park();
             },

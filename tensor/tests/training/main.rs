@@ -9,6 +9,7 @@ mod files;
 mod job;
 #[cfg(feature = "mpi")]
 mod mpi;
+mod ranks;
 mod trainer;
 
 use std::fmt::Debug;

@@ -80,6 +80,7 @@ fn a_failure_on_one_rank_ends_the_other() {
             &["`size` is NaN", "still holds step 3"],
         ),
         (5, Mishap::Signals(vec![SIGKILL]), false, &["signal 9"]),
+        (1, Mishap::NoClipping, false, &["are out of step"]),
     ] {
         let folder = tempdir().unwrap();
         let job = Job::new(&folder).suffering(step, mishap);
