@@ -1,0 +1,124 @@
+//! `renderer render`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use clap::Parser;
+use image::{Rgb, RgbImage};
+use tripod_examples::{files, picture, program};
+use tripod_renderer::{Camera, Cameras, Point, Scene, Size, obj};
+use tripod_tensor::Device;
+
+use crate::{animation, values};
+
+#[derive(Parser)]
+#[command(allow_negative_numbers = true)]
+pub struct Args {
+    /// An OBJ file
+    mesh: PathBuf,
+    /// A .png or .jpg, or a .gif for a turntable
+    #[arg(long, short, value_name = "FILE", default_value = "render.png")]
+    out: PathBuf,
+    /// In pixels, such as 512 or 640x480
+    #[arg(long, default_value = "512", value_parser = values::size)]
+    size: Size,
+    /// White where the mesh covers a pixel's centre, and black elsewhere
+    #[arg(long)]
+    silhouette: bool,
+    /// The surface's colour
+    #[arg(long, alias = "color", value_name = "RRGGBB", default_value = "f2b134")]
+    #[arg(value_parser = values::colour)]
+    colour: Rgb<u8>,
+    /// Frames in a turntable's one turn [default: 48]
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    frames: Option<u32>,
+
+    /// Degrees round the mesh: 0 looks from +z, and 90 from +x
+    #[arg(long, default_value_t = 30.0, value_parser = values::number, help_heading = "Camera")]
+    azimuth: f64,
+    /// Degrees above the level
+    #[arg(long, default_value_t = 20.0, value_parser = values::number, help_heading = "Camera")]
+    elevation: f64,
+    /// From the eye to what it looks at, in the mesh's units [default: far enough to see it all]
+    #[arg(long, value_parser = values::positive, help_heading = "Camera")]
+    distance: Option<f64>,
+    /// In the mesh's coordinates [default: its centre]
+    #[arg(long, value_name = "X,Y,Z", value_parser = values::point, help_heading = "Camera")]
+    #[arg(allow_hyphen_values = true)]
+    look_at: Option<Point>,
+    /// The field of view, in degrees from bottom to top
+    #[arg(long, default_value_t = 30.0, value_parser = values::field_of_view)]
+    #[arg(help_heading = "Camera")]
+    fov: f64,
+    /// The mesh stands along z, not y; azimuth 0 then looks from -y
+    #[arg(long, help_heading = "Camera")]
+    z_up: bool,
+}
+
+impl Args {
+    /// With every default.
+    pub fn new(mesh: &Path, out: &Path) -> Self {
+        Self {
+            mesh: mesh.to_owned(),
+            out: out.to_owned(),
+            ..Self::parse_from(["render", "mesh"])
+        }
+    }
+}
+
+pub fn run(device: &Device, args: &Args) -> Result<()> {
+    files::check_output(&args.out, &["png", "jpg", "jpeg", "gif"])?;
+    let is_turntable = files::extension(&args.out) == "gif";
+    ensure!(
+        is_turntable || args.frames.is_none(),
+        "--frames makes a turntable, so --out must end in .gif"
+    );
+    let mesh = obj::read(&args.mesh)?;
+    let placement = mesh.placement();
+    let place = |point| {
+        let [x, y, z] = placement.inward(point);
+        if args.z_up { [x, z, -y] } else { [x, y, z] }
+    };
+    let mesh = mesh.moved(place);
+
+    let [width, height] = args.size;
+    let mut camera = Camera {
+        look_at: args.look_at.map_or([0.0; 3], place),
+        field_of_view: args.fov,
+        ..Camera::new(0.0, args.elevation, args.azimuth)
+    };
+    let (radius, aspect) = (mesh.radius(camera.look_at), width as f64 / height as f64);
+    camera.distance = match args.distance {
+        Some(distance) => distance / placement.size,
+        None => camera.distance_to_fit(1.04 * radius, aspect),
+    };
+
+    let scene = Scene::new(device, &mesh)?;
+    let draw = |camera: Camera| -> Result<RgbImage> {
+        if !args.silhouette {
+            return Ok(scene.shaded(&camera, args.size, args.colour)?);
+        }
+        let covered = scene.silhouettes(&Cameras::new(device, &[camera])?, args.size)?;
+        let covered = covered.to_vec::<bool>()?;
+        let pixel = |x, y| Rgb([255 * u8::from(covered[y as usize * width + x as usize]); 3]);
+        Ok(RgbImage::from_fn(width as u32, height as u32, pixel))
+    };
+    if is_turntable {
+        let count = args.frames.unwrap_or(48);
+        let bar = program::progress("rendering", count as usize);
+        let frames = bar.wrap_iter(0..count).map(|frame| {
+            let azimuth = camera.azimuth + 360.0 * f64::from(frame) / f64::from(count);
+            Ok((draw(Camera { azimuth, ..camera })?, 60))
+        });
+        animation::save(&args.out, frames)?;
+    } else {
+        picture::save(&args.out, &draw(camera)?)?;
+    }
+    program::note(format_args!(
+        "wrote {}: {} triangles, from a distance of {}",
+        args.out.display(),
+        mesh.faces.len(),
+        (camera.distance * placement.size) as f32
+    ));
+    Ok(())
+}

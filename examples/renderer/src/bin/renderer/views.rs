@@ -1,0 +1,155 @@
+//! The user's silhouette pictures, and the CSV file that gives their cameras.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use image::imageops::{self, FilterType};
+use image::{GrayImage, Luma};
+use tripod_examples::{files, picture, program};
+use tripod_renderer::{Camera, Size};
+
+use crate::values;
+
+const COLUMNS: [&str; 4] = ["file", "distance", "elevation", "azimuth"];
+const MAX_VIEWS: usize = 1000;
+
+pub struct Pictures {
+    pub cameras: Vec<Camera>,
+    pub size: Size,
+    /// One picture after another, from 0 to 1.
+    pub coverage: Vec<f32>,
+}
+
+/// Pictures with a side above `longest` are shrunk.
+pub fn read(path: &Path, longest: u32) -> Result<Pictures> {
+    let text = files::read_text(path, 1 << 20)?;
+    let rows = parse(&text).with_context(|| format!("cannot read {}", path.display()))?;
+    let (mut size, mut coverage) = (None, Vec::new());
+    for (file, _) in &rows {
+        let file = path.with_file_name("").join(file);
+        let mask = mask(&file)?;
+        let (width, height) = mask.dimensions();
+        let scale = (f64::from(longest) / f64::from(width.max(height))).min(1.0);
+        let shrunk = [width, height].map(|side| (f64::from(side) * scale).round().max(1.0) as u32);
+        let [columns, rows] = *size.get_or_insert(shrunk);
+        let stretch = f64::from(width) * f64::from(rows) / f64::from(height) / f64::from(columns);
+        ensure!(
+            shrunk == [columns, rows] || (stretch - 1.0).abs() < 0.01,
+            "{} is {width} by {height}, but all the pictures must have the first one's proportions",
+            file.display()
+        );
+        let mask = imageops::resize(&mask, columns, rows, FilterType::Triangle);
+        coverage.extend(mask.iter().map(|&it| f32::from(it) / 255.0));
+    }
+    let size = size.with_context(|| format!("{} lists no pictures", path.display()))?;
+    Ok(Pictures {
+        cameras: rows.into_iter().map(|(_, camera)| camera).collect(),
+        size: size.map(|it| it as usize),
+        coverage,
+    })
+}
+
+/// The object is what is opaque, or else what is unlike the picture's border.
+fn mask(path: &Path) -> Result<GrayImage> {
+    let image = picture::read(path)?.into_rgba8();
+    let (width, height) = image.dimensions();
+    let mut border = Vec::from_iter((0..width).flat_map(|x| [(x, 0), (x, height - 1)]));
+    border.extend((0..height).flat_map(|y| [(0, y), (width - 1, y)]));
+    border.sort_by_key(|&at| image[at].0);
+    let background = image[border[border.len() / 2]];
+
+    let is_cut_out = image.pixels().any(|pixel| pixel[3] < 128);
+    let mut mask = GrayImage::from_fn(width, height, |x, y| {
+        let pixel = image[(x, y)];
+        let differences = [0, 1, 2].map(|i| pixel[i].abs_diff(background[i]));
+        Luma([if is_cut_out {
+            pixel[3]
+        } else {
+            differences.into_iter().fold(0, u8::max)
+        }])
+    });
+    let contrast = mask.iter().copied().fold(0, u8::max);
+    ensure!(
+        contrast > 0,
+        "{} is blank, so it shows no silhouette",
+        path.display()
+    );
+    mask.iter_mut()
+        .for_each(|it| *it = if *it > contrast / 2 { 255 } else { 0 });
+    Ok(mask)
+}
+
+fn parse(text: &str) -> Result<Vec<(PathBuf, Camera)>> {
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    // The header is the first line that names the columns, and it shows the delimiter.
+    let is_header = |line: &&str| COLUMNS.iter().all(|it| line.to_lowercase().contains(it));
+    let Some((header, skipped)) = text.lines().zip(0..).find(|(line, _)| is_header(line)) else {
+        bail!("it needs a header such as `{},fov`", COLUMNS.join(","));
+    };
+    let delimiter = b"\t;|,".iter().find(|it| header.as_bytes().contains(it));
+    let delimiter = *delimiter.context("separate its columns with commas, semicolons or tabs")?;
+    let table: String = text.split_inclusive('\n').skip(skipped).collect();
+    let mut reader = csv::ReaderBuilder::new()
+        .delimiter(delimiter)
+        .flexible(true)
+        .trim(csv::Trim::All)
+        .from_reader(table.as_bytes());
+    let names = Vec::from_iter(reader.headers()?.iter().map(str::to_lowercase));
+    let is_known = |name: &str| COLUMNS.contains(&name) || name == "fov" || name.is_empty();
+    if let Some(name) = COLUMNS
+        .iter()
+        .find(|&name| !names.iter().any(|it| it == name))
+    {
+        bail!("it has no column named just `{name}`");
+    }
+    // Notes do no harm, but a misspelt `fov` would.
+    for name in names.iter().filter(|name| !is_known(name)) {
+        program::note(format_args!(
+            "ignoring the column `{name:.40}`, which is none of {} and fov",
+            COLUMNS.join(", ")
+        ));
+    }
+
+    let mut rows = Vec::new();
+    for record in reader.records() {
+        let record = record?;
+        if record.iter().all(str::is_empty) || record[0].starts_with('#') {
+            continue;
+        }
+        // The reader's position is before any blank lines that it then skipped.
+        let position = record.position().context("a row has no position")?;
+        let blanks = table
+            .bytes()
+            .skip(position.byte() as usize)
+            .take_while(|&it| it == b'\n');
+        let line = skipped + position.line() as usize + blanks.count();
+        ensure!(
+            record.iter().skip(names.len()).all(str::is_empty),
+            "line {line} has more cells than the header"
+        );
+        let cell = |name: &str| record.get(names.iter().position(|it| it == name)?);
+        let number = |name: &str, parse: fn(&str) -> Result<f64, String>| {
+            let text = cell(name).unwrap_or_default();
+            // A spreadsheet that writes decimal commas separates its cells with something else.
+            let plain = if delimiter == b',' {
+                text
+            } else {
+                &text.replace(',', ".")
+            };
+            parse(plain).map_err(|why| anyhow!("line {line}: the {name} is `{text:.40}`; {why}"))
+        };
+        let mut camera = Camera::new(
+            number("distance", values::positive)?,
+            number("elevation", values::number)?,
+            number("azimuth", values::number)?,
+        );
+        if cell("fov").is_some_and(|it| !it.is_empty()) {
+            camera.field_of_view = number("fov", values::field_of_view)?;
+        }
+        let file = cell("file").filter(|it| !it.is_empty());
+        let file = file.with_context(|| format!("line {line} names no file"))?;
+        rows.push((file.replace('\\', "/").into(), camera));
+        ensure!(rows.len() <= MAX_VIEWS, "the limit is {MAX_VIEWS} pictures");
+    }
+    Ok(rows)
+}

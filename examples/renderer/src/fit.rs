@@ -1,0 +1,169 @@
+//! Moves a mesh's vertices until its silhouettes match given ones.
+
+use tripod_tensor::optim::{Optimizer, Schedule, Sgd};
+use tripod_tensor::{DType, Device, Error, Parameter, Result, Rng, Tensor};
+
+use crate::diffusion::Diffusion;
+use crate::{Camera, Cameras, Mesh, Scene, Size, soft_silhouettes};
+
+const VIEWS_PER_STEP: usize = 4;
+const MOMENTUM: f64 = 0.8;
+/// At the first step and the last. A wide blur pulls from afar, but it swells the silhouettes, which
+/// would leave the fit too thin.
+const BLUR_IN_PIXELS: [f32; 2] = [0.3, 0.1];
+/// How fast roughness decays, which irons out the folds that no outline shows.
+const RELAXATION: [f32; 2] = [8.0, 0.5];
+
+/// Silhouettes, with the cameras that saw them.
+pub struct Views {
+    cameras: Cameras,
+    /// `[views, height, width]`, from 0 to 1.
+    silhouettes: Tensor,
+    size: Size,
+}
+
+impl Views {
+    /// From `coverage`, which has one picture after another, row by row.
+    pub fn new(device: &Device, cameras: &[Camera], size: Size, coverage: &[f32]) -> Result<Self> {
+        Ok(Self {
+            cameras: Cameras::new(device, cameras)?,
+            silhouettes: Tensor::from_slice(device, coverage, [cameras.len(), size[1], size[0]])?,
+            size,
+        })
+    }
+
+    /// What the cameras see of a mesh.
+    pub fn of(device: &Device, cameras: &[Camera], size: Size, mesh: &Mesh) -> Result<Self> {
+        let cameras = Cameras::new(device, cameras)?;
+        let silhouettes = Scene::new(device, mesh)?.silhouettes(&cameras, size)?;
+        Ok(Self {
+            silhouettes: silhouettes.cast(DType::F32)?,
+            cameras,
+            size,
+        })
+    }
+
+    /// Intersection over union with a mesh's hard silhouettes, averaged over the views.
+    pub fn score(&self, mesh: &Mesh) -> Result<f32> {
+        let scene = Scene::new(self.silhouettes.device(), mesh)?;
+        let seen = scene.silhouettes(&self.cameras, self.size)?;
+        let wanted = self.silhouettes.ge(0.5)?;
+        iou(&seen.cast(DType::F32)?, &wanted.cast(DType::F32)?)?.item()
+    }
+}
+
+/// How a fit goes.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// The learning rate falls over this many steps.
+    pub steps: usize,
+    /// About how far a vertex moves in an early step, in the device's units.
+    pub learning_rate: f64,
+    /// How far a pull on one vertex spreads to others.
+    pub smoothness: f32,
+    /// Chooses the views of each step.
+    pub seed: u64,
+}
+
+/// A fit in progress.
+pub struct Fit<'a> {
+    views: &'a Views,
+    /// Vertices at one position move as one, or the surface would tear at its seams.
+    welded: Mesh,
+    start: &'a Mesh,
+    became: Vec<u32>,
+    rest: Tensor,
+    faces: Tensor,
+    /// What is learnt. Diffusion makes it each vertex's offset.
+    pulls: Parameter,
+    diffusion: Diffusion,
+    steps: usize,
+    optimizer: Optimizer,
+    rng: Rng,
+}
+
+impl<'a> Fit<'a> {
+    /// Starts from a mesh whose size is about 1.
+    pub fn new(start: &'a Mesh, views: &'a Views, settings: Settings) -> Result<Self> {
+        let device = views.silhouettes.device();
+        let (welded, became) = start.welded();
+        let (rest, faces) = welded.upload(device)?;
+        let pulls = Parameter::new(&rest.zeros_like()?);
+        let sgd = Sgd::new(settings.learning_rate * (1.0 - MOMENTUM)).momentum(MOMENTUM);
+        let schedule = Schedule::cosine(settings.steps as u64, 0.05);
+        // A finer mesh needs more edges to cover the same distance.
+        let stiffness = settings.smoothness * welded.faces.len() as f32 / 1280.0;
+        Ok(Self {
+            optimizer: Optimizer::new([pulls.clone()], sgd)?.schedule(schedule),
+            diffusion: Diffusion::new(device, &welded, stiffness)?,
+            steps: settings.steps,
+            rng: Rng::new(settings.seed),
+            views,
+            welded,
+            start,
+            became,
+            rest,
+            faces,
+            pulls,
+        })
+    }
+
+    /// Takes a step on a few random views, and returns their soft IoU from before it.
+    pub fn step(&mut self) -> Result<f32> {
+        let Views {
+            cameras,
+            silhouettes,
+            size,
+        } = self.views;
+        let mut order = Vec::from_iter(0..silhouettes.size(0)? as u32);
+        self.rng.shuffle(&mut order);
+        order.truncate(VIEWS_PER_STEP);
+        let chosen = Tensor::from_slice(silhouettes.device(), &order, [order.len()])?;
+
+        let offsets = self.offsets()?;
+        let vertices = self.rest.add(&offsets)?;
+        let screen = cameras.select(&chosen)?.project(&vertices)?;
+        let progress = (self.optimizer.steps() as f32 / self.steps as f32).min(1.0);
+        let falling = |[first, last]: [f32; 2]| first * (last / first).powf(progress);
+        let sigma = (2.0 * falling(BLUR_IN_PIXELS) / size[1] as f32).powi(2);
+        let seen = soft_silhouettes(&screen, &self.faces, *size, sigma)?;
+        let iou = iou(&seen, &silhouettes.index_select(0, &chosen)?)?;
+
+        // One scale for all the vertices keeps the step smooth, where Adam's scale for each would not.
+        let mut gradients = iou.neg()?.backward()?;
+        let gradient = gradients.of(&self.pulls)?;
+        let scale = gradient.square()?.mean(..)?.add(1e-30)?.rsqrt()?;
+        let normalised = gradient.mul(&scale)?;
+        let roughness = self.pulls.tensor().sub(&offsets)?.detach();
+        let direction = roughness.mul_add(falling(RELAXATION), &normalised)?;
+        gradients.insert(&self.pulls, &direction)?;
+        self.optimizer.step(&gradients)?;
+        iou.item()
+    }
+
+    /// The mesh as it is now, with the vertices and faces that it started with, in their order.
+    pub fn mesh(&self) -> Result<Mesh> {
+        let offsets = self.offsets()?.to_vec::<f32>()?;
+        if !offsets.iter().all(|it| it.is_finite()) {
+            return Err(Error::other("the fit diverged; lower the learning rate"));
+        }
+        let moved = |&vertex: &u32| {
+            let (rest, first) = (self.welded.vertices[vertex as usize], 3 * vertex as usize);
+            [0, 1, 2].map(|i| rest[i] + f64::from(offsets[first + i]))
+        };
+        Ok(Mesh {
+            vertices: self.became.iter().map(moved).collect(),
+            faces: self.start.faces.clone(),
+        })
+    }
+
+    fn offsets(&self) -> Result<Tensor> {
+        self.diffusion.spread(&self.pulls.tensor())
+    }
+}
+
+fn iou(a: &Tensor, b: &Tensor) -> Result<Tensor> {
+    let both = a.mul(b)?.sum([1, 2])?;
+    let either = a.add(b)?.sum([1, 2])?.sub(&both)?;
+    both.div(&either.add(1e-6)?)?.mean(..)
+}

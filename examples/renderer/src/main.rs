@@ -1,3 +1,0 @@
-//! A differentiable mesh renderer.
-
-fn main() {}
