@@ -28,7 +28,7 @@ pub fn digits(count: usize, seed: u64) -> Result<(Points, Labels)> {
         let corners = CORNERS.map(|[x, y]| [x + slant * (5.5 - y) + within(0.7), y + within(0.7)]);
         for pixel in 0..SIDE * SIDE {
             let pixel = [(pixel % SIDE) as f32, (pixel / SIDE) as f32];
-            let segments = (0..SEGMENTS.len()).filter(|bit| lit >> bit & 1 == 1);
+            let segments = (0..SEGMENTS.len()).filter(|bit| (lit >> bit) & 1 == 1);
             let ink = segments.map(|bit| ink(pixel, SEGMENTS[bit].map(|end| corners[end])));
             values.push(ink.fold(0.0, f32::max) + within(0.1));
         }

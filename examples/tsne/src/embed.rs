@@ -122,7 +122,7 @@ fn descend(descent: &mut Descent, count: usize, settings: &Settings) -> Result<(
             .unwrap_or(count as f32 / exaggeration);
         descent.step(exaggeration, rate)?;
         // This is done with or without a terminal, so that both give the same map.
-        if (iteration + 1) % REPORT_EVERY == 0 {
+        if (iteration + 1).is_multiple_of(REPORT_EVERY) {
             bar.set_message(format!("KL {:.3}", descent.divergence()?));
         }
         bar.inc(1);

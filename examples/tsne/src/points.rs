@@ -32,7 +32,7 @@ impl Points {
         let (mut largest, every) = (0.0f64, count.div_ceil(ORIGIN_ROWS));
         let mut all = values();
         for row in 0..count {
-            let is_sampled = row % every == 0;
+            let is_sampled = row.is_multiple_of(every);
             for (column, value) in all.by_ref().take(dimensions).enumerate() {
                 if !value.is_finite() {
                     bail!(

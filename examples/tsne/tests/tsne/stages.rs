@@ -35,8 +35,11 @@ fn affinities_have_the_perplexity() {
 fn errors(count: usize, method: Method, exaggeration: f32) -> (f64, f64) {
     let (device, rows) = (Device::open("cpu").unwrap(), clusters(count, 10, 5));
     let affinities = affinities(&device, &rows, 5);
+    // A map that has spread out, but is not yet at rest.
     let start = Start::Pca.map(&points(&rows), 0);
-    let start = Vec::from_iter(start.iter().map(|it| it.map(|value| value * 3e5)));
+    let mut descent = Descent::new(&device, &affinities, &start, Method::Exact).unwrap();
+    (0..40).for_each(|_| descent.step(1.0, count as f32).unwrap());
+    let start = descent.map().unwrap();
     let mut descent = Descent::new(&device, &affinities, &start, method).unwrap();
     let map = Vec::from_iter(start.iter().map(|it| it.map(f64::from).to_vec()));
     let pairs = reference::affinities(&rows, 5);
@@ -52,15 +55,14 @@ fn errors(count: usize, method: Method, exaggeration: f32) -> (f64, f64) {
     descent.step(exaggeration, rate as f32).unwrap();
     let after = descent.map().unwrap();
     let (mut error, mut size) = (0.0, 0.0);
-    for axis in 0..2 {
-        let centre = map.iter().map(|it| it[axis]).sum::<f64>() / count as f64;
-        for point in 0..count {
-            let slope = slopes[point][axis];
-            let shift = -rate * slope * if slope > 0.0 { 1.2 } else { 0.8 };
-            error += (f64::from(after[point][axis]) - (map[point][axis] - centre + shift)).powi(2);
-            size += shift * shift;
-        }
+    let centre = [0, 1].map(|axis| map.iter().map(|it| it[axis]).sum::<f64>() / count as f64);
+    let moves = map.concat().into_iter().zip(after.concat());
+    for (at, ((before, after), slope)) in moves.zip(slopes.concat()).enumerate() {
+        let shift = -rate * slope * if slope > 0.0 { 1.2 } else { 0.8 };
+        error += (f64::from(after) - (before - centre[at % 2] + shift)).powi(2);
+        size += shift * shift;
     }
+    println!("{count} points, {method:?}: {:e}", (error / size).sqrt());
 
     ((error / size).sqrt(), divergence_error.abs())
 }
