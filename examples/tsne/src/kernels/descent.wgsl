@@ -7,7 +7,6 @@ struct Step {
 
 struct Totals {
     centre: vec2f,
-    mean_square: f32,
     // The sum of w over all pairs, which normalises Q.
     z: f32,
 }
@@ -24,19 +23,17 @@ const WIDTH = 256u;
 const MOMENTUM = 0.8;
 const LEAST_GAIN = 0.01;
 const LONGEST_MOVE = 5.0;
-const LEAST_MEAN_SQUARE = 1e-12;
 
-var<workgroup> parts: array<vec4f, WIDTH>;
+var<workgroup> parts: array<vec3f, WIDTH>;
 
 // One workgroup adds in a fixed order, so a run repeats exactly.
 @compute @workgroup_size(WIDTH)
 fn add_up(@builtin(local_invocation_index) lane: u32) {
     let n = arrayLength(&positions);
-    var sum = vec4f();
+    var sum = vec3f();
     for (var first = 0u; first < n; first += WIDTH) {
         if first + lane < n {
-            let here = positions[first + lane];
-            sum += vec4(here, dot(here, here), pushes[first + lane].z);
+            sum += vec3(positions[first + lane], pushes[first + lane].z);
         }
     }
     parts[lane] = sum;
@@ -45,7 +42,7 @@ fn add_up(@builtin(local_invocation_index) lane: u32) {
         for (var other = 1u; other < WIDTH; other++) {
             sum += parts[other];
         }
-        totals = Totals(sum.xy / f32(n), sum.z / f32(n), sum.w);
+        totals = Totals(sum.xy / f32(n), sum.z);
     }
 }
 
@@ -62,9 +59,7 @@ fn descend(@builtin(global_invocation_id) id: vec3u) {
     var shift = MOMENTUM * motion.xy - step.learning_rate * gain * slope;
     shift *= LONGEST_MOVE / max(length(shift), LONGEST_MOVE);
 
-    // Exaggeration shrinks a map without clusters until its points round to one. So small a map
-    // moves linearly, and magnifying it changes nothing else.
-    let zoom = select(1.0, 4.0, totals.mean_square < LEAST_MEAN_SQUARE);
-    positions[id.x] = (positions[id.x] - totals.centre + shift) * zoom;
-    motions[id.x] = vec4(shift * zoom, gain - 1);
+    // Exaggeration shrinks a map without clusters. Away from the origin, its points would round to one.
+    positions[id.x] = positions[id.x] - totals.centre + shift;
+    motions[id.x] = vec4(shift, gain - 1);
 }
