@@ -10,6 +10,9 @@ use crate::{DType, Error, Pair, Result, Tensor};
 
 tripod::kernels!(mod kernels = "kernels/resample.wgsl");
 
+/// Positions are worked out in `f32`, and the host holds a table along each side.
+const LONGEST_SIDE: usize = 1 << 24;
+
 /// How [`Tensor::resize`] finds values between pixels. Each is a mode of PyTorch's `interpolate`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -54,6 +57,10 @@ impl Tensor {
         let plane = self.plane(operation)?;
         if size.contains(&0) {
             return Err(Error::invalid(operation, format!("size {size:?} is empty")));
+        }
+        if let Some(side) = plane.into_iter().chain(size).find(|&it| it > LONGEST_SIDE) {
+            let problem = format!("a side of {side} is above the limit of {LONGEST_SIDE}");
+            return Err(Error::invalid(operation, problem));
         }
         let layout = Layout::dense(&self.shape_with_plane(size))?;
         self.device().check_fits(&layout, size_of::<f32>())?;

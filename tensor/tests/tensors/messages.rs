@@ -1,7 +1,7 @@
 use std::fmt::Debug;
 
 use tripod_tensor::loss::{self, Reduction};
-use tripod_tensor::{DType, Device, Keep, Order, REST, Result, Rng, Tensor};
+use tripod_tensor::{DType, Device, Interpolation, Keep, Order, REST, Result, Rng, Tensor};
 
 use crate::cpu;
 
@@ -58,6 +58,10 @@ fn impossible_arguments_are_named() -> Result<()> {
     says(
         x.reshape([4, REST]),
         "reshape: shapes [2, 3] and [4, 1] do not match: they must have as many elements",
+    );
+    says(
+        x.resize([1, 2_000_000_000], Interpolation::Nearest),
+        "resize: a side of 2000000000 is above the limit of 16777216",
     );
     says(x.item::<f32>(), "item: shape [2, 3] is not one element");
     says(
