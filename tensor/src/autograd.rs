@@ -274,9 +274,4 @@ impl Gradients {
         }
         Ok(())
     }
-
-    /// Every gradient, in the order in which the leaves were made.
-    pub(crate) fn values_mut(&mut self) -> impl Iterator<Item = &mut Tensor> {
-        self.0.values_mut()
-    }
 }

@@ -222,27 +222,33 @@ fn clipping_takes_one_norm_of_all(device: &Device) -> Check {
         parameter(device, [3.0, 4.0])?,
         parameter(device, [0.0, -12.0])?,
     );
+    let (both, other) = ([a.clone(), b.clone()], parameter(device, [9.0, 9.0])?);
     for (limit, scale) in [(6.5, 0.5), (14.0, 1.0), (f32::INFINITY, 1.0)] {
-        let mut gradients = given(&[(&a, &a.tensor()), (&b, &b.tensor())])?;
+        let mut gradients = given(&[
+            (&a, &a.tensor()),
+            (&b, &b.tensor()),
+            (&other, &other.tensor()),
+        ])?;
         close(
             "the norm",
-            &clip_norm(&mut gradients, limit)?,
+            &clip_norm(&both, &mut gradients, limit)?,
             &arr0(13.0).into_dyn(),
             TOLERANCE,
         )?;
+        holds(gradients.of(&other)?, &[9.0, 9.0])?;
         for (parameter, before) in [(&a, [3.0, 4.0]), (&b, [0.0, -12.0])] {
             let expected = arr1(&before).into_dyn() * scale;
             close("a gradient", gradients.of(parameter)?, &expected, TOLERANCE)?;
         }
     }
     let mut zeros = given(&[(&a, &a.tensor().zeros_like()?)])?;
-    holds(&clip_norm(&mut zeros, 1.0)?, &[0.0])?;
+    holds(&clip_norm(&both, &mut zeros, 1.0)?, &[0.0])?;
     holds(zeros.of(&a)?, &[0.0, 0.0])?;
     let mut spoilt = given(&[
         (&a, &a.tensor()),
         (&b, &Tensor::new(device, [1.0, f32::NAN])?),
     ])?;
-    holds(&clip_norm(&mut spoilt, 1.0)?, &[f32::NAN])
+    holds(&clip_norm(&both, &mut spoilt, 1.0)?, &[f32::NAN])
 }
 
 fn impossible_settings_are_errors(device: &Device) -> Check {
@@ -269,7 +275,7 @@ fn impossible_settings_are_errors(device: &Device) -> Check {
         "the schedule's factor is -1",
     )?;
     fails(
-        clip_norm(&mut given(&[(&x, &x.tensor())])?, 0.0),
+        clip_norm(&[], &mut Gradients::default(), 0.0),
         "the limit is 0",
     )
 }
@@ -316,7 +322,7 @@ fn twenty_training_steps(device: &Device) -> Check {
             let logits = input.matmul(&w.tensor())?.tanh()?.matmul(&v.tensor())?;
             let loss = cross_entropy(&logits, &target, Reduction::Mean)?;
             let mut gradients = loss.backward()?;
-            clip_norm(&mut gradients, LIMIT as f32)?;
+            clip_norm(&optimizer.parameters(), &mut gradients, LIMIT as f32)?;
             optimizer.step(&gradients)?;
             losses.push(loss);
 

@@ -10,7 +10,7 @@
 //!     .schedule(Schedule::warm_up(10));
 //! for _ in 0..100 {
 //!     let mut gradients = x.tensor().sub(3.0)?.square()?.backward()?;
-//!     clip_norm(&mut gradients, 1.0)?;
+//!     clip_norm(&optimizer.parameters(), &mut gradients, 1.0)?;
 //!     optimizer.step(&gradients)?;
 //! }
 //! assert!((x.tensor().item::<f32>()? - 3.0).abs() < 1e-4);
@@ -58,6 +58,14 @@ impl Optimizer {
             schedule: Schedule::default(),
         };
         empty.group(parameters, rule)
+    }
+
+    /// The parameters of all its groups.
+    pub fn parameters(&self) -> Vec<Parameter> {
+        self.slots
+            .iter()
+            .map(|slot| slot.parameter.clone())
+            .collect()
     }
 
     /// Adds other parameters, with a rule of their own.
@@ -139,22 +147,30 @@ impl Slot {
     }
 }
 
-/// Scales the gradients so that their norm, taken as one vector, is at most `limit`. Returns the
-/// norm that they had, as PyTorch's `clip_grad_norm_` does.
-pub fn clip_norm(gradients: &mut Gradients, limit: f32) -> Result<Tensor> {
+/// Scales these parameters' gradients so that their norm, taken as one vector, is at most `limit`.
+/// Returns the norm that they had, as PyTorch's `clip_grad_norm_` does.
+pub fn clip_norm(
+    parameters: &[Parameter],
+    gradients: &mut Gradients,
+    limit: f32,
+) -> Result<Tensor> {
     if limit.is_nan() || limit <= 0.0 {
         let problem = format!("the limit is {limit}, but must be above 0");
         return Err(Error::invalid("clip_norm", problem));
     }
-    let norms = gradients.values_mut().map(|gradient| gradient.norm(..));
+    let norms = parameters
+        .iter()
+        .filter_map(|it| Some(gradients.get(it)?.norm(..)));
     let norms = norms.collect::<Result<Vec<_>>>()?;
     if norms.is_empty() {
-        return Err(Error::invalid("clip_norm", "there are no gradients"));
+        return Err(Error::invalid("clip_norm", "no parameter has a gradient"));
     }
     let norm = Tensor::stack(&norms, 0)?.norm(..)?;
     let excess = norm.add(1e-6)?.div(limit)?.maximum(1.0)?;
-    for gradient in gradients.values_mut() {
-        *gradient = gradient.div(&excess)?;
+    for parameter in parameters {
+        if let Some(gradient) = gradients.remove(parameter) {
+            gradients.insert(parameter, &gradient.div(&excess)?)?;
+        }
     }
     Ok(norm)
 }

@@ -63,7 +63,8 @@ impl<B: Send, F: Fn(&mut [Sample]) -> Outcome<B> + Sync> Loader<F> {
         Self { seed, ..self }
     }
 
-    /// Whether each epoch has a new order, as it does unless told. A resumed run keeps its own.
+    /// Whether each epoch has a new order, as it does unless told. That takes 4 bytes a sample on
+    /// each thread. A resumed run keeps its own.
     #[must_use]
     pub fn shuffle(self, shuffle: bool) -> Self {
         Self { shuffle, ..self }
@@ -156,7 +157,7 @@ impl<F> fmt::Debug for Loader<F> {
 struct Order {
     position: Position,
     epoch: Option<u64>,
-    indexes: Vec<usize>,
+    indexes: Vec<u32>,
 }
 
 impl Order {
@@ -177,13 +178,15 @@ impl Order {
         } = self.position;
         let epoch = place / samples as u64;
         let rng = Rng::new(seed).fork(epoch);
-        if self.epoch.replace(epoch) != Some(epoch) {
-            self.indexes = (0..samples).collect();
-            if shuffle {
+        let mut index = (place % samples as u64) as usize;
+        if shuffle {
+            if self.epoch.replace(epoch) != Some(epoch) {
+                self.indexes.clear();
+                self.indexes.extend(0..samples as u32);
                 rng.clone().shuffle(&mut self.indexes);
             }
+            index = self.indexes[index] as usize;
         }
-        let index = self.indexes[(place % samples as u64) as usize];
         let rng = rng.fork(index as u64);
         Sample { index, epoch, rng }
     }

@@ -181,7 +181,7 @@ impl<'a> Run<'a> {
             hook(&mut gradients).map_err(unboxed)?;
         }
         if let Some(limit) = self.trainer.clip_norm {
-            numbers.push(clip_norm(&mut gradients, limit)?);
+            numbers.push(clip_norm(&optimizer.parameters(), &mut gradients, limit)?);
         }
 
         // The step's only wait for the device. It comes first so that a NaN reaches no weight.
