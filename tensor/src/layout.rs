@@ -63,6 +63,12 @@ impl Layout {
         self.numel() == 0 || self.shape().iter().zip(&self.strides).rev().all(follows)
     }
 
+    /// Whether any axis runs backwards.
+    pub(crate) fn is_flipped(&self) -> bool {
+        let strides = &self.strides[..self.rank.into()];
+        strides.iter().any(|stride| stride.cast_signed() < 0)
+    }
+
     /// The elements before an axis, along it and after it.
     pub(crate) fn around(&self, axis: usize) -> [usize; 3] {
         let shape = self.shape();

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use smallvec::SmallVec;
-use tripod::{Kernel, Twin};
+use tripod::{Execution, Kernel, Twin};
 
 use super::product::Products;
 use crate::layout::{Layout, MAX_RANK, Shape, broadcast_shapes};
@@ -119,6 +119,17 @@ fn product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
     let shape = shaped([rows, columns]);
     if left.numel() == 0 || right.numel() == 0 {
         return Tensor::zeros(left.device(), shape);
+    }
+    // A twin declines a flipped view, and the WGSL would then run with its sums not split.
+    let is_flipped = |it: &Tensor| it.layout.is_flipped();
+    if (is_flipped(left) || is_flipped(right))
+        && left.device().raw().load(&KERNEL)? == Execution::Twin
+    {
+        let [left, right] = [left, right].map(|it| match is_flipped(it) {
+            true => it.copied(),
+            false => Ok(it.detach()),
+        });
+        return product(&left?, &right?);
     }
     let axes = batch_axes(&batch, [left, right]);
     if axes.len() > BATCH_AXES {

@@ -84,6 +84,17 @@ fn products_across_every_block() {
     });
 }
 
+#[test]
+fn a_long_product_of_a_flipped_view_is_as_accurate() -> Result<()> {
+    let device = open(Options::new());
+    let (x, ones) = (
+        Tensor::full(&device, [1_000_000], 100.0)?,
+        Tensor::ones(&device, [1_000_000])?,
+    );
+    assert!(is_close(&x.flip(0)?.matmul(&ones)?.to_vec()?, &[1e8]));
+    Ok(())
+}
+
 fn convolves(input: [usize; 4], weight: [usize; 4], options: Conv2dOptions) {
     let what = format!("{input:?} by {weight:?} with {options:?}");
     agrees(&what, &[&input, &weight, &weight[..1]], |it| {
