@@ -1,10 +1,11 @@
 //! Text as editors save it, and files that are written whole or not at all.
 
 use std::fs::{self, File};
-use std::io::{Read as _, Write as _};
-use std::path::Path;
+use std::io::{self, Read as _, Write as _};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
+use tempfile::NamedTempFile;
 
 /// Reads UTF-8, or UTF-16 with a byte-order mark, and refuses more than `limit` bytes. Bytes that
 /// are not text become U+FFFD, so a comment in an old code page does no harm.
@@ -35,12 +36,18 @@ pub fn decode(bytes: &[u8]) -> String {
     }
 }
 
-/// Replaces the file in one step, so that nobody ever sees a part of it.
+/// Replaces the file in one step, so that nobody ever sees a part of it. A link is followed, and
+/// permissions are kept.
 pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     let write = || -> Result<()> {
-        let folder = Path::new(".").join(path.with_file_name(""));
-        // `create_new` gives the usual permissions, where a temporary file's are private.
-        let mut draft = tempfile::Builder::new().make_in(folder, |it| File::create_new(it))?;
+        if is_special(path) {
+            return Ok(fs::write(path, bytes)?);
+        }
+        let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        let mut draft = draft_in(&folder_of(&path))?;
+        if let Ok(existing) = fs::metadata(&path) {
+            draft.as_file().set_permissions(existing.permissions())?;
+        }
         draft.write_all(bytes.as_ref())?;
         draft.persist(path).map_err(|failure| failure.error)?;
         Ok(())
@@ -49,7 +56,26 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Checks an output's name before any time is spent: its folder exists, and it ends in one of
+/// A pipe or a device, such as `/dev/stdout`, which must not be replaced.
+fn is_special(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|it| !it.is_file())
+}
+
+fn folder_of(path: &Path) -> PathBuf {
+    Path::new(".").join(path.with_file_name(""))
+}
+
+fn draft_in(folder: &Path) -> io::Result<NamedTempFile> {
+    // `create_new` gives the usual permissions, where a temporary file's are private.
+    tempfile::Builder::new().make_in(folder, |it| File::create_new(it))
+}
+
+/// Whether both exist and are one file.
+pub fn is_same(a: &Path, b: &Path) -> bool {
+    matches!((fs::canonicalize(a), fs::canonicalize(b)), (Ok(a), Ok(b)) if a == b)
+}
+
+/// Checks an output's name before any time is spent: its folder can be written, and it ends in one of
 /// `extensions`, if any are given.
 pub fn check_output(path: &Path, extensions: &[&str]) -> Result<()> {
     let name = path.display();
@@ -60,15 +86,22 @@ pub fn check_output(path: &Path, extensions: &[&str]) -> Result<()> {
     );
     ensure!(!path.is_dir(), "cannot write {name}: it is a folder");
     ensure!(
-        Path::new(".").join(path.with_file_name("")).is_dir(),
+        folder_of(path).is_dir(),
         "cannot write {name}: its folder does not exist"
     );
+    if !is_special(path) {
+        draft_in(&folder_of(path)).with_context(|| format!("cannot write {name}"))?;
+    }
     Ok(())
 }
 
-/// Makes a folder and its parents, unless they are there.
+/// Makes a folder and its parents, unless they are there, and checks that it can be written.
 pub fn create_folder(path: &Path) -> Result<()> {
-    fs::create_dir_all(path).with_context(|| format!("cannot make the folder {}", path.display()))
+    let name = path.display();
+    fs::create_dir_all(path).with_context(|| format!("cannot make the folder {name}"))?;
+    draft_in(&Path::new(".").join(path))
+        .with_context(|| format!("cannot write in the folder {name}"))?;
+    Ok(())
 }
 
 /// In lower case, and empty if there is none.

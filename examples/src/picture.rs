@@ -69,6 +69,7 @@ pub fn save(path: &Path, image: &RgbImage) -> Result<()> {
 }
 
 fn decoder(path: &Path) -> Result<impl ImageDecoder> {
+    ensure!(fs::metadata(path)?.len() > 0, "it is empty");
     let reader = ImageReader::open(path)?.with_guessed_format()?;
     let decoder = reader.into_decoder()?;
     let (width, height) = decoder.dimensions();

@@ -2,19 +2,24 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{BufWriter, Write};
-use std::path::Path;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
 
 use crate::{Error, Result};
 
 const DRAFT_SUFFIX: &str = ".partial";
 
-/// The file at `path` changes only once `contents` has succeeded and all of it is on the disk.
+/// The file at `path` changes only once `contents` has succeeded and all of it is on the disk. A
+/// link is followed, and permissions are kept.
 pub(crate) fn write(
     path: &Path,
     contents: impl FnOnce(&mut dyn Write) -> Result<()>,
 ) -> Result<()> {
     let failed = |reason| Error::write(path, reason);
+    let (path, existing) = (&followed(path), fs::metadata(path).ok());
+    if existing.as_ref().is_some_and(|it| !it.is_file()) {
+        return Err(failed(io::Error::other("it is not a regular file")));
+    }
     let folder = folder_of(path);
     // `File::create_new` gives the usual permissions, where a temporary file is private.
     let draft = tempfile::Builder::new()
@@ -22,6 +27,12 @@ pub(crate) fn write(
         .suffix(DRAFT_SUFFIX)
         .make_in(folder, |draft| File::create_new(draft))
         .map_err(failed)?;
+    if let Some(existing) = existing {
+        draft
+            .as_file()
+            .set_permissions(existing.permissions())
+            .map_err(failed)?;
+    }
     let mut writer = BufWriter::new(draft.as_file());
     contents(&mut writer)?;
     writer.flush().map_err(failed)?;
@@ -35,6 +46,7 @@ pub(crate) fn write(
 
 /// Removes what killed writers of `path` left behind. No other writer may be running.
 pub(crate) fn remove_drafts(path: &Path) {
+    let path = &followed(path);
     let prefix = draft_prefix(path);
     for entry in fs::read_dir(folder_of(path))
         .into_iter()
@@ -46,6 +58,10 @@ pub(crate) fn remove_drafts(path: &Path) {
             let _ = fs::remove_file(entry.path());
         }
     }
+}
+
+fn followed(path: &Path) -> PathBuf {
+    fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
 }
 
 fn draft_prefix(path: &Path) -> OsString {

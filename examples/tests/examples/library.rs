@@ -97,3 +97,21 @@ fn a_scatter_plot_keeps_its_proportions() {
     assert_eq!(image[(24, 618)], draw::palette(0));
     assert_eq!(image[(784, 238)], draw::palette(1));
 }
+
+#[cfg(unix)]
+#[test]
+fn writing_follows_a_link_and_keeps_permissions() {
+    use std::os::unix::fs::{PermissionsExt as _, symlink};
+    let folder = tempfile::tempdir().unwrap();
+    let [file, link] = ["file", "link"].map(|name| folder.path().join(name));
+    fs::write(&file, "old").unwrap();
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o600)).unwrap();
+    symlink(&file, &link).unwrap();
+    files::write(&link, "new").unwrap();
+    assert!(link.is_symlink() && files::is_same(&link, &file));
+    assert_eq!(fs::read(&file).unwrap(), b"new");
+    assert_eq!(
+        fs::metadata(&file).unwrap().permissions().mode() & 0o777,
+        0o600
+    );
+}

@@ -157,6 +157,15 @@ fn a_start_with_open_loose_and_flat_faces_keeps_its_numbering_and_does_not_tear(
 }
 
 #[test]
+fn the_target_is_never_replaced() {
+    let folder = Folder::with_egg([0.0; 3]);
+    fs::rename(folder.path("egg.obj"), folder.path("fitted.obj")).unwrap();
+    folder
+        .run("fit --target fitted.obj --out .")
+        .ends(1, &["would replace the target"]);
+}
+
+#[test]
 fn pictures_fit_the_same_however_they_and_their_table_were_saved() {
     let centre = [0.8, -0.5, 0.0];
     let folder = Folder::with_egg(centre);

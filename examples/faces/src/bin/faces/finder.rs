@@ -14,7 +14,7 @@ use tripod_tensor::Device;
 #[derive(clap::Args)]
 pub struct FinderArgs {
     /// The folder with dlib's three model files
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", env = "TRIPOD_FACE_MODELS")]
     models: PathBuf,
     /// How often to double each photo first. 0 finds faces from about 80 pixels wide, 1 from 40,
     /// and each step takes four times as long

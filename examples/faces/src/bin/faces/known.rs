@@ -76,6 +76,8 @@ fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries = fs::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>);
     let entries =
         entries.with_context(|| format!("cannot read the folder {}", folder.display()))?;
-    let visible = (entries.iter()).filter(|it| !it.file_name().to_string_lossy().starts_with('.'));
+    // Hidden files and this program's own drawings are nobody's picture.
+    let is_wanted = |name: &str| !name.starts_with('.') && !name.contains(".faces");
+    let visible = (entries.iter()).filter(|it| is_wanted(&it.file_name().to_string_lossy()));
     Ok(visible.map(fs::DirEntry::path).collect())
 }

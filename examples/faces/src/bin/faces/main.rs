@@ -86,7 +86,7 @@ fn main() -> ExitCode {
 }
 
 impl Photos {
-    /// Describes and draws each photo's faces. One that cannot be read does not stop the rest.
+    /// Describes and draws each photo's faces. One that cannot be read or drawn does not stop the rest.
     fn report<T>(
         &self,
         finder: &Finder,
@@ -97,8 +97,10 @@ impl Photos {
         let mut reports = Vec::new();
         finder.for_each(&self.images, |path, photo, faces| {
             let described: Vec<T> = faces.iter().map(&describe).collect();
-            if let Some(drawings) = &mut drawings {
-                drawings.save(path, photo, faces.iter().zip(described.iter().map(&label)))?;
+            let labelled = faces.iter().zip(described.iter().map(&label));
+            if let Some(Err(error)) = drawings.as_mut().map(|it| it.save(path, photo, labelled)) {
+                finder.note(&format!("error: {error:#}"));
+                return Ok(());
             }
             reports.push(Report::new(path, described));
             Ok(())

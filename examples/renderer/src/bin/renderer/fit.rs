@@ -127,7 +127,15 @@ impl Goal {
 }
 
 pub fn run(device: &Device, args: &Args) -> Result<()> {
-    let options = &args.options;
+    let (options, path) = (&args.options, args.out.join("fitted.obj"));
+    ensure!(
+        !args
+            .target
+            .as_ref()
+            .is_some_and(|target| files::is_same(target, &path)),
+        "the result would replace the target {}; choose another --out",
+        path.display()
+    );
     let goal = match (&args.target, &args.views) {
         (Some(path), _) => Goal::of_mesh(device, path, options.size)?,
         (_, Some(path)) => Goal::of_pictures(device, path, options.size)?,
@@ -168,7 +176,7 @@ pub fn run(device: &Device, args: &Args) -> Result<()> {
     }
 
     let fitted = fit.mesh()?;
-    let path = args.out.join("fitted.obj");
+
     obj::write(&path, &fitted.moved(|point| goal.placement.outward(point)))?;
     let panel = Panel {
         title: "Soft IoU".into(),
