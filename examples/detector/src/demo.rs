@@ -43,11 +43,11 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let (folder, config_path) = (&args.out, args.out.join("demo.toml"));
-    let is_taken = ["train", "val", "run"]
+    let is_taken = ["train", "val", "run", "demo.toml"]
         .iter()
         .any(|it| folder.join(it).exists());
     ensure!(
-        !is_taken || config_path.exists(),
+        !is_taken || fs::read(&config_path).is_ok_and(|it| it == CONFIG.as_bytes()),
         "{} holds files that the demo would overwrite: choose another --out",
         folder.display()
     );

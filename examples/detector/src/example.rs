@@ -3,7 +3,7 @@
 use image::RgbImage;
 use image::imageops::{self, FilterType};
 use serde::{Deserialize, Serialize};
-use tripod_tensor::{Device, Result, Tensor};
+use tripod_tensor::{Device, Error, Result, Tensor};
 
 use crate::boxes::Rect;
 
@@ -65,7 +65,11 @@ pub fn input(device: &Device, pictures: &[&RgbImage], stride: usize) -> Result<T
         (longest as usize).next_multiple_of(stride)
     };
     let (height, width) = (padded(RgbImage::height), padded(RgbImage::width));
-    let mut values = vec![0.0; pictures.len() * 3 * height * width];
+    let (mut values, count) = (Vec::new(), pictures.len() * 3 * height * width);
+    values.try_reserve_exact(count).map_err(|_| {
+        Error::other("there is no memory for a batch; lower `batch_size` or `short_side`")
+    })?;
+    values.resize(count, 0.0);
     for (index, plane) in values.chunks_mut(height * width).enumerate() {
         let (picture, channel) = (pictures[index / 3], index % 3);
         for (row, pixels) in plane.chunks_mut(width).zip(picture.rows()) {

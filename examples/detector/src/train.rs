@@ -197,7 +197,7 @@ fn fit(
         .checkpoint_every(config.checkpoint_every as u64)
         .after_step(|record: &Record| {
             if record.step.is_multiple_of(config.checkpoint_every as u64) || record.step == steps {
-                files::write(&out.join("config.toml"), &saved.config)?;
+                files::write(&out.join("resolved-config.toml"), &saved.config)?;
                 plot::save(out)?;
             }
             Ok(())

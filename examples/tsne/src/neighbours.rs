@@ -29,7 +29,12 @@ impl Neighbours {
         let blocks = points.values().chunks(size * dimensions).map(upload);
         let blocks = blocks.collect::<Result<Vec<_>, _>>()?;
 
-        let mut found = vec![(f32::INFINITY, u32::MAX); count * k];
+        let mut found = Vec::new();
+        anyhow::ensure!(
+            found.try_reserve_exact(count.saturating_mul(k)).is_ok(),
+            "there is no memory for {k} neighbours of each of {count} points; lower --perplexity"
+        );
+        found.resize(count * k, (f32::INFINITY, u32::MAX));
         for (at, (queries, lists)) in blocks.iter().zip(found.chunks_mut(size * k)).enumerate() {
             for (other, block) in blocks.iter().enumerate() {
                 let held = k.min(block.shape()[0] - usize::from(other == at));

@@ -12,7 +12,7 @@ fn flags_override_the_file_whose_paths_start_at_its_folder() {
     folder
         .run("train configs/tiny.toml --iterations 1 --seed=5")
         .succeeds();
-    let used = folder.text("configs/run/config.toml");
+    let used = folder.text("configs/run/resolved-config.toml");
     for line in [
         "iterations = 1",
         "seed = 5",

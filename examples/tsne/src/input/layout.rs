@@ -114,13 +114,11 @@ impl Layout {
         let chosen = options.label_column.as_ref().map(|it| self.find(it));
         let is_named = |&column: &usize| names_labels(self.name(column));
         let mut label = (chosen.transpose()?).or_else(|| columns.iter().copied().find(is_named));
-        if let Some(&first) = columns.first()
-            && !self.names.is_empty()
-            && Some(first) != label
-            && INDEX_NAMES.iter().any(is(self.name(first)))
-        {
-            notes.push(format!("left out {}, an index", self.describe(first)));
-            columns.remove(0);
+        let first = columns.first().copied();
+        for index in columns.extract_if(.., |&mut it| {
+            Some(it) != label && self.is_index(it, first, rows)
+        }) {
+            notes.push(format!("left out {}, an index", self.describe(index)));
         }
         // Amounts with units, dates and the like are neither coordinates nor labels.
         let is_text = |&column: &usize| {
@@ -154,6 +152,19 @@ impl Layout {
         ensure!(!columns.is_empty(), "no column is left for coordinates");
         (self.coordinates, self.label) = (columns, label);
         Ok(())
+    }
+
+    /// Its name says so, and it either comes first or has a whole number of its own in each row.
+    fn is_index(&self, column: usize, first: Option<usize>, rows: &[Row]) -> bool {
+        let (name, mut seen) = (self.name(column).to_lowercase(), HashSet::new());
+        let is_named =
+            INDEX_NAMES.contains(&&*name) || name.ends_with("_id") || name.ends_with(" id");
+        let is_new = |row: &Row| {
+            row.cell(column)
+                .parse::<u64>()
+                .is_ok_and(|it| seen.insert(it))
+        };
+        !self.names.is_empty() && is_named && (Some(column) == first || rows.iter().all(is_new))
     }
 
     fn name(&self, column: usize) -> &str {
@@ -201,6 +212,11 @@ fn find_start(
         let is_comment = row.cell(0).starts_with("# ") || row.cell(0).starts_with("sep=");
         let filled = row.cells().filter(|it| !it.is_empty()).count();
         let is_short = filled + 1 < width || (filled == 1 && width == 2 && !row.cell(0).is_empty());
+        let is_above_header = row.width() < width
+            && sample.get(index + 1).is_some_and(|next| {
+                next.width() == width && next.cells().all(|it| it.is_empty() || is_word(it))
+            });
+        let is_short = is_short || is_above_header;
         let is_title = is_short && is_word(row.cell(0)) && names.is_empty();
         // pandas names columns 0, 1, 2 unless it is told otherwise.
         let numbers = Vec::from_iter(cells().filter(|it| Decimal::either_parses(it)));
@@ -219,6 +235,9 @@ fn find_start(
                 );
                 true
             }
+            _ if names.is_empty() && !has_words && !is_title && !is_comment => {
+                has_numbers_for_names(sheet, row, &sample[index + 1..], &numbers)?
+            }
             _ => has_words && numbers.is_empty(),
         };
         if !(is_comment || is_title || is_header) {
@@ -233,6 +252,39 @@ fn find_start(
         }
     }
     Ok((sample.len(), names))
+}
+
+/// Whether `row` is a header of wavelengths, years or the like, which only its text can show.
+fn has_numbers_for_names(
+    sheet: &Sheet,
+    row: &Row,
+    below: &[Row],
+    numbers: &[&str],
+) -> Result<bool> {
+    let values = Vec::from_iter(
+        numbers
+            .iter()
+            .map(|it| it.replace(',', ".").parse().unwrap_or(f64::NAN)),
+    );
+    let is_ordered = values.len() > 2
+        && (values.is_sorted_by(|a, b| a < b) || values.is_sorted_by(|a, b| a > b));
+    for (column, cell) in row.cells().enumerate() {
+        let others = || HashSet::<_>::from_iter(below.iter().map(|row| row.cell(column)));
+        if !cell.starts_with(char::is_alphabetic) || is_missing(cell) || others().contains(cell) {
+            continue;
+        }
+        if names_labels(cell) || ["id", "index", "name", "sample"].iter().any(is(cell)) {
+            return Ok(true);
+        }
+        ensure!(
+            !is_ordered || 4 * others().len() > below.len(),
+            "row {} has {}, which no other row has, and numbers in order, so it may be a header; \
+             say which with --header yes or --header no",
+            sheet.number_of(row),
+            quoted(cell)
+        );
+    }
+    Ok(false)
 }
 
 /// A cell for a message: on one line, and not too long.

@@ -6,6 +6,7 @@ mod layout;
 mod number;
 mod table;
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{BufRead as _, BufReader, Read};
 use std::path::{Path, PathBuf};
@@ -49,6 +50,20 @@ pub fn read(inputs: &[PathBuf], labels: &[PathBuf], options: &TableOptions) -> R
             rows.dimensions,
             inputs[0].display()
         );
+        let mut names = files
+            .first()
+            .map_or(&[][..], Rows::names)
+            .iter()
+            .zip(rows.names());
+        if let Some((first, own)) = names.find(|(a, b)| !a.eq_ignore_ascii_case(b)) {
+            bail!(
+                "{} has the column {} where {} has {}; give the files the same columns, in one order",
+                path.display(),
+                layout::quoted(own),
+                inputs[0].display(),
+                layout::quoted(first)
+            );
+        }
         files.push(rows);
     }
     let count = files.iter().map(|it| it.count).sum();
@@ -116,6 +131,12 @@ struct Rows {
 }
 
 impl Rows {
+    fn names(&self) -> &[String] {
+        match &self.contents {
+            Contents::Table(table) => &table.names,
+            _ => &[],
+        }
+    }
     fn read(path: &Path, options: &TableOptions, notes: &mut Vec<String>) -> Result<Self> {
         let contents = match Contents::read(path)? {
             Ok(array) => array,
@@ -235,11 +256,40 @@ fn read_labels(path: &Path, header_from: Option<usize>) -> Result<Vec<String>> {
         Some(inside) => inside.replace("\"\"", "\""),
         None => line.to_owned(),
     };
-    let lines = text.lines().map(str::trim).filter(|it| !it.is_empty());
-    let mut labels = Vec::from_iter(lines.map(unquote));
+    let lines = Vec::from_iter(text.lines().filter(|it| !it.trim().is_empty()));
+    let mut labels = Vec::from_iter(
+        without_index(lines)?
+            .into_iter()
+            .map(str::trim)
+            .map(unquote),
+    );
     // A header is no point's label, which tells it from a file that is one label too long.
     let has_header = (Some(labels.len()) == header_from && !labels[1..].contains(&labels[0]))
         || labels.first().is_some_and(|it| layout::names_labels(it));
     labels.drain(..usize::from(has_header));
     Ok(labels)
+}
+
+/// pandas and R write each row's number before its label, which would make every line a class.
+fn without_index(lines: Vec<&str>) -> Result<Vec<&str>> {
+    let is_everywhere = |&it: &char| lines.iter().all(|line| line.contains(it));
+    let are_distinct = HashSet::<_>::from_iter(&lines).len() == lines.len();
+    let Some(delimiter) = ['\t', ';', ',']
+        .into_iter()
+        .find(is_everywhere)
+        .filter(|_| are_distinct)
+    else {
+        return Ok(lines);
+    };
+    let rest = Vec::from_iter(
+        lines
+            .iter()
+            .filter_map(|it| Some(it.split_once(delimiter)?.1)),
+    );
+    ensure!(
+        HashSet::<_>::from_iter(&rest).len() < rest.len()
+            && !rest.iter().all(|it| it.contains(delimiter)),
+        "it has several columns; save the labels alone, or after one column of row names"
+    );
+    Ok(rest)
 }

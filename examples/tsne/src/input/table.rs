@@ -12,6 +12,8 @@ const TOTALS: &[&str] = &["total", "totals", "grand total", "sum", "mean", "aver
 pub(super) struct Table {
     pub values: Vec<f64>,
     pub dimensions: usize,
+    /// The header's name for each coordinate, or none.
+    pub names: Vec<String>,
     /// One for each row, or none.
     pub labels: Vec<String>,
 }
@@ -35,7 +37,11 @@ impl Table {
         if let Some(last) = last {
             reader.check_last(&last, &labels)?;
         }
+        let Layout {
+            names, coordinates, ..
+        } = &reader.layout;
         Ok(Self {
+            names: Vec::from_iter(coordinates.iter().filter_map(|&it| names.get(it).cloned())),
             values,
             dimensions: reader.layout.coordinates.len(),
             labels,

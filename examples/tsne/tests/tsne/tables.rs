@@ -57,6 +57,8 @@ fn every_dialect_gives_the_clean_files_points() {
         "\"x\" \"y\" \"z\"\n\"1\" 1.5 -2 1234.5\n\"2\" 0.25 4 7\n\"3\" 3 0.001 8.125\n",
         "x,y,z\n1.5,-2,1234.5\nx,y,z\n0.25,4,7\n3,0.001,8.125\n",
         ",x,y,z\n,1.5,-2,1234.5\n,0.25,4,7\n,3,0.001,8.125\n",
+        ",x,sample_id,y,z\n0,1.5,7,-2,1234.5\n1,0.25,9,4,7\n2,3,8,0.001,8.125\n",
+        "Run 3, plate A, 2024\nid,x,y,z\n1,1.5,-2,1234.5\n2,0.25,4,7\n3,3,0.001,8.125\n",
     ] {
         assert_reads(file, "", &[]);
     }
@@ -84,6 +86,8 @@ fn labels_are_found_in_any_column_and_encoding() {
     ] {
         assert_reads(format!("{header}{rows}"), flags, &["7", "8", "7"]);
     }
+    let spectra = "400,410,420,label\n1.5,-2,1234.5,u\n0.25,4,7,v\n3,0.001,8.125,u";
+    assert_reads(spectra, "", &["u", "v", "u"]);
     let named = "id,name,x,y,z,kind\n9,a,1.5,-2,1234.5,u\n8,b,0.25,4,7,\n7,c,3,0.001,8.125,u";
     assert_reads(named, "--ignore-column name", &["u", "(none)", "u"]);
 }
@@ -178,6 +182,11 @@ fn an_error_names_the_row_and_the_cause() {
         ("1;2\n1.500;4\n", "", "--decimal point or --decimal comma"),
         ("0,1,2\n5,6,7\n", "", "row 1 counts 0, 1, 2 and on"),
         (
+            "kind,400,410,420\nu,1,2,3\nu,4,5,6\nu,7,8,9\nu,1,1,1\n",
+            "",
+            "row 1 has `kind`, which no other row has",
+        ),
+        (
             "x,y\n1,5%\n2,6%\n",
             "",
             "row 2, column 2 (`y`): `5%` is not a number",
@@ -213,4 +222,23 @@ fn no_text_causes_a_panic() {
             assert!(labels.is_none_or(|it| it.classes.len() == points.count()));
         }
     }
+}
+
+#[test]
+fn files_that_go_together_must_fit_together() {
+    let (folder, options) = (Folder::new(), TableOptions::default());
+    let points = [("a.csv", "x,y\n1,2\n3,4\n5,7\n"), ("b.csv", "y,x\n2,1\n")];
+    let points = points.map(|(name, text)| folder.write(name, text));
+    let error = input::read(&points, &[], &options).unwrap_err().to_string();
+    assert!(error.contains("has the column `y` where"), "{error}");
+
+    let with_labels =
+        |text| input::read(&points[..1], &[folder.write("labels.csv", text)], &options);
+    let labels = with_labels(",label\n0,u\n1,v\n2,u\n")
+        .unwrap()
+        .labels
+        .unwrap();
+    assert_eq!(labels.names, ["u", "v"]);
+    let error = format!("{:#}", with_labels("0,u,1\n1,v,2\n2,u,3\n").unwrap_err());
+    assert!(error.contains("it has several columns"), "{error}");
 }
