@@ -22,9 +22,12 @@ cases!(
 );
 
 type Unary = fn(&Tensor) -> Result<Tensor>;
+type Formula = fn(f64, f64) -> f64;
+/// A name, the operation, its reference, and whether it takes negative numbers.
+type Function = (&'static str, Unary, fn(f64) -> f64, bool);
 type Binary = fn(&Tensor, &Tensor) -> Result<Tensor>;
 
-fn zipped(a: &Array, b: &Array, function: fn(f64, f64) -> f64) -> Array {
+fn zipped(a: &Array, b: &Array, function: Formula) -> Array {
     let zeros = (a + b).mapv(|_| 0.0);
     let pairs = Zip::from(&zeros).and_broadcast(a).and_broadcast(b);
     pairs.map_collect(|_, &a, &b| function(a, b))
@@ -44,8 +47,7 @@ fn erf(x: f64) -> f64 {
     strips.sum::<f64>() * end / f64::from(6 * steps) * std::f64::consts::FRAC_2_SQRT_PI
 }
 
-/// Each function with its reference, and whether it takes negative numbers.
-pub(crate) const FUNCTIONS: [(&str, Unary, fn(f64) -> f64, bool); 22] = [
+pub(crate) const FUNCTIONS: [Function; 22] = [
     ("neg", Tensor::neg, |x| -x, true),
     ("abs", Tensor::abs, f64::abs, true),
     ("square", Tensor::square, |x| x * x, true),
@@ -91,7 +93,7 @@ pub(crate) const FUNCTIONS: [(&str, Unary, fn(f64) -> f64, bool); 22] = [
 ];
 
 fn arithmetic_broadcasts(device: &Device) -> Check {
-    let operations: [(Binary, fn(f64, f64) -> f64); 4] = [
+    let operations: [(Binary, Formula); 4] = [
         (|a, b| a + b, |a, b| a + b),
         (|a, b| a - b, |a, b| a - b),
         (|a, b| a * b, |a, b| a * b),
@@ -150,7 +152,7 @@ fn rows_of_every_length(device: &Device) -> Check {
 }
 
 fn functions_and_their_gradients(device: &Device) -> Check {
-    let composed: [(&str, Unary, fn(f64) -> f64, bool); 3] = [
+    let composed: [Function; 3] = [
         ("silu", Tensor::silu, |x| x / (1.0 + (-x).exp()), true),
         (
             "gelu",

@@ -187,6 +187,7 @@ fn linear(device: &Device) -> Check {
     )
 }
 
+type OfError = fn(f64) -> f64;
 type Loss = fn(&Tensor, &Tensor, Reduction) -> Result<Tensor>;
 
 /// Checks a loss under each reduction, given a reference for its elements.
@@ -213,7 +214,7 @@ fn reduces(
 }
 
 fn regression_losses(device: &Device) -> Check {
-    let losses: [(Loss, fn(f64) -> f64); 4] = [
+    let losses: [(Loss, OfError); 4] = [
         (loss::mse, |error| error * error),
         (loss::l1, f64::abs),
         (

@@ -147,7 +147,7 @@ fn chains_of_random_views(device: &Device) -> Check {
                     let mut shape = array.shape().to_vec();
                     let factor = [3, 2, 1]
                         .into_iter()
-                        .find(|it| shape[a] % it == 0)
+                        .find(|&it| shape[a].is_multiple_of(it))
                         .unwrap_or(1);
                     shape[a] /= factor;
                     shape[b] *= factor;

@@ -111,7 +111,7 @@ impl Descriptor {
                 values.extend((chip.pixels()).map(|it| (f32::from(it[plane]) - mean) / 256.0));
             }
         }
-        Ok(Tensor::from_slice(&self.device, &values, &shape)?)
+        Ok(Tensor::from_slice(&self.device, &values, shape)?)
     }
 }
 
@@ -148,5 +148,5 @@ impl Block {
 fn extended(x: &Tensor, other: &Tensor) -> tripod_tensor::Result<Tensor> {
     let sizes = x.shape().iter().zip(other.shape());
     let padding = sizes.map(|(&own, other)| [0, other.saturating_sub(own)]);
-    x.pad(&Vec::from_iter(padding), 0.0)
+    x.pad(Vec::from_iter(padding), 0.0)
 }

@@ -96,11 +96,7 @@ impl<'a, 'b> NetworkFile<'a, 'b> {
             fields.floats::<4>()?;
             Ok(weight)
         })?;
-        Ok(Tensor::from_slice(
-            self.device,
-            &weight,
-            &[inputs, outputs],
-        )?)
+        Ok(Tensor::from_slice(self.device, &weight, [inputs, outputs])?)
     }
 
     /// A convolution alone.
@@ -166,8 +162,8 @@ impl<'a, 'b> NetworkFile<'a, 'b> {
         let [outputs, inputs, side] = shape;
         let (weights, biases) = values.split_at(values.len() - outputs);
         Ok(Conv {
-            weight: Tensor::from_slice(self.device, weights, &[outputs, inputs, side, side])?,
-            bias: Tensor::from_slice(self.device, biases, &[outputs])?,
+            weight: Tensor::from_slice(self.device, weights, [outputs, inputs, side, side])?,
+            bias: Tensor::from_slice(self.device, biases, [outputs])?,
             options: (Conv2dOptions::default().stride(stride)).padding(padding(side, stride)),
         })
     }

@@ -85,7 +85,7 @@ impl<'a> Pyramid<'a> {
         }
         let [width, height] = area.size().map(|side| side as usize);
         let shape = [1, 3, height, width];
-        Ok(Tensor::from_buffer(self.device, patch.planes, &shape)?)
+        Ok(Tensor::from_buffer(self.device, patch.planes, shape)?)
     }
 
     fn extent(&self, level: usize) -> Rect {

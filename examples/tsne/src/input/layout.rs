@@ -107,7 +107,7 @@ impl Layout {
         let ignored = ignored.collect::<Result<Vec<_>>>()?;
         let is_blank = |column| rows.iter().all(|row| row.cell(column).is_empty());
         let is_used = |&column: &usize| {
-            !ignored.contains(&column) && !(self.name(column).is_empty() && is_blank(column))
+            !(ignored.contains(&column) || self.name(column).is_empty() && is_blank(column))
         };
         let mut columns = Vec::from_iter((0..self.width).filter(is_used));
 
