@@ -1,5 +1,6 @@
 //! COCO's files of annotations and of results, and its scores.
 
+mod json;
 mod loose;
 mod results;
 mod score;
@@ -9,6 +10,3 @@ pub use loose::Id;
 pub use results::{Detection, read_results, write_results};
 pub use score::{Scores, score};
 pub use truth::{Annotation, Category, Image, Truth, names};
-
-/// COCO's own largest file is under 500 MiB.
-const MAX_BYTES: u64 = 2 << 30;

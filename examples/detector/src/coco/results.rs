@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::Result;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 use tripod_examples::files;
 
-use super::MAX_BYTES;
+use super::json::Document;
 use super::loose::{Id, Number, four};
 use crate::boxes::Rect;
 
@@ -55,13 +55,11 @@ pub fn read_results(path: &Path) -> Result<Vec<Detection>> {
     struct Whole {
         annotations: Vec<Detection>,
     }
-    let text = files::read_text(path, MAX_BYTES)?;
-    ensure!(!text.trim().is_empty(), "{} is empty", path.display());
-    match text.trim_start().starts_with('{') {
-        true => serde_json::from_str::<Whole>(&text).map(|it| it.annotations),
-        false => serde_json::from_str(&text),
+    let document = Document::read(path)?;
+    match document.is_list() {
+        true => document.parse("COCO results"),
+        false => Ok(document.parse::<Whole>("COCO results")?.annotations),
     }
-    .with_context(|| format!("cannot read {} as COCO results", path.display()))
 }
 
 /// Writes one detection to a line.

@@ -3,18 +3,18 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
-use tripod_examples::files;
+use serde_json::Value;
 
-use super::MAX_BYTES;
+use super::json::Document;
 use super::loose::{Id, Number, four};
 use crate::problems::Problems;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "CategoryJson")]
 pub struct Category {
     pub id: Id,
-    #[serde(default)]
     pub name: String,
 }
 
@@ -61,6 +61,13 @@ struct FileJson {
 }
 
 #[derive(Deserialize)]
+#[serde(expecting = "a category")]
+struct CategoryJson {
+    id: Id,
+    name: Option<Value>,
+}
+
+#[derive(Deserialize)]
 #[serde(expecting = "an image")]
 struct ImageJson {
     id: Id,
@@ -83,14 +90,13 @@ struct AnnotationJson {
 impl Truth {
     /// Whatever contradicts the rest of the file is left out, and added to `problems`.
     pub fn read(path: &Path, problems: &mut Problems) -> Result<Self> {
-        let (text, name) = (files::read_text(path, MAX_BYTES)?, path.display());
+        let (document, name) = (Document::read(path)?, path.display());
         ensure!(
-            !text.trim_start().starts_with('['),
+            !document.is_list(),
             "{name} is a list, as results are: true boxes come in an object with `images`, \
              `annotations` and `categories`"
         );
-        let file: FileJson = serde_json::from_str(&text)
-            .with_context(|| format!("cannot read {name} as COCO annotations"))?;
+        let file: FileJson = document.parse("COCO annotations")?;
 
         let mut problem = |what: String| problems.add(format!("{name}: {what}"));
         let (images, image_index) = distinct(file.images, |it| &it.id, "images", &mut problem);
@@ -155,6 +161,17 @@ impl Truth {
             best.map(|(_, it)| it.id.clone())
         };
         classes.iter().map(id_of).collect()
+    }
+}
+
+impl From<CategoryJson> for Category {
+    fn from(CategoryJson { id, name }: CategoryJson) -> Self {
+        let name = name.map(|it| {
+            it.as_str()
+                .map_or(it.to_string(), |text| text.trim().into())
+        });
+        let name = name.filter(|it| !it.is_empty()).unwrap_or(id.to_string());
+        Self { id, name }
     }
 }
 

@@ -1,7 +1,7 @@
 //! The second stage: for each proposed region, its class and a better box.
 
 use tripod_tensor::loss::{Reduction, cross_entropy};
-use tripod_tensor::nn::{Linear, Module as _, Store};
+use tripod_tensor::nn::{LayerNorm, Linear, Module as _, Store};
 use tripod_tensor::{Result, Rng, RoiAlignOptions, Tensor};
 
 use super::backbone::STRIDE;
@@ -25,7 +25,9 @@ const LEAST_SCORE: f32 = 0.05;
 const MOST_DETECTIONS: usize = 100;
 
 pub struct Head {
-    hidden: [Linear; 2],
+    /// Without the norms, a large early step can leave every unit silent on every object, which all
+    /// get one score from then on.
+    hidden: [(Linear, LayerNorm); 2],
     classifier: Linear,
     offsets: Linear,
     /// The classes and the background.
@@ -35,12 +37,13 @@ pub struct Head {
 impl Head {
     pub fn new(store: &Store, channels: usize, width: usize, classes: usize) -> Result<Self> {
         let layer = |name: &str, inputs, outputs| Linear::new(&store.scope(name), inputs, outputs);
+        let hidden = |number: u32, inputs| -> Result<_> {
+            let norm = LayerNorm::new(&store.scope(format!("norm{number}")), [width])?;
+            Ok((layer(&format!("fc{number}"), inputs, width)?, norm))
+        };
         let labels = classes + 1;
         Ok(Self {
-            hidden: [
-                layer("fc6", BINS * BINS * channels, width)?,
-                layer("fc7", width, width)?,
-            ],
+            hidden: [hidden(6, BINS * BINS * channels)?, hidden(7, width)?],
             classifier: layer("cls_score", width, labels)?,
             offsets: layer("bbox_pred", width, 4 * labels)?,
             labels,
@@ -61,8 +64,8 @@ impl Head {
         )?;
         // This is the order in which it is stored, so nothing is copied.
         let mut x = pooled.permute([0, 2, 3, 1])?.flatten(1)?;
-        for layer in &self.hidden {
-            x = layer.forward(&x)?.relu()?;
+        for (layer, norm) in &self.hidden {
+            x = norm.forward(&layer.forward(&x)?)?.relu()?;
         }
         let offsets = self
             .offsets

@@ -2,8 +2,10 @@
 
 use std::io::Write as _;
 use std::path::Path;
+use std::process::{Command, Stdio};
 use std::sync::Mutex;
-use std::time::Instant;
+use std::time::{Duration, Instant};
+use std::{fs, io, thread};
 
 use serde_json::Value;
 use tripod_examples::testing::{Ran, data};
@@ -13,15 +15,30 @@ use crate::harness::{Folder, numbers};
 
 static TURN: Mutex<()> = Mutex::new(());
 
-fn timed(what: &str, command: &mut std::process::Command) {
+/// Reports a run's time and scores, and holds it to 2 GiB where Linux tells its peak.
+fn measure(what: &str, command: &mut Command) {
     let _turn = TURN.lock();
     let start = Instant::now();
-    let scores = Ran::of(command).succeeds().stdout;
-    let _ = writeln!(
-        std::io::stderr(),
-        "{what} took {:.0?}\n{scores}",
-        start.elapsed()
-    );
+    let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+    let mut peak_mib = None;
+    while child.try_wait().unwrap().is_none() {
+        peak_mib = peak_kib(child.id()).map(|it| it / 1024).or(peak_mib);
+        thread::sleep(Duration::from_millis(50));
+    }
+    let (time, output) = (start.elapsed(), child.wait_with_output().unwrap());
+    assert!(output.status.success());
+    let peak = peak_mib
+        .map(|it| format!(" and {it} MiB"))
+        .unwrap_or_default();
+    let scores = String::from_utf8_lossy(&output.stdout);
+    let _ = writeln!(io::stderr(), "{what} took {time:.0?}{peak}\n{scores}");
+    assert!(peak_mib.is_none_or(|it| it < 2048));
+}
+
+fn peak_kib(process: u32) -> Option<u64> {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    let line = status.lines().find_map(|it| it.strip_prefix("VmHWM:"))?;
+    line.split_whitespace().next()?.parse().ok()
 }
 
 fn ap50(folder: &Folder, run: &str, truth: &Path) -> f64 {
@@ -38,7 +55,7 @@ fn reaches(least_ap50: f64, set: &str, file: &str, flags: &str) -> Option<Folder
     let [train, val] = ["train", "val"].map(|it| data.join(it).join(file));
     let folder = Folder::new();
     let mut command = folder.command(&format!("train --out run {flags}"));
-    timed(
+    measure(
         &format!("{set}/{file}"),
         command.arg("--train").arg(train).arg("--val").arg(&val),
     );
@@ -70,14 +87,14 @@ fn finds_chess_pieces_alike_on_every_device() {
 #[ignore = "a whole run"]
 fn finds_three_kinds_of_blood_cell() {
     // Two classes of the three cannot reach this.
-    reaches(0.67, "bccd", "instances.json", "");
+    reaches(0.67, "bccd", "instances.json", "--short-side 384");
 }
 
 #[test]
 #[ignore = "a whole run"]
 fn the_demo_learns() {
     let folder = Folder::new();
-    timed("the demo", &mut folder.command("demo --out ."));
+    measure("the demo", &mut folder.command("demo --out ."));
     let ap50 = ap50(&folder, "run", &folder.path("val/instances.json"));
     assert!(ap50 >= 0.9, "AP50 is {ap50}");
 }

@@ -146,6 +146,19 @@ fn reads_ids_and_numbers_in_quotes_after_a_byte_order_mark() {
 }
 
 #[test]
+fn a_category_may_have_a_padded_name_a_number_or_none() {
+    let mut truth = annotations();
+    for (name, shown) in [(json!(" red "), "red"), (json!(5), "5"), (json!(null), "3")] {
+        truth["categories"][1]["name"] = name;
+        let scores: Value = serde_json::from_str(&eval(&truth, &perfect(&truth)).stdout).unwrap();
+        assert_eq!(
+            scores["categories"][0],
+            json!({"id": 3, "name": shown, "ap": 1.0, "ap50": 1.0})
+        );
+    }
+}
+
+#[test]
 fn says_what_is_wrong_with_the_files() {
     let truth = annotations();
     let with = |key: &str, value: Value| {
@@ -159,7 +172,13 @@ fn says_what_is_wrong_with_the_files() {
     with("score", json!("high")).ends(1, &["expected a number, not \"high\""]);
     eval(&perfect(&truth), &truth).ends(1, &["truth.json is a list"]);
     eval(&truth, &truth).ends(1, &["missing field `score`"]);
-    Folder::new()
+    let folder = Folder::new();
+    folder
         .run("eval --truth truth.json")
         .ends(2, &["--detections"]);
+    // Python writes this without complaint.
+    folder.write("truth.json", r#"{"images": [{"id": "é", "width": NaN}]}"#);
+    folder
+        .run("eval --truth truth.json --detections x")
+        .ends(1, &["line 1", "\"width\": NaN"]);
 }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::Value;
-use tripod_examples::testing::data;
+use tripod_examples::testing::{Ran, data};
 use tripod_tensor::train::Record;
 
 use crate::harness::{Folder, TINY, annotations, numbers, photo, read_json};
@@ -104,29 +104,30 @@ fn the_demo_needs_nothing() {
 }
 
 #[test]
-fn the_first_losses_are_near_torchvisions() {
+fn the_first_twenty_losses_are_near_torchvisions() {
     let Some(data) = data("detect") else { return };
     let folder = Folder::new();
     let mut command =
-        folder.command("train --out run --iterations 1 --short-side 240 --anchor-sizes 32,64,128");
+        folder.command("train --out run --iterations 20 --short-side 240 --anchor-sizes 32,64,128");
     command
         .arg("--train")
-        .arg(data.join("bccd/val/instances_wbc.json"));
-    tripod_examples::testing::Ran::of(&mut command).succeeds();
+        .arg(data.join("bccd/train/instances_wbc.json"));
+    Ran::of(&mut command).succeeds();
 
-    let losses = &Record::read_all(folder.path("run/metrics.jsonl")).unwrap()[0].losses;
-    let reference =
-        &read_json(&data.join("reference/bccd_wbc_training.json"))["first_iteration_losses"];
-    // The random weights and the images differ, which the box losses feel most.
-    for (name, theirs, factor) in [
-        ("objectness", "loss_objectness", 1.1),
-        ("class", "loss_classifier", 2.0),
-        ("box", "loss_box_reg", 4.0),
-        ("proposal_box", "loss_rpn_box_reg", 4.0),
+    let records = Record::read_all(folder.path("run/metrics.jsonl")).unwrap();
+    let reference = &read_json(&data.join("reference/bccd_wbc_training.json"))["log"][0];
+    // The random weights, the images and the head's norms differ, so this finds a wrong scale or
+    // sampling rule, and nothing finer.
+    for (name, theirs) in [
+        ("objectness", "loss_objectness"),
+        ("class", "loss_classifier"),
+        ("box", "loss_box_reg"),
+        ("proposal_box", "loss_rpn_box_reg"),
     ] {
-        let ratio = losses[name] / reference[theirs].as_f64().unwrap();
+        let mean = records.iter().map(|it| it.losses[name]).sum::<f64>() / 20.0;
+        let ratio = mean / reference[theirs].as_f64().unwrap();
         assert!(
-            (1.0 / factor..factor).contains(&ratio),
+            (0.5..2.0).contains(&ratio),
             "{name} is {ratio} times torchvision's"
         );
     }
