@@ -104,7 +104,7 @@ fn the_demo_needs_nothing() {
 }
 
 #[test]
-fn the_first_twenty_losses_are_near_torchvisions() {
+fn the_first_stages_early_losses_are_near_torchvisions() {
     let Some(data) = data("detect") else { return };
     let folder = Folder::new();
     let mut command =
@@ -116,18 +116,16 @@ fn the_first_twenty_losses_are_near_torchvisions() {
 
     let records = Record::read_all(folder.path("run/metrics.jsonl")).unwrap();
     let reference = &read_json(&data.join("reference/bccd_wbc_training.json"))["log"][0];
-    // The random weights, the images and the head's norms differ, so this finds a wrong scale or
-    // sampling rule, and nothing finer.
-    for (name, theirs) in [
-        ("objectness", "loss_objectness"),
-        ("class", "loss_classifier"),
-        ("box", "loss_box_reg"),
-        ("proposal_box", "loss_rpn_box_reg"),
+    // The head's losses are not compared: it has norms that torchvision's lacks, and this early
+    // they differ more than twofold between seeds.
+    for (name, theirs, factor) in [
+        ("objectness", "loss_objectness", 1.15),
+        ("proposal_box", "loss_rpn_box_reg", 2.0),
     ] {
         let mean = records.iter().map(|it| it.losses[name]).sum::<f64>() / 20.0;
         let ratio = mean / reference[theirs].as_f64().unwrap();
         assert!(
-            (0.5..2.0).contains(&ratio),
+            (1.0 / factor..factor).contains(&ratio),
             "{name} is {ratio} times torchvision's"
         );
     }
