@@ -37,6 +37,8 @@ pub(crate) enum Access {
     Write,
     /// Writes every byte and reads none, so new memory need not be zeroed first.
     Replace,
+    /// The same, but only on the word of a kernel's user.
+    PromiseToReplace,
 }
 
 pub(crate) struct Allocation {
@@ -79,7 +81,8 @@ pub(crate) fn submit<T>(
         allocation.prepare(queue, access)?;
     }
     let result = queue_work()?;
-    for (allocation, _) in uses.iter().filter(|(_, access)| *access == Access::Replace) {
+    let replaces = |access: &Access| matches!(access, Access::Replace | Access::PromiseToReplace);
+    for (allocation, _) in uses.iter().filter(|(_, access)| replaces(access)) {
         allocation.initialised.store(true, Ordering::Relaxed);
     }
     Ok(result)
@@ -136,7 +139,8 @@ impl Allocation {
         // A device that finds bugs shows a kernel that leaves out part of what it should replace.
         let word = match access {
             _ if !is_new => None,
-            Access::Replace => self
+            Access::Replace => None,
+            Access::PromiseToReplace => self
                 .device
                 .info()
                 .capabilities
@@ -154,7 +158,8 @@ impl Allocation {
                 },
                 word,
             )?;
-            self.initialised.store(true, Ordering::Relaxed);
+            // If the launch fails, the buffer must still read as zero.
+            self.initialised.store(word == 0, Ordering::Relaxed);
         }
         Ok(())
     }

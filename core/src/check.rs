@@ -197,8 +197,8 @@ impl<'a> Bound<'a> {
         };
         let access = if site.binding.kind == BindingKind::Read {
             Access::Read
-        } else if extent.overwritten {
-            extent.overwrite()
+        } else if extent.overwritten && extent.overwrite() == Access::Replace {
+            Access::PromiseToReplace
         } else {
             Access::Write
         };

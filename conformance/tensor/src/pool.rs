@@ -210,5 +210,8 @@ fn bad_windows_are_errors(device: &Device) -> Check {
     fails(x.flatten(0)?.max_pool2d(window), "a height and a width")?;
     fails(Tensor::new(device, [[1, 2]])?.adaptive_avg_pool2d(1), "f32")?;
     fails(x.resize([0, 3], Interpolation::Nearest), "is empty")?;
-    fails(x.resize(usize::MAX, Interpolation::Nearest), "more than")
+    fails(
+        x.resize(usize::MAX, Interpolation::Nearest),
+        "above the limit",
+    )
 }
