@@ -14,7 +14,11 @@ from pathlib import Path
 from statistics import geometric_mean, median
 
 HERE = Path(__file__).parent
-LEAST_SPEEDUP = 3.0
+# The kernels that the CPU backend was designed on. The others came later.
+EIGHT = "saxpy black_scholes mandelbrot nbody reduce matmul_tiled blur histogram".split()
+LEAST_SPEEDUP = {"Tripod": 7.0, "Tripod, AVX2": 3.0}
+LEAST_BESIDE_ISPC = 1.2
+LEAST_BESIDE_ISPC_IN_EACH = 0.9
 MOST_LAUNCH_MICROSECONDS = 2.0
 TRIPOD_COLUMNS = {
     "Tripod": ["--device", "cpu"],
@@ -31,7 +35,7 @@ def run_json(command: list[str], **variables: str) -> dict:
     return json.loads(done.stdout)
 
 
-def measure(tripod: str, pocl_vendors: list[str], rounds: int) -> tuple[dict[str, Times], float]:
+def measure(ours: dict[str, list[str]], pocl_vendors: list[str], rounds: int) -> tuple[dict[str, Times], float]:
     """Milliseconds by column and kernel, and the microseconds of a one-workgroup launch."""
     samples = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
     launches = []
@@ -45,8 +49,8 @@ def measure(tripod: str, pocl_vendors: list[str], rounds: int) -> tuple[dict[str
             for peer, column in PEER_COLUMNS.items():
                 for kernel, ms in peers[peer].items():
                     samples[column][kernel][setting].append(ms)
-        for column, flags in TRIPOD_COLUMNS.items():
-            report = run_json([tripod, "bench", "--json", *flags])
+        for column, command in ours.items():
+            report = run_json(command)
             for kernel, ms in report["kernels"].items():
                 samples[column][kernel][0].append(ms)
             if column == "Tripod":
@@ -62,34 +66,50 @@ def speedup(ours: Times, theirs: Times) -> float:
     return geometric_mean(theirs[kernel] / ours[kernel] for kernel in theirs)
 
 
+def print_table(corner: str, columns: dict[str, dict[str, float]], digits: int) -> None:
+    print(f"| {corner} |", " | ".join(columns), "|")
+    print("| --- |" + " ---: |" * len(columns))
+    for row in columns["Tripod"]:
+        cells = (f"{column[row]:.{digits}f}" if row in column else "" for column in columns.values())
+        print(f"| {row} |", " | ".join(cells), "|")
+    print()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tripod", help="a release build of the tripod command")
     parser.add_argument("pocl", nargs=2, help="the OpenCL vendors folder of each of two PoCLs")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--before", metavar="TRIPOD", help="an earlier build, for a column of its own")
     args = parser.parse_args()
 
-    times, launch = measure(args.tripod, args.pocl, args.rounds)
-    ours = times["Tripod"]
+    commands = {column: [args.tripod, "bench", "--json", *flags] for column, flags in TRIPOD_COLUMNS.items()}
+    if args.before:
+        commands["Before"] = [args.before, "bench", "--json", *TRIPOD_COLUMNS["Tripod"]]
+    times, launch = measure(commands, args.pocl, args.rounds)
+    ours, ispc = times["Tripod"], times["ISPC"]
     faster_peer = {kernel: min(times["PoCL"][kernel], times["lavapipe"][kernel]) for kernel in ours}
-
-    print("| Kernel |", " | ".join(times), "|")
-    print("| --- |" + " ---: |" * len(times))
-    for kernel in ours:
-        cells = (f"{column[kernel]:.1f}" if kernel in column else "" for column in times.values())
-        print(f"| {kernel} |", " | ".join(cells), "|")
-    print("\nMilliseconds. Speed in geometric mean:")
-    for column in TRIPOD_COLUMNS:
-        print(
-            f"{column}: {speedup(times[column], faster_peer):.2f}x the faster of PoCL and lavapipe,",
-            f"{speedup(times[column], times['lavapipe']):.2f}x lavapipe,",
-            f"{speedup(times[column], times['ISPC']):.2f}x ISPC",
-        )
+    eight = {kernel: faster_peer[kernel] for kernel in EIGHT}
+    peers = {
+        "the faster of PoCL and lavapipe, on the eight": eight,
+        "the same, on the six": {kernel: ms for kernel, ms in faster_peer.items() if kernel not in eight},
+        "lavapipe, on the eight": {kernel: times["lavapipe"][kernel] for kernel in EIGHT},
+        "ISPC": ispc,
+    }
+    speeds = {column: {name: speedup(times[column], peer) for name, peer in peers.items()} for column in commands}
+    print_table("Milliseconds", times, 1)
+    print_table("Speed in geometric mean, beside", speeds, 2)
     print(f"A one-workgroup launch: {launch:.2f} microseconds")
 
     misses = [f"{kernel} is slower than a peer" for kernel in ours if ours[kernel] > faster_peer[kernel]]
-    if speedup(ours, faster_peer) < LEAST_SPEEDUP:
-        misses.append(f"the geometric mean is below {LEAST_SPEEDUP}x")
+    for column, least in LEAST_SPEEDUP.items():
+        if speedup(times[column], eight) < least:
+            misses.append(f"{column} is below {least} times PoCL and lavapipe")
+    if speedup(ours, ispc) < LEAST_BESIDE_ISPC:
+        misses.append(f"Tripod is below {LEAST_BESIDE_ISPC} times ISPC")
+    for kernel, ms in ispc.items():
+        if ms / ours[kernel] < LEAST_BESIDE_ISPC_IN_EACH:
+            misses.append(f"{kernel} is below {LEAST_BESIDE_ISPC_IN_EACH} times ISPC")
     if launch >= MOST_LAUNCH_MICROSECONDS:
         misses.append(f"a launch takes {MOST_LAUNCH_MICROSECONDS} microseconds or more")
     if misses:

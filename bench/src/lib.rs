@@ -1,18 +1,44 @@
 //! The benchmark behind `tripod bench`. **Internal**.
 //!
-//! Eight kernels in ordinary GPU style go through `kernels!` unchanged. Sizes and method are those
+//! Kernels in ordinary GPU style go through `kernels!` unchanged. Sizes and method are those
 //! of `peers.py`: one launch whose result is checked, then the median wall time of nine more, each
 //! with its wait.
 
-mod cases;
+mod data;
+mod later;
+mod tuned;
 
 use std::time::{Duration, Instant};
 
 use tripod::{Buffer, Call, Device, Element, Kernel, Stream};
 
-pub use cases::CASES;
+use data::check;
 
 const RUNS: usize = 9;
+
+macro_rules! cases {
+    ($($module:ident::$name:ident),*) => {
+        [$(Case { name: stringify!($name), run: $module::$name }),*]
+    };
+}
+
+/// Every kernel.
+pub const CASES: [Case; 14] = cases![
+    tuned::saxpy,
+    tuned::black_scholes,
+    tuned::mandelbrot,
+    tuned::nbody,
+    tuned::reduce,
+    tuned::matmul_tiled,
+    tuned::blur,
+    tuned::histogram,
+    later::scan,
+    later::transpose_tiled,
+    later::softmax,
+    later::spmv,
+    later::sort,
+    later::ray_march
+];
 
 /// Why a kernel has no time.
 #[derive(Debug, thiserror::Error)]
@@ -64,11 +90,11 @@ impl Bench {
         const BATCH: u32 = 1000;
         let x = self.stream.upload(&[1.0f32; 256])?;
         let mut y = self.stream.device().alloc(256)?;
-        let kernel = self.variant(cases::saxpy::saxpy::kernel())?;
+        let kernel = self.variant(tuned::saxpy::saxpy::kernel())?;
         let mut batch = || {
             for _ in 0..BATCH {
                 self.stream.launch(
-                    cases::saxpy::saxpy(&x, &mut y, 256)
+                    tuned::saxpy::saxpy(&x, &mut y, 256)
                         .with_kernel(&kernel)
                         .groups(1),
                 )?;
@@ -96,8 +122,7 @@ impl Bench {
         }
     }
 
-    /// Runs `call` on `inputs` and on an output that starts as `first`. Times it, and gives the
-    /// output of the first run to `verify`.
+    /// [`Self::measure_on`], for inputs of one type.
     fn measure<I: Element, O: Element, const N: usize>(
         &self,
         inputs: [&[I]; N],
@@ -108,11 +133,24 @@ impl Bench {
     ) -> Result<Duration, Error> {
         let inputs = inputs.iter().map(|data| self.stream.upload(data));
         let inputs = inputs.collect::<tripod::Result<Vec<_>>>()?;
+        self.measure_on(&inputs[..], first, groups, call, verify)
+    }
+
+    /// Runs `call` on `inputs` and on an output that starts as `first`. Times it, and gives the
+    /// output of the first run to `verify`.
+    fn measure_on<I: ?Sized, O: Element>(
+        &self,
+        inputs: &I,
+        first: &[O],
+        groups: [usize; 2],
+        call: impl for<'a> Fn(&'a I, &'a mut Buffer<O>) -> Call<'a>,
+        verify: impl FnOnce(&Kernel, &[O]) -> Result<(), Error>,
+    ) -> Result<Duration, Error> {
         let mut output = self.stream.upload(first)?;
-        let kernel = self.variant(call(&inputs, &mut output).kernel())?;
+        let kernel = self.variant(call(inputs, &mut output).kernel())?;
         let run = |output: &mut Buffer<O>| {
             self.stream
-                .launch(call(&inputs, output).with_kernel(&kernel).groups(groups))?;
+                .launch(call(inputs, output).with_kernel(&kernel).groups(groups))?;
             self.stream.synchronize()
         };
         run(&mut output)?;
@@ -132,26 +170,4 @@ fn median(mut run: impl FnMut() -> tripod::Result<()>) -> tripod::Result<Duratio
     }
     times.sort();
     Ok(times[RUNS / 2])
-}
-
-fn check<T>(
-    kernel: &Kernel,
-    got: &[T],
-    expected: &[T],
-    agree: impl Fn(&T, &T) -> bool,
-    most_wrong: usize,
-) -> Result<(), Error> {
-    let right = got
-        .iter()
-        .zip(expected)
-        .filter(|(a, b)| agree(a, b))
-        .count();
-    match expected.len() - right {
-        wrong if wrong <= most_wrong => Ok(()),
-        wrong => Err(Error::Wrong {
-            kernel: kernel.name().to_owned(),
-            wrong,
-            total: expected.len(),
-        }),
-    }
 }

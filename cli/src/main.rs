@@ -31,7 +31,7 @@ enum Command {
     Run(run::Args),
     /// Print what the compiler makes of a WGSL file
     Emit(emit::Args),
-    /// Time eight kernels, and check their results
+    /// Time fourteen kernels, and check their results
     Bench(bench::Args),
     /// One step of `doctor`, in a process of its own
     #[command(hide = true, subcommand)]

@@ -94,26 +94,37 @@ fn an_unrolled_loop_ends_at_the_right_round() {
 fn benchmark(stream: &Stream, name: &str) -> Vec<f32> {
     let file = format!("{}/../bench/{name}.wgsl", env!("CARGO_MANIFEST_DIR"));
     let kernel = Kernel::from_wgsl(Wgsl::new().file(file).unwrap()).unwrap();
-    let (n, rows) = match kernel.interface().workgroup_size[1] {
+    let (n, invocations) = match (name, kernel.interface().workgroup_size[1]) {
         // A body is four numbers.
-        1 if name == "nbody" => (576, 1),
-        1 => (2304u32, 1u32),
-        _ => (48, 48),
+        ("nbody", _) => (576, [576, 1]),
+        ("scan" | "sort", _) => (2048, [1024, 1]),
+        ("softmax", _) => (72, [8 * 64, 1]),
+        ("spmv", _) => (300, [300, 1]),
+        ("transpose_tiled", _) => (48, [64, 16]),
+        (_, 1) => (2304u32, [2304u32, 1]),
+        _ => (48, [48, 48]),
     };
     let bindings = &kernel.interface().bindings;
     let (output, inputs) = bindings[..bindings.len() - 1].split_last().unwrap();
     assert_eq!(output.kind, BindingKind::ReadWrite);
     // Bytes bind to any type.
-    let data = Vec::from_iter((0..2304).map(|at| 0.5 + (at * 37 % 101) as f32 / 99.0));
-    let input = stream
-        .upload::<u8>(tripod::bytemuck::cast_slice(&data))
-        .unwrap();
-    let mut result = stream.device().alloc::<u8>(input.len()).unwrap();
+    let upload = |word: fn(u32) -> u32| {
+        let data = Vec::from_iter((0..2304).map(|at| word(at * 37 % 101)));
+        stream
+            .upload::<u8>(tripod::bytemuck::cast_slice(&data))
+            .unwrap()
+    };
+    let integers = upload(|it| it);
+    let floats = upload(|it| (0.5 + it as f32 / 99.0).to_bits());
+    let mut result = stream.device().alloc::<u8>(floats.len()).unwrap();
     let call = inputs
         .iter()
-        .fold(kernel.call(), |call, it| call.bind(&it.name, &input));
+        .fold(kernel.call(), |call, it| match it.scalar {
+            Some(Scalar::F32) => call.bind(&it.name, &floats),
+            _ => call.bind(&it.name, &integers),
+        });
     let call = call.bind(&output.name, &mut result).value("n", n);
-    stream.launch(call.over([n, rows])).unwrap();
+    stream.launch(call.over(invocations)).unwrap();
     let words = stream
         .download(result.view().cast::<u32>().unwrap())
         .unwrap();
@@ -130,7 +141,8 @@ fn the_benchmark_kernels_have_no_bugs_and_agree_with_the_cpu() {
     on("h100", |_, cuda| {
         let [cpu, checker] =
             ["cpu", "cpu:check"].map(|it| tripod::open(it).unwrap().stream().unwrap());
-        let names = "saxpy black_scholes mandelbrot nbody reduce matmul_tiled blur histogram";
+        let names = "saxpy black_scholes mandelbrot nbody reduce matmul_tiled blur histogram \
+                     scan transpose_tiled softmax spmv sort ray_march";
         for name in names.split(' ') {
             // A finding fails the launch. Its values are no reference, since it fuses no products.
             benchmark(&checker, name);

@@ -71,14 +71,14 @@ fn emit_writes_each_target() {
 }
 
 #[test]
-fn bench_gives_eight_times_and_the_cost_of_a_launch() {
+fn bench_gives_each_kernels_time_and_the_cost_of_a_launch() {
     let report = tripod("bench --device cpu --threads 3 --json")
         .succeeds()
         .json();
     assert_eq!(report["device"], "cpu");
     assert_says(report["description"].as_str().unwrap(), &["3 threads"]);
     let kernels = report["kernels"].as_object().unwrap();
-    assert!(kernels.len() == 8 && kernels.contains_key("saxpy"));
+    assert!(kernels.len() == 14 && kernels.contains_key("saxpy"));
     assert!(
         kernels
             .values()

@@ -1,13 +1,11 @@
-//! Each kernel's input, and its reference in plain Rust.
+//! The eight kernels that the CPU backend was designed on: each one's input, and its reference.
 
-use std::time::Duration;
-
-use approx::relative_eq;
 use tripod::Kernel;
 use tripod::bytemuck::cast_slice;
 use tripod::ndarray::Array2;
 
-use crate::{Bench, Case, Error, check};
+use crate::Bench;
+use crate::data::{M, Timing, check, close, floats, poison, words};
 
 tripod::kernels! {
     pub(crate) mod saxpy = "saxpy.wgsl";
@@ -20,79 +18,7 @@ tripod::kernels! {
     mod histogram = "histogram.wgsl";
 }
 
-/// The eight kernels.
-pub const CASES: [Case; 8] = [
-    Case {
-        name: "saxpy",
-        run: saxpy,
-    },
-    Case {
-        name: "black_scholes",
-        run: black_scholes,
-    },
-    Case {
-        name: "mandelbrot",
-        run: mandelbrot,
-    },
-    Case {
-        name: "nbody",
-        run: nbody,
-    },
-    Case {
-        name: "reduce",
-        run: reduce,
-    },
-    Case {
-        name: "matmul_tiled",
-        run: matmul_tiled,
-    },
-    Case {
-        name: "blur",
-        run: blur,
-    },
-    Case {
-        name: "histogram",
-        run: histogram,
-    },
-];
-
-const M: usize = 1 << 20;
-
-type Timing = Result<Duration, Error>;
-
-/// The high halves of a seeded linear congruential sequence.
-fn words(count: usize, mut state: u64) -> impl Iterator<Item = u32> {
-    (0..count).map(move |_| {
-        state = state
-            .wrapping_mul(6_364_136_223_846_793_005)
-            .wrapping_add(1_442_695_040_888_963_407);
-        (state >> 32) as u32
-    })
-}
-
-/// Uniform from 0.5 to 1.5.
-fn floats(count: usize, seed: u64) -> Vec<f32> {
-    words(count, seed)
-        .map(|word| 0.5 + (word >> 8) as f32 / (1 << 24) as f32)
-        .collect()
-}
-
-/// An output that shows any element which was not written.
-fn poison(count: usize) -> Vec<f32> {
-    vec![f32::NAN; count]
-}
-
-fn close(kernel: &Kernel, got: &[f32], expected: &[f32], floor: f32) -> Result<(), Error> {
-    check(
-        kernel,
-        got,
-        expected,
-        |a, b| relative_eq!(a, b, epsilon = floor, max_relative = 1e-4),
-        0,
-    )
-}
-
-fn saxpy(bench: &Bench) -> Timing {
+pub(crate) fn saxpy(bench: &Bench) -> Timing {
     const N: usize = 8 * M;
     let (x, y) = (floats(N, 1), floats(N, 2));
     let expected: Vec<f32> = x.iter().zip(&y).map(|(x, y)| 0.5 * x + y).collect();
@@ -106,7 +32,7 @@ fn saxpy(bench: &Bench) -> Timing {
     )
 }
 
-fn black_scholes(bench: &Bench) -> Timing {
+pub(crate) fn black_scholes(bench: &Bench) -> Timing {
     const N: usize = 4 * M;
     let (spot, years) = (floats(N, 3), floats(N, 4));
     let normal_cdf = |d: f64| {
@@ -139,7 +65,7 @@ fn black_scholes(bench: &Bench) -> Timing {
     )
 }
 
-fn mandelbrot(bench: &Bench) -> Timing {
+pub(crate) fn mandelbrot(bench: &Bench) -> Timing {
     const N: usize = 1024;
     let steps = |at: usize| {
         let (cx, cy) = (
@@ -161,7 +87,7 @@ fn mandelbrot(bench: &Bench) -> Timing {
     )
 }
 
-fn nbody(bench: &Bench) -> Timing {
+pub(crate) fn nbody(bench: &Bench) -> Timing {
     const N: usize = 8192;
     let bodies = floats(4 * N, 5);
     let bodies: &[[f32; 4]] = cast_slice(&bodies);
@@ -185,7 +111,7 @@ fn nbody(bench: &Bench) -> Timing {
     )
 }
 
-fn reduce(bench: &Bench) -> Timing {
+pub(crate) fn reduce(bench: &Bench) -> Timing {
     const N: usize = 8 * M;
     let x = floats(N, 6);
     let expected: Vec<f32> = x.chunks(256).map(|group| group.iter().sum()).collect();
@@ -198,7 +124,7 @@ fn reduce(bench: &Bench) -> Timing {
     )
 }
 
-fn matmul_tiled(bench: &Bench) -> Timing {
+pub(crate) fn matmul_tiled(bench: &Bench) -> Timing {
     const N: usize = 512;
     let (a, b) = (floats(N * N, 7), floats(N * N, 8));
     let matrix =
@@ -213,7 +139,7 @@ fn matmul_tiled(bench: &Bench) -> Timing {
     )
 }
 
-fn blur(bench: &Bench) -> Timing {
+pub(crate) fn blur(bench: &Bench) -> Timing {
     const N: usize = 2048;
     let image = floats(N * N, 9);
     let around = |at: usize| at.saturating_sub(1)..(at + 2).min(N);
@@ -233,7 +159,7 @@ fn blur(bench: &Bench) -> Timing {
     )
 }
 
-fn histogram(bench: &Bench) -> Timing {
+pub(crate) fn histogram(bench: &Bench) -> Timing {
     const N: usize = 8 * M;
     let values: Vec<u32> = words(N, 10).collect();
     let mut expected = [0; 256];

@@ -1,0 +1,71 @@
+//! Inputs, and comparisons with references.
+
+use std::time::Duration;
+
+use approx::relative_eq;
+use tripod::Kernel;
+
+use crate::Error;
+
+pub(crate) const M: usize = 1 << 20;
+
+pub(crate) type Timing = Result<Duration, Error>;
+
+/// The high halves of a seeded linear congruential sequence.
+pub(crate) fn words(count: usize, mut state: u64) -> impl Iterator<Item = u32> {
+    (0..count).map(move |_| {
+        state = state
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1_442_695_040_888_963_407);
+        (state >> 32) as u32
+    })
+}
+
+/// Uniform from 0.5 to 1.5.
+pub(crate) fn floats(count: usize, seed: u64) -> Vec<f32> {
+    words(count, seed)
+        .map(|word| 0.5 + (word >> 8) as f32 / (1 << 24) as f32)
+        .collect()
+}
+
+/// An output that shows any element which was not written.
+pub(crate) fn poison(count: usize) -> Vec<f32> {
+    vec![f32::NAN; count]
+}
+
+pub(crate) fn close(
+    kernel: &Kernel,
+    got: &[f32],
+    expected: &[f32],
+    floor: f32,
+) -> Result<(), Error> {
+    check(
+        kernel,
+        got,
+        expected,
+        |a, b| relative_eq!(a, b, epsilon = floor, max_relative = 1e-4),
+        0,
+    )
+}
+
+pub(crate) fn check<T>(
+    kernel: &Kernel,
+    got: &[T],
+    expected: &[T],
+    agree: impl Fn(&T, &T) -> bool,
+    most_wrong: usize,
+) -> Result<(), Error> {
+    let right = got
+        .iter()
+        .zip(expected)
+        .filter(|(a, b)| agree(a, b))
+        .count();
+    match expected.len() - right {
+        wrong if wrong <= most_wrong => Ok(()),
+        wrong => Err(Error::Wrong {
+            kernel: kernel.name().to_owned(),
+            wrong,
+            total: expected.len(),
+        }),
+    }
+}
