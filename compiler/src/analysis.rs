@@ -26,7 +26,7 @@ impl Shape {
         }
     }
 
-    fn step(self) -> Option<u32> {
+    pub(crate) fn step(self) -> Option<u32> {
         match self {
             Self::Uniform => Some(0),
             Self::Linear(step) => Some(step),
@@ -79,6 +79,16 @@ pub struct Analysis {
 impl Analysis {
     /// Analyses `body`, which is the program's or is made from it.
     pub fn new(program: &Program, body: &Block, lanes: Lanes) -> Self {
+        Self::assuming(program, body, lanes, &|_| false)
+    }
+
+    /// The same, where some statements are known to give every lane the same value.
+    pub(crate) fn assuming(
+        program: &Program,
+        body: &Block,
+        lanes: Lanes,
+        is_uniform: &dyn Fn(&Stmt) -> bool,
+    ) -> Self {
         let analysis = Self {
             shapes: vec![None; program.vars as usize],
             divergent: vec![false; program.labels as usize],
@@ -86,6 +96,7 @@ impl Analysis {
         let mut solver = Solver {
             program,
             lanes,
+            is_uniform,
             analysis,
             enclosing: Vec::new(),
             changed: true,
@@ -123,6 +134,7 @@ impl Analysis {
 struct Solver<'a> {
     program: &'a Program,
     lanes: Lanes,
+    is_uniform: &'a dyn Fn(&Stmt) -> bool,
     analysis: Analysis,
     enclosing: Vec<&'a Scope>,
     changed: bool,
@@ -185,6 +197,7 @@ impl<'a> Solver<'a> {
     fn stmt(&mut self, stmt: &'a Stmt) {
         let shape = match &stmt.kind {
             StmtKind::Scope(scope) => return self.scope(scope),
+            StmtKind::Let(..) if (self.is_uniform)(stmt) => Shape::Uniform,
             StmtKind::Let(_, op) => self.op(*op),
             StmtKind::Load(_, address) => match self.program.memory(address.memory).space {
                 Space::Carried(shape) => shape,

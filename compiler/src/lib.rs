@@ -28,6 +28,7 @@ mod rules;
 pub mod rust;
 mod source;
 pub mod split;
+mod zeroing;
 
 pub use front::{Compiled, Module};
 pub use interface::{Binding, BindingKind, Capability, Interface, Scalar};

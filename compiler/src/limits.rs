@@ -23,3 +23,6 @@ pub const WORKGROUP_INVOCATIONS: u64 = 1024;
 
 /// IR statements above which `kernels!` writes no native code, because rustc would take minutes.
 pub const NATIVE_STATEMENTS: usize = 4000;
+
+/// The words of the largest buffer whose atomic updates a CPU thread collects by itself.
+pub const TALLY_WORDS: usize = 4096;

@@ -12,7 +12,7 @@ use super::{
 use crate::check::Checker;
 use crate::grid::Groups;
 use crate::memory::Words;
-use crate::native::{Frame, update_local, update_shared};
+use crate::native::{Frame, update};
 
 /// The offset of a lane that is inactive or out of range. No memory is that long, even in halves.
 const NOWHERE: u32 = u32::MAX;
@@ -305,8 +305,12 @@ impl<'a, S: Simd> Machine<'a, S> {
             for ((old, &offset), (&a, &b)) in out.iter_mut().zip(others.get(OFFSETS)).zip(operands)
             {
                 *old = match words.get(offset as usize) {
-                    Some(word) if is_local => update_local(op, word, a, b),
-                    Some(word) => update_shared(op, word, a, b),
+                    Some(word) if is_local => {
+                        let old = word.load(Relaxed);
+                        word.store(op.eval(old, a, b), Relaxed);
+                        old
+                    }
+                    Some(word) => update(op, word, a, b),
                     None => 0,
                 };
             }

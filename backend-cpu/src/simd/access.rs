@@ -5,8 +5,8 @@
 #[derive(Clone, Copy)]
 pub(super) struct Unaligned<T>(pub(super) T);
 
-/// Defines them over a module's `Register`, `HalfRegister`, `gather`, `scatter`, `load_masked`
-/// and `store_masked`.
+/// Defines them over a module's `load`, `load_halves`, `gather`, `scatter`, `load_masked` and
+/// `store_masked`. Its `MASKS_STORES` tells whether that last is as quick as a plain store.
 macro_rules! access {
     ($with:ident) => {
         $with! {
@@ -23,22 +23,16 @@ macro_rules! access {
             }
 
             #[inline]
-            pub unsafe fn load(at: *mut u32) -> Ints {
-                // SAFETY: the caller vouches for `LANES` words, and a vector is only its lanes.
-                unsafe { transmute::<Register, Ints>(at.cast::<Unaligned<Register>>().read_volatile().0) }
-            }
-
-            #[inline]
             pub unsafe fn store(at: *mut u32, a: Ints) {
-                // SAFETY: as in `load`.
-                unsafe { at.cast::<Register>().write_unaligned(transmute::<Ints, Register>(a)) }
+                // SAFETY: the caller vouches for `LANES` words, and a vector is only its lanes.
+                unsafe { at.cast::<Ints>().write_unaligned(a) }
             }
 
-            /// A masked store to private memory, where no other thread can see a blend.
+            /// A masked store to this thread's own memory, where no other can see a blend.
             #[inline]
             pub unsafe fn store_own(at: *mut u32, m: Mask, a: Ints) {
-                // SAFETY: the caller vouches for `LANES` words.
-                unsafe { store(at, m.select(a, load(at))) }
+                // SAFETY: as in `store`.
+                unsafe { store(at, m.select(a, at.cast::<Ints>().read_unaligned())) }
             }
 
             #[inline]
@@ -62,33 +56,82 @@ macro_rules! access {
                 unsafe { load_masked(array.wrapping_offset(first as i32 as isize), linear(first, 1).simd_lt(bound)) }
             }
 
-            /// Writes `array[first + lane]` for the active lanes below `bound`.
+            /// Writes `array[first + lane]` for the active lanes below `bound`. `OWN` tells whether the
+            /// array is this thread's alone.
             #[inline]
-            pub unsafe fn store_run(array: *mut u32, first: u32, bound: u32, mut m: Mask, a: Ints) {
+            pub unsafe fn store_run<const OWN: bool>(array: *mut u32, first: u32, bound: u32, mut m: Mask, a: Ints) {
                 if u64::from(first) + LANES as u64 > u64::from(bound) {
                     $crate::simd::access::rarely();
                     m = below(m, linear(first, 1), bound);
+                } else if OWN && !MASKS_STORES {
+                    // SAFETY: every lane is below the bound.
+                    return unsafe { store_own(array.add(first as usize), m, a) };
                 }
                 // SAFETY: as in `load_run`.
                 unsafe { store_masked(array.wrapping_offset(first as i32 as isize), m, a) }
             }
 
-            /// Reads `N` words from each of consecutive elements of `STRIDE` words, which is 2 or 4.
+            /// Reads `array[index]` for the active lanes, where the index is likely to step by 0 or 1.
             #[inline]
-            pub unsafe fn load_strided<const STRIDE: usize, const N: usize>(
+            pub unsafe fn load_likely<const STEP: u32>(array: *mut u32, index: Ints, bound: u32, m: Mask) -> Ints {
+                let first = first_int(index);
+                let last = u64::from(first) + u64::from(STEP) * (LANES as u64 - 1);
+                // SAFETY: only elements below the bound are read.
+                unsafe {
+                    if !index.simd_eq(linear(first, STEP)).all_true() || last >= u64::from(bound) {
+                        gather(array, index, below(m, index, bound))
+                    } else if STEP == 0 {
+                        splat_int(array.add(first as usize).read_volatile())
+                    } else {
+                        load(array.add(first as usize))
+                    }
+                }
+            }
+
+            /// Writes `array[index]` for the active lanes, where the index is likely to be a run.
+            #[inline]
+            pub unsafe fn store_likely<const OWN: bool>(array: *mut u32, index: Ints, bound: u32, m: Mask, a: Ints) {
+                let first = first_int(index);
+                // SAFETY: only elements below the bound are written.
+                unsafe {
+                    if index.simd_eq(linear(first, 1)).all_true() {
+                        store_run::<OWN>(array, first, bound, m, a)
+                    } else {
+                        scatter(array, index, below(m, index, bound), a)
+                    }
+                }
+            }
+
+            /// Reads `at[lane * spacing]` for the lanes of `m`. Loads at fixed distances beat a gather.
+            #[inline]
+            pub unsafe fn load_spaced(at: *mut u32, spacing: u32, m: Mask) -> Ints {
+                if !m.all_true() {
+                    // SAFETY: the caller vouches for the words of those lanes.
+                    return unsafe { gather(at, linear(0, spacing), m) };
+                }
+                // SAFETY: as above.
+                each(linear(0, spacing), |offset| unsafe { at.add(offset as usize).read_volatile() })
+            }
+
+            /// Reads `N` words from each of `array[first + lane * step]`, which lie `SPACING` words apart.
+            /// That is 2 or 4.
+            #[inline]
+            pub unsafe fn load_strided<const SPACING: usize, const N: usize>(
                 array: *mut u32,
                 first: u32,
+                step: u32,
                 bound: u32,
             ) -> [Ints; N] {
+                let stride = SPACING / step as usize;
                 let mut words = [splat_int(0); N];
                 // `array` may point inside an element. Whole vectors then reach into the next one.
-                let reach = LANES as u64 + u64::from(N < STRIDE);
+                let reach = LANES as u64 * u64::from(step) + u64::from(N < stride);
                 if u64::from(first) + reach <= u64::from(bound) {
                     // SAFETY: every element that the vectors reach is below the bound.
-                    let row = |at: usize| unsafe { load(array.add(first as usize * STRIDE + at * LANES)) };
+                    let row = |at: usize| unsafe { load(array.add(first as usize * stride + at * LANES)) };
                     let (even, odd) = row(0).deinterleave(row(1));
                     let mut columns = [even, odd, even, odd];
-                    if STRIDE == 4 {
+                    if SPACING == 4 {
                         let (later_even, later_odd) = row(2).deinterleave(row(3));
                         (columns[0], columns[2]) = even.deinterleave(later_even);
                         (columns[1], columns[3]) = odd.deinterleave(later_odd);
@@ -96,10 +139,10 @@ macro_rules! access {
                     words.copy_from_slice(&columns[..N]);
                 } else {
                     $crate::simd::access::rarely();
-                    let index = linear(first, 1);
+                    let index = linear(first, step);
                     for (at, word) in words.iter_mut().enumerate() {
                         // SAFETY: only elements below the bound are read.
-                        *word = unsafe { gather(array.add(at), index * STRIDE as u32, index.simd_lt(bound)) };
+                        *word = unsafe { gather(array.add(at), index * stride as u32, index.simd_lt(bound)) };
                     }
                 }
                 words
@@ -107,14 +150,15 @@ macro_rules! access {
 
             /// The reverse of `load_strided`, for the active lanes.
             #[inline]
-            pub unsafe fn store_strided<const STRIDE: usize, const N: usize>(
+            pub unsafe fn store_strided<const SPACING: usize, const N: usize>(
                 array: *mut u32,
                 first: u32,
+                step: u32,
                 bound: u32,
                 m: Mask,
                 words: [Ints; N],
             ) {
-                if N == STRIDE && m.all_true() && u64::from(first) + LANES as u64 <= u64::from(bound) {
+                if N == SPACING && m.all_true() && u64::from(first) + LANES as u64 <= u64::from(bound) {
                     let (low, high) = words[0].interleave(words[N / 2]);
                     let mut rows = [low, high, low, high];
                     if N == 4 {
@@ -127,10 +171,12 @@ macro_rules! access {
                         unsafe { store(array.add(first as usize * N + at * LANES), row) }
                     }
                 } else {
-                    let index = linear(first, 1);
+                    let stride = (SPACING / step as usize) as isize;
+                    let start = array.wrapping_offset((first as i32 as isize).wrapping_mul(stride));
+                    let m = below(m, linear(first, step), bound);
                     for (at, &word) in words.iter().enumerate() {
-                        // SAFETY: only elements below the bound are written.
-                        unsafe { scatter(array.add(at), index * STRIDE as u32, below(m, index, bound), word) }
+                        // SAFETY: only elements below the bound are written, as in `store_run`.
+                        unsafe { scatter(start.wrapping_add(at), linear(0, SPACING as u32), m, word) }
                     }
                 }
             }
@@ -162,12 +208,8 @@ macro_rules! access {
                     // SAFETY: only lanes below the bound are read.
                     return unsafe { gather_halves(array, index, index.simd_lt(bound)) };
                 }
-                // SAFETY: every lane is below the bound, and a register is only its lanes.
-                let halves = unsafe {
-                    let run = array.add(first as usize).cast::<Unaligned<HalfRegister>>();
-                    transmute::<HalfRegister, [u16; LANES]>(run.read_volatile().0)
-                };
-                Ints::load_array(token(), halves.map(u32::from))
+                // SAFETY: every lane is below the bound.
+                unsafe { load_halves(array.add(first as usize)) }
             }
 
             /// Like `store_run`.
@@ -191,15 +233,37 @@ macro_rules! access {
                 offsets: Ints,
                 m: Mask,
                 [a, b]: [Ints; 2],
-                apply: impl Fn(&AtomicU32, u32, u32) -> u32,
+                apply: impl Fn(*mut u32, u32, u32) -> u32,
             ) -> Ints {
                 let mut old = splat_int(0);
                 for_each_lane::<LANES>(m.to_bitmask(), |lane| {
                     // SAFETY: the caller vouches for the words of the active lanes.
-                    let word = unsafe { AtomicU32::from_ptr(base.add(offsets[lane] as usize)) };
+                    let word = unsafe { base.add(offsets[lane] as usize) };
                     old[lane] = apply(word, a[lane], b[lane]);
                 });
                 old
+            }
+        }
+    };
+}
+
+/// Defines `load` and `load_halves` over a module's `Register` and `HalfRegister`.
+macro_rules! load_one_register {
+    ($with:ident) => {
+        $with! {
+            #[inline]
+            pub unsafe fn load(at: *mut u32) -> Ints {
+                // SAFETY: the caller vouches for `LANES` words, and a vector is only its lanes.
+                unsafe { transmute::<Register, Ints>(at.cast::<Unaligned<Register>>().read_volatile().0) }
+            }
+
+            #[inline]
+            pub(super) unsafe fn load_halves(at: *mut u16) -> Ints {
+                // SAFETY: the caller vouches for `LANES` halves, and a register is only its lanes.
+                let halves = unsafe {
+                    transmute::<HalfRegister, [u16; LANES]>(at.cast::<Unaligned<HalfRegister>>().read_volatile().0)
+                };
+                Ints::load_array(token(), halves.map(u32::from))
             }
         }
     };

@@ -49,11 +49,26 @@ macro_rules! arithmetic {
                 }
                 Ints::load_array(token(), lanes)
             };
-            div_s(a: Ints, b: Ints) -> Ints = {
-                let size = div_u(a.cast_signed().unsigned_abs(), b.cast_signed().unsigned_abs());
-                let sign = ((a ^ b).cast_signed() >> 31).cast_unsigned();
+            div_u_by(a: Ints, b: u32) -> Ints = {
+                let shift = (b | 1).ilog2();
+                if b & b.wrapping_sub(1) == 0 {
+                    return a >> shift;
+                }
+                // Granlund and Montgomery's multiplier, less its 33rd bit, which the sum puts back.
+                let multiplier = (((2u64 << shift) - u64::from(b)) << 32) / u64::from(b) + 1;
+                let high = each(a, |x| ((u64::from(x) * u64::from(multiplier as u32)) >> 32) as u32);
+                (high + ((a - high) >> 1)) >> shift
+            };
+            with_sign_of(sign: Ints, size: Ints) -> Ints = {
+                let sign = (sign.cast_signed() >> 31).cast_unsigned();
                 (size ^ sign) - sign
             };
+            div_s(a: Ints, b: Ints) -> Ints =
+                with_sign_of(a ^ b, div_u(a.cast_signed().unsigned_abs(), b.cast_signed().unsigned_abs()));
+            div_s_by(a: Ints, b: u32) -> Ints =
+                with_sign_of(a ^ b, div_u_by(a.cast_signed().unsigned_abs(), (b as i32).unsigned_abs()));
+            rem_u_by(a: Ints, b: u32) -> Ints = a - div_u_by(a, b) * b;
+            rem_s_by(a: Ints, b: u32) -> Ints = a - div_s_by(a, b) * b;
             rem_u(a: Ints, b: Ints) -> Ints = a - div_u(a, b) * b;
             rem_s(a: Ints, b: Ints) -> Ints = a - div_s(a, b) * b;
             min_u(a: Ints, b: Ints) -> Ints = a.min(b);

@@ -2,7 +2,6 @@
 
 use std::arch::x86_64::*;
 use std::mem::transmute;
-use std::sync::atomic::AtomicU32;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Avx2, f32x8, i32x8, mask32x8, u32x8};
@@ -27,9 +26,11 @@ type Signed = i32x8<Avx2>;
 type Register = __m256i;
 type HalfRegister = __m128i;
 const FUSES: bool = true;
+const MASKS_STORES: bool = false;
 
 arithmetic!(__with_avx2);
 access!(__with_avx2);
+load_one_register!(__with_avx2);
 scatter_by_lane!(__with_avx2);
 
 __with_avx2! {
@@ -56,13 +57,13 @@ __with_avx2! {
     }
 
     #[inline]
-    unsafe fn load_masked(at: *mut u32, m: Mask) -> Ints {
+    pub(super) unsafe fn load_masked(at: *mut u32, m: Mask) -> Ints {
         // SAFETY: the caller vouches for the words of the active lanes, and no others are touched.
         unsafe { _mm256_maskload_epi32(at.cast(), m.to_vector().into()) }.simd_into(token())
     }
 
     #[inline]
-    unsafe fn store_masked(at: *mut u32, m: Mask, a: Ints) {
+    pub unsafe fn store_masked(at: *mut u32, m: Mask, a: Ints) {
         // SAFETY: as in `load_masked`. The masked instruction is slow on AMD, so it is avoided.
         unsafe {
             if m.all_true() {

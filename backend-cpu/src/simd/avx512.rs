@@ -2,7 +2,6 @@
 
 use std::arch::x86_64::*;
 use std::mem::transmute;
-use std::sync::atomic::AtomicU32;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Avx512, f32x16, i32x16, mask32x16, u32x16};
@@ -27,9 +26,11 @@ type Signed = i32x16<Avx512>;
 type Register = __m512i;
 type HalfRegister = __m256i;
 const FUSES: bool = true;
+const MASKS_STORES: bool = true;
 
 arithmetic!(__with_avx512);
 access!(__with_avx512);
+load_one_register!(__with_avx512);
 
 __with_avx512! {
     #[inline]
@@ -63,7 +64,7 @@ __with_avx512! {
     }
 
     #[inline]
-    unsafe fn store_masked(at: *mut u32, m: Mask, a: Ints) {
+    pub unsafe fn store_masked(at: *mut u32, m: Mask, a: Ints) {
         // SAFETY: as in `load_masked`.
         unsafe { _mm512_mask_storeu_epi32(at.cast(), m.to_bitmask() as u16, a.into()) }
     }

@@ -1,7 +1,6 @@
 //! Four lanes, in what the target always has: SSE2, NEON, or else plain arrays.
 
 use std::mem::transmute;
-use std::sync::atomic::AtomicU32;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x4, i32x4, mask32x4, u32x4};
@@ -64,9 +63,11 @@ pub type Mask = mask32x4<Token>;
 type Signed = i32x4<Token>;
 type HalfRegister = u64;
 const FUSES: bool = cfg!(target_arch = "aarch64");
+const MASKS_STORES: bool = false;
 
 arithmetic!(__with_baseline);
 access!(__with_baseline);
+load_one_register!(__with_baseline);
 scatter_by_lane!(__with_baseline);
 
 #[inline]
@@ -101,7 +102,7 @@ unsafe fn load_masked(at: *mut u32, m: Mask) -> Ints {
 }
 
 #[inline]
-unsafe fn store_masked(at: *mut u32, m: Mask, a: Ints) {
+pub unsafe fn store_masked(at: *mut u32, m: Mask, a: Ints) {
     // SAFETY: as in `gather`.
     unsafe {
         if m.all_true() {

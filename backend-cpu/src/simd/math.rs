@@ -7,6 +7,21 @@ use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LN_2, LOG2_E};
 
 use fearless_simd::prelude::*;
 
+/// A vector of floats, of any width.
+pub(crate) trait Floats<S: Simd>:
+    SimdFloat<S, Element = f32, Bits: SimdInt<S, Signed = Self::Signed>> + SimdCvtFloat<Self::Signed>
+{
+    type Signed: SimdInt<S, Element = i32, Unsigned = Self::Bits>;
+}
+
+impl<S: Simd, F, Signed> Floats<S> for F
+where
+    F: SimdFloat<S, Element = f32, Bits: SimdInt<S, Signed = Signed>> + SimdCvtFloat<Signed>,
+    Signed: SimdInt<S, Element = i32, Unsigned = F::Bits>,
+{
+    type Signed = Signed;
+}
+
 /// Adding this rounds a small float to an integer, which is then the low bits of the sum.
 const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
 
@@ -22,8 +37,8 @@ const LARGEST_REDUCED_ANGLE: f32 = 8192.0;
 
 /// Horner's rule, with the constant term first.
 #[inline(always)]
-fn polynomial<S: Simd, const N: usize>(s: S, x: S::f32s, coefficients: [f32; N]) -> S::f32s {
-    let mut sum = S::f32s::splat(s, coefficients[N - 1]);
+fn polynomial<S: Simd, F: Floats<S>, const N: usize>(s: S, x: F, coefficients: [f32; N]) -> F {
+    let mut sum = F::splat(s, coefficients[N - 1]);
     for at in (0..N - 1).rev() {
         sum = sum.mul_add(x, coefficients[at]);
     }
@@ -32,20 +47,20 @@ fn polynomial<S: Simd, const N: usize>(s: S, x: S::f32s, coefficients: [f32; N])
 
 /// `yes` where the mask is set.
 #[inline(always)]
-fn replace<S: Simd>(s: S, mask: S::mask32s, yes: f32, x: S::f32s) -> S::f32s {
-    mask.select(S::f32s::splat(s, yes), x)
+fn replace<S: Simd, F: Floats<S>>(s: S, mask: F::Mask, yes: f32, x: F) -> F {
+    mask.select(F::splat(s, yes), x)
 }
 
 /// Clamps, and keeps NaN.
 #[inline(always)]
-fn limit<S: Simd>(s: S, x: S::f32s, low: f32, high: f32) -> S::f32s {
+fn limit<S: Simd, F: Floats<S>>(s: S, x: F, low: f32, high: f32) -> F {
     let x = replace(s, x.simd_lt(low), low, x);
     replace(s, x.simd_gt(high), high, x)
 }
 
 /// `e^r * 2^n` for `|r| <= ln(2) / 2`, given `n + ROUNDER`.
 #[inline(always)]
-fn scaled_exp<S: Simd>(s: S, r: S::f32s, rounded: S::f32s) -> S::f32s {
+fn scaled_exp<S: Simd, F: Floats<S>>(s: S, r: F, rounded: F) -> F {
     let series = [
         1.0,
         1.0,
@@ -60,12 +75,12 @@ fn scaled_exp<S: Simd>(s: S, r: S::f32s, rounded: S::f32s) -> S::f32s {
     let both_exponents = rounded.to_bits() - (ROUNDER.to_bits() - 2 * 127);
     let half = both_exponents >> 1;
     polynomial(s, r, series)
-        * S::f32s::from_bits(half << 23)
-        * S::f32s::from_bits((both_exponents - half) << 23)
+        * F::from_bits(half << 23)
+        * F::from_bits((both_exponents - half) << 23)
 }
 
 #[inline(always)]
-pub(crate) fn exp<S: Simd>(s: S, x: S::f32s) -> S::f32s {
+pub(crate) fn exp<S: Simd, F: Floats<S>>(s: S, x: F) -> F {
     let x = limit(s, x, -105.0, 89.0);
     let rounded = x.mul_add(LOG2_E, ROUNDER);
     let n = rounded - ROUNDER;
@@ -73,7 +88,7 @@ pub(crate) fn exp<S: Simd>(s: S, x: S::f32s) -> S::f32s {
 }
 
 #[inline(always)]
-pub(crate) fn exp2<S: Simd>(s: S, x: S::f32s) -> S::f32s {
+pub(crate) fn exp2<S: Simd, F: Floats<S>>(s: S, x: F) -> F {
     let x = limit(s, x, -152.0, 129.0);
     let rounded = x + ROUNDER;
     scaled_exp(s, (x - (rounded - ROUNDER)) * LN_2, rounded)
@@ -81,12 +96,12 @@ pub(crate) fn exp2<S: Simd>(s: S, x: S::f32s) -> S::f32s {
 
 /// `n` and `ln(m)` for `x = m * 2^n`, with `m` between the square roots of a half and of two.
 #[inline(always)]
-fn split_log<S: Simd>(x: S::f32s) -> (S::f32s, S::f32s) {
+fn split_log<S: Simd, F: Floats<S>>(x: F) -> (F, F) {
     let subnormal = x.simd_lt(f32::MIN_POSITIVE);
     let bits = subnormal.select(x * (1 << 24) as f32, x).to_bits();
     let exponent = (bits - FRAC_1_SQRT_2.to_bits()).cast_signed() >> 23;
-    let f = S::f32s::from_bits(bits - (exponent << 23).cast_unsigned()) - 1.0;
-    let n: S::f32s = exponent.to_float();
+    let f = F::from_bits(bits - (exponent << 23).cast_unsigned()) - 1.0;
+    let n: F = exponent.to_float();
     // ln(1 + f) = 2 atanh(t), and 2t = f - t f keeps the leading term exact.
     let t = f / (f + 2.0);
     let square = t * t;
@@ -101,7 +116,7 @@ fn split_log<S: Simd>(x: S::f32s) -> (S::f32s, S::f32s) {
 }
 
 #[inline(always)]
-fn log_specials<S: Simd>(s: S, x: S::f32s, ordinary: S::f32s) -> S::f32s {
+fn log_specials<S: Simd, F: Floats<S>>(s: S, x: F, ordinary: F) -> F {
     let result = x.simd_lt(f32::INFINITY).select(ordinary, x);
     replace(
         s,
@@ -112,20 +127,20 @@ fn log_specials<S: Simd>(s: S, x: S::f32s, ordinary: S::f32s) -> S::f32s {
 }
 
 #[inline(always)]
-pub(crate) fn log<S: Simd>(s: S, x: S::f32s) -> S::f32s {
-    let (n, rest) = split_log::<S>(x);
+pub(crate) fn log<S: Simd, F: Floats<S>>(s: S, x: F) -> F {
+    let (n, rest) = split_log::<S, F>(x);
     log_specials(s, x, n.mul_add(LN_2_HIGH, n.mul_add(LN_2_LOW, rest)))
 }
 
 #[inline(always)]
-pub(crate) fn log2<S: Simd>(s: S, x: S::f32s) -> S::f32s {
-    let (n, rest) = split_log::<S>(x);
+pub(crate) fn log2<S: Simd, F: Floats<S>>(s: S, x: F) -> F {
+    let (n, rest) = split_log::<S, F>(x);
     log_specials(s, x, rest.mul_add(LOG2_E, n))
 }
 
 /// The sine of `x` plus some quarter turns. Lanes too large to reduce here go to `exact`.
 #[inline(always)]
-fn turned_sine<S: Simd>(s: S, x: S::f32s, quarter_turns: u32, exact: fn(f32) -> f32) -> S::f32s {
+fn turned_sine<S: Simd, F: Floats<S>>(s: S, x: F, quarter_turns: u32, exact: fn(f32) -> f32) -> F {
     let rounded = x.mul_add(FRAC_2_PI, ROUNDER);
     let n = rounded - ROUNDER;
     let r = n.mul_add(
@@ -145,7 +160,7 @@ fn turned_sine<S: Simd>(s: S, x: S::f32s, quarter_turns: u32, exact: fn(f32) -> 
     );
     let quadrant = rounded.to_bits() + quarter_turns;
     let unsigned = (quadrant & 1).simd_eq(0).select(sine, cosine);
-    let result = S::f32s::from_bits(unsigned.to_bits() ^ ((quadrant & 2) << 30));
+    let result = F::from_bits(unsigned.to_bits() ^ ((quadrant & 2) << 30));
     if x.abs().simd_gt(LARGEST_REDUCED_ANGLE).any_true() {
         let (mut mended, angles) = (result, x);
         mend_large_angles(mended.as_mut_slice(), angles.as_slice(), exact);
@@ -165,12 +180,12 @@ fn mend_large_angles(results: &mut [f32], angles: &[f32], exact: fn(f32) -> f32)
 }
 
 #[inline(always)]
-pub(crate) fn sin<S: Simd>(s: S, x: S::f32s) -> S::f32s {
+pub(crate) fn sin<S: Simd, F: Floats<S>>(s: S, x: F) -> F {
     turned_sine(s, x, 0, f32::sin)
 }
 
 #[inline(always)]
-pub(crate) fn cos<S: Simd>(s: S, x: S::f32s) -> S::f32s {
+pub(crate) fn cos<S: Simd, F: Floats<S>>(s: S, x: F) -> F {
     turned_sine(s, x, 1, f32::cos)
 }
 

@@ -19,5 +19,7 @@ pub(crate) mod math;
 #[cfg(target_arch = "x86_64")]
 pub mod avx2;
 #[cfg(target_arch = "x86_64")]
+pub mod avx2_pair;
+#[cfg(target_arch = "x86_64")]
 pub mod avx512;
 pub mod baseline;

@@ -267,6 +267,17 @@ impl Binary {
 }
 
 impl AtomicOp {
+    /// The operand that changes nothing, if updates give the same word in any order and grouping.
+    pub fn identity(self) -> Option<u32> {
+        match self {
+            Self::Add | Self::Or | Self::Xor | Self::MaxU => Some(0),
+            Self::And | Self::MinU => Some(u32::MAX),
+            Self::MinS => Some(i32::MAX as u32),
+            Self::MaxS => Some(i32::MIN as u32),
+            _ => None,
+        }
+    }
+
     /// What a word that held `old` holds afterwards.
     #[inline(always)]
     pub fn eval(self, old: u32, value: u32, expected: u32) -> u32 {

@@ -84,13 +84,18 @@ impl Builder {
             (Wgsl::Add, _) => (pick([FAdd, Add, Add]), a, b),
             (Wgsl::Subtract, _) => (pick([FSub, Sub, Sub]), a, b),
             (Wgsl::Multiply, _) => (pick([FMul, Mul, Mul]), a, b),
-            (Wgsl::Divide, _) => (pick([FDiv, DivS, DivU]), a, self.divisor(kind, a, b)),
+            (Wgsl::Divide, ScalarKind::Sint) => {
+                let minus_one = self.binary(Eq, b, Value::int(u32::MAX));
+                let negated = self.binary(Sub, Value::int(0), a);
+                (DivS, self.select(minus_one, negated, a), self.divisor(kind, b))
+            }
+            (Wgsl::Divide, _) => (pick([FDiv, DivS, DivU]), a, self.divisor(kind, b)),
             (Wgsl::Modulo, ScalarKind::Float) => {
                 let quotient = self.binary(FDiv, a, b);
                 let whole = self.unary(Unary::Trunc, quotient);
                 (FSub, a, self.binary(FMul, b, whole))
             }
-            (Wgsl::Modulo, _) => (pick([RemU, RemS, RemU]), a, self.divisor(kind, a, b)),
+            (Wgsl::Modulo, _) => (pick([RemU, RemS, RemU]), a, self.divisor(kind, b)),
             (Wgsl::Equal, ScalarKind::Bool) => (Xor, a, self.unary(Unary::Not, b)),
             (Wgsl::NotEqual, ScalarKind::Bool) | (Wgsl::ExclusiveOr, _) => (Xor, a, b),
             (Wgsl::Equal, _) => (pick([FEq, Eq, Eq]), a, b),
@@ -111,18 +116,16 @@ impl Builder {
         self.binary(op, a, b)
     }
 
-    /// `x / 0` and `MIN / -1` are `x`, and their remainders are 0: just as when dividing by 1.
-    fn divisor(&mut self, kind: ScalarKind, a: Value, b: Value) -> Value {
+    /// `x / 0` and `MIN / -1` are `x`, and their remainders are 0: just as when dividing by 1. Every
+    /// -1 is replaced, and the dividend negated, so that a uniform divisor stays uniform.
+    fn divisor(&mut self, kind: ScalarKind, b: Value) -> Value {
         let one = Value::int(1);
         match kind {
             ScalarKind::Float => b,
             ScalarKind::Sint => {
-                let zero = self.binary(Binary::Eq, b, Value::int(0));
-                let lowest = self.binary(Binary::Eq, a, Value::int(i32::MIN as u32));
-                let minus_one = self.binary(Binary::Eq, b, Value::int(u32::MAX));
-                let overflows = self.binary(Binary::And, lowest, minus_one);
-                let undefined = self.binary(Binary::Or, zero, overflows);
-                self.select(undefined, one, b)
+                let next = self.binary(Binary::Add, b, one);
+                let is_zero_or_minus_one = self.binary(Binary::LeU, next, one);
+                self.select(is_zero_or_minus_one, one, b)
             }
             _ => self.binary(Binary::MaxU, b, one),
         }

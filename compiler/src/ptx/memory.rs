@@ -6,7 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::Write as _;
 
-use super::{Slot, Target, Writer, ascii, emit, operand, zeroing};
+use super::{Slot, Target, Writer, ascii, emit, operand};
+use crate::zeroing;
 use crate::ir::{Address, AtomicOp, Block, Index, Input, MemoryId, Program, Space, StmtKind};
 use crate::ir::{Type, Value, Var, WORD};
 

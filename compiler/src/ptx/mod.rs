@@ -16,7 +16,6 @@ mod ranges;
 mod tests;
 mod unroll;
 mod warp;
-mod zeroing;
 
 use std::collections::BTreeSet;
 use std::fmt::{self, Write as _};

@@ -1,5 +1,6 @@
 use super::ranges::{Checks, Range};
-use super::{Slot, Target, write, zeroing};
+use super::{Slot, Target, write};
+use crate::zeroing;
 use crate::ir::{Binary, Program};
 use crate::{Module, Source};
 

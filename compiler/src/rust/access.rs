@@ -1,12 +1,18 @@
 //! Loads, stores and atomics, each in the cheapest form that the shapes of its indexes allow.
 //!
-//! Every index is checked against its bound here, on the very value that is then used, whatever
-//! the mask and the analysis say. Memory safety rests on nothing else in the compiler but layout.
+//! Every index is checked against its bound on the very value that is then used, whatever the mask
+//! and the analysis say, unless `hoist` has checked it for the whole workgroup. Memory safety rests
+//! on nothing else in the compiler but layout.
+
+use std::ptr::from_ref;
 
 use super::expression::widen;
 use super::{Writer, emit};
 use crate::analysis::Shape;
 use crate::ir::{Address, AtomicOp, Index, MemoryId, Space, Type, Value, Var, WORD};
+
+/// The most words from lane to lane that still count as evenly spaced. No lane's offset overflows.
+const MOST_SPACING: u32 = 1 << 16;
 
 /// An address, split by the shapes of its indexes. For half a word, it counts in halves.
 struct Place {
@@ -24,8 +30,17 @@ enum Form {
     Single,
     /// Private memory at one offset, where the lanes' copies lie side by side.
     Own,
-    /// Consecutive elements of 1, 2 or 4 words: the stride, the first index and the bound.
-    Run(u32, String, String),
+    /// Consecutive words that are known to be in range. The pointer is the first lane's.
+    Whole,
+    /// Consecutive words: the first index and the bound.
+    Run(String, String),
+    /// Lanes 2 or 4 words apart: that spacing, and then the first index, its step and the bound.
+    Strided(u32, String),
+    /// Lanes further apart: the spacing, and the lanes that are active and in range. The pointer is
+    /// the first lane's.
+    Spaced(u32, String),
+    /// An index that is likely to have a step of 0 or 1: the step, and then the index and the bound.
+    Likely(u32, String),
     /// Anything else: each lane's offset, and the lanes that are active and in range.
     Scattered(String, String),
 }
@@ -124,40 +139,31 @@ impl Writer<'_> {
         }
         let tests = uniform
             .iter()
+            .filter(|it| !self.is_in_range(it))
             .map(|it| format!("{} < {}", self.scalar(it.value), bound(address, it)));
         let test = tests.reduce(|all, next| format!("{all} && {next}"));
 
         let form = match other[..] {
-            [] if is_own => Form::Own,
-            [] if allow_runs => Form::Single,
-            [index]
-                if allow_runs
-                    && !is_own
-                    && shape(index) == Shape::Linear(1)
-                    && matches!((index.stride / unit, address.half), (1, _) | (2 | 4, false)) =>
-            {
-                Form::Run(
-                    index.stride / unit,
-                    self.scalar(index.value),
-                    bound(address, index),
-                )
-            }
-            _ => {
-                let mut offsets = if is_own {
-                    "v::linear(0, 1)"
-                } else {
-                    "v::splat_int(0)"
-                }
-                .to_owned();
-                let mut mask = "m".to_owned();
-                for index in other {
-                    let (value, words) = (self.vector(index.value), index.stride / unit);
-                    offsets = format!("v::advance({offsets}, {value}, {words}{step})");
-                    mask = format!("v::below({mask}, {value}, {})", bound(address, index));
-                }
-                Form::Scattered(offsets, mask)
-            }
+            [] if is_own => Some(Form::Own),
+            [] if allow_runs => Some(Form::Single),
+            [index] if allow_runs && !is_own => self.orderly(address, index, &mut pointer),
+            _ => None,
         };
+        let form = form.unwrap_or_else(|| {
+            let mut offsets = if is_own {
+                "v::linear(0, 1)"
+            } else {
+                "v::splat_int(0)"
+            }
+            .to_owned();
+            let mut mask = "m".to_owned();
+            for index in other {
+                let (value, words) = (self.vector(index.value), index.stride / unit);
+                offsets = format!("v::advance({offsets}, {value}, {words}{step})");
+                mask = self.within(mask, address, index);
+            }
+            Form::Scattered(offsets, mask)
+        });
         Place {
             pointer,
             test,
@@ -166,16 +172,73 @@ impl Writer<'_> {
         }
     }
 
+    fn is_in_range(&self, index: &Index) -> bool {
+        self.regular.in_range.contains(&from_ref(index))
+    }
+
+    /// The lanes of `mask` whose index is in range.
+    fn within(&self, mask: String, address: &Address, index: &Index) -> String {
+        if self.is_in_range(index) {
+            return mask;
+        }
+        let value = self.vector(index.value);
+        format!("v::below({mask}, {value}, {})", bound(address, index))
+    }
+
+    /// A form for the one index that differs between lanes, if they are likely to be evenly spaced.
+    fn orderly(&self, address: &Address, index: &Index, pointer: &mut String) -> Option<Form> {
+        let (stride, bound) = (index.stride / address.unit(), bound(address, index));
+        let first = self.scalar(index.value);
+        let Shape::Linear(step) = self.analysis.shape(index.value) else {
+            let step = *self.likely_steps.get(&index.value.var()?)?;
+            let applies = step <= 1 && stride == 1 && !address.half;
+            return applies.then(|| Form::Likely(step, format!("{first}, {bound}")));
+        };
+        Some(match step.checked_mul(stride)? {
+            1 if address.half => Form::Run(first, bound),
+            _ if address.half => return None,
+            1 if self.is_in_range(index) => {
+                *pointer += &format!(".add({first} as usize)");
+                Form::Whole
+            }
+            1 => Form::Run(first, bound),
+            spacing @ (2 | 4) => Form::Strided(spacing, format!("{first}, {step}, {bound}")),
+            spacing @ ..=MOST_SPACING => {
+                // The bound is below 2^31, so a lane in range is so with `first` read as signed.
+                *pointer += &format!(".wrapping_offset(({first} as i32 as isize).wrapping_mul({stride}))");
+                Form::Spaced(spacing, self.within("m".to_owned(), address, index))
+            }
+            _ => return None,
+        })
+    }
+
+    /// One scalar of a load, if it is the same for the whole workgroup throughout this phase.
+    pub(super) fn common_load(&self, var: Var, address: &Address, at: usize) -> Option<String> {
+        let id = address.memory.0;
+        let word = if self.is_preloaded(address) {
+            format!("u{id}_{}", address.offset / WORD + at as u32)
+        } else if self.common.contains(&address.memory) {
+            format!("was{id}")
+        } else {
+            return None;
+        };
+        Some(from_word(word, var.ty, false))
+    }
+
     pub(super) fn is_cheap_to_load(&self, address: &Address) -> bool {
         matches!(
             self.place(address, true).form,
-            Form::Single | Form::Own | Form::Run(1, ..)
+            Form::Single | Form::Own | Form::Whole | Form::Run(..)
         )
     }
 
     /// Defines `var` from memory's integers, which have the given shape.
     fn define(&mut self, var: Var, word: String, shape: Shape) {
-        let value = from_word(word, var.ty, shape == Shape::Varying);
+        self.assign(var, from_word(word, var.ty, shape == Shape::Varying), shape);
+    }
+
+    /// Defines `var` from an expression of the given shape.
+    pub(super) fn assign(&mut self, var: Var, value: String, shape: Shape) {
         let value = if self.is_varying(var.into()) {
             widen(value, var.ty, shape)
         } else {
@@ -189,14 +252,14 @@ impl Writer<'_> {
         let zero = "v::splat_int(0)";
         let needs_words = matches!(
             (&place.form, &place.test),
-            (Form::Run(2 | 4, ..), _) | (Form::Single, Some(_))
+            (Form::Strided(..), _) | (Form::Single, Some(_))
         );
         if needs_words {
             self.line("{");
         }
-        if let Form::Run(stride @ (2 | 4), first, bound) = &place.form {
+        if let Form::Strided(spacing, index) = &place.form {
             let (pointer, count) = (&place.pointer, vars.len());
-            let read = format!("v::load_strided::<{stride}, {count}>({pointer}, {first}, {bound})");
+            let read = format!("v::load_strided::<{spacing}, {count}>({pointer}, {index})");
             emit!(
                 self,
                 "let words = {};",
@@ -213,12 +276,13 @@ impl Writer<'_> {
             (place.pointer, place.test) = ("words".to_owned(), None);
         }
         for (at, &var) in vars.iter().enumerate() {
+            if let Some(value) = self.common_load(var, address, at) {
+                self.assign(var, value, Shape::Uniform);
+                continue;
+            }
             let pointer = place.word(at);
+            let vector = |read: String| (place.guard(read, zero), Shape::Varying);
             let (word, shape) = match (&place.form, &self.program.memory(address.memory).space) {
-                _ if self.is_preloaded(address) => {
-                    let word = address.offset / WORD + at as u32;
-                    (format!("u{}_{word}", address.memory.0), Shape::Uniform)
-                }
                 (_, &Space::Carried(shape)) if shape != Shape::Varying => {
                     (format!("{pointer}.read()"), shape)
                 }
@@ -227,18 +291,19 @@ impl Writer<'_> {
                     Shape::Uniform,
                 ),
                 (Form::Single, _) => (format!("{pointer}.read_volatile()"), Shape::Uniform),
-                (Form::Own, _) => (
-                    place.guard(format!("v::load({pointer})"), zero),
-                    Shape::Varying,
-                ),
-                (Form::Run(1, first, bound), _) => {
-                    let read = format!("v::load_run({pointer}, {first}, {bound})");
-                    (place.guard(read, zero), Shape::Varying)
+                (Form::Own | Form::Whole, _) => vector(format!("v::load({pointer})")),
+                (Form::Run(first, bound), _) => {
+                    vector(format!("v::load_run({pointer}, {first}, {bound})"))
                 }
-                (Form::Run(..), _) => (format!("words[{at}]"), Shape::Varying),
+                (Form::Strided(..), _) => (format!("words[{at}]"), Shape::Varying),
+                (Form::Spaced(spacing, mask), _) => {
+                    vector(format!("v::load_spaced({pointer}, {spacing}, {mask})"))
+                }
+                (Form::Likely(step, index), _) => {
+                    vector(format!("v::load_likely::<{step}>({pointer}, {index}, m)"))
+                }
                 (Form::Scattered(offsets, mask), _) => {
-                    let read = format!("v::gather({pointer}, {offsets}, {mask})");
-                    (place.guard(read, zero), Shape::Varying)
+                    vector(format!("v::gather({pointer}, {offsets}, {mask})"))
                 }
             };
             self.define(var, word, shape);
@@ -263,23 +328,33 @@ impl Writer<'_> {
     pub(super) fn store(&mut self, address: &Address, values: &[Value]) {
         let place = self.place(address, true);
         let space = &self.program.memory(address.memory).space;
-        let mut writes = Vec::new();
+        let (is_local, mut writes) = (*space == Space::Workgroup, Vec::new());
         for (at, &value) in values.iter().enumerate() {
             let (pointer, words) = (place.word(at), self.words(value));
             writes.push(match (&place.form, space) {
+                _ if self.common.contains(&address.memory) => {
+                    format!("now{} = {};", address.memory.0, self.one_word(value))
+                }
                 (_, Space::Carried(Shape::Varying)) => format!("v::store({pointer}, {words});"),
                 (_, Space::Carried(_)) => format!("{pointer}.write(v::first_int({words}));"),
                 (Form::Single, _) => format!("{pointer}.write_volatile({});", self.one_word(value)),
                 (Form::Own, _) => format!("v::store_own({pointer}, m, {words});"),
-                (Form::Run(1, first, bound), _) => {
-                    format!("v::store_run({pointer}, {first}, {bound}, m, {words});")
+                (Form::Whole, _) => format!("v::store_masked({pointer}, m, {words});"),
+                (Form::Run(first, bound), _) => {
+                    format!("v::store_run::<{is_local}>({pointer}, {first}, {bound}, m, {words});")
                 }
-                (Form::Run(stride, first, bound), _) if at == 0 => {
+                (Form::Strided(spacing, index), _) if at == 0 => {
                     let all: Vec<String> = values.iter().map(|&value| self.words(value)).collect();
                     let (count, all) = (all.len(), all.join(", "));
-                    format!("v::store_strided::<{stride}, {count}>({pointer}, {first}, {bound}, m, [{all}]);")
+                    format!("v::store_strided::<{spacing}, {count}>({pointer}, {index}, m, [{all}]);")
                 }
-                (Form::Run(..), _) => continue,
+                (Form::Strided(..), _) => continue,
+                (Form::Spaced(spacing, mask), _) => {
+                    format!("v::scatter({pointer}, v::linear(0, {spacing}), {mask}, {words});")
+                }
+                (Form::Likely(_, index), _) => {
+                    format!("v::store_likely::<{is_local}>({pointer}, {index}, m, {words});")
+                }
                 (Form::Scattered(offsets, mask), _) => {
                     format!("v::scatter({pointer}, {offsets}, {mask}, {words});")
                 }
@@ -295,11 +370,11 @@ impl Writer<'_> {
         let place = self.place(address, true);
         let pointer = &place.pointer;
         let read = match &place.form {
-            Form::Run(_, first, bound) => format!("v::load_half_run({pointer}, {first}, {bound})"),
+            Form::Run(first, bound) => format!("v::load_half_run({pointer}, {first}, {bound})"),
             Form::Scattered(offsets, mask) => {
                 format!("v::gather_halves({pointer}, {offsets}, {mask})")
             }
-            Form::Single | Form::Own => {
+            _ => {
                 let read = place.guard(format!("{pointer}.read_volatile() as u32"), "0");
                 return self.define(var, read, Shape::Uniform);
             }
@@ -311,15 +386,13 @@ impl Writer<'_> {
         let place = self.place(address, true);
         let (pointer, words) = (&place.pointer, self.words(value));
         let write = match &place.form {
-            Form::Run(_, first, bound) => {
+            Form::Run(first, bound) => {
                 format!("v::store_half_run({pointer}, {first}, {bound}, m, {words})")
             }
             Form::Scattered(offsets, mask) => {
                 format!("v::scatter_halves({pointer}, {offsets}, {mask}, {words})")
             }
-            Form::Single | Form::Own => {
-                format!("{pointer}.write_volatile({} as u16)", self.one_word(value))
-            }
+            _ => format!("{pointer}.write_volatile({} as u16)", self.one_word(value)),
         };
         emit!(self, "{};", place.guard(write, ""));
     }
@@ -344,16 +417,20 @@ impl Writer<'_> {
         if let Form::Scattered(offsets, mask) = &place.form {
             let [a, b] =
                 [0, 1].map(|at| self.vector(values.get(at).copied().unwrap_or(Value::int(0))));
-            let apply = if is_local {
-                "update_local"
-            } else {
-                "update_shared"
+            let update = |how: &str| {
+                let each = format!("|word, a, b| rt::{how}(rt::AtomicOp::{op:?}, word, a, b)");
+                let pointer = &place.pointer;
+                format!("v::update({pointer}, {offsets}, {mask}, [{a}, {b}], {each})")
             };
-            let each = format!("|word, a, b| rt::{apply}(rt::AtomicOp::{op:?}, word, a, b)");
-            let update = format!(
-                "v::update({}, {offsets}, {mask}, [{a}, {b}], {each})",
-                place.pointer
-            );
+            let (local, shared) = (update("update_local"), update("update_shared"));
+            let update = if self.scratch.tallies.contains_key(&address.memory) {
+                let id = address.memory.0;
+                format!("if tally{id}.is_own() {{ {local} }} else {{ {shared} }}")
+            } else if is_local {
+                local
+            } else {
+                shared
+            };
             self.define(var, place.guard(update, "v::splat_int(0)"), Shape::Varying);
         }
     }

@@ -5,7 +5,9 @@
 //! waiting. Code with an effect never runs with an empty mask, so a uniform store needs no test and
 //! a uniform loop cannot spin on values that no lane owns.
 
-use super::{Writer, emit, suffix};
+use std::ptr::from_ref;
+
+use super::{Writer, declarations, emit, suffix};
 use crate::analysis::Shape;
 use crate::ir::{Block, Exit, Label, Scope, ScopeKind, Stmt, StmtKind, Value};
 
@@ -15,23 +17,14 @@ const MOST_UNGUARDED: usize = 6;
 
 impl<'a> Writer<'a> {
     pub(super) fn block(&mut self, block: &'a Block) {
-        // Each `let` opens a scope in the debug information, and LLVM overflows its stack on a few
-        // thousand nested ones. So variables are declared in batches, and assigned later.
         let declare = |stmt: &'a Stmt| {
             let prefix = if stmt.scope().is_some() { "mut " } else { "" };
             stmt.results()
                 .iter()
                 .map(move |var| format!("{prefix}v{},", var.id))
         };
-        for batch in block
-            .stmts
-            .iter()
-            .flat_map(declare)
-            .collect::<Vec<_>>()
-            .chunks(64)
-        {
-            emit!(self, "let ({});", batch.join(" "));
-        }
+        let names: Vec<String> = block.stmts.iter().flat_map(declare).collect();
+        declarations(&names).for_each(|line| self.line(&line));
         block.stmts.iter().for_each(|stmt| self.stmt(stmt));
         match &block.exit {
             Exit::Break(label, values) => self.leave(*label, values),
@@ -58,7 +51,13 @@ impl<'a> Writer<'a> {
 
     fn stmt(&mut self, stmt: &'a Stmt) {
         match &stmt.kind {
-            StmtKind::Let(var, op) => emit!(self, "v{} = {};", var.id, self.op(*var, *op)),
+            StmtKind::Let(var, op) => {
+                let known = [&self.hoisted, &self.regular.comparisons];
+                match known.iter().find_map(|it| it.get(&from_ref(stmt))) {
+                    Some(value) => self.assign(*var, value.clone(), Shape::Uniform),
+                    None => emit!(self, "v{} = {};", var.id, self.op(*var, *op)),
+                }
+            }
             StmtKind::Load(vars, address) if address.half => self.load_half(vars[0], address),
             StmtKind::Store(address, values) if address.half => self.store_half(address, values[0]),
             StmtKind::Load(vars, address) => self.load(vars, address),

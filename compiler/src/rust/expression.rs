@@ -7,16 +7,7 @@ use crate::ir::{Binary, Input, Op, SubgroupOp, Type, Unary, Value, Var};
 impl Writer<'_> {
     /// A value that is not varying: itself, or its first lane if it is linear.
     pub(super) fn scalar(&self, value: Value) -> String {
-        match value {
-            Value::Var(var) => format!("v{}", var.id),
-            Value::Const(Type::Bool, bits) => (bits != 0).to_string(),
-            Value::Const(Type::I32, bits) => format!("{bits}u32"),
-            Value::Const(Type::F32, bits) => match f32::from_bits(bits) {
-                float if !float.is_finite() => format!("f32::from_bits({bits:#x})"),
-                float if float.is_sign_negative() => format!("({float:?}f32)"),
-                float => format!("{float:?}f32"),
-            },
-        }
+        literal(value)
     }
 
     pub(super) fn vector(&self, value: Value) -> String {
@@ -41,14 +32,7 @@ impl Writer<'_> {
         if self.is_varying(var.into()) {
             return self.vector_op(op);
         }
-        let s = |value| self.scalar(value);
-        match op {
-            Op::Unary(op, a) => scalar_unary(op, &s(a)),
-            Op::Binary(op, a, b) => scalar_binary(op, &s(a), &s(b)),
-            Op::Fma(a, b, c) => format!("v::scalar_fma({}, {}, {})", s(a), s(b), s(c)),
-            Op::Select(test, a, b) => format!("if {} {{ {} }} else {{ {} }}", s(test), s(a), s(b)),
-            Op::Input(input) => self.input(input),
-        }
+        scalar_op(op, literal, |input| self.input(input))
     }
 
     fn vector_op(&self, op: Op) -> String {
@@ -58,6 +42,11 @@ impl Writer<'_> {
             Op::Binary(op @ (DivS | DivU | RemS | RemU), a, b @ Value::Const(..)) => {
                 let each = scalar_binary(op, "x", &self.scalar(b));
                 return format!("v::each({}, |x| {each})", self.vector(a));
+            }
+            Op::Binary(op @ (DivS | DivU | RemS | RemU), a, b)
+                if self.analysis.shape(b) == Shape::Uniform =>
+            {
+                return format!("v::{}_by({}, {})", op.name(), self.vector(a), self.scalar(b));
             }
             Op::Binary(op @ (And | Or | Xor), a, _) => format!("{}_{}", op.name(), suffix(a.ty())),
             Op::Binary(op, ..) => op.name().to_owned(),
@@ -83,7 +72,7 @@ impl Writer<'_> {
         )
     }
 
-    fn input(&self, input: Input) -> String {
+    pub(super) fn input(&self, input: Input) -> String {
         let size = self.program.workgroup_size;
         match input {
             Input::LocalIndex => "first".to_owned(),
@@ -101,6 +90,35 @@ impl Writer<'_> {
             Input::GroupCount(axis) => format!("count[{axis}]"),
             Input::ArrayLength(memory) => format!("len{}", memory.0),
         }
+    }
+}
+
+/// A variable's name, or a constant.
+pub(super) fn literal(value: Value) -> String {
+    match value {
+        Value::Var(var) => format!("v{}", var.id),
+        Value::Const(Type::Bool, bits) => (bits != 0).to_string(),
+        Value::Const(Type::I32, bits) => format!("{bits}u32"),
+        Value::Const(Type::F32, bits) => match f32::from_bits(bits) {
+            float if !float.is_finite() => format!("f32::from_bits({bits:#x})"),
+            float if float.is_sign_negative() => format!("({float:?}f32)"),
+            float => format!("{float:?}f32"),
+        },
+    }
+}
+
+/// An operation on scalars, which `s` names.
+pub(super) fn scalar_op(
+    op: Op,
+    s: impl Fn(Value) -> String,
+    input: impl FnOnce(Input) -> String,
+) -> String {
+    match op {
+        Op::Unary(op, a) => scalar_unary(op, &s(a)),
+        Op::Binary(op, a, b) => scalar_binary(op, &s(a), &s(b)),
+        Op::Fma(a, b, c) => format!("v::scalar_fma({}, {}, {})", s(a), s(b), s(c)),
+        Op::Select(test, a, b) => format!("if {} {{ {} }} else {{ {} }}", s(test), s(a), s(b)),
+        Op::Input(which) => input(which),
     }
 }
 

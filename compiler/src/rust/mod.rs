@@ -8,13 +8,19 @@
 mod access;
 mod control;
 mod expression;
+mod hoist;
+mod likely;
 mod phases;
+mod scratch;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeSet, HashMap};
+use std::ptr::from_ref;
 
 use crate::BindingKind;
 use crate::analysis::{Analysis, Lanes, estimated_cost};
-use crate::ir::{Block, Label, MemoryId, Program, Scope, Space, StmtKind, Type, WORD};
+use crate::ir::{Block, Label, MemoryId, Program, Scope, Space, Stmt, StmtKind, Type, Var, WORD};
+use hoist::Regular;
+use scratch::Scratch;
 
 /// The lanes of the widest instruction set. Memory per invocation is laid out for this many.
 const MOST_LANES: u32 = 16;
@@ -23,7 +29,7 @@ const MOST_LANES: u32 = 16;
 pub fn write(program: &Program) -> Option<String> {
     let lanes = Lanes::gang(program.workgroup_size);
     let mut program = program.clone();
-    let phases = phases::split(&mut program, lanes)?;
+    let (phases, common) = phases::split(&mut program, lanes)?;
     let program = &program;
     let mut writer = Writer {
         program,
@@ -31,52 +37,16 @@ pub fn write(program: &Program) -> Option<String> {
         analysis: Analysis::new(program, &phases[0], lanes),
         enclosing: Vec::new(),
         reached: Vec::new(),
-        scratch: Scratch::plan(program, &phases),
+        scratch: Scratch::plan(program, phases.len() > 1, &common),
+        common,
+        hoisted: HashMap::new(),
+        regular: Regular::default(),
+        likely_steps: HashMap::new(),
         out: String::new(),
         depth: 0,
     };
     writer.kernel(&phases);
     Some(writer.out)
-}
-
-/// Where workgroup, private and carried memory lie in a thread's scratch space, in words.
-struct Scratch {
-    starts: BTreeMap<MemoryId, u64>,
-    /// Workgroup memory comes first, so that one call zeroes it.
-    workgroup_words: u64,
-    words: u64,
-    /// Without barriers each gang finishes before the next starts, and they share private memory.
-    per_gang: bool,
-}
-
-impl Scratch {
-    fn plan(program: &Program, phases: &[Block]) -> Self {
-        let per_gang = phases.len() > 1;
-        let copies = if per_gang { program.invocations() } else { 1 }.next_multiple_of(MOST_LANES);
-        let mut scratch = Self {
-            starts: BTreeMap::new(),
-            workgroup_words: 0,
-            words: 0,
-            per_gang,
-        };
-        let mut memories: Vec<MemoryId> = program.used_memories().into_iter().collect();
-        let all = (0..program.memories.len() as u32).map(MemoryId);
-        memories.extend(all.filter(|&id| matches!(program.memory(id).space, Space::Carried(_))));
-        memories.sort_by_key(|&id| program.memory(id).space != Space::Workgroup);
-        for id in memories {
-            let words = u64::from(program.memory(id).size / WORD);
-            scratch.starts.insert(id, scratch.words);
-            match program.memory(id).space {
-                Space::Workgroup => {
-                    scratch.words += words.next_multiple_of(MOST_LANES.into());
-                    scratch.workgroup_words = scratch.words;
-                }
-                Space::Private | Space::Carried(_) => scratch.words += words * u64::from(copies),
-                Space::Binding(..) | Space::Constant(_) => {}
-            }
-        }
-        scratch
-    }
 }
 
 struct Writer<'a> {
@@ -88,6 +58,13 @@ struct Writer<'a> {
     /// The labels that the text so far has broken to, since their scopes began.
     reached: Vec<Label>,
     scratch: Scratch,
+    /// The carried values that the whole workgroup shares. A phase reads `was<id>` and sets `now<id>`.
+    common: BTreeSet<MemoryId>,
+    /// The statements of this phase that were computed before its gangs.
+    hoisted: HashMap<*const Stmt, String>,
+    /// What is known in this version of the phase.
+    regular: Regular,
+    likely_steps: HashMap<Var, u32>,
     out: String,
     depth: usize,
 }
@@ -127,6 +104,8 @@ impl<'a> Writer<'a> {
             "most_lanes: {},",
             if rows_fit { MOST_LANES } else { MOST_LANES / 2 }
         );
+        let pairs = rows_fit && std::env::var("PAIRS").is_ok();
+        emit!(self, "pairs: {pairs},");
         emit!(self, "min_bytes: {min_bytes:?},");
         emit!(self, "scratch_words: {},", self.scratch.words);
         emit!(self, "cost: {},", estimated_cost(program));
@@ -135,22 +114,24 @@ impl<'a> Writer<'a> {
         self.memories();
         self.line("let count = frame.groups;");
         self.line("for group in groups {");
-        if self.scratch.workgroup_words > 0 {
+        if self.scratch.zeroed_words > 0 {
             emit!(
                 self,
                 "scratch.write_bytes(0, {});",
-                self.scratch.workgroup_words
+                self.scratch.zeroed_words
             );
         }
         if let [only] = phases {
-            self.gangs(only);
+            self.phase(only);
         } else {
             self.line("let mut next = 0u32;");
+            self.declare_common("mut now", |_| "0u32".to_owned());
             self.line("loop {");
+            self.declare_common("was", |id| format!("now{id}"));
             self.line("match ::core::mem::replace(&mut next, u32::MAX) {");
             for (number, phase) in phases.iter().enumerate() {
                 emit!(self, "{number} => {{");
-                self.gangs(phase);
+                self.phase(phase);
                 self.line("}");
             }
             self.line("_ => break,");
@@ -163,10 +144,17 @@ impl<'a> Writer<'a> {
     /// Names each memory's address. Uniforms are read here, once, where nothing can alias them.
     fn memories(&mut self) {
         for (id, start) in self.scratch.starts.clone() {
+            let tally = self.scratch.tallies.get(&id).copied();
             let (memory, id) = (self.program.memory(id), id.0);
             match &memory.space {
                 Space::Binding(index, _) => {
-                    emit!(self, "let p{id} = frame.words({index}); // {}", memory.name);
+                    let mut words = format!("frame.words({index})");
+                    if let Some(op) = tally {
+                        let arguments = format!("{index}, rt::AtomicOp::{op:?}, scratch.add({start})");
+                        emit!(self, "let tally{id} = frame.tally({arguments});");
+                        words = format!("tally{id}.words()");
+                    }
+                    emit!(self, "let p{id} = {words}; // {}", memory.name);
                     if let Some((offset, stride)) = memory.runtime_array {
                         emit!(
                             self,
@@ -185,7 +173,7 @@ impl<'a> Writer<'a> {
                 _ => emit!(self, "let p{id} = scratch.add({start}); // {}", memory.name),
             }
         }
-        let mut words = std::collections::BTreeSet::new();
+        let mut words = BTreeSet::new();
         self.program.body.walk(&mut |stmt| {
             if let StmtKind::Load(vars, address) = &stmt.kind
                 && self.is_preloaded(address)
@@ -210,12 +198,46 @@ impl<'a> Writer<'a> {
             && !address.half
     }
 
-    /// Runs one phase for each gang of the workgroup.
-    fn gangs(&mut self, phase: &'a Block) {
+    fn declare_common(&mut self, prefix: &str, value: impl Fn(u32) -> String) {
+        let each = self.common.iter();
+        let (names, values): (String, String) = each
+            .map(|id| (format!("{prefix}{}, ", id.0), value(id.0) + ", "))
+            .unzip();
+        if !names.is_empty() {
+            emit!(self, "let ({}) = ({});", names.trim_end(), values.trim_end());
+        }
+    }
+
+    /// Runs one phase for the workgroup.
+    fn phase(&mut self, phase: &'a Block) {
+        let hoisted = self.hoist(phase);
+        hoisted.lines.iter().for_each(|line| self.line(line));
+        self.hoisted = hoisted.values;
         let invocations = self.program.invocations();
-        self.analysis = Analysis::new(self.program, phase, self.lanes);
+        // One gang always runs, to pick the next phase and carry what is common.
+        let end = match hoisted.busy {
+            Some(busy) => format!("{busy}.max(1).min({invocations})"),
+            None => invocations.to_string(),
+        };
+        let Some(regular) = hoisted.regular else {
+            return self.gangs(phase, &end, Regular::default());
+        };
+        emit!(self, "if {} {{", regular.test);
+        self.gangs(phase, &end, regular);
+        self.line("} else {");
+        self.gangs(phase, &end, Regular::default());
+        self.line("}");
+    }
+
+    /// Runs one version of a phase for each gang that starts below `end`.
+    fn gangs(&mut self, phase: &'a Block, end: &str, regular: Regular) {
+        let invocations = self.program.invocations();
+        let is_decided = |stmt: &Stmt| regular.comparisons.contains_key(&from_ref(stmt));
+        self.analysis = Analysis::assuming(self.program, phase, self.lanes, &is_decided);
+        self.likely_steps = likely::steps(phase, &self.analysis);
+        self.regular = regular;
         self.line("let mut first = 0u32;");
-        emit!(self, "while first < {invocations} {{");
+        emit!(self, "while first < {end} {{");
         if invocations.is_multiple_of(MOST_LANES) {
             self.line("let mut m = v::splat_bool(true);");
         } else {
@@ -230,6 +252,13 @@ impl<'a> Writer<'a> {
         self.line("first += v::LANES as u32;");
         self.line("}");
     }
+}
+
+/// Declares variables, given with their commas, in batches. Each `let` opens a scope in the debug
+/// information, and LLVM overflows its stack on a few thousand nested ones.
+fn declarations(names: &[String]) -> impl Iterator<Item = String> {
+    let batches = names.chunks(64);
+    batches.map(|batch| format!("let ({});", batch.join(" ")))
 }
 
 /// The suffix of the vector functions that exist once per type.

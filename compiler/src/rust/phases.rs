@@ -6,7 +6,7 @@
 //! when the invocation is done. A value that a later phase needs is recomputed there if that is
 //! cheap, and is otherwise carried in memory with its shape intact.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::BindingKind::Uniform;
 use crate::analysis::{Analysis, Lanes, Shape};
@@ -18,8 +18,12 @@ use crate::limits::NATIVE_STATEMENTS;
 const MOST_RECOMPUTED: u32 = 24;
 const VECTOR_COST: u32 = 8;
 
-/// The phases, or `None` if they are too large. Adds their memories and labels to `program`.
-pub(super) fn split(program: &mut Program, lanes: Lanes) -> Option<Vec<Block>> {
+/// The phases, and the carried memories whose value is common to the whole workgroup, or `None` if
+/// the phases are too large. Adds their memories and labels to `program`.
+pub(super) fn split(
+    program: &mut Program,
+    lanes: Lanes,
+) -> Option<(Vec<Block>, BTreeSet<MemoryId>)> {
     let body = program.body.clone();
     let mut barriers = Vec::new();
     body.walk(&mut |stmt| {
@@ -42,13 +46,16 @@ pub(super) fn split(program: &mut Program, lanes: Lanes) -> Option<Vec<Block>> {
     }
     program.labels = cutter.labels;
 
+    let whole = Analysis::new(program, &body, Lanes::workgroup(program.workgroup_size));
     let mut carrier = Carrier::new(program, &body, lanes);
     let preludes: Vec<Vec<Stmt>> = phases.iter().map(|phase| carrier.prelude(phase)).collect();
     for (phase, prelude) in phases.iter_mut().zip(preludes) {
         phase.walk_blocks_mut(&mut |block| carrier.save_definitions(block));
         phase.stmts.splice(0..0, prelude);
     }
-    Some(phases)
+    let carried = carrier.carried.into_iter();
+    let common = carried.filter(|&(var, _)| whole.shape(var.into()) == Shape::Uniform);
+    Some((phases, common.map(|(_, memory)| memory).collect()))
 }
 
 struct Cutter<'a> {

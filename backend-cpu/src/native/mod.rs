@@ -1,7 +1,9 @@
 //! What the code from `kernels!` is built on. **Internal**: it changes with the compiler.
 
+mod atomics;
+mod interval;
+
 use std::sync::Once;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 pub use tripod_compiler::ir::{AtomicOp, Binary, SubgroupOp};
 use tripod_compiler::limits::NATIVE_STATEMENTS;
@@ -11,6 +13,9 @@ pub use crate::__native_kernel as native_kernel;
 use crate::InstructionSet;
 pub use crate::grid::Groups;
 use crate::memory::Words;
+pub(crate) use atomics::update;
+pub use atomics::{Tally, update_local, update_shared};
+pub use interval::Interval;
 
 /// What every workgroup of a launch sees.
 pub struct Frame<'a> {
@@ -24,6 +29,16 @@ impl Frame<'_> {
     #[inline]
     pub fn words(&self, binding: usize) -> *mut u32 {
         self.bindings[binding].start()
+    }
+
+    /// Collects this thread's updates to a binding.
+    ///
+    /// # Safety
+    ///
+    /// `scratch` must be `TALLY_WORDS` words that nothing else uses while the tally lives.
+    pub unsafe fn tally(&self, binding: usize, op: AtomicOp, scratch: *mut u32) -> Tally<'_> {
+        // SAFETY: the caller vouches for the same.
+        unsafe { Tally::new(self.bindings[binding], op, scratch) }
     }
 
     /// The length of the run-time array at `offset` in a binding. It is below 2^31, unless the
@@ -73,10 +88,10 @@ impl Code {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __native_kernel {
-    (most_lanes: $lanes:tt, min_bytes: $bytes:expr, scratch_words: $words:expr, cost: $cost:expr, $run:item) => {{
+    (most_lanes: $lanes:tt, pairs: $pairs:tt, min_bytes: $bytes:expr, scratch_words: $words:expr, cost: $cost:expr, $run:item) => {{
         const ENTRIES: (Option<$crate::native::Entry>, Option<$crate::native::Entry>, $crate::native::Entry) = (
             $crate::__native_kernel!(@avx512 $lanes $run),
-            $crate::__native_kernel!(@x86 __with_avx2 avx2 $run),
+            $crate::__native_kernel!(@avx2 $pairs $run),
             $crate::__native_kernel!(@entry __with_baseline baseline $run),
         );
         // SAFETY: the compiler wrote the function and these figures together.
@@ -84,6 +99,8 @@ macro_rules! __native_kernel {
     }};
     (@avx512 16 $run:item) => { $crate::__native_kernel!(@x86 __with_avx512 avx512 $run) };
     (@avx512 8 $run:item) => { None };
+    (@avx2 true $run:item) => { $crate::__native_kernel!(@x86 __with_avx2 avx2_pair $run) };
+    (@avx2 false $run:item) => { $crate::__native_kernel!(@x86 __with_avx2 avx2 $run) };
     (@x86 $with:ident $set:ident $run:item) => {{
         #[cfg(target_arch = "x86_64")]
         let entry = Some($crate::__native_kernel!(@entry $with $set $run));
@@ -188,33 +205,4 @@ impl Ready<'_> {
 pub fn zeros() -> *mut u32 {
     static ZEROS: [u32; 4] = [0; 4];
     ZEROS.as_ptr().cast_mut()
-}
-
-/// An atomic operation on a word that only this thread uses. Returns its old value.
-#[inline(always)]
-pub fn update_local(op: AtomicOp, word: &AtomicU32, value: u32, expected: u32) -> u32 {
-    let old = word.load(Relaxed);
-    word.store(op.eval(old, value, expected), Relaxed);
-    old
-}
-
-/// An atomic operation on a word of a buffer. Returns its old value.
-#[inline(always)]
-pub fn update_shared(op: AtomicOp, word: &AtomicU32, value: u32, expected: u32) -> u32 {
-    match op {
-        AtomicOp::Load => word.load(Relaxed),
-        AtomicOp::Add if value == 0 => word.load(Relaxed),
-        AtomicOp::Add => word.fetch_add(value, Relaxed),
-        AtomicOp::Exchange => word.swap(value, Relaxed),
-        AtomicOp::Store => {
-            word.store(value, Relaxed);
-            0
-        }
-        // Writing nothing where nothing changes leaves the cache line shared.
-        _ => {
-            let change = |old| Some(op.eval(old, value, expected)).filter(|&new| new != old);
-            word.fetch_update(Relaxed, Relaxed, change)
-                .unwrap_or_else(|old| old)
-        }
-    }
 }

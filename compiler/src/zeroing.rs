@@ -17,7 +17,7 @@ const FUEL: usize = 1 << 20;
 /// A memory and an offset in it.
 type Word = (MemoryId, u32);
 
-pub(super) fn seen_before_written(program: &Program) -> BTreeSet<MemoryId> {
+pub(crate) fn seen_before_written(program: &Program) -> BTreeSet<MemoryId> {
     let mut search = Search {
         program,
         with_barrier: HashSet::new(),
