@@ -18,6 +18,7 @@
 //!   silently: opening `cpu` never loads a GPU driver.
 //! - A device makes [`Buffer`]s and [`Stream`]s. A stream queues copies and launches.
 //! - [`kernels!`] compiles WGSL while your crate builds, and [`Kernel::from_wgsl`] at run time.
+//! - [`Device::profiler`] tells where the time goes.
 //! - Every failure is an [`Error`].
 //! - To add a backend, see [`backend`].
 

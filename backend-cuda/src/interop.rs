@@ -1,20 +1,26 @@
 //! Lends a stream and buffers to code that uses cudarc directly, such as a call to cuBLAS.
 //!
-//! ```no_run
-//! use tripod_backend_cuda::interop::{cudarc::driver::result, lend};
-//! # fn example(stream: &tripod_core::Stream) -> Result<(), Box<dyn std::error::Error>> {
+//! ```
+//! # #[cfg(not(target_os = "linux"))] fn main() {}
+//! # #[cfg(target_os = "linux")] fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # // The simulated driver, which cargo puts on the library path.
+//! # let _driver = unsafe { libloading::Library::new("libtripod_cuda_sim.so") }?;
+//! use tripod::cuda::interop::{cudarc::driver::result, lend};
+//!
+//! let stream = tripod::open("cuda")?.stream()?;
 //! let x = stream.upload(&[1.0f32; 256])?;
 //! let mut y = stream.device().alloc::<f32>(256)?;
-//! lend(stream, [(&x).into(), (&mut y).into()], |cuda, [x, y]| {
+//! lend(&stream, [(&x).into(), (&mut y).into()], |cuda, [x, y]| {
 //!     // SAFETY: both are alive and of this size, and the work goes on the stream that was lent.
 //!     unsafe { result::memcpy_dtod_async(y.address, x.address, x.bytes, cuda.stream) }
 //! })??;
-//! let copied = stream.download(&y)?;
+//! assert_eq!(stream.download(&y)?, [1.0; 256]);
 //! # Ok(()) }
 //! ```
 
 use std::any::Any;
 
+/// The cudarc that Tripod uses.
 pub use cudarc;
 use cudarc::driver::sys::{CUcontext, CUdevice, CUdeviceptr, CUstream};
 use tripod_core::{Argument, Error, Result, Stream};

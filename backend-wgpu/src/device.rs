@@ -112,6 +112,19 @@ impl backend::Device for Device {
         }))
     }
 
+    fn record_around(
+        &self,
+        stream: &RawStream,
+        queue_work: &mut dyn FnMut(),
+    ) -> Result<[RawEvent; 2]> {
+        let stream = stream.get::<Stream>()?;
+        let moments = self.clock.record_around(&self.queue, queue_work)?;
+        Ok(moments.map(|moment| {
+            let stream = stream.clone();
+            RawEvent::new(Event { moment, stream })
+        }))
+    }
+
     fn wait(&self, _: &RawStream, _: &RawEvent) -> Result<()> {
         // The event's work is ahead of the stream's in the one queue already.
         self.queue.gpu.check_alive()

@@ -1,5 +1,7 @@
 //! Events, and the clocks that time them.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use tripod_core::Result;
@@ -9,70 +11,107 @@ use crate::gpu::{Gpu, Submission};
 use crate::queue::Queue;
 use crate::readback::{Readback, staging};
 
-const TIMESTAMP_BYTES: u64 = wgpu::QUERY_SIZE as u64;
+const TIMESTAMP_BYTES: usize = wgpu::QUERY_SIZE as usize;
+
+/// How many threads can be between the two timestamps of a pair at once.
+const PAIRS: u32 = 32;
 
 pub(crate) enum Clock {
-    /// One query serves every event, since each is copied out in the batch that writes it.
-    Device {
-        query: wgpu::QuerySet,
-        resolved: wgpu::Buffer,
-    },
+    Device(Timestamps),
     Host,
+}
+
+/// A few queries serve every event, since each is copied out in the batch that writes it.
+pub(crate) struct Timestamps {
+    queries: wgpu::QuerySet,
+    resolved: wgpu::Buffer,
+    pairs_taken: AtomicU32,
 }
 
 /// When the device reached an event.
 pub(crate) enum Moment {
-    Device(Readback),
+    /// The timestamp with this index among those that are read back.
+    Device(Arc<Readback>, usize),
     Host(Submission, Instant),
 }
 
 impl Clock {
     pub(crate) fn of_device(gpu: &Gpu) -> Result<Self> {
-        let query = gpu.create("make a timestamp query", |device| {
+        let queries = gpu.create("make timestamp queries", |device| {
             device.create_query_set(&wgpu::QuerySetDescriptor {
                 label: None,
                 ty: wgpu::QueryType::Timestamp,
-                count: 1,
+                count: 2 * PAIRS + 1,
             })
         })?;
         let usage = BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC;
-        let resolved = gpu.buffer(TIMESTAMP_BYTES, usage)?;
-        Ok(Self::Device { query, resolved })
+        Ok(Self::Device(Timestamps {
+            queries,
+            resolved: gpu.buffer(2 * TIMESTAMP_BYTES as u64, usage)?,
+            pairs_taken: AtomicU32::new(0),
+        }))
     }
 
     /// Submits the work so far, so that it runs while the host does something else.
     pub(crate) fn record(&self, queue: &Queue) -> Result<Moment> {
-        let Self::Device { query, resolved } = self else {
-            return Ok(Moment::Host(queue.finish()?, Instant::now()));
+        match self {
+            Self::Device(it) => Ok(Moment::Device(it.finish(queue, 2 * PAIRS, 1)?, 0)),
+            Self::Host => Ok(Moment::Host(queue.finish()?, Instant::now())),
+        }
+    }
+
+    /// Puts both timestamps in the batch of the work, so that the device never idles between them.
+    pub(crate) fn record_around(
+        &self,
+        queue: &Queue,
+        queue_work: &mut dyn FnMut(),
+    ) -> Result<[Moment; 2]> {
+        let Self::Device(timestamps) = self else {
+            let start = self.record(queue)?;
+            queue_work();
+            return Ok([start, self.record(queue)?]);
         };
-        let staging = staging(&queue.gpu, TIMESTAMP_BYTES as usize)?;
-        Readback::start(queue, staging, TIMESTAMP_BYTES, |encoder, staging| {
-            encoder.write_timestamp(query, 0);
-            encoder.resolve_query_set(query, 0..1, resolved, 0);
-            encoder.copy_buffer_to_buffer(resolved, 0, staging, 0, TIMESTAMP_BYTES);
+        let first = 2 * (timestamps.pairs_taken.fetch_add(1, Ordering::Relaxed) % PAIRS);
+        let _hold = queue.hold();
+        queue.encode(|encoder| encoder.write_timestamp(&timestamps.queries, first))?;
+        queue_work();
+        let both = timestamps.finish(queue, first, 2)?;
+        Ok([Moment::Device(both.clone(), 0), Moment::Device(both, 1)])
+    }
+}
+
+impl Timestamps {
+    /// Writes the last of `count` queries, and submits a copy of them all to the host.
+    fn finish(&self, queue: &Queue, first: u32, count: u32) -> Result<Arc<Readback>> {
+        let bytes = count as usize * TIMESTAMP_BYTES;
+        let staging = staging(&queue.gpu, bytes)?;
+        Readback::start(queue, staging, bytes as u64, |encoder, staging| {
+            encoder.write_timestamp(&self.queries, first + count - 1);
+            encoder.resolve_query_set(&self.queries, first..first + count, &self.resolved, 0);
+            encoder.copy_buffer_to_buffer(&self.resolved, 0, staging, 0, bytes as u64);
         })
-        .map(Moment::Device)
+        .map(Arc::new)
     }
 }
 
 impl Moment {
     pub(crate) fn submission(&self) -> Submission {
         match self {
-            Self::Device(readback) => readback.submission,
+            Self::Device(readback, _) => readback.submission,
             Self::Host(submission, _) => *submission,
         }
     }
 
     /// Zero if `start` came later.
     pub(crate) fn since(&self, start: &Self, gpu: &Gpu) -> Result<Duration> {
-        let ticks = |readback: &Readback| {
-            let mut bytes = [0; TIMESTAMP_BYTES as usize];
-            let copied = readback.copy_to(gpu, &mut bytes);
-            copied.map(|()| u64::from_ne_bytes(bytes))
+        let ticks = |readback: &Readback, index: usize| {
+            let mut all = [[0; TIMESTAMP_BYTES]; 2];
+            let copied = readback.copy_to(gpu, all[..=index].as_flattened_mut());
+            copied.map(|()| u64::from_ne_bytes(all[index]))
         };
         match (start, self) {
-            (Self::Device(start), Self::Device(end)) => {
-                let ticks = ticks(end)?.saturating_sub(ticks(start)?);
+            (Self::Device(start, from), Self::Device(end, to)) => {
+                let ticks = ticks(end, *to)?.saturating_sub(ticks(start, *from)?);
                 let nanoseconds = ticks as f64 * gpu.nanoseconds_per_tick();
                 Ok(Duration::from_nanos(nanoseconds as u64))
             }

@@ -27,6 +27,16 @@ struct State {
     last: Submission,
     /// Submissions that may not be done, oldest first, with the staging memory of each.
     in_flight: VecDeque<(Submission, usize)>,
+    holds: usize,
+}
+
+/// While one lives, a batch is not submitted merely for being due.
+pub(crate) struct Hold<'a>(&'a Queue);
+
+impl Drop for Hold<'_> {
+    fn drop(&mut self) {
+        self.0.state.lock().holds -= 1;
+    }
 }
 
 impl State {
@@ -69,8 +79,14 @@ impl Queue {
             batch: Batch::new(&gpu)?,
             last: 0,
             in_flight: VecDeque::new(),
+            holds: 0,
         });
         Ok(Self { state, gpu })
+    }
+
+    pub(crate) fn hold(&self) -> Hold<'_> {
+        self.state.lock().holds += 1;
+        Hold(self)
     }
 
     fn enqueue<T>(&self, add: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
@@ -78,7 +94,7 @@ impl Queue {
         let mut state = self.state.lock();
         let last = state.last;
         let added = add(&mut state);
-        if state.batch.is_due() {
+        if state.holds == 0 && state.batch.is_due() {
             state.submit(&self.gpu);
         }
         let excess = (state.last != last).then(|| state.take_excess());

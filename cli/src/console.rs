@@ -35,6 +35,11 @@ pub fn note(text: impl Display) {
     let _ = writeln!(io::stderr(), "note: {text}");
 }
 
+/// Prints something long that is no result.
+pub fn report(text: impl Display) {
+    let _ = writeln!(io::stderr(), "{text}");
+}
+
 pub fn error(error: &anyhow::Error) {
     let _ = writeln!(io::stderr(), "error: {error:#}");
 }

@@ -4,6 +4,7 @@
 //! success, 1 for failure, and 2 for bad usage.
 
 mod bench;
+mod completions;
 mod conformance;
 mod console;
 mod devices;
@@ -15,7 +16,7 @@ mod shader;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory as _, Parser};
 
 /// Runs WGSL compute kernels on CUDA, wgpu or the CPU
 #[derive(Parser)]
@@ -33,6 +34,8 @@ enum Command {
     Emit(emit::Args),
     /// Time fourteen kernels, and check their results
     Bench(bench::Args),
+    /// Print a script that makes a shell complete this command
+    Completions(completions::Args),
     /// One step of `doctor`, in a process of its own
     #[command(hide = true, subcommand)]
     Examine(doctor::Step),
@@ -46,6 +49,7 @@ fn main() -> ExitCode {
         Command::Run(args) => run::main(&args),
         Command::Emit(args) => emit::main(&args),
         Command::Bench(args) => bench::main(&args),
+        Command::Completions(args) => completions::main(&args, &Command::command()),
         Command::Examine(step) => step.answer(),
     };
     match outcome {

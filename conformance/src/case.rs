@@ -22,13 +22,14 @@ pub struct Case {
 
 /// How a case ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use = "the case may have failed"]
 #[non_exhaustive]
 pub enum Outcome {
     /// The device did what it must.
     Passed,
     /// It did not, in this way.
     Failed(String),
-    /// The device has too low a limit or a known defect, which this names.
+    /// The device has too low a limit, a missing capability or a known defect, which this names.
     Skipped(String),
 }
 

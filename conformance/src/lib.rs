@@ -1,6 +1,6 @@
 //! The cases that define a Tripod backend. A new one joins with one line:
 //!
-//! ```no_run
+//! ```
 //! # let device = tripod::open("cpu")?;
 //! tripod_conformance::assert_conforms(&device);
 //! # Ok::<(), tripod::Error>(())
@@ -35,6 +35,11 @@ mod table;
 #[cfg(feature = "tensor")]
 mod tensor;
 
+/// Runs the manual's example of a backend.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/backends.md")]
+struct Manual;
+
 use std::io::Write as _;
 use std::sync::LazyLock;
 
@@ -44,6 +49,16 @@ use case::Group;
 pub use case::{Case, Outcome};
 
 /// Every case, with those of a group next to each other.
+///
+/// ```
+/// use tripod_conformance::{Outcome, cases};
+///
+/// let device = tripod::open("cpu")?;
+/// for case in cases().iter().filter(|case| case.group() == "atomics") {
+///     assert_eq!(case.run(&device), Outcome::Passed, "{}", case.name());
+/// }
+/// # Ok::<(), tripod::Error>(())
+/// ```
 pub fn cases() -> &'static [Case] {
     static CASES: LazyLock<Vec<Case>> = LazyLock::new(|| {
         let groups = [

@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 
 use crate::backend::{RawBuffer, RawStream, Region};
 use crate::pool::Block;
+use crate::profile::{Transfer, Work};
 use crate::{Device, Result};
 
 /// A NaN as one `f32` or two `f16`, and far out of range as an index.
@@ -21,6 +22,10 @@ pub(crate) struct Queue {
     pub(crate) raw: RawStream,
     /// Set when the user's stream is dropped, after which nothing more is queued.
     pub(crate) closed: AtomicBool,
+    /// Counts the device's streams, for a profile.
+    pub(crate) number: u32,
+    /// Held by the thread whose work the profiler is timing.
+    pub(crate) turn: Mutex<()>,
 }
 
 /// The stream that last wrote some memory, and the others that have read it since.
@@ -149,15 +154,14 @@ impl Allocation {
             _ => Some(0),
         };
         if let Some(word) = word {
-            backend.fill(
-                &queue.raw,
-                Region {
-                    buffer: &self.raw,
-                    offset: 0,
-                    bytes: self.bytes,
-                },
-                word,
-            )?;
+            let all = Region {
+                buffer: &self.raw,
+                offset: 0,
+                bytes: self.bytes,
+            };
+            let work = Work::Transfer(Transfer::Zero, self.bytes);
+            let fill = || backend.fill(&queue.raw, all, word);
+            self.device.profiled(queue, work, fill)?;
             // If the launch fails, the buffer must still read as zero.
             self.initialised.store(word == 0, Ordering::Relaxed);
         }

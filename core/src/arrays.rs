@@ -9,6 +9,15 @@ use crate::{Buffer, Element, Result, Stream, View, ViewMut};
 
 impl Stream {
     /// A new buffer that holds an array's elements in row-major order. Any strides are fine.
+    ///
+    /// ```
+    /// # let stream = tripod::open("cpu")?.stream()?;
+    /// use tripod::ndarray::array;
+    ///
+    /// let buffer = stream.upload_array(&array![[1, 2, 3], [4, 5, 6]].t())?;
+    /// assert_eq!(stream.download_array(&buffer, (3, 2))?, array![[1, 4], [2, 5], [3, 6]]);
+    /// # Ok::<(), tripod::Error>(())
+    /// ```
     pub fn upload_array<T: Element, D: Dimension>(
         &self,
         array: &ArrayRef<T, D>,

@@ -1,7 +1,8 @@
 //! What a backend implements.
 //!
 //! Implement [`Device`], and wrap it with [`crate::Device::new`]; to have it opened by name,
-//! implement [`Backend`] too. The conformance suite is the definition of what it must do.
+//! implement [`Backend`] too. The conformance suite is the definition of what it must do, and the
+//! manual's page "Writing a backend" has a whole example.
 //!
 //! The handle passes on only values that it has checked: objects are this device's own; regions lie
 //! inside their buffers, are not empty, and are multiples of 4 bytes; kernels, bindings and grids
@@ -84,6 +85,20 @@ pub trait Device: Any + Send + Sync {
     /// Marks the end of the work queued on the stream so far.
     fn record(&self, stream: &RawStream) -> Result<RawEvent>;
 
+    /// Calls `queue_work` at most once, between two events that time it for the profiler.
+    ///
+    /// A backend that gathers work into batches can keep all three in one, so that the time leaves
+    /// out the host's own between submissions.
+    fn record_around(
+        &self,
+        stream: &RawStream,
+        queue_work: &mut dyn FnMut(),
+    ) -> Result<[RawEvent; 2]> {
+        let start = self.record(stream)?;
+        queue_work();
+        Ok([start, self.record(stream)?])
+    }
+
     /// Makes the stream's later work wait for an event.
     fn wait(&self, stream: &RawStream, event: &RawEvent) -> Result<()>;
 
@@ -98,6 +113,13 @@ pub trait Device: Any + Send + Sync {
 
     /// Waits for all the work queued on the stream.
     fn synchronize(&self, stream: &RawStream) -> Result<()>;
+}
+
+impl fmt::Debug for dyn Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = &self.info().name;
+        f.debug_tuple("backend::Device").field(name).finish()
+    }
 }
 
 /// Declares a shared handle to a value of whatever type a backend chooses.
@@ -140,7 +162,7 @@ raw_object!(RawBuffer, "buffer");
 raw_object!(RawKernel, "kernel");
 raw_object!(RawEvent, "event");
 
-/// A range of a buffer's bytes.
+/// A range of a buffer's bytes. A backend may build one, so its fields are fixed.
 #[derive(Clone, Copy, Debug)]
 pub struct Region<'a> {
     /// The buffer, which may be larger than its user asked for.

@@ -12,6 +12,16 @@ use crate::{Device, Element, Result, View, ViewMut};
 /// Elements of type `T` in a device's memory. Dropping it is safe while work still uses it.
 ///
 /// Reading takes `&` and writing takes `&mut`, so a launch that would alias it does not compile.
+///
+/// ```
+/// # let device = tripod::open("cpu")?;
+/// # let stream = device.stream()?;
+/// let mut points = device.alloc::<[f32; 2]>(3)?; // all zero
+/// stream.write(points.slice_mut(2..)?, &[[1.0, 2.0]])?;
+/// let numbers = points.cast::<f32>()?;
+/// assert_eq!(stream.download(numbers.slice(3..)?)?, [0.0, 1.0, 2.0]);
+/// # Ok::<(), tripod::Error>(())
+/// ```
 pub struct Buffer<T> {
     device: Device,
     /// An empty buffer has no memory.
@@ -83,6 +93,7 @@ impl<T: Element> Buffer<T> {
     }
 
     /// Gives it several owners.
+    #[must_use]
     pub fn into_shared(self) -> SharedBuffer<T> {
         SharedBuffer(Arc::new(self))
     }
@@ -92,6 +103,17 @@ impl<T: Element> Buffer<T> {
 ///
 /// Aliasing is checked when work is queued: a launch or a copy that writes the buffer and also
 /// uses it in another place is an error. Uses from several threads or streams are put in order.
+///
+/// ```
+/// # let device = tripod::open("cpu")?;
+/// # let stream = device.stream()?;
+/// let first = device.alloc::<u32>(2)?.into_shared();
+/// let second = first.clone();
+/// stream.fill(first.view_mut(), 7)?;
+/// assert_eq!(stream.download(&second)?, [7, 7]);
+/// assert!(stream.copy(&second, first.view_mut()).is_err());
+/// # Ok::<(), tripod::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct SharedBuffer<T>(Arc<Buffer<T>>);
 

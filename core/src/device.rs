@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::{Mutex, RwLock};
@@ -14,12 +16,23 @@ use crate::kernel::KernelData;
 use crate::pool::{Block, Pool, size_class};
 use crate::{
     Buffer, DeviceInfo, Element, Error, Execution, Kernel, MemoryStats, Result, Stream, check,
+    profile,
 };
 
 /// An open device. Clones are cheap, and are the same device.
 ///
 /// There is no current or default device: streams and buffers come only from one of these. Opening
 /// a name twice gives two devices, which do not share buffers.
+///
+/// ```
+/// let device = tripod::open("cpu")?;
+/// println!("running on {device}");
+/// assert!(device.info().limits.workgroup_invocations >= 256);
+///
+/// let zeros = device.alloc::<u32>(3)?;
+/// assert_eq!(device.stream()?.download(&zeros)?, [0, 0, 0]);
+/// # Ok::<(), tripod::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Device(Arc<Shared>);
 
@@ -29,6 +42,8 @@ struct Shared {
     kernels: RwLock<HashMap<usize, (Weak<KernelData>, RawKernel)>>,
     lost: OnceLock<Error>,
     passed_over: Vec<Error>,
+    streams_made: AtomicU32,
+    profiler: profile::Slot,
     backend: Arc<dyn backend::Device>,
 }
 
@@ -39,12 +54,14 @@ impl Device {
     }
 
     pub(crate) fn chosen(backend: Arc<dyn backend::Device>, passed_over: Vec<Error>) -> Self {
-        let (pool, kernels, lost) = Default::default();
+        let (pool, kernels, lost, streams_made, profiler) = Default::default();
         Self(Arc::new(Shared {
             pool,
             kernels,
             lost,
             passed_over,
+            streams_made,
+            profiler,
             backend,
         }))
     }
@@ -71,10 +88,9 @@ impl Device {
 
     /// A new stream to queue work on.
     pub fn stream(&self) -> Result<Stream> {
-        Ok(Stream::new(
-            self.clone(),
-            self.call(|backend| backend.stream())?,
-        ))
+        let raw = self.call(|backend| backend.stream())?;
+        let number = self.0.streams_made.fetch_add(1, Ordering::Relaxed);
+        Ok(Stream::new(self.clone(), raw, number))
     }
 
     /// A buffer of `len` zeros. Its size must be a multiple of 4 bytes.
@@ -130,6 +146,11 @@ impl Device {
             }
             outcome => outcome,
         }
+    }
+
+    #[inline]
+    pub(crate) fn profiler_slot(&self) -> &profile::Slot {
+        &self.0.profiler
     }
 
     pub(crate) fn give_back(&self, block: Block) {
@@ -226,6 +247,12 @@ impl PartialEq for Device {
 }
 
 impl Eq for Device {}
+
+impl Hash for Device {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Arc::as_ptr(&self.0).hash(state);
+    }
+}
 
 impl fmt::Debug for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

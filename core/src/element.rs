@@ -7,8 +7,7 @@ use crate::Scalar;
 /// A type that buffers can hold, and that uniform bindings can take.
 ///
 /// It is implemented for `f32`, `i32`, `u32`, [`half::f16`], arrays of elements, and the structs that
-/// `kernels!` writes.
-/// `u8` stands for raw bytes. For a `#[repr(C)]` struct of your own, derive
+/// `kernels!` writes. `u8` stands for raw bytes. For a `#[repr(C)]` struct of your own, derive
 /// `bytemuck::Pod` and write `impl Element for MyStruct {}`.
 pub trait Element: bytemuck::Pod + Send + Sync {
     /// The type of all its numbers, which must match a binding's. With `None` it binds to any.

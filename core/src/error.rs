@@ -8,6 +8,13 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// What failed, on which device, and what to do about it.
 ///
 /// The variants that a backend returns can be built outside this crate, so their fields are fixed.
+/// The manual's page "Troubleshooting" lists the messages, with their causes.
+///
+/// ```
+/// let error = tripod::open("tpu").unwrap_err();
+/// assert!(matches!(error, tripod::Error::UnknownDevice { .. }));
+/// assert!(error.to_string().starts_with("there is no device `tpu`; available: cpu"));
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each message shows what its fields hold")]
@@ -124,7 +131,7 @@ pub enum Error {
         device: String,
     },
 
-    /// A range, length, shape or grid does not fit.
+    /// A range, length, shape or grid does not fit, or the call is not allowed now.
     #[error("cannot {action} on {device}: {problem}")]
     #[non_exhaustive]
     InvalidArgument {

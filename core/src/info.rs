@@ -23,7 +23,14 @@ pub struct DeviceInfo {
 }
 
 impl DeviceInfo {
-    /// A device with WebGPU's default limits, no capabilities and no defects.
+    /// A device with WebGPU's default limits, no capabilities and no defects. A backend then sets
+    /// the fields that differ.
+    ///
+    /// ```
+    /// let mut info = tripod::DeviceInfo::new("mine", "my accelerator", tripod::DeviceKind::Gpu);
+    /// info.limits.workgroup_invocations = 1024;
+    /// info.capabilities.f16 = true;
+    /// ```
     pub fn new(name: impl Into<String>, description: impl Into<String>, kind: DeviceKind) -> Self {
         Self {
             name: name.into(),
@@ -43,7 +50,7 @@ impl fmt::Display for DeviceInfo {
 }
 
 /// What does a device's work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum DeviceKind {
     /// This machine's processor.
@@ -154,7 +161,7 @@ impl Capabilities {
 }
 
 /// A known fault of a driver, which Tripod can detect but not repair.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Defect {
     /// Loops silently end after 65,535 rounds in all.
@@ -179,7 +186,7 @@ impl fmt::Display for Defect {
 }
 
 /// How a device runs a kernel.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Execution {
     /// As machine code, from `kernels!` or from the device's driver.

@@ -12,7 +12,21 @@ use crate::{Call, Error, Interface, Result};
 
 /// WGSL for [`Kernel::from_wgsl`]: files joined in order, with an entry point and overrides.
 ///
-/// A `&str` converts to it. Byte-order marks and Windows line ends are fine.
+/// A string converts to it. Byte-order marks and Windows line ends are fine.
+///
+/// ```
+/// use tripod::{Kernel, Wgsl};
+///
+/// let source = "
+///     override WIDTH: u32;
+///     @group(0) @binding(0) var<storage, read_write> x: array<T>;
+///     @compute @workgroup_size(WIDTH) fn clear(@builtin(global_invocation_id) id: vec3u) {
+///         x[id.x] = T();
+///     }";
+/// let wgsl = Wgsl::new().text("clear.wgsl", source).alias("T", "vec4f").set("WIDTH", 128);
+/// assert_eq!(Kernel::from_wgsl(wgsl)?.interface().workgroup_size, [128, 1, 1]);
+/// # Ok::<(), tripod::Error>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Wgsl {
@@ -70,6 +84,18 @@ impl From<&str> for Wgsl {
     }
 }
 
+impl From<&String> for Wgsl {
+    fn from(text: &String) -> Self {
+        text.as_str().into()
+    }
+}
+
+impl From<String> for Wgsl {
+    fn from(text: String) -> Self {
+        text.as_str().into()
+    }
+}
+
 /// The source, entry point and overrides that made a kernel.
 impl From<&Kernel> for Wgsl {
     fn from(kernel: &Kernel) -> Self {
@@ -97,6 +123,8 @@ pub enum Twin {
 }
 
 /// A checked compute entry point that any device can run. Clones are cheap.
+///
+/// It belongs to no device: each prepares it at its first launch there.
 #[derive(Clone)]
 pub struct Kernel(pub(crate) Arc<KernelData>);
 
@@ -155,6 +183,21 @@ impl Kernel {
     }
 
     /// Starts a launch whose bindings are given by name.
+    ///
+    /// ```
+    /// let kernel = tripod::Kernel::from_wgsl(
+    ///     "@group(0) @binding(0) var<uniform> factor: f32;
+    ///      @group(0) @binding(1) var<storage, read_write> x: array<f32>;
+    ///      @compute @workgroup_size(64) fn scale(@builtin(global_invocation_id) id: vec3u) {
+    ///          if id.x < arrayLength(&x) { x[id.x] *= factor; }
+    ///      }",
+    /// )?;
+    /// let stream = tripod::open("cpu")?.stream()?;
+    /// let mut x = stream.upload(&[1.0f32, 2.0])?;
+    /// stream.launch(kernel.call().value("factor", 3.0f32).bind("x", &mut x).over(2))?;
+    /// assert_eq!(stream.download(&x)?, [3.0, 6.0]);
+    /// # Ok::<(), tripod::Error>(())
+    /// ```
     pub fn call(&self) -> Call<'_> {
         Call::new(self)
     }

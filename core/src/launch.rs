@@ -85,8 +85,21 @@ impl<'a, T: Element> From<&'a mut Buffer<T>> for Argument<'a> {
     }
 }
 
+impl<'a, T: Element> From<&'a ViewMut<'_, T>> for Argument<'a> {
+    fn from(view: &'a ViewMut<'_, T>) -> Self {
+        view.0.into()
+    }
+}
+
+impl<'a, T: Element> From<&'a mut ViewMut<'_, T>> for Argument<'a> {
+    fn from(view: &'a mut ViewMut<'_, T>) -> Self {
+        ViewMut::from(view).into()
+    }
+}
+
 /// A kernel with its arguments. Give it a grid to make a [`Launch`].
 ///
+/// It comes from a function that `kernels!` wrote, or from [`Kernel::call`], which has an example.
 /// Nothing is checked until [`crate::Stream::launch`].
 #[derive(Debug)]
 #[must_use = "give it a grid with `over` or `groups`, and pass that to `Stream::launch`"]

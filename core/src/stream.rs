@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use crate::allocation::{Access, Queue, conflict, submit};
+use crate::allocation::{Access, Allocation, Queue, conflict, submit};
 use crate::backend::{self, RawEvent, RawStream, Region};
 use crate::check::{self, Bound};
 use crate::element::bytes_of;
 use crate::launch::Given;
+use crate::profile::{Transfer, Work};
 use crate::view::Extent;
 use crate::{Argument, Buffer, Device, Element, Launch, Result, View, ViewMut, large_grid};
 
@@ -17,18 +18,31 @@ use crate::{Argument, Buffer, Device, Element, Launch, Result, View, ViewMut, la
 ///
 /// Only the calls that bring data back, and `synchronize`, wait for the device, and a failure of
 /// earlier work surfaces there. Streams that share a buffer are ordered for you. Copies and fills
-/// start and end at multiples of 4 bytes.
+/// start and end at multiples of 4 bytes. Several threads may share one.
+///
+/// ```
+/// # let device = tripod::open("cpu")?;
+/// let stream = device.stream()?;
+/// let source = stream.upload(&[1u32, 2])?;
+/// let mut target = device.alloc::<u32>(4)?;
+/// stream.fill(&mut target, 9)?;
+/// stream.copy(&source, target.slice_mut(1..3)?)?;
+/// assert_eq!(stream.download(&target)?, [9, 1, 2, 9]);
+/// # Ok::<(), tripod::Error>(())
+/// ```
 pub struct Stream {
     queue: Arc<Queue>,
     device: Device,
 }
 
 impl Stream {
-    pub(crate) fn new(device: Device, raw: RawStream) -> Self {
+    pub(crate) fn new(device: Device, raw: RawStream, number: u32) -> Self {
         Self {
             queue: Arc::new(Queue {
                 raw,
                 closed: false.into(),
+                number,
+                turn: Default::default(),
             }),
             device,
         }
@@ -55,7 +69,8 @@ impl Stream {
                 .iter()
                 .zip(&self.device.info().limits.workgroups)
                 .all(|(count, most)| count <= most);
-            submit(&self.queue, &mut bound.uses, || match fits {
+            let work = Work::Launch(launch.call.kernel, &kernel, groups);
+            self.submit(work, &mut bound.uses, || match fits {
                 true => self
                     .device
                     .with_retry(|_| backend.launch(stream, &kernel, arguments, groups)),
@@ -100,7 +115,7 @@ impl Stream {
         let to = to.into().0;
         self.check_lengths(ACTION, data.len(), to.len())?;
         self.touch(
-            ACTION,
+            (ACTION, Transfer::Write),
             to.extent,
             to.extent.overwrite(),
             |backend, region| backend.write(&self.queue.raw, region, bytemuck::cast_slice(data)),
@@ -112,9 +127,12 @@ impl Stream {
         const ACTION: &str = "read a buffer";
         let from = from.into();
         self.check_lengths(ACTION, from.len(), data.len())?;
-        self.touch(ACTION, from.extent, Access::Read, |backend, region| {
-            backend.read(&self.queue.raw, region, bytemuck::cast_slice_mut(data))
-        })?;
+        self.touch(
+            (ACTION, Transfer::Read),
+            from.extent,
+            Access::Read,
+            |backend, region| backend.read(&self.queue.raw, region, bytemuck::cast_slice_mut(data)),
+        )?;
         if from.extent.bytes == 0 {
             self.synchronize()
         } else {
@@ -133,9 +151,12 @@ impl Stream {
             let problem = "the value is not one 32-bit pattern repeated; use `write` or a kernel";
             return Err(self.device.invalid(ACTION, problem.to_owned()));
         }
-        self.touch(ACTION, to, to.overwrite(), |backend, region| {
-            backend.fill(&self.queue.raw, region, u32::from_ne_bytes(word))
-        })
+        self.touch(
+            (ACTION, Transfer::Fill),
+            to,
+            to.overwrite(),
+            |backend, region| backend.fill(&self.queue.raw, region, u32::from_ne_bytes(word)),
+        )
     }
 
     /// Queues a copy between two different buffers of the same length.
@@ -158,7 +179,7 @@ impl Stream {
                 return Err(self.device.invalid(ACTION, problem.to_owned()));
             }
             let uses = &mut [(source.0, Access::Read), (target.0, to.extent.overwrite())];
-            submit(&self.queue, uses, || {
+            self.submit(Work::Transfer(Transfer::Copy, source.1.bytes), uses, || {
                 backend.copy(&self.queue.raw, source.1, target.1)
             })
         })
@@ -223,16 +244,29 @@ impl Stream {
                 *region = Some(memory);
             }
             // The caller's error may be another device's, so it must not mark this one as lost.
-            submit(&self.queue, &mut uses, || {
+            self.submit(Work::Raw, &mut uses, || {
                 Ok(queue_work(&self.queue.raw, regions))
             })
         })?
     }
 
+    /// Calls `queue_work` once `uses` are safe on this stream, in view of the profiler.
+    #[inline]
+    fn submit<T>(
+        &self,
+        work: Work<'_>,
+        uses: &mut [(&Allocation, Access)],
+        queue_work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        submit(&self.queue, uses, || {
+            self.device.profiled(&self.queue, work, queue_work)
+        })
+    }
+
     /// Queues work on one range, unless it is empty.
     fn touch(
         &self,
-        action: &'static str,
+        (action, transfer): (&'static str, Transfer),
         extent: Extent<'_>,
         access: Access,
         work: impl FnOnce(&dyn backend::Device, Region<'_>) -> Result<()>,
@@ -242,9 +276,8 @@ impl Stream {
             let Some((allocation, region)) = extent.memory() else {
                 return Ok(());
             };
-            submit(&self.queue, &mut [(allocation, access)], || {
-                work(backend, region)
-            })
+            let kind = Work::Transfer(transfer, region.bytes);
+            self.submit(kind, &mut [(allocation, access)], || work(backend, region))
         })
     }
 
@@ -275,13 +308,29 @@ impl fmt::Debug for Stream {
 }
 
 /// A point in a stream's work, from [`Stream::record`].
+///
+/// ```
+/// # let device = tripod::open("cpu")?;
+/// # let stream = device.stream()?;
+/// let start = stream.record()?;
+/// stream.upload(&vec![1.0f32; 1 << 20])?;
+/// let time = stream.record()?.elapsed_since(&start)?;
+/// assert!(!time.is_zero());
+/// # Ok::<(), tripod::Error>(())
+/// ```
 #[derive(Clone, Debug)]
+#[must_use = "an event does nothing until it is waited for or timed"]
 pub struct Event {
     raw: RawEvent,
     device: Device,
 }
 
 impl Event {
+    /// The device that it belongs to.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
     /// Whether the work before it is done. This does not wait.
     pub fn is_done(&self) -> Result<bool> {
         self.device.call(|backend| backend.is_done(&self.raw))

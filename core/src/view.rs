@@ -57,6 +57,7 @@ impl fmt::Debug for Extent<'_> {
 
 /// A range of a buffer, to read. `&Buffer` and `&SharedBuffer` convert to it.
 #[derive(Clone, Copy, Debug)]
+#[must_use]
 pub struct View<'a, T> {
     pub(crate) extent: Extent<'a>,
     len: usize,
@@ -65,6 +66,7 @@ pub struct View<'a, T> {
 
 /// A range of a buffer, to write. `&mut Buffer` converts to it.
 #[derive(Debug)]
+#[must_use]
 pub struct ViewMut<'a, T>(pub(crate) View<'a, T>);
 
 impl<'a, T: Element> View<'a, T> {
@@ -149,7 +151,6 @@ impl<'a, T: Element> ViewMut<'a, T> {
     /// Promises that the launch which gets this writes every element before reading it, so that a
     /// new buffer is not zeroed first. An element that it misses holds an unspecified value, which
     /// on `cpu:check` is a NaN.
-    #[must_use]
     pub fn overwritten(mut self) -> Self {
         self.0.extent.overwritten = true;
         self

@@ -2,19 +2,86 @@
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write as _};
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context as _, Result};
+use clap::{Args as _, FromArgMatches as _};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use tripod::Profiler;
 
-/// Parses the arguments and runs `body`. The status is 0 for success, 1 for failure, and 2 for bad
-/// usage.
+use crate::files;
+
+/// Parses the arguments, with `--profile` and `--trace` added, and runs `body`. The status is 0 for
+/// success, 1 for failure, and 2 for bad usage.
 pub fn main<Args: clap::Parser>(body: impl FnOnce(Args) -> Result<()>) -> ExitCode {
-    match body(Args::parse()) {
+    let matches = ProfileArgs::augment_args(Args::command()).get_matches();
+    let args = Args::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let profile = ProfileArgs::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    match profile.around(|| body(args)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             note(format_args!("error: {error:#}"));
             ExitCode::FAILURE
+        }
+    }
+}
+
+#[derive(clap::Args)]
+struct ProfileArgs {
+    /// Print each kernel's time at the end, on standard error
+    #[arg(long, global = true, help_heading = "Profiling")]
+    profile: bool,
+    /// Save the kernels' timeline for Perfetto
+    #[arg(
+        long,
+        value_name = "FILE.json",
+        global = true,
+        help_heading = "Profiling"
+    )]
+    trace: Option<PathBuf>,
+}
+
+/// Goes from [`main`], which reads the flags, to wherever the program opens its device.
+enum Profiling {
+    Off,
+    Wanted,
+    Running(Profiler),
+}
+
+static PROFILING: Mutex<Profiling> = Mutex::new(Profiling::Off);
+
+fn profiling() -> std::sync::MutexGuard<'static, Profiling> {
+    PROFILING.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl ProfileArgs {
+    fn around(&self, body: impl FnOnce() -> Result<()>) -> Result<()> {
+        if let Some(path) = &self.trace {
+            files::check_output(path, &["json"])?;
+        } else if !self.profile {
+            return body();
+        }
+        *profiling() = Profiling::Wanted;
+        // A run that was interrupted still has a profile.
+        let outcome = body();
+        outcome.and(self.report())
+    }
+
+    fn report(&self) -> Result<()> {
+        let Profiling::Running(profiler) = std::mem::replace(&mut *profiling(), Profiling::Off)
+        else {
+            note("there is no profile, because no device was opened");
+            return Ok(());
+        };
+        let profile = profiler.finish()?;
+        if self.profile {
+            note(&profile);
+        }
+        match &self.trace {
+            Some(path) => files::write(path, profile.trace_json()),
+            None => Ok(()),
         }
     }
 }
@@ -34,6 +101,10 @@ impl DeviceArg {
     pub fn open(&self) -> Result<tripod::Device> {
         let device = tripod::open(&self.name)?;
         note(format_args!("running on {device}"));
+        let mut profiling = profiling();
+        if let Profiling::Wanted = *profiling {
+            *profiling = Profiling::Running(device.profiler()?);
+        }
         Ok(device)
     }
 }

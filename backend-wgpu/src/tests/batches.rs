@@ -111,6 +111,25 @@ fn launches_are_gathered_until_the_batch_is_old() {
 }
 
 #[test]
+fn a_profiled_launch_shares_one_submission_with_its_timestamps() {
+    let Some((device, stream)) = open() else {
+        return;
+    };
+    let (mixer, raw) = (mixer(), device.backend().stream().unwrap());
+    let mut state = stream.upload(&[1]).unwrap();
+    let before = queue(&device).finish().unwrap();
+    let late_launch = &mut || {
+        // This makes the batch due.
+        std::thread::sleep(Duration::from_millis(2));
+        launch_mixer(&stream, &mixer, &mut state, 2).unwrap();
+    };
+    device.backend().record_around(&raw, late_launch).unwrap();
+    let after = queue(&device).finish().unwrap();
+    assert!(after == before + 1 || !device.info().capabilities.device_timing);
+    assert_eq!(stream.download(&state).unwrap(), [mix(1, 2)]);
+}
+
+#[test]
 fn the_host_stays_a_bounded_way_ahead() {
     let Some((device, stream)) = open() else {
         return;
@@ -119,7 +138,7 @@ fn the_host_stays_a_bounded_way_ahead() {
     let mut state = device.alloc(1 << 16).unwrap();
     for value in 0..2 * MAX_SUBMISSIONS as u32 {
         launch_mixer(&stream, &mixer, &mut state, value).unwrap();
-        stream.record().unwrap();
+        let _ = stream.record().unwrap();
     }
     assert!(queue(&device).in_flight().0 <= MAX_SUBMISSIONS);
 }

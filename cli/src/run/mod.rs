@@ -6,9 +6,10 @@ mod packing;
 mod typed;
 
 use std::io::Write as _;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
-use tripod::{Binding, BindingKind, Buffer, Interface, Kernel, Stream};
+use tripod::{Binding, BindingKind, Buffer, Interface, Kernel, Profiler, Stream};
 use tripod_compiler::diagnostic::choices;
 use tripod_compiler::{Compiled, Module};
 
@@ -37,6 +38,12 @@ pub struct Args {
     /// Save a binding after the run, as a .npy or .bin file
     #[arg(long = "out", value_name = "BINDING=FILE", value_parser = output)]
     outputs: Vec<(String, DataFile)>,
+    /// Print the time of the kernel and of each transfer, on standard error
+    #[arg(long)]
+    profile: bool,
+    /// Save those times as a timeline for Perfetto
+    #[arg(long, value_name = "FILE.json", value_parser = trace)]
+    trace: Option<PathBuf>,
 }
 
 fn groups(text: &str) -> Result<[u64; 3]> {
@@ -72,6 +79,13 @@ fn output(text: &str) -> Result<(String, DataFile)> {
     Ok((name, file))
 }
 
+/// The ending keeps a slip from replacing the kernel or an array.
+fn trace(text: &str) -> Result<PathBuf> {
+    let is_json = text.to_lowercase().ends_with(".json");
+    ensure!(is_json, "the file's name must end in .json");
+    Ok(text.into())
+}
+
 /// A binding to save, by its place in the kernel's interface.
 struct Output<'a> {
     index: usize,
@@ -83,12 +97,21 @@ pub fn main(args: &Args) -> Result<()> {
     let (module, compiled) = args.shader.compile()?;
     let inputs = match_inputs(args, &module, &compiled.interface)?;
     let outputs = match_outputs(args, &module, &compiled.interface)?;
+    let trace = args.trace.as_deref().map(|path| {
+        let destination = Destination::check(path).with_context(|| cannot_write(path));
+        destination.map(|destination| (path, destination))
+    });
+    let trace = trace.transpose()?;
     let mut contents = load(&compiled, &inputs)?;
 
     let kernel = shader::kernel(&module, &compiled)?;
     let stream = tripod::open(&args.device)?.stream()?;
+    let is_profiled = args.profile || trace.is_some();
+    let profiler = is_profiled
+        .then(|| stream.device().profiler())
+        .transpose()?;
     let buffers = launch(&stream, &kernel, &mut contents, args.groups)?;
-    if outputs.is_empty() {
+    if outputs.is_empty() && !is_profiled {
         console::note("the kernel ran; add `--out BINDING=FILE` to save what it wrote");
     }
 
@@ -110,12 +133,33 @@ pub fn main(args: &Args) -> Result<()> {
             draft.as_file().sync_all()?;
             Ok(draft)
         };
-        drafts.push(write().with_context(|| format!("cannot write {file}"))?);
+        let draft = write().with_context(|| cannot_write(&file.path))?;
+        drafts.push((&*file.path, destination, draft));
     }
-    outputs.iter().zip(drafts).try_for_each(|(output, draft)| {
-        let replaced = output.destination.replace(draft);
-        replaced.with_context(|| format!("cannot write {}", output.file))
-    })
+    if let Some(profile) = profiler.map(Profiler::finish).transpose()? {
+        if args.profile {
+            console::report(&profile);
+        }
+        if let Some((path, destination)) = &trace {
+            let write = || -> Result<_> {
+                let draft = destination.draft()?;
+                draft.as_file().write_all(profile.trace_json().as_bytes())?;
+                Ok(draft)
+            };
+            let draft = write().with_context(|| cannot_write(path))?;
+            drafts.push((path, destination, draft));
+        }
+    }
+    drafts
+        .into_iter()
+        .try_for_each(|(path, destination, draft)| {
+            let replaced = destination.replace(draft);
+            replaced.with_context(|| cannot_write(path))
+        })
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
 }
 
 /// A binding's place in the interface, or none if the file declares it but the kernel never uses it.
@@ -185,7 +229,7 @@ fn match_outputs<'a>(
             )
         })?;
         let destination =
-            Destination::check(&file.path).with_context(|| format!("cannot write {file}"))?;
+            Destination::check(&file.path).with_context(|| cannot_write(&file.path))?;
         ensure!(
             outputs.iter().all(|other| other.destination != destination),
             "{file} is named for two outputs"

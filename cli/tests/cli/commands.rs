@@ -25,6 +25,7 @@ fn bad_usage_exits_with_2() {
         (&format!("{run} 1 --in x"), "a name, `=` and a value"),
         (&format!("{run} 1 --in x=data.csv"), "ends in .npy or .bin"),
         (&format!("{run} 1 --out x=data.csv"), "end in .npy or .bin"),
+        (&format!("{run} 1 --trace kernel.wgsl"), "end in .json"),
         (&format!("{run} 1 --zeros x=-1"), "whole number"),
         (&format!("{run} 1 --set scale=big"), "not a number"),
     ] {
@@ -68,6 +69,24 @@ fn emit_writes_each_target() {
     folder
         .tripod("emit absent.wgsl --target ir")
         .ends(1, &["cannot read absent.wgsl"]);
+}
+
+#[test]
+fn run_profiles_as_a_table_and_as_a_trace() {
+    let folder = Folder::with(SAXPY);
+    let run = |options| folder.run(&format!("--in x=1,2 --zeros result=2 --in n=2 {options}"));
+    let table = ["3 calls took", "interpreted  saxpy", "(write)", "(zero)"];
+    assert_eq!(run("--profile").ends(0, &table).stdout, "");
+    run("--out result=y.npy --trace absent/t.json").ends(1, &["its folder does not exist"]);
+    assert_eq!(folder.names(), ["kernel.wgsl"]);
+
+    let traced = run("--out result=y.npy --trace t.json").succeeds();
+    assert_eq!(traced.stderr, "");
+    let trace: serde_json::Value = serde_json::from_slice(&folder.read("t.json")).unwrap();
+    let events = trace["traceEvents"].as_array().unwrap().iter();
+    let names = events.filter(|it| it["ph"] == "X").map(|it| &it["name"]);
+    assert!(names.eq(["(write)", "(zero)", "saxpy", "(read)"]));
+    folder.assert_npy("y.npy", "'<f4'", "(2,)", &[2f32, 4.0]);
 }
 
 #[test]

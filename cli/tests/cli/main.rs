@@ -4,6 +4,7 @@ mod bad_input;
 #[cfg(unix)]
 mod check_gpu;
 mod commands;
+mod completions;
 mod conformance;
 mod data;
 #[cfg(all(target_os = "linux", feature = "cuda"))]

@@ -3,6 +3,7 @@
 mod failures;
 mod limits;
 mod memory;
+mod profiles;
 pub(crate) mod proxy;
 mod refusals;
 mod streams;
@@ -31,6 +32,7 @@ pub(crate) fn add(group: &mut Group) {
     refusals::add(group);
     limits::add(group);
     failures::add(group);
+    profiles::add(group);
 }
 
 /// Launches `stir` once for each of `values`.

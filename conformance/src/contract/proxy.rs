@@ -34,6 +34,8 @@ pub(crate) struct Proxy {
     info: DeviceInfo,
     calls: Mutex<Vec<Method>>,
     failures: Mutex<Vec<(Method, Error)>>,
+    /// How many more polls are told that their event is not done.
+    pub(crate) vain_polls: Mutex<u32>,
 }
 
 impl Proxy {
@@ -52,12 +54,13 @@ impl Proxy {
     ) -> Check<(Arc<Self>, Rig)> {
         let (inner, mut info) = (rig.device.backend().clone(), rig.device.info().clone());
         change(&mut info);
-        let (calls, failures) = Default::default();
+        let (calls, failures, vain_polls) = Default::default();
         let proxy = Arc::new(Self {
             inner,
             info,
             calls,
             failures,
+            vain_polls,
         });
         Ok((proxy.clone(), rig.on(&Device::new(proxy))?))
     }
@@ -138,7 +141,11 @@ impl backend::Device for Proxy {
     }
 
     fn is_done(&self, event: &RawEvent) -> Result<bool> {
-        self.pass(Method::IsDone)?.is_done(event)
+        let is_done = self.pass(Method::IsDone)?.is_done(event)?;
+        let mut left = self.vain_polls.lock();
+        let is_vain = *left > 0;
+        *left -= u32::from(is_vain);
+        Ok(is_done && !is_vain)
     }
 
     fn synchronize_event(&self, event: &RawEvent) -> Result<()> {

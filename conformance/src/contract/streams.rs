@@ -227,7 +227,7 @@ fn kernels_drop_in_flight(rig: &Rig) -> Check {
 }
 
 /// Calls `work` on four threads at once.
-fn on_threads(work: impl Fn(u32) -> Check + Sync) -> Check {
+pub(super) fn on_threads(work: impl Fn(u32) -> Check + Sync) -> Check {
     std::thread::scope(|scope| {
         let work = &work;
         let threads = [0, 1, 2, 3].map(|index| scope.spawn(move || work(index)));

@@ -75,6 +75,7 @@ caught! {
     ignored_wait_before_reuse: IgnoresWaits, "contract/pooled_memory_waits_for_its_last_stream.built", "not 7";
     ignored_wait_for_an_event: IgnoresWaits, "contract/events_order_work.built", "finished before an event";
     events_that_time_nothing: TimesNothing, "contract/events_time_work.built", "took 0ns";
+    profiles_that_time_nothing: TimesNothing, "contract/profiles_time_only_the_work", "took 0ns";
 
     ties_that_round_up: Miscompiles("round(", "floor(0.5 + "), "arithmetic/f32_round.built", "gave 1.0";
     coarse_exp: Miscompiles("exp(x)", "exp(x) * 1.000001"), "arithmetic/exp.built", "within";

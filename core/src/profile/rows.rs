@@ -1,0 +1,144 @@
+//! Which work counts as the same, and what it is called.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash as _, Hasher as _};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use super::{ProfileRow, Size, Span, Transfer, Work};
+use crate::backend::Device;
+use crate::kernel::KernelData;
+use crate::{Execution, Kernel};
+
+#[derive(Default)]
+pub(super) struct Rows {
+    rows: Vec<Row>,
+    /// By the kernel's address, which the weak reference keeps from being reused.
+    known: HashMap<usize, (Weak<KernelData>, usize)>,
+}
+
+struct Row {
+    totals: ProfileRow,
+    origin: Origin,
+}
+
+/// What a kernel was made from. One that is compiled again and again still has one row.
+#[derive(Default, PartialEq)]
+struct Origin {
+    /// Its files, aliases and overrides.
+    parts: Vec<String>,
+    text_hash: u64,
+}
+
+impl Origin {
+    fn of(kernel: &Kernel) -> Self {
+        let files = kernel.files().files().map(|(name, text)| {
+            let alias = text.trim().strip_prefix("alias ");
+            match alias.filter(|_| name == "aliases") {
+                Some(alias) => alias.trim_end_matches(';').to_owned(),
+                None => name.rsplit(['/', '\\']).next().unwrap_or(name).to_owned(),
+            }
+        });
+        let overrides = kernel.interface().overrides.iter();
+        let overrides = overrides.map(|(name, value)| format!("{name} = {value}"));
+        let mut hasher = DefaultHasher::new();
+        kernel.source().hash(&mut hasher);
+        Self {
+            parts: files.chain(overrides).collect(),
+            text_hash: hasher.finish(),
+        }
+    }
+}
+
+impl Rows {
+    pub(super) fn place_of(&mut self, backend: &dyn Device, work: Work<'_>) -> usize {
+        let name = match work {
+            Work::Launch(kernel, loaded, _) => {
+                let address = Arc::as_ptr(&kernel.0).addr();
+                if let Some((_, place)) = self.known.get(&address) {
+                    return *place;
+                }
+                let execution = Some(backend.execution(loaded));
+                let place = self.find_or_add(kernel.name(), execution, Origin::of(kernel));
+                self.known
+                    .retain(|_, (kernel, _)| kernel.strong_count() > 0);
+                let known = (Arc::downgrade(&kernel.0), place);
+                self.known.insert(address, known);
+                return place;
+            }
+            Work::Transfer(Transfer::Write, _) => "(write)",
+            Work::Transfer(Transfer::Read, _) => "(read)",
+            Work::Transfer(Transfer::Copy, _) => "(copy)",
+            Work::Transfer(Transfer::Fill, _) => "(fill)",
+            Work::Transfer(Transfer::Zero, _) => "(zero)",
+            Work::Raw => "(raw)",
+        };
+        self.find_or_add(name, None, Origin::default())
+    }
+
+    fn find_or_add(&mut self, name: &str, execution: Option<Execution>, origin: Origin) -> usize {
+        let found = self.rows.iter().position(|row| {
+            row.totals.name == name && row.totals.execution == execution && row.origin == origin
+        });
+        found.unwrap_or_else(|| {
+            let totals = ProfileRow {
+                name: name.to_owned(),
+                label: String::new(),
+                execution,
+                calls: 0,
+                total: Duration::ZERO,
+                longest: Duration::ZERO,
+                bytes: 0,
+            };
+            self.rows.push(Row { totals, origin });
+            self.rows.len() - 1
+        })
+    }
+
+    pub(super) fn count(&mut self, span: &Span) {
+        let row = &mut self.rows[span.row].totals;
+        row.calls += 1;
+        row.total = row.total.saturating_add(span.time);
+        row.longest = row.longest.max(span.time);
+        if let Size::Bytes(bytes) = span.size {
+            row.bytes = row.bytes.saturating_add(bytes);
+        }
+    }
+
+    /// The name, with the parts that not all of its namesakes have.
+    fn label(&self, row: &Row) -> String {
+        let name = &row.totals.name;
+        let namesakes = || self.rows.iter().filter(|it| it.totals.name == *name);
+        let parts = row.origin.parts.iter();
+        let own = parts.filter(|part| !namesakes().all(|it| it.origin.parts.contains(part)));
+        match own.map(String::as_str).collect::<Vec<_>>().join(", ") {
+            own if own.is_empty() => name.clone(),
+            own => format!("{name} [{own}]"),
+        }
+    }
+
+    /// The rows by falling time, and where each has gone.
+    pub(super) fn into_sorted(self) -> (Vec<ProfileRow>, Vec<usize>) {
+        let mut uses = HashMap::new();
+        let labelled = self.rows.iter().map(|row| {
+            let label = self.label(row);
+            let number = uses.entry(label.clone()).or_insert(0);
+            *number += 1;
+            ProfileRow {
+                label: match number {
+                    1 => label,
+                    _ => format!("{label} #{number}"),
+                },
+                ..row.totals.clone()
+            }
+        });
+        let mut rows: Vec<_> = labelled.enumerate().collect();
+        rows.sort_by_key(|(_, row)| Reverse(row.total));
+        let mut new_places = vec![0; rows.len()];
+        for (new, (old, _)) in rows.iter().enumerate() {
+            new_places[*old] = new;
+        }
+        (rows.into_iter().map(|(_, row)| row).collect(), new_places)
+    }
+}

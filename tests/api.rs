@@ -1,0 +1,25 @@
+//! What users rely on in the public types, and a change could take away unnoticed.
+
+use std::fmt::Debug;
+use std::hash::Hash;
+
+use tripod::backend::{self, RawArgument, RawBuffer, RawEvent, RawKernel, RawStream, Region};
+use tripod::*;
+
+fn shareable<T: Debug + Send + Sync + ?Sized>() {}
+fn cloneable<T: Debug + Send + Sync + Clone>() {}
+fn key<T: Debug + Send + Sync + Clone + Eq + Hash>() {}
+
+macro_rules! each {
+    ($check:ident: $($type:ty),+) => { $($check::<$type>();)+ };
+}
+
+#[test]
+fn types_have_the_common_traits() {
+    each!(shareable: Stream, Buffer<f32>, ViewMut<'_, f32>, Argument<'_>, Call<'_>, Launch<'_>,
+        Profiler, dyn backend::Device);
+    each!(cloneable: Options, BackendDevices, DeviceInfo, Limits, Capabilities, MemoryStats, Event,
+        SharedBuffer<f32>, View<'_, f32>, Kernel, Wgsl, Interface, Binding, Profile, ProfileRow, Error,
+        RawStream, RawBuffer, RawKernel, RawEvent, Region<'_>, RawArgument<'_>);
+    each!(key: Device, DeviceKind, Defect, Execution, InstructionSet, Capability, Scalar, BindingKind);
+}
