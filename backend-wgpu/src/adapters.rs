@@ -23,7 +23,8 @@ const LANGUAGE: Features = Features::SHADER_F16
 
 /// Kept for the life of the process, so that a number always means the same adapter.
 static ADAPTERS: LazyLock<Vec<Adapter>> = LazyLock::new(|| {
-    let backends = wgpu::Backends::VULKAN | wgpu::Backends::METAL | wgpu::Backends::DX12;
+    let supported = wgpu::Backends::VULKAN | wgpu::Backends::METAL | wgpu::Backends::DX12;
+    let backends = supported & supported.with_env();
     let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
         backends,
         // A debug build would otherwise load the driver's slow validation layers.
@@ -85,6 +86,11 @@ pub(crate) fn order(info: wgpu::AdapterInfo) -> impl Ord {
 }
 
 fn why_none() -> String {
+    if let Ok(chosen) = std::env::var("WGPU_BACKEND") {
+        return format!(
+            "no device was found with WGPU_BACKEND={chosen}; unset it, or name vulkan, metal or dx12"
+        );
+    }
     if cfg!(target_vendor = "apple") {
         return "no Metal device was found; a virtual machine may have none, so use `cpu`".into();
     }

@@ -22,7 +22,7 @@ pub(crate) fn write(
     }
     let folder = folder_of(path);
     // `File::create_new` gives the usual permissions, where a temporary file is private.
-    let draft = tempfile::Builder::new()
+    let mut draft = tempfile::Builder::new()
         .prefix(&draft_prefix(path))
         .suffix(DRAFT_SUFFIX)
         .make_in(folder, |draft| File::create_new(draft))
@@ -38,7 +38,9 @@ pub(crate) fn write(
     writer.flush().map_err(failed)?;
     drop(writer);
     draft.as_file().sync_all().map_err(failed)?;
-    draft.persist(path).map_err(|it| failed(it.error))?;
+    // On Windows, `persist` would not replace a file that somebody is reading.
+    fs::rename(&draft, path).map_err(failed)?;
+    draft.disable_cleanup(true);
     // This makes the new name durable. Not every system can sync a folder.
     let _ = File::open(folder).and_then(|folder| folder.sync_all());
     Ok(())

@@ -202,6 +202,12 @@ fn any_function_may_fail_or_be_missing() {
     }
 }
 
+#[cfg(not(target_os = "linux"))]
+#[test]
+fn real_libraries() {
+    tripod_cuda_sim::testing::skip("the tests with NVIDIA's libraries need Linux");
+}
+
 #[cfg(target_os = "linux")]
 mod real_libraries {
     use std::os::unix::fs::{MetadataExt as _, PermissionsExt as _};

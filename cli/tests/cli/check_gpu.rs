@@ -60,8 +60,9 @@ fn a_step_that_fails_or_hangs_is_reported_and_the_rest_still_run() {
     assert_says(&report, &[&["STOPPED"][..], &rest].concat());
 }
 
-#[cfg(all(target_os = "linux", feature = "cuda"))]
+#[cfg(feature = "cuda")]
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "the simulated driver needs Linux")]
 fn the_real_doctors_devices_are_understood_and_a_simulated_one_does_not_count() {
     let (folder, simulator) = (
         Folder::with(""),

@@ -47,6 +47,14 @@ fn devices_lists_each_instruction_set_and_the_checker_and_accounts_for_each_back
     );
 }
 
+#[cfg(feature = "wgpu")]
+#[test]
+fn wgpu_backend_hides_adapters_and_never_adds_gl() {
+    let mut command = Command::new(TRIPOD);
+    Ran::of(command.env("WGPU_BACKEND", "gl"), "bench --device wgpu")
+        .ends(1, &["no device was found with WGPU_BACKEND=gl"]);
+}
+
 #[test]
 fn emit_writes_each_target() {
     let folder = Folder::with(SAXPY);

@@ -47,8 +47,9 @@ fn a_filter_that_matches_nothing_fails() {
         .ends(1, &["no case's name contains `teapot`", case().group()]);
 }
 
-#[cfg(all(target_os = "linux", feature = "cuda"))]
+#[cfg(feature = "cuda")]
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "the simulated driver needs Linux")]
 fn a_failed_case_is_named_and_fails_the_command() {
     let broken = [("TRIPOD_SIM_FAIL", "cuLaunchKernel=701")];
     let simulator = tripod_cuda_sim::testing::Simulator::new(&broken).unwrap();

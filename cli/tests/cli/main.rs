@@ -13,3 +13,9 @@ mod harness;
 mod random;
 #[cfg(all(target_os = "linux", feature = "cuda", feature = "wgpu"))]
 mod regressions;
+
+#[cfg(not(target_os = "linux"))]
+#[test]
+fn some_tests_need_linux() {
+    tripod_cuda_sim::testing::skip("the tests with drivers, decoys, scripts or links need Linux");
+}

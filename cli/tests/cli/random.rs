@@ -25,8 +25,9 @@ fn no_kernels_and_a_lone_seed_are_bad_usage() {
     tripod("conformance --seed 1").ends(2, &["--random"]);
 }
 
-#[cfg(all(target_os = "linux", feature = "cuda"))]
+#[cfg(feature = "cuda")]
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "the simulated driver needs Linux")]
 fn a_disagreement_shows_the_kernel_its_seed_and_the_devices() {
     let broken = [("TRIPOD_SIM_FAIL", "cuLaunchKernel=701")];
     let simulator = tripod_cuda_sim::testing::Simulator::new(&broken).unwrap();

@@ -98,6 +98,12 @@ fn a_scatter_plot_keeps_its_proportions() {
     assert_eq!(image[(784, 238)], draw::palette(1));
 }
 
+#[cfg(not(unix))]
+#[test]
+fn writing_follows_a_link_and_keeps_permissions() {
+    tripod_examples::testing::skip("it needs Unix");
+}
+
 #[cfg(unix)]
 #[test]
 fn writing_follows_a_link_and_keeps_permissions() {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
-use std::io::{self, BufRead as _, BufReader, Write as _};
+use std::io::{self, BufRead as _, BufReader, Seek as _, SeekFrom, Write as _};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer, Serialize};
@@ -76,6 +76,34 @@ fn lines(file: &File) -> impl Iterator<Item = io::Result<Vec<u8>>> {
     })
 }
 
+/// Opens a file for one writer and any number of readers.
+fn open_alone(path: &Path) -> Result<File, TryLockError> {
+    let mut options = File::options();
+    // Not `append`, with which Windows refuses to shorten a file.
+    options.read(true).write(true).create(true).truncate(false);
+    // A lock on Windows would keep readers out too.
+    #[cfg(windows)]
+    {
+        use std::os::windows::fs::OpenOptionsExt as _;
+        const FILE_SHARE_READ: u32 = 1;
+        const ERROR_SHARING_VIOLATION: i32 = 32;
+        let file = options.share_mode(FILE_SHARE_READ).open(path);
+        file.map_err(|error| match error.raw_os_error() {
+            Some(ERROR_SHARING_VIOLATION) => TryLockError::WouldBlock,
+            _ => TryLockError::Error(error),
+        })
+    }
+    #[cfg(not(windows))]
+    {
+        let file = options.open(path).map_err(TryLockError::Error)?;
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => Err(TryLockError::WouldBlock),
+            // A file system without locks is no reason not to train.
+            _ => Ok(file),
+        }
+    }
+}
+
 /// The metrics file of a run. It is locked, which keeps a second run out of the folder.
 pub(super) struct Log {
     file: File,
@@ -84,17 +112,13 @@ pub(super) struct Log {
 
 impl Log {
     pub(super) fn open(path: PathBuf) -> Result<Self> {
-        let file = File::options()
-            .read(true)
-            .append(true)
-            .create(true)
-            .open(&path);
+        let file = open_alone(&path).map_err(|failure| match failure {
+            TryLockError::Error(reason) => reason,
+            TryLockError::WouldBlock => io::Error::other(
+                "another run is using this folder; stop it, or choose another folder",
+            ),
+        });
         let file = file.map_err(|reason| Error::write(&path, reason))?;
-        // A file system without locks is no reason not to train.
-        if let Err(TryLockError::WouldBlock) = file.try_lock() {
-            let reason = "another run is using this folder; stop it, or choose another folder";
-            return Err(Error::write(&path, io::Error::other(reason)));
-        }
         Ok(Self { file, path })
     }
 
@@ -109,7 +133,8 @@ impl Log {
             }
             kept += line.len() as u64;
         }
-        self.written(self.file.set_len(kept))
+        self.written(self.file.set_len(kept))?;
+        self.written((&self.file).seek(SeekFrom::Start(kept)).map(drop))
     }
 
     pub(super) fn append(&self, record: &Record) -> Result<()> {

@@ -3,7 +3,7 @@
 mod checkpoints;
 #[cfg(target_os = "linux")]
 mod devices;
-#[cfg(unix)]
+#[cfg(target_os = "linux")]
 mod failures;
 mod files;
 mod job;
@@ -15,6 +15,12 @@ mod trainer;
 use std::fmt::Debug;
 
 use tripod_tensor::{Device, Result};
+
+#[cfg(not(target_os = "linux"))]
+#[test]
+fn some_tests_need_linux() {
+    tripod_cuda_sim::testing::skip("the tests with decoys, signals or a full disk need Linux");
+}
 
 fn cpu() -> Device {
     Device::open("cpu").unwrap()

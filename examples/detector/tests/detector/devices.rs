@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use tripod_cuda_sim::testing::{Simulator, simulate};
-use tripod_examples::testing::{Ran, data, has_device};
+use tripod_examples::testing::{Ran, data, has_device, skip};
 use tripod_tensor::{Device, Result, RoiAlignOptions, Tensor};
 
 use crate::harness::{DETECTOR, Folder, TINY, assert_near, numbers, read_json};
@@ -64,6 +64,9 @@ fn roi_align_and_nms_match_torchvision() {
 /// Detects with the folder's run on each device, and compares with the CPU.
 pub fn assert_same_detections(folder: &Folder, picture: &std::path::Path) {
     let simulator = cfg!(target_os = "linux").then(|| Simulator::new(&[]).unwrap());
+    if simulator.is_none() {
+        skip("the simulated driver needs Linux");
+    }
     let detect = |mut command: std::process::Command, device: &str| {
         command
             .current_dir(folder.path(""))

@@ -49,6 +49,8 @@ fn train(folder: &Folder, server: &Server, variables: &[(&str, &str)]) -> Ran {
     let mut command = folder.command("train --train data/boxes.json --backbone acme/net");
     command
         .env_clear()
+        // Windows cannot open a socket without it.
+        .envs(std::env::var_os("SYSTEMROOT").map(|it| ("SYSTEMROOT", it)))
         .env("HF_ENDPOINT", &server.url)
         .env("HF_HOME", "home");
     Ran::of(command.envs(variables.iter().copied()))

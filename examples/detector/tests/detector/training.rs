@@ -72,9 +72,10 @@ fn a_resumed_run_ends_as_an_unbroken_one() {
     let unbroken = folder.read("run/checkpoint.safetensors");
     folder.run(TINY).ends(1, &["pass --resume"]);
     fs::remove_dir_all(folder.path("run")).unwrap();
+    let checkpoint = std::path::Path::new("run").join("checkpoint.safetensors");
     folder
         .run("train --resume --out run")
-        .ends(1, &["there is no run/checkpoint.safetensors"]);
+        .ends(1, &[&format!("there is no {}", checkpoint.display())]);
 
     folder
         .run(&format!("{TINY} --iterations 2 --resume"))

@@ -50,7 +50,7 @@ fn assert_descriptor_agrees(device: &str) {
     assert!(apart < 1e-4);
 }
 
-#[cfg(all(target_os = "linux", feature = "cuda"))]
+#[cfg(feature = "cuda")]
 #[test]
 fn the_descriptor_agrees_on_simulated_cuda() {
     tripod_cuda_sim::testing::simulate(&[], || assert_descriptor_agrees("cuda"));

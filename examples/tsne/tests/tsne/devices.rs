@@ -46,8 +46,9 @@ fn wgpu_agrees() {
     }
 }
 
-#[cfg(all(target_os = "linux", feature = "cuda"))]
+#[cfg(feature = "cuda")]
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "the simulated driver needs Linux")]
 fn simulated_cuda_agrees() {
     // On this GPU, tsne-cuda dies inside FAISS.
     let simulator =
