@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""PyTorch's and numpy's side of tensors.py. Prints one line of JSON, as examples/tensor-speed.rs does.
+"""PyTorch's and numpy's side of tensors.py. Prints one line of JSON, as examples/tensor-speed does.
 
-Usage: tensor_peers.py (numpy SIZE... | matmul SIZE... | train | infer) [--channels-last]
+Usage: tensor_peers.py (numpy SIZE... | matmul SIZE... | add | train | infer | detector) [--channels-last]
 """
 import json
 import sys
@@ -13,15 +13,18 @@ CLASSES = 1000
 
 
 def milliseconds(seconds: float, work) -> float:
-    """The median of at least five runs that take `seconds` in all, after two that are not timed."""
-    work()
-    work()
-    times, first = [], time.perf_counter()
-    while len(times) < 5 or time.perf_counter() - first < seconds:
-        start = time.perf_counter()
-        work()
-        times.append((time.perf_counter() - start) * 1e3)
-    return median(times)
+    """The median of the runs in `seconds`, after a quarter of that to warm up."""
+
+    def runs(seconds: float) -> list[float]:
+        times, first = [], time.perf_counter()
+        while not times or time.perf_counter() - first < seconds:
+            start = time.perf_counter()
+            work()
+            times.append((time.perf_counter() - start) * 1e3)
+        return times
+
+    runs(seconds / 4)
+    return median(runs(seconds))
 
 
 def mebibytes(field: str) -> float:
@@ -60,10 +63,9 @@ def resnet18(folded: bool):
     return nn.Sequential(*stem, *map(Block, widths, widths[1:]), *head)
 
 
-def network_job(job: str, channels_last: bool) -> float:
+def network_job(job: str, layout) -> float:
     import torch
 
-    layout = torch.channels_last if channels_last else torch.contiguous_format
     network = resnet18(folded=job == "infer").to(memory_format=layout)
     images = torch.randn(8 if job == "train" else 1, 3, 224, 224).to(memory_format=layout)
     if job == "infer":
@@ -83,6 +85,16 @@ def network_job(job: str, channels_last: bool) -> float:
     return milliseconds(2.0, step)
 
 
+def small_additions(random) -> float:
+    a, b = random(16), random(16)
+
+    def thousand():
+        for _ in range(1000):
+            a + b
+
+    return milliseconds(0.3, thousand)
+
+
 def main() -> None:
     job, *rest = sys.argv[1:]
     if job == "numpy":
@@ -94,12 +106,22 @@ def main() -> None:
         import torch
 
         # The first optimiser imports much more of PyTorch, which is no part of the work.
-        if job == "train":
+        if job in ("train", "detector"):
             torch.optim.SGD([torch.zeros(1)])
+        if job == "detector":
+            import detector_peer
         random = torch.randn
+        layout = torch.channels_last if "--channels-last" in rest else torch.contiguous_format
     before = mebibytes("VmRSS:")
-    is_network = job in ("train", "infer")
-    figures = [network_job(job, "--channels-last" in rest)] if is_network else products(rest, random)
+    match job:
+        case "numpy" | "matmul":
+            figures = products(rest, random)
+        case "add":
+            figures = [small_additions(random)]
+        case "detector":
+            figures = [milliseconds(3.0, detector_peer.training_step(layout))]
+        case _:
+            figures = [network_job(job, layout)]
     print(json.dumps({"figures": figures, "before": before, "peak": mebibytes("VmHWM:")}))
 
 

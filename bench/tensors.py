@@ -1,30 +1,53 @@
 #!/usr/bin/env python3
-"""Times tripod-tensor on the CPU beside PyTorch and numpy, in alternating rounds of one run.
+"""Times tripod-tensor on the CPU beside PyTorch, candle and numpy, in alternating rounds of one run.
 
 Run it through scripts/compare-tensors, which installs the peers. Each peer is run at every setting
 given here, and is held at its best. Exits with 1 if Tripod misses a target.
 """
 import argparse
+import json
+import os
+import subprocess
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 
 from compare import run_json
 
-PEERS = [sys.executable, str(Path(__file__).parent / "tensor_peers.py")]
+HERE = Path(__file__).parent
 SIZES = [128, 256, 512, 1024, 2048]
-MOST_STEP_RATIO = 1.5
+MOST_MICROSECONDS_TO_ADD = 1.0
 MOST_GROWTH = 1.01
 
-Contestants = dict[str, tuple[list[str], dict[str, str]]]
+# Each runs a new process, and gives its figures and its memory in MiB, before and at the peak.
+Contestants = dict[str, Callable[[], dict]]
+
+
+def python(*arguments: str, **variables: str) -> Callable[[], dict]:
+    return partial(run_json, [sys.executable, str(HERE / "tensor_peers.py"), *arguments], **variables)
+
+
+def tripod(target: Path, *arguments: str) -> Callable[[], dict]:
+    return partial(run_json, [str(target / "release/examples/tensor-speed"), *arguments])
+
+
+def candle(target: Path, job: str) -> Callable[[], dict]:
+    return partial(run_json, [str(target / "candle/release/candle-speed"), job])
+
+
+def pytorch(job: str) -> Contestants:
+    return {"PyTorch": python(job), "PyTorch, channels last": python(job, "--channels-last")}
 
 
 def measure(contestants: Contestants, rounds: int) -> dict[str, dict]:
     """Each one's median figures, and the most memory that it used in all and for the work alone."""
     runs = {name: [] for name in contestants}
     for _ in range(rounds):
-        for name, (command, variables) in contestants.items():
-            runs[name].append(run_json(command, **variables))
+        for name, run in contestants.items():
+            runs[name].append(run())
     return {
         name: {
             "figures": [median(column) for column in zip(*(run["figures"] for run in reports))],
@@ -42,15 +65,15 @@ def table(heading: list[str], rows: dict[str, list[float]], digits: int) -> None
         print(f"| {name} |", " | ".join(f"{cell:.{digits}f}" for cell in cells), "|", flush=True)
 
 
-def matmul(tripod: str, rounds: int) -> list[str]:
+def matmul(target: Path, rounds: int) -> list[str]:
     sizes = list(map(str, SIZES))
-    peers = {"PyTorch": ([*PEERS, "matmul", *sizes], {}), "numpy": ([*PEERS, "numpy", *sizes], {})}
+    peers = {"PyTorch": python("matmul", *sizes), "numpy": python("numpy", *sizes)}
     # OpenBLAS takes some processors with AVX-512 for older ones.
     if "avx512vl" in Path("/proc/cpuinfo").read_text():
-        peers["numpy, told to use AVX-512"] = (peers["numpy"][0], {"OPENBLAS_CORETYPE": "SkylakeX"})
+        peers["numpy, told to use AVX-512"] = python("numpy", *sizes, OPENBLAS_CORETYPE="SkylakeX")
     ours = {
-        "Tripod": ([tripod, "matmul", *sizes], {}),
-        "Tripod, twins off": ([tripod, "matmul", *sizes, "--no-twins"], {}),
+        "Tripod": tripod(target, "matmul", *sizes),
+        "Tripod, twins off": tripod(target, "matmul", *sizes, "--no-twins"),
     }
     speeds = {
         name: [2e-6 * size**3 / ms for size, ms in zip(SIZES, result["figures"])]
@@ -65,38 +88,75 @@ def matmul(tripod: str, rounds: int) -> list[str]:
     ]
 
 
-def network(job: str, title: str, most_ratio: float, tripod: str, rounds: int) -> list[str]:
-    peers = {"PyTorch": ([*PEERS, job], {}), "PyTorch, channels last": ([*PEERS, job, "--channels-last"], {})}
-    results = measure(peers | {"Tripod": ([tripod, job], {})}, rounds)
+def add(target: Path, rounds: int) -> list[str]:
+    contestants = {"PyTorch": python("add"), "candle": candle(target, "add"), "Tripod": tripod(target, "add")}
+    rows = {name: result["figures"] for name, result in measure(contestants, rounds).items()}
+    table(["Adding 16 numbers", "Microseconds"], rows, 2)
+    return ["a small addition is too slow"] if rows["Tripod"][0] >= MOST_MICROSECONDS_TO_ADD else []
+
+
+def race(title: str, peers: Contestants, ours: Callable[[], dict], rounds: int) -> list[str]:
+    """Holds Tripod to less time, and less memory for the work, than every peer."""
+    results = measure(peers | {"Tripod": ours}, rounds)
     rows = {name: [*result["figures"], result["work"], result["peak"]] for name, result in results.items()}
     table([title, "Milliseconds", "Peak MiB for the work", "Peak MiB in all"], rows, 1)
-    time, memory = (rows["Tripod"][at] / min(rows[peer][at] for peer in peers) for at in (0, 1))
-    print(f"\n{time:.2f} of PyTorch's best time, and {memory:.2f} of its least memory for the work")
-    checks = [(time > most_ratio, f"takes {time:.2f} times as long"), (memory > 1, "takes more memory")]
-    return [f"{title} {problem}" for failed, problem in checks if failed]
+    return [
+        f"{title} takes no less {what} than {peer}"
+        for peer in peers
+        for what, mine, theirs in zip(["time", "memory"], rows["Tripod"], rows[peer])
+        if mine >= theirs
+    ]
 
 
-def memory(tripod: str, _rounds: int) -> list[str]:
-    resident = run_json([tripod, "memory"])["figures"]
+def resnet(job: str, title: str, target: Path, rounds: int) -> list[str]:
+    return race(title, pytorch(job) | {"candle": candle(target, job)}, tripod(target, job), rounds)
+
+
+def detector_train(target: Path, config: Path) -> dict:
+    """The real program, whose whole process counts as the work."""
+    with TemporaryDirectory() as out:
+        command = [target / "release/detector", "train", config, "--out", out, "--iterations", "20"]
+        process = subprocess.Popen(command, stderr=subprocess.PIPE)
+        said = process.stderr.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            sys.exit(said.decode())
+        records = map(json.loads, (Path(out) / "metrics.jsonl").read_text().splitlines())
+        times = [1e3 * record["seconds"] for record in records if record["step"] > 4]
+    return {"figures": [median(times)], "before": 0, "peak": usage.ru_maxrss / 1024}
+
+
+def detector(target: Path, rounds: int) -> list[str]:
+    with TemporaryDirectory() as folder:
+        # In a process of its own, since a child's peak memory starts at its parent's size.
+        subprocess.run([sys.executable, HERE / "detector_peer.py", folder], check=True)
+        ours = partial(detector_train, target, Path(folder) / "run.toml")
+        return race("Detector iteration", pytorch("detector"), ours, rounds)
+
+
+def memory(target: Path, _rounds: int) -> list[str]:
+    resident = tripod(target, "memory")()["figures"]
     table(["After step", *(str(100 * at) for at in range(1, 11))], {"Resident MiB": resident}, 1)
     return ["memory grows"] if max(resident) > MOST_GROWTH * resident[0] else []
 
 
 JOBS = {
     "matmul": matmul,
-    "train": lambda *args: network("train", "ResNet-18 training step", MOST_STEP_RATIO, *args),
-    "infer": lambda *args: network("infer", "ResNet-18 inference", 1.0, *args),
+    "add": add,
+    "train": partial(resnet, "train", "ResNet-18 training step"),
+    "infer": partial(resnet, "infer", "ResNet-18 inference"),
+    "detector": detector,
     "memory": memory,
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tripod", help="a release build of the example tensor-speed")
+    parser.add_argument("target", type=Path, help="cargo's folder, once scripts/compare-tensors has built")
     parser.add_argument("--job", choices=JOBS, action="append", help="run only this; it may be repeated")
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
-    misses = [miss for job in args.job or JOBS for miss in JOBS[job](args.tripod, args.rounds)]
+    misses = [miss for job in args.job or JOBS for miss in JOBS[job](args.target, args.rounds)]
     if misses:
         sys.exit("missed: " + "; ".join(misses))
 

@@ -1,6 +1,6 @@
 //! The handle that users hold.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -39,7 +39,7 @@ pub struct Device(Arc<Shared>);
 struct Shared {
     pool: Mutex<Pool>,
     /// By the kernel's address, which the weak reference keeps from being reused.
-    kernels: RwLock<HashMap<usize, (Weak<KernelData>, RawKernel)>>,
+    kernels: RwLock<BTreeMap<usize, (Weak<KernelData>, RawKernel)>>,
     lost: OnceLock<Error>,
     passed_over: Vec<Error>,
     streams_made: AtomicU32,

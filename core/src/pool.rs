@@ -1,6 +1,6 @@
 //! Keeps freed memory for reuse. Blocks are never divided, because wgpu tracks whole buffers.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use crate::allocation::Users;
 use crate::backend::RawBuffer;
@@ -33,7 +33,7 @@ pub(crate) struct Block {
 
 #[derive(Default)]
 pub(crate) struct Pool {
-    free: HashMap<u64, Vec<Block>>,
+    free: BTreeMap<u64, Vec<Block>>,
     pub(crate) stats: MemoryStats,
 }
 
@@ -46,11 +46,17 @@ pub(crate) fn size_class(bytes: u64) -> u64 {
 }
 
 impl Pool {
+    /// The smallest block that is large enough, unless it is half as large again.
     pub(crate) fn take(&mut self, capacity: u64) -> Option<Block> {
-        let block = self.free.get_mut(&capacity)?.pop()?;
-        self.stats.pooled_bytes -= capacity;
+        static K: std::sync::LazyLock<u64> =
+            std::sync::LazyLock::new(|| std::env::var("PK").map_or(4, |it| it.parse().unwrap()));
+        let mut fitting = self
+            .free
+            .range_mut(capacity..=capacity.saturating_add(capacity / 8 * *K));
+        let block = fitting.find_map(|(_, blocks)| blocks.pop())?;
+        self.stats.pooled_bytes -= block.capacity;
         self.stats.reuses += 1;
-        self.count_use(capacity);
+        self.count_use(block.capacity);
         Some(block)
     }
 

@@ -4,11 +4,15 @@
 const UNIFORM = 0u;
 const NORMAL = 1u;
 const BELOW = 2u;
+// Uniform from -1 to 1.
+const CENTRED = 3u;
 
 struct Draw {
     key: vec2u,
     distribution: u32,
     bound: u32,
+    // Multiplies a float, with one rounding.
+    scale: f32,
 }
 
 @group(0) @binding(0) var<uniform> draw: Draw;
@@ -81,6 +85,10 @@ fn cosine(fraction: u32) -> u32 {
     return sum;
 }
 
+fn scaled(value: f32) -> u32 {
+    return bitcast<u32>(value * draw.scale);
+}
+
 @compute @workgroup_size(256)
 fn random(@builtin(global_invocation_id) id: vec3u) {
     if id.x >= arrayLength(&output) {
@@ -88,11 +96,14 @@ fn random(@builtin(global_invocation_id) id: vec3u) {
     }
     let bits = threefry(draw.key, vec2(id.x, 0u));
     switch draw.distribution {
-        case UNIFORM: { output[id.x] = bitcast<u32>(f32(bits.x >> 8u) * 0x1p-24f); }
+        case UNIFORM, CENTRED: {
+            let steps = select(bits.x >> 8u, (bits.x >> 8u) * 2u - (1u << 24u), draw.distribution == CENTRED);
+            output[id.x] = scaled(f32(i32(steps)) * 0x1p-24f);
+        }
         case NORMAL: {
             // Box and Muller's, cut to the 24 bits that a float holds exactly.
             let size = times(root(squared_radius(bits.x)), cosine(bits.y << 1u)) >> 3u;
-            output[id.x] = bitcast<u32>(f32(size) * 0x1p-21f) | (bits.y & 0x80000000u);
+            output[id.x] = scaled(f32(size) * 0x1p-21f) ^ (bits.y & 0x80000000u);
         }
         default: {
             // The bound times a fraction of 64 bits.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tripod::{Buffer, Element, Launch, Stream};
+use tripod::{Buffer, Element, Launch, Stream, View};
 
 use crate::layout::Layout;
 use crate::{Error, Result, Tensor};
@@ -19,6 +19,7 @@ pub struct Device(Arc<Shared>);
 struct Shared {
     stream: Stream,
     status: Mutex<Status>,
+    unused: Buffer<[f32; 4]>,
 }
 
 /// Where kernels report a bad index, as `kernels/fault.wgsl` lays it out.
@@ -41,8 +42,12 @@ impl Device {
             words: device.alloc(4)?,
             suspects: Vec::new(),
         });
-        let stream = device.stream()?;
-        Ok(Self(Arc::new(Shared { stream, status })))
+        let (stream, unused) = (device.stream()?, device.alloc(1)?);
+        Ok(Self(Arc::new(Shared {
+            stream,
+            status,
+            unused,
+        })))
     }
 
     /// The name that opens it.
@@ -73,6 +78,15 @@ impl Device {
     pub(crate) fn alloc_for<T: Element>(&self, layout: &Layout) -> Result<Buffer<T>> {
         self.check_fits(layout, size_of::<T>())?;
         Ok(self.raw().alloc(layout.numel())?)
+    }
+
+    /// The whole vectors of `values`, for a kernel that binds them a second time. A binding cannot
+    /// be empty, so if there are none it gets one that the kernel must not use.
+    pub(crate) fn vectors<'a>(&'a self, values: View<'a, f32>) -> Result<View<'a, [f32; 4]>> {
+        match values.len() / 4 {
+            0 => Ok(self.0.unused.view()),
+            whole => Ok(values.slice(..4 * whole)?.cast()?),
+        }
     }
 
     pub(crate) fn check_fits(&self, layout: &Layout, element_bytes: usize) -> Result<()> {

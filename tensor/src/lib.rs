@@ -52,4 +52,8 @@ pub use tripod::{self, ndarray};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/tensors.md")]
-struct Manual;
+struct TensorsPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/training.md")]
+struct TrainingPage;

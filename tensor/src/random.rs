@@ -88,12 +88,12 @@ fn halves(bits: u64) -> [u32; 2] {
 impl Tensor {
     /// `f32`s from 0 up to, but not including, 1.
     pub fn rand(device: &Device, shape: impl AsRef<[usize]>, rng: &mut Rng) -> Result<Self> {
-        drawn(device, shape.as_ref(), rng, kernels::UNIFORM, 0)
+        drawn(device, shape.as_ref(), rng, Distribution::Unit)
     }
 
     /// `f32`s from the standard normal distribution, in steps of 2⁻²¹ and within ±6.7.
     pub fn randn(device: &Device, shape: impl AsRef<[usize]>, rng: &mut Rng) -> Result<Self> {
-        drawn(device, shape.as_ref(), rng, kernels::NORMAL, 0)
+        drawn(device, shape.as_ref(), rng, Distribution::Normal(1.0))
     }
 
     /// `i32`s from a range.
@@ -110,7 +110,7 @@ impl Tensor {
             ));
         }
         let bound = range.end.abs_diff(range.start);
-        let offsets = drawn(device, shape.as_ref(), rng, kernels::BELOW, bound)?;
+        let offsets = drawn(device, shape.as_ref(), rng, Distribution::Below(bound))?;
         offsets.reinterpreted(DType::I32).add(range.start)
     }
 
@@ -118,23 +118,39 @@ impl Tensor {
     pub fn randperm(device: &Device, count: usize, rng: &mut Rng) -> Result<Self> {
         // Equal keys keep their order, so a second round mixes the few that were.
         let mut order = || {
-            let keys = drawn(device, &[count], rng, kernels::BELOW, u32::MAX)?;
+            let keys = drawn(device, &[count], rng, Distribution::Below(u32::MAX))?;
             keys.reinterpreted(DType::U32).argsort(0, Order::Ascending)
         };
         order()?.index_select(0, &order()?)
     }
 }
 
-fn drawn(
+pub(crate) enum Distribution {
+    /// Uniform from 0 to 1.
+    Unit,
+    /// Uniform within this distance of 0.
+    Within(f32),
+    /// With this standard deviation.
+    Normal(f32),
+    /// Whole numbers, as the bits of the `f32`s.
+    Below(u32),
+}
+
+pub(crate) fn drawn(
     device: &Device,
     shape: &[usize],
     rng: &mut Rng,
-    distribution: u32,
-    bound: u32,
+    distribution: Distribution,
 ) -> Result<Tensor> {
     let dense = Layout::dense(shape)?;
     let mut words = device.alloc_for(&dense)?;
-    let draw = kernels::Draw::new(halves(rng.bits()), distribution, bound);
+    let (code, bound, scale) = match distribution {
+        Distribution::Unit => (kernels::UNIFORM, 0, 1.0),
+        Distribution::Within(distance) => (kernels::CENTRED, 0, distance),
+        Distribution::Normal(deviation) => (kernels::NORMAL, 0, deviation),
+        Distribution::Below(bound) => (kernels::BELOW, bound, 1.0),
+    };
+    let draw = kernels::Draw::new(halves(rng.bits()), code, bound, scale);
     device.launch(kernels::random(draw, words.view_mut().overwritten()).over(dense.numel()))?;
     Ok(Tensor::wrap(device, words, DType::F32, dense))
 }

@@ -97,6 +97,14 @@ impl Tensor {
         Ok(words)
     }
 
+    /// The same a megabyte at a time, so that the host needs no room for a whole copy.
+    pub(crate) fn words_in_pieces(&self) -> Result<impl Iterator<Item = Result<Vec<u32>>>> {
+        const PIECE: usize = 1 << 18;
+        let (flat, count) = (self.detach().flatten(0)?, self.numel());
+        let starts = (0..count).step_by(PIECE);
+        Ok(starts.map(move |start| flat.narrow(0, start, PIECE.min(count - start))?.to_words()))
+    }
+
     /// The tensor on `device`. A copy between two devices waits, and goes through the host.
     pub fn to(&self, device: &Device) -> Result<Self> {
         if self.device() == device {

@@ -32,7 +32,7 @@ struct Convolution<'a> {
 }
 
 pub(super) fn forward(twins: &Twins, bindings: &[Words]) -> Option<()> {
-    let &[job, filters, input, scale, bias, residual, output] = bindings else {
+    let &[job, filters, input, scale, bias, residual, output, ..] = bindings else {
         return None;
     };
     let it = Convolution::new(job, input, filters, output)?;
@@ -62,7 +62,7 @@ pub(super) fn forward(twins: &Twins, bindings: &[Words]) -> Option<()> {
 }
 
 pub(super) fn weight_gradient(twins: &Twins, bindings: &[Words]) -> Option<()> {
-    let &[job, output, input, filters] = bindings else {
+    let &[job, output, input, filters, ..] = bindings else {
         return None;
     };
     let it = Convolution::new(job, input, filters, output)?;
@@ -85,7 +85,7 @@ pub(super) fn weight_gradient(twins: &Twins, bindings: &[Words]) -> Option<()> {
 
 /// Like the WGSL, it has one product for each phase: each remainder of a pixel by the stride.
 pub(super) fn input_gradient(twins: &Twins, bindings: &[Words]) -> Option<()> {
-    let &[job, filters, output, input] = bindings else {
+    let &[job, filters, output, input, ..] = bindings else {
         return None;
     };
     let it = Convolution::new(job, input, filters, output)?;

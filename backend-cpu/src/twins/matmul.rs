@@ -7,7 +7,7 @@ use super::{Twins, holds, uniform};
 use crate::memory::Words;
 
 pub(super) fn run(twins: &Twins, bindings: &[Words]) -> Option<()> {
-    let &[job, left, right, result] = bindings else {
+    let &[job, left, right, result, ..] = bindings else {
         return None;
     };
     let job = uniform::<24>(job)?;

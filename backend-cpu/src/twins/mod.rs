@@ -1,7 +1,8 @@
 //! Tuned routines that stand in for the WGSL of tripod-tensor's matrix product and convolution.
 //!
-//! A twin takes its kernel's uniform and bindings, and ignores the grid. It declines a launch whose
-//! uniform does not fit the buffers, or that it has no memory for, and the WGSL then runs after all.
+//! A twin takes its kernel's uniform and bindings, and ignores the grid and any bindings after the
+//! result. It declines a launch whose uniform does not fit the buffers, or that it has no memory
+//! for, and the WGSL then runs after all.
 //! Only `routines` is `unsafe`, and it checks its own reach.
 //!
 //! The order of every sum follows from the shapes alone, never from the threads.

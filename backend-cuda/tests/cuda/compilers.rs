@@ -130,7 +130,7 @@ fn every_kernel_compiles_with_ptxas() {
 }
 
 #[test]
-fn matrix_product_and_convolution_stay_in_registers_on_sm_90() {
+fn matrix_product_and_convolution_load_vectors_and_stay_in_registers_on_sm_90() {
     let Some(ptxas) = &nvidia_tool("ptxas-12.9/ptxas") else {
         return;
     };
@@ -139,6 +139,15 @@ fn matrix_product_and_convolution_stay_in_registers_on_sm_90() {
     assert_eq!(products.len(), 4);
     for (origin, program) in products {
         let text = ptx::write(program, ptx::Target::new(90).unwrap()).text;
+        // A run of the left operand takes four vectors, and one of `matmul`'s right takes eight.
+        let least = if text.contains("right_vectors") {
+            12
+        } else {
+            4
+        };
+        let loads = text.matches("ld.global.nc.v4.b32").count();
+        assert!(loads >= least, "{origin} loads {loads} vectors");
+        assert!(text.contains("ld.shared.v4.b32"), "{origin}");
         let strict = [
             "--warn-on-spills",
             "--warn-on-local-memory-usage",

@@ -12,6 +12,7 @@ cases!(
     bias_residual_and_relu,
     sizes_across_the_tiles,
     long_sums_are_split,
+    filters_and_gradients_in_vectors,
     three_by_three_with_many_channels,
     one_image_needs_no_batch,
     padding_is_zero_and_nan_survives_relu,
@@ -251,6 +252,16 @@ fn long_sums_are_split(device: &Device) -> Check {
     }
     .compare(device)?;
     plain([2, 1, 17, 19], [2, 1, 2, 2]).compare(device)
+}
+
+/// Filters and planes of a multiple of four numbers are read as vectors.
+fn filters_and_gradients_in_vectors(device: &Device) -> Check {
+    plain([2, 8, 4, 8], [6, 4, 3, 3]).compare(device)?;
+    Shape {
+        stride: [2, 1],
+        ..plain([1, 72, 3, 2], [10, 36, 1, 1])
+    }
+    .compare(device)
 }
 
 /// The CPU's twin has another algorithm for these.

@@ -1,7 +1,7 @@
 //! The matrix product.
 
 use tripod::ndarray::{ArrayView2, Axis, Ix2};
-use tripod_tensor::{DType, Device, Tensor};
+use tripod_tensor::{DType, Device, Result, Tensor};
 
 use crate::check::{Check, cases, equal, fails, holds};
 use crate::compare::{Array, TOLERANCE, close, differentiable, noise, upload};
@@ -12,6 +12,7 @@ cases!(
     sizes_across_the_tiles,
     a_long_sum_is_split,
     views_are_read_in_place,
+    aligned_operands_in_each_order,
     a_transposed_weight_gets_a_contiguous_gradient,
     empty_shapes,
     nan_reaches_only_its_row_and_column,
@@ -126,6 +127,39 @@ fn views_are_read_in_place(device: &Device) -> Check {
 
     let twos = Tensor::new(device, 2.0)?.expand([2, 3, 4])?;
     holds(&twos.matmul(&twos.transpose(1, 2)?)?, &[16.0f32; 18])
+}
+
+/// These are read as vectors, along the depth or across it, unless a view starts within one.
+fn aligned_operands_in_each_order(device: &Device) -> Check {
+    // The array, stored by rows or by columns, with `margin` NaNs round it.
+    let stored = |array: &Array, by_columns: bool, margin: [usize; 2]| -> Result<Tensor> {
+        let turned = |it: Tensor| if by_columns { it.t() } else { Ok(it) };
+        let tensor = turned(upload(device, array)?)?;
+        let [rows, columns] = tensor.dims()?;
+        let padded = tensor.pad([margin; 2], f32::NAN)?;
+        turned(
+            padded
+                .narrow(0, margin[0], rows)?
+                .narrow(1, margin[0], columns)?,
+        )
+    };
+    let check = |[rows, depth, columns]: [usize; 3], by_columns: [bool; 2], margins: [_; 2]| {
+        let (a, b) = (noise(&[rows, depth], 1), noise(&[depth, columns], 2));
+        let left = stored(&a, by_columns[0], margins[0])?;
+        let found = left.matmul(&stored(&b, by_columns[1], margins[1])?)?;
+        let what = format!("{rows} x {depth} x {columns}, {by_columns:?}, within {margins:?}");
+        close(&what, &found, &reference(&a, &b), TOLERANCE)
+    };
+    let (none, whole, broken) = ([0, 0], [4, 4], [1, 3]);
+    for by_columns in [[false, false], [false, true], [true, false], [true, true]] {
+        check([44, 36, 84], by_columns, [none, whole])?;
+        check([4, 12, 4], by_columns, [whole, broken])?;
+        check([4, 12, 4], by_columns, [broken, whole])?;
+        // Rows that start on a vector, but end within one.
+        check([3, 7, 3], by_columns, [[0, 1]; 2])?;
+    }
+    check([68, 4, 132], [true, false], [none; 2])?;
+    check([4, 516, 4], [false, true], [none; 2])
 }
 
 fn a_transposed_weight_gets_a_contiguous_gradient(device: &Device) -> Check {

@@ -1,5 +1,6 @@
 //! Random numbers are the same bit for bit on every device.
 
+use tripod_tensor::nn::{Init, Store};
 use tripod_tensor::{Device, Order, Rng, Tensor};
 
 use crate::check::{Check, cases, equal, holds, wrong};
@@ -8,6 +9,7 @@ cases!(
     the_generator_is_threefry,
     uniform_and_whole_numbers,
     normal_numbers,
+    initial_values,
     permutations,
     dropout,
 );
@@ -64,6 +66,16 @@ fn normal_numbers(device: &Device) -> Check {
         .iter()
         .fold(0u32, |digest, it| digest.wrapping_mul(31) ^ it.to_bits());
     equal(digest, 171_770_874)
+}
+
+fn initial_values(device: &Device) -> Check {
+    let (store, mut rng) = (Store::new(device, 7), Rng::new(7));
+    let uniform = Tensor::rand(device, [99], &mut rng)?.to_vec::<f32>()?;
+    let expected = Vec::from_iter(uniform.iter().map(|it| (2.0 * it - 1.0) * 0.3));
+    holds(&store.initial([99], Init::Uniform(0.3))?, &expected)?;
+    let normal = Tensor::randn(device, [99], &mut rng)?.to_vec::<f32>()?;
+    let expected = Vec::from_iter(normal.iter().map(|it| it * 0.7));
+    holds(&store.initial([99], Init::Normal(0.7))?, &expected)
 }
 
 fn permutations(device: &Device) -> Check {

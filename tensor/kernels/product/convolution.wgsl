@@ -29,6 +29,8 @@ struct Convolution {
 @group(0) @binding(1) var<storage, read> left_values: array<f32>;
 @group(0) @binding(2) var<storage, read> images: array<f32>;
 @group(0) @binding(6) var<storage, read_write> result: array<f32>;
+// The left operand again, as far as its last whole vector.
+@group(0) @binding(7) var<storage, read> left_vectors: array<vec4f>;
 
 fn area(size: vec2u) -> u32 {
     return size[0] * size[1];
@@ -75,4 +77,13 @@ fn output_pixel(pixel: u32) -> u32 {
 
 fn read_left(place: vec3u) -> f32 {
     return left_values[place.x];
+}
+
+fn read_left_vector(place: vec3u) -> vec4f {
+    return left_vectors[place.x / 4u];
+}
+
+// Never reached: patches overlap and start anywhere, so they do not lie in vectors.
+fn read_right_vector(place: vec3u) -> vec4f {
+    return vec4f();
 }

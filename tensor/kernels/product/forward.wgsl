@@ -10,12 +10,15 @@ struct Product {
     depth: u32,
     left_along_depth: bool,
     right_along_depth: bool,
+    left_in_vectors: bool,
+    right_in_vectors: bool,
     group: u32,
 }
 
 fn product(group: u32) -> Product {
     let pixels = job.batch * area(job.output_size);
-    return Product(job.outputs, pixels, job.inputs * area(job.kernel), true, false, group);
+    let taps = job.inputs * area(job.kernel);
+    return Product(job.outputs, pixels, taps, true, false, taps % 4u == 0u, false, group);
 }
 
 fn left_row(p: Product, row: u32) -> vec3u {

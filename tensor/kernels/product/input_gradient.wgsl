@@ -10,6 +10,8 @@ struct Product {
     depth: u32,
     left_along_depth: bool,
     right_along_depth: bool,
+    left_in_vectors: bool,
+    right_in_vectors: bool,
     group: u32,
     phase: vec2u,
     // The input's pixels in this phase.
@@ -35,8 +37,11 @@ fn product(index: u32) -> Product {
     let size = (job.input_size - at.yz - 1u) / job.stride + 1u;
     let y = taps_that_meet(at.y, job.kernel[0], job.stride[0], job.padding[0], job.dilation[0]);
     let x = taps_that_meet(at.z, job.kernel[1], job.stride[1], job.padding[1], job.dilation[1]);
+    // Only filters of one tap have their input channels side by side.
+    let one_tap = area(job.kernel) == 1u;
     return Product(
-        job.inputs, job.batch * area(size), job.outputs * y[0] * x[0], true, false,
+        job.inputs, job.batch * area(size), job.outputs * y[0] * x[0],
+        !one_tap, false, one_tap & (job.inputs % 4u == 0u), false,
         at.x, at.yz, size, vec2(y[0], x[0]), vec2(y[1], x[1]), vec2(y[2], x[2]),
     );
 }

@@ -23,6 +23,9 @@ struct Matmul {
 @group(0) @binding(1) var<storage, read> left_values: array<f32>;
 @group(0) @binding(2) var<storage, read> right_values: array<f32>;
 @group(0) @binding(3) var<storage, read_write> result: array<f32>;
+// The operands again, as far as their last whole vector.
+@group(0) @binding(4) var<storage, read> left_vectors: array<vec4f>;
+@group(0) @binding(5) var<storage, read> right_vectors: array<vec4f>;
 
 struct Product {
     rows: u32,
@@ -30,17 +33,31 @@ struct Product {
     depth: u32,
     left_along_depth: bool,
     right_along_depth: bool,
+    left_in_vectors: bool,
+    right_in_vectors: bool,
     index: u32,
     left: u32,
     right: u32,
 }
 
+// `size` is the matrix's rows and columns.
+fn is_in_vectors(operand: Operand, start: u32, size: vec2u, along_rows: bool) -> bool {
+    let step = select(operand.row, operand.column, along_rows);
+    let others = select(operand.column | size[0], operand.row | size[1], along_rows);
+    return (step == 1u) & ((start | others) % 4u == 0u);
+}
+
 fn product(index: u32) -> Product {
     let at = vec3(index / job.batch.z / job.batch.y, index / job.batch.z % job.batch.y, index % job.batch.z);
+    let left = job.left.offset + dot(at, job.left.batch);
+    let right = job.right.offset + dot(at, job.right.batch);
+    let left_along_depth = job.left.column < job.left.row;
+    let right_along_depth = job.right.row < job.right.column;
     return Product(
-        job.rows, job.columns, job.depth,
-        job.left.column < job.left.row, job.right.row < job.right.column,
-        index, job.left.offset + dot(at, job.left.batch), job.right.offset + dot(at, job.right.batch),
+        job.rows, job.columns, job.depth, left_along_depth, right_along_depth,
+        is_in_vectors(job.left, left, vec2(job.rows, job.depth), left_along_depth),
+        is_in_vectors(job.right, right, vec2(job.depth, job.columns), !right_along_depth),
+        index, left, right,
     );
 }
 
@@ -66,6 +83,14 @@ fn read_left(place: vec3u) -> f32 {
 
 fn read_right(place: vec3u) -> f32 {
     return right_values[place.x];
+}
+
+fn read_left_vector(place: vec3u) -> vec4f {
+    return left_vectors[place.x / 4u];
+}
+
+fn read_right_vector(place: vec3u) -> vec4f {
+    return right_vectors[place.x / 4u];
 }
 
 fn result_column(p: Product, column: u32) -> u32 {

@@ -4,18 +4,22 @@
 // The file joined to this one says what the matrices are, by defining:
 // - `job`, a uniform with `splits`: the sum is cut into that many parts, which are stored apart;
 // - `product(index)`, which gives a `Product` with `rows`, `columns` and `depth`, and with
-//   `left_along_depth` and `right_along_depth` for an operand whose depth is adjacent in memory;
+//   `left_along_depth` and `right_along_depth` for an operand whose depth is adjacent in memory,
+//   and `left_in_vectors` and `right_in_vectors` for one that is whole, aligned vectors along its
+//   adjacent side;
 // - `left_row`, `left_depth`, `right_depth` and `right_column`. Each gives one side's share of an
 //   element's place, which is an offset and, in an image, a y and an x. Two shares add up to it;
-// - `read_left` and `read_right`, which take a place;
+// - `read_left` and `read_right`, which take a place, and `read_left_vector` and
+//   `read_right_vector`, which give the vector that holds it;
 // - `result_column`, which gives a column's offset, and `write_result`.
 
 const TILE_ROWS = 64u;
 const TILE_COLUMNS = 128u;
 const TILE_DEPTH = 8u;
+// The depth of four tiles in a row.
+const RUN = 4u * TILE_DEPTH;
 
-// A vector holds four rows or columns that lie 16 apart. Neighbouring invocations then use
-// neighbouring words of each buffer, and still read the tiles a vector at a time.
+// A tile's vector holds four rows or columns at one depth.
 // One spare vector for each depth keeps writes along the depth off each other's banks.
 const LEFT_PITCH = TILE_ROWS / 4u + 1u;
 const RIGHT_PITCH = TILE_COLUMNS / 4u + 1u;
@@ -36,6 +40,19 @@ fn fetcher(local: vec2u, along_depth: bool) -> Fetcher {
     );
 }
 
+// The row or column in word `i` of a tile's vector, where words 4 to 7 are 16 vectors on. They lie
+// 16 apart, so that neighbouring invocations use neighbouring words of each buffer, unless the
+// vector was read whole.
+fn line_in(slot: u32, i: u32, are_adjacent: bool) -> u32 {
+    return select(slot + 16u * i, 4u * slot + i % 4u + i / 4u * 64u, are_adjacent);
+}
+
+// The depth that a tile holds at `depth`. The tiles of a run can take every fourth one in turn. Then
+// a vector along the depth stays with the invocation that read it, and needs no transposing.
+fn depth_in(start: u32, depth: u32, interleaves: bool) -> u32 {
+    return select(start + depth, start / RUN * RUN + 4u * depth + start % RUN / TILE_DEPTH, interleaves);
+}
+
 @compute @workgroup_size(16, 8)
 fn multiply(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) local: vec3u) {
     let split = group.z % job.splits;
@@ -45,8 +62,12 @@ fn multiply(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) l
     if first_column >= p.columns {
         return;
     }
-    let share = (p.depth / (job.splits * TILE_DEPTH) + 1u) * TILE_DEPTH;
+    let share = (p.depth + job.splits * RUN - 1u) / (job.splits * RUN) * RUN;
     let end = min(p.depth, (split + 1u) * share);
+    let interleaves = (p.left_in_vectors & p.left_along_depth) | (p.right_in_vectors & p.right_along_depth);
+    let stop = select(end, (end + RUN - 1u) / RUN * RUN, interleaves);
+    let adjacent_rows = p.left_in_vectors & !p.left_along_depth;
+    let adjacent_columns = p.right_in_vectors & !p.right_along_depth;
 
     // Past an edge the last row or column is read again, and its sums are dropped.
     let left = fetcher(local.xy, p.left_along_depth);
@@ -54,27 +75,60 @@ fn multiply(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) l
     var rows: array<vec3u, 4>;
     var columns: array<vec3u, 8>;
     for (var i = 0u; i < 4u; i++) {
-        rows[i] = left_row(p, min(first_row + left.slot + 16u * i, p.rows - 1u));
+        rows[i] = left_row(p, min(first_row + line_in(left.slot, i, adjacent_rows), p.rows - 1u));
     }
     for (var i = 0u; i < 8u; i++) {
-        columns[i] = right_column(p, min(first_column + right.slot + 16u * i, p.columns - 1u));
+        columns[i] = right_column(p, min(first_column + line_in(right.slot, i, adjacent_columns), p.columns - 1u));
     }
 
+    // Vectors along the depth, which give a word to each tile of a run.
+    var left_run: array<vec4f, 4>;
+    var right_run: array<vec4f, 8>;
     var low: array<vec4f, 8>;
     var high: array<vec4f, 8>;
-    for (var start = split * share; start < end; start += TILE_DEPTH) {
+    for (var start = split * share; start < stop; start += TILE_DEPTH) {
         var b: array<vec4f, 2>;
-        if start + right.depth < end {
-            let depth = right_depth(p, start + right.depth);
-            for (var i = 0u; i < 8u; i++) {
-                b[i / 4u][i % 4u] = read_right(columns[i] + depth);
+        let right_at = depth_in(start, right.depth, interleaves);
+        if right_at < end {
+            let depth = right_depth(p, right_at);
+            if !p.right_in_vectors {
+                for (var i = 0u; i < 8u; i++) {
+                    b[i / 4u][i % 4u] = read_right(columns[i] + depth);
+                }
+            } else if !p.right_along_depth {
+                b = array(read_right_vector(columns[0] + depth), read_right_vector(columns[4] + depth));
+            } else {
+                if start % RUN == 0u {
+                    for (var i = 0u; i < 8u; i++) {
+                        right_run[i] = read_right_vector(columns[i] + depth);
+                    }
+                }
+                for (var i = 0u; i < 8u; i++) {
+                    b[i / 4u][i % 4u] = right_run[i].x;
+                    right_run[i] = right_run[i].yzww;
+                }
             }
         }
         var a: vec4f;
-        if start + left.depth < end {
-            let depth = left_depth(p, start + left.depth);
-            for (var i = 0u; i < 4u; i++) {
-                a[i] = read_left(rows[i] + depth);
+        let left_at = depth_in(start, left.depth, interleaves);
+        if left_at < end {
+            let depth = left_depth(p, left_at);
+            if !p.left_in_vectors {
+                for (var i = 0u; i < 4u; i++) {
+                    a[i] = read_left(rows[i] + depth);
+                }
+            } else if !p.left_along_depth {
+                a = read_left_vector(rows[0] + depth);
+            } else {
+                if start % RUN == 0u {
+                    for (var i = 0u; i < 4u; i++) {
+                        left_run[i] = read_left_vector(rows[i] + depth);
+                    }
+                }
+                for (var i = 0u; i < 4u; i++) {
+                    a[i] = left_run[i].x;
+                    left_run[i] = left_run[i].yzww;
+                }
             }
         }
         // The loads above are in flight while slower invocations finish with the old tiles.
@@ -98,16 +152,16 @@ fn multiply(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) l
         }
     }
 
-    let column = first_column + local.x;
     var offsets: array<u32, 8>;
     for (var i = 0u; i < 8u; i++) {
-        offsets[i] = result_column(p, column + 16u * i);
+        offsets[i] = result_column(p, first_column + line_in(local.x, i, adjacent_columns));
     }
     // Moving the sums up, and not indexing them, keeps them in registers with one copy of this code.
-    for (var row = first_row + local.y; row < min(p.rows, first_row + TILE_ROWS); row += 8u) {
+    for (var turn = 0u; turn < 8u; turn++) {
+        let row = first_row + line_in(local.y + turn % 2u * 8u, turn / 2u, adjacent_rows);
         let sums = array(low[0], high[0]);
         for (var i = 0u; i < 8u; i++) {
-            if column + 16u * i < p.columns {
+            if (row < p.rows) & (first_column + line_in(local.x, i, adjacent_columns) < p.columns) {
                 write_result(p, split, row, offsets[i], sums[i / 4u][i % 4u]);
             }
         }

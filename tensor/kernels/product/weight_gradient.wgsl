@@ -7,12 +7,15 @@ struct Product {
     depth: u32,
     left_along_depth: bool,
     right_along_depth: bool,
+    left_in_vectors: bool,
+    right_in_vectors: bool,
     group: u32,
 }
 
 fn product(group: u32) -> Product {
     let pixels = job.batch * area(job.output_size);
-    return Product(job.outputs, job.inputs * area(job.kernel), pixels, true, true, group);
+    let in_vectors = area(job.output_size) % 4u == 0u;
+    return Product(job.outputs, job.inputs * area(job.kernel), pixels, true, true, in_vectors, false, group);
 }
 
 fn left_row(p: Product, row: u32) -> vec3u {

@@ -14,6 +14,21 @@ use crate::{Result, Tensor};
 
 /// A function from a tensor to a tensor. Closures are modules, and so is a `Vec` of modules, which
 /// runs them in turn.
+///
+/// ```
+/// use tripod_tensor::nn::{Linear, Module, Store};
+/// use tripod_tensor::{Device, Tensor};
+///
+/// let store = Store::new(&Device::open("cpu")?, 0);
+/// let network: Vec<Box<dyn Module>> = vec![
+///     Box::new(Linear::new(&store.scope(0), 4, 8)?),
+///     Box::new(Tensor::relu),
+///     Box::new(Linear::new(&store.scope(2), 8, 3)?),
+/// ];
+/// assert_eq!(network.forward(&Tensor::ones(store.device(), [2, 4])?)?.shape(), [2, 3]);
+/// # Ok::<(), tripod_tensor::Error>(())
+/// ```
+#[doc(alias = "Sequential")]
 pub trait Module {
     /// Applies it.
     fn forward(&self, input: &Tensor) -> Result<Tensor>;
@@ -25,11 +40,22 @@ impl<F: Fn(&Tensor) -> Result<Tensor>> Module for F {
     }
 }
 
-impl Module for Box<dyn Module + Send + Sync> {
-    fn forward(&self, input: &Tensor) -> Result<Tensor> {
-        (**self).forward(input)
-    }
+// One for every `Box<M>` would overlap with the closures'.
+macro_rules! boxes {
+    ($($module:ty),*) => {$(
+        impl Module for Box<$module> {
+            fn forward(&self, input: &Tensor) -> Result<Tensor> {
+                (**self).forward(input)
+            }
+        }
+    )*};
 }
+
+boxes!(
+    dyn Module + '_,
+    dyn Module + Send + '_,
+    dyn Module + Send + Sync + '_
+);
 
 impl<M: Module> Module for Vec<M> {
     fn forward(&self, input: &Tensor) -> Result<Tensor> {

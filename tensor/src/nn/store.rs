@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use crate::random::{Distribution, drawn};
 use crate::{Device, Error, Parameter, Result, Rng, Tensor, no_grad};
 
 /// How a parameter starts.
@@ -90,12 +91,11 @@ impl Store {
 
     /// Fresh values for a parameter, to [`Parameter::set`] where a layer's own do not suit.
     pub fn initial(&self, shape: impl AsRef<[usize]>, init: Init) -> Result<Tensor> {
-        let device = self.device();
+        let (device, shape) = (self.device(), shape.as_ref());
         self.with_rng(|rng| match init {
             Init::Constant(value) => Tensor::full(device, shape, value),
-            // Doubling is exact, so it does not matter whether the device fuses it.
-            Init::Uniform(bound) => Tensor::rand(device, shape, rng)?.mul_add(2, -1)?.mul(bound),
-            Init::Normal(deviation) => Tensor::randn(device, shape, rng)?.mul(deviation),
+            Init::Uniform(bound) => drawn(device, shape, rng, Distribution::Within(bound)),
+            Init::Normal(deviation) => drawn(device, shape, rng, Distribution::Normal(deviation)),
         })
     }
 

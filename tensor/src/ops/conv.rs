@@ -9,7 +9,6 @@ const NAME: &str = "conv2d";
 /// How [`Tensor::conv2d`] moves its filters. The default is a stride and a dilation of 1, no
 /// padding, and one group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 #[must_use]
 pub struct Conv2dOptions {
     pub(crate) stride: [usize; 2],

@@ -117,6 +117,7 @@ impl Convolution {
                 bias?,
                 residual?,
                 result,
+                device.vectors(filters)?,
             );
             device.launch(call.with_kernel(&FORWARD).groups(grid))
         })
@@ -138,7 +139,8 @@ impl Convolution {
         };
         products.run(device, &OF_INPUT, &self.input, |splits, result, grid| {
             let (filters, grad) = (filters.buffer::<f32>()?, grad.buffer::<f32>()?);
-            let call = of_input::multiply(cast(self.job(splits, 0)), filters, grad, result);
+            let job = cast(self.job(splits, 0));
+            let call = of_input::multiply(job, filters, grad, result, device.vectors(filters)?);
             device.launch(call.with_kernel(&OF_INPUT).groups(grid))
         })
     }
@@ -157,7 +159,8 @@ impl Convolution {
         };
         products.run(device, &OF_WEIGHT, &self.filters, |splits, result, grid| {
             let (grad, input) = (grad.buffer::<f32>()?, input.buffer::<f32>()?);
-            let call = of_weight::multiply(cast(self.job(splits, 0)), grad, input, result);
+            let job = cast(self.job(splits, 0));
+            let call = of_weight::multiply(job, grad, input, result, device.vectors(grad)?);
             device.launch(call.with_kernel(&OF_WEIGHT).groups(grid))
         })
     }

@@ -169,11 +169,9 @@ fn product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
             left.storage().cast::<f32>()?,
             right.storage().cast::<f32>()?,
         );
-        device.launch(
-            op::multiply(job, left, right, result)
-                .with_kernel(&KERNEL)
-                .groups(grid),
-        )
+        let (left_vectors, right_vectors) = (device.vectors(left)?, device.vectors(right)?);
+        let call = op::multiply(job, left, right, result, left_vectors, right_vectors);
+        device.launch(call.with_kernel(&KERNEL).groups(grid))
     })
 }
 

@@ -17,6 +17,7 @@ tripod::kernels!(mod kernels = ["kernels/bits.wgsl", "kernels/max_pool.wgsl"]);
 /// # Ok::<(), tripod_tensor::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
 pub struct Pool2dOptions {
     kernel: [usize; 2],
     stride: [usize; 2],
@@ -35,14 +36,12 @@ impl Pool2dOptions {
     }
 
     /// The step from one window to the next.
-    #[must_use]
     pub fn stride(mut self, stride: impl Pair) -> Self {
         self.stride = stride.pair();
         self
     }
 
     /// How far windows reach past each edge, which is at most half the kernel.
-    #[must_use]
     pub fn padding(mut self, padding: impl Pair) -> Self {
         self.padding = padding.pair();
         self

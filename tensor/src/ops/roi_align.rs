@@ -11,6 +11,7 @@ const MOST_SAMPLES: usize = 1024;
 
 /// How [`Tensor::roi_align`] samples a region.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[must_use]
 pub struct RoiAlignOptions {
     bins: [usize; 2],
     scale: f32,
@@ -32,14 +33,12 @@ impl RoiAlignOptions {
 
     /// Averages so many samples each way in a bin, up to 1,024. 0 takes as many as the bin has
     /// cells, rounded up.
-    #[must_use]
     pub fn samples(self, samples: usize) -> Self {
         Self { samples, ..self }
     }
 
     /// Whether a cell's centre is at a half, as in detectron2. If not, it is at a whole number, and
     /// regions are at least one cell each way.
-    #[must_use]
     pub fn aligned(self, is_aligned: bool) -> Self {
         Self { is_aligned, ..self }
     }

@@ -29,6 +29,8 @@ pub use schedule::Schedule;
 
 use crate::{Error, Gradients, Parameter, Result, Tensor, no_grad};
 
+tripod::kernels!(mod kernels = "kernels/clip.wgsl");
+
 /// Moves parameters along their gradients, each by the [`Rule`] of its group.
 #[derive(Debug)]
 pub struct Optimizer {
@@ -168,8 +170,11 @@ pub fn clip_norm(
     let norm = Tensor::stack(&norms, 0)?.norm(..)?;
     let excess = norm.add(1e-6)?.div(limit)?.maximum(1.0)?;
     for parameter in parameters {
-        if let Some(gradient) = gradients.remove(parameter) {
-            gradients.insert(parameter, &gradient.div(&excess)?)?;
+        if let Some(mut gradient) = gradients.remove(parameter) {
+            let count = gradient.numel();
+            let call = kernels::shrink(excess.buffer::<f32>()?, gradient.buffer_mut::<f32>()?);
+            excess.device().launch(call.over(count))?;
+            gradients.insert(parameter, &gradient)?;
         }
     }
     Ok(norm)

@@ -68,7 +68,7 @@ impl Reader {
 
     /// Reads a tensor. Floats become `f32`, signed integers `i32` and unsigned ones `u32`. A value
     /// that is out of that type's range is an error.
-    pub fn tensor(&self, name: &str, device: &Device) -> Result<Tensor> {
+    pub fn tensor(&self, device: &Device, name: &str) -> Result<Tensor> {
         self.tensor_as(name, nearest_type(self.info(name)?.dtype), device)
     }
 

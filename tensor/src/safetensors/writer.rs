@@ -1,4 +1,4 @@
-//! Writes a file with one tensor at a time on the host.
+//! Writes a file with one piece of a tensor at a time on the host.
 
 use std::borrow::Borrow;
 use std::collections::{BTreeSet, HashMap};
@@ -74,7 +74,9 @@ impl Contents {
         put(&(header.len() as u64).to_le_bytes())?;
         put(&header)?;
         for (_, tensor) in &self.tensors {
-            put(&encode(tensor.to_words()?, tensor.dtype()))?;
+            for words in tensor.words_in_pieces()? {
+                put(&encode(words?, tensor.dtype()))?;
+            }
         }
         if self.has_checksum {
             let written = file.write_all(&crc.finalize().to_le_bytes());

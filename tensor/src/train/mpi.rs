@@ -18,6 +18,15 @@ const PIECE: usize = 1 << 22;
 ///
 /// Dropping it waits until every rank has dropped its own. Whatever the others try to exchange
 /// meanwhile is an error, so a rank that fails or panics does not leave them hanging.
+///
+/// ```no_run
+/// use tripod_tensor::Device;
+/// use tripod_tensor::train::{Mpi, Ranks};
+///
+/// let (mpi, gpus_per_machine) = (Mpi::init()?, 4);
+/// let device = Device::open(&format!("cuda:{}", mpi.rank() % gpus_per_machine))?;
+/// # Ok::<(), tripod_tensor::Error>(())
+/// ```
 pub struct Mpi {
     universe: Universe,
     /// MPI is called only from the thread that started it.

@@ -273,8 +273,10 @@ impl<'a> Run<'a> {
             // A buffer may be a mask of infinities.
             let is_trained = tensor.node.is_some();
             let is_bad = |value: &f32| value.is_nan() || is_trained && value.is_infinite();
-            if let Some(value) = tensor.to_vec()?.into_iter().find(is_bad) {
-                return Err(self.diverged(step, format!("`{name}` holds {value}")));
+            for words in tensor.words_in_pieces()? {
+                if let Some(value) = words?.into_iter().map(f32::from_bits).find(is_bad) {
+                    return Err(self.diverged(step, format!("`{name}` holds {value}")));
+                }
             }
         }
         match &mut self.folder {

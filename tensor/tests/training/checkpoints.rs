@@ -5,10 +5,11 @@ use std::fs;
 use std::path::Path;
 
 use tempfile::tempdir;
-use tripod_tensor::nn::{Init, Store};
+use tripod_tensor::nn::{Conv2d, Embedding, Init, LayerNorm, Linear, Store};
 use tripod_tensor::optim::{Adam, Optimizer, Rule, Sgd, Update};
+use tripod_tensor::safetensors::Reader;
 use tripod_tensor::train::{Checkpoint, Loader, Trainer};
-use tripod_tensor::{Parameter, Result, Tensor};
+use tripod_tensor::{Conv2dOptions, Parameter, Result, Tensor};
 
 use crate::{assert_fails, cpu, raw_file};
 
@@ -93,6 +94,34 @@ fn version_1_opens_and_resumes() -> Result<()> {
             (3, 0, 51)
         ]
     );
+    Ok(())
+}
+
+/// Old checkpoints hold these. Do not edit them.
+#[test]
+fn version_1_names_each_layer_and_each_rules_state() -> Result<()> {
+    let store = Store::new(&cpu(), 0);
+    Linear::new(&store.scope("a"), 2, 3)?;
+    Conv2d::new(&store.scope("b"), 2, 3, [4, 5], Conv2dOptions::default())?;
+    LayerNorm::new(&store.scope("c"), [2])?;
+    Embedding::new(&store.scope("d"), 2, 3)?;
+    let state = store.state().into_iter();
+    let entries = state.map(|(name, it)| format!("{name} {:?}", it.tensor().shape()));
+    assert_eq!(
+        Vec::from_iter(entries).join(", "),
+        "a.weight [3, 2], a.bias [3], b.weight [3, 2, 4, 5], b.bias [3], c.weight [2], c.bias [2], \
+         d.weight [2, 3]"
+    );
+
+    let (folder, (store, w, mut optimizer)) =
+        (tempdir().unwrap(), model(Adam::new(1.0).betas(0.5, 0.75))?);
+    optimizer.step(&w.tensor().mul(8)?.sum(..)?.backward()?)?;
+    let path = folder.path().join("adam");
+    Checkpoint::save(&path, &store, &optimizer, &())?;
+    for (kind, value) in [("exp_avg", 4.0), ("exp_avg_sq", 16.0)] {
+        let saved = Reader::open(&path)?.tensor(&cpu(), &format!("__optimizer__.w.{kind}"))?;
+        assert_eq!(saved.to_vec::<f32>()?, [value; 2]);
+    }
     Ok(())
 }
 

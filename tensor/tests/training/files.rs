@@ -30,7 +30,22 @@ fn entry(dtype: &str, shape: &str, [start, end]: [u64; 2]) -> String {
 /// Through a file whose only tensor holds these bytes.
 fn read<const N: usize>(dtype: &str, bytes: [u8; N]) -> Result<Tensor> {
     let header = format!(r#"{{"x":{}}}"#, entry(dtype, "[]", [0, N as u64]));
-    open(&raw_file(&header, &bytes))?.tensor("x", &cpu())
+    open(&raw_file(&header, &bytes))?.tensor(&cpu(), "x")
+}
+
+#[test]
+fn a_tensor_of_several_pieces_comes_back() -> Result<()> {
+    let ((_folder, path), device, count) = (scratch(), cpu(), 600_001);
+    save(
+        &path,
+        [(
+            "x",
+            Tensor::arange(&device, 0..count)?.narrow(0, 1, count - 1)?,
+        )],
+    )?;
+    let back = Reader::open(&path)?.tensor(&device, "x")?;
+    assert!(back.to_vec::<u32>()?.into_iter().eq(1..count as u32));
+    Ok(())
 }
 
 #[test]
@@ -54,7 +69,7 @@ fn every_type_and_layout_comes_back() -> Result<()> {
         (-7i32).to_le_bytes()
     );
     for (name, tensor) in &tensors {
-        let back = file.tensor(name, &device)?;
+        let back = file.tensor(&device, name)?;
         assert_eq!(
             (back.shape(), back.dtype()),
             (tensor.shape(), tensor.dtype())
@@ -64,7 +79,7 @@ fn every_type_and_layout_comes_back() -> Result<()> {
     let bits = |it: &Tensor| it.to_vec::<f32>().unwrap().into_iter().map(f32::to_bits);
     assert!(bits(&file.tensor(tensors[1].0, &device)?).eq(bits(&floats)));
     assert_fails(
-        file.tensor("other", &device),
+        file.tensor(&device, "other"),
         &["model.safetensors", "no tensor `other`"],
     );
     Ok(())
@@ -162,7 +177,7 @@ fn hostile_and_foreign_files_are_refused() {
             "more than 8 axes",
         ),
     ] {
-        let tensor = open(&bytes).and_then(|file| file.tensor("x", &cpu()));
+        let tensor = open(&bytes).and_then(|file| file.tensor(&cpu(), "x"));
         assert_fails(tensor, &["model.safetensors", problem]);
     }
     assert_fails(

@@ -96,7 +96,7 @@ mod x86 {
     use fearless_simd::prelude::*;
     use fearless_simd::{Avx2, Avx512, mask32x8};
 
-    use super::Vectors;
+    use super::{MOST_LANES, Vectors};
 
     impl Vectors for Avx512 {
         const PANEL_VECTORS: usize = 4;
@@ -119,7 +119,33 @@ mod x86 {
         unsafe fn load_lanes(self, at: *const f32, lanes: u32) -> Self::f32s {
             let mask = mask32x8::from_bitmask(self, lanes.into()).to_vector();
             // SAFETY: the token proves the instruction, and the caller vouches for the lanes.
-            unsafe { _mm256_maskload_ps(at, mask.into()) }.simd_into(self)
+            unsafe {
+                match lanes == Self::ALL {
+                    true => self.load(at),
+                    false => _mm256_maskload_ps(at, mask.into()).simd_into(self),
+                }
+            }
+        }
+
+        /// Each half is transposed by itself first, since crossing between them is slow.
+        #[inline(always)]
+        fn transpose(self, square: &mut [Self::f32s; MOST_LANES]) {
+            let mut rows: [__m256; 8] = std::array::from_fn(|at| square[at].into());
+            // SAFETY: the token proves the instructions.
+            unsafe {
+                for _ in 0..2 {
+                    let old = rows;
+                    for (from, to) in [(0, 0), (1, 2), (4, 4), (5, 6)] {
+                        rows[to] = _mm256_unpacklo_ps(old[from], old[from + 2]);
+                        rows[to + 1] = _mm256_unpackhi_ps(old[from], old[from + 2]);
+                    }
+                }
+                for at in 0..4 {
+                    let (top, bottom) = (rows[at], rows[at + 4]);
+                    square[at] = _mm256_permute2f128_ps::<0x20>(top, bottom).simd_into(self);
+                    square[at + 4] = _mm256_permute2f128_ps::<0x31>(top, bottom).simd_into(self);
+                }
+            }
         }
 
         #[inline(always)]

@@ -6,5 +6,6 @@ mod devices;
 mod full;
 mod harness;
 mod hub;
+mod old_checkpoints;
 mod scoring;
 mod training;
