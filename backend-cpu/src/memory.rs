@@ -13,6 +13,8 @@
 //!    intrinsic, which the compiler does not repeat. Bounds are constants, or come from the sizes
 //!    of the bindings, and never from a buffer. `native::Loaded` checks each binding against the
 //!    least size that the code was generated for, which covers the constant parts of addresses.
+//!    An index may instead be checked for its whole workgroup at once, as a `native::Interval`.
+//!    It is then made only of ids and of the very variables that the interval was made of.
 //! 3. **A lane writes only its own words.** A masked store to a buffer is a masked instruction or
 //!    a loop over lanes. It is never load, blend and store, which would undo a neighbour's write.
 //!    A vector load may read words in range that no active lane asked for, and drops them.

@@ -127,7 +127,7 @@ fn parts_of_elements(rig: &Rig) -> Check {
 }
 
 /// Launches one workgroup, and tells whether it was rightly stopped for an index that `strays`.
-fn is_reported(rig: &Rig, call: Call<'_>, strays: bool) -> Check<bool> {
+pub(crate) fn is_reported(rig: &Rig, call: Call<'_>, strays: bool) -> Check<bool> {
     let outcome = rig
         .groups(call, 1)
         .and_then(|()| Ok(rig.stream.synchronize()?));
@@ -146,7 +146,11 @@ fn is_reported(rig: &Rig, call: Call<'_>, strays: bool) -> Check<bool> {
 }
 
 /// Compares what was read, where `None` stands for a read out of range.
-fn expect_reads(rig: &Rig, got: &[u32], wanted: impl IntoIterator<Item = Option<u32>>) -> Check {
+pub(crate) fn expect_reads(
+    rig: &Rig,
+    got: &[u32],
+    wanted: impl IntoIterator<Item = Option<u32>>,
+) -> Check {
     alike(got, &Vec::from_iter(wanted), |&got, wanted| match wanted {
         Some(wanted) => got == *wanted,
         None if is_checked(rig) => got == 0,

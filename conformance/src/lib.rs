@@ -31,6 +31,7 @@ mod indexes;
 mod layout;
 mod random;
 mod rig;
+mod shortcuts;
 mod table;
 #[cfg(feature = "tensor")]
 mod tensor;
@@ -70,6 +71,7 @@ pub fn cases() -> &'static [Case] {
             Group::build("atomics", atomics::add),
             Group::build("ids", ids::add),
             Group::build("indexes", indexes::add),
+            Group::build("shortcuts", shortcuts::add),
             Group::build("algorithms", algorithms::add),
             Group::build("extensions", extensions::add),
             #[cfg(feature = "tensor")]

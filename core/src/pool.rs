@@ -48,11 +48,8 @@ pub(crate) fn size_class(bytes: u64) -> u64 {
 impl Pool {
     /// The smallest block that is large enough, unless it is half as large again.
     pub(crate) fn take(&mut self, capacity: u64) -> Option<Block> {
-        static K: std::sync::LazyLock<u64> =
-            std::sync::LazyLock::new(|| std::env::var("PK").map_or(4, |it| it.parse().unwrap()));
-        let mut fitting = self
-            .free
-            .range_mut(capacity..=capacity.saturating_add(capacity / 8 * *K));
+        let most = capacity.saturating_add(capacity / 2);
+        let mut fitting = self.free.range_mut(capacity..=most);
         let block = fitting.find_map(|(_, blocks)| blocks.pop())?;
         self.stats.pooled_bytes -= block.capacity;
         self.stats.reuses += 1;

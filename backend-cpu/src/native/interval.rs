@@ -70,7 +70,8 @@ mod tests {
         let lows = [0, 1, 7, 300, (1 << 31) - 4, 1 << 31, u32::MAX - 6, u32::MAX];
         let widths = [0, 1, 6, 1 << 31, u32::MAX];
         let all = lows.map(|low| widths.map(|width| Interval::new(low, width)));
-        let members = |it: Interval| [0, it.width / 2, it.width].map(|at| (it, it.low.wrapping_add(at)));
+        let members =
+            |it: Interval| [0, it.width / 2, it.width].map(|at| (it, it.low.wrapping_add(at)));
         all.into_iter().flatten().flat_map(members).collect()
     }
 

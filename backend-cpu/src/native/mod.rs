@@ -84,23 +84,21 @@ impl Code {
     }
 }
 
-/// Compiles a function for each instruction set whose gangs have at most `most_lanes`.
+/// Compiles a function for the baseline, and for the modules of `simd` that `sets` names.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __native_kernel {
-    (most_lanes: $lanes:tt, pairs: $pairs:tt, min_bytes: $bytes:expr, scratch_words: $words:expr, cost: $cost:expr, $run:item) => {{
+    (sets: [$avx2:ident $($avx512:ident)?], min_bytes: $bytes:expr, scratch_words: $words:expr, cost: $cost:expr, $run:item) => {{
         const ENTRIES: (Option<$crate::native::Entry>, Option<$crate::native::Entry>, $crate::native::Entry) = (
-            $crate::__native_kernel!(@avx512 $lanes $run),
-            $crate::__native_kernel!(@avx2 $pairs $run),
+            $crate::__native_kernel!(@avx512 [$($avx512)?] $run),
+            $crate::__native_kernel!(@x86 __with_avx2 $avx2 $run),
             $crate::__native_kernel!(@entry __with_baseline baseline $run),
         );
         // SAFETY: the compiler wrote the function and these figures together.
         unsafe { $crate::native::Code::new(ENTRIES, &$bytes, $words, $cost) }
     }};
-    (@avx512 16 $run:item) => { $crate::__native_kernel!(@x86 __with_avx512 avx512 $run) };
-    (@avx512 8 $run:item) => { None };
-    (@avx2 true $run:item) => { $crate::__native_kernel!(@x86 __with_avx2 avx2_pair $run) };
-    (@avx2 false $run:item) => { $crate::__native_kernel!(@x86 __with_avx2 avx2 $run) };
+    (@avx512 [$set:ident] $run:item) => { $crate::__native_kernel!(@x86 __with_avx512 $set $run) };
+    (@avx512 [] $run:item) => { None };
     (@x86 $with:ident $set:ident $run:item) => {{
         #[cfg(target_arch = "x86_64")]
         let entry = Some($crate::__native_kernel!(@entry $with $set $run));

@@ -43,6 +43,26 @@ macro_rules! access {
                 }
             }
 
+            /// Gives each lane its word of the `index`th of `count` vectors of its own, or zero.
+            #[inline]
+            pub unsafe fn load_picked(array: *mut u32, count: u32, stride: usize, index: Ints) -> Ints {
+                let mut picked = splat_int(0);
+                for at in 0..count {
+                    // SAFETY: the caller vouches for `count` vectors, `stride` words apart.
+                    picked = index.simd_eq(at).select(unsafe { load(array.add(at as usize * stride)) }, picked);
+                }
+                picked
+            }
+
+            /// The reverse of `load_picked`, for the active lanes.
+            #[inline]
+            pub unsafe fn store_picked(array: *mut u32, count: u32, stride: usize, index: Ints, m: Mask, a: Ints) {
+                for at in 0..count {
+                    // SAFETY: as in `load_picked`.
+                    unsafe { store_own(array.add(at as usize * stride), m & index.simd_eq(at), a) }
+                }
+            }
+
             /// Reads `array[first + lane]`, or zero where that is not below `bound`.
             #[inline]
             pub unsafe fn load_run(array: *mut u32, first: u32, bound: u32) -> Ints {

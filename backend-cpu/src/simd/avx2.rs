@@ -25,6 +25,7 @@ pub type Mask = mask32x8<Avx2>;
 type Signed = i32x8<Avx2>;
 type Register = __m256i;
 type HalfRegister = __m128i;
+pub const IS_TUNED: bool = true;
 const FUSES: bool = true;
 const MASKS_STORES: bool = false;
 

@@ -12,6 +12,7 @@ pub type Ints = u32x16<Avx2>;
 pub type Floats = f32x16<Avx2>;
 pub type Mask = mask32x16<Avx2>;
 type Signed = i32x16<Avx2>;
+pub const IS_TUNED: bool = true;
 const FUSES: bool = true;
 const MASKS_STORES: bool = false;
 

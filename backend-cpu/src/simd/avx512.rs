@@ -25,6 +25,7 @@ pub type Mask = mask32x16<Avx512>;
 type Signed = i32x16<Avx512>;
 type Register = __m512i;
 type HalfRegister = __m256i;
+pub const IS_TUNED: bool = true;
 const FUSES: bool = true;
 const MASKS_STORES: bool = true;
 

@@ -62,6 +62,8 @@ pub type Floats = f32x4<Token>;
 pub type Mask = mask32x4<Token>;
 type Signed = i32x4<Token>;
 type HalfRegister = u64;
+/// Whether it is worth a second version of a phase. Few x86 processors have only the baseline.
+pub const IS_TUNED: bool = !cfg!(target_arch = "x86_64");
 const FUSES: bool = cfg!(target_arch = "aarch64");
 const MASKS_STORES: bool = false;
 

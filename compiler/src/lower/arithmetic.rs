@@ -87,7 +87,11 @@ impl Builder {
             (Wgsl::Divide, ScalarKind::Sint) => {
                 let minus_one = self.binary(Eq, b, Value::int(u32::MAX));
                 let negated = self.binary(Sub, Value::int(0), a);
-                (DivS, self.select(minus_one, negated, a), self.divisor(kind, b))
+                (
+                    DivS,
+                    self.select(minus_one, negated, a),
+                    self.divisor(kind, b),
+                )
             }
             (Wgsl::Divide, _) => (pick([FDiv, DivS, DivU]), a, self.divisor(kind, b)),
             (Wgsl::Modulo, ScalarKind::Float) => {

@@ -7,9 +7,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::Write as _;
 
 use super::{Slot, Target, Writer, ascii, emit, operand};
-use crate::zeroing;
 use crate::ir::{Address, AtomicOp, Block, Index, Input, MemoryId, Program, Space, StmtKind};
 use crate::ir::{Type, Value, Var, WORD};
+use crate::zeroing;
 
 /// The bytes in the widest access.
 const VECTOR: u32 = 16;

@@ -1,7 +1,7 @@
 use super::ranges::{Checks, Range};
 use super::{Slot, Target, write};
-use crate::zeroing;
 use crate::ir::{Binary, Program};
+use crate::zeroing;
 use crate::{Module, Source};
 
 fn compile(wgsl: &str) -> Program {

@@ -13,6 +13,8 @@ use crate::ir::{Address, AtomicOp, Index, MemoryId, Space, Type, Value, Var, WOR
 
 /// The most words from lane to lane that still count as evenly spaced. No lane's offset overflows.
 const MOST_SPACING: u32 = 1 << 16;
+/// The longest private array that is cheaper to go through whole than to gather from.
+const MOST_PICKED: u32 = 8;
 
 /// An address, split by the shapes of its indexes. For half a word, it counts in halves.
 struct Place {
@@ -30,6 +32,8 @@ enum Form {
     Single,
     /// Private memory at one offset, where the lanes' copies lie side by side.
     Own,
+    /// One of a few such offsets: their number, the words between them, and each lane's choice.
+    Picked(String),
     /// Consecutive words that are known to be in range. The pointer is the first lane's.
     Whole,
     /// Consecutive words: the first index and the bound.
@@ -146,7 +150,11 @@ impl Writer<'_> {
         let form = match other[..] {
             [] if is_own => Some(Form::Own),
             [] if allow_runs => Some(Form::Single),
-            [index] if allow_runs && !is_own => self.orderly(address, index, &mut pointer),
+            [index] if is_own => index.bound.filter(|&it| it <= MOST_PICKED).map(|count| {
+                let (words, index) = (index.stride / unit, self.vector(index.value));
+                Form::Picked(format!("{count}, {words}{step}, {index}"))
+            }),
+            [index] if allow_runs => self.orderly(address, index, &mut pointer),
             _ => None,
         };
         let form = form.unwrap_or_else(|| {
@@ -205,7 +213,8 @@ impl Writer<'_> {
             spacing @ (2 | 4) => Form::Strided(spacing, format!("{first}, {step}, {bound}")),
             spacing @ ..=MOST_SPACING => {
                 // The bound is below 2^31, so a lane in range is so with `first` read as signed.
-                *pointer += &format!(".wrapping_offset(({first} as i32 as isize).wrapping_mul({stride}))");
+                *pointer +=
+                    &format!(".wrapping_offset(({first} as i32 as isize).wrapping_mul({stride}))");
                 Form::Spaced(spacing, self.within("m".to_owned(), address, index))
             }
             _ => return None,
@@ -292,6 +301,7 @@ impl Writer<'_> {
                 ),
                 (Form::Single, _) => (format!("{pointer}.read_volatile()"), Shape::Uniform),
                 (Form::Own | Form::Whole, _) => vector(format!("v::load({pointer})")),
+                (Form::Picked(choice), _) => vector(format!("v::load_picked({pointer}, {choice})")),
                 (Form::Run(first, bound), _) => {
                     vector(format!("v::load_run({pointer}, {first}, {bound})"))
                 }
@@ -339,6 +349,9 @@ impl Writer<'_> {
                 (_, Space::Carried(_)) => format!("{pointer}.write(v::first_int({words}));"),
                 (Form::Single, _) => format!("{pointer}.write_volatile({});", self.one_word(value)),
                 (Form::Own, _) => format!("v::store_own({pointer}, m, {words});"),
+                (Form::Picked(choice), _) => {
+                    format!("v::store_picked({pointer}, {choice}, m, {words});")
+                }
                 (Form::Whole, _) => format!("v::store_masked({pointer}, m, {words});"),
                 (Form::Run(first, bound), _) => {
                     format!("v::store_run::<{is_local}>({pointer}, {first}, {bound}, m, {words});")
@@ -346,7 +359,9 @@ impl Writer<'_> {
                 (Form::Strided(spacing, index), _) if at == 0 => {
                     let all: Vec<String> = values.iter().map(|&value| self.words(value)).collect();
                     let (count, all) = (all.len(), all.join(", "));
-                    format!("v::store_strided::<{spacing}, {count}>({pointer}, {index}, m, [{all}]);")
+                    format!(
+                        "v::store_strided::<{spacing}, {count}>({pointer}, {index}, m, [{all}]);"
+                    )
                 }
                 (Form::Strided(..), _) => continue,
                 (Form::Spaced(spacing, mask), _) => {

@@ -46,7 +46,12 @@ impl Writer<'_> {
             Op::Binary(op @ (DivS | DivU | RemS | RemU), a, b)
                 if self.analysis.shape(b) == Shape::Uniform =>
             {
-                return format!("v::{}_by({}, {})", op.name(), self.vector(a), self.scalar(b));
+                return format!(
+                    "v::{}_by({}, {})",
+                    op.name(),
+                    self.vector(a),
+                    self.scalar(b)
+                );
             }
             Op::Binary(op @ (And | Or | Xor), a, _) => format!("{}_{}", op.name(), suffix(a.ty())),
             Op::Binary(op, ..) => op.name().to_owned(),

@@ -12,6 +12,7 @@ mod hoist;
 mod likely;
 mod phases;
 mod scratch;
+mod width;
 
 use std::collections::{BTreeSet, HashMap};
 use std::ptr::from_ref;
@@ -21,6 +22,7 @@ use crate::analysis::{Analysis, Lanes, estimated_cost};
 use crate::ir::{Block, Label, MemoryId, Program, Scope, Space, Stmt, StmtKind, Type, Var, WORD};
 use hoist::Regular;
 use scratch::Scratch;
+use width::Width;
 
 /// The lanes of the widest instruction set. Memory per invocation is laid out for this many.
 const MOST_LANES: u32 = 16;
@@ -31,9 +33,14 @@ pub fn write(program: &Program) -> Option<String> {
     let mut program = program.clone();
     let (phases, common) = phases::split(&mut program, lanes)?;
     let program = &program;
+    let width = Width::of(program, &phases, lanes);
     let mut writer = Writer {
         program,
-        lanes,
+        width,
+        lanes: match width {
+            Width::One => Lanes::InOneRow,
+            _ => lanes,
+        },
         analysis: Analysis::new(program, &phases[0], lanes),
         enclosing: Vec::new(),
         reached: Vec::new(),
@@ -51,6 +58,7 @@ pub fn write(program: &Program) -> Option<String> {
 
 struct Writer<'a> {
     program: &'a Program,
+    width: Width,
     lanes: Lanes,
     /// Of the phase being written.
     analysis: Analysis,
@@ -89,9 +97,6 @@ impl<'a> Writer<'a> {
 
     fn kernel(&mut self, phases: &'a [Block]) {
         let program = self.program;
-        let [x, y, z] = program.workgroup_size;
-        let rows_fit =
-            self.lanes == Lanes::AcrossRows || y * z == 1 || x.is_multiple_of(MOST_LANES);
         let bindings = program
             .memories
             .iter()
@@ -99,13 +104,11 @@ impl<'a> Writer<'a> {
         let min_bytes: Vec<u32> = bindings.map(|memory| memory.size).collect();
 
         self.line("rt::native_kernel! {");
-        emit!(
-            self,
-            "most_lanes: {},",
-            if rows_fit { MOST_LANES } else { MOST_LANES / 2 }
-        );
-        let pairs = rows_fit && std::env::var("PAIRS").is_ok();
-        emit!(self, "pairs: {pairs},");
+        self.line(match self.width {
+            Width::One | Width::Eight => "sets: [avx2],",
+            Width::Register => "sets: [avx2 avx512],",
+            Width::Pair => "sets: [avx2_pair avx512],",
+        });
         emit!(self, "min_bytes: {min_bytes:?},");
         emit!(self, "scratch_words: {},", self.scratch.words);
         emit!(self, "cost: {},", estimated_cost(program));
@@ -150,7 +153,8 @@ impl<'a> Writer<'a> {
                 Space::Binding(index, _) => {
                     let mut words = format!("frame.words({index})");
                     if let Some(op) = tally {
-                        let arguments = format!("{index}, rt::AtomicOp::{op:?}, scratch.add({start})");
+                        let arguments =
+                            format!("{index}, rt::AtomicOp::{op:?}, scratch.add({start})");
                         emit!(self, "let tally{id} = frame.tally({arguments});");
                         words = format!("tally{id}.words()");
                     }
@@ -204,7 +208,12 @@ impl<'a> Writer<'a> {
             .map(|id| (format!("{prefix}{}, ", id.0), value(id.0) + ", "))
             .unzip();
         if !names.is_empty() {
-            emit!(self, "let ({}) = ({});", names.trim_end(), values.trim_end());
+            emit!(
+                self,
+                "let ({}) = ({});",
+                names.trim_end(),
+                values.trim_end()
+            );
         }
     }
 
@@ -222,7 +231,7 @@ impl<'a> Writer<'a> {
         let Some(regular) = hoisted.regular else {
             return self.gangs(phase, &end, Regular::default());
         };
-        emit!(self, "if {} {{", regular.test);
+        emit!(self, "if v::IS_TUNED && {} {{", regular.test);
         self.gangs(phase, &end, regular);
         self.line("} else {");
         self.gangs(phase, &end, Regular::default());
@@ -232,8 +241,9 @@ impl<'a> Writer<'a> {
     /// Runs one version of a phase for each gang that starts below `end`.
     fn gangs(&mut self, phase: &'a Block, end: &str, regular: Regular) {
         let invocations = self.program.invocations();
-        let is_decided = |stmt: &Stmt| regular.comparisons.contains_key(&from_ref(stmt));
-        self.analysis = Analysis::assuming(self.program, phase, self.lanes, &is_decided);
+        let is_alone = self.width == Width::One;
+        let is_uniform = |it: &Stmt| is_alone || regular.comparisons.contains_key(&from_ref(it));
+        self.analysis = Analysis::assuming(self.program, phase, self.lanes, &is_uniform);
         self.likely_steps = likely::steps(phase, &self.analysis);
         self.regular = regular;
         self.line("let mut first = 0u32;");
@@ -249,7 +259,10 @@ impl<'a> Writer<'a> {
         self.line("'l0: {");
         self.block(phase);
         self.line("}");
-        self.line("first += v::LANES as u32;");
+        self.line(match is_alone {
+            true => "first += 1;",
+            false => "first += v::LANES as u32;",
+        });
         self.line("}");
     }
 }

@@ -77,7 +77,7 @@ fn every_type_and_layout_comes_back() -> Result<()> {
         assert_eq!(back.to_string(), tensor.to_string());
     }
     let bits = |it: &Tensor| it.to_vec::<f32>().unwrap().into_iter().map(f32::to_bits);
-    assert!(bits(&file.tensor(tensors[1].0, &device)?).eq(bits(&floats)));
+    assert!(bits(&file.tensor(&device, tensors[1].0)?).eq(bits(&floats)));
     assert_fails(
         file.tensor(&device, "other"),
         &["model.safetensors", "no tensor `other`"],
@@ -204,7 +204,7 @@ fn no_damage_causes_a_panic() -> Result<()> {
         let read_all = |file: Reader| {
             file.names()
                 .iter()
-                .try_for_each(|it| file.tensor(it, &device).map(drop))
+                .try_for_each(|it| file.tensor(&device, it).map(drop))
         };
         refused += usize::from(Reader::open(&path).and_then(read_all).is_err());
     }
