@@ -101,8 +101,9 @@ fn format_1_detects_and_resumes() -> Result<()> {
     folder.run("detect run data/1.png").succeeds();
     let best = &folder.json("detections/detections.json")[0];
     let found = numbers(&json!([best["category_id"], best["score"], best["bbox"]]));
-    assert_near(&found[..2], &[0.0, 0.0], 1e-3);
-    assert_near(&found[2..], &[0.0; 4], 0.05);
+    // What the first release found.
+    assert_near(&found[..2], &[7.0, 0.491], 1e-3);
+    assert_near(&found[2..], &[0.0, 9.42, 64.0, 38.58], 0.05);
     folder
         .run("train --resume --out run")
         .ends(0, &["resuming from step 0"]);
