@@ -8,7 +8,9 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tripod_core::{Error, Result};
 use wgpu::wgc::device::WaitIdleError;
-use wgpu::{BufferUsages, ErrorFilter, wgc, wgt};
+use wgpu::{BufferUsages, wgc, wgt};
+
+use crate::catch::{catch, offer};
 
 /// Numbers the submissions to a queue, from 1.
 pub(crate) type Submission = u64;
@@ -52,7 +54,11 @@ impl Gpu {
         };
         let faults = Arc::<Faults>::default();
         let (on_error, on_loss) = (faults.clone(), faults.clone());
-        device.on_uncaptured_error(Arc::new(move |error| on_error.add_late(describe(&error))));
+        device.on_uncaptured_error(Arc::new(move |error| {
+            if let Some(error) = offer(error) {
+                on_error.add_late(describe(&error));
+            }
+        }));
         device.set_device_lost_callback(move |reason, message| {
             on_loss.why_lost.get_or_init(|| match reason {
                 wgpu::DeviceLostReason::Destroyed => "it was destroyed".to_owned(),
@@ -103,33 +109,19 @@ impl Gpu {
         }
     }
 
-    /// Runs `work`, and catches the errors that it raises on this thread.
-    fn catch<T>(&self, work: impl FnOnce() -> T) -> Result<T, wgpu::Error> {
-        // The likeliest cause comes first: an object that got no memory is then also invalid.
-        let [memory, internal, validation] = [
-            ErrorFilter::OutOfMemory,
-            ErrorFilter::Internal,
-            ErrorFilter::Validation,
-        ]
-        .map(|filter| self.device.push_error_scope(filter));
-        let value = work();
-        let errors = [validation, internal, memory].map(|scope| pollster::block_on(scope.pop()));
-        errors.into_iter().flatten().last().map_or(Ok(value), Err)
-    }
-
     /// Makes a wgpu object. `what` completes "cannot ...".
     pub(crate) fn create<T>(
         &self,
         what: impl Display,
         make: impl FnOnce(&wgpu::Device) -> T,
     ) -> Result<T> {
-        let made = self.catch(|| make(&self.device));
+        let made = catch(|| make(&self.device));
         self.check_alive()?;
         made.map_err(|error| self.failure(format_args!("cannot {what}: {}", describe(&error))))
     }
 
     pub(crate) fn buffer(&self, bytes: u64, usage: BufferUsages) -> Result<wgpu::Buffer> {
-        let made = self.catch(|| {
+        let made = catch(|| {
             self.device.create_buffer(&wgpu::BufferDescriptor {
                 label: None,
                 size: bytes,
@@ -160,7 +152,7 @@ impl Gpu {
 
     /// Returns the submission to wait for, unless everything is done already. A failure is late.
     pub(crate) fn submit(&self, encoder: Option<wgpu::CommandEncoder>) -> Option<Submission> {
-        if let Err(error) = self.catch(|| self.queue.submit(encoder.map(|it| it.finish()))) {
+        if let Err(error) = catch(|| self.queue.submit(encoder.map(|it| it.finish()))) {
             self.faults.add_late(describe(&error));
         }
         // The index from `submit` is opaque. This gives it as the number that `poll` takes.

@@ -16,6 +16,7 @@
 
 mod adapters;
 mod batch;
+mod catch;
 mod defects;
 mod device;
 mod event;

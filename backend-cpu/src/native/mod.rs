@@ -198,7 +198,9 @@ impl Ready<'_> {
     }
 }
 
-/// What a load of up to four words reads in place of an address that is out of range.
+/// What a load of up to four words reads in place of an address that is out of range. Being cold
+/// makes the check a predicted branch, where a conditional move would delay the load.
+#[cold]
 #[inline]
 pub fn zeros() -> *mut u32 {
     static ZEROS: [u32; 4] = [0; 4];

@@ -24,7 +24,7 @@ impl ResNet18 {
         let mut count = 0;
         let mut scope = || {
             count += 1;
-            let variables = variables.cloned().unwrap_or_default();
+            let variables = variables.cloned().unwrap_or_else(VarMap::new);
             VarBuilder::from_varmap(&variables, DType::F32, &Device::Cpu).pp(count)
         };
         let classifier = candle_nn::linear(512, 1000, scope())?;
