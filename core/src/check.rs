@@ -121,12 +121,10 @@ pub(crate) fn groups(device: &Device, launch: &Launch<'_>) -> Result<[u32; 3]> {
         return Ok(groups);
     }
     for (at, axis) in ["x", "y", "z"].into_iter().enumerate() {
-        let each = if launch.in_groups {
-            1
-        } else {
-            workgroup_size[at]
+        let needed = match launch.in_groups {
+            true => launch.grid[at] as u64,
+            false => (launch.grid[at] as u64).div_ceil(workgroup_size[at].into()),
         };
-        let needed = (launch.grid[at] as u64).div_ceil(each.into());
         groups[at] = u32::try_from(needed).map_err(|_| {
             let problem = format!("axis {axis} of the grid of `{entry}` has {needed} workgroups, which WGSL cannot count in a u32");
             device.invalid("launch a kernel", problem)
@@ -344,7 +342,8 @@ impl Site<'_> {
             _ => {}
         }
         // This catches `[f32; 3]` for an array of `vec3f`, whose elements are 16 bytes apart.
-        let lines_up = element_bytes.is_multiple_of(element.bytes)
+        let lines_up = *element_bytes == element.bytes
+            || element_bytes.is_multiple_of(element.bytes)
             || element.bytes.is_multiple_of(*element_bytes);
         if self.has_other_scalar(element) || !lines_up {
             return Err(self.wrong_type(element));

@@ -63,6 +63,10 @@ impl Layout {
         self.numel() == 0 || self.shape().iter().zip(&self.strides).rev().all(follows)
     }
 
+    pub(crate) fn is_dense_as(&self, shape: &[usize]) -> bool {
+        self.shape().iter().eq(shape) && self.is_dense()
+    }
+
     /// Whether any axis runs backwards.
     pub(crate) fn is_flipped(&self) -> bool {
         let strides = &self.strides[..self.rank.into()];

@@ -9,7 +9,8 @@ use crate::memory::Words;
 
 /// A block of the right operand, with a task's sums, should stay in the second cache.
 const MOST_DEPTH: usize = 256;
-const MOST_IN_PLACE: [usize; 2] = [4096, 512];
+/// Its columns are counted in vectors, since processors with wider ones have larger caches.
+const MOST_IN_PLACE: [usize; 2] = [4096, 32];
 const MOST_TRANSPOSED: [usize; 2] = [768, 128];
 /// Every tile of the microkernel divides it.
 const ROW_UNIT: usize = 24;
@@ -87,7 +88,7 @@ impl Product<'_> {
     fn blocks(&self, twins: &Twins, products: usize) -> (Blocks, Blocks) {
         let (rows, width) = (self.left.rows.len(), twins.routines.panel_width());
         let [most_rows, most_columns] = match self.is_in_place() {
-            true => MOST_IN_PLACE,
+            true => [MOST_IN_PLACE[0], MOST_IN_PLACE[1] * twins.routines.lanes()],
             false => MOST_TRANSPOSED,
         };
         let threads = twins.threads.count();

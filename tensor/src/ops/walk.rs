@@ -154,7 +154,7 @@ impl Tensor {
     }
 
     fn apply_to_any(&self, name: &'static str, code: u32, operands: &[Given<'_>]) -> Result<Self> {
-        let mut shape = Shape::new();
+        let (mut tensors, mut constants) = ([None; 3], [0; 3]);
         for (at, operand) in operands.iter().enumerate() {
             let Some(tensor) = operand.tensor() else {
                 continue;
@@ -169,23 +169,34 @@ impl Tensor {
                     self.dtype()
                 },
             )?;
-            shape = broadcast_shapes(name, &shape, tensor.shape())?;
+            tensors[at] = Some(tensor);
         }
-        let dense = Layout::dense(&shape)?;
-
-        let (mut layouts, mut storages, mut constants) = ([None; 3], [self.storage(); 3], [0; 3]);
+        // The usual case needs no broadcasting and no plan, which would be much of a small one's time.
+        let is_plain = (tensors.iter().flatten()).all(|it| it.layout.is_dense_as(self.shape()))
+            && tensors.iter().any(Option::is_some);
+        let dense = match is_plain {
+            true => Layout::dense(self.shape())?,
+            false => {
+                let mut shapes = tensors.iter().flatten().map(|it| it.shape());
+                let shape = shapes.try_fold(Shape::new(), |a, b| broadcast_shapes(name, &a, b))?;
+                Layout::dense(&shape)?
+            }
+        };
         for (at, operand) in operands.iter().enumerate() {
-            match *operand {
-                Given::Number(number) => constants[at] = self.word_for(name, number)?,
-                Given::Tensor(tensor) => {
-                    (layouts[at], storages[at]) =
-                        (tensor.layout.broadcast(&dense), tensor.storage());
-                }
+            if let Given::Number(number) = *operand {
+                constants[at] = self.word_for(name, number)?;
             }
         }
+        let storages = tensors.map(|it| it.unwrap_or(self).storage());
         let mut words = self.device().alloc_for(&dense)?;
         if !words.is_empty() {
-            let (mut walk, groups) = plan(&shape, &layouts, constants);
+            let (mut walk, groups) = match is_plain {
+                true => plan_plain(words.len() as u32, tensors, constants),
+                false => {
+                    let layouts = tensors.map(|it| it?.layout.broadcast(&dense));
+                    plan(dense.shape(), &layouts, constants)
+                }
+            };
             (walk.operation, walk.kind) = (code, self.dtype().kind());
             let ([a, b, c], output) = (storages, words.view_mut().overwritten());
             let call = match code < op::COSTLY {
@@ -267,6 +278,25 @@ fn plan(shape: &[usize], layouts: &[Option<Layout>; 3], constants: [u32; 3]) -> 
         true => (walk.row_length, walk.row_axes) = (innermost[3], listed.len() as u32),
         false => (walk.row_length, walk.element_axes) = (count, listed.len() as u32),
     }
+    cut_into_spans(walk, count)
+}
+
+/// The same for `count` elements of operands that are all dense, and of one shape.
+#[inline]
+fn plan_plain(count: u32, tensors: [Option<&Tensor>; 3], constants: [u32; 3]) -> (op::Walk, u32) {
+    let mut walk = op::Walk::default();
+    for (at, tensor) in tensors.iter().enumerate() {
+        (walk.forms[at], walk.offsets[at]) = match tensor {
+            Some(tensor) => (op::RUN, tensor.layout.offset),
+            None => (op::CONSTANT, constants[at]),
+        };
+    }
+    walk.row_length = count;
+    cut_into_spans(walk, count)
+}
+
+#[inline(always)]
+fn cut_into_spans(mut walk: op::Walk, count: u32) -> (op::Walk, u32) {
     // Long spans spread the cost of starting one, and short ones fill a GPU.
     walk.span = (count / 1024).clamp(256, 1024).next_multiple_of(op::WIDTH);
     walk.spans_per_row = walk.row_length.div_ceil(walk.span);

@@ -141,18 +141,20 @@ impl Checked<'_> {
 
             let mut sums = [[simd.splat(0.0); VECTORS]; ROWS];
             let mut right = self.right.add(panel * self.panel_stride);
-            for &depth in self.depths {
-                let mut factors = [simd.splat(0.0); VECTORS];
-                for vector in 0..VECTORS {
-                    factors[vector] = simd.load(right.add(vector * S::LANES));
-                }
+            let mut depths = self.depths;
+            // A tile of two vectors is so quick that the loop's own instructions would slow it.
+            while VECTORS == 2
+                && let Some((four, rest)) = depths.split_first_chunk::<4>()
+            {
+                accumulate(simd, &mut sums, &left, four[0], right);
+                accumulate(simd, &mut sums, &left, four[1], right.add(width));
+                accumulate(simd, &mut sums, &left, four[2], right.add(2 * width));
+                accumulate(simd, &mut sums, &left, four[3], right.add(3 * width));
+                (depths, right) = (rest, right.add(4 * width));
+            }
+            for &depth in depths {
+                accumulate(simd, &mut sums, &left, depth, right);
                 right = right.add(width);
-                for row in 0..ROWS {
-                    let factor = simd.splat(left[row].add(depth as usize).read());
-                    for vector in 0..VECTORS {
-                        sums[row][vector] = factors[vector].mul_add(factor, sums[row][vector]);
-                    }
-                }
             }
 
             let last_lanes = S::first(self.columns - panel * width - (VECTORS - 1) * S::LANES);
@@ -172,6 +174,34 @@ impl Checked<'_> {
                     }
                 }
             }
+        }
+    }
+}
+
+/// Adds the products at one depth to a tile's sums.
+///
+/// # Safety
+///
+/// Each of `left` must have a word at `depth`, and `right` must have `VECTORS` vectors.
+#[inline(always)]
+#[allow(clippy::needless_range_loop, reason = "plain counters always unroll")]
+unsafe fn accumulate<S: Vectors, const ROWS: usize, const VECTORS: usize>(
+    simd: S,
+    sums: &mut [[S::f32s; VECTORS]; ROWS],
+    left: &[*const f32; ROWS],
+    depth: u32,
+    right: *const f32,
+) {
+    let mut factors = [simd.splat(0.0); VECTORS];
+    for vector in 0..VECTORS {
+        // SAFETY: the caller vouches for the vector.
+        factors[vector] = unsafe { simd.load(right.add(vector * S::LANES)) };
+    }
+    for row in 0..ROWS {
+        // SAFETY: the caller vouches for the word.
+        let factor = simd.splat(unsafe { left[row].add(depth as usize).read() });
+        for vector in 0..VECTORS {
+            sums[row][vector] = factors[vector].mul_add(factor, sums[row][vector]);
         }
     }
 }
