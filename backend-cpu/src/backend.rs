@@ -37,7 +37,7 @@ impl InstructionSet {
             sets.extend(level.as_avx512().map(|_| Self::Avx512));
             sets.extend(level.as_avx2().map(|_| Self::Avx2));
         }
-        sets.push(Self::Baseline);
+        sets.extend([Self::Baseline]);
         sets
     }
 }

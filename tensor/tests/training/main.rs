@@ -6,6 +6,7 @@ mod devices;
 #[cfg(target_os = "linux")]
 mod failures;
 mod files;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 mod job;
 #[cfg(feature = "mpi")]
 mod mpi;
