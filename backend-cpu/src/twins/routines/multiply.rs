@@ -2,6 +2,7 @@
 //! that operand can be a strided matrix or an image's patches, and is never copied.
 
 use std::ops::Range;
+use std::sync::atomic::{Ordering, compiler_fence};
 
 use fearless_simd::prelude::*;
 
@@ -141,19 +142,20 @@ impl Checked<'_> {
 
             let mut sums = [[simd.splat(0.0); VECTORS]; ROWS];
             let mut right = self.right.add(panel * self.panel_stride);
-            let mut depths = self.depths;
             // A tile of two vectors is so quick that the loop's own instructions would slow it.
-            while VECTORS == 2
-                && let Some((four, rest)) = depths.split_first_chunk::<4>()
-            {
-                accumulate(simd, &mut sums, &left, four[0], right);
-                accumulate(simd, &mut sums, &left, four[1], right.add(width));
-                accumulate(simd, &mut sums, &left, four[2], right.add(2 * width));
-                accumulate(simd, &mut sums, &left, four[3], right.add(3 * width));
-                (depths, right) = (rest, right.add(4 * width));
+            let (fours, depths) = match VECTORS {
+                2 => self.depths.as_chunks::<4>(),
+                _ => (&[][..], self.depths),
+            };
+            for four in fours {
+                sums = accumulate(simd, sums, left, four[0], right);
+                sums = accumulate(simd, sums, left, four[1], right.add(width));
+                sums = accumulate(simd, sums, left, four[2], right.add(2 * width));
+                sums = accumulate(simd, sums, left, four[3], right.add(3 * width));
+                right = right.add(4 * width);
             }
             for &depth in depths {
-                accumulate(simd, &mut sums, &left, depth, right);
+                sums = accumulate(simd, sums, left, depth, right);
                 right = right.add(width);
             }
 
@@ -187,11 +189,15 @@ impl Checked<'_> {
 #[allow(clippy::needless_range_loop, reason = "plain counters always unroll")]
 unsafe fn accumulate<S: Vectors, const ROWS: usize, const VECTORS: usize>(
     simd: S,
-    sums: &mut [[S::f32s; VECTORS]; ROWS],
-    left: &[*const f32; ROWS],
+    mut sums: [[S::f32s; VECTORS]; ROWS],
+    left: [*const f32; ROWS],
     depth: u32,
     right: *const f32,
-) {
+) -> [[S::f32s; VECTORS]; ROWS] {
+    if VECTORS == 2 {
+        // Loads that moved up into the last depth would push a sum out of its register.
+        compiler_fence(Ordering::SeqCst);
+    }
     let mut factors = [simd.splat(0.0); VECTORS];
     for vector in 0..VECTORS {
         // SAFETY: the caller vouches for the vector.
@@ -204,4 +210,5 @@ unsafe fn accumulate<S: Vectors, const ROWS: usize, const VECTORS: usize>(
             sums[row][vector] = factors[vector].mul_add(factor, sums[row][vector]);
         }
     }
+    sums
 }
