@@ -51,7 +51,7 @@ def measure(ours: dict[str, list[str]], pocl_vendors: list[str], rounds: int) ->
                     samples[column][kernel][setting].append(ms)
         for column, command in ours.items():
             report = run_json(command)
-            for kernel, ms in report["kernels"].items():
+            for kernel, ms in report["kernels_ms"].items():
                 samples[column][kernel][0].append(ms)
             if column == "Tripod":
                 launches.append(report["launch_us"])

@@ -57,7 +57,7 @@ pub fn main(args: &Args) -> Result<()> {
             "device": device.name(),
             "description": device.info().description,
             "from_source": args.from_source,
-            "kernels": kernels,
+            "kernels_ms": kernels,
             "launch_us": microseconds,
         }))?;
     }

@@ -1,7 +1,7 @@
 //! `tripod devices`.
 
 use anyhow::Result;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tripod::{DeviceInfo, Options};
 
@@ -19,6 +19,23 @@ pub struct Args {
 pub struct Unavailable {
     pub name: String,
     pub reason: String,
+}
+
+/// A fault that a device's driver is known to have.
+#[derive(Deserialize, Serialize)]
+pub struct Defect {
+    pub name: String,
+    pub message: String,
+}
+
+impl Defect {
+    pub fn all_of(info: &DeviceInfo) -> Vec<Self> {
+        let described = info.defects.iter().map(|defect| Self {
+            name: defect.name().to_owned(),
+            message: defect.to_string(),
+        });
+        described.collect()
+    }
 }
 
 pub fn main(args: &Args) -> Result<()> {
@@ -61,7 +78,7 @@ fn describe(info: &DeviceInfo) -> Value {
         "name": info.name,
         "kind": info.kind.to_string(),
         "description": info.description,
-        "defects": Vec::from_iter(info.defects.iter().map(ToString::to_string)),
+        "defects": Defect::all_of(info),
         "capabilities": {
             "asynchronous": capabilities.asynchronous,
             "device_timing": capabilities.device_timing,

@@ -44,7 +44,7 @@ struct Backend {
     name: &'static str,
     status: Status,
     /// Why no device was listed, and what to do.
-    error: Option<String>,
+    reason: Option<String>,
     #[serde(flatten)]
     installation: Installation,
     devices: Vec<Device>,
@@ -55,7 +55,7 @@ struct Device {
     #[serde(flatten)]
     listed: Listed,
     /// Why it did not run the kernel, and what to do.
-    error: Option<String>,
+    reason: Option<String>,
 }
 
 pub fn main(args: &Args) -> Result<()> {
@@ -94,12 +94,12 @@ impl Backend {
         let mut backend = Self {
             name,
             status: Status::Ok,
-            error: None,
+            reason: None,
             installation: Installation::default(),
             devices: Vec::new(),
         };
         if let Err(error) = backend.take_steps(patience) {
-            (backend.status, backend.error) = (Status::Failed, Some(format!("{error:#}")));
+            (backend.status, backend.reason) = (Status::Failed, Some(format!("{error:#}")));
         }
         backend
     }
@@ -112,16 +112,16 @@ impl Backend {
         let listing: Listing = child::ask(&["list", self.name], "starting", patience)?;
         self.installation.libraries.extend(listing.vulkan_libraries);
         let devices = listing.devices.unwrap_or_else(|reason| {
-            (self.status, self.error) = (Status::Unavailable, Some(reason));
+            (self.status, self.reason) = (Status::Unavailable, Some(reason));
             Vec::new()
         });
         for listed in devices {
             let answer = child::ask(&["try", &listed.name], "running a kernel", patience);
-            let error = answer.unwrap_or_else(|error| Some(format!("{error:#}")));
-            if error.is_some() {
+            let reason = answer.unwrap_or_else(|error| Some(format!("{error:#}")));
+            if reason.is_some() {
                 self.status = Status::Failed;
             }
-            self.devices.push(Device { listed, error });
+            self.devices.push(Device { listed, reason });
         }
         Ok(())
     }
@@ -144,8 +144,8 @@ impl fmt::Display for Backend {
         } = &self.installation;
         libraries.iter().try_for_each(|it| row("library", it))?;
         driver.iter().try_for_each(|it| row("driver", it))?;
-        self.error.iter().try_for_each(|it| row("cause", it))?;
-        for Device { listed, error } in &self.devices {
+        self.reason.iter().try_for_each(|it| row("cause", it))?;
+        for Device { listed, reason } in &self.devices {
             let Listed {
                 name,
                 kind,
@@ -153,11 +153,13 @@ impl fmt::Display for Backend {
                 defects,
             } = listed;
             row("device", &format!("{name} ({kind}: {description})"))?;
-            match error {
+            match reason {
                 None => row("", "ran a kernel, with the right result")?,
-                Some(error) => row("", &format!("FAILED: {error}"))?,
+                Some(reason) => row("", &format!("FAILED: {reason}"))?,
             }
-            defects.iter().try_for_each(|it| row("warning", it))?;
+            defects
+                .iter()
+                .try_for_each(|it| row("warning", &it.message))?;
         }
         for finding in findings {
             row("warning", &finding.problem)?;

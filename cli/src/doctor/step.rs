@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use tripod::{DeviceInfo, Options};
 
 use super::child;
+use crate::devices::Defect;
 
 tripod::kernels!(mod trial = "src/doctor/trial.wgsl");
 
@@ -47,7 +48,7 @@ pub struct Listed {
     pub name: String,
     pub kind: String,
     pub description: String,
-    pub defects: Vec<String>,
+    pub defects: Vec<Defect>,
 }
 
 impl Step {
@@ -88,10 +89,10 @@ fn cuda_installation() -> Installation {
 
 fn list(backend: &str) -> Listing {
     let listed = |info: DeviceInfo| Listed {
+        defects: Defect::all_of(&info),
         name: info.name,
         kind: info.kind.to_string(),
         description: info.description,
-        defects: info.defects.iter().map(ToString::to_string).collect(),
     };
     let devices = match Options::new().devices_of(backend) {
         Ok(devices) => Ok(devices.into_iter().map(listed).collect()),

@@ -104,7 +104,7 @@ fn bench_gives_each_kernels_time_and_the_cost_of_a_launch() {
         .json();
     assert_eq!(report["device"], "cpu");
     assert_says(report["description"].as_str().unwrap(), &["3 threads"]);
-    let kernels = report["kernels"].as_object().unwrap();
+    let kernels = report["kernels_ms"].as_object().unwrap();
     assert!(kernels.len() == 14 && kernels.contains_key("saxpy"));
     assert!(
         kernels
