@@ -13,7 +13,8 @@ use crate::rig::Rig;
 
 pub(super) fn add(group: &mut Group) {
     named!(group.kernel: profiles_count_all_work);
-    named!(group.plain: profiles_time_only_the_work, profiles_cover_all_threads, profiles_tell_kernels_apart,
+    named!(group.plain: profiles_time_only_the_work, profiles_time_all_of_raw_work,
+        profiles_cover_all_threads, profiles_tell_kernels_apart,
         profilers_make_no_events_when_off, profilers_hold_few_events, profilers_leave_failures_alone);
 }
 
@@ -84,6 +85,21 @@ fn profiles_time_only_the_work(rig: &Rig) -> Check {
         row.longest
     );
     ensure!(host <= clock.elapsed(), "the profile took {host:?}");
+    Ok(())
+}
+
+/// What the user's code queues meanwhile has rows of its own, and counts in the raw work's too.
+fn profiles_time_all_of_raw_work(rig: &Rig) -> Check {
+    let rig = fresh(rig)?;
+    let mut state = rig.stream.upload(&[0; 9])?;
+    let profiler = rig.device.profiler()?;
+    rig.stream
+        .with_raw([], |_, []| Ok(stir(&rig, &mut state, 0..64)))??;
+    let profile = profiler.finish()?;
+
+    same(&counts(&profile), &[("(raw)", 1, 0), ("stir", 64, 0)])?;
+    let longest = &profile.rows()[0];
+    ensure!(longest.name == "(raw)", "the whole is less than its parts");
     Ok(())
 }
 

@@ -83,7 +83,14 @@ impl Recorder {
                 outcome = Some(queue_work());
             }
         };
-        let events = backend.record_around(&queue.raw, &mut queue_once);
+        let events = match work {
+            // It may last for any number of batches, and hold pairs of events of its own.
+            Work::Raw => backend.record(&queue.raw).and_then(|start| {
+                queue_once();
+                Ok([start, backend.record(&queue.raw)?])
+            }),
+            _ => backend.record_around(&queue.raw, &mut queue_once),
+        };
         queue_once();
         let value = outcome.expect("the work has been queued")?;
 
