@@ -24,6 +24,11 @@ pub(crate) fn add(group: &mut Group) {
     group.kernel("short_and_long_function_arrays", own_arrays);
 }
 
+fn as_bits(tests: &[bool]) -> u32 {
+    let bits = (0..).zip(tests);
+    bits.map(|(bit, &holds)| u32::from(holds) << bit).sum()
+}
+
 fn comparisons(rig: &Rig) -> Check {
     let starts = [0, 5, MIDDLE - 70, MIDDLE - SIZE, u32::MAX - 70];
     let mut output = rig.output(3 * SIZE as usize)?;
@@ -38,10 +43,7 @@ fn comparisons(rig: &Rig) -> Check {
                     at < b,
                     at as i32 <= b as i32,
                 ];
-                (0..)
-                    .zip(tests)
-                    .map(|(bit, holds)| u32::from(holds) << bit)
-                    .sum()
+                as_bits(&tests)
             });
             rig.expect(&output, wanted)?;
         }
@@ -126,10 +128,7 @@ fn first_few(rig: &Rig) -> Check {
                 i <= a,
                 i >= a,
             ];
-            (0..)
-                .zip(tests)
-                .map(|(bit, holds)| u32::from(holds) << bit)
-                .sum()
+            as_bits(&tests)
         });
         rig.expect(&output, wanted)?;
     }
