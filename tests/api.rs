@@ -6,6 +6,8 @@ use std::hash::Hash;
 use tripod::backend::{self, RawArgument, RawBuffer, RawEvent, RawKernel, RawStream, Region};
 use tripod::*;
 
+tripod::kernels!(mod clashes = "tests/kernels/clashes.wgsl");
+
 fn shareable<T: Debug + Send + Sync + ?Sized>() {}
 fn cloneable<T: Debug + Send + Sync + Clone>() {}
 fn key<T: Debug + Send + Sync + Clone + Eq + Hash>() {}
@@ -22,4 +24,13 @@ fn types_have_the_common_traits() {
         SharedBuffer<f32>, View<'_, f32>, Kernel, Wgsl, Interface, Binding, Profile, ProfileRow, Error,
         RawStream, RawBuffer, RawKernel, RawEvent, Region<'_>, RawArgument<'_>);
     each!(key: Device, DeviceKind, Defect, Execution, InstructionSet, Capability, Scalar, BindingKind);
+}
+
+#[test]
+fn a_name_in_wgsl_may_be_a_pattern_in_rust() -> Result<()> {
+    let stream = open("cpu")?.stream()?;
+    let mut area = stream.device().alloc(1)?;
+    stream.launch(clashes::measure(clashes::Size::new(10, 100), &mut area).groups(1))?;
+    assert_eq!(stream.download(&area)?, [1105]);
+    Ok(())
 }

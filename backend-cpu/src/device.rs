@@ -70,6 +70,7 @@ impl CpuDevice {
         Self { twins, ..self }
     }
 
+    #[cold]
     fn failure(&self, reason: &str) -> Error {
         Error::Backend {
             device: self.info.name.clone(),
@@ -77,6 +78,7 @@ impl CpuDevice {
         }
     }
 
+    #[inline]
     fn words<'a>(&self, region: Region<'a>) -> Result<Words<'a>> {
         let part = region
             .buffer

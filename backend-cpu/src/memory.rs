@@ -178,6 +178,7 @@ impl<'a> Words<'a> {
     }
 
     /// The whole elements of `stride` bytes that follow `offset`.
+    #[inline]
     pub(crate) fn array_length(self, offset: u32, stride: u32) -> u32 {
         let bytes = self.bytes().min(MOST_BINDING_BYTES);
         (bytes.saturating_sub(offset.into()) / u64::from(stride)) as u32

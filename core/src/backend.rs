@@ -85,7 +85,8 @@ pub trait Device: Any + Send + Sync {
     /// Marks the end of the work queued on the stream so far.
     fn record(&self, stream: &RawStream) -> Result<RawEvent>;
 
-    /// Calls `queue_work` at most once, between two events that time it for the profiler.
+    /// Calls `queue_work` at most once, between two events that time it for the profiler. The
+    /// work is one launch or transfer.
     ///
     /// A backend that gathers work into batches can keep all three in one, so that the time leaves
     /// out the host's own between submissions.
@@ -122,6 +123,14 @@ impl fmt::Debug for dyn Device {
     }
 }
 
+#[cold]
+fn foreign(what: &str) -> Error {
+    Error::Backend {
+        device: "a backend".to_owned(),
+        reason: format!("it was given another backend's {what}"),
+    }
+}
+
 /// Declares a shared handle to a value of whatever type a backend chooses.
 macro_rules! raw_object {
     ($name:ident, $what:literal) => {
@@ -136,11 +145,9 @@ macro_rules! raw_object {
             }
 
             /// The value that was wrapped, or an error if it has another type.
+            #[inline]
             pub fn get<T: Any>(&self) -> Result<&T> {
-                self.0.downcast_ref().ok_or_else(|| Error::Backend {
-                    device: "a backend".to_owned(),
-                    reason: concat!("it was given another backend's ", $what).to_owned(),
-                })
+                self.0.downcast_ref().ok_or_else(|| foreign($what))
             }
         }
 

@@ -1,6 +1,6 @@
 //! Holds kernels and launches to the contract, so that no backend has to.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
 use smallvec::SmallVec;
 use tripod_compiler::diagnostic::choices;
@@ -330,9 +330,9 @@ impl Site<'_> {
             ..
         } = self.binding;
         let Extent { offset, bytes, .. } = extent;
-        let what = format_args!("binding `{name}` of kernel `{}`", self.kernel);
-        self.device
-            .check_owns(extent.device, format_args!("the buffer for {what}"))?;
+        let what = fmt::from_fn(|f| write!(f, "binding `{name}` of kernel `{}`", self.kernel));
+        let buffer = fmt::from_fn(|f| write!(f, "the buffer for {what}"));
+        self.device.check_owns(extent.device, buffer)?;
         match kind {
             BindingKind::Uniform => return Err(self.bad("is a uniform, so it takes a value")),
             BindingKind::Immediate => return Err(self.bad("is an immediate, so it takes a value")),
@@ -342,8 +342,7 @@ impl Site<'_> {
             _ => {}
         }
         // This catches `[f32; 3]` for an array of `vec3f`, whose elements are 16 bytes apart.
-        let lines_up = *element_bytes == element.bytes
-            || element_bytes.is_multiple_of(element.bytes)
+        let lines_up = element_bytes.is_multiple_of(element.bytes)
             || element.bytes.is_multiple_of(*element_bytes);
         if self.has_other_scalar(element) || !lines_up {
             return Err(self.wrong_type(element));
@@ -366,11 +365,10 @@ impl Site<'_> {
             return Err(self.bad(format!("has {bytes} bytes, which is not a multiple of 4")));
         }
         let limit = self.device.info().limits.storage_binding_bytes;
-        within(
-            self.device.name(),
-            what,
-            bytes,
-            ("storage_binding_bytes", limit),
-        )
+        if bytes <= limit {
+            return Ok(());
+        }
+        let limit = ("storage_binding_bytes", limit);
+        within(self.device.name(), what, bytes, limit)
     }
 }

@@ -110,6 +110,7 @@ pub struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
+    #[inline]
     pub(crate) fn new(kernel: &'a Kernel) -> Self {
         Self {
             kernel,
@@ -132,7 +133,7 @@ impl<'a> Call<'a> {
     /// Gives a buffer, or a range of one, for the storage binding `name`.
     #[inline]
     pub fn bind(mut self, name: &'a str, buffer: impl Into<Argument<'a>>) -> Self {
-        self.arguments.push((name, buffer.into()));
+        self.push_buffer(name, buffer.into());
         self
     }
 
@@ -145,6 +146,21 @@ impl<'a> Call<'a> {
     /// Gives the value of the uniform or immediate `name` as consecutive elements, or as raw bytes.
     #[inline]
     pub fn values<T: Element>(mut self, name: &'a str, values: &[T]) -> Self {
+        self.push_values(name, values);
+        self
+    }
+
+    /// For the code that `kernels!` writes: [`Self::bind`], without copying the whole call.
+    #[doc(hidden)]
+    #[inline]
+    pub fn push_buffer(&mut self, name: &'a str, buffer: Argument<'a>) {
+        self.arguments.push((name, buffer));
+    }
+
+    /// The same for [`Self::values`].
+    #[doc(hidden)]
+    #[inline]
+    pub fn push_values<T: Element>(&mut self, name: &'a str, values: &[T]) {
         let start = self.values.len();
         self.values.extend_from_slice(bytemuck::cast_slice(values));
         if T::SCALAR == Some(Scalar::F16) && !size_of_val(values).is_multiple_of(4) {
@@ -158,7 +174,6 @@ impl<'a> Call<'a> {
                 element: ElementType::of::<T>(),
             },
         ));
-        self
     }
 
     /// Runs at least this many invocations along each axis. It is rounded up to whole workgroups,
@@ -197,6 +212,7 @@ pub trait Grid: sealed::Axes {}
 
 mod sealed {
     pub trait Axes {
+        #[doc(hidden)]
         fn axes(self) -> [i128; 3];
     }
 }

@@ -31,7 +31,8 @@ pub(crate) fn expand(tripod: &TokenTree, input: &ModuleInput) -> Result<TokenStr
 
     let refuse = |error: CompileError| Error::new(input.span(), error);
     let module = Module::parse(source).map_err(refuse)?;
-    let (mut types, mut kernels) = (Types::default(), TokenStream::new());
+    let mut types = Types::new(module.unsigned_constants().map(|(name, _)| name));
+    let mut kernels = TokenStream::new();
     for entry in module.entry_points() {
         let compiled = module
             .compile(Some(entry), &input.overrides)
@@ -84,12 +85,12 @@ fn launch_function(compiled: &Compiled, types: &mut Types) -> TokenStream {
         format!("Starts a launch of `{entry}`, whose workgroups are {workgroup_size:?}.\n");
     let (mut parameters, mut calls) = (Vec::new(), Vec::new());
     for (binding, layout) in bindings.iter().zip(&compiled.layouts) {
-        let (name, label) = (identifier(&binding.name), &binding.name);
+        let (name, label) = (types.parameter(&binding.name), &binding.name);
         doc += &format!("\n- `{label}`: `{}`", binding.type_name);
         if binding.kind.is_value() {
             let ty = types.value(layout);
             parameters.push(quote!(#name: #ty));
-            calls.push(quote!(.value(#label, #name)));
+            calls.push(quote!(push_values(#label, &[#name])));
         } else {
             let element = types.buffer_element(layout);
             let view = if binding.kind == BindingKind::Read {
@@ -99,7 +100,8 @@ fn launch_function(compiled: &Compiled, types: &mut Types) -> TokenStream {
             };
             let view = quote!(__tripod::#view<'a, #element>);
             parameters.push(quote!(#name: impl ::core::convert::Into<#view>));
-            calls.push(quote!(.bind(#label, ::core::convert::Into::<#view>::into(#name))));
+            let view = quote!(::core::convert::Into::<#view>::into(#name));
+            calls.push(quote!(push_buffer(#label, ::core::convert::Into::into(#view))));
         }
     }
     let entry = identifier(entry);
@@ -107,7 +109,10 @@ fn launch_function(compiled: &Compiled, types: &mut Types) -> TokenStream {
         #[doc = #doc]
         #[inline]
         pub fn #entry<'a>(#(#parameters),*) -> __tripod::Call<'a> {
-            #entry::kernel().call() #(#calls)*
+            #[allow(unused_mut)]
+            let mut __call = #entry::kernel().call();
+            #(__call.#calls;)*
+            __call
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Rust types with the layout of WGSL's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{format_ident, quote};
@@ -32,12 +32,29 @@ fn number(scalar: Option<Scalar>) -> TokenStream {
 }
 
 /// The structs that the bindings of one module use, by name.
-#[derive(Default)]
 pub(crate) struct Types {
     pub(crate) structs: BTreeMap<String, TokenStream>,
+    /// The names that a Rust pattern would match against, and not bind.
+    patterns: BTreeSet<String>,
 }
 
 impl Types {
+    pub(crate) fn new<'a>(constants: impl Iterator<Item = &'a str>) -> Self {
+        let patterns = constants.chain(["None", "Some", "Ok", "Err"]);
+        Self {
+            structs: BTreeMap::new(),
+            patterns: patterns.map(str::to_owned).collect(),
+        }
+    }
+
+    /// A WGSL name as a function's parameter. No name in WGSL starts with two underscores.
+    pub(crate) fn parameter(&self, name: &str) -> Ident {
+        match self.patterns.contains(name) {
+            true => format_ident!("__given_{name}"),
+            false => identifier(name),
+        }
+    }
+
     /// The element type of a buffer for a storage binding.
     pub(crate) fn buffer_element(&mut self, layout: &Layout) -> TokenStream {
         match layout {
@@ -98,6 +115,7 @@ impl Types {
             .iter()
             .map(|member| identifier(&member.name))
             .collect();
+        let parameters: Vec<Ident> = members.iter().map(|it| self.parameter(&it.name)).collect();
         let labels = members.iter().map(|member| &member.name);
         let types: Vec<TokenStream> = members
             .iter()
@@ -132,8 +150,8 @@ impl Types {
 
             impl #ident {
                 /// Takes the members in order.
-                pub const fn new(#(#names: #types),*) -> Self {
-                    Self { #(#names,)* #paddings }
+                pub const fn new(#(#parameters: #types),*) -> Self {
+                    Self { #(#names: #parameters,)* #paddings }
                 }
             }
 
@@ -154,14 +172,14 @@ impl Types {
             }
 
             impl ::core::cmp::PartialEq for #ident {
-                fn eq(&self, other: &Self) -> ::core::primitive::bool {
-                    #(self.#names == other.#names)&&*
+                fn eq(&self, __other: &Self) -> ::core::primitive::bool {
+                    #(self.#names == __other.#names)&&*
                 }
             }
 
             impl ::core::fmt::Debug for #ident {
-                fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-                    f.debug_struct(#name)#(.field(#labels, &self.#names))*.finish()
+                fn fmt(&self, __f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+                    __f.debug_struct(#name)#(.field(#labels, &self.#names))*.finish()
                 }
             }
         }
