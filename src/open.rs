@@ -125,6 +125,7 @@ impl Options {
 
     /// Lists the devices of one backend, such as `wgpu`, and loads no other's driver.
     pub fn devices_of(&self, backend: &str) -> Result<Vec<DeviceInfo>> {
+        let backend = &*backend.trim().to_lowercase();
         if let Some(present) = self.backends().iter().find(|it| it.name() == backend) {
             return present.devices();
         }

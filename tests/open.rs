@@ -40,6 +40,7 @@ fn case_and_spaces_do_not_matter() {
     for name in ["cpu", " CPU ", "Cpu : 0", "cpu,", "cpu\r\n"] {
         assert_eq!(tripod::open(name).unwrap().name(), "cpu");
     }
+    assert_eq!(Options::new().devices_of(" CPU").unwrap()[0].name, "cpu");
 }
 
 #[test]

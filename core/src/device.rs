@@ -210,24 +210,29 @@ impl Device {
         })
     }
 
-    pub(crate) fn invalid(&self, action: &'static str, problem: String) -> Error {
+    #[cold]
+    pub(crate) fn invalid(&self, operation: &'static str, problem: String) -> Error {
         Error::InvalidArgument {
             device: self.name().to_owned(),
-            action,
+            operation,
             problem,
         }
     }
 
     pub(crate) fn check_owns(&self, owner: &Self, what: impl fmt::Display) -> Result<()> {
-        if self == owner {
-            return Ok(());
+        match self == owner {
+            true => Ok(()),
+            false => Err(self.not_owner(owner, &what)),
         }
-        let (owner, device) = (owner.name().to_owned(), self.name().to_owned());
-        Err(Error::WrongDevice {
+    }
+
+    #[cold]
+    fn not_owner(&self, owner: &Self, what: &dyn fmt::Display) -> Error {
+        Error::WrongDevice {
             what: what.to_string(),
-            owner,
-            device,
-        })
+            owner: owner.name().to_owned(),
+            device: self.name().to_owned(),
+        }
     }
 
     pub(crate) fn check_words(&self, action: &'static str, offset: u64, bytes: u64) -> Result<()> {

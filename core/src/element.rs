@@ -9,6 +9,8 @@ use crate::Scalar;
 /// It is implemented for `f32`, `i32`, `u32`, [`half::f16`], arrays of elements, and the structs that
 /// `kernels!` writes. `u8` stands for raw bytes. For a `#[repr(C)]` struct of your own, derive
 /// `bytemuck::Pod` and write `impl Element for MyStruct {}`.
+///
+/// `f64` will never implement it, so a bare `1.0` will always be an `f32` here.
 pub trait Element: bytemuck::Pod + Send + Sync {
     /// The type of all its numbers, which must match a binding's. With `None` it binds to any.
     const SCALAR: Option<Scalar> = None;

@@ -1,6 +1,7 @@
 //! Everything that can go wrong.
 
 use std::fmt::Write as _;
+use std::path::PathBuf;
 
 /// The result of anything that can fail in Tripod.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -67,9 +68,9 @@ pub enum Error {
     Compile { message: String },
 
     /// A WGSL file could not be read.
-    #[error("cannot read {path}: {reason}")]
+    #[error("cannot read {}: {reason}", .path.display())]
     #[non_exhaustive]
-    ReadFile { path: String, reason: String },
+    Read { path: PathBuf, reason: String },
 
     /// A kernel or a binding is more than the device takes. `limit` is a field of
     /// [`crate::Limits`].
@@ -132,11 +133,11 @@ pub enum Error {
     },
 
     /// A range, length, shape or grid does not fit, or the call is not allowed now.
-    #[error("cannot {action} on {device}: {problem}")]
+    #[error("cannot {operation} on {device}: {problem}")]
     #[non_exhaustive]
     InvalidArgument {
         device: String,
-        action: &'static str,
+        operation: &'static str,
         problem: String,
     },
 }

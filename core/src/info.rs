@@ -170,6 +170,16 @@ pub enum Defect {
     PartialSubgroupIsNotCounted,
 }
 
+impl Defect {
+    /// A name for scripts to match, such as `long_loops_end_early`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::LongLoopsEndEarly => "long_loops_end_early",
+            Self::PartialSubgroupIsNotCounted => "partial_subgroup_is_not_counted",
+        }
+    }
+}
+
 impl fmt::Display for Defect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {

@@ -52,8 +52,8 @@ impl Wgsl {
         let name = path.as_ref().display().to_string();
         match self.source.push_file(&name, path.as_ref()) {
             Ok(()) => Ok(self),
-            Err(error) => Err(Error::ReadFile {
-                path: name,
+            Err(error) => Err(Error::Read {
+                path: path.as_ref().to_owned(),
                 reason: error.to_string(),
             }),
         }
@@ -177,7 +177,7 @@ impl Kernel {
         self.0.source.text()
     }
 
-    /// The same in the form that naga and wgpu take, which have no `enable subgroups;`.
+    /// The same as this release's naga and wgpu take it. They refuse `enable subgroups;`.
     pub fn source_for_naga(&self) -> std::borrow::Cow<'_, str> {
         tripod_compiler::dialect::for_naga(self.source())
     }
@@ -198,6 +198,7 @@ impl Kernel {
     /// assert_eq!(stream.download(&x)?, [3.0, 6.0]);
     /// # Ok::<(), tripod::Error>(())
     /// ```
+    #[inline]
     pub fn call(&self) -> Call<'_> {
         Call::new(self)
     }

@@ -219,6 +219,7 @@ pub trait Leaf: sealed::Identity {}
 
 pub(crate) mod sealed {
     pub trait Identity {
+        #[doc(hidden)]
         fn leaf_id(&self) -> Option<u64>;
     }
 }

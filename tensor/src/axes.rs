@@ -23,15 +23,19 @@ pub trait Pair: sealed::Both {}
 
 pub(crate) mod sealed {
     pub trait Number {
+        #[doc(hidden)]
         fn number(self) -> i64;
     }
 
     pub trait Numbers {
+        #[doc(hidden)]
         const KEEP: bool = false;
+        #[doc(hidden)]
         fn numbers(&self, rank: usize) -> impl Iterator<Item = i64>;
     }
 
     pub trait Both {
+        #[doc(hidden)]
         fn pair(self) -> [usize; 2];
     }
 }

@@ -66,6 +66,7 @@ impl Device {
     }
 
     /// Queues a kernel of your own, in order with the tensors' work.
+    #[inline]
     pub fn launch(&self, launch: Launch<'_>) -> Result<()> {
         Ok(self.0.stream.launch(launch)?)
     }
@@ -95,7 +96,7 @@ impl Device {
         if needed <= allowed {
             return Ok(());
         }
-        Err(Error::TooLarge {
+        Err(Error::LimitExceeded {
             shape: layout.shape().to_vec(),
             device: self.name().to_owned(),
             limit: "storage_binding_bytes",

@@ -56,6 +56,16 @@ impl fmt::Display for DType {
 }
 
 /// A Rust type that tensors hold: `f32`, `i32`, `u32` or `bool`.
+///
+/// `f64` will never implement it, so a bare `1.0` will always be an `f32` here.
+///
+/// ```
+/// # use tripod_tensor::{DType, Device, Tensor};
+/// let device = Device::open("cpu")?;
+/// assert_eq!(Tensor::new(&device, [1.0, 2.0])?.dtype(), DType::F32);
+/// assert_eq!(Tensor::new(&device, [1, 2])?.dtype(), DType::I32);
+/// # Ok::<(), tripod_tensor::Error>(())
+/// ```
 pub trait Value: Copy + Send + Sync + 'static + sealed::Word {
     /// Its name at run time.
     const DTYPE: DType;
@@ -71,18 +81,24 @@ pub(crate) mod sealed {
     use super::{Cow, DType};
 
     pub trait Word: Sized {
+        #[doc(hidden)]
         fn to_word(self) -> u32;
+        #[doc(hidden)]
         fn from_word(word: u32) -> Self;
+        #[doc(hidden)]
         fn words(values: &[Self]) -> Cow<'_, [u32]>;
     }
 
     pub trait Flatten {
+        #[doc(hidden)]
         fn flatten(&self, shape: &mut Vec<usize>, words: &mut Vec<u32>) -> DType;
     }
 
     /// Data whose type tells its shape, so that a list of it is never ragged.
     pub trait Fixed {
+        #[doc(hidden)]
         fn describe(shape: &mut Vec<usize>) -> DType;
+        #[doc(hidden)]
         fn append(&self, words: &mut Vec<u32>);
     }
 }

@@ -55,7 +55,7 @@ pub enum Error {
          {allowed}; work on it in parts"
     )]
     #[non_exhaustive]
-    TooLarge {
+    LimitExceeded {
         shape: Vec<usize>,
         device: String,
         limit: &'static str,
@@ -137,6 +137,12 @@ impl Error {
     /// Wraps an error or a message of your own.
     pub fn other(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
         Self::Other(error.into())
+    }
+
+    /// For an implementation of [`crate::train::Ranks`] whose processes cannot go on together.
+    pub fn ranks(problem: impl Into<String>) -> Self {
+        let problem = problem.into();
+        Self::Ranks { problem }
     }
 
     pub(crate) fn invalid(operation: &'static str, problem: impl Into<String>) -> Self {

@@ -152,11 +152,22 @@ fn batch_norm_keeps_and_uses_running_statistics(device: &Device) -> Check {
 }
 
 fn layer_norm(device: &Device) -> Check {
+    let store = Store::new(device, 0);
+    let (layer, x) = (LayerNorm::without_bias(&store, [7])?, noise(&[3, 7], 1));
+    layer.weight.set(&upload(device, &noise(&[7], 2))?)?;
+    let wanted = standardised(&x, &[1]) * noise(&[7], 2);
+    let output = layer.forward(&upload(device, &x)?)?;
+    close("without a bias", &output, &wanted, TOLERANCE)?;
+    equal(store.parameters().len(), 1)?;
+
     let layer = LayerNorm::new(&Store::new(device, 0), [5, 7])?;
+    let Some(bias) = &layer.bias else {
+        return wrong("it has no bias");
+    };
     differentiable(
         device,
         [noise(&[3, 5, 7], 1), noise(&[5, 7], 2), noise(&[5, 7], 3)],
-        |inputs| as_function(&layer, [&layer.weight, &layer.bias], inputs),
+        |inputs| as_function(&layer, [&layer.weight, bias], inputs),
         |[x, weight, bias]| standardised(x, &[1, 2]) * weight + bias,
     )
 }

@@ -130,7 +130,7 @@ pub struct LayerNorm {
     /// The scale of each element of those axes.
     pub weight: Parameter,
     /// The shift of each.
-    pub bias: Parameter,
+    pub bias: Option<Parameter>,
     /// What is added to the variance. It starts as 1e-5.
     pub epsilon: f32,
 }
@@ -138,9 +138,16 @@ pub struct LayerNorm {
 impl LayerNorm {
     /// Adds `weight` and `bias`, in the shape of the last axes.
     pub fn new(store: &Store, shape: impl AsRef<[usize]>) -> Result<Self> {
+        let mut layer = Self::without_bias(store, &shape)?;
+        layer.bias = Some(store.parameter("bias", &shape, Init::Constant(0.0))?);
+        Ok(layer)
+    }
+
+    /// Adds only `weight`.
+    pub fn without_bias(store: &Store, shape: impl AsRef<[usize]>) -> Result<Self> {
         Ok(Self {
-            weight: store.parameter("weight", &shape, Init::Constant(1.0))?,
-            bias: store.parameter("bias", &shape, Init::Constant(0.0))?,
+            weight: store.parameter("weight", shape, Init::Constant(1.0))?,
+            bias: None,
             epsilon: 1e-5,
         })
     }
@@ -156,8 +163,10 @@ impl Module for LayerNorm {
             return Err(Error::shapes(NAME, input.shape(), weight.shape(), rule));
         }
         let last: Shape = (input.rank() - weight.rank()..input.rank()).collect();
-        input
-            .standardize(&last[..], self.epsilon)?
-            .mul_add(&weight, self.bias.tensor())
+        let standard = input.standardize(&last[..], self.epsilon)?;
+        match &self.bias {
+            Some(bias) => standard.mul_add(&weight, bias.tensor()),
+            None => standard.mul(&weight),
+        }
     }
 }

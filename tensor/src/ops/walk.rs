@@ -37,6 +37,7 @@ mod sealed {
     }
 
     pub trait Give {
+        #[doc(hidden)]
         fn given(&self) -> Given<'_>;
     }
 

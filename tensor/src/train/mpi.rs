@@ -55,7 +55,7 @@ impl Mpi {
     /// Starts MPI, which a process can do once.
     pub fn init() -> Result<Self> {
         let (universe, _) = ::mpi::initialize_with_threading(Threading::Funneled)
-            .ok_or_else(|| apart("MPI has already been started in this process"))?;
+            .ok_or_else(|| Error::ranks("MPI has already been started in this process"))?;
         Ok(Self {
             universe,
             not_send: PhantomData,
@@ -74,21 +74,18 @@ impl Mpi {
     fn agree(&self, intent: Intent) -> Result<()> {
         let codes = self.announce(intent);
         if let Some(rank) = codes.iter().position(|&it| it == Intent::Leave.code()) {
-            return Err(apart(format!("rank {rank} has stopped; see its own error")));
+            return Err(Error::ranks(format!(
+                "rank {rank} has stopped; see its own error"
+            )));
         }
         match codes.iter().position(|&it| it != intent.code()) {
             None => Ok(()),
-            Some(rank) => Err(apart(format!(
+            Some(rank) => Err(Error::ranks(format!(
                 "ranks {} and {rank} are out of step; give them the same model, losses and options",
                 self.rank()
             ))),
         }
     }
-}
-
-fn apart(problem: impl Into<String>) -> Error {
-    let problem = problem.into();
-    Error::Ranks { problem }
 }
 
 impl Ranks for Mpi {
