@@ -41,34 +41,62 @@ fn merge(@builtin(workgroup_id) gang: vec3u, @builtin(local_invocation_index) la
         norm = query_norms[query];
     }
     let last = slot_at(gang.x, lane, shape.slots, shape.slots - 1);
-    for (var start = 0u; start < shape.candidates; start += 32) {
+    for (var start = 0u; start < shape.candidates; start += 128) {
         // Few candidates get in. Marking them first lets the invocations insert theirs together.
         let worst = lists[last];
-        let count = min(32, shape.candidates - start);
-        var marks = 0u;
-        for (var bit = 0u; bit < count; bit++) {
-            marks |= select(0u, 1u << bit, key_at(query, norm, start + bit) <= worst);
+        var marks = vec4u();
+        for (var word = 0u; word < 4; word++) {
+            marks[word] = mark(query, norm, start + 32 * word, worst);
         }
-        for (; marks != 0; marks &= marks - 1) {
-            let candidate = start + countTrailingZeros(marks);
-            let entry = vec2(key_at(query, norm, candidate), shape.first + candidate);
-            if precedes(entry, vec2(lists[last], lists[last + GANG])) {
-                insert(gang.x, lane, entry);
+        while any(marks != vec4u()) {
+            var entries: array<vec2u, 4>;
+            for (var i = 0u; i < 4; i++) {
+                entries[i] = vec2(FREE);
+                if any(marks != vec4u()) {
+                    let candidate = start + take_first(&marks);
+                    entries[i] = vec2(key_at(query, norm, candidate), shape.first + candidate);
+                }
             }
+            insert(gang.x, lane, entries);
         }
     }
 }
 
-fn insert(gang: u32, lane: u32, entry: vec2u) {
-    for (var slot = shape.slots - 1; ; slot--) {
+// A bit for each of up to 32 candidates, set if its key is at most `worst`.
+fn mark(query: u32, norm: f32, start: u32, worst: u32) -> u32 {
+    let count = min(32, max(shape.candidates, start) - start);
+    var marks = 0u;
+    for (var bit = 0u; bit < count; bit++) {
+        marks |= select(0u, 1u << bit, key_at(query, norm, start + bit) <= worst);
+    }
+    return marks;
+}
+
+// Clears the lowest of 128 bits that is set, and returns its place.
+fn take_first(marks: ptr<function, vec4u>) -> u32 {
+    let words = *marks;
+    let word = select(select(select(3u, 2u, words.z != 0), 1u, words.y != 0), 0u, words.x != 0);
+    *marks = select(words, words & (words - 1), vec4(word) == vec4(0u, 1u, 2u, 3u));
+    return 32 * word + countTrailingZeros(words[word]);
+}
+
+// The better entry, and then the other.
+fn ordered(a: vec2u, b: vec2u) -> vec4u {
+    return select(vec4(b, a), vec4(a, b), precedes(a, b));
+}
+
+// Four entries share one walk along the list, where each slot keeps the best that reaches it. Some
+// invocation nearly always has far to go, so stopping early gains nothing.
+fn insert(gang: u32, lane: u32, entries: array<vec2u, 4>) {
+    var carried = entries;
+    for (var slot = 0u; slot < shape.slots; slot++) {
         let at = slot_at(gang, lane, shape.slots, slot);
-        let before = slot_at(gang, lane, shape.slots, max(slot, 1) - 1);
-        let other = vec2(lists[before], lists[before + GANG]);
-        let passes = slot > 0 && precedes(entry, other);
-        lists[at] = select(entry.x, other.x, passes);
-        lists[at + GANG] = select(entry.y, other.y, passes);
-        if !passes {
-            break;
-        }
+        let a = ordered(carried[0], vec2(lists[at], lists[at + GANG]));
+        let b = ordered(carried[1], a.xy);
+        let c = ordered(carried[2], b.xy);
+        let d = ordered(carried[3], c.xy);
+        carried = array(a.zw, b.zw, c.zw, d.zw);
+        lists[at] = d.x;
+        lists[at + GANG] = d.y;
     }
 }

@@ -9,6 +9,7 @@ use crate::compare::{Array, TOLERANCE, noise, upload, upload_strided};
 cases!(
     few_and_many_dimensions,
     more_points_than_a_tile,
+    every_point_is_nearer_than_the_last,
     ties_go_to_the_lower_index,
     data_far_from_the_origin,
     values_that_are_not_finite_come_last,
@@ -75,6 +76,17 @@ fn more_points_than_a_tile(device: &Device) -> Check {
         let queries = points.slice(s![..;485, ..]).into_dyn().to_owned();
         let found = upload(device, &queries)?.knn(&upload(device, &points)?, 2)?;
         matches(found, Some(&queries), &points, 2)?;
+    }
+    Ok(())
+}
+
+/// So every candidate enters the shortlist, and pushes out another.
+fn every_point_is_nearer_than_the_last(device: &Device) -> Check {
+    let points = Array::from_shape_fn(&[163, 9][..], |at| (163 - at[0]) as f64);
+    let origin = Array::zeros(&[1, 9][..]);
+    for k in [1, 37, 163] {
+        let found = upload(device, &origin)?.knn(&upload(device, &points)?, k)?;
+        matches(found, Some(&origin), &points, k)?;
     }
     Ok(())
 }

@@ -243,7 +243,7 @@ impl Search {
         let words = (info.limits.storage_binding_bytes / 4).min(1 << 30) as usize;
         let mut side = SIDE.min(words.isqrt()).min(words / (2 * slots));
         if info.defects.contains(&Defect::LongLoopsEndEarly) {
-            // Each candidate may pass every slot.
+            // No candidate costs more rounds of the loops than this.
             side = side.min(usize::from(u16::MAX) / (slots + 4));
         }
         (side / GANG * GANG).max(GANG)
