@@ -256,9 +256,12 @@ macro_rules! access {
                 apply: impl Fn(*mut u32, u32, u32) -> u32,
             ) -> Ints {
                 let mut old = splat_int(0);
+                // The offsets must come through memory. If they are extracted from a vector, Zen 4
+                // guesses that each lane has the word of the one before, and takes 13 times as long.
+                let offsets = offsets.to_array();
                 for_each_lane::<LANES>(m.to_bitmask(), |lane| {
-                    // SAFETY: the caller vouches for the words of the active lanes.
-                    let word = unsafe { base.add(offsets[lane] as usize) };
+                    // SAFETY: a reference can be read, and the caller vouches for the active lanes' words.
+                    let word = unsafe { base.add(std::ptr::read_volatile(&offsets[lane]) as usize) };
                     old[lane] = apply(word, a[lane], b[lane]);
                 });
                 old
