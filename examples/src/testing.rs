@@ -10,24 +10,31 @@ use std::process::Command;
 /// # Panics
 /// If `TRIPOD_NO_SKIP` is set.
 pub fn skip(why: &str) {
-    let thread = std::thread::current();
-    let test = thread.name().unwrap_or("a test");
     assert!(
         env::var_os("TRIPOD_NO_SKIP").is_none(),
-        "TRIPOD_NO_SKIP is set, but {test} would be skipped: {why}"
+        "TRIPOD_NO_SKIP is set, but this would be skipped: {why}"
     );
-    let _ = writeln!(std::io::stderr(), "SKIPPED: {test}: {why}");
+    announce_skip(why);
+}
+
+fn announce_skip(why: &str) {
+    let thread = std::thread::current();
+    let line = format!("SKIPPED: {}: {why}\n", thread.name().unwrap_or("a test"));
+    let _ = std::io::stderr().write_all(line.as_bytes());
 }
 
 /// A file or folder of reference data, such as `meshes/teapot.obj`. If it is not under
 /// `TRIPOD_DATA`, this calls [`skip`] and returns none.
+///
+/// The data is not public and cannot be installed, so having none at all is never a failure.
 pub fn data(name: &str) -> Option<PathBuf> {
-    let path = env::var_os("TRIPOD_DATA").map(|folder| PathBuf::from(folder).join(name));
-    let path = path.and_then(|path| path.canonicalize().ok());
-    if path.is_none() {
-        skip(&format!("set TRIPOD_DATA to a folder that holds {name}"));
-    }
-    path
+    let why = format!("set TRIPOD_DATA to a folder that holds {name}");
+    let Some(folder) = env::var_os("TRIPOD_DATA") else {
+        announce_skip(&why);
+        return None;
+    };
+    let path = PathBuf::from(folder).join(name).canonicalize();
+    path.inspect_err(|_| skip(&why)).ok()
 }
 
 /// Whether a device opens here. If not, this calls [`skip`].
