@@ -10,13 +10,14 @@ use tripod_compiler::{Module, Source};
 use tripod_core::backend::{
     Device, RawArgument, RawBuffer, RawEvent, RawKernel, RawStream, Region, check_limits, warn,
 };
-use tripod_core::{DeviceInfo, Error, Execution, Kernel, Limits, Result, Twin};
+use tripod_core::{BindingKind, DeviceInfo, Error, Execution, Kernel, Limits, Result, Twin};
 
 use crate::InstructionSet;
 use crate::backend::unavailable;
 use crate::check::{Checker, Settings};
 use crate::grid::Threads;
 use crate::interpreter::Plan;
+use crate::locks::{Access, Buffer, holding};
 use crate::memory::{HostBuffer, Words, with_scratch};
 use crate::native::{self, Frame, Generated};
 use crate::twins::Workshop;
@@ -29,6 +30,13 @@ pub(crate) struct CpuDevice {
     checks: Option<Settings>,
     /// Set if twins may stand in for their kernels.
     twins: Option<Workshop>,
+}
+
+/// What a `RawKernel` of this backend holds.
+struct Loaded {
+    code: CpuKernel,
+    /// What it does to each binding.
+    accesses: Vec<Access>,
 }
 
 enum CpuKernel {
@@ -79,13 +87,22 @@ impl CpuDevice {
     }
 
     #[inline]
-    fn words<'a>(&self, region: Region<'a>) -> Result<Words<'a>> {
-        let part = region
-            .buffer
-            .get::<HostBuffer>()?
-            .all()
-            .part(region.offset, region.bytes);
-        part.ok_or_else(|| self.failure("a range lies outside its buffer"))
+    fn words<'a>(&self, region: Region<'a>) -> Result<(&'a Buffer, Words<'a>)> {
+        let buffer = region.buffer.get::<Buffer>()?;
+        let part = buffer.memory.all().part(region.offset, region.bytes);
+        let part = part.ok_or_else(|| self.failure("a range lies outside its buffer"))?;
+        Ok((buffer, part))
+    }
+
+    fn transfer(
+        &self,
+        region: Region<'_>,
+        access: Access,
+        work: impl FnOnce(Words<'_>),
+    ) -> Result<()> {
+        let (buffer, words) = self.words(region)?;
+        holding(&mut [(buffer, access)], || work(words));
+        Ok(())
     }
 
     fn load_checked(kernel: &Kernel, settings: Settings) -> Result<CpuKernel> {
@@ -197,7 +214,7 @@ impl Device for CpuDevice {
 
     fn alloc(&self, bytes: u64) -> Result<RawBuffer> {
         HostBuffer::new(bytes)
-            .map(RawBuffer::new)
+            .map(|memory| RawBuffer::new(Buffer::new(memory)))
             .ok_or_else(|| Error::OutOfMemory {
                 device: self.info.name.clone(),
                 bytes,
@@ -206,18 +223,23 @@ impl Device for CpuDevice {
     }
 
     fn load(&self, kernel: &Kernel) -> Result<RawKernel> {
-        if let Some(settings) = self.checks {
-            return Self::load_checked(kernel, settings).map(RawKernel::new);
-        }
-        let own = self.load_wgsl(kernel)?;
-        Ok(RawKernel::new(match kernel.twin() {
-            Some(twin) if self.twins.is_some() => CpuKernel::Twinned(twin, Box::new(own)),
-            _ => own,
-        }))
+        let code = match (self.checks, kernel.twin()) {
+            (Some(settings), _) => Self::load_checked(kernel, settings)?,
+            (None, Some(twin)) if self.twins.is_some() => {
+                CpuKernel::Twinned(twin, Box::new(self.load_wgsl(kernel)?))
+            }
+            (None, _) => self.load_wgsl(kernel)?,
+        };
+        let bindings = kernel.interface().bindings.iter();
+        let accesses = Vec::from_iter(bindings.map(|it| match it.kind {
+            BindingKind::ReadWrite => Access::Write,
+            _ => Access::Read,
+        }));
+        Ok(RawKernel::new(Loaded { code, accesses }))
     }
 
     fn execution(&self, kernel: &RawKernel) -> Execution {
-        match kernel.get() {
+        match kernel.get::<Loaded>().map(|it| &it.code) {
             Ok(CpuKernel::Interpreted { reason, .. }) => Execution::Interpreted(reason.clone()),
             Ok(CpuKernel::Checked { .. }) => {
                 Execution::Interpreted("it is being checked".to_owned())
@@ -247,41 +269,44 @@ impl Device for CpuDevice {
                 );
             }
         }
+        let Loaded { code, accesses } = kernel.get()?;
         let mut rest = &values[..];
         let mut bindings = SmallVec::<[Words<'_>; 8]>::new();
-        for argument in arguments {
+        let mut uses = SmallVec::<[(&Buffer, Access); 8]>::new();
+        for (argument, &access) in arguments.iter().zip(accesses) {
             bindings.push(match *argument {
-                RawArgument::Buffer(region) => self.words(region)?,
+                RawArgument::Buffer(region) => {
+                    let (buffer, words) = self.words(region)?;
+                    uses.push((buffer, access));
+                    words
+                }
                 RawArgument::Value(bytes) => {
                     rest.split_off(..bytes.len() / 4).unwrap_or_default().into()
                 }
                 _ => return Err(self.failure("it was given an unknown kind of argument")),
             });
         }
-        self.run(
-            kernel.get()?,
-            &Frame {
-                bindings: &bindings,
-                groups,
-            },
-        )
+        let bindings = &bindings;
+        holding(&mut uses, || self.run(code, &Frame { bindings, groups }))
     }
 
     fn write(&self, _: &RawStream, to: Region<'_>, data: &[u8]) -> Result<()> {
-        self.words(to).map(|to| to.write(data))
+        self.transfer(to, Access::Write, |to| to.write(data))
     }
 
     fn read(&self, _: &RawStream, from: Region<'_>, data: &mut [u8]) -> Result<()> {
-        self.words(from).map(|from| from.read(data))
+        self.transfer(from, Access::Read, |from| from.read(data))
     }
 
     fn copy(&self, _: &RawStream, from: Region<'_>, to: Region<'_>) -> Result<()> {
-        self.words(to)?.copy_from(self.words(from)?);
+        let ((source, from), (target, to)) = (self.words(from)?, self.words(to)?);
+        let uses = &mut [(source, Access::Read), (target, Access::Write)];
+        holding(uses, || to.copy_from(from));
         Ok(())
     }
 
     fn fill(&self, _: &RawStream, to: Region<'_>, word: u32) -> Result<()> {
-        self.words(to).map(|to| to.fill(word))
+        self.transfer(to, Access::Write, |to| to.fill(word))
     }
 
     fn record(&self, _: &RawStream) -> Result<RawEvent> {

@@ -126,7 +126,7 @@ impl Threads {
         let total = size
             .iter()
             .fold(1u64, |all, &axis| all.saturating_mul(axis.into()))
-            & (u64::MAX >> 1);
+            .min(u64::MAX >> 1);
         let pool = self
             .others
             .as_ref()

@@ -18,6 +18,7 @@ mod check;
 mod device;
 mod grid;
 mod interpreter;
+mod locks;
 mod memory;
 #[doc(hidden)]
 pub mod native;

@@ -24,8 +24,10 @@
 //!
 //! Rust has no atomic vector access, so in its abstract model a racing vector access is still a
 //! data race. On every supported target it is one plain instruction that yields some mixture of
-//! the words written, and the rules above make any such value harmless. The same holds for copies.
-//! `tripod-core` keeps copies and launches on different threads from overlapping in a buffer.
+//! the words written, and the rules above make any such value harmless.
+//!
+//! Only the workgroups of one launch can race. Each launch and each transfer holds this backend's own
+//! `locks` on its buffers, so a plain copy or fill never overlaps another thread's access.
 
 use std::alloc::{self, Layout};
 use std::cell::Cell;

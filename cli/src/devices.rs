@@ -97,11 +97,26 @@ fn describe(info: &DeviceInfo) -> Value {
             "immediate_bytes": limits.immediate_bytes,
             "storage_bindings": limits.storage_bindings,
             "uniform_bindings": limits.uniform_bindings,
+            "bindings": limits.bindings,
             "bind_groups": limits.bind_groups,
             "workgroup_size": limits.workgroup_size,
             "workgroup_invocations": limits.workgroup_invocations,
             "workgroup_bytes": limits.workgroup_bytes,
             "workgroups": limits.workgroups,
+            "launch_cost": limits.launch_cost,
         },
     })
+}
+
+#[cfg(test)]
+mod tests {
+    /// No device of the tests has a defect, so the release's listing of JSON fields lacks these.
+    #[test]
+    fn a_defect_keeps_its_released_fields() {
+        let mut info = tripod::DeviceInfo::new("old", "a driver", tripod::DeviceKind::Software);
+        info.defects.push(tripod::Defect::LongLoopsEndEarly);
+        let defect = &super::describe(&info)["defects"][0];
+        assert_eq!(defect["name"], "long_loops_end_early");
+        assert_eq!(defect["message"], info.defects[0].to_string());
+    }
 }

@@ -1,6 +1,6 @@
 //! `tripod emit`.
 
-use anyhow::{Context as _, Error, Result};
+use anyhow::{Context as _, Result};
 use clap::error::ErrorKind;
 use tripod_compiler::depth::on_large_stack;
 use tripod_compiler::ir::Program;
@@ -37,9 +37,11 @@ pub fn main(args: &Args) -> Result<()> {
         let message = "`--arch` goes only with `--target ptx`\n";
         clap::Error::raw(ErrorKind::ArgumentConflict, message).exit();
     }
-    // The writers recurse once per level of nesting.
-    let text = on_large_stack(|| write(args, &args.shader.compile()?.1.program));
-    let text = text.map_err(Error::msg)??;
+    let (module, compiled) = args.shader.compile()?;
+    // The writers recurse once per level of nesting, and so does dropping the program.
+    let text = on_large_stack(module.source().text(), move || {
+        write(args, &{ compiled }.program)
+    })??;
     console::line(text.trim_end())
 }
 

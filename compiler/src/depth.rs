@@ -2,28 +2,49 @@
 //!
 //! naga limits the nesting of brackets, but recurses once per link of a chain: of operators, of
 //! `else if`s, and of declarations that use each other. A scan of the text bounds those first, and
-//! the work then runs on a stack that is large enough for the bounds.
+//! the work then runs on a stack that is large enough for what the scan found.
 
-use std::thread;
+use std::cell::Cell;
+use std::{io, thread};
 
 use crate::diagnostic::Diagnostic;
 use crate::limits::{DECLARATIONS, EXPRESSION_OPERATORS, NESTING};
 
-/// Only the pages that are touched cost memory.
-const STACK_BYTES: usize = 256 << 20;
+const MIN_STACK_BYTES: usize = 8 << 20;
+/// What a kernel at any one of the limits gets. Untouched pages still count against `ulimit -d`.
+const MAX_STACK_BYTES: usize = 256 << 20;
 
-/// Runs `work` on such a stack. The error tells why it did not finish.
-pub fn on_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, String> {
+/// Why work on a kernel did not finish.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages explain the variants")]
+pub enum Unfinished {
+    #[error("the compiler could not start a thread with a stack of {bytes} bytes: {cause}")]
+    NoStack { bytes: usize, cause: io::Error },
+    #[error("the compiler panicked; this is a bug in Tripod or a library")]
+    Panicked,
+}
+
+/// Runs `work` on a stack that is large enough for recursion over the kernels of `text`.
+pub fn on_large_stack<T: Send>(
+    text: &str,
+    work: impl FnOnce() -> T + Send,
+) -> Result<T, Unfinished> {
+    thread_local!(static STACK_BYTES: Cell<usize> = const { Cell::new(0) });
+    // Text that is past a limit is refused before anything recurses.
+    let bytes = check(text).unwrap_or(MIN_STACK_BYTES);
+    if STACK_BYTES.try_with(Cell::get).is_ok_and(|it| it >= bytes) {
+        return Ok(work());
+    }
     thread::scope(|scope| {
         let builder = thread::Builder::new()
             .name("tripod-compiler".to_owned())
-            .stack_size(STACK_BYTES);
-        let spawned = builder.spawn_scoped(scope, work);
-        let outcome = spawned
-            .map_err(|error| format!("the compiler could not start: {error}"))?
-            .join();
-        outcome
-            .map_err(|_| "the compiler panicked; this is a bug in Tripod or a library".to_owned())
+            .stack_size(bytes);
+        let spawned = builder.spawn_scoped(scope, || {
+            STACK_BYTES.set(bytes);
+            work()
+        });
+        let thread = spawned.map_err(|cause| Unfinished::NoStack { bytes, cause })?;
+        thread.join().map_err(|_| Unfinished::Panicked)
     })
 }
 
@@ -53,7 +74,10 @@ impl Chains {
     }
 }
 
-pub(crate) fn check(text: &str) -> Result<(), Diagnostic> {
+/// Holds `text` to the limits, and gives the bytes of stack that it needs.
+pub(crate) fn check(text: &str) -> Result<usize, Diagnostic> {
+    // Inlining can nest any function in any other, so the needs of the declarations add up.
+    let (mut earlier_bytes, mut current_bytes) = (MIN_STACK_BYTES, 0);
     let (mut operators, mut branches) = (Chains::default(), Chains::default());
     let (mut declarations, mut previous) = (0, "");
     for (at, token) in tokens(text) {
@@ -75,7 +99,14 @@ pub(crate) fn check(text: &str) -> Result<(), Diagnostic> {
             ">" => operators.angles = operators.angles.saturating_sub(1),
             _ => {}
         }
-        declarations += usize::from(matches!(token, ";" | "}") && branches.outside.is_empty());
+        let bytes = operators.length * (MAX_STACK_BYTES / EXPRESSION_OPERATORS)
+            + branches.length * (MAX_STACK_BYTES / NESTING);
+        current_bytes = bytes.max(current_bytes);
+        if matches!(token, ";" | "}") && branches.outside.is_empty() {
+            declarations += 1;
+            earlier_bytes += std::mem::take(&mut current_bytes) + MAX_STACK_BYTES / DECLARATIONS;
+            earlier_bytes = earlier_bytes.min(MAX_STACK_BYTES);
+        }
         previous = token;
 
         let counts = [
@@ -97,7 +128,7 @@ pub(crate) fn check(text: &str) -> Result<(), Diagnostic> {
             return Err(Diagnostic::new(message).label(span, "reached here"));
         }
     }
-    Ok(())
+    Ok(MAX_STACK_BYTES.min(earlier_bytes + current_bytes))
 }
 
 /// Words and single marks with their offsets, leaving out spaces and comments.

@@ -253,6 +253,7 @@ fn guarded<T: Send>(
     source: &Source,
     work: impl FnOnce() -> Result<T, Diagnostic> + Send,
 ) -> Result<T, CompileError> {
-    let outcome = depth::on_large_stack(work).unwrap_or_else(|cause| Err(Diagnostic::new(cause)));
+    let outcome = depth::on_large_stack(source.text(), work)
+        .unwrap_or_else(|cause| Err(Diagnostic::new(cause.to_string())));
     outcome.map_err(|diagnostic| source.error(&diagnostic))
 }

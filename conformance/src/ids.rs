@@ -6,8 +6,8 @@ use tripod::ndarray::indices;
 use tripod::{Call, ViewMut};
 
 use crate::case::Group;
-use crate::check::{Check, Stop};
-use crate::contract::proxy::Proxy;
+use crate::check::{Check, Stop, same};
+use crate::contract::proxy::{Method, Proxy};
 use crate::rig::Rig;
 
 tripod::kernels! {
@@ -49,6 +49,7 @@ pub(crate) fn add(group: &mut Group) {
         group.kernel(name, move |rig| records(rig, size, launcher));
     }
     group.kernel("grid_in_parts", grid_in_parts);
+    group.kernel("costly_grid_in_parts", costly_grid_in_parts);
     for (name, groups) in [
         ("grid_of_65535", [1, 65_535, 1]),
         ("long_grid_in_x", [65_536, 1, 1]),
@@ -115,6 +116,33 @@ fn grid_in_parts(rig: &Rig) -> Check {
     records(&rig, [3, 5, 2], |extent, records, visits| {
         workgroup_3x5x2::record(extent, records, visits)
     })
+}
+
+/// No submission costs more than the limit, unless one workgroup does.
+fn costly_grid_in_parts(rig: &Rig) -> Check {
+    let mut limits = rig.device.info().limits;
+    limits.launch_cost = 1000;
+    // Three launches of 5 by 4 by 3 workgroups: the cost of each, and the parts and cuts of them all.
+    for (cost, parts, cuts) in [
+        (0, 3, 0),
+        (400, 3, 1),
+        (3000, 9, 8),
+        (6000, 18, 17),
+        (u64::MAX, 180, 180),
+    ] {
+        let (proxy, rig) = Proxy::with_limits(rig, limits)?;
+        let mut visits = rig.input(&[0; 60])?;
+        for _ in 0..3 {
+            let call = rig.route(grid::visit(&mut visits))?;
+            rig.stream.launch(call.groups([5, 4, 3]).cost(cost))?;
+        }
+        rig.expect(&visits, [3; 60])?;
+        same(
+            &[Method::Launch, Method::Record].map(|it| proxy.count(it)),
+            &[parts, cuts],
+        )?;
+    }
+    Ok(())
 }
 
 fn each_workgroup_runs_once(rig: &Rig, groups: [usize; 3]) -> Check {

@@ -4,7 +4,7 @@
 //! for an event on the earlier; a buffer that stays on one stream never causes an event.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use smallvec::SmallVec;
@@ -26,6 +26,8 @@ pub(crate) struct Queue {
     pub(crate) number: u32,
     /// Held by the thread whose work the profiler is timing.
     pub(crate) turn: Mutex<()>,
+    /// The stated cost of the launches that the backend may still be gathering into one submission.
+    pub(crate) unsubmitted_cost: AtomicU64,
 }
 
 /// The stream that last wrote some memory, and the others that have read it since.

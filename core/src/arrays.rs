@@ -38,7 +38,7 @@ impl Stream {
         let elements = match array.as_slice() {
             Some(slice) => Cow::Borrowed(slice),
             None => {
-                let mut gathered = self.host_vec(array.len())?;
+                let mut gathered = self.device().host_vec(array.len())?;
                 array.iter().for_each(|&element| gathered.push(element));
                 Cow::Owned(gathered)
             }

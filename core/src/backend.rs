@@ -39,7 +39,8 @@ pub trait Backend: Send + Sync {
 /// Work on one stream runs in order, and may finish inside the call that queues it. Any object,
 /// the device included, may be dropped while work that uses it is in flight, and in any order.
 /// If `alloc`, `load` or `launch` returns [`Error::OutOfMemory`], it has done nothing: the handle
-/// releases its pool and calls it once more.
+/// releases its pool and calls it once more. So it does for `write`, `read` and `fill`, which may
+/// have done a part.
 /// A failure that is found late is returned by the next of `read`, `synchronize` and
 /// `synchronize_event`.
 pub trait Device: Any + Send + Sync {

@@ -16,6 +16,9 @@ use crate::{
 /// The alignment of a bound range. It is the largest that WebGPU lets a device ask for.
 const BINDING_ALIGNMENT: u64 = 256;
 
+/// Days of work for any device, and far from overflowing a count of invocations in 64 bits.
+const MAX_WORKGROUPS: u128 = 1 << 48;
+
 fn within(
     device: &str,
     what: impl Display,
@@ -80,6 +83,10 @@ pub fn kernel(device: &str, limits: &Limits, interface: &Interface) -> Result<()
             ("uniform_bindings", limits.uniform_bindings.into()),
         ),
         (
+            storage_count + uniform_count,
+            ("bindings", limits.bindings.into()),
+        ),
+        (
             most_bytes(BindingKind::Uniform),
             ("uniform_binding_bytes", limits.uniform_binding_bytes),
         ),
@@ -129,6 +136,11 @@ pub(crate) fn groups(device: &Device, launch: &Launch<'_>) -> Result<[u32; 3]> {
             let problem = format!("axis {axis} of the grid of `{entry}` has {needed} workgroups, which WGSL cannot count in a u32");
             device.invalid("launch a kernel", problem)
         })?;
+    }
+    let total: u128 = groups.into_iter().map(u128::from).product();
+    if total > MAX_WORKGROUPS {
+        let problem = format!("the grid of `{entry}` has {total} workgroups; the limit is 2^48");
+        return Err(device.invalid("launch a kernel", problem));
     }
     Ok(groups)
 }
@@ -180,6 +192,7 @@ impl<'a> Bound<'a> {
                     let value = site.value(&call.values[range.clone()], *element)?;
                     self.arguments.push(RawArgument::Value(value));
                 }
+                Given::Uncopied(bytes) => return Err(device.host_is_full(bytes)),
                 Given::Buffer { extent, writable } => {
                     site.buffer(extent, writable, *element, runs)?;
                     self.add_buffer(&site, extent)?;

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::{Mutex, RwLock};
-use tripod_compiler::depth::on_large_stack;
+use tripod_compiler::depth::{Unfinished, on_large_stack};
 
 use crate::allocation::{Allocation, Users};
 use crate::backend::{self, RawKernel};
@@ -154,7 +154,29 @@ impl Device {
     }
 
     pub(crate) fn give_back(&self, block: Block) {
-        self.0.pool.lock().give_back(block);
+        let refused = self.0.pool.lock().give_back(block);
+        drop(refused);
+    }
+
+    /// An empty vector on the host with room for `len` elements. If there is no memory for it even
+    /// with the pool released, this is an error, where `Vec::with_capacity` aborts.
+    #[doc(hidden)]
+    pub fn host_vec<T>(&self, len: usize) -> Result<Vec<T>> {
+        self.with_retry(|_| {
+            let mut data = Vec::new();
+            let reserved = data.try_reserve_exact(len);
+            reserved.map_err(|_| self.host_is_full(bytes_of::<T>(len)))?;
+            Ok(data)
+        })
+    }
+
+    #[cold]
+    pub(crate) fn host_is_full(&self, bytes: u64) -> Error {
+        Error::OutOfMemory {
+            device: self.name().to_owned(),
+            bytes,
+            reason: "the host has no memory for a copy of the data".to_owned(),
+        }
     }
 
     /// What the memory pool holds and has done.
@@ -181,12 +203,20 @@ impl Device {
         check::capabilities(self, kernel.interface())?;
         check::kernel(self.name(), &self.info().limits, kernel.interface())?;
         // Backends recurse over the kernel, and the caller's stack may be small.
-        let raw = on_large_stack(|| self.with_retry(|_| self.0.backend.load(kernel))).map_err(
-            |reason| Error::Backend {
-                device: self.name().to_owned(),
-                reason,
-            },
-        )??;
+        let raw = self.with_retry(|_| {
+            let loaded = on_large_stack(kernel.source(), || self.0.backend.load(kernel));
+            loaded.map_err(|cause| {
+                let (device, reason) = (self.name().to_owned(), cause.to_string());
+                match cause {
+                    Unfinished::NoStack { bytes, .. } => Error::OutOfMemory {
+                        device,
+                        bytes: bytes as u64,
+                        reason,
+                    },
+                    Unfinished::Panicked => Error::Backend { device, reason },
+                }
+            })?
+        })?;
         let mut kernels = self.0.kernels.write();
         kernels.retain(|_, (kernel, _)| kernel.strong_count() > 0);
         Ok(kernels

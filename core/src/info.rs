@@ -80,7 +80,7 @@ impl fmt::Display for DeviceKind {
 pub struct Limits {
     /// Bytes in one buffer.
     pub buffer_bytes: u64,
-    /// Bytes bound to one storage binding.
+    /// Bytes bound to one storage binding. On wgpu it is under 2 GiB, or 4 GiB with Metal.
     pub storage_binding_bytes: u64,
     /// Bytes in one uniform binding.
     pub uniform_binding_bytes: u64,
@@ -90,6 +90,8 @@ pub struct Limits {
     pub storage_bindings: u32,
     /// Uniform bindings in one kernel.
     pub uniform_bindings: u32,
+    /// Storage and uniform bindings together in one kernel. Metal takes 29.
+    pub bindings: u32,
     /// One more than the highest `@group`.
     pub bind_groups: u32,
     /// Invocations along each axis of a workgroup.
@@ -101,6 +103,8 @@ pub struct Limits {
     /// Workgroups along each axis that the device takes at once. A larger grid is launched in
     /// parts, with its built-in ids still right, and takes one more uniform binding.
     pub workgroups: [u32; 3],
+    /// The [`crate::Launch::cost`] that is submitted at once, where a watchdog stops long work.
+    pub launch_cost: u64,
 }
 
 impl Default for Limits {
@@ -112,11 +116,13 @@ impl Default for Limits {
             immediate_bytes: 64,
             storage_bindings: 8,
             uniform_bindings: 12,
+            bindings: u32::MAX,
             bind_groups: 4,
             workgroup_size: [256, 256, 64],
             workgroup_invocations: 256,
             workgroup_bytes: 16 << 10,
             workgroups: [65_535; 3],
+            launch_cost: u64::MAX,
         }
     }
 }

@@ -1,19 +1,56 @@
-//! Launches a grid that is larger than the device takes at once, in parts.
+//! Launches a grid in parts, if it is larger than the device takes at once, or would run so long that
+//! the system's watchdog resets the GPU.
+
+use std::sync::atomic::Ordering;
 
 use smallvec::SmallVec;
 use tripod_compiler::split::BINDING;
 
-use crate::backend::{RawArgument, RawStream};
-use crate::{Device, Kernel, Result};
+use crate::allocation::Queue;
+use crate::backend::RawArgument;
+use crate::{Device, Launch, Limits, Result};
+
+fn count(groups: [u32; 3]) -> u64 {
+    groups.into_iter().map(u64::from).product()
+}
+
+/// The size of the parts of a grid that costs `cost` in all.
+#[inline]
+pub(crate) fn part(limits: &Limits, groups: [u32; 3], cost: u64) -> [u32; 3] {
+    let mut part = [0, 1, 2].map(|axis| groups[axis].min(limits.workgroups[axis].max(1)));
+    if cost > limits.launch_cost {
+        let mut affordable = limits.launch_cost / cost.div_ceil(count(groups));
+        for size in &mut part {
+            *size = affordable.clamp(1, (*size).into()) as u32;
+            affordable /= u64::from(*size);
+        }
+    }
+    part
+}
+
+/// A watchdog times a whole submission, so this ends the current one if `cost` would overfill it.
+#[inline]
+pub(crate) fn make_room(device: &Device, queue: &Queue, cost: u64) -> Result<()> {
+    if cost == 0 {
+        return Ok(());
+    }
+    let earlier = queue.unsubmitted_cost.fetch_add(cost, Ordering::Relaxed);
+    if earlier.saturating_add(cost) > device.info().limits.launch_cost {
+        queue.unsubmitted_cost.store(cost, Ordering::Relaxed);
+        // An event must be able to finish, so recording one submits the work before it.
+        device.backend().record(&queue.raw)?;
+    }
+    Ok(())
+}
 
 pub(crate) fn launch(
     device: &Device,
-    stream: &RawStream,
-    kernel: &Kernel,
+    queue: &Queue,
+    launch: &Launch<'_>,
     arguments: &[RawArgument<'_>],
     groups: [u32; 3],
 ) -> Result<()> {
-    let kernel = kernel.for_parts()?;
+    let kernel = launch.call.kernel.for_parts()?;
     let loaded = device.loaded(kernel)?;
     let bindings = &kernel.interface().bindings;
     let position = bindings
@@ -21,7 +58,8 @@ pub(crate) fn launch(
         .take_while(|binding| binding.name != BINDING)
         .count();
 
-    let most = device.info().limits.workgroups.map(|most| most.max(1));
+    let most = part(&device.info().limits, groups, launch.cost);
+    let group_cost = launch.cost.div_ceil(count(groups));
     let starts = move |axis: usize| (0..groups[axis]).step_by(most[axis] as usize);
     let parts =
         starts(2).flat_map(|z| starts(1).flat_map(move |y| starts(0).map(move |x| [x, y, z])));
@@ -33,7 +71,12 @@ pub(crate) fn launch(
             arguments.insert(position, RawArgument::Value(bytemuck::bytes_of(&place)));
         }
         let size = [0, 1, 2].map(|axis| most[axis].min(groups[axis] - first[axis]));
-        device.with_retry(|_| device.backend().launch(stream, &loaded, &arguments, size))?;
+        make_room(device, queue, group_cost.saturating_mul(count(size)))?;
+        device.with_retry(|_| {
+            device
+                .backend()
+                .launch(&queue.raw, &loaded, &arguments, size)
+        })?;
     }
     Ok(())
 }

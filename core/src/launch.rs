@@ -33,6 +33,8 @@ pub(crate) enum Given<'a> {
     },
     /// A range of [`Call::values`].
     Value(Range<usize>),
+    /// A value of this many bytes, which the host had no memory to copy.
+    Uncopied(u64),
 }
 
 /// A buffer or a view for [`Call::bind`]. `&` converts to one that is read, and `&mut` to one that
@@ -161,12 +163,18 @@ impl<'a> Call<'a> {
     #[doc(hidden)]
     #[inline]
     pub fn push_values<T: Element>(&mut self, name: &'a str, values: &[T]) {
-        let start = self.values.len();
-        self.values.extend_from_slice(bytemuck::cast_slice(values));
-        if T::SCALAR == Some(Scalar::F16) && !size_of_val(values).is_multiple_of(4) {
-            self.values.extend([0; 2]);
-        }
-        let given = Given::Value(start..self.values.len());
+        let (start, bytes) = (self.values.len(), size_of_val(values));
+        let padding = match T::SCALAR {
+            Some(Scalar::F16) => bytes % 4,
+            _ => 0,
+        };
+        let given = if self.values.try_reserve(bytes + padding).is_ok() {
+            self.values.extend_from_slice(bytemuck::cast_slice(values));
+            self.values.extend_from_slice(&[0; 4][..padding]);
+            Given::Value(start..self.values.len())
+        } else {
+            Given::Uncopied(bytes as u64)
+        };
         self.arguments.push((
             name,
             Argument {
@@ -184,6 +192,7 @@ impl<'a> Call<'a> {
             call: self,
             grid: invocations.axes(),
             in_groups: false,
+            cost: 0,
         }
     }
 
@@ -194,6 +203,7 @@ impl<'a> Call<'a> {
             call: self,
             grid: groups.axes(),
             in_groups: true,
+            cost: 0,
         }
     }
 }
@@ -205,6 +215,20 @@ pub struct Launch<'a> {
     pub(crate) call: Call<'a>,
     pub(crate) grid: [i128; 3],
     pub(crate) in_groups: bool,
+    pub(crate) cost: u64,
+}
+
+impl Launch<'_> {
+    /// States about how many multiply-adds, or operations as cheap, the whole grid does.
+    ///
+    /// A system resets a GPU that stays on one submission for a few seconds. So a launch that costs
+    /// more than [`crate::Limits::launch_cost`] is submitted in parts, with its built-in ids still
+    /// right, and takes one more uniform binding.
+    #[inline]
+    pub fn cost(mut self, operations: u64) -> Self {
+        self.cost = operations;
+        self
+    }
 }
 
 /// A size along one, two or three axes: an integer, or an array of up to three.

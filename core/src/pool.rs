@@ -1,7 +1,5 @@
 //! Keeps freed memory for reuse. Blocks are never divided, because wgpu tracks whole buffers.
 
-use std::collections::BTreeMap;
-
 use crate::allocation::Users;
 use crate::backend::RawBuffer;
 
@@ -33,7 +31,8 @@ pub(crate) struct Block {
 
 #[derive(Default)]
 pub(crate) struct Pool {
-    free: BTreeMap<u64, Vec<Block>>,
+    /// Blocks by capacity, in order. Unlike a map, this can grow without aborting when memory is out.
+    free: Vec<(u64, Vec<Block>)>,
     pub(crate) stats: MemoryStats,
 }
 
@@ -49,7 +48,8 @@ impl Pool {
     /// The smallest block that is large enough, unless it is half as large again.
     pub(crate) fn take(&mut self, capacity: u64) -> Option<Block> {
         let most = capacity.saturating_add(capacity / 2);
-        let mut fitting = self.free.range_mut(capacity..=most);
+        let first = self.free.partition_point(|(size, _)| *size < capacity);
+        let mut fitting = self.free[first..].iter_mut().take_while(|it| it.0 <= most);
         let block = fitting.find_map(|(_, blocks)| blocks.pop())?;
         self.stats.pooled_bytes -= block.capacity;
         self.stats.reuses += 1;
@@ -67,10 +67,26 @@ impl Pool {
         self.stats.peak_bytes = self.stats.peak_bytes.max(self.stats.used_bytes);
     }
 
-    pub(crate) fn give_back(&mut self, block: Block) {
+    /// Returns the block if there is no memory to list it in. The caller drops it, as for `drain`.
+    pub(crate) fn give_back(&mut self, block: Block) -> Option<Block> {
         self.stats.used_bytes -= block.capacity;
-        self.stats.pooled_bytes += block.capacity;
-        self.free.entry(block.capacity).or_default().push(block);
+        let Some(blocks) = self.list_with_room(block.capacity) else {
+            return Some(block);
+        };
+        let capacity = block.capacity;
+        blocks.push(block);
+        self.stats.pooled_bytes += capacity;
+        None
+    }
+
+    fn list_with_room(&mut self, capacity: u64) -> Option<&mut Vec<Block>> {
+        let at = self.free.partition_point(|(size, _)| *size < capacity);
+        if self.free.get(at).is_none_or(|(size, _)| *size != capacity) {
+            self.free.try_reserve(1).ok()?;
+            self.free.insert(at, (capacity, Vec::new()));
+        }
+        let blocks = &mut self.free[at].1;
+        blocks.try_reserve(1).ok().map(|()| blocks)
     }
 
     /// Whether it holds far more than the program has needed. A host that overcommits never reports

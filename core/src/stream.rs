@@ -8,7 +8,6 @@ use std::time::Duration;
 use crate::allocation::{Access, Allocation, Queue, conflict, submit};
 use crate::backend::{self, RawEvent, RawStream, Region};
 use crate::check::{self, Bound};
-use crate::element::bytes_of;
 use crate::launch::Given;
 use crate::profile::{Transfer, Work};
 use crate::view::Extent;
@@ -43,6 +42,7 @@ impl Stream {
                 closed: false.into(),
                 number,
                 turn: Default::default(),
+                unsubmitted_cost: 0.into(),
             }),
             device,
         }
@@ -65,18 +65,21 @@ impl Stream {
                 return Ok(());
             }
             let (stream, arguments) = (&self.queue.raw, &bound.arguments);
-            let fits = groups
-                .iter()
-                .zip(&self.device.info().limits.workgroups)
-                .all(|(count, most)| count <= most);
+            let part = large_grid::part(&self.device.info().limits, groups, launch.cost);
             let work = Work::Launch(launch.call.kernel, &kernel, groups);
-            self.submit(work, &mut bound.uses, || match fits {
-                true => self
-                    .device
-                    .with_retry(|_| backend.launch(stream, &kernel, arguments, groups)),
-                false => {
-                    large_grid::launch(&self.device, stream, launch.call.kernel, arguments, groups)
+            self.submit(work, &mut bound.uses, || {
+                if part != groups {
+                    return large_grid::launch(
+                        &self.device,
+                        &self.queue,
+                        &launch,
+                        arguments,
+                        groups,
+                    );
                 }
+                large_grid::make_room(&self.device, &self.queue, launch.cost)?;
+                self.device
+                    .with_retry(|_| backend.launch(stream, &kernel, arguments, groups))
             })
         })
     }
@@ -91,21 +94,9 @@ impl Stream {
     /// Waits for the work queued so far, and returns a buffer's contents.
     pub fn download<'a, T: Element>(&self, from: impl Into<View<'a, T>>) -> Result<Vec<T>> {
         let from = from.into();
-        let mut data = self.host_vec(from.len())?;
+        let mut data = self.device.host_vec(from.len())?;
         data.resize(from.len(), T::zeroed());
         self.read(from, &mut data)?;
-        Ok(data)
-    }
-
-    /// An empty vector with room for `len` elements.
-    pub(crate) fn host_vec<T>(&self, len: usize) -> Result<Vec<T>> {
-        let mut data = Vec::new();
-        data.try_reserve_exact(len)
-            .map_err(|_| crate::Error::OutOfMemory {
-                device: self.device.name().to_owned(),
-                bytes: bytes_of::<T>(len),
-                reason: "the host has no memory for a copy of the data".to_owned(),
-            })?;
         Ok(data)
     }
 
@@ -269,7 +260,7 @@ impl Stream {
         (action, transfer): (&'static str, Transfer),
         extent: Extent<'_>,
         access: Access,
-        work: impl FnOnce(&dyn backend::Device, Region<'_>) -> Result<()>,
+        mut work: impl FnMut(&dyn backend::Device, Region<'_>) -> Result<()>,
     ) -> Result<()> {
         self.device.call(|backend| {
             self.check_extent(action, extent)?;
@@ -277,7 +268,10 @@ impl Stream {
                 return Ok(());
             };
             let kind = Work::Transfer(transfer, region.bytes);
-            self.submit(kind, &mut [(allocation, access)], || work(backend, region))
+            // A backend may need memory to stage the data. Doing a transfer twice is harmless.
+            self.submit(kind, &mut [(allocation, access)], || {
+                self.device.with_retry(|_| work(backend, region))
+            })
         })
     }
 

@@ -1,8 +1,9 @@
 //! Loads, stores and atomics, each in the cheapest form that the shapes of its indexes allow.
 //!
-//! Every index is checked against its bound on the very value that is then used, whatever the mask
-//! and the analysis say, unless `hoist` has checked it for the whole workgroup. Memory safety rests
-//! on nothing else in the compiler but layout.
+//! Every index is checked against its bound, either where it is used or by `hoist` for the whole
+//! workgroup. Memory safety rests on those checks, on layout, and on the analysis: an index that it
+//! calls uniform or evenly spaced is checked and used through its first lane and its step, and `hoist`
+//! takes an interval from the same shapes. A wrong shape can therefore be an access out of bounds.
 
 use std::ptr::from_ref;
 

@@ -47,14 +47,22 @@ fn largest_workgroup_runs(rig: &Rig) -> Check {
 }
 
 fn most_bindings_run(rig: &Rig) -> Check {
+    let mut like_metal = rig.device.info().limits;
+    like_metal.bindings = like_metal.bindings.min(29);
+    bind_the_most(rig)?;
+    bind_the_most(&Proxy::with_limits(rig, like_metal)?.1)
+}
+
+fn bind_the_most(rig: &Rig) -> Check {
     let Limits {
         storage_bindings,
         uniform_bindings,
+        bindings,
         bind_groups,
         ..
     } = rig.device.info().limits;
-    let buffers = storage_bindings.min(MOST_BINDINGS) - 1;
-    let count = buffers + uniform_bindings.min(MOST_BINDINGS);
+    let buffers = storage_bindings.min(bindings).min(MOST_BINDINGS) - 1;
+    let count = (buffers + uniform_bindings.min(MOST_BINDINGS)).min(bindings - 1);
     let names = Vec::from_iter((0..count).map(|at| format!("input{at}")));
     let mut source = format!(
         "@group(0) @binding({count}) var<storage, read_write> output: array<u32, {count}>;"
@@ -122,7 +130,7 @@ fn kernel_limits_are_named(rig: &Rig) -> Check {
         @compute @workgroup_size(2, 5) fn main() { output = value + tile[value.x]; }",
     )?;
     type Lower = fn(&mut Limits);
-    let lowered: [(&str, u32, Lower); 7] = [
+    let lowered: [(&str, u32, Lower); 8] = [
         ("workgroup_size", 5, |it| it.workgroup_size[1] = 4),
         ("workgroup_invocations", 10, |it| {
             it.workgroup_invocations = 9
@@ -133,6 +141,7 @@ fn kernel_limits_are_named(rig: &Rig) -> Check {
         ("uniform_binding_bytes", 16, |it| {
             it.uniform_binding_bytes = 15
         }),
+        ("bindings", 2, |it| it.bindings = 1),
         ("bind_groups", 2, |it| it.bind_groups = 1),
     ];
     for (limit, needed, lower) in lowered {
@@ -178,6 +187,14 @@ fn launch_limits_are_named(rig: &Rig) -> Check {
             &message,
         )?;
     }
+    let message = format!(
+        "cannot launch a kernel on {name}: the grid of `stir` has 9223372036854775808 workgroups; the limit is 2^48"
+    );
+    let call = rig.route(kernels::stir(state.slice_mut(..256)?, 1))?;
+    refused(
+        rig.stream.launch(call.groups([1u32 << 31, 1 << 31, 2])),
+        &message,
+    )?;
     stir(&rig, state.slice_mut(..256)?, [1])?;
     same(&rig.stream.download(state.slice(255..)?)?, &[1, 0])
 }

@@ -5,6 +5,8 @@
 #[path = "../0.1/api.rs"]
 #[rustfmt::skip]
 mod api_0_1;
+#[path = "../0.1/arguments.rs"]
+mod arguments_0_1;
 #[path = "../0.1/kernels.rs"]
 mod kernels_0_1;
 
