@@ -93,7 +93,7 @@ impl Context {
 impl Drop for Context {
     fn drop(&mut self) {
         // SAFETY: it was retained once, and everything that lives in it holds an `Arc` to `self`.
-        let _ = unsafe { self.gpu.driver.release_context(self.gpu.handle) };
+        let _ = unsafe { call!(cuDevicePrimaryCtxRelease_v2(self.gpu.handle)) };
     }
 }
 

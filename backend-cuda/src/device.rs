@@ -108,11 +108,12 @@ impl backend::Device for CudaDevice {
         let mut packed = kernel.pack(context, arguments, overflow_start)?;
         // SAFETY: `run` makes the context current, everything is its own, and the overflow memory
         // is large enough.
-        context.run(|| unsafe {
+        let launched = context.run(|| unsafe {
             self.staging
                 .upload(context, stream, overflow_start, &packed.overflow)?;
             kernel.launch(stream, &mut packed, groups)
-        })
+        });
+        launched.map_err(|error| kernel.local_memory.explain(error))
     }
 
     fn write(&self, stream: &RawStream, to: Region<'_>, data: &[u8]) -> Result<()> {
@@ -183,11 +184,10 @@ impl backend::Device for CudaDevice {
 
     fn elapsed(&self, start: &RawEvent, end: &RawEvent) -> Result<Duration> {
         let (start, end) = (self.own_event(start)?.0.raw, self.own_event(end)?.0.raw);
-        let driver = self.context.gpu.driver;
-        // SAFETY: the caller's references keep both events alive.
-        let milliseconds = self
-            .context
-            .run(|| unsafe { driver.milliseconds(start, end) })?;
+        let mut milliseconds = 0.0;
+        // SAFETY: the caller's references keep both events alive, and the pointer is to a local.
+        let measure = || unsafe { call!(cuEventElapsedTime(&mut milliseconds, start, end)) };
+        self.context.run(measure)?;
         Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default())
     }
 

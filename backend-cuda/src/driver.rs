@@ -1,13 +1,17 @@
-//! The guard in front of cudarc: it finds the library and every function before cudarc looks.
+//! Finds the driver's library, and every function that this crate calls.
 //!
-//! Whoever calls [`call!`] holds a [`Driver`], or something that was made with one.
+//! cudarc supplies only types. Its functions return a closed enum, which a newer driver can exceed,
+//! and panic when they are missing. Here each returns an integer.
 #![allow(unsafe_code)]
 
-use std::ffi::c_void;
+use std::ffi::{c_char, c_void};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use cudarc::driver::sys::{CUdevice, CUevent};
+use cudarc::driver::sys::{
+    CUcontext, CUdevice, CUdevice_attribute, CUdeviceptr, CUevent, CUfunction,
+    CUfunction_attribute, CUjit_option, CUmodule, CUstream,
+};
 use libloading::Library;
 
 use crate::failure::{self, Failure};
@@ -25,70 +29,93 @@ pub(crate) const NAMES: &[&str] = if cfg!(windows) {
     ]
 };
 
-/// The functions that are called through cudarc. Every driver since CUDA 9 has them.
-const FUNCTIONS: &[&str] = &[
-    "cuCtxPopCurrent_v2",
-    "cuCtxPushCurrent_v2",
-    "cuCtxSynchronize",
-    "cuDeviceGet",
-    "cuDeviceGetAttribute",
-    "cuDeviceGetCount",
-    "cuDeviceGetName",
-    "cuDevicePrimaryCtxRetain",
-    "cuDeviceTotalMem_v2",
-    "cuEventCreate",
-    "cuEventDestroy_v2",
-    "cuEventQuery",
-    "cuEventRecord",
-    "cuEventSynchronize",
-    "cuLaunchKernel",
-    "cuMemAlloc_v2",
-    "cuMemFreeHost",
-    "cuMemFree_v2",
-    "cuMemGetInfo_v2",
-    "cuMemHostAlloc",
-    "cuMemcpyDtoDAsync_v2",
-    "cuMemcpyDtoHAsync_v2",
-    "cuMemcpyHtoDAsync_v2",
-    "cuMemsetD32Async",
-    "cuModuleGetFunction",
-    "cuModuleLoadDataEx",
-    "cuModuleUnload",
-    "cuStreamCreate",
-    "cuStreamDestroy_v2",
-    "cuStreamSynchronize",
-    "cuStreamWaitEvent",
-];
+/// Declares [`Functions`]. A name after `or` is the one that older drivers have.
+macro_rules! functions {
+    ($($name:ident $(or $older:ident)? ($($argument:ty),*);)*) => {
+        /// The driver's functions. Every driver since CUDA 9 has them.
+        #[expect(non_snake_case, reason = "they keep their names from cuda.h")]
+        pub(crate) struct Functions {
+            $(pub(crate) $name: unsafe extern "system" fn($($argument),*) -> u32,)*
+        }
 
-/// Calls one of [`FUNCTIONS`], and turns its result into an integer at once: cudarc's type for it
-/// is a closed enum, which a newer driver can exceed. Any other function does not compile.
+        impl Functions {
+            fn find(library: &'static Library, path: &Path) -> Result<Self, String> {
+                Ok(Self {$(
+                    // SAFETY: the field has the type in cuda.h, and the library is never unloaded.
+                    $name: unsafe {
+                        function(library, path, stringify!($name))
+                            $(.or_else(|_| function(library, path, stringify!($older))))?
+                    }?,
+                )*})
+            }
+        }
+    };
+}
+
+functions! {
+    cuCtxPopCurrent_v2(*mut CUcontext);
+    cuCtxPushCurrent_v2(CUcontext);
+    cuCtxSynchronize();
+    cuDeviceGet(*mut CUdevice, i32);
+    cuDeviceGetAttribute(*mut i32, CUdevice_attribute, CUdevice);
+    cuDeviceGetCount(*mut i32);
+    cuDeviceGetName(*mut c_char, i32, CUdevice);
+    cuDevicePrimaryCtxRelease_v2 or cuDevicePrimaryCtxRelease(CUdevice);
+    cuDevicePrimaryCtxRetain(*mut CUcontext, CUdevice);
+    cuDeviceTotalMem_v2(*mut usize, CUdevice);
+    cuDriverGetVersion(*mut i32);
+    cuEventCreate(*mut CUevent, u32);
+    cuEventDestroy_v2(CUevent);
+    cuEventElapsedTime(*mut f32, CUevent, CUevent);
+    cuEventQuery(CUevent);
+    cuEventRecord(CUevent, CUstream);
+    cuEventSynchronize(CUevent);
+    cuFuncGetAttribute(*mut i32, CUfunction_attribute, CUfunction);
+    cuInit(u32);
+    cuLaunchKernel(
+        CUfunction, u32, u32, u32, u32, u32, u32, u32, CUstream, *mut *mut c_void, *mut *mut c_void
+    );
+    cuMemAlloc_v2(*mut CUdeviceptr, usize);
+    cuMemFreeHost(*mut c_void);
+    cuMemFree_v2(CUdeviceptr);
+    cuMemGetInfo_v2(*mut usize, *mut usize);
+    cuMemHostAlloc(*mut *mut c_void, usize, u32);
+    cuMemcpyDtoDAsync_v2(CUdeviceptr, CUdeviceptr, usize, CUstream);
+    cuMemcpyDtoHAsync_v2(*mut c_void, CUdeviceptr, usize, CUstream);
+    cuMemcpyHtoDAsync_v2(CUdeviceptr, *const c_void, usize, CUstream);
+    cuMemsetD32Async(CUdeviceptr, u32, usize, CUstream);
+    cuModuleGetFunction(*mut CUfunction, CUmodule, *const c_char);
+    cuModuleLoadDataEx(*mut CUmodule, *const c_void, u32, *mut CUjit_option, *mut *mut c_void);
+    cuModuleUnload(CUmodule);
+    cuStreamCreate(*mut CUstream, u32);
+    cuStreamDestroy_v2(CUstream);
+    cuStreamSynchronize(CUstream);
+    cuStreamWaitEvent(CUstream, CUevent, u32);
+}
+
+/// Calls one of the driver's [`Functions`], and turns a code other than 0 into a [`Failure`].
 macro_rules! call {
     ($function:ident($($argument:expr),* $(,)?)) => {{
-        const { assert!($crate::driver::is_checked(stringify!($function))) };
-        let result = cudarc::driver::sys::$function($($argument),*);
-        // Hidden from the optimiser, which would take the code to be one that the enum has.
-        $crate::failure::check(stringify!($function), std::hint::black_box(result as u32))
+        let code = match $crate::driver::functions() {
+            Some(functions) => (functions.$function)($($argument),*),
+            None => $crate::failure::NOT_INITIALISED,
+        };
+        $crate::failure::check(stringify!($function), code)
     }};
 }
 pub(crate) use call;
 
-pub(crate) const fn is_checked(function: &str) -> bool {
-    let mut at = 0;
-    while at < FUNCTIONS.len() && !FUNCTIONS[at].eq_ignore_ascii_case(function) {
-        at += 1;
-    }
-    at < FUNCTIONS.len()
-}
-
 /// A driver library that has every function that this crate calls.
 pub(crate) struct Driver {
     pub(crate) path: PathBuf,
-    // These two meet the strangest libraries, so their results are integers from the start.
-    init: unsafe extern "system" fn(u32) -> u32,
-    version: unsafe extern "system" fn(*mut i32) -> u32,
-    // cudarc's newest bindings have only a `_v2` of these two, which old drivers lack.
-    release: unsafe extern "system" fn(CUdevice) -> u32,
-    elapsed: unsafe extern "system" fn(*mut f32, CUevent, CUevent) -> u32,
+    functions: Functions,
+}
+
+static DRIVER: OnceLock<Result<Driver, String>> = OnceLock::new();
+
+/// They are there once [`Driver::load`] has succeeded.
+pub(crate) fn functions() -> Option<&'static Functions> {
+    Some(&DRIVER.get()?.as_ref().ok()?.functions)
 }
 
 /// The library that cudarc will use and its file, or why there is none. It is never unloaded.
@@ -140,7 +167,7 @@ fn file_of(_: &Library) -> Option<PathBuf> {
 }
 
 /// # Safety
-/// `F` is the function's type, or is only used as an address.
+/// `F` is the function's type.
 unsafe fn function<F: Copy>(library: &Library, path: &Path, name: &str) -> Result<F, String> {
     // SAFETY: the caller's promise.
     let found = unsafe { library.get::<F>(name) };
@@ -156,34 +183,18 @@ unsafe fn function<F: Copy>(library: &Library, path: &Path, name: &str) -> Resul
 impl Driver {
     /// The driver, or why there is none that can be used.
     pub(crate) fn load() -> Result<&'static Self, String> {
-        static DRIVER: OnceLock<Result<Driver, String>> = OnceLock::new();
         let (library, path) = library()?;
-        let checked = DRIVER.get_or_init(|| Self::check(library, path));
-        checked.as_ref().map_err(String::clone)
-    }
-
-    fn check(library: &'static Library, path: &Path) -> Result<Self, String> {
-        for name in FUNCTIONS {
-            // SAFETY: the address is not used.
-            unsafe { function::<*const c_void>(library, path, name) }?;
-        }
-        // SAFETY: the fields have the types in cuda.h, and the library is never unloaded.
-        unsafe {
-            Ok(Self {
-                path: path.to_owned(),
-                init: function(library, path, "cuInit")?,
-                version: function(library, path, "cuDriverGetVersion")?,
-                release: function(library, path, "cuDevicePrimaryCtxRelease_v2")
-                    .or_else(|_| function(library, path, "cuDevicePrimaryCtxRelease"))?,
-                elapsed: function(library, path, "cuEventElapsedTime")?,
-            })
-        }
+        let found = DRIVER.get_or_init(|| {
+            let (functions, path) = (Functions::find(library, path)?, path.clone());
+            Ok(Self { path, functions })
+        });
+        found.as_ref().map_err(String::clone)
     }
 
     /// Starts the driver, and counts its GPUs, of which there is at least one.
     pub(crate) fn initialise(&self) -> Result<i32, Failure> {
         // SAFETY: it takes no pointer, and may be called many times.
-        failure::check("cuInit", unsafe { (self.init)(0) })?;
+        unsafe { call!(cuInit(0)) }?;
         let mut count = 0;
         // SAFETY: the pointer is to a local.
         unsafe { call!(cuDeviceGetCount(&mut count)) }?;
@@ -197,9 +208,7 @@ impl Driver {
     pub(crate) fn version(&self) -> Result<String, Failure> {
         let mut version = 0;
         // SAFETY: the pointer is to a local.
-        failure::check("cuDriverGetVersion", unsafe {
-            (self.version)(&mut version)
-        })?;
+        unsafe { call!(cuDriverGetVersion(&mut version)) }?;
         Ok(format!("{}.{}", version / 1000, version % 1000 / 10))
     }
 
@@ -208,25 +217,5 @@ impl Driver {
         let version = self.version().map(|it| format!(", for CUDA {it}"));
         let (path, version) = (self.path.display(), version.unwrap_or_default());
         format!("{failure}. The library in use is {path}{version}")
-    }
-
-    /// # Safety
-    /// The caller has retained the device's primary context, and does not use it again.
-    pub(crate) unsafe fn release_context(&self, device: CUdevice) -> Result<(), Failure> {
-        // SAFETY: the caller's promise.
-        failure::check("cuDevicePrimaryCtxRelease", unsafe {
-            (self.release)(device)
-        })
-    }
-
-    /// # Safety
-    /// Both events are alive.
-    pub(crate) unsafe fn milliseconds(&self, start: CUevent, end: CUevent) -> Result<f32, Failure> {
-        let mut time = 0.0;
-        // SAFETY: the caller's promise, and the pointer is to a local.
-        failure::check("cuEventElapsedTime", unsafe {
-            (self.elapsed)(&mut time, start, end)
-        })?;
-        Ok(time)
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 
 pub(crate) const OUT_OF_MEMORY: u32 = 2;
+pub(crate) const NOT_INITIALISED: u32 = 3;
 pub(crate) const STUB: u32 = 34;
 pub(crate) const NO_DEVICE: u32 = 100;
 pub(crate) const NOT_READY: u32 = 600;
@@ -71,7 +72,7 @@ fn meaning(code: u32) -> (&'static str, &'static str) {
             "the GPU is out of memory",
             "Use less, or stop other programs that hold some; `nvidia-smi` lists them",
         ),
-        3 => (
+        NOT_INITIALISED => (
             "the driver is not initialised",
             "CUDA does not survive `fork`: start a new process instead",
         ),

@@ -12,11 +12,17 @@ use crate::failure::Failure;
 /// With 12 uniform ones, these stay well within the 4 KiB of a kernel's parameters.
 const STORAGE_BINDINGS: u32 = 128;
 
+/// Under a watchdog, what one multiprocessor is given at once. At a tenth of its peak, with 64 lanes at
+/// 1 GHz, that takes a third of a second.
+const MULTIPROCESSOR_COST: u64 = 1 << 31;
+
 pub(crate) struct Gpu {
     pub(crate) driver: &'static Driver,
     pub(crate) handle: CUdevice,
     /// Its compute capability, such as 35 for 3.5.
     pub(crate) sm: u32,
+    /// The most threads that it holds at once.
+    pub(crate) resident_threads: u64,
     pub(crate) info: DeviceInfo,
 }
 
@@ -82,10 +88,18 @@ impl Gpu {
             attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
             attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)?,
         ];
+        let multiprocessors = u64::from(attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?);
+        let threads = u64::from(attribute(
+            CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR,
+        )?);
+        if attribute(CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT)? != 0 {
+            limits.launch_cost = multiprocessors.max(1) * MULTIPROCESSOR_COST;
+        }
         Ok(Self {
             driver,
             handle,
             sm,
+            resident_threads: multiprocessors * threads,
             info,
         })
     }

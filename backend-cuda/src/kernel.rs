@@ -5,6 +5,7 @@ use std::ffi::{CStr, CString, c_void};
 use std::ptr::{null_mut, without_provenance_mut};
 use std::sync::Arc;
 
+use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES;
 use cudarc::driver::sys::{CUdeviceptr, CUfunction, CUjit_option, CUmodule};
 use smallvec::{SmallVec, smallvec};
 use tripod_compiler::ptx::{self, Parameters, Slot, Target};
@@ -14,6 +15,7 @@ use tripod_core::{Error, Kernel, Result};
 use crate::context::{Context, Handle, Owned};
 use crate::driver::call;
 use crate::failure::Failure;
+use crate::local_memory::LocalMemory;
 use crate::memory;
 use crate::stream::Stream;
 
@@ -76,6 +78,7 @@ pub(crate) fn probe(context: &Arc<Context>) -> Result<(), Failure> {
 pub(crate) struct Loaded {
     pub(crate) module: Owned<Module>,
     pub(crate) parameters: Parameters,
+    pub(crate) local_memory: LocalMemory,
     workgroup_size: [u32; 3],
     /// For each binding, the size that the code takes for granted.
     min_bytes: Vec<u64>,
@@ -98,8 +101,13 @@ impl Loaded {
             },
             other => other,
         })?;
+        let (mut local_bytes, which) = (0, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
+        // SAFETY: the function is alive, and the pointer is to a local.
+        let ask = || unsafe { call!(cuFuncGetAttribute(&mut local_bytes, which, module.raw.1)) };
+        context.run(ask)?;
         let interface = kernel.interface();
         Ok(Self {
+            local_memory: LocalMemory::new(&context.gpu, kernel.name(), local_bytes.max(0) as u64),
             module,
             parameters: ptx.parameters,
             workgroup_size: interface.workgroup_size,

@@ -2,8 +2,8 @@
 //!
 //! - It needs NVIDIA's driver and nothing else, to build or to run. Kernels become PTX with the
 //!   lowest header that works, and the driver compiles that for whatever GPU it has.
-//! - Calls go through cudarc's raw layer, which panics on a missing library or function. So all of
-//!   them sit behind one guard, which has found the library and every function beforehand.
+//! - Every function is found before the first is called, and returns a plain integer, so a missing
+//!   function or an unknown code is an error like any other.
 //! - Only functions that CUDA 9 had are called, and errors have Tripod's own texts, because an old
 //!   driver or a stub cannot name them.
 //! - A device uses its GPU's primary context, as other libraries do, so memory can be shared with
@@ -20,6 +20,7 @@ mod failure;
 mod gpu;
 pub mod interop;
 mod kernel;
+mod local_memory;
 mod memory;
 mod staging;
 mod stream;

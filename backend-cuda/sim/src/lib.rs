@@ -10,12 +10,14 @@
 //! - Fresh memory of every kind, and fresh registers, hold [`POISON`].
 //! - Every access must be aligned, and inside one allocation or one variable.
 //! - Warps drift a whole barrier apart. Every thread of a block must reach the same barrier.
+//! - Approximate instructions err as far as the PTX manual allows.
+//! - A launch reserves its local memory for every thread that the GPU can hold, and keeps it.
 //! - A handle works only while its own context is current, except in `cuStreamWaitEvent`'s event.
 //! - An instruction or modifier that it does not know fails the module's load, with a JIT log.
 //!   Function calls, textures and matrix instructions are among those.
 //!
-//! A fault is sticky, and is explained on standard error. The simulator cannot show the accuracy of
-//! hardware's approximations, fused `mul` and `add`, weak memory ordering, JIT bugs or speed.
+//! A fault is sticky, and is explained on standard error. The simulator cannot show fused `mul` and
+//! `add`, weak memory ordering, JIT bugs or speed.
 //!
 //! # Using it
 //!

@@ -18,6 +18,8 @@ pub struct Gpu {
     pub name: String,
     pub sm: u32,
     pub multiprocessors: u32,
+    /// Whether it says that it drives a display. No kernel is stopped for that.
+    pub has_watchdog: bool,
     usual_driver: u32,
 }
 
@@ -39,6 +41,7 @@ impl Gpu {
             name: format!("{name} (simulated)"),
             sm,
             multiprocessors,
+            has_watchdog: matches!(key, "gt730" | "quadro-m"),
             usual_driver,
         })
     }

@@ -280,7 +280,13 @@ fn library_functions() {
             |(text, rust), a, b, found| {
                 let [a, b, found] = [a, b, found].map(f32::from_bits);
                 let expected = rust(a.into(), b.into()) as f32;
-                let close = (found - expected).abs() <= expected.abs() * 1e-6 + 1e-43;
+                // These are the bare instructions, whose error the manual states as an absolute one.
+                let floor = if text.starts_with("__") {
+                    (-20.5f32).exp2()
+                } else {
+                    1e-43
+                };
+                let close = (found - expected).abs() <= expected.abs() * 1e-6 + floor;
                 let same = found == expected || (found.is_nan() && expected.is_nan());
                 assert!(
                     same || (close && expected.is_finite()),

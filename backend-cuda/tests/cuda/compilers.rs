@@ -1,24 +1,17 @@
 //! NVIDIA's own compilers take every kernel in the repository, from Kepler to Blackwell.
-#![allow(unsafe_code)]
 
-use std::ffi::{CString, c_char, c_void};
-use std::path::Path;
-use std::process::Command;
-use std::sync::LazyLock;
-
-use libloading::Library;
-use tripod_compiler::ir::Program;
 use tripod_compiler::ptx;
-use tripod_cuda_sim::testing::nvidia_tool;
+use tripod_repository::KERNELS;
 
-static KERNELS: LazyLock<Vec<(String, Program)>> = LazyLock::new(crate::repository::kernels);
+use crate::nvidia::Compiler;
 
-/// Gives `compile` the kernels for `sm` in one module for each header, since starting a compiler
+/// Gives `compiler` the kernels for `sm` in one module for each header, since starting a compiler
 /// costs more than most kernels do. If one fails, finds the kernel to blame.
-fn compile_all(sm: u32, compile: impl Fn(&str) -> Result<(), String>) {
+fn compile_all(compiler: &Compiler, sm: u32) {
+    let compile = |ptx: &str| compiler.compile(sm, ptx, &[]);
     let mut by_header = std::collections::BTreeMap::<String, Vec<(&str, String)>>::new();
-    for (number, (origin, program)) in KERNELS.iter().enumerate() {
-        let mut program = program.clone();
+    for (number, (origin, kernel)) in KERNELS.iter().enumerate() {
+        let mut program = (*kernel.program().unwrap()).clone();
         program.name += &format!("_{number}");
         let text = ptx::write(&program, ptx::Target::new(sm).unwrap()).text;
         let (header, rest) = text.split_once("\n\n").unwrap();
@@ -41,104 +34,44 @@ fn compile_all(sm: u32, compile: impl Fn(&str) -> Result<(), String>) {
     assert!(compile(".version 6.0\n.target sm_30\nnonsense;\n").is_err());
 }
 
-fn jit(library: &Library, sm: u32, ptx: &str) -> Result<(), String> {
-    type Compiler = *mut c_void;
-    type Create = unsafe extern "C" fn(*mut Compiler, usize, *const u8) -> u32;
-    type Compile = unsafe extern "C" fn(Compiler, i32, *const *const c_char) -> u32;
-    type LogSize = unsafe extern "C" fn(Compiler, *mut usize) -> u32;
-    type Log = unsafe extern "C" fn(Compiler, *mut u8) -> u32;
-    type Destroy = unsafe extern "C" fn(*mut Compiler) -> u32;
-
-    let [ptx, gpu] = [ptx, &format!("sm_{sm}")].map(|text| CString::new(text).unwrap());
-    let options = [c"--gpu-name".as_ptr(), gpu.as_ptr()];
-    let (mut compiler, mut size) = (std::ptr::null_mut(), 0);
-    // SAFETY: the types are those of nvPTXCompiler.h, and the log has the size that was asked for.
-    unsafe {
-        let create = library.get::<Create>("nvPTXCompilerCreate").unwrap();
-        assert_eq!(
-            create(&mut compiler, ptx.count_bytes(), ptx.as_ptr().cast()),
-            0
-        );
-        let code =
-            library.get::<Compile>("nvPTXCompilerCompile").unwrap()(compiler, 2, options.as_ptr());
-        library
-            .get::<LogSize>("nvPTXCompilerGetErrorLogSize")
-            .unwrap()(compiler, &mut size);
-        let mut log = vec![0; size + 1];
-        library.get::<Log>("nvPTXCompilerGetErrorLog").unwrap()(compiler, log.as_mut_ptr());
-        library.get::<Destroy>("nvPTXCompilerDestroy").unwrap()(&mut compiler);
-        (code == 0)
-            .then_some(())
-            .ok_or_else(|| String::from_utf8_lossy(&log).into_owned())
-    }
-}
-
-fn assemble(ptxas: &Path, sm: u32, ptx: &str, flags: &[&str]) -> Result<(), String> {
-    let folder = tempfile::tempdir().unwrap();
-    let (input, output) = (
-        folder.path().join("in.ptx"),
-        folder.path().join("out.cubin"),
-    );
-    std::fs::write(&input, ptx).unwrap();
-    let mut command = Command::new(ptxas);
-    command
-        .arg(format!("-arch=sm_{sm}"))
-        .args(flags)
-        .arg(input)
-        .arg("-o")
-        .arg(output);
-    let done = command.output().unwrap();
-    done.status
-        .success()
-        .then_some(())
-        .ok_or_else(|| String::from_utf8_lossy(&done.stderr).into_owned())
-}
-
-#[test]
-fn the_search_finds_files_calls_and_strings() {
-    println!("{} kernels", KERNELS.len());
-    for origin in ["`saxpy`", "`scale`", "`double`"] {
-        assert!(
-            KERNELS.iter().any(|it| it.0.starts_with(origin)),
-            "{origin}"
-        );
+fn compile_for_each(tool: &str, targets: &[u32]) {
+    if let Some(compiler) = &Compiler::find(tool) {
+        targets.iter().for_each(|&sm| compile_all(compiler, sm));
     }
 }
 
 #[test]
 fn every_kernel_compiles_with_the_jit_of_driver_470() {
-    let Some(file) = nvidia_tool("jit-470/libnvidia-ptxjitcompiler.so.1") else {
-        return;
-    };
-    // SAFETY: loading NVIDIA's compiler has no effect on the rest of the process.
-    let library = std::mem::ManuallyDrop::new(unsafe { Library::new(file) }.unwrap());
-    for sm in [30, 35] {
-        compile_all(sm, |ptx| jit(&library, sm, ptx));
-    }
+    compile_for_each("jit-470", &[30, 35]);
 }
 
 #[test]
-fn every_kernel_compiles_with_ptxas() {
-    let Some(ptxas) = &nvidia_tool("ptxas-12.9/ptxas") else {
-        return;
-    };
-    std::thread::scope(|scope| {
-        for sm in [50, 61, 75, 80, 90, 120] {
-            scope.spawn(move || compile_all(sm, |ptx| assemble(ptxas, sm, ptx, &[])));
-        }
-    });
+fn every_kernel_compiles_with_ptxas_12_9() {
+    compile_for_each("ptxas-12.9", &[50, 61, 75, 80]);
+}
+
+#[test]
+fn every_kernel_compiles_with_ptxas_13_0() {
+    compile_for_each("ptxas-13.0", &[90, 100, 120]);
+}
+
+#[test]
+#[ignore = "CI does not fetch these"]
+fn every_kernel_compiles_with_the_jits_of_drivers_575_and_590() {
+    compile_for_each("jit-575", &[50, 90]);
+    compile_for_each("jit-590", &[75, 90, 120]);
 }
 
 #[test]
 fn matrix_product_and_convolution_load_vectors_and_stay_in_registers_on_sm_90() {
-    let Some(ptxas) = &nvidia_tool("ptxas-12.9/ptxas") else {
+    let Some(ptxas) = Compiler::find("ptxas-12.9") else {
         return;
     };
     let is_product = |origin: &str| origin.starts_with("`multiply`") && origin.contains("tensor");
     let products = Vec::from_iter(KERNELS.iter().filter(|it| is_product(&it.0)));
     assert_eq!(products.len(), 4);
-    for (origin, program) in products {
-        let text = ptx::write(program, ptx::Target::new(90).unwrap()).text;
+    for (origin, kernel) in products {
+        let text = ptx::write(&kernel.program().unwrap(), ptx::Target::new(90).unwrap()).text;
         // A run of the left operand takes four vectors, and one of `matmul`'s right takes eight.
         let least = if text.contains("right_vectors") {
             12
@@ -153,6 +86,10 @@ fn matrix_product_and_convolution_load_vectors_and_stay_in_registers_on_sm_90() 
             "--warn-on-local-memory-usage",
             "--warning-as-error",
         ];
-        assert_eq!(assemble(ptxas, 90, &text, &strict), Ok(()), "{origin}");
+        assert_eq!(
+            ptxas.compile(90, &text, &strict).map(drop),
+            Ok(()),
+            "{origin}"
+        );
     }
 }

@@ -188,7 +188,7 @@ fn a_sticky_error_loses_the_device() {
     }
 }
 
-/// An unchecked result, or cudarc's panic on a missing function, would show here.
+/// An unchecked result, or a panic on a missing function, would show here.
 #[test]
 fn any_function_may_fail_or_be_missing() {
     for function in tripod_cuda_sim::FUNCTIONS {

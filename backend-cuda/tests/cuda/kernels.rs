@@ -149,12 +149,80 @@ fn the_benchmark_kernels_have_no_bugs_and_agree_with_the_cpu() {
             let (got, wanted) = (benchmark(cuda, name), benchmark(&cpu, name));
             let largest = wanted.iter().fold(0.0, |most: f32, it| most.max(it.abs()));
             assert!(largest > 0.0, "{name}");
+            // `ray_march` places its balls by `sin` and `cos`, and a grazing ray magnifies their error.
+            let tolerance = if name == "ray_march" { 1e-4 } else { 1e-5 };
             for (got, wanted) in got.into_iter().zip(wanted) {
                 assert!(
-                    (got - wanted).abs() <= largest * 1e-5,
+                    (got - wanted).abs() <= largest * tolerance,
                     "{name}: {got}, not {wanted}"
                 );
             }
         }
+    });
+}
+
+#[test]
+fn logarithms_and_inverse_roots_stay_within_wgsls_bounds_on_the_worst_hardware() {
+    on("h100", |_, stream| {
+        let spread = (1..0x7f80_0000).step_by(65_521).map(f32::from_bits);
+        let inputs = Vec::from_iter(spread.chain([0.388_425_32, 0.5, 1.0, 1.000_001]));
+        type Exact = fn(f64) -> f64;
+        let functions: [(&str, Exact, f64); 3] = [
+            ("log", f64::ln, 1.2),
+            ("log2", f64::log2, 2.1),
+            ("inverseSqrt", |x| x.sqrt().recip(), 1.5),
+        ];
+        for (function, exact, ulps) in functions {
+            let body = format!("return {function}(x);");
+            for (&x, found) in inputs.iter().zip(map(stream, "f32", &body, &inputs)) {
+                let exact = exact(x.into());
+                let unit = (exact.abs().log2().floor() - 23.0).exp2();
+                assert!(
+                    (f64::from(found) - exact).abs() <= ulps * unit,
+                    "{function}({x:e}) = {found}"
+                );
+            }
+            let specials = [0.0, -0.0, -1.0, -1e-40, f32::INFINITY, f32::NAN];
+            let expected = specials.map(|x| exact(x.into()) as f32);
+            let found = map(stream, "f32", &body, &specials);
+            assert_eq!(format!("{found:?}"), format!("{expected:?}"), "{function}");
+        }
+    });
+}
+
+#[test]
+fn private_arrays_are_reserved_for_every_resident_thread_and_the_error_says_so() {
+    let warning = tripod_cuda_sim::testing::simulate(&[("TRIPOD_SIM_GPUS", "h100")], || {
+        let device = tripod::open("cuda").unwrap();
+        let kernel = Kernel::from_wgsl(
+            "@group(0) @binding(0) var<storage, read_write> x: u32;
+             @compute @workgroup_size(1) fn hoard() { var a: array<u32, 4096>; a[x] = 1; x = a[x / 2]; }",
+        );
+        let (kernel, mut x) = (kernel.unwrap(), device.alloc::<u32>(1).unwrap());
+        let launch = kernel.call().bind("x", &mut x).groups(1);
+        let error = device.stream().unwrap().launch(launch).unwrap_err();
+        let bytes = format!("cannot allocate {} bytes", 16_384u64 * 270_336);
+        crate::assert_says(
+            error,
+            &[
+                &bytes,
+                "`hoard` has 16384 bytes of private arrays",
+                "270336 threads",
+            ],
+        );
+        crate::compute(&device).unwrap();
+    });
+    if let Some(warning) = warning {
+        crate::assert_says(warning, &["cuda:0 will reserve 4224 MiB"]);
+    }
+}
+
+#[test]
+fn only_a_gpu_with_a_watchdog_limits_the_cost_of_a_launch() {
+    on("gt730", |device, _| {
+        assert_eq!(device.info().limits.launch_cost, 1 << 32)
+    });
+    on("k80", |device, _| {
+        assert_eq!(device.info().limits.launch_cost, u64::MAX)
     });
 }

@@ -7,7 +7,9 @@ mod conformance;
 mod device;
 mod failures;
 mod kernels;
-mod repository;
+mod miscompiled;
+mod nvidia;
+mod sass;
 
 use tripod::{Device, Kernel, Stream};
 

@@ -20,11 +20,38 @@ impl Op {
     }
 }
 
+/// Decides a comparison, `min` or `max` with the least or the greatest integer. These must not reach
+/// ptxas 13.0, which gets `x >= 0u` and `max(x, 0u)` wrong.
+fn fold_extreme(op: Binary, a: Value, b: Value) -> Option<Value> {
+    use Binary::*;
+    let [least, greatest] = match op {
+        MinU | MaxU | LtU | LeU => [0, u32::MAX],
+        MinS | MaxS | LtS | LeS => [i32::MIN as u32, i32::MAX as u32],
+        _ => return None,
+    }
+    .map(Value::int);
+    let (ascending, descending) = (a == least || b == greatest, a == greatest || b == least);
+    match op {
+        MinU | MinS if ascending => Some(a),
+        MinU | MinS if descending => Some(b),
+        MaxU | MaxS if ascending => Some(b),
+        MaxU | MaxS if descending => Some(a),
+        LeU | LeS if ascending => Some(Value::bool(true)),
+        LtU | LtS if descending => Some(Value::bool(false)),
+        _ => None,
+    }
+}
+
 impl Builder {
     /// A cheaper way to the result of `op`, whose constant comes second if it commutes.
     pub(super) fn fold(&mut self, op: Op) -> Option<Value> {
         if let Some(bits) = op.eval(Value::bits) {
             return Some(Value::Const(op.ty(), bits));
+        }
+        if let Op::Binary(op, a, b) = op
+            && let Some(result) = fold_extreme(op, a, b)
+        {
+            return Some(result);
         }
         match op {
             Op::Unary(op, a) => self.fold_unary(op, a),

@@ -1,16 +1,16 @@
 //! Operations as instructions.
 //!
 //! Float arithmetic is marked `.rn`, which stops the driver from fusing more than the IR has.
-//! Nothing is marked `.ftz`. The hardware's approximations have these errors, by NVIDIA's account:
+//! Nothing is marked `.ftz`. The PTX manual allows the hardware's approximations these errors:
 //!
-//! | Operation | Error | WGSL allows |
-//! | --- | --- | --- |
-//! | `inverse_sqrt` | 2 ULP | 2 ULP |
-//! | `exp2`; `exp` | 2 ULP; 2 + 1.2 abs(x) ULP | 3 + 2 abs(x) ULP |
-//! | `log2`; `log` | 2^-22; 2^-21.4 from 0.5 to 2, and 2; 3 ULP elsewhere | 2^-21, and 3 ULP |
-//! | `sin`, `cos` | 2^-21 from -pi to pi | 2^-11 |
+//! | Operation | The hardware's error | WGSL allows | So it is |
+//! | --- | --- | --- | --- |
+//! | `exp2`; `exp` | 2 ULP; 2 + 1.2 abs(x) ULP | 3 + 2 abs(x) ULP | kept to at most 1 below zero |
+//! | `sin`, `cos` | 2^-20.5 within a turn of zero | 2^-11 | used after a reduction |
+//! | `inverse_sqrt` | 2^-22.9, which is 2.1 ULP | 2 ULP | refined |
+//! | `log2`, `log` | 2^-22, which is 4 ULP | 3 ULP away from 1 | replaced by a polynomial |
 
-use std::f32::consts::{LN_2, LOG2_E, TAU};
+use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E, TAU};
 
 use super::{Slot, Writer, emit, operand, suffix};
 use crate::ir::{Binary, Input, Op, Type, Unary, Value, Var};
@@ -20,6 +20,19 @@ const TAU_REST: f32 = (std::f64::consts::TAU - TAU as f64) as f32;
 
 /// Below this, an angle is nearer to its sine than the hardware's answer is sure to be.
 const SMALL_ANGLE: f32 = 1.0 / 256.0;
+
+/// A minimax fit of `(ln(1 + f) - f) / f^2`, from the highest power down. With it `log` is within
+/// 1.2 ULP, and `log2` within 2.1.
+const LOG_COEFFICIENTS: [f32; 8] = [
+    0.087_348_446,
+    -0.143_075_21,
+    0.149_179_73,
+    -0.165_705_08,
+    0.199_620_72,
+    -0.250_017_55,
+    0.333_339_5,
+    -0.499_999_9,
+];
 
 fn float(value: f32) -> String {
     operand(Value::float(value))
@@ -39,7 +52,8 @@ impl Writer<'_> {
                 emit!(self, "{}.pred {to}, {a}, {b}", op.name());
             }
             Op::Binary(op, a, b) => {
-                emit!(self, "{} {to}, {}, {}", binary(op), operand(a), operand(b));
+                let [a, b] = self.safe_operands(op, a, b);
+                emit!(self, "{} {to}, {a}, {b}", binary(op));
             }
             Op::Fma(a, b, c) => {
                 let [a, b, c] = [a, b, c].map(operand);
@@ -95,9 +109,6 @@ impl Writer<'_> {
             Unary::Trunc => "cvt.rzi.f32.f32",
             Unary::Round => "cvt.rni.f32.f32",
             Unary::Sqrt => "sqrt.rn.f32",
-            Unary::InverseSqrt => "rsqrt.approx.f32",
-            Unary::Exp2 => "ex2.approx.f32",
-            Unary::Log2 => "lg2.approx.f32",
             Unary::SignedToFloat => "cvt.rn.f32.s32",
             Unary::UnsignedToFloat => "cvt.rn.f32.u32",
             Unary::FloatToSigned => "cvt.rzi.s32.f32",
@@ -109,10 +120,15 @@ impl Writer<'_> {
                 emit!(self, "mul.rn.f32 {to}, {a}, {}", float(LOG2_E));
                 return self.unary(to, Unary::Exp2, to);
             }
-            Unary::Log => {
-                self.unary(to, Unary::Log2, a);
-                return emit!(self, "mul.rn.f32 {to}, {to}, {}", float(LN_2));
+            Unary::Exp2 => {
+                // Just below 1 the floats are twice as close, so 2 ULP above it is too far.
+                let is_negative = self.temporary(Type::Bool);
+                emit!(self, "setp.lt.f32 {is_negative}, {a}, {}", float(0.0));
+                emit!(self, "ex2.approx.f32 {to}, {a}");
+                return emit!(self, "@{is_negative} min.f32 {to}, {to}, {}", float(1.0));
             }
+            Unary::InverseSqrt => return self.inverse_sqrt(to, a),
+            Unary::Log | Unary::Log2 => return self.logarithm(to, op, a),
             Unary::Cos => return self.periodic(to, "cos", a),
             Unary::Sin => {
                 self.periodic(to, "sin", a);
@@ -133,6 +149,64 @@ impl Writer<'_> {
         emit!(self, "cvt.{first} %h, {from}");
         emit!(self, "cvt.{second} {to}, %h");
         self.code.push_str("\t}\n");
+    }
+
+    /// The hardware's estimate, and one step of Newton's method.
+    fn inverse_sqrt(&mut self, to: &str, x: &str) {
+        let [y, half, error] = [(); 3].map(|()| self.temporary(Type::F32));
+        emit!(self, "rsqrt.approx.f32 {y}, {x}");
+        emit!(self, "mul.rn.f32 {error}, {x}, {y}");
+        emit!(self, "mul.rn.f32 {half}, {y}, {}", float(-0.5));
+        emit!(self, "fma.rn.f32 {error}, {error}, {half}, {}", float(0.5));
+        // For zero and infinity the error is NaN. Any positive number leaves their estimates alone.
+        emit!(self, "min.f32 {error}, {error}, {}", float(1.0));
+        emit!(self, "fma.rn.f32 {to}, {y}, {error}, {y}");
+    }
+
+    /// Splits `x` into `(1 + f) * 2^n`, with `1 + f` between the square roots of a half and of two.
+    fn logarithm(&mut self, to: &str, op: Unary, x: &str) {
+        let [f, n, bias, sum, special] = [(); 5].map(|()| self.temporary(Type::F32));
+        let [subnormal, ordinary] = [(); 2].map(|()| self.temporary(Type::Bool));
+        let [zero, least, scale] = [0.0, f32::MIN_POSITIVE, 2f32.powi(23)].map(float);
+        emit!(self, "setp.lt.f32 {subnormal}, {x}, {least}");
+        emit!(self, "mov.f32 {f}, {x}");
+        emit!(self, "@{subnormal} mul.rn.f32 {f}, {x}, {scale}");
+        emit!(
+            self,
+            "selp.f32 {bias}, {}, {zero}, {subnormal}",
+            float(-23.0)
+        );
+        // For zero, infinity, NaN and what is negative, the hardware's answer is exact.
+        emit!(self, "lg2.approx.ftz.f32 {special}, {f}");
+        emit!(self, "abs.f32 {sum}, {special}");
+        emit!(
+            self,
+            "setp.lt.f32 {ordinary}, {sum}, {}",
+            float(f32::INFINITY)
+        );
+
+        emit!(self, "sub.s32 {n}, {f}, {}", FRAC_1_SQRT_2.to_bits());
+        emit!(self, "and.b32 {n}, {n}, {}", -1 << 23);
+        emit!(self, "sub.s32 {f}, {f}, {n}");
+        emit!(self, "sub.rn.f32 {f}, {f}, {}", float(1.0));
+        emit!(self, "cvt.rn.f32.s32 {n}, {n}");
+        emit!(
+            self,
+            "fma.rn.f32 {n}, {n}, {}, {bias}",
+            float(2f32.powi(-23))
+        );
+
+        emit!(self, "mov.f32 {sum}, {}", float(LOG_COEFFICIENTS[0]));
+        for &coefficient in &LOG_COEFFICIENTS[1..] {
+            emit!(self, "fma.rn.f32 {sum}, {sum}, {f}, {}", float(coefficient));
+        }
+        emit!(self, "mul.rn.f32 {sum}, {sum}, {f}");
+        emit!(self, "fma.rn.f32 {sum}, {sum}, {f}, {f}");
+        match op {
+            Unary::Log => emit!(self, "fma.rn.f32 {sum}, {n}, {}, {sum}", float(LN_2)),
+            _ => emit!(self, "fma.rn.f32 {sum}, {sum}, {}, {n}", float(LOG2_E)),
+        }
+        emit!(self, "selp.f32 {to}, {sum}, {special}, {ordinary}");
     }
 
     /// The hardware loses a bit of accuracy each time the angle doubles, so whole turns are taken

@@ -16,16 +16,17 @@ mod ranges;
 mod tests;
 mod unroll;
 mod warp;
+mod workarounds;
 
 use std::collections::BTreeSet;
 use std::fmt::{self, Write as _};
 use std::str::FromStr;
 
-use crate::depth::on_large_stack;
 use crate::ir::{Program, Type, Value, Var};
 pub use parameters::{Parameters, Slot};
 use ranges::Checks;
 use warp::Masks;
+use workarounds::Workarounds;
 
 /// The GPU to write for, such as `sm_90`. The default is the oldest, whose PTX runs on them all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -79,11 +80,9 @@ pub struct Ptx {
     pub parameters: Parameters,
 }
 
-/// Writes `program` for `target`.
+/// Writes `program` for `target`. It recurses once per level of nesting: see [`crate::depth`].
 pub fn write(program: &Program, target: Target) -> Ptx {
-    let work = || Writer::new(program, target).module();
-    // Every walk recurses once per level of nesting, as the rest of the compiler does.
-    on_large_stack(work).unwrap_or_else(|_| work())
+    Writer::new(program, target).module()
 }
 
 /// Appends one instruction.
@@ -103,6 +102,7 @@ struct Writer<'a> {
     parameters: Parameters,
     checks: Checks,
     masks: Masks,
+    workarounds: Workarounds,
     uses: Vec<u32>,
     code: String,
     /// How many registers are taken of each kind. A variable's own has its id for a number.
@@ -127,6 +127,7 @@ impl<'a> Writer<'a> {
             parameters: Parameters::new(program),
             checks: Checks::new(program),
             masks: Masks::new(program),
+            workarounds: Workarounds::new(program),
             uses: program.body.use_counts(program.vars),
             code: String::new(),
             predicates: program.vars,

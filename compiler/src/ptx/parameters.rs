@@ -28,7 +28,7 @@ pub struct Parameters {
 #[expect(missing_docs, reason = "each variant explains its fields")]
 pub enum Slot {
     /// A buffer's 64-bit address. If it has a run-time array, given here by its offset and stride,
-    /// the number of whole elements follows in 32 bits.
+    /// the number of whole elements follows in 32 bits. The rest of its 16 bytes must be zero.
     Buffer { at: u32, array: Option<(u32, u32)> },
     /// A uniform value's bytes.
     Value { at: u32 },
@@ -70,6 +70,14 @@ impl Parameters {
             parameters.slots.push((index, slot));
         }
         parameters
+    }
+
+    /// Where the block has a word that is always zero, which the driver's compiler cannot know.
+    pub(super) fn zero(&self) -> Option<u32> {
+        self.slots.iter().find_map(|(_, slot)| match slot {
+            Slot::Buffer { at, .. } => Some(at + POINTER_BYTES - 4),
+            _ => None,
+        })
     }
 
     /// The slot of a memory that is a binding.

@@ -8,6 +8,7 @@ use crate::machine::kernel::STATIC_SHARED_LIMIT;
 use crate::profile::Gpu;
 
 pub const MOST_THREADS: u32 = 1024;
+pub const MULTIPROCESSOR_THREADS: u32 = 2048;
 pub const LARGEST_BLOCK: [u32; 3] = [1024, 1024, 64];
 pub const LARGEST_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
 
@@ -111,12 +112,13 @@ fn attribute(which: u32, gpu: &Gpu, ordinal: i32, driver: u32) -> Option<u32> {
         13 | 36 => 1_000_000,   // clocks, in kHz
         15 | 31 | 40 | 41 => 1, // overlap, concurrent kernels, copy engines, unified addresses
         16 => gpu.multiprocessors,
-        17..=20 => 0, // watchdog, integrated, mapped host memory, compute mode
-        32 | 34 | 35 | 50 => 0, // ECC, PCI device, TCC driver, PCI domain
+        17 => gpu.has_watchdog.into(),
+        18..=20 => 0,             // integrated, mapped host memory, compute mode
+        32 | 34 | 35 | 50 => 0,   // ECC, PCI device, TCC driver, PCI domain
         33 => ordinal as u32 + 1, // PCI bus
-        37 => 256,    // memory bus width
-        38 => 1 << 20, // L2 cache
-        39 => 2048,   // threads in a multiprocessor
+        37 => 256,                // memory bus width
+        38 => 1 << 20,            // L2 cache
+        39 => MULTIPROCESSOR_THREADS,
         75 => gpu.sm / 10,
         76 => gpu.sm % 10,
         81 | 97 => gpu.shared_limit() as u32,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::call;
-use super::device::{LARGEST_BLOCK, LARGEST_GRID};
+use super::device::{LARGEST_BLOCK, LARGEST_GRID, MULTIPROCESSOR_THREADS};
 use super::module::{find_function, most_threads};
 use crate::code::{Code, Result, ensure};
 use crate::driver::Handle;
@@ -50,6 +50,11 @@ unsafe extern "C" fn cuLaunchKernel(
             (true, false) => unsafe { unpack(&kernel, extra) }?,
             _ => return Err(Code::INVALID_VALUE),
         };
+        let multiprocessors = driver.profile.gpus[driver.current()?].multiprocessors;
+        let local = kernel.local.size() * (multiprocessors * MULTIPROCESSOR_THREADS) as usize;
+        if !driver.context()?.heap.reserve_local(local) {
+            return Err(Code::OUT_OF_MEMORY);
+        }
         let launch = Launch {
             kernel,
             grid,

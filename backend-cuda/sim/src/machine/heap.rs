@@ -15,6 +15,8 @@ pub struct Heap {
     base: u64,
     capacity: usize,
     used: usize,
+    /// What is set aside for the local memory of resident threads. It only grows.
+    local: usize,
     /// A freed slot is empty.
     slots: Vec<Box<[u8]>>,
     freed: VecDeque<usize>,
@@ -29,13 +31,23 @@ impl Heap {
             base: (device as u64 + 1) << (OFFSET_BITS + SLOT_BITS),
             capacity,
             used: 0,
+            local: 0,
             slots: Vec::new(),
             freed: VecDeque::new(),
         }
     }
 
     pub fn available(&self) -> usize {
-        self.capacity - self.used
+        self.capacity - self.used - self.local
+    }
+
+    /// Returns whether `size` bytes are now set aside for local memory.
+    pub fn reserve_local(&mut self, size: usize) -> bool {
+        let fits = size <= self.capacity - self.used;
+        if fits {
+            self.local = self.local.max(size);
+        }
+        fits
     }
 
     /// Returns the address of poisoned memory.
@@ -71,6 +83,7 @@ impl Heap {
     }
 
     pub fn free_all(&mut self) {
+        self.local = 0;
         for slot in 0..self.slots.len() {
             if !self.slots[slot].is_empty() {
                 self.release(slot);

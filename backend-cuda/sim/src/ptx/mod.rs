@@ -1,5 +1,6 @@
 //! The simulated JIT: checks PTX text as the driver would, and decodes it for the machine.
 
+mod approximate;
 mod decode;
 mod header;
 mod lexer;

@@ -1,8 +1,7 @@
 //! Floating-point arithmetic.
 
-use std::f64::consts::TAU;
-
 use super::{Decoder, Problem, Result};
+use crate::ptx::approximate;
 use crate::ptx::rounding::{Format, Rounding};
 use crate::ptx::types::Type;
 
@@ -28,7 +27,9 @@ impl Decoder<'_, '_> {
             "copysign" => self.map(ty, [ty; 2], move |[a, b]| (a & sign) | (b & !sign)),
             "min" | "max" => self.extremum(format, name == "min"),
             _ if self.take("approx") => self.approximate(name, format),
-            "div" if ty == Type::F32 && self.take("full") => self.real(format, |_, [a, b]| a / b),
+            "div" if ty == Type::F32 && self.take("full") => {
+                self.real(format, |_, [a, b]| approximate::div_full(a, b))
+            }
             _ => self.rounded(name, format),
         }
     }
@@ -69,33 +70,23 @@ impl Decoder<'_, '_> {
         }
     }
 
-    /// These are more accurate than hardware, but fail where PTX says that it does.
     fn approximate(&mut self, name: &str, format: Format) -> Result {
-        // Hardware first scales the angle in single precision, so large angles lose accuracy.
-        let reduce = |angle: f64| f64::from((angle / TAU) as f32).fract() * TAU;
-        match name {
-            "rcp" => self.real(format, |_, [a]| a.recip()),
-            "rsqrt" => self.real(format, |_, [a]| a.sqrt().recip()),
-            _ if format.ty == Type::F64 => Err(Problem::UnknownInstruction),
-            "div" => self.real(format, |_, [a, b]| {
-                let reciprocal_underflows = b.abs() > f64::from(f32::MIN_POSITIVE).recip();
-                a * if reciprocal_underflows {
-                    0.0 / b
-                } else {
-                    1.0 / b
-                }
-            }),
-            "sqrt" => self.real(format, |_, [a]| a.sqrt()),
-            "ex2" => self.real(format, |_, [a]| a.exp2()),
-            "lg2" => self.real(format, |_, [a]| a.log2()),
-            "sin" => self.real(format, move |_, [a]| reduce(a).sin()),
-            "cos" => self.real(format, move |_, [a]| reduce(a).cos()),
-            "tanh" => {
-                self.require(75, 7, 0)?;
-                self.real(format, |_, [a]| a.tanh())
-            }
-            _ => Err(Problem::UnknownInstruction),
-        }
+        let function: fn(f64) -> f64 = match (name, format.ty) {
+            ("rcp", Type::F64) => f64::recip,
+            ("rsqrt", Type::F64) => |a| a.sqrt().recip(),
+            (_, Type::F64) => return Err(Problem::UnknownInstruction),
+            ("div", _) => return self.real(format, |_, [a, b]| approximate::div_approx(a, b)),
+            ("rcp", _) => approximate::rcp,
+            ("rsqrt", _) => approximate::rsqrt,
+            ("sqrt", _) => approximate::sqrt,
+            ("ex2", _) => approximate::ex2,
+            ("lg2", _) => approximate::lg2,
+            ("sin", _) => |a| approximate::periodic(f64::sin, a),
+            ("cos", _) => |a| approximate::periodic(f64::cos, a),
+            ("tanh", _) => self.require(75, 7, 0).map(|()| approximate::tanh)?,
+            _ => return Err(Problem::UnknownInstruction),
+        };
+        self.real(format, move |_, [a]| function(a))
     }
 
     fn extremum(&mut self, format: Format, least: bool) -> Result {

@@ -11,14 +11,20 @@ mod input;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use proc_macro2::{TokenStream, TokenTree};
-use tripod_compiler::ir::Program;
-use tripod_compiler::{CompileError, Module, Source};
+use tripod_compiler::{Module, Source};
+use tripod_core::{Error, Kernel, Wgsl};
 
 /// Each kernel, with where it was found.
-pub fn kernels() -> Vec<(String, Program)> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
+pub static KERNELS: LazyLock<Vec<(String, Kernel)>> = LazyLock::new(find);
+
+fn find() -> Vec<(String, Kernel)> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .ancestors()
+        .nth(2)
+        .unwrap();
     let (mut files, mut search) = (Vec::new(), Search::default());
     walk(root, &mut files);
     let with_extension = |it: &'static str| {
@@ -75,7 +81,7 @@ fn walk(folder: &Path, files: &mut Vec<PathBuf>) {
 #[derive(Default)]
 struct Search {
     /// By the IR's text, so that a kernel that is found twice is compiled once.
-    found: BTreeMap<String, (String, Program)>,
+    found: BTreeMap<String, (String, Kernel)>,
     /// The files that a `kernels!` names.
     parts: BTreeSet<PathBuf>,
 }
@@ -86,12 +92,20 @@ impl Search {
         origin: &Path,
         source: Source,
         overrides: &[(String, f64)],
-    ) -> Result<(), CompileError> {
-        let module = Module::parse(source)?;
-        for entry in module.entry_points() {
-            let program = module.compile(Some(entry), overrides)?.program;
-            let origin = format!("`{entry}` in {}", origin.display());
-            self.found.insert(program.to_string(), (origin, program));
+    ) -> Result<(), Error> {
+        let name = origin.display().to_string();
+        let mut wgsl = Wgsl::new().text(&name, source.text());
+        for (key, value) in overrides {
+            wgsl = wgsl.set(key, *value);
+        }
+        for entry in Module::parse(source)
+            .map_err(Error::compile)?
+            .entry_points()
+        {
+            let kernel = Kernel::from_wgsl(wgsl.clone().entry(entry))?;
+            let origin = format!("`{entry}` in {name}");
+            self.found
+                .insert(kernel.program()?.to_string(), (origin, kernel));
         }
         Ok(())
     }
@@ -145,5 +159,14 @@ impl Search {
             }
             self.add(file, source, &module.overrides).unwrap();
         }
+    }
+}
+
+#[test]
+fn the_search_finds_files_calls_and_strings() {
+    println!("{} kernels", KERNELS.len());
+    for origin in ["`saxpy`", "`scale`", "`double`"] {
+        let found = KERNELS.iter().any(|it| it.0.starts_with(origin));
+        assert!(found, "{origin}");
     }
 }
