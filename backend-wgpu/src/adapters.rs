@@ -7,12 +7,13 @@ use wgpu::{DeviceType, Features};
 
 use crate::defects;
 use crate::device::Device;
+use crate::gpu::Gpu;
+use crate::quirks::Quirks;
 
 /// Timestamps between commands. Those at the edges of a pass do not wait for other passes on Metal.
 pub(crate) const TIMESTAMPS: Features =
     Features::TIMESTAMP_QUERY.union(Features::TIMESTAMP_QUERY_INSIDE_ENCODERS);
 
-/// wgpu checks a whole file against the device, even the functions that a kernel never calls.
 const LANGUAGE: Features = Features::SHADER_F16
     .union(Features::SHADER_F64)
     .union(Features::SHADER_INT64)
@@ -29,6 +30,15 @@ static ADAPTERS: LazyLock<Vec<Adapter>> = LazyLock::new(|| {
         backends,
         // A debug build would otherwise load the driver's slow validation layers.
         flags: wgpu::InstanceFlags::empty().with_env(),
+        // Past its budget a driver pages or loses the device, where it should refuse a buffer.
+        memory_budget_thresholds: wgpu::MemoryBudgetThresholds {
+            for_resource_creation: Some(95),
+            for_device_loss: None,
+        },
+        backend_options: wgpu::BackendOptions {
+            dx12: wgpu::Dx12BackendOptions::from_env_or_default(),
+            ..Default::default()
+        },
         ..wgpu::InstanceDescriptor::new_without_display_handle()
     });
     let mut found = pollster::block_on(instance.enumerate_adapters(backends));
@@ -121,10 +131,14 @@ impl Adapter {
     }
 
     pub(crate) fn open(&self) -> Result<Device> {
-        self.open_as(self.info())
+        self.open_as(self.info(), self.quirks())
     }
 
-    pub(crate) fn open_as(&self, info: DeviceInfo) -> Result<Device> {
+    pub(crate) fn quirks(&self) -> Quirks {
+        Quirks::of(self.raw.get_info().backend, self.raw.features())
+    }
+
+    pub(crate) fn open_as(&self, info: DeviceInfo, quirks: Quirks) -> Result<Device> {
         let request = self.raw.request_device(&wgpu::DeviceDescriptor {
             required_features: self.raw.features() & (LANGUAGE | TIMESTAMPS),
             required_limits: self.raw.limits(),
@@ -134,7 +148,8 @@ impl Adapter {
             device: info.name.clone(),
             reason: format!("{} did not open: {error}", info.description),
         })?;
-        Device::new(info, device, queue)
+        let gpu = Gpu::new(&info.name, device, queue, quirks)?;
+        Device::new(info, gpu)
     }
 
     fn advertised(&self) -> DeviceInfo {
@@ -148,6 +163,12 @@ impl Adapter {
         };
         let mut info = DeviceInfo::new(&self.name, parts.join(", "), kind);
         info.limits = limits(&self.raw.limits());
+        // Windows resets a GPU after 2 s. These take a third of a second at 400 and 100 GFLOP/s.
+        info.limits.launch_cost = match raw.device_type {
+            DeviceType::Cpu => u64::MAX,
+            DeviceType::DiscreteGpu => 1 << 36,
+            _ => 1 << 34,
+        };
         info.capabilities.asynchronous = true;
         info.capabilities.device_timing = self.raw.features().contains(TIMESTAMPS);
         info.capabilities.f16 = self.raw.features().contains(Features::SHADER_F16);
@@ -165,7 +186,7 @@ impl Adapter {
         if !self.raw.get_info().name.contains("llvmpipe") {
             return Vec::new();
         }
-        let opened = self.open_as(self.advertised());
+        let opened = self.open_as(self.advertised(), self.quirks());
         opened.map_or(Vec::new(), |it| {
             defects::find(&tripod_core::Device::new(Arc::new(it)))
         })
@@ -180,6 +201,7 @@ fn limits(raw: &wgpu::Limits) -> Limits {
     limits.immediate_bytes = raw.max_immediate_size.into();
     limits.storage_bindings = raw.max_storage_buffers_per_shader_stage;
     limits.uniform_bindings = raw.max_uniform_buffers_per_shader_stage;
+    limits.bindings = raw.max_buffers_and_acceleration_structures_per_shader_stage;
     limits.bind_groups = raw.max_bind_groups;
     limits.workgroup_size = [
         raw.max_compute_workgroup_size_x,

@@ -8,8 +8,9 @@ use tripod_core::Result;
 use tripod_core::backend::RawArgument;
 use wgpu::BufferUsages;
 
-use crate::gpu::{Gpu, Submission};
+use crate::gpu::Gpu;
 use crate::pipeline::{Group, Pipeline};
+use crate::receipts::{RECEIPT_BYTES, Receipts};
 
 /// The size of the ring, unless one launch needs more.
 pub(crate) const RING_BYTES: u64 = 256 << 10;
@@ -28,10 +29,11 @@ pub(crate) struct Batch {
     encoder: Option<wgpu::CommandEncoder>,
     ring: Ring,
     load: Load,
+    receipts: Option<Receipts>,
 }
 
-/// Carries uniform values and small writes. They reach the device in one write, which the queue
-/// runs after the last batch and before this one, so every batch can start again at offset zero.
+/// Carries uniform values and small writes. They reach the device in one copy, which runs
+/// after the last batch and before this one, so every batch can start again at offset zero.
 struct Ring {
     buffer: wgpu::Buffer,
     contents: Vec<u8>,
@@ -110,15 +112,16 @@ impl Batch {
             encoder: None,
             ring: Ring::new(gpu, RING_BYTES)?,
             load: Load::default(),
+            receipts: gpu
+                .quirks
+                .hides_killed_work
+                .then(|| Receipts::new(gpu))
+                .transpose()?,
         })
     }
 
     pub(crate) fn is_empty(&self) -> bool {
         self.load.since.is_none()
-    }
-
-    pub(crate) fn has_commands(&self) -> bool {
-        self.encoder.is_some()
     }
 
     /// Whether the device should have it now, although the host is not waiting for it.
@@ -148,23 +151,55 @@ impl Batch {
 
     /// The encoder, for one command that is not a launch.
     pub(crate) fn command(&mut self, gpu: &Gpu) -> &mut wgpu::CommandEncoder {
-        self.pass = None;
+        self.end_pass();
         self.load.add_command();
         encoder(&mut self.encoder, gpu)
     }
 
+    fn end_pass(&mut self) {
+        if let (Some(pass), Some(receipts)) = (self.pass.take(), &mut self.receipts) {
+            receipts.end_pass(pass);
+        }
+    }
+
+    /// Where receipts are kept, copies one to `to` that no earlier read can have left there.
+    pub(crate) fn copy_receipt(&mut self, gpu: &Gpu, to: &wgpu::Buffer, at: u64) {
+        if let Some(counter) = self.receipts.as_ref().map(|it| it.counter.clone()) {
+            pass(&mut self.pass, &mut self.encoder, gpu);
+            self.command(gpu)
+                .copy_buffer_to_buffer(&counter, 0, to, at, RECEIPT_BYTES);
+        }
+    }
+
+    /// What a receipt from the end of the last batch must say.
+    pub(crate) fn expected_receipt(&self) -> Option<u32> {
+        self.receipts.as_ref().map(|it| it.submitted)
+    }
+
     /// The ring must have room for `data`.
-    pub(crate) fn write_in_order(&mut self, gpu: &Gpu, to: &wgpu::Buffer, at: u64, data: &[u8]) {
+    pub(crate) fn write_through_ring(
+        &mut self,
+        gpu: &Gpu,
+        to: &wgpu::Buffer,
+        at: u64,
+        data: &[u8],
+    ) {
         let (ring, from) = (self.ring.buffer.clone(), self.ring.push(data));
         self.command(gpu)
             .copy_buffer_to_buffer(&ring, from, to, at, data.len() as u64);
     }
 
-    /// Saves a copy, but runs before the batch's commands, so there must be none yet.
-    pub(crate) fn write_ahead(&mut self, gpu: &Gpu, to: &wgpu::Buffer, at: u64, data: &[u8]) {
-        gpu.write_ahead(to, at, data);
-        self.load.add_command();
-        self.load.staged_bytes += data.len();
+    /// Copies all of `staging`, which comes from [`Gpu::stage`].
+    pub(crate) fn write_staged(
+        &mut self,
+        gpu: &Gpu,
+        to: &wgpu::Buffer,
+        at: u64,
+        staging: &wgpu::Buffer,
+    ) {
+        self.command(gpu)
+            .copy_buffer_to_buffer(staging, 0, to, at, staging.size());
+        self.load.staged_bytes += staging.size() as usize;
     }
 
     /// The ring must have room for the values among `arguments`.
@@ -176,10 +211,7 @@ impl Batch {
         [x, y, z]: [u32; 3],
     ) -> Result<()> {
         self.load.add_command();
-        let pass = self.pass.get_or_insert_with(|| {
-            let pass = encoder(&mut self.encoder, gpu).begin_compute_pass(&Default::default());
-            pass.forget_lifetime()
-        });
+        let pass = pass(&mut self.pass, &mut self.encoder, gpu);
         pass.set_pipeline(&pipeline.raw);
         let mut arguments = arguments.iter();
         for group in &pipeline.groups {
@@ -196,18 +228,25 @@ impl Batch {
         Ok(())
     }
 
-    /// Empties the batch. Returns what to wait for, and the staging memory that is held till then.
-    pub(crate) fn submit(&mut self, gpu: &Gpu) -> (Option<Submission>, usize) {
+    /// Empties the batch. Returns the staging memory that it holds until it is done, unless wgpu
+    /// refused it. After an error the batch is as it was, and can be submitted later.
+    pub(crate) fn submit(&mut self, gpu: &Gpu) -> Result<Option<usize>> {
         let Ring {
             buffer, contents, ..
         } = &mut self.ring;
-        let staged_bytes = std::mem::take(&mut self.load).staged_bytes + contents.len();
-        if !contents.is_empty() {
-            gpu.write_ahead(buffer, 0, contents);
+        let (mut prologue, bytes) = (None, contents.len());
+        if bytes > 0 {
+            let staging = gpu.stage(contents)?;
+            encoder(&mut prologue, gpu).copy_buffer_to_buffer(&staging, 0, buffer, 0, bytes as u64);
             contents.clear();
         }
-        self.pass = None;
-        (gpu.submit(self.encoder.take()), staged_bytes)
+        self.end_pass();
+        let was_taken = gpu.submit([prologue, self.encoder.take()]);
+        if let Some(receipts) = &mut self.receipts {
+            receipts.end_batch(was_taken);
+        }
+        let staged_bytes = std::mem::take(&mut self.load).staged_bytes + bytes;
+        Ok(was_taken.then_some(staged_bytes))
     }
 }
 
@@ -223,4 +262,15 @@ fn encoder<'a>(
     gpu: &Gpu,
 ) -> &'a mut wgpu::CommandEncoder {
     slot.get_or_insert_with(|| gpu.device.create_command_encoder(&Default::default()))
+}
+
+fn pass<'a>(
+    slot: &'a mut Option<wgpu::ComputePass<'static>>,
+    owner: &mut Option<wgpu::CommandEncoder>,
+    gpu: &Gpu,
+) -> &'a mut wgpu::ComputePass<'static> {
+    slot.get_or_insert_with(|| {
+        let pass = encoder(owner, gpu).begin_compute_pass(&Default::default());
+        pass.forget_lifetime()
+    })
 }

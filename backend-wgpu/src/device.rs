@@ -31,8 +31,7 @@ struct Event {
 }
 
 impl Device {
-    pub(crate) fn new(info: DeviceInfo, device: wgpu::Device, queue: wgpu::Queue) -> Result<Self> {
-        let gpu = Gpu::new(&info.name, device, queue)?;
+    pub(crate) fn new(info: DeviceInfo, gpu: Gpu) -> Result<Self> {
         let clock = match info.capabilities.device_timing {
             true => Clock::of_device(&gpu)?,
             false => Clock::Host,
@@ -147,7 +146,7 @@ impl backend::Device for Device {
     }
 
     fn synchronize(&self, stream: &RawStream) -> Result<()> {
-        self.queue.finish()?;
+        self.reader.finish(&self.queue)?;
         self.queue.gpu.check_late(stream.get::<Stream>()?)
     }
 }

@@ -85,7 +85,8 @@ impl Timestamps {
     fn finish(&self, queue: &Queue, first: u32, count: u32) -> Result<Arc<Readback>> {
         let bytes = count as usize * TIMESTAMP_BYTES;
         let staging = staging(&queue.gpu, bytes)?;
-        Readback::start(queue, staging, bytes as u64, |encoder, staging| {
+        Readback::start(queue, staging, bytes as u64, |batch, staging| {
+            let encoder = batch.command(&queue.gpu);
             encoder.write_timestamp(&self.queries, first + count - 1);
             encoder.resolve_query_set(&self.queries, first..first + count, &self.resolved, 0);
             encoder.copy_buffer_to_buffer(&self.resolved, 0, staging, 0, bytes as u64);
@@ -106,7 +107,7 @@ impl Moment {
     pub(crate) fn since(&self, start: &Self, gpu: &Gpu) -> Result<Duration> {
         let ticks = |readback: &Readback, index: usize| {
             let mut all = [[0; TIMESTAMP_BYTES]; 2];
-            let copied = readback.copy_to(gpu, all[..=index].as_flattened_mut());
+            let copied = readback.copy_to(gpu, 0, all[..=index].as_flattened_mut());
             copied.map(|()| u64::from_ne_bytes(all[index]))
         };
         match (start, self) {

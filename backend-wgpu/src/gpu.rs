@@ -11,6 +11,7 @@ use wgpu::wgc::device::WaitIdleError;
 use wgpu::{BufferUsages, wgc, wgt};
 
 use crate::catch::{catch, offer};
+use crate::quirks::Quirks;
 
 /// Numbers the submissions to a queue, from 1.
 pub(crate) type Submission = u64;
@@ -23,6 +24,9 @@ pub(crate) struct Gpu {
     core_queue: Arc<wgc::device::queue::Queue>,
     name: String,
     faults: Arc<Faults>,
+    pub(crate) quirks: Quirks,
+    #[cfg(test)]
+    pub(crate) injected: crate::tests::Injected,
 }
 
 /// What wgpu reports outside the call that caused it.
@@ -45,7 +49,12 @@ impl Faults {
 }
 
 impl Gpu {
-    pub(crate) fn new(name: &str, device: wgpu::Device, queue: wgpu::Queue) -> Result<Self> {
+    pub(crate) fn new(
+        name: &str,
+        device: wgpu::Device,
+        queue: wgpu::Queue,
+        quirks: Quirks,
+    ) -> Result<Self> {
         let Some((core_device, core_queue)) = device.as_core().zip(queue.as_core()) else {
             return Err(Error::Unavailable {
                 device: name.to_owned(),
@@ -72,6 +81,9 @@ impl Gpu {
             core_queue,
             name: name.to_owned(),
             faults,
+            quirks,
+            #[cfg(test)]
+            injected: Default::default(),
         })
     }
 
@@ -84,15 +96,21 @@ impl Gpu {
 
     /// A lost device raises no errors: wgpu just ignores what it is given.
     pub(crate) fn check_alive(&self) -> Result<()> {
-        if self.core_device.is_valid() {
+        let cause = self.faults.why_lost.get();
+        if self.core_device.is_valid() && cause.is_none() {
             return Ok(());
         }
-        let cause = self.faults.why_lost.get();
         let cause = cause.map_or("its driver gave no reason", String::as_str);
         Err(Error::DeviceLost {
             device: self.name.clone(),
             reason: format!("{cause}; open it again to go on"),
         })
+    }
+
+    /// Gives the device up, for a cause that wgpu does not see.
+    pub(crate) fn lose(&self, cause: &str) -> Error {
+        self.faults.why_lost.get_or_init(|| cause.to_owned());
+        self.failure(cause)
     }
 
     pub(crate) fn listener(&self) -> Listener {
@@ -121,12 +139,16 @@ impl Gpu {
     }
 
     pub(crate) fn buffer(&self, bytes: u64, usage: BufferUsages) -> Result<wgpu::Buffer> {
+        // One that the host fills starts out mapped.
+        let mapped_at_creation = usage.contains(BufferUsages::MAP_WRITE);
+        #[cfg(test)]
+        let bytes = self.injected.size_of_buffer(bytes, usage);
         let made = catch(|| {
             self.device.create_buffer(&wgpu::BufferDescriptor {
                 label: None,
                 size: bytes,
                 usage,
-                mapped_at_creation: false,
+                mapped_at_creation,
             })
         });
         self.check_alive()?;
@@ -145,16 +167,37 @@ impl Gpu {
         })
     }
 
-    /// Queues a write that runs after all that was submitted, and before all that was not.
-    pub(crate) fn write_ahead(&self, buffer: &wgpu::Buffer, offset: u64, data: &[u8]) {
-        self.queue.write_buffer(buffer, offset, data);
+    /// A buffer to copy `data` from. `wgpu::Queue::write_buffer` makes one too, but loses the device
+    /// if there is no memory for it.
+    pub(crate) fn stage(&self, data: &[u8]) -> Result<wgpu::Buffer> {
+        let usage = BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC;
+        let staging = self.buffer(data.len() as u64, usage).or_else(|_| {
+            // Earlier staging buffers keep their memory until their copies are done.
+            self.last_submission()
+                .map_or(Ok(()), |last| self.wait(last))?;
+            self.buffer(data.len() as u64, usage)
+        })?;
+        let view = staging.get_mapped_range_mut(..);
+        view.map_err(|error| self.failure(error))?
+            .copy_from_slice(data);
+        self.create("stage a write", |_| staging.unmap())?;
+        Ok(staging)
     }
 
-    /// Returns the submission to wait for, unless everything is done already. A failure is late.
-    pub(crate) fn submit(&self, encoder: Option<wgpu::CommandEncoder>) -> Option<Submission> {
-        if let Err(error) = catch(|| self.queue.submit(encoder.map(|it| it.finish()))) {
-            self.faults.add_late(describe(&error));
-        }
+    /// Returns whether wgpu took the work. If it did not, that is a late failure.
+    pub(crate) fn submit(&self, encoders: [Option<wgpu::CommandEncoder>; 2]) -> bool {
+        #[cfg(test)]
+        let encoders = self.injected.surviving(encoders);
+        let finished = catch(|| encoders.map(|it| it.map(wgpu::CommandEncoder::finish)));
+        let submitted =
+            finished.and_then(|all| catch(|| self.queue.submit(all.into_iter().flatten())));
+        submitted
+            .inspect_err(|error| self.faults.add_late(describe(error)))
+            .is_ok()
+    }
+
+    /// The submission to wait for, unless everything is done already.
+    pub(crate) fn last_submission(&self) -> Option<Submission> {
         // The index from `submit` is opaque. This gives it as the number that `poll` takes.
         self.core_queue.on_submitted_work_done(Box::new(|| ()))
     }

@@ -1,8 +1,9 @@
 //! Tripod's backend for Vulkan, Metal and DirectX 12, through wgpu. Applications open it by name,
 //! with `tripod::open("wgpu")`.
 //!
-//! - wgpu gets a kernel's WGSL text, never Tripod's IR, so it is an independent check of the
-//!   compiler that the other backends share.
+//! - wgpu gets naga's module of a kernel, never Tripod's IR, so it is an independent check of the
+//!   compiler that the other backends share. Forms that a writer or a compiler behind wgpu gets wrong
+//!   are rewritten on the way.
 //! - Making a wgpu instance loads every installed driver, so that waits until a device is listed or
 //!   opened. OpenGL is left out, because it gives wrong results for integer division and more.
 //! - A wgpu device has one queue, so all streams share it: their work runs in the order of the
@@ -22,10 +23,12 @@ mod device;
 mod event;
 mod fill;
 mod gpu;
+mod legalise;
 mod pipeline;
-mod pointers;
 mod queue;
+mod quirks;
 mod readback;
+mod receipts;
 #[cfg(test)]
 mod tests;
 

@@ -6,7 +6,7 @@ use std::num::NonZeroU64;
 use tripod_core::{Binding, BindingKind, Interface, Kernel, Result};
 
 use crate::gpu::Gpu;
-use crate::pointers::with_whole_arguments;
+use crate::legalise;
 
 pub(crate) struct Pipeline {
     pub(crate) raw: wgpu::ComputePipeline,
@@ -27,7 +27,6 @@ impl Pipeline {
     pub(crate) fn new(gpu: &Gpu, kernel: &Kernel) -> Result<Self> {
         let Interface {
             entry,
-            overrides,
             bindings,
             workgroup_size,
             ..
@@ -48,14 +47,13 @@ impl Pipeline {
                 immediate_size,
                 ..Default::default()
             });
-            let constants = overrides.iter().map(|(key, value)| (key.as_str(), *value));
             let raw = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
                 label: Some(entry),
                 layout: Some(&layout),
                 module: &module,
                 entry_point: Some(entry),
                 compilation_options: wgpu::PipelineCompilationOptions {
-                    constants: &constants.collect::<Vec<_>>(),
+                    constants: &[],
                     zero_initialize_workgroup_memory: true,
                 },
                 cache: None,
@@ -72,14 +70,13 @@ impl Pipeline {
 
 fn shader(gpu: &Gpu, kernel: &Kernel) -> Result<wgpu::ShaderModule> {
     let mut messages = Vec::new();
-    let (name, source) = (kernel.name(), kernel.source_for_naga());
+    let name = kernel.name();
+    let legal = legalise::module(kernel, gpu.quirks)
+        .map_err(|error| gpu.failure(format_args!("cannot load kernel `{name}`: {error}")))?;
     let module = gpu.create(format_args!("load kernel `{name}`"), |device| {
         let module = device.create_shader_module(wgpu::ShaderModuleDescriptor {
             label: Some(name),
-            source: match with_whole_arguments(&source) {
-                Some(module) => wgpu::ShaderSource::Naga(Cow::Owned(module)),
-                None => wgpu::ShaderSource::Wgsl(source),
-            },
+            source: wgpu::ShaderSource::Naga(Cow::Owned(legal)),
         });
         messages = pollster::block_on(module.get_compilation_info()).messages;
         module

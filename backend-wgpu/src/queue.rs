@@ -10,7 +10,7 @@ use crate::batch::{Batch, CHUNK_BYTES};
 use crate::gpu::{Gpu, Submission};
 use crate::pipeline::Pipeline;
 
-/// The largest write that goes through the ring. Above it, a submission costs less than the copies.
+/// The largest write that goes through the ring. Above it, a buffer of its own costs less than the copies.
 pub(crate) const SMALL_WRITE_BYTES: usize = 64 << 10;
 
 // How far the host may run ahead of the device.
@@ -40,20 +40,24 @@ impl Drop for Hold<'_> {
 }
 
 impl State {
-    fn submit(&mut self, gpu: &Gpu) -> Submission {
-        if !self.batch.is_empty()
-            && let (Some(submission), staged_bytes) = self.batch.submit(gpu)
-        {
-            self.last = submission;
-            self.in_flight.push_back((submission, staged_bytes));
+    /// Returns whether wgpu took a batch.
+    fn submit(&mut self, gpu: &Gpu) -> Result<bool> {
+        if self.batch.is_empty() {
+            return Ok(false);
         }
-        self.last
+        let staged_bytes = self.batch.submit(gpu)?;
+        if let Some(submission) = gpu.last_submission() {
+            self.last = submission;
+            self.in_flight
+                .push_back((submission, staged_bytes.unwrap_or(0)));
+        }
+        Ok(staged_bytes.is_some())
     }
 
     fn make_room(&mut self, gpu: &Gpu, sizes: impl IntoIterator<Item = usize>) -> Result<()> {
         let bytes = self.batch.room_for(sizes);
         if !self.batch.has_room(bytes) {
-            self.submit(gpu);
+            self.submit(gpu)?;
             if !self.batch.has_room(bytes) {
                 self.batch.grow_ring(gpu, bytes)?;
             }
@@ -95,7 +99,8 @@ impl Queue {
         let last = state.last;
         let added = add(&mut state);
         if state.holds == 0 && state.batch.is_due() {
-            state.submit(&self.gpu);
+            // The work has been queued. If the batch cannot go now, the call that needs it says why.
+            let _ = state.submit(&self.gpu);
         }
         let excess = (state.last != last).then(|| state.take_excess());
         // Other threads go on while this one waits.
@@ -127,17 +132,15 @@ impl Queue {
         if data.len() <= SMALL_WRITE_BYTES {
             return self.enqueue(|state| {
                 state.make_room(gpu, [data.len()])?;
-                state.batch.write_in_order(gpu, to, offset, data);
+                state.batch.write_through_ring(gpu, to, offset, data);
                 Ok(())
             });
         }
         let offsets = (offset..).step_by(CHUNK_BYTES);
         for (chunk, offset) in data.chunks(CHUNK_BYTES).zip(offsets) {
+            let staging = gpu.stage(chunk)?;
             self.enqueue(|state| {
-                if state.batch.has_commands() {
-                    state.submit(gpu);
-                }
-                state.batch.write_ahead(gpu, to, offset, chunk);
+                state.batch.write_staged(gpu, to, offset, &staging);
                 Ok(())
             })?;
         }
@@ -152,20 +155,25 @@ impl Queue {
         })
     }
 
-    /// Queues a command, and submits everything up to it.
+    /// Queues `commands`, and submits everything up to them. Where receipts are kept, it also gives
+    /// what one that they copied must say.
     pub(crate) fn submit_with(
         &self,
-        command: impl FnOnce(&mut wgpu::CommandEncoder),
-    ) -> Result<Submission> {
+        commands: impl FnOnce(&mut Batch),
+    ) -> Result<(Submission, Option<u32>)> {
         self.enqueue(|state| {
-            command(state.batch.command(&self.gpu));
-            Ok(state.submit(&self.gpu))
+            commands(&mut state.batch);
+            let was_taken = state.submit(&self.gpu)?;
+            Ok((
+                state.last,
+                state.batch.expected_receipt().filter(|_| was_taken),
+            ))
         })
     }
 
     /// Waits for everything that has been queued, and returns the last submission.
     pub(crate) fn finish(&self) -> Result<Submission> {
-        let last = self.enqueue(|state| Ok(state.submit(&self.gpu)))?;
+        let (last, _) = self.submit_with(|_| ())?;
         self.gpu.wait(last)?;
         Ok(last)
     }

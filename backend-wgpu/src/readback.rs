@@ -6,14 +6,16 @@ use parking_lot::Mutex;
 use tripod_core::Result;
 use wgpu::BufferUsages;
 
-use crate::batch::CHUNK_BYTES;
+use crate::batch::{Batch, CHUNK_BYTES};
 use crate::gpu::{Gpu, Submission};
 use crate::queue::Queue;
+use crate::receipts::{self, RECEIPT_BYTES};
 
 /// Data on its way to the host.
 pub(crate) struct Readback {
     staging: wgpu::Buffer,
     pub(crate) submission: Submission,
+    expected_receipt: Option<u32>,
     mapped: Arc<OnceLock<Result<(), wgpu::BufferAsyncError>>>,
 }
 
@@ -28,9 +30,9 @@ impl Readback {
         queue: &Queue,
         staging: wgpu::Buffer,
         bytes: u64,
-        fill: impl FnOnce(&mut wgpu::CommandEncoder, &wgpu::Buffer),
+        fill: impl FnOnce(&mut Batch, &wgpu::Buffer),
     ) -> Result<Self> {
-        let submission = queue.submit_with(|encoder| fill(encoder, &staging))?;
+        let (submission, expected_receipt) = queue.submit_with(|batch| fill(batch, &staging))?;
         let mapped = Arc::new(OnceLock::new());
         let on_mapped = mapped.clone();
         staging.map_async(wgpu::MapMode::Read, ..bytes, move |outcome| {
@@ -39,12 +41,13 @@ impl Readback {
         Ok(Self {
             staging,
             submission,
+            expected_receipt,
             mapped,
         })
     }
 
-    /// Waits for the data, which has the size of `into`.
-    pub(crate) fn copy_to(&self, gpu: &Gpu, into: &mut [u8]) -> Result<()> {
+    /// Waits for the data, and fills `into` from `offset` on. That is a multiple of 8.
+    pub(crate) fn copy_to(&self, gpu: &Gpu, offset: u64, into: &mut [u8]) -> Result<()> {
         let mapped = loop {
             gpu.wait(self.submission)?;
             match self.mapped.get() {
@@ -54,7 +57,9 @@ impl Readback {
             }
         };
         mapped.as_ref().map_err(|error| gpu.failure(error))?;
-        let view = self.staging.get_mapped_range(..into.len() as u64);
+        let view = self
+            .staging
+            .get_mapped_range(offset..offset + into.len() as u64);
         into.copy_from_slice(&view.map_err(|error| gpu.failure(error))?);
         Ok(())
     }
@@ -70,6 +75,9 @@ impl Reader {
     /// The device fills one chunk while the host empties the other.
     const CHUNKS_IN_FLIGHT: usize = 2;
 
+    /// In a staging buffer, the data follows a receipt.
+    const DATA_OFFSET: u64 = wgpu::MAP_ALIGNMENT;
+
     pub(crate) fn read(
         &self,
         queue: &Queue,
@@ -80,11 +88,10 @@ impl Reader {
         let offsets = (offset..).step_by(CHUNK_BYTES);
         let mut previous = None;
         for (chunk, offset) in data.chunks_mut(CHUNK_BYTES).zip(offsets) {
-            let spare = self.spare.lock().pop();
-            let staging = spare.map_or_else(|| staging(&queue.gpu, CHUNK_BYTES), Ok)?;
             let bytes = chunk.len() as u64;
-            let readback = Readback::start(queue, staging, bytes, |encoder, staging| {
-                encoder.copy_buffer_to_buffer(from, offset, staging, 0, bytes);
+            let readback = self.start(queue, bytes, |batch, staging| {
+                let encoder = batch.command(&queue.gpu);
+                encoder.copy_buffer_to_buffer(from, offset, staging, Self::DATA_OFFSET, bytes);
             })?;
             if let Some(previous) = previous.replace((readback, chunk)) {
                 self.collect(&queue.gpu, previous)?;
@@ -93,8 +100,45 @@ impl Reader {
         previous.map_or(Ok(()), |last| self.collect(&queue.gpu, last))
     }
 
+    /// Waits for everything that has been queued, and makes sure that it ran.
+    pub(crate) fn finish(&self, queue: &Queue) -> Result<()> {
+        match queue.gpu.quirks.hides_killed_work {
+            true => self.collect(&queue.gpu, (self.start(queue, 0, |_, _| ())?, &mut [])),
+            false => queue.finish().map(drop),
+        }
+    }
+
+    fn start(
+        &self,
+        queue: &Queue,
+        bytes: u64,
+        fill: impl FnOnce(&mut Batch, &wgpu::Buffer),
+    ) -> Result<Readback> {
+        let (spare, size) = (
+            self.spare.lock().pop(),
+            Self::DATA_OFFSET as usize + CHUNK_BYTES,
+        );
+        let staging = spare.map_or_else(|| staging(&queue.gpu, size), Ok)?;
+        Readback::start(
+            queue,
+            staging,
+            Self::DATA_OFFSET + bytes,
+            |batch, staging| {
+                batch.copy_receipt(&queue.gpu, staging, 0);
+                fill(batch, staging);
+            },
+        )
+    }
+
     fn collect(&self, gpu: &Gpu, (readback, chunk): (Readback, &mut [u8])) -> Result<()> {
-        readback.copy_to(gpu, chunk)?;
+        let mut receipt = [0; RECEIPT_BYTES as usize];
+        readback.copy_to(gpu, 0, &mut receipt)?;
+        if let Some(expected) = readback.expected_receipt {
+            receipts::check(gpu, receipt, expected)?;
+        }
+        if !chunk.is_empty() {
+            readback.copy_to(gpu, Self::DATA_OFFSET, chunk)?;
+        }
         readback.staging.unmap();
         let mut spare = self.spare.lock();
         if spare.len() < Self::CHUNKS_IN_FLIGHT {

@@ -82,7 +82,7 @@ fn both_clocks_measure_real_time() {
     for device_timing in [adapter.info().capabilities.device_timing, false] {
         let mut info = adapter.info();
         info.capabilities.device_timing = device_timing;
-        let device = Device::new(Arc::new(adapter.open_as(info).unwrap()));
+        let device = Device::new(Arc::new(adapter.open_as(info, adapter.quirks()).unwrap()));
         let stream = device.stream().unwrap();
         let began = Instant::now();
         let start = stream.record().unwrap();

@@ -1,9 +1,12 @@
 //! The handle would refuse most of these calls, so they go straight to the backend.
 
+use std::sync::atomic::Ordering;
+
 use tripod_core::backend::{RawArgument, RawBuffer, Region};
 use tripod_core::{Error, Kernel, Result};
 
-use super::{launch_mixer, mixer, open, queue};
+use super::{launch_mixer, mix, mixer, open, open_with, queue};
+use crate::queue::SMALL_WRITE_BYTES;
 
 fn region(buffer: &RawBuffer, offset: u64, bytes: u64) -> Region<'_> {
     Region {
@@ -42,13 +45,11 @@ fn a_kernel_that_wgpu_refuses_fails_to_load_with_the_cause() {
         @group(100) @binding(0) var<storage, read_write> x: u32;
         @compute @workgroup_size(1) fn far() { x = 1u; }";
     assert_failed(load(bad_layout), &["cannot load kernel `far`", "100"]);
-    let bad_module = "
+    // What the entry point does not use never reaches wgpu.
+    let unused = "
         @group(0) @binding(0) var unused: texture_external;
         @compute @workgroup_size(1) fn main() {}";
-    assert_failed(
-        load(bad_module),
-        &["cannot load kernel `main`", "TEXTURE_EXTERNAL"],
-    );
+    load(unused).unwrap();
     stream.synchronize().unwrap();
 }
 
@@ -72,7 +73,14 @@ fn a_bad_binding_fails_at_once_on_any_thread_and_spares_its_batch() {
 
 #[test]
 fn a_failed_batch_reaches_each_stream_once_at_its_next_synchronising_call() {
-    let Some((device, _)) = open() else { return };
+    for receipts in [false, true] {
+        if let Some((device, _)) = open_with(|it| it.hides_killed_work = receipts) {
+            fail_a_batch(&device);
+        }
+    }
+}
+
+fn fail_a_batch(device: &tripod_core::Device) {
     let backend = device.backend();
     let [first, second, third] = [(); 3].map(|()| backend.stream().unwrap());
     let buffer = backend.alloc(4).unwrap();
@@ -122,4 +130,57 @@ fn every_call_on_a_destroyed_device_says_that_it_is_lost() {
     let (_, stream) = open().unwrap();
     let buffer = stream.upload(&[5u32]).unwrap();
     assert_eq!(stream.download(&buffer).unwrap(), [5]);
+}
+
+#[test]
+fn with_no_memory_for_staging_no_work_is_lost_and_the_device_goes_on() {
+    let Some((device, stream)) = open() else {
+        return;
+    };
+    let (mixer, is_full) = (mixer(), &queue(&device).gpu.injected.staging_is_full);
+    let mut state = stream.upload(&[1]).unwrap();
+    is_full.store(true, Ordering::Relaxed);
+    launch_mixer(&stream, &mixer, &mut state, 5).unwrap();
+    let large = stream.upload(&vec![0u32; SMALL_WRITE_BYTES]).map(drop);
+    for outcome in [
+        large,
+        stream.download(&state).map(drop),
+        stream.synchronize(),
+    ] {
+        assert!(
+            matches!(outcome, Err(Error::OutOfMemory { .. })),
+            "{outcome:?}"
+        );
+    }
+    is_full.store(false, Ordering::Relaxed);
+    assert_eq!(stream.download(&state).unwrap(), [mix(1, 5)]);
+}
+
+#[test]
+fn receipts_turn_killed_work_from_old_data_into_an_error() {
+    type Victim = fn(&tripod_core::Stream) -> Result<()>;
+    // The batch that is killed holds the read itself, or an earlier launch.
+    let victims: [Victim; 3] = [
+        |_| Ok(()),
+        |it| it.record().map(drop),
+        |it| it.synchronize(),
+    ];
+    for (victim, receipts) in victims.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+        let Some((device, stream)) = open_with(|it| it.hides_killed_work = receipts) else {
+            return;
+        };
+        let (mixer, mut state) = (mixer(), stream.upload(&[1]).unwrap());
+        assert_eq!(stream.download(&state).unwrap(), [1]);
+        let (_hold, injected) = (queue(&device).hold(), &queue(&device).gpu.injected);
+        injected
+            .kills_next_submission
+            .store(true, Ordering::Relaxed);
+        launch_mixer(&stream, &mixer, &mut state, 5).unwrap();
+        match victim(&stream).and_then(|()| stream.download(&state)) {
+            Err(Error::DeviceLost { reason, .. }) if receipts => {
+                assert!(reason.contains("stopped"))
+            }
+            outcome => assert_eq!((outcome, receipts), (Ok(vec![1]), false)),
+        }
+    }
 }

@@ -2,33 +2,71 @@
 
 mod adapters;
 mod batches;
+mod compilers;
 mod failures;
+pub(crate) mod fast_math;
 mod kernels;
+mod quirks;
 
 use std::any::Any;
 use std::io::Write as _;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use tripod_core::{Device, Kernel, Stream};
 
 use crate::adapters::Adapter;
 use crate::queue::Queue;
+use crate::quirks::Quirks;
 
-/// The best adapter. With none, it says that the test is skipped, or fails if that is forbidden.
+/// Faults that no driver here can be made to have.
+#[derive(Default)]
+pub(crate) struct Injected {
+    /// There is no memory to stage a write in.
+    staging_is_full: AtomicBool,
+    /// The next submission does nothing, and counts as done.
+    kills_next_submission: AtomicBool,
+}
+
+impl Injected {
+    pub(crate) fn size_of_buffer(&self, bytes: u64, usage: wgpu::BufferUsages) -> u64 {
+        let is_staging = usage.contains(wgpu::BufferUsages::MAP_WRITE);
+        match is_staging && self.staging_is_full.load(Ordering::Relaxed) {
+            true => 1 << 60,
+            false => bytes,
+        }
+    }
+
+    pub(crate) fn surviving<T>(&self, work: [Option<T>; 2]) -> [Option<T>; 2] {
+        let is_killed = self.kills_next_submission.swap(false, Ordering::Relaxed);
+        work.map(|it| it.filter(|_| !is_killed))
+    }
+}
+
+/// Says that the test is skipped, or fails if that is forbidden.
+fn skip(reason: impl std::fmt::Display) {
+    let thread = std::thread::current();
+    let test = thread.name().unwrap_or("a test");
+    let message = format!("SKIPPED: {test} of tripod-backend-wgpu, because {reason}\n");
+    assert!(std::env::var_os("TRIPOD_NO_SKIP").is_none(), "{message}");
+    // The harness would capture `eprintln!`.
+    std::io::stderr().write_all(message.as_bytes()).unwrap();
+}
+
+/// The best adapter. With none, the test is skipped.
 fn adapter() -> Option<&'static Adapter> {
-    let skip = |error: &tripod_core::Error| {
-        let thread = std::thread::current();
-        let test = thread.name().unwrap_or("a test");
-        let message = format!("SKIPPED: {test} of tripod-backend-wgpu, because {error}\n");
-        assert!(std::env::var_os("TRIPOD_NO_SKIP").is_none(), "{message}");
-        // The harness would capture `eprintln!`.
-        std::io::stderr().write_all(message.as_bytes()).unwrap();
-    };
-    crate::adapters::find(None).inspect_err(skip).ok()
+    crate::adapters::find(None).map_err(skip).ok()
 }
 
 fn open() -> Option<(Device, Stream)> {
-    let device = Device::new(Arc::new(adapter()?.open().unwrap()));
+    open_with(|_| ())
+}
+
+fn open_with(change: impl FnOnce(&mut Quirks)) -> Option<(Device, Stream)> {
+    let adapter = adapter()?;
+    let mut quirks = adapter.quirks();
+    change(&mut quirks);
+    let device = Device::new(Arc::new(adapter.open_as(adapter.info(), quirks).unwrap()));
     let stream = device.stream().unwrap();
     Some((device, stream))
 }

@@ -1,0 +1,28 @@
+//! How the graphics APIs differ in ways that this crate must make up for.
+
+use wgpu::{Backend, Features};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Quirks {
+    /// DirectX 12 has subgroups, but no barrier for one.
+    pub(crate) lacks_subgroup_barrier: bool,
+    /// The compiler may be FXC. wgpu chooses DirectX 12's compiler, and does not say which it took.
+    pub(crate) may_use_fxc: bool,
+    /// On Metal, wgpu counts work that the system's watchdog killed as done.
+    pub(crate) hides_killed_work: bool,
+    /// Imitates the worst that a compiler may do under fast math.
+    #[cfg(test)]
+    pub(crate) spoils_non_finite_floats: bool,
+}
+
+impl Quirks {
+    pub(crate) fn of(backend: Backend, features: Features) -> Self {
+        Self {
+            lacks_subgroup_barrier: !features.contains(Features::SUBGROUP_BARRIER),
+            may_use_fxc: backend == Backend::Dx12,
+            hides_killed_work: backend == Backend::Metal,
+            #[cfg(test)]
+            spoils_non_finite_floats: false,
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Finds out when work was killed, on an API where wgpu reports it as done.
+//!
+//! Each compute pass ends by adding one to a counter on the device, and each read brings the counter
+//! along. If it is behind the host's count, a pass or the read itself did not run to its end.
+
+use tripod_core::{Kernel, Result};
+use wgpu::BufferUsages;
+
+use crate::gpu::Gpu;
+use crate::pipeline::Pipeline;
+
+pub(crate) const RECEIPT_BYTES: u64 = 4;
+
+const SOURCE: &str = "
+    @group(0) @binding(0) var<storage, read_write> passes: u32;
+    @compute @workgroup_size(1) fn count_pass() { passes += 1; }";
+
+pub(crate) struct Receipts {
+    pipeline: Pipeline,
+    bind_group: wgpu::BindGroup,
+    pub(crate) counter: wgpu::Buffer,
+    /// The passes that have been submitted.
+    pub(crate) submitted: u32,
+    /// Those in the batch that is being gathered.
+    gathered: u32,
+}
+
+impl Receipts {
+    pub(crate) fn new(gpu: &Gpu) -> Result<Self> {
+        let pipeline = Pipeline::new(gpu, &Kernel::from_wgsl(SOURCE)?)?;
+        let counter = gpu.buffer(
+            RECEIPT_BYTES,
+            BufferUsages::STORAGE | BufferUsages::COPY_SRC,
+        )?;
+        let bind_group = gpu.create("count passes", |device| {
+            let resource = counter.as_entire_binding();
+            device.create_bind_group(&wgpu::BindGroupDescriptor {
+                label: None,
+                layout: &pipeline.groups[0].layout,
+                entries: &[wgpu::BindGroupEntry {
+                    binding: 0,
+                    resource,
+                }],
+            })
+        })?;
+        Ok(Self {
+            pipeline,
+            bind_group,
+            counter,
+            submitted: 0,
+            gathered: 0,
+        })
+    }
+
+    pub(crate) fn end_pass(&mut self, mut pass: wgpu::ComputePass<'_>) {
+        pass.set_pipeline(&self.pipeline.raw);
+        pass.set_bind_group(0, &self.bind_group, &[]);
+        pass.dispatch_workgroups(1, 1, 1);
+        self.gathered += 1;
+    }
+
+    /// A batch that wgpu refused is reported in another way, and counts for nothing.
+    pub(crate) fn end_batch(&mut self, was_taken: bool) {
+        let gathered = std::mem::take(&mut self.gathered);
+        if was_taken {
+            self.submitted = self.submitted.wrapping_add(gathered);
+        }
+    }
+}
+
+/// Holds the counter that a read brought to the host's count when it was submitted.
+pub(crate) fn check(gpu: &Gpu, receipt: [u8; RECEIPT_BYTES as usize], expected: u32) -> Result<()> {
+    match u32::from_ne_bytes(receipt) == expected {
+        true => Ok(()),
+        false => Err(gpu.lose(
+            "the system stopped some of its work, as it does when a launch takes several seconds. \
+             Split long launches, or state their `cost`",
+        )),
+    }
+}

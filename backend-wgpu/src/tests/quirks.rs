@@ -1,0 +1,53 @@
+//! The suite on the adapter at hand, with what Metal and DirectX 12 need or do switched on.
+
+use tripod_conformance::{Case, Outcome, cases};
+use tripod_core::{Device, Kernel};
+
+use super::open_with;
+
+fn assert_pass(device: &Device, is_chosen: impl Fn(&Case) -> bool) {
+    let chosen = cases()
+        .iter()
+        .filter(|it| is_chosen(it) && !it.name().ends_with(".source"));
+    let (mut passed, mut failures) = (0, Vec::new());
+    for case in chosen {
+        match case.run(device) {
+            Outcome::Passed => passed += 1,
+            Outcome::Skipped(reason) => super::skip(format_args!("{}: {reason}", case.name())),
+            failure => failures.push(format!("{}: {failure:?}", case.name())),
+        }
+    }
+    assert!(passed > 20 && failures.is_empty(), "{failures:#?}");
+}
+
+#[test]
+fn the_rewrites_for_directx_keep_every_answer() {
+    if let Some((device, _)) =
+        open_with(|it| (it.may_use_fxc, it.lacks_subgroup_barrier) = (true, true))
+    {
+        assert_pass(&device, |it| {
+            ["control", "layout", "indexes", "extensions"].contains(&it.group())
+        });
+    }
+}
+
+#[test]
+fn the_contract_and_tensors_hold_with_receipts_and_fast_math() {
+    let Some((device, stream)) =
+        open_with(|it| (it.hides_killed_work, it.spoils_non_finite_floats) = (true, true))
+    else {
+        return;
+    };
+    let source = "
+        @group(0) @binding(0) var<storage, read_write> x: vec2f;
+        @compute @workgroup_size(1) fn main() { x = vec2(x.x * x.x, tanh(x.y)); }";
+    let (kernel, mut x) = (
+        Kernel::from_wgsl(source).unwrap(),
+        stream.upload(&[1e30f32, -50.0]).unwrap(),
+    );
+    stream
+        .launch(kernel.call().bind("x", &mut x).groups(1))
+        .unwrap();
+    assert_eq!(stream.download(&x).unwrap(), [42.0, -1.0]);
+    assert_pass(&device, |it| ["contract", "tensor"].contains(&it.group()));
+}
