@@ -1,10 +1,14 @@
 //! The cases of `tripod-tensor`, which have a crate of their own so that they build in parallel.
 
-use tripod_tensor::Device;
+use tripod_tensor::{
+    Conv2dOptions, Device, Interpolation, Pool2dOptions, Result, RoiAlignOptions, Tensor,
+};
 use tripod_tensor_cases::{Stop as TensorStop, cases};
 
 use crate::case::Group;
-use crate::check::Stop;
+use crate::check::{Check, Stop, alike, ensure};
+use crate::contract::proxy::{Method, Proxy};
+use crate::rig::Rig;
 
 pub(crate) fn add(group: &mut Group) {
     for (name, body) in cases() {
@@ -16,4 +20,46 @@ pub(crate) fn add(group: &mut Group) {
             })
         });
     }
+    group.plain("long_work_goes_in_parts", long_work_goes_in_parts);
+}
+
+/// Each operation whose work can outgrow its memory states its cost, and is as right in parts.
+fn long_work_goes_in_parts(rig: &Rig) -> Check {
+    type Operation = fn(&Tensor) -> Result<Tensor>;
+    let operations: [(&str, Operation); 6] = [
+        ("matmul", |x| x.matmul(&x.t()?)),
+        ("conv2d", |x| {
+            x.conv2d(
+                &x.slice(2, ..1)?.slice(3, ..1)?,
+                None,
+                Conv2dOptions::default(),
+            )
+        }),
+        ("max_pool2d", |x| x.max_pool2d(Pool2dOptions::new(3))),
+        ("resize", |x| x.resize(30, Interpolation::Bilinear)),
+        ("knn", |x| Ok(x.reshape([200, 6])?.knn_graph(2)?.0)),
+        ("roi_align", |x| {
+            let regions = Tensor::new(x.device(), [[0.0, 1.0, 1.0, 9.0, 9.0]; 2])?;
+            x.roi_align(&regions, RoiAlignOptions::new(2, 1.0))
+        }),
+    ];
+    for (name, operation) in operations {
+        let run = |launch_cost: u64| -> Check<_> {
+            let (proxy, rig) = Proxy::with_info(rig, |it| it.limits.launch_cost = launch_cost)?;
+            let values = Vec::from_iter((0..1200u16).map(|at| f32::from(at * 7 % 11)));
+            let compute = || {
+                let x = Tensor::from_slice(&Device::new(&rig.device)?, &values, [2, 3, 10, 20])?;
+                operation(&x)?.to_vec::<f32>()
+            };
+            let result = compute().map_err(|error| Stop::Wrong(error.to_string()))?;
+            Ok((result, proxy.count(Method::Launch)))
+        };
+        let ((whole, few), (parts, many)) = (run(u64::MAX)?, run(1000)?);
+        ensure!(
+            many > few,
+            "{name} took {many} launches, as it does with no limit"
+        );
+        alike(&parts, &whole, |a, b| (a - b).abs() <= 1e-5 * b.abs())?;
+    }
+    Ok(())
 }

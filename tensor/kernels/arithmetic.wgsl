@@ -67,6 +67,8 @@ fn compare(operation: u32, kind: u32, a: u32, b: u32) -> bool {
 fn float_arithmetic(operation: u32, a: u32, b: u32, c: u32) -> u32 {
     let x = float(a);
     let y = float(b);
+    // Whole, infinite or NaN, so that rounding leaves it alone.
+    let is_large = (a & ~SIGN) >= word(0x1p23f);
     switch operation {
         case ADD: { return word(x + y); }
         case SUBTRACT: { return word(x - y); }
@@ -81,14 +83,20 @@ fn float_arithmetic(operation: u32, a: u32, b: u32, c: u32) -> u32 {
         case NEGATE: { return a ^ SIGN; }
         case ABS: { return a & ~SIGN; }
         case SIGN_OF: { return select((a & SIGN) | word(1.0), a, is_nan(a) | ((a & ~SIGN) == 0u)); }
-        case FLOOR: { return word(floor(x)); }
-        case CEIL: { return word(ceil(x)); }
-        case ROUND: { return word(round(x)); }
-        case TRUNC: { return word(trunc(x)); }
-        case SQRT: { return select(word(sqrt(x)), NAN, (a > SIGN) | is_nan(a)); }
+        case FLOOR: { return select(word(floor(x)), a, is_large); }
+        case CEIL: { return select(word(ceil(x)), a, is_large); }
+        case ROUND: { return select(word(round(x)), a, is_large); }
+        case TRUNC: { return select(word(trunc(x)), a, is_large); }
+        case SQRT: { return select(select(word(sqrt(x)), a, (a == 0u) | (a >= INFINITY)), NAN, a > SIGN); }
         // WGSL saturates at the largest integer that is also a float, and leaves NaN open.
-        case TO_SIGNED: { return select(select(u32(i32(x)), ~SIGN, x >= 0x1p31f), 0u, is_nan(a)); }
-        default: { return select(select(u32(x), ~0u, x >= 0x1p32f), 0u, is_nan(a)); }
+        case TO_SIGNED: {
+            let finite = clamped(a, 0x1p32f);
+            return select(select(u32(i32(finite)), ~SIGN, finite >= 0x1p31f), 0u, is_nan(a));
+        }
+        default: {
+            let finite = clamped(a, 0x1p32f);
+            return select(select(u32(finite), ~0u, finite >= 0x1p32f), 0u, is_nan(a));
+        }
     }
 }
 

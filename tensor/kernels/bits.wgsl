@@ -20,6 +20,11 @@ fn is_nan(bits: u32) -> bool {
     return (bits & ~SIGN) > INFINITY;
 }
 
+// The float with its size cut to `limit`, so that arithmetic meets no infinity and no NaN.
+fn clamped(bits: u32, limit: f32) -> f32 {
+    return float((bits & SIGN) | min(bits & ~SIGN, word(limit)));
+}
+
 // A word that orders as the element does, with the two zeros equal. It says nothing of NaN.
 fn ordered(bits: u32, kind: u32) -> u32 {
     if kind == FLOAT {

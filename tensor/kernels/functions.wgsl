@@ -1,5 +1,6 @@
-// Operations of many instructions. WGSL leaves its own functions open at zero, infinity and NaN, and
-// lets them overflow on the way to a finite result, so each of those is spelled out here.
+// Operations of many instructions. WGSL leaves its own functions open at zero, infinity and NaN, lets
+// them overflow on the way to a finite result, and promises few digits of `sin`, `cos`, and `log` near
+// 1. So only `exp` is used here, and whatever is not finite is passed and tested as a word.
 
 const EXP = 32u;
 const EXPM1 = 33u;
@@ -21,29 +22,31 @@ fn function_of(operation: u32, kind: u32, a: u32, b: u32) -> u32 {
         // `%` is undefined for negative numbers on some Vulkan drivers.
         return select(select(a - quotient * b, 0u, b == 0u), quotient, operation == QUOTIENT);
     }
-    let x = float(a);
-    var y: f32;
+    var y: u32;
     switch operation {
-        case EXP: { y = exponential(x); }
-        case EXPM1: { y = expm1(x); }
-        case LOG: { y = logarithm(x); }
-        case LOG1P: { y = log1p(x); }
-        case SIN: { y = select(sin(within_a_turn(x)), float(NAN), is_infinite(x)); }
-        case COS: { y = select(cos(within_a_turn(x)), float(NAN), is_infinite(x)); }
+        case EXP: { y = exponential(a); }
+        case EXPM1: { y = expm1(a); }
+        case LOG: { y = logarithm(a); }
+        case LOG1P: { y = log1p(a); }
+        case SIN, COS: { y = sine(a, operation == COS); }
         case TANH: {
-            let grown = expm1(2.0 * min(abs(x), 10.0));
-            y = with_sign_of(x, select(grown / (grown + 2.0), 1.0, abs(x) > 9.1));
+            let size = abs(clamped(a, 10.0));
+            let grown = float(expm1(word(2.0 * size)));
+            y = (a & SIGN) | word(select(grown / (grown + 2.0), 1.0, size > 9.1));
         }
         case SIGMOID: {
-            let small = exponential(-abs(x));
-            y = select(small, 1.0, x >= 0.0) / (1.0 + small);
+            let small = float(exponential(a | SIGN));
+            y = word(select(small, 1.0, a < SIGN) / (1.0 + small));
         }
-        case SOFTPLUS: { y = max(x, 0.0) + log1p(exponential(-abs(x))); }
-        case ERF: { y = erf(x); }
+        case SOFTPLUS: {
+            let sum = float(select(a, 0u, a >= INFINITY)) + float(log1p(exponential(a | SIGN)));
+            y = select(word(sum), a, a == INFINITY);
+        }
+        case ERF: { y = erf(a); }
         case POWER: { return power(a, b); }
         default: { return remainder(a, b); }
     }
-    return select(word(y), NAN, is_nan(a));
+    return select(y, NAN, is_nan(a));
 }
 
 // Rounds towards zero. Dividing by zero gives `a`, as in WGSL.
@@ -54,73 +57,117 @@ fn integer_quotient(a: u32, b: u32, is_signed: bool) -> u32 {
     return select(size, 0u - size, is_negative.x != is_negative.y);
 }
 
-fn is_infinite(x: f32) -> bool {
-    return (word(x) & ~SIGN) == INFINITY;
+fn exponential(a: u32) -> u32 {
+    let x = clamped(a, 105.0);
+    return select(select(word(exp(x)), 0u, x < -104.0), INFINITY, x > 88.72283);
 }
 
-fn with_sign_of(x: f32, size: f32) -> f32 {
-    return float((word(x) & SIGN) | word(size));
-}
-
-fn exponential(x: f32) -> f32 {
-    return select(select(exp(x), 0.0, x < -104.0), float(INFINITY), x > 88.72283);
-}
-
-fn expm1(x: f32) -> f32 {
+fn expm1(a: u32) -> u32 {
+    let x = clamped(a, 1.0);
     let tail = 1.0 / 120.0 + x * (1.0 / 720.0 + x * (1.0 / 5040.0 + x * (1.0 / 40320.0)));
     let series = x + x * x * (0.5 + x * (1.0 / 6.0 + x * (1.0 / 24.0 + x * tail)));
-    return select(exponential(x) - 1.0, series, abs(x) < 0.5);
+    let grown = exponential(a);
+    return select(select(word(float(grown) - 1.0), INFINITY, grown == INFINITY), word(series), abs(x) < 0.5);
 }
 
-fn logarithm(x: f32) -> f32 {
-    let bits = word(x);
-    let of_positive = select(word(log(x)), INFINITY, bits == INFINITY);
-    return float(select(select(of_positive, NAN, bits > INFINITY), SIGN | INFINITY, (bits << 1u) == 0u));
+// log(1 + f) for f from -0.293 to 0.414, by a minimax fit that is good to 3e-8 of the result.
+fn log_near_one(f: f32) -> f32 {
+    let tail = -0.16570508 + f * (0.14917973 + f * (-0.14307521 + f * 0.087348446));
+    return f + f * f * (-0.4999999 + f * (0.3333395 + f * (-0.25001755 + f * (0.19962072 + f * tail))));
 }
 
-fn log1p(x: f32) -> f32 {
-    let s = x / (2.0 + x);
-    let t = s * s;
-    let series = 2.0 * s * (1.0 + t * (1.0 / 3.0 + t * (0.2 + t * (1.0 / 7.0 + t * (1.0 / 9.0)))));
-    return select(logarithm(1.0 + x), series, (x > -0.33) & (x < 0.5));
+fn logarithm(a: u32) -> u32 {
+    // A subnormal is its bits times 2^-149. Arithmetic on it might flush it to zero.
+    let is_subnormal = a < word(0x1p-126f);
+    let normal = select(a, word(f32(a)), is_subnormal);
+    let exponent = bitcast<i32>(normal - word(0.70710677)) >> 23u;
+    let rest = log_near_one(float(normal - (u32(exponent) << 23u)) - 1.0);
+    let finite = word(f32(exponent - select(0, 149, is_subnormal)) * 0.6931472 + rest);
+    return select(select(select(finite, INFINITY, a == INFINITY), NAN, a > INFINITY), SIGN | INFINITY, (a << 1u) == 0u);
 }
 
-// GPUs are accurate only between -pi and pi. A turn is taken off in three parts, the first two so
-// short that their multiples are exact.
-fn within_a_turn(x: f32) -> f32 {
-    let turns = select(round(x * 0.15915494), 0.0, abs(x) > 5e4);
-    return fma(turns, -3.019916e-7, fma(turns, -0.0019350052, fma(turns, -6.28125, x)));
+fn log1p(a: u32) -> u32 {
+    let x = clamped(a, 0x1.fffffep127f);
+    let far = logarithm(select(word(1.0 + x), a, a == INFINITY));
+    return select(far, word(log_near_one(x)), (x > -0.29) & (x < 0.41));
+}
+
+// The bits of 1 / (2 pi), from 32 places before the point.
+const TURNS_IN_A_RADIAN = array(0u, 0x28be60dbu, 0x9391054au, 0x7f09d5f4u, 0x7d4d3770u, 0x36d8a566u, 0x4f10e410u, 0x7f9458eau);
+
+// The upper half of a 64-bit product.
+fn multiply_high(a: u32, b: u32) -> u32 {
+    let middle = (a >> 16u) * (b & 0xffffu) + (((a & 0xffffu) * (b & 0xffffu)) >> 16u);
+    let other = (a & 0xffffu) * (b >> 16u) + (middle & 0xffffu);
+    return (a >> 16u) * (b >> 16u) + (middle >> 16u) + (other >> 16u);
+}
+
+// What is left of an angle of at least 0.5 after whole turns, as a 64-bit fraction of a turn with its
+// upper word first. This is Payne and Hanek's reduction. Being in integers, it is safe from fast math.
+fn fraction_of_a_turn(size: u32) -> vec2u {
+    let significand = (size & 0x7fffffu) | 0x800000u;
+    // Earlier bits of the constant give whole turns.
+    let first = max(size >> 23u, 118u) - 118u;
+    let at = first / 32u;
+    let words = vec4(TURNS_IN_A_RADIAN[at], TURNS_IN_A_RADIAN[at + 1u], TURNS_IN_A_RADIAN[at + 2u], TURNS_IN_A_RADIAN[at + 3u]);
+    let window = (words.xyz << vec3(first % 32u)) | ((words.yzw >> vec3(1u)) >> vec3(31u - first % 32u));
+    let product = significand * window.y;
+    let low = product + multiply_high(significand, window.z);
+    return vec2(significand * window.x + multiply_high(significand, window.y) + u32(low < product), low);
+}
+
+fn sine(a: u32, is_cosine: bool) -> u32 {
+    let size = a & ~SIGN;
+    let is_small = size < word(0.78);
+    let turn = fraction_of_a_turn(size);
+    let quarters = select((turn.x + (1u << 29u)) >> 30u, 0u, is_small);
+    // The distance from that quarter turn. Taking its size first keeps the digits of a short one.
+    let high = turn.x - (quarters << 30u);
+    let is_before = (high >= SIGN) & !is_small;
+    let distance = vec2f(select(vec2(high, turn.y), ~vec2(high, turn.y), is_before));
+    let r = select((distance.x + distance.y * 0x1p-32f) * 1.4629181e-9, abs(clamped(a, 1.0)), is_small);
+    let s = r * r;
+    let odd = r + r * s * (-1.0 / 6.0 + s * (1.0 / 120.0 + s * (-1.0 / 5040.0 + s * (1.0 / 362880.0))));
+    let even = 1.0 + s * (-0.5 + s * (1.0 / 24.0 + s * (-1.0 / 720.0 + s * (1.0 / 40320.0))));
+    let quadrant = quarters + u32(is_cosine);
+    let unsigned = select(word(odd) ^ select(0u, SIGN, is_before), word(even), (quadrant & 1u) != 0u);
+    return select(unsigned ^ ((quadrant & 2u) << 30u) ^ select(a & SIGN, 0u, is_cosine), NAN, size >= INFINITY);
 }
 
 // Taylor's series near zero, and elsewhere Abramowitz and Stegun's 7.1.26, good to 1.5e-7.
-fn erf(x: f32) -> f32 {
-    let size = min(abs(x), 10.0);
+fn erf(a: u32) -> u32 {
+    let size = abs(clamped(a, 10.0));
     let s = size * size;
     let series = 1.0 - s * (1.0 / 3.0 - s * (0.1 - s * (1.0 / 42.0 - s * (1.0 / 216.0 - s / 1320.0))));
     let t = 1.0 / (1.0 + 0.3275911 * size);
     let fit = t * (0.2548296 + t * (-0.28449672 + t * (1.4214138 + t * (-1.4531521 + t * 1.0614054))));
-    return with_sign_of(x, select(1.0 - fit * exp(-s), 1.1283792 * size * series, size < 0.5));
+    return (a & SIGN) | word(select(1.0 - fit * exp(-s), 1.1283792 * size * series, size < 0.5));
 }
 
 // As C's `pow`. Small whole exponents multiply, so that 3 to the 2 is exactly 9.
 fn power(a: u32, b: u32) -> u32 {
-    let base = float(a & ~SIGN);
-    let y = float(b);
+    let base = a & ~SIGN;
+    // Any larger exponent is even too, and overflows or underflows as this one does.
+    let y = clamped(b, 0x1p60f);
     let is_whole = trunc(y) == y;
-    var size = 1.0;
-    if is_whole & (abs(y) <= 16.0) {
-        var square = base;
+    let exponent = y * float(logarithm(clamp(base, 1u, INFINITY - 1u)));
+    var size: u32;
+    if (base == 0u) | (base == INFINITY) {
+        size = select(0u, INFINITY, (base == 0u) == (b >= SIGN));
+    } else if is_whole & (abs(y) <= 16.0) & (abs(exponent) < 88.72) {
+        var product = 1.0;
+        var square = float(base);
         for (var bit = 1u; bit <= 16u; bit <<= 1u) {
-            size = select(size, size * square, (u32(abs(y)) & bit) != 0u);
+            product = select(product, product * square, (u32(abs(y)) & bit) != 0u);
             square *= square;
         }
-        size = select(size, 1.0 / size, y < 0.0);
-    } else if base != 1.0 {
-        size = exponential(y * logarithm(base));
+        size = word(select(product, 1.0 / product, y < 0.0));
+    } else {
+        size = exponential(word(exponent));
     }
     let is_odd = is_whole & (trunc(0.5 * y) != 0.5 * y);
-    let has_no_root = (a > SIGN) & !is_infinite(base) & !is_whole;
-    let result = select(word(size) | select(0u, a & SIGN, is_odd), NAN, has_no_root | is_nan(a) | is_nan(b));
+    let has_no_root = (a > SIGN) & (base != INFINITY) & !is_whole;
+    let result = select(size | select(0u, a & SIGN, is_odd), NAN, has_no_root | is_nan(a) | is_nan(b));
     return select(result, word(1.0), (a == word(1.0)) | ((b << 1u) == 0u));
 }
 

@@ -49,7 +49,7 @@ fn merge(@builtin(workgroup_id) gang: vec3u, @builtin(local_invocation_index) la
             marks[word] = mark(query, norm, start + 32 * word, worst);
         }
         while any(marks != vec4u()) {
-            var entries: array<vec2u, 4>;
+            var entries = array<vec2u, 4>();
             for (var i = 0u; i < 4; i++) {
                 entries[i] = vec2(FREE);
                 if any(marks != vec4u()) {

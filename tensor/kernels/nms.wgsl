@@ -31,12 +31,16 @@ struct Rectangle {
 var<workgroup> covered_by: array<u32, BLOCK * WORDS>;
 var<workgroup> survivors: array<u32, WORDS>;
 
+// A box with a corner that is not finite becomes empty. That goes by the bits, because a GPU may assume
+// that there is no such number.
 fn load(i: u32) -> Rectangle {
     let n = current.boxes;
-    return Rectangle(vec2f(corners[i], corners[n + i]), vec2f(corners[2 * n + i], corners[3 * n + i]), groups[i]);
+    let given = vec4f(corners[i], corners[n + i], corners[2 * n + i], corners[3 * n + i]);
+    let is_finite = all((bitcast<vec4u>(given) << vec4(1u)) < vec4(0xff000000u));
+    let sides = select(vec4f(), given, is_finite);
+    return Rectangle(sides.xy, sides.zw, groups[i]);
 }
 
-// False where a corner is NaN, since the area then is.
 fn clash(a: Rectangle, b: Rectangle) -> bool {
     let common_size = min(a.high, b.high) - max(a.low, b.low);
     let both = common_size.x * common_size.y;

@@ -40,8 +40,10 @@ fn span_at(roi: u32, axis: u32, bin: u32) -> u32 {
     return roi * (shape.bins.x + shape.bins.y + 2) + axis * (shape.bins.x + 1) + bin;
 }
 
-fn is_finite(x: f32) -> bool {
-    return (bitcast<u32>(x) & 0x7f800000) != 0x7f800000;
+// Whether its size is at most 1e30. It goes by the bits, because a GPU may assume that no float is
+// infinite or NaN.
+fn is_tame(x: f32) -> bool {
+    return (bitcast<u32>(x) & 0x7fffffff) <= 0x7149f2ca;
 }
 
 // The ceiling of size / bins, even where division is inexact.
@@ -59,13 +61,14 @@ fn tabulate(@builtin(global_invocation_id) id: vec3u) {
         return;
     }
     let image = rois[5 * roi];
-    let is_whole = is_finite(image) && image == floor(image);
+    let is_whole = is_tame(image) && image == floor(image);
     if !is_in_range(bitcast<u32>(select(-1, i32(image), is_whole)), shape.images) {
         return;
     }
-    let start = rois[5 * roi + 2 - axis] * sampling.scale - sampling.shift;
-    let end = rois[5 * roi + 4 - axis] * sampling.scale - sampling.shift;
-    if !is_finite(start) || !is_finite(end) || max(abs(start), abs(end)) > 1e30 {
+    let ends = vec2(rois[5 * roi + 2 - axis], rois[5 * roi + 4 - axis]);
+    let start = ends.x * sampling.scale - sampling.shift;
+    let end = ends.y * sampling.scale - sampling.shift;
+    if !(is_tame(ends.x) & is_tame(ends.y) & is_tame(start) & is_tame(end)) {
         return;
     }
     let cells = select(shape.cells.x, shape.cells.y, axis == 1);

@@ -8,10 +8,17 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
-use crate::layout::Shape;
+use crate::layout::{Part, Shape};
 use crate::{DType, Error, Result, Tensor};
 
-type Rule = Box<dyn Fn(&Tensor, &[bool]) -> Result<Vec<Option<Tensor>>> + Send + Sync>;
+type Function = dyn Fn(&Tensor, &[bool]) -> Result<Vec<Option<Tensor>>> + Send + Sync;
+
+enum Rule {
+    Function(Box<Function>),
+    /// The output is a slice of the one input. Its gradient is added in place, since one of the
+    /// input's size for each of many slices would take quadratic time.
+    Part(Part),
+}
 
 /// A tensor's place in the graph. It holds none of the tensor's memory, unless a rule needs it.
 pub(crate) struct Node {
@@ -57,7 +64,11 @@ impl Drop for Node {
         let mut orphans = self.take_inputs();
         while let Some(orphan) = orphans.pop() {
             if let Some(mut node) = orphan.and_then(Arc::into_inner) {
-                orphans.extend(node.take_inputs());
+                let inputs = node.take_inputs();
+                // With no memory left, this one step recurses.
+                if orphans.try_reserve(inputs.len()).is_ok() {
+                    orphans.extend(inputs);
+                }
             }
         }
     }
@@ -134,14 +145,22 @@ impl Tensor {
     }
 
     pub(crate) fn with_gradients(
-        mut self,
+        self,
         inputs: &[Option<&Self>],
         rule: impl Fn(&Self, &[bool]) -> Result<Vec<Option<Self>>> + Send + Sync + 'static,
     ) -> Self {
+        self.with_rule(inputs, || Rule::Function(Box::new(rule)))
+    }
+
+    pub(crate) fn with_part_gradient(self, whole: &Self, part: Part) -> Self {
+        self.with_rule(&[Some(whole)], || Rule::Part(part))
+    }
+
+    fn with_rule(mut self, inputs: &[Option<&Self>], rule: impl FnOnce() -> Rule) -> Self {
         let is_tracked = inputs.iter().flatten().any(|input| input.is_tracked());
         self.node = (is_tracked && self.dtype() == DType::F32).then(|| {
             let inputs = inputs.iter().map(|&input| input?.node.clone()).collect();
-            let rule = Box::new(rule);
+            let rule = rule();
             Node::new(self.shape(), Some(Step { rule, inputs }))
         });
         self
@@ -185,6 +204,14 @@ fn propagate(root: Arc<Node>, grad: Tensor) -> Result<Gradients> {
                            call it once, or `detach` what they share";
             Error::invalid("backward", problem)
         })?;
+        let rule = match rule {
+            Rule::Function(function) => function,
+            Rule::Part(part) => {
+                let mut whole = inputs.into_iter().flatten();
+                whole.try_for_each(|it| receive_part(&mut waiting, it, part, &grad))?;
+                continue;
+            }
+        };
         let wanted: Vec<bool> = inputs.iter().map(Option::is_some).collect();
         let grads = rule(&grad, &wanted)?;
         drop((rule, grad));
@@ -197,11 +224,26 @@ fn propagate(root: Arc<Node>, grad: Tensor) -> Result<Gradients> {
     Ok(Gradients(leaves))
 }
 
-fn receive(
-    waiting: &mut BTreeMap<u64, (Arc<Node>, Tensor)>,
-    node: Arc<Node>,
-    grad: Tensor,
-) -> Result<()> {
+/// By id, the nodes that have been reached, each with the sum of its gradients so far.
+type Waiting = BTreeMap<u64, (Arc<Node>, Tensor)>;
+
+fn receive_part(waiting: &mut Waiting, node: Arc<Node>, part: Part, grad: &Tensor) -> Result<()> {
+    let (total, sum) = match waiting.entry(node.id) {
+        Entry::Vacant(entry) => {
+            let zeros = Tensor::zeros(grad.device(), &node.shape)?;
+            (&mut entry.insert((node, zeros)).1, grad.clone())
+        }
+        Entry::Occupied(entry) => {
+            let total = &mut entry.into_mut().1;
+            let sum = total.viewed(part.of(total.layout)).add(grad)?;
+            (total, sum)
+        }
+    };
+    let (words, layout) = total.unshared()?;
+    sum.place(words, part.of(layout))
+}
+
+fn receive(waiting: &mut Waiting, node: Arc<Node>, grad: Tensor) -> Result<()> {
     grad.expect_dtype("backward", DType::F32)?;
     if grad.shape() != &node.shape[..] {
         let rule = "a gradient must have the shape of its tensor";

@@ -5,7 +5,7 @@ use std::ops::Range;
 use tripod::ndarray::{ArrayRef, Dimension};
 
 use crate::layout::Layout;
-use crate::tensor::expect_count;
+use crate::tensor::{PIECE, expect_count};
 use crate::{DType, Data, Device, Result, Tensor, Value};
 
 tripod::kernels!(mod kernels = "kernels/count.wgsl");
@@ -13,8 +13,10 @@ tripod::kernels!(mod kernels = "kernels/count.wgsl");
 impl Tensor {
     /// A tensor of a number, or of nested arrays: `Tensor::new(&device, [[1.0, 2.0], [3.0, 4.0]])`.
     pub fn new(device: &Device, data: impl Data) -> Result<Self> {
-        let (mut shape, mut words) = (Vec::new(), Vec::new());
-        let dtype = data.flatten(&mut shape, &mut words);
+        let mut shape = Vec::new();
+        let dtype = data.measure(&mut shape);
+        let mut words = device.raw().host_vec(Layout::dense(&shape)?.numel())?;
+        data.flatten(&mut words);
         Self::from_words(device, &words, dtype, &shape)
     }
 
@@ -24,7 +26,10 @@ impl Tensor {
         values: &[T],
         shape: impl AsRef<[usize]>,
     ) -> Result<Self> {
-        Self::from_words(device, &T::words(values), T::DTYPE, shape.as_ref())
+        match T::as_words(values) {
+            Some(words) => Self::from_words(device, words, T::DTYPE, shape.as_ref()),
+            None => Self::from_values(device, values.iter().copied(), shape.as_ref()),
+        }
     }
 
     /// A copy of an ndarray array, which may have any strides.
@@ -35,9 +40,25 @@ impl Tensor {
         if let Some(values) = array.as_slice() {
             return Self::from_slice(device, values, array.shape());
         }
-        device.check_fits(&Layout::dense(array.shape())?, size_of::<u32>())?;
-        let words: Vec<u32> = array.iter().map(|value| value.to_word()).collect();
-        Self::from_words(device, &words, T::DTYPE, array.shape())
+        Self::from_values(device, array.iter().copied(), array.shape())
+    }
+
+    /// Writes a piece at a time, so that the host needs no room for a whole copy.
+    fn from_values<T: Value>(
+        device: &Device,
+        mut values: impl ExactSizeIterator<Item = T>,
+        shape: &[usize],
+    ) -> Result<Self> {
+        let layout = Layout::dense(shape)?;
+        expect_count("from_slice", values.len(), &layout)?;
+        let mut buffer = device.alloc_for(&layout)?;
+        for start in (0..buffer.len()).step_by(PIECE) {
+            let piece = device.collect(values.by_ref().take(PIECE).map(T::to_word))?;
+            device
+                .stream()
+                .write(buffer.slice_mut(start..start + piece.len())?, &piece)?;
+        }
+        Ok(Self::wrap(device, buffer, T::DTYPE, layout))
     }
 
     pub(crate) fn from_words(
@@ -98,10 +119,9 @@ impl Tensor {
 
     /// `count` evenly spaced `f32`s from `first` to `last`, both included.
     pub fn linspace(device: &Device, first: f32, last: f32, count: usize) -> Result<Self> {
-        device.check_fits(&Layout::dense(&[count])?, size_of::<f32>())?;
         let (first, last, steps) = (f64::from(first), f64::from(last), count.max(2) - 1);
         let at = |step| (first + (last - first) * step as f64 / steps as f64) as f32;
-        Self::from_slice(device, &(0..count).map(at).collect::<Vec<_>>(), [count])
+        Self::from_values(device, (0..count).map(at), &[count])
     }
 
     /// The `f32` identity matrix.

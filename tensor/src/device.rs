@@ -81,6 +81,13 @@ impl Device {
         Ok(self.raw().alloc(layout.numel())?)
     }
 
+    /// Collects on the host, where running out of memory is an error and not an abort.
+    pub(crate) fn collect<T>(&self, items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
+        let mut all = self.raw().host_vec(items.len())?;
+        all.extend(items);
+        Ok(all)
+    }
+
     /// The whole vectors of `values`, for a kernel that binds them a second time. A binding cannot
     /// be empty, so if there are none it gets one that the kernel must not use.
     pub(crate) fn vectors<'a>(&'a self, values: View<'a, f32>) -> Result<View<'a, [f32; 4]>> {

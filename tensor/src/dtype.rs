@@ -1,6 +1,5 @@
 //! The types of elements. Each takes one 32-bit word on the device.
 
-use std::borrow::Cow;
 use std::fmt;
 
 use tripod::bytemuck;
@@ -78,20 +77,23 @@ pub trait Data: sealed::Flatten {}
 impl<T: sealed::Flatten> Data for T {}
 
 pub(crate) mod sealed {
-    use super::{Cow, DType};
+    use super::DType;
 
     pub trait Word: Sized {
         #[doc(hidden)]
         fn to_word(self) -> u32;
         #[doc(hidden)]
         fn from_word(word: u32) -> Self;
+        /// The same memory, if this type is one word.
         #[doc(hidden)]
-        fn words(values: &[Self]) -> Cow<'_, [u32]>;
+        fn as_words(values: &[Self]) -> Option<&[u32]>;
     }
 
     pub trait Flatten {
         #[doc(hidden)]
-        fn flatten(&self, shape: &mut Vec<usize>, words: &mut Vec<u32>) -> DType;
+        fn measure(&self, shape: &mut Vec<usize>) -> DType;
+        #[doc(hidden)]
+        fn flatten(&self, words: &mut Vec<u32>);
     }
 
     /// Data whose type tells its shape, so that a list of it is never ragged.
@@ -120,8 +122,8 @@ macro_rules! numbers {
                 bytemuck::cast(word)
             }
 
-            fn words(values: &[Self]) -> Cow<'_, [u32]> {
-                Cow::Borrowed(bytemuck::cast_slice(values))
+            fn as_words(values: &[Self]) -> Option<&[u32]> {
+                Some(bytemuck::cast_slice(values))
             }
         }
     )*};
@@ -142,8 +144,8 @@ impl Word for bool {
         word != 0
     }
 
-    fn words(values: &[Self]) -> Cow<'_, [u32]> {
-        values.iter().map(|&value| value.to_word()).collect()
+    fn as_words(_: &[Self]) -> Option<&[u32]> {
+        None
     }
 }
 
@@ -169,19 +171,25 @@ impl<T: Fixed, const N: usize> Fixed for [T; N] {
 }
 
 impl<T: Fixed> Flatten for T {
-    fn flatten(&self, shape: &mut Vec<usize>, words: &mut Vec<u32>) -> DType {
-        self.append(words);
+    fn measure(&self, shape: &mut Vec<usize>) -> DType {
         T::describe(shape)
+    }
+
+    fn flatten(&self, words: &mut Vec<u32>) {
+        self.append(words);
     }
 }
 
 macro_rules! lists {
     ($($list:ty),*) => {$(
         impl<T: Fixed> Flatten for $list {
-            fn flatten(&self, shape: &mut Vec<usize>, words: &mut Vec<u32>) -> DType {
-                self.iter().for_each(|item| item.append(words));
+            fn measure(&self, shape: &mut Vec<usize>) -> DType {
                 shape.push(self.len());
                 T::describe(shape)
+            }
+
+            fn flatten(&self, words: &mut Vec<u32>) {
+                self.iter().for_each(|item| item.append(words));
             }
         }
     )*};

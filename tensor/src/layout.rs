@@ -175,3 +175,18 @@ pub(crate) fn broadcast_shapes(
     }
     Ok(shape)
 }
+
+/// `length` evenly spaced elements along an axis.
+#[derive(Clone, Copy)]
+pub(crate) struct Part {
+    pub(crate) axis: usize,
+    pub(crate) start: usize,
+    pub(crate) length: usize,
+    pub(crate) step: u32,
+}
+
+impl Part {
+    pub(crate) fn of(self, whole: Layout) -> Layout {
+        whole.sliced(self.axis, self.start, self.length, self.step)
+    }
+}

@@ -28,6 +28,7 @@ mod device;
 mod display;
 mod dtype;
 mod error;
+mod host;
 mod layout;
 pub mod loss;
 pub mod nn;

@@ -12,6 +12,9 @@ use crate::{Axis, DType, Device, Error, Result, Value};
 /// A range of a buffer binds at a multiple of this many elements.
 const BINDING_ALIGNMENT: u32 = 64;
 
+/// The words that the host converts at once, where it need not hold them all.
+pub(crate) const PIECE: usize = 1 << 18;
+
 /// An array of up to 8 axes and fewer than 2³¹ elements on a [`Device`]. It never changes, so clones
 /// and views are cheap and share their memory.
 #[derive(Clone)]
@@ -67,7 +70,12 @@ impl Tensor {
     /// Waits for the device, and returns the elements in row-major order.
     pub fn to_vec<T: Value>(&self) -> Result<Vec<T>> {
         self.expect_dtype("read", T::DTYPE)?;
-        Ok(self.to_words()?.into_iter().map(T::from_word).collect())
+        let values = self.to_words()?.into_iter().map(T::from_word);
+        match size_of::<T>() == size_of::<u32>() {
+            // This reuses the memory.
+            true => Ok(values.collect()),
+            false => self.device().collect(values),
+        }
     }
 
     /// Waits for the device, and returns the elements as an array of the same shape.
@@ -99,7 +107,6 @@ impl Tensor {
 
     /// The same a megabyte at a time, so that the host needs no room for a whole copy.
     pub(crate) fn words_in_pieces(&self) -> Result<impl Iterator<Item = Result<Vec<u32>>>> {
-        const PIECE: usize = 1 << 18;
         let (flat, count) = (self.detach().flatten(0)?, self.numel());
         let starts = (0..count).step_by(PIECE);
         Ok(starts.map(move |start| flat.narrow(0, start, PIECE.min(count - start))?.to_words()))
@@ -214,24 +221,29 @@ impl Tensor {
     }
 
     fn dense_words(&self) -> Result<View<'_, u32>> {
-        Ok(self.storage().slice(self.dense_range())?)
-    }
-
-    fn dense_range(&self) -> std::ops::Range<usize> {
-        match (self.layout.offset as usize, self.numel()) {
-            (_, 0) => 0..0,
-            (start, count) => start..start + count,
-        }
+        Ok(self.storage().slice(dense_range(&self.layout))?)
     }
 
     fn words_mut(&mut self) -> Result<ViewMut<'_, u32>> {
+        let (words, layout) = self.unshared()?;
+        Ok(words.slice_mut(dense_range(&layout))?)
+    }
+
+    /// Makes it contiguous and the only user of its storage. Returns that, and where it lies there.
+    pub(crate) fn unshared(&mut self) -> Result<(&mut Buffer<u32>, Layout)> {
         if !self.is_contiguous() || Arc::get_mut(&mut self.storage).is_none() {
             *self = self.copied()?;
         }
-        let range = self.dense_range();
         let storage = Arc::get_mut(&mut self.storage);
         let storage = storage.ok_or_else(|| Error::invalid("buffer_mut", "the copy is shared"))?;
-        Ok(storage.words.slice_mut(range)?)
+        Ok((&mut storage.words, self.layout))
+    }
+}
+
+fn dense_range(layout: &Layout) -> std::ops::Range<usize> {
+    match (layout.offset as usize, layout.numel()) {
+        (_, 0) => 0..0,
+        (start, count) => start..start + count,
     }
 }
 

@@ -89,3 +89,17 @@ pub(crate) fn fails<T: Debug>(result: Result<T, Error>, text: &str) -> Check {
         Ok(value) => wrong(format!("expected an error with `{text}`, found {value:?}")),
     }
 }
+
+/// Whether `+`, `-`, `*`, `/` and sums may be given, or asked for, an infinity or a NaN. WGSL does not
+/// promise that. Functions, comparisons and extremes test the bits, and are held to it everywhere.
+pub(crate) fn has_non_finite_arithmetic(device: &Device) -> bool {
+    device.raw().info().capabilities.non_finite_floats
+}
+
+/// NaN where arithmetic may be given one, and otherwise `finite`.
+pub(crate) fn nan_or(device: &Device, finite: f32) -> f32 {
+    match has_non_finite_arithmetic(device) {
+        true => f32::NAN,
+        false => finite,
+    }
+}

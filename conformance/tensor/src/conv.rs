@@ -3,7 +3,7 @@
 use tripod::ndarray::indices;
 use tripod_tensor::{Conv2dOptions, Device, Tensor};
 
-use crate::check::{Check, cases, equal, fails, holds};
+use crate::check::{Check, cases, equal, fails, holds, nan_or};
 use crate::compare::{Array, TOLERANCE, close, differentiable, noise, upload};
 
 cases!(
@@ -283,10 +283,11 @@ fn one_image_needs_no_batch(device: &Device) -> Check {
 }
 
 fn padding_is_zero_and_nan_survives_relu(device: &Device) -> Check {
-    let image = Tensor::new(device, [f32::NAN, -1.0, 2.0])?.reshape([1, 1, 1, 3])?;
+    let odd = nan_or(device, 7.0);
+    let image = Tensor::new(device, [odd, -1.0, 2.0])?.reshape([1, 1, 1, 3])?;
     let options = Conv2dOptions::default().padding([0, 1]);
     let output = image.conv2d_relu(&Tensor::ones(device, [1; 4])?, None, None, options)?;
-    holds(&output, &[0.0, f32::NAN, 0.0, 2.0, 0.0])
+    holds(&output, &[0.0, odd, 0.0, 2.0, 0.0])
 }
 
 fn empty_shapes(device: &Device) -> Check {

@@ -12,6 +12,7 @@ cases!(
     rows_of_every_length,
     functions_and_their_gradients,
     functions_keep_their_digits_near_zero_and_far_out,
+    waves_and_logarithms_are_good_to_the_last_places,
     powers_and_remainders,
     choices_pass_the_gradient_to_what_was_chosen,
     ties_share_the_gradient,
@@ -194,12 +195,8 @@ fn functions_keep_their_digits_near_zero_and_far_out(device: &Device) -> Check {
             .flat_map(|sign| sizes.map(|size| sign * size))
             .collect();
         let found = operation(&Tensor::new(device, &inputs)?)?.to_vec::<f32>()?;
-        // WGSL states the error of these two as an absolute one, and 1e-40 is subnormal.
-        let epsilon = if matches!(name, "sin" | "cos") {
-            2e-6
-        } else {
-            1e-38
-        };
+        // Anything smaller is subnormal, and may be flushed.
+        let epsilon = 1e-38;
         for (x, found) in inputs.into_iter().zip(found) {
             let expected = function(x.into()) as f32;
             if !approx::relative_eq!(found, expected, epsilon = epsilon, max_relative = 2e-5) {
@@ -209,13 +206,38 @@ fn functions_keep_their_digits_near_zero_and_far_out(device: &Device) -> Check {
             }
         }
     }
-    let angles = noise(&[40], 1).mapv(|x| f64::from((x * 5000.0) as f32));
-    close(
-        "sin",
-        &upload(device, &angles)?.sin()?,
-        &angles.mapv(f64::sin),
-        1e-5,
-    )
+    Ok(())
+}
+
+/// WGSL promises only 2^-11 for waves, and for a logarithm near 1 no digit at all.
+fn waves_and_logarithms_are_good_to_the_last_places(device: &Device) -> Check {
+    let every_size =
+        (1..255 * 16).map(|at| f32::from_bits(at * 0x7_fffd + 0x80_0000).min(f32::MAX));
+    let near_one =
+        (-40..40).map(|at| f32::from_bits(1f32.to_bits().wrapping_add_signed(at * at * at)));
+    let near_zeros = (1..400).map(|at| (f64::from(at * at) * std::f64::consts::FRAC_PI_2) as f32);
+    // No float is closer to a quarter turn than the last.
+    let sizes = every_size
+        .chain(near_one)
+        .chain(near_zeros)
+        .chain([7.729_179e28]);
+    let inputs = Vec::from_iter(sizes.flat_map(|size| [size, -size]));
+    let x = Tensor::new(device, &inputs)?;
+    let chosen = FUNCTIONS
+        .into_iter()
+        .filter(|it| matches!(it.0, "sin" | "cos" | "log" | "log1p"));
+    for (name, operation, function, _) in chosen {
+        for (&x, found) in inputs.iter().zip(operation(&x)?.to_vec::<f32>()?) {
+            let expected = function(x.into()) as f32;
+            let is_close = found.to_bits().abs_diff(expected.to_bits()) <= 4;
+            if !(is_close || found.is_nan() && expected.is_nan()) {
+                return crate::check::wrong(format!(
+                    "{name}({x:e}): expected {expected:e}, found {found:e}"
+                ));
+            }
+        }
+    }
+    Ok(())
 }
 
 fn powers_and_remainders(device: &Device) -> Check {

@@ -5,7 +5,7 @@ use tripod_tensor::loss::{self, ClassOptions, Reduction};
 use tripod_tensor::nn::{BatchNorm, Embedding, LayerNorm, Linear, Module, Store};
 use tripod_tensor::{Device, Parameter, Result, Tensor};
 
-use crate::check::{Check, cases, equal, holds, wrong};
+use crate::check::{Check, cases, equal, has_non_finite_arithmetic, holds, wrong};
 use crate::compare::{Array, TOLERANCE, close, differentiable, noise, upload};
 use crate::reductions::{mean, over};
 use crate::shapes::reshaped;
@@ -44,8 +44,13 @@ fn softmax(device: &Device) -> Check {
             |[x]| log_softmax(x, axis),
         )?;
     }
+    let masked = if has_non_finite_arithmetic(device) {
+        f32::NEG_INFINITY
+    } else {
+        -1e38
+    };
     holds(
-        &Tensor::new(device, [f32::NEG_INFINITY, 1e30, -1e30])?.softmax(0)?,
+        &Tensor::new(device, [masked, 1e30, -1e30])?.softmax(0)?,
         &[0.0, 1.0, 0.0],
     )
 }

@@ -5,7 +5,7 @@ use tripod_tensor::loss::{Reduction, cross_entropy};
 use tripod_tensor::optim::{Adam, Optimizer, Schedule, Sgd, clip_norm};
 use tripod_tensor::{Device, Gradients, Parameter, Result, Tensor};
 
-use crate::check::{Check, cases, equal, fails, holds};
+use crate::check::{Check, cases, equal, fails, has_non_finite_arithmetic, holds};
 use crate::compare::{Array, TOLERANCE, close, noise, upload, upload_strided};
 
 cases!(
@@ -244,6 +244,9 @@ fn clipping_takes_one_norm_of_all(device: &Device) -> Check {
     let mut zeros = given(&[(&a, &a.tensor().zeros_like()?)])?;
     holds(&clip_norm(&both, &mut zeros, 1.0)?, &[0.0])?;
     holds(zeros.of(&a)?, &[0.0, 0.0])?;
+    if !has_non_finite_arithmetic(device) {
+        return Ok(());
+    }
     let mut spoilt = given(&[
         (&a, &a.tensor()),
         (&b, &Tensor::new(device, [1.0, f32::NAN])?),

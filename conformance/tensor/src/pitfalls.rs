@@ -6,7 +6,7 @@ use approx::relative_eq;
 use tripod_tensor::loss::{self, Reduction};
 use tripod_tensor::{Device, Order, Tensor};
 
-use crate::check::{Check, Stop, cases, equal, fails, holds, wrong};
+use crate::check::{Check, Stop, cases, equal, fails, has_non_finite_arithmetic, holds, wrong};
 use crate::elementwise::{FUNCTIONS, on_all_pairs};
 
 cases!(
@@ -71,6 +71,10 @@ fn functions_saturate_and_keep_nan(device: &Device) -> Check {
     for (name, operation, function, _) in FUNCTIONS {
         for (x, found) in inputs.into_iter().zip(operation(&x)?.to_vec::<f32>()?) {
             let expected = function(x.into()) as f32;
+            let is_arithmetic = matches!(name, "square" | "recip" | "rsqrt");
+            if is_arithmetic && !(x + expected).is_finite() && !has_non_finite_arithmetic(device) {
+                continue;
+            }
             let is_close = relative_eq!(found, expected, epsilon = 1e-30, max_relative = 2e-5);
             if !(is_close || found.is_nan() && expected.is_nan()) {
                 return wrong(format!("{name}({x}): expected {expected}, found {found}"));
@@ -122,7 +126,11 @@ fn nan_wins_wherever_it_is(device: &Device) -> Check {
         let mut values = vec![INFINITY; length];
         values[at] = -NAN;
         let x = Tensor::new(device, values)?;
-        for nan in [x.max(0)?, x.min(0)?, x.sum(0)?, x.softmax(0)?.max(0)?] {
+        let mut results = vec![x.max(0)?, x.min(0)?];
+        if has_non_finite_arithmetic(device) {
+            results.extend([x.sum(0)?, x.softmax(0)?.max(0)?]);
+        }
+        for nan in results {
             holds(&nan, &[NAN])?;
         }
         holds(

@@ -3,7 +3,7 @@
 use tripod::ndarray::{ArrayView1, Axis};
 use tripod_tensor::{Device, Keep, Result, Tensor};
 
-use crate::check::{Check, cases, equal, holds};
+use crate::check::{Check, cases, equal, has_non_finite_arithmetic, holds};
 use crate::compare::{Array, TOLERANCE, close, differentiable, noise, upload};
 use crate::shapes::reshaped;
 
@@ -128,9 +128,14 @@ fn statistics(device: &Device) -> Check {
     let far_out = Tensor::new(device, [10_001.0, 10_002.0, 10_003.0])?;
     equal((far_out.var(0, 1)?.item::<f32>()? - 1.0).abs() < 1e-6, true)?;
     let extremes = [[1e30, 0.0], [f32::NEG_INFINITY; 2], [f32::INFINITY, 0.0]];
+    let rows = if has_non_finite_arithmetic(device) {
+        3
+    } else {
+        1
+    };
     holds(
-        &Tensor::new(device, extremes)?.logsumexp(1)?,
-        &extremes.map(|row| row[0]),
+        &Tensor::new(device, &extremes[..rows])?.logsumexp(1)?,
+        &extremes.map(|row| row[0])[..rows],
     )?;
     let zero = Tensor::zeros(device, [2])?.requires_grad()?;
     holds(zero.std(.., 1)?.backward()?.of(&zero)?, &[0.0; 2])?;
@@ -163,8 +168,10 @@ fn of_nothing(device: &Device) -> Check {
     let x = Tensor::zeros(device, [2, 0])?.requires_grad()?;
     holds(&x.sum(1)?, &[0.0; 2])?;
     holds(&x.prod(1)?, &[1.0; 2])?;
-    holds(&x.mean(1)?, &[f32::NAN; 2])?;
-    holds(&x.logsumexp(1)?, &[f32::NEG_INFINITY; 2])?;
+    if has_non_finite_arithmetic(device) {
+        holds(&x.mean(1)?, &[f32::NAN; 2])?;
+        holds(&x.logsumexp(1)?, &[f32::NEG_INFINITY; 2])?;
+    }
     holds(&x.any(1)?, &[false; 2])?;
     holds(&x.all(1)?, &[true; 2])?;
     for empty in [x.max(0)?, x.argmax(0)?, x.sum(0)?] {

@@ -87,7 +87,7 @@ fn multiply(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) l
     var low: array<vec4f, 8>;
     var high: array<vec4f, 8>;
     for (var start = split * share; start < stop; start += TILE_DEPTH) {
-        var b: array<vec4f, 2>;
+        var b = array<vec4f, 2>();
         let right_at = depth_in(start, right.depth, interleaves);
         if right_at < end {
             let depth = right_depth(p, right_at);
@@ -109,7 +109,7 @@ fn multiply(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) l
                 }
             }
         }
-        var a: vec4f;
+        var a = vec4f();
         let left_at = depth_in(start, left.depth, interleaves);
         if left_at < end {
             let depth = left_depth(p, left_at);

@@ -1,5 +1,6 @@
 //! A model's parameters, by name.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -35,6 +36,7 @@ pub struct Store {
 struct Shared {
     device: Device,
     entries: Mutex<Vec<Entry>>,
+    names: Mutex<HashSet<String>>,
     rng: Mutex<Rng>,
     /// Prefixes that were put in or out of training mode. The last that fits a scope decides.
     modes: Mutex<Vec<(String, bool)>>,
@@ -52,6 +54,7 @@ impl Store {
         let shared = Arc::new(Shared {
             device: device.clone(),
             entries: Mutex::default(),
+            names: Mutex::default(),
             rng: Mutex::new(Rng::new(seed)),
             modes: Mutex::default(),
         });
@@ -101,7 +104,7 @@ impl Store {
 
     fn add(&self, name: &str, value: &Tensor, is_buffer: bool) -> Result<Parameter> {
         let (name, mut entries) = (format!("{}{name}", self.prefix), self.shared.entries.lock());
-        if entries.iter().any(|entry| entry.name == name) {
+        if !self.shared.names.lock().insert(name.clone()) {
             let problem = format!("`{name}` exists already; give each layer a scope of its own");
             return Err(Error::invalid("parameter", problem));
         }
@@ -172,11 +175,17 @@ impl Store {
 
     /// Runs `work` out of training mode and under [`no_grad`].
     pub fn evaluate<T>(&self, work: impl FnOnce() -> T) -> T {
-        let before = self.shared.modes.lock().clone();
+        struct Restore<'a>(&'a Shared, Vec<(String, bool)>);
+
+        impl Drop for Restore<'_> {
+            fn drop(&mut self) {
+                *self.0.modes.lock() = std::mem::take(&mut self.1);
+            }
+        }
+
+        let _restore = Restore(&self.shared, self.shared.modes.lock().clone());
         self.set_training(false);
-        let result = no_grad(work);
-        *self.shared.modes.lock() = before;
-        result
+        no_grad(work)
     }
 
     /// Lends the store's generator, whose state a checkpoint holds. It is locked meanwhile, so

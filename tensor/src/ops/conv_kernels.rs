@@ -119,7 +119,7 @@ impl Convolution {
                 result,
                 device.vectors(filters)?,
             );
-            device.launch(call.with_kernel(&FORWARD).groups(grid))
+            device.launch(grid.of(call.with_kernel(&FORWARD)))
         })
     }
 
@@ -141,7 +141,7 @@ impl Convolution {
             let (filters, grad) = (filters.buffer::<f32>()?, grad.buffer::<f32>()?);
             let job = cast(self.job(splits, 0));
             let call = of_input::multiply(job, filters, grad, result, device.vectors(filters)?);
-            device.launch(call.with_kernel(&OF_INPUT).groups(grid))
+            device.launch(grid.of(call.with_kernel(&OF_INPUT)))
         })
     }
 
@@ -161,7 +161,7 @@ impl Convolution {
             let (grad, input) = (grad.buffer::<f32>()?, input.buffer::<f32>()?);
             let job = cast(self.job(splits, 0));
             let call = of_weight::multiply(job, grad, input, result, device.vectors(grad)?);
-            device.launch(call.with_kernel(&OF_WEIGHT).groups(grid))
+            device.launch(grid.of(call.with_kernel(&OF_WEIGHT)))
         })
     }
 

@@ -229,12 +229,12 @@ impl Tensor {
         self.by_input("log1p", op::LOG1P, |grad, x| grad.div(x.add(1)?))
     }
 
-    /// The sine. Beyond 50,000 it is only as accurate as the device's own.
+    /// The sine, to a few units in the last place for any angle.
     pub fn sin(&self) -> Result<Self> {
         self.by_input("sin", op::SIN, |grad, x| grad.mul(x.cos()?))
     }
 
-    /// The cosine. Beyond 50,000 it is only as accurate as the device's own.
+    /// The cosine, to a few units in the last place for any angle.
     pub fn cos(&self) -> Result<Self> {
         self.by_input("cos", op::COS, |grad, x| grad.mul(x.sin()?)?.neg())
     }

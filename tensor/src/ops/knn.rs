@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use tripod::{Buffer, Defect, View};
 
+use super::{READ_COST, cost};
 use crate::{DType, Error, Result, Tensor};
 
 tripod::kernels! {
@@ -112,7 +113,7 @@ impl Search {
             unsettled: device.alloc([count])?,
         };
         if count > 0 && k > 0 {
-            let mut rows = Vec::from_iter(0..count as u32);
+            let mut rows = device.collect(0..count as u32)?;
             if dimensions > FEW_DIMENSIONS && k + SPARE < most {
                 search.by_products()?;
                 let unsettled = device.stream().download(&search.unsettled)?;
@@ -150,11 +151,14 @@ impl Search {
         let mut lists = lists.collect::<Result<Vec<_>>>()?;
 
         // Data is often in some order, and meeting near points first keeps far ones off the lists.
-        let mut pairs = Vec::new();
-        for a in 0..queries.len() {
-            pairs.extend((if self.skips_self { a } else { 0 }..points.len()).map(|b| (a, b)));
-        }
-        pairs.sort_by_key(|&(a, b)| a.abs_diff(b));
+        let (skips_self, blocks) = (self.skips_self, [queries.len(), points.len()]);
+        let pairs = (0..blocks[0].max(blocks[1])).flat_map(|gap| {
+            (0..blocks[0]).flat_map(move |a| {
+                let before = a.checked_sub(gap).filter(|_| gap > 0 && !skips_self);
+                let both = before.into_iter().chain([a + gap]);
+                both.filter(move |&b| b < blocks[1]).map(move |b| (a, b))
+            })
+        });
         let device = self.points.device();
         for (a, b) in pairs {
             let (near, far) = (&queries[a], &points[b]);
@@ -163,11 +167,13 @@ impl Search {
             let (ours, theirs) = (near.norms.buffer::<f32>()?, far.norms.buffer::<f32>()?);
             let [m, n] = [ours, theirs].map(|norms| norms.len() as u32);
             let shape = of_products::Tile::new(m, n, far.first, slots);
-            device.launch(of_products::merge(shape, tile, ours, theirs, &mut lists[a]).over(m))?;
+            let cost = cost([tile.len(), READ_COST]);
+            let call = of_products::merge(shape, tile, ours, theirs, &mut lists[a]);
+            device.launch(call.over(m).cost(cost))?;
             if self.skips_self && a != b {
                 let shape = of_mirrored::Tile::new(n, m, near.first, slots);
-                device
-                    .launch(of_mirrored::merge(shape, tile, theirs, ours, &mut lists[b]).over(n))?;
+                let call = of_mirrored::merge(shape, tile, theirs, ours, &mut lists[b]);
+                device.launch(call.over(n).cost(cost))?;
             }
         }
         for (block, lists) in queries.iter().zip(&lists) {
@@ -194,8 +200,9 @@ impl Search {
                 let output = tile.view_mut().overwritten();
                 let call =
                     kernels::differences(self.job(slots), [first, length], columns, points, output);
-                device
-                    .launch(call.over([count as u32, length.div_ceil(kernels::CANDIDATES_EACH)]))?;
+                let grid = [count as u32, length.div_ceil(kernels::CANDIDATES_EACH)];
+                let cost = cost([count, span.len(), self.points.size(1)?, READ_COST]);
+                device.launch(call.over(grid).cost(cost))?;
                 let shape = of_distances::Tile::new(count as u32, length, first, slots as u32);
                 // It reads no norms.
                 let call = of_distances::merge(shape, &tile, &tile, &tile, &mut lists);
@@ -213,7 +220,8 @@ impl Search {
         let mut measured = device.alloc::<[u32; 2]>([count, slots])?;
         let output = measured.view_mut().overwritten();
         let call = kernels::measure(job, rows, queries, points, lists, output);
-        device.launch(call.groups([slots.div_ceil(kernels::LANES as usize), count]))?;
+        let launch = call.groups([slots.div_ceil(kernels::LANES as usize), count]);
+        device.launch(launch.cost(cost([count, slots, self.points.size(1)?, READ_COST])))?;
         let (distances, indexes) = (&mut self.distances, &mut self.indexes);
         let call = kernels::rank(
             job,
@@ -224,7 +232,10 @@ impl Search {
             indexes,
             &mut self.unsettled,
         );
-        device.launch(call.over([slots, count]))
+        device.launch(
+            call.over([slots, count])
+                .cost(cost([count, slots, slots, READ_COST])),
+        )
     }
 
     fn job(&self, slots: usize) -> kernels::Search {

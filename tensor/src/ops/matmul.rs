@@ -171,7 +171,7 @@ fn product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
         );
         let (left_vectors, right_vectors) = (device.vectors(left)?, device.vectors(right)?);
         let call = op::multiply(job, left, right, result, left_vectors, right_vectors);
-        device.launch(call.with_kernel(&KERNEL).groups(grid))
+        device.launch(grid.of(call.with_kernel(&KERNEL)))
     })
 }
 

@@ -31,3 +31,12 @@ pub use resample::Interpolation;
 pub use roi_align::RoiAlignOptions;
 pub use sort::Order;
 pub use walk::Operand;
+
+/// The product of `factors`, for [`tripod::Launch::cost`].
+fn cost<const N: usize>(factors: [usize; N]) -> u64 {
+    let factors = factors.map(|it| it as u64);
+    factors.into_iter().fold(1, u64::saturating_mul)
+}
+
+/// What a step of a loop that reads memory costs, in the multiply-adds of a tiled product.
+const READ_COST: usize = 32;

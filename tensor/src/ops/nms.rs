@@ -50,7 +50,9 @@ impl Tensor {
             device.launch(call.groups(1))?;
             let call =
                 kernels::suppress(block, corners, classes, &mut struck, &mut kept, &mut counts);
-            device.launch(call.over((boxes - start).saturating_sub(kernels::BLOCK)))?;
+            let later = (boxes - start).saturating_sub(kernels::BLOCK);
+            let cost = super::cost([later as usize, kernels::BLOCK as usize, super::READ_COST]);
+            device.launch(call.over(later).cost(cost))?;
         }
         let survivors = device.stream().download(&counts)?[1] as usize;
         order.index_select(

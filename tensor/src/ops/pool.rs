@@ -1,6 +1,7 @@
 //! Pooling, over the last two axes.
 
 use super::resample::Filter;
+use super::{READ_COST, cost};
 use crate::layout::Shape;
 use crate::{Error, Keep, Pair, Result, Tensor};
 
@@ -101,7 +102,9 @@ impl Tensor {
             true => kernels::forward_in_pairs(pool, source, source.cast()?, result, new_taps),
             false => kernels::forward(pool, source, &unused, result, new_taps),
         };
-        device.launch(call.over([windows[1], windows[0], planes]))?;
+        let [height, width] = options.kernel;
+        let cost = cost([windows[1], windows[0], planes, height, width, READ_COST]);
+        device.launch(call.over([windows[1], windows[0], planes]).cost(cost))?;
 
         let input_shape = Shape::from_slice(self.shape());
         let output = Self::from_buffer(device, values, shape)?;
@@ -113,7 +116,8 @@ impl Tensor {
                 true => kernels::backward_in_pairs(pool, source, &taps, result.cast()?),
                 false => kernels::backward(pool, source, &taps, result),
             };
-            device.launch(call.over([plane[1].div_ceil(options.stride[1]), plane[0], planes]))?;
+            let grid = [plane[1].div_ceil(options.stride[1]), plane[0], planes];
+            device.launch(call.over(grid).cost(cost))?;
             Self::from_buffer(device, sums, &input_shape)
         }))
     }

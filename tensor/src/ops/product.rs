@@ -1,6 +1,6 @@
 //! Launches the tiled product of `kernels/product/`, for `matmul` and `conv2d`.
 
-use tripod::{Execution, Kernel, ViewMut};
+use tripod::{Call, Execution, Kernel, Launch, ViewMut};
 
 use super::matmul::op::{TILE_COLUMNS, TILE_ROWS};
 use crate::{Device, Result, Tensor};
@@ -26,6 +26,18 @@ pub(super) struct Products {
     pub rectifies: bool,
 }
 
+/// The workgroups of a batch of products, and their multiply-adds.
+pub(super) struct Grid {
+    groups: [usize; 3],
+    cost: u64,
+}
+
+impl Grid {
+    pub fn of(self, call: Call<'_>) -> Launch<'_> {
+        call.groups(self.groups).cost(self.cost)
+    }
+}
+
 impl Products {
     /// Has `launch` run `kernel`, given the parts to cut each sum into, the memory for them, and
     /// the grid. Then it adds up the parts.
@@ -34,7 +46,7 @@ impl Products {
         device: &Device,
         kernel: &Kernel,
         shape: &[usize],
-        launch: impl FnOnce(u32, ViewMut<'_, f32>, [usize; 3]) -> Result<()>,
+        launch: impl FnOnce(u32, ViewMut<'_, f32>, Grid) -> Result<()>,
     ) -> Result<Tensor> {
         let across = self.columns.div_ceil(TILE_COLUMNS as usize);
         let down = self.rows.div_ceil(TILE_ROWS as usize);
@@ -44,7 +56,11 @@ impl Products {
             Execution::Twin => 1,
             _ => self.splits(across * down * self.count, len),
         };
-        let grid = [across, down, self.count * splits];
+        let tile = (TILE_ROWS * TILE_COLUMNS) as usize;
+        let grid = Grid {
+            groups: [across, down, self.count * splits],
+            cost: super::cost([across, down, self.count, tile, self.depth]),
+        };
         if splits == 1 {
             launch(1, result.view_mut().overwritten(), grid)?;
         } else {

@@ -5,8 +5,9 @@
 
 use std::ops::Range;
 
+use super::{READ_COST, cost};
 use crate::layout::{Layout, Shape};
-use crate::{DType, Error, Pair, Result, Tensor};
+use crate::{DType, Device, Error, Pair, Result, Tensor};
 
 tripod::kernels!(mod kernels = "kernels/resample.wgsl");
 
@@ -74,12 +75,12 @@ impl Tensor {
                 outputs: size[at],
             };
             let axis = self.rank() - 2 + at;
-            let y = x.banded(axis, &band.runs(), |output, input| {
+            let y = x.banded(axis, &band.runs(x.device())?, |output, input| {
                 band.weight(output, input)
             })?;
             Ok(y.with_unary_gradient(&x, move |grad| {
                 let weight = |input, output| band.weight(output, input);
-                grad.banded(axis, &band.transposed_runs(), weight)
+                grad.banded(axis, &band.transposed_runs(grad.device())?, weight)
             }))
         })
     }
@@ -95,7 +96,7 @@ impl Tensor {
         let longest = runs.iter().map(Range::len).max().unwrap_or_default();
         let table = Layout::dense(&[2 + longest, outputs])?;
         device.check_fits(&table, size_of::<u32>())?;
-        let mut band = vec![0; table.numel()];
+        let mut band = device.collect(std::iter::repeat_n(0, table.numel()))?;
         for (output, run) in runs.iter().enumerate() {
             let weights = run.clone().map(|input| weight(output, input).to_bits());
             let words = [run.start as u32, run.len() as u32]
@@ -118,10 +119,11 @@ impl Tensor {
         shape[axis] = outputs;
         let (input, mut sums) = (self.contiguous()?, device.alloc(&shape)?);
         let (source, result) = (input.buffer::<f32>()?, sums.view_mut().overwritten());
-        device.launch(match inner {
+        let launch = match inner {
             1 => kernels::across(sizes, &band, source, result).over([outputs, outer]),
             _ => kernels::down(sizes, &band, source, result).over([inner, outer * outputs]),
-        })?;
+        };
+        device.launch(launch.cost(cost([outer, outputs, inner, longest, READ_COST])))?;
         Self::from_buffer(device, sums, shape)
     }
 }
@@ -197,17 +199,17 @@ impl Band {
         }
     }
 
-    fn runs(self) -> Vec<Range<usize>> {
-        (0..self.outputs).map(|output| self.run(output)).collect()
+    fn runs(self, device: &Device) -> Result<Vec<Range<usize>>> {
+        device.collect((0..self.outputs).map(|output| self.run(output)))
     }
 
     /// The outputs that read each input.
-    fn transposed_runs(self) -> Vec<Range<usize>> {
-        let runs = self.runs();
+    fn transposed_runs(self, device: &Device) -> Result<Vec<Range<usize>>> {
+        let runs = self.runs(device)?;
         let readers = |input| {
             runs.partition_point(|run| run.end <= input)
                 ..runs.partition_point(|run| run.start <= input)
         };
-        (0..self.inputs).map(readers).collect()
+        device.collect((0..self.inputs).map(readers))
     }
 }

@@ -2,6 +2,7 @@
 
 use tripod::Buffer;
 
+use super::{READ_COST, cost};
 use crate::{DType, Device, Error, Pair, Result, Tensor};
 
 tripod::kernels!(mod kernels = ["kernels/fault.wgsl", "kernels/roi_align.wgsl"]);
@@ -95,7 +96,14 @@ impl Tensor {
             features.buffer()?,
             pooled.view_mut().overwritten(),
         );
-        device.launch(call.over([channels, down * across, count]))?;
+        // At worst each region covers the whole picture.
+        let cost = cost([
+            channels,
+            count,
+            (height * width).max(down * across),
+            READ_COST,
+        ]);
+        device.launch(call.over([channels, down * across, count]).cost(cost))?;
 
         let pooled = channels_second(device, pooled, pooled_shape)?;
         Ok(pooled.with_unary_gradient(self, move |grad| {
@@ -110,7 +118,7 @@ impl Tensor {
                 gathered.view_mut().overwritten(),
             );
             grad.device()
-                .launch(call.over([channels, height * width, images]))?;
+                .launch(call.over([channels, height * width, images]).cost(cost))?;
             channels_second(grad.device(), gathered, shape)
         }))
     }

@@ -3,7 +3,7 @@
 use std::ops::{Bound, RangeBounds};
 
 use crate::axes::position;
-use crate::layout::{Layout, Shape};
+use crate::layout::{Layout, Part, Shape};
 use crate::{Axes, Axis, Error, REST, Result, Tensor};
 
 impl Tensor {
@@ -191,17 +191,17 @@ impl Tensor {
             end += length;
             self.part(axis, end - length, length, 1)
         };
-        Ok(lengths.iter().map(next).collect())
+        self.device().collect(lengths.iter().map(next))
     }
 
     fn part(&self, axis: usize, start: usize, length: usize, step: u32) -> Self {
-        let whole = self.layout;
-        let result = self.viewed(whole.sliced(axis, start, length, step));
-        result.with_unary_gradient(self, move |grad| {
-            let dense = Layout::dense(whole.shape())?;
-            let mut words = grad.device().alloc_for(&dense)?;
-            grad.place(&mut words, dense.sliced(axis, start, length, step))?;
-            Ok(Self::wrap(grad.device(), words, grad.dtype(), dense))
-        })
+        let part = Part {
+            axis,
+            start,
+            length,
+            step,
+        };
+        self.viewed(part.of(self.layout))
+            .with_part_gradient(self, part)
     }
 }

@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use super::convert::{decode, nearest_type};
 use super::{CHECKSUM, MOST_HEADER_BYTES};
 use crate::layout::Layout;
+use crate::tensor::PIECE;
 use crate::{DType, Device, Error, Result, Tensor};
 
 /// An open safetensors file. Opening it touches no device.
@@ -79,14 +80,23 @@ impl Reader {
             Layout::dense(&info.shape).and_then(|it| device.check_fits(&it, size_of::<u32>()));
         fits.map_err(|error| unusable(format!("is too large: {error}")))?;
 
-        let (start, end) = info.data_offsets;
-        let (mut bytes, mut source) = (vec![0; end - start], self.source.lock());
-        let read = source.seek(SeekFrom::Start(self.data_start + start as u64));
-        let read = read.and_then(|_| source.read_exact(&mut bytes));
-        read.map_err(|reason| Error::read(&self.path, reason))?;
-        drop(source);
-        let words = decode(&bytes, info.dtype, dtype).map_err(unusable)?;
-        Tensor::from_words(device, &words, dtype, &info.shape)
+        // A piece at a time, so that the host needs no room for a whole copy.
+        let (layout, (start, end)) = (Layout::dense(&info.shape)?, info.data_offsets);
+        let piece_bytes = PIECE * info.dtype.bitsize() / 8;
+        let mut bytes = device.collect(std::iter::repeat_n(0, piece_bytes.min(end - start)))?;
+        let (mut buffer, mut source) = (device.alloc_for(&layout)?, self.source.lock());
+        let unreadable = |reason| Error::read(&self.path, reason);
+        source
+            .seek(SeekFrom::Start(self.data_start + start as u64))
+            .map_err(unreadable)?;
+        for piece in 0..buffer.len().div_ceil(PIECE).max(1) {
+            bytes.truncate(end - start - piece * piece_bytes);
+            source.read_exact(&mut bytes).map_err(unreadable)?;
+            let words = decode(&bytes, info.dtype, dtype).map_err(unusable)?;
+            let place = buffer.slice_mut(piece * PIECE..piece * PIECE + words.len())?;
+            device.stream().write(place, &words)?;
+        }
+        Ok(Tensor::wrap(device, buffer, dtype, layout))
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -139,8 +149,9 @@ fn read_header(source: &mut dyn Source) -> Result<(Metadata, u64), Fault> {
     }
     let data_start = 8 + header_bytes;
     expect_length(data_start)?;
-    let mut header = vec![0; header_bytes as usize];
-    source.read_exact(&mut header)?;
+    // This fails cleanly if there is no memory.
+    let mut header = Vec::new();
+    source.take(header_bytes).read_to_end(&mut header)?;
     let header: Metadata = serde_json::from_slice(&header)
         .map_err(|error| Fault::Format(format!("its safetensors header is damaged: {error}")))?;
 

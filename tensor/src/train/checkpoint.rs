@@ -190,8 +190,35 @@ pub(super) fn contents(
 }
 
 pub(super) fn to_json(metadata: &impl Serialize) -> Result<Value> {
-    serde_json::to_value(metadata)
-        .map_err(|error| Error::invalid("checkpoint", format!("the metadata is not JSON: {error}")))
+    let json = serde_json::to_value(metadata).map_err(|error| {
+        Error::invalid("checkpoint", format!("the metadata is not JSON: {error}"))
+    })?;
+    // JSON has turned them into nulls already, and CBOR keeps them.
+    if let Ok(exact) = ciborium::Value::serialized(metadata) {
+        warn_of_non_finite(&exact, "metadata");
+    }
+    Ok(json)
+}
+
+fn warn_of_non_finite(value: &ciborium::Value, path: &str) {
+    use ciborium::Value::{Array, Float, Map};
+    match value {
+        Float(number) if !number.is_finite() => tripod::backend::warn(format_args!(
+            "the checkpoint's `{path}` is {number}, which JSON cannot hold, so it is saved as null; \
+             store it as a string or by its bits"
+        )),
+        Array(items) => {
+            for (at, item) in items.iter().enumerate() {
+                warn_of_non_finite(item, &format!("{path}[{at}]"));
+            }
+        }
+        Map(entries) => {
+            for (key, item) in entries {
+                warn_of_non_finite(item, &format!("{path}.{}", key.as_text().unwrap_or("_")));
+            }
+        }
+        _ => {}
+    }
 }
 
 /// The store's name for each of the optimiser's parameters.

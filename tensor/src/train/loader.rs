@@ -7,7 +7,7 @@ use std::thread;
 use serde::{Deserialize, Serialize};
 
 use super::{Outcome, Ranks, unboxed};
-use crate::{Error, Result, Rng};
+use crate::{Error, Result, Rng, host};
 
 /// One item of a batch.
 #[derive(Clone, Debug)]
@@ -120,9 +120,10 @@ impl<B: Send, F: Fn(&mut [Sample]) -> Outcome<B> + Sync> Loader<F> {
                     let mut order = Order::new(position);
                     for batch in (worker..count).step_by(self.threads) {
                         let start = first.wrapping_add(batch.wrapping_mul(stride));
-                        let places = (0..self.batch_size as u64).map(|it| start.wrapping_add(it));
-                        let mut samples = Vec::from_iter(places.map(|it| order.sample(it)));
-                        if sender.send((self.load)(&mut samples)).is_err() {
+                        let samples = order.batch(start, self.batch_size);
+                        let loaded =
+                            samples.and_then(|mut it| (self.load)(&mut it).map_err(unboxed));
+                        if sender.send(loaded).is_err() {
                             break;
                         }
                     }
@@ -135,7 +136,7 @@ impl<B: Send, F: Fn(&mut [Sample]) -> Outcome<B> + Sync> Loader<F> {
             let mut turns = queues.iter().cycle();
             consume(
                 &mut || match turns.next().and_then(|queue| queue.recv().ok()) {
-                    Some(batch) => batch.map_err(unboxed),
+                    Some(batch) => batch,
                     None => Err(Error::invalid("loader", "its thread has panicked")),
                 },
             )
@@ -167,6 +168,16 @@ impl Order {
             epoch: None,
             indexes: Vec::new(),
         }
+    }
+
+    fn batch(&mut self, start: u64, size: usize) -> Result<Vec<Sample>> {
+        if self.position.shuffle && self.indexes.is_empty() {
+            host::reserve(&mut self.indexes, self.position.samples)?;
+        }
+        let mut samples = Vec::new();
+        host::reserve(&mut samples, size)?;
+        samples.extend((0..size as u64).map(|it| self.sample(start.wrapping_add(it))));
+        Ok(samples)
     }
 
     fn sample(&mut self, place: u64) -> Sample {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::{Error, Result};
+use crate::{Error, Result, atomic_file};
 
 /// What one step gave. It is also one line of `metrics.jsonl`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -120,6 +120,23 @@ impl Log {
         });
         let file = file.map_err(|reason| Error::write(&path, reason))?;
         Ok(Self { file, path })
+    }
+
+    /// Copies what it holds, if anything, to the first of `metrics.1.jsonl` and so on that is free.
+    pub(super) fn keep_a_copy(&self) -> Result<Option<PathBuf>> {
+        let unreadable = |reason| Error::read(&self.path, reason);
+        if self.file.metadata().map_err(unreadable)?.len() == 0 {
+            return Ok(None);
+        }
+        let mut names = (1u64..).map(|it| self.path.with_extension(format!("{it}.jsonl")));
+        let copy = names
+            .find(|it| it.symlink_metadata().is_err())
+            .unwrap_or_default();
+        atomic_file::write(&copy, |out| {
+            let copied = io::copy(&mut &self.file, out).and_then(|_| (&self.file).rewind());
+            copied.map_err(|reason| Error::write(&copy, reason))
+        })?;
+        Ok(Some(copy))
     }
 
     /// Drops a torn line, and the steps after `step`, which will be taken again.

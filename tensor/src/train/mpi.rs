@@ -9,7 +9,7 @@ use ::mpi::environment::Universe;
 use ::mpi::traits::{Communicator as _, CommunicatorCollectives as _, Root as _};
 
 use super::Ranks;
-use crate::{Error, Result};
+use crate::{Error, Result, host};
 
 /// MPI counts elements in an `i32`, and a sum needs a second copy of what it adds.
 const PIECE: usize = 1 << 22;
@@ -98,9 +98,9 @@ impl Ranks for Mpi {
     }
 
     fn sum(&self, values: &mut [f32]) -> Result<()> {
-        let length = values.len();
+        let (length, world, mut own) = (values.len(), self.universe.world(), Vec::new());
+        host::reserve(&mut own, length.min(PIECE))?;
         self.agree(Intent::Sum { length })?;
-        let (world, mut own) = (self.universe.world(), Vec::new());
         for piece in values.chunks_mut(PIECE) {
             piece.clone_into(&mut own);
             world.all_reduce_into(&own[..], piece, SystemOperation::sum());
@@ -113,6 +113,9 @@ impl Ranks for Mpi {
         let world = self.universe.world();
         let (first, mut length) = (world.process_at_rank(0), bytes.len() as u64);
         first.broadcast_into(&mut length);
+        host::reserve(bytes, (length as usize).saturating_sub(bytes.len()))?;
+        // The others must hear if this rank had no room.
+        self.agree(Intent::Broadcast)?;
         bytes.resize(length as usize, 0);
         for piece in bytes.chunks_mut(PIECE) {
             first.broadcast_into(piece);

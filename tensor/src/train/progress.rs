@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::fmt::{Display, Write as _};
 use std::io::{self, Write as _};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::{Duration, Instant};
 
 use indicatif::{FormattedDuration, ProgressBar, ProgressStyle};
@@ -81,7 +82,9 @@ impl Progress {
 
     /// Clears the bar while `work` runs, so that it may print.
     pub(super) fn hide_during<T>(&self, work: impl FnOnce() -> T) -> T {
-        self.bar.suspend(work)
+        // A panic inside would poison the bar's lock, and dropping the bar would then abort.
+        let outcome = self.bar.suspend(|| catch_unwind(AssertUnwindSafe(work)));
+        outcome.unwrap_or_else(|panic| resume_unwind(panic))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Processes that train one model together, each on its own share of every batch.
 
-use crate::{Gradients, Parameter, Result, Tensor};
+use crate::{Gradients, Parameter, Result, Tensor, host};
 
 /// What data-parallel training needs of a transport. The feature `mpi` has one.
 ///
@@ -28,6 +28,10 @@ pub trait Ranks {
         let trained = Vec::from_iter(parameters.iter().filter(|it| !it.is_frozen()));
         // Each gradient follows a count of the ranks that have it.
         let mut values = Vec::new();
+        host::reserve(
+            &mut values,
+            trained.iter().map(|it| 1 + it.tensor().numel()).sum(),
+        )?;
         for &parameter in &trained {
             let gradient = gradients.get(parameter);
             values.push(gradient.is_some().into());

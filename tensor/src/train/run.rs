@@ -9,6 +9,7 @@ use super::loader::Position;
 use super::progress::Progress;
 use super::trainer::Scores;
 use super::{Checkpoint, Ending, Losses, Record, Summary, Trainer, checkpoint, unboxed};
+use crate::host::VecWriter;
 use crate::optim::clip_norm;
 use crate::safetensors::{Contents, Reader};
 use crate::{DType, Error, Result, Rng, Tensor, no_grad};
@@ -57,6 +58,13 @@ impl<'a> Run<'a> {
         [run.seed, _] = run.trainer.store.with_rng(|rng| rng.state());
 
         if let Some(folder) = &run.folder {
+            if folder.saved_step.is_none()
+                && let Some(copy) = folder.log.keep_a_copy()?
+            {
+                let copy = copy.display();
+                run.progress
+                    .say(format!("an earlier run's metrics are now in {copy}"));
+            }
             folder.log.rewind(folder.saved_step.unwrap_or(0))?;
             let path = folder.checkpoint.display();
             match folder.saved_step {
@@ -92,7 +100,7 @@ impl<'a> Run<'a> {
             return Ok(());
         }
         if ranks.rank() == 0 {
-            self.contents()?.write(&mut bytes, name)?;
+            self.contents()?.write(&mut VecWriter(&mut bytes), name)?;
             return ranks.broadcast(&mut bytes);
         }
         ranks.broadcast(&mut bytes)?;

@@ -78,7 +78,8 @@ impl<'a> Trainer<'a> {
         self
     }
 
-    /// Stores this in each checkpoint, for [`super::Checkpoint::metadata`]. It must suit JSON.
+    /// Stores this in each checkpoint, for [`super::Checkpoint::metadata`]. It must suit JSON:
+    /// finite numbers come back exactly, and any other becomes null, with a warning.
     pub fn metadata(mut self, metadata: &impl Serialize) -> Result<Self> {
         self.metadata = checkpoint::to_json(metadata)?;
         Ok(self)

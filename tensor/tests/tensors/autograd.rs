@@ -93,3 +93,30 @@ fn the_graph_holds_only_what_its_gradients_need_until_backward() -> Result<()> {
     assert_eq!(tensors_held(), 1);
     Ok(())
 }
+
+#[test]
+fn many_slices_share_one_gradient_of_the_whole() -> Result<()> {
+    let (device, rows) = (cpu(), 200);
+    let x = Tensor::ones(&device, [rows, 1000])?.requires_grad()?;
+    let mut total = x.step_by(0, 2)?.sum(..)?.add(x.sum(..)?)?;
+    for row in 0..rows {
+        total = total.add(x.select(0, row)?.sum(..)?.mul(row)?)?;
+    }
+    let profiler = device.raw().profiler()?;
+    let gradients = total.backward()?;
+    let zeroed: u64 = profiler.finish()?.rows().iter().map(|it| it.bytes).sum();
+    assert!(zeroed < 2 * 4 * x.numel() as u64, "{zeroed} bytes");
+    let expected = (0..rows).flat_map(|row| [(row + 2 - row % 2) as f32; 1000]);
+    assert!(expected.eq(gradients.of(&x)?.to_vec::<f32>()?));
+    Ok(())
+}
+
+#[test]
+fn a_slices_gradient_changes_no_tensor_that_the_caller_holds() -> Result<()> {
+    let x = Tensor::new(&cpu(), [1.0, 2.0])?.requires_grad()?;
+    let (first, given) = (x.slice(0, ..1)?, Tensor::new(x.device(), [10.0, 20.0])?);
+    let gradients = first.add(&x)?.backward_with(&given)?;
+    assert_eq!(gradients.of(&x)?.to_vec::<f32>()?, [40.0, 20.0]);
+    assert_eq!(given.to_vec::<f32>()?, [10.0, 20.0]);
+    Ok(())
+}

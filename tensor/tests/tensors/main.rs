@@ -2,6 +2,8 @@
 //! gradients are in the conformance suite.
 
 mod autograd;
+#[cfg(target_os = "linux")]
+mod memory;
 mod messages;
 mod models;
 mod printing;

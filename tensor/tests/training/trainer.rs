@@ -259,3 +259,68 @@ fn schedules_have_their_shapes() {
     let both = Schedule::warm_up(2).then(2, Schedule::cosine(2, 0.0));
     assert_eq!(first_six(both), [0.5, 1.0, 1.0, 0.5, 0.0, 0.0]);
 }
+
+#[test]
+fn a_panic_in_an_evaluation_unwinds_and_leaves_training_mode_on() {
+    let model = Countdown::new();
+    let evaluate = || -> Outcome<[(&str, f64); 0]> { panic!("a bug of the user's") };
+    let trainer = model.trainer(3).evaluate_every(1, evaluate);
+    let panic = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| model.run(trainer)));
+    assert_eq!(
+        panic.unwrap_err().downcast_ref(),
+        Some(&"a bug of the user's")
+    );
+    assert!(model.store.is_training());
+}
+
+#[test]
+fn metrics_without_a_checkpoint_are_kept_under_another_name() -> Result<()> {
+    let folder = tempdir().unwrap();
+    for (steps, resume) in [(2, false), (3, true), (4, false)] {
+        let model = Countdown::new();
+        model.run(model.trainer(steps).folder(&folder).resume(resume))?;
+        fs::remove_file(folder.path().join(Checkpoint::FILE_NAME)).unwrap();
+    }
+    for (name, steps) in [
+        ("metrics.1.jsonl", 2),
+        ("metrics.2.jsonl", 3),
+        ("metrics.jsonl", 4),
+    ] {
+        assert_eq!(Record::read_all(folder.path().join(name))?.len(), steps);
+    }
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 3);
+    Ok(())
+}
+
+#[test]
+fn finite_metadata_comes_back_exactly() -> Result<()> {
+    let (folder, model, mut rng) = (
+        tempdir().unwrap(),
+        Countdown::new(),
+        tripod_tensor::Rng::new(1),
+    );
+    let random = (0..2000)
+        .map(|_| f64::from_bits(rng.bits()))
+        .filter(|it| it.is_finite());
+    let doubles = Vec::from_iter(random.chain([1.0 / 11.0, -0.0, 5e-324, f64::MAX]));
+    let saved = (doubles, [0.1f32, f32::MAX, 1e-45], u64::MAX, i64::MIN);
+    model.run(model.trainer(1).folder(&folder).metadata(&saved)?)?;
+    let checkpoint = Checkpoint::open(folder.path().join(Checkpoint::FILE_NAME))?;
+    let read: (Vec<f64>, [f32; 3], u64, i64) = checkpoint.metadata()?;
+    assert!(format!("{read:?}") == format!("{saved:?}"));
+    Ok(())
+}
+
+#[test]
+fn metadata_that_is_not_finite_warns() {
+    // For its child process, whose standard error it returns.
+    let warnings = tripod_cuda_sim::testing::simulate(&[], || {
+        let best = [None, Some(1.0), Some(f64::INFINITY)];
+        let metadata = std::collections::BTreeMap::from([("best", best)]);
+        drop(Countdown::new().trainer(1).metadata(&metadata).unwrap());
+    });
+    if let Some(warnings) = warnings {
+        crate::assert_says(&warnings, &["`metadata.best[2]` is inf", "saved as null"]);
+        assert_eq!(warnings.lines().count(), 1);
+    }
+}
