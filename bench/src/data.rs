@@ -1,7 +1,5 @@
 //! Inputs, and comparisons with references.
 
-use std::time::Duration;
-
 use approx::relative_eq;
 use tripod::Kernel;
 
@@ -9,7 +7,7 @@ use crate::Error;
 
 pub(crate) const M: usize = 1 << 20;
 
-pub(crate) type Timing = Result<Duration, Error>;
+pub(crate) type Timing = Result<crate::Times, Error>;
 
 /// The high halves of a seeded linear congruential sequence.
 pub(crate) fn words(count: usize, mut state: u64) -> impl Iterator<Item = u32> {

@@ -2,15 +2,16 @@
 //!
 //! Kernels in ordinary GPU style go through `kernels!` unchanged. Sizes and method are those
 //! of `peers.py`: one launch whose result is checked, then the median wall time of nine more, each
-//! with its wait.
+//! with its wait. Nine further launches are timed by the device's own events.
 
 mod data;
 mod later;
+pub mod tensors;
 mod tuned;
 
 use std::time::{Duration, Instant};
 
-use tripod::{Buffer, Call, Device, Element, Kernel, Stream};
+use tripod::{Buffer, Call, Device, Element, Kernel, Profile, Stream};
 
 use data::check;
 
@@ -46,6 +47,9 @@ pub enum Error {
     /// The device failed.
     #[error(transparent)]
     Device(#[from] tripod::Error),
+    /// A tensor operation failed.
+    #[error(transparent)]
+    Tensor(#[from] tripod_tensor::Error),
     /// The kernel's output differs from the reference.
     #[error("kernel `{kernel}` got {wrong} of its {total} results wrong")]
     Wrong {
@@ -58,11 +62,21 @@ pub enum Error {
     },
 }
 
+/// How long some work takes, as the median of nine runs.
+pub struct Times {
+    /// From the first call until the wait is over.
+    pub wall: Duration,
+    /// Between the events round each launch and transfer, all added up.
+    pub device: Duration,
+    /// The run that gave `device`.
+    pub profile: Profile,
+}
+
 /// One benchmark kernel, with its input and its reference.
 pub struct Case {
     /// The kernel's name.
     pub name: &'static str,
-    run: fn(&Bench) -> Result<Duration, Error>,
+    run: fn(&Bench) -> Result<Times, Error>,
 }
 
 /// Times kernels on one device.
@@ -81,7 +95,7 @@ impl Bench {
     }
 
     /// The median time of a kernel whose result is right.
-    pub fn time(&self, case: &Case) -> Result<Duration, Error> {
+    pub fn time(&self, case: &Case) -> Result<Times, Error> {
         (case.run)(self)
     }
 
@@ -130,7 +144,7 @@ impl Bench {
         groups: [usize; 2],
         call: impl for<'a> Fn(&'a [Buffer<I>], &'a mut Buffer<O>) -> Call<'a>,
         verify: impl FnOnce(&Kernel, &[O]) -> Result<(), Error>,
-    ) -> Result<Duration, Error> {
+    ) -> Result<Times, Error> {
         let inputs = inputs.iter().map(|data| self.stream.upload(data));
         let inputs = inputs.collect::<tripod::Result<Vec<_>>>()?;
         self.measure_on(&inputs[..], first, groups, call, verify)
@@ -145,7 +159,7 @@ impl Bench {
         groups: [usize; 2],
         call: impl for<'a> Fn(&'a I, &'a mut Buffer<O>) -> Call<'a>,
         verify: impl FnOnce(&Kernel, &[O]) -> Result<(), Error>,
-    ) -> Result<Duration, Error> {
+    ) -> Result<Times, Error> {
         let mut output = self.stream.upload(first)?;
         let kernel = self.variant(call(inputs, &mut output).kernel())?;
         let run = |output: &mut Buffer<O>| {
@@ -155,13 +169,33 @@ impl Bench {
         };
         run(&mut output)?;
         let result = self.stream.download(&output)?;
-        let time = median(|| run(&mut output))?;
+        let time = times(self.stream.device(), || run(&mut output))?;
         verify(&kernel, &result)?;
         Ok(time)
     }
 }
 
-fn median(mut run: impl FnMut() -> tripod::Result<()>) -> tripod::Result<Duration> {
+/// `run` must wait for its work. Events slow the host down, so the two times come from different runs.
+fn times<E: From<tripod::Error>>(
+    device: &Device,
+    mut run: impl FnMut() -> Result<(), E>,
+) -> Result<Times, E> {
+    let (wall, mut profiles) = (median(&mut run)?, Vec::new());
+    for _ in 0..RUNS {
+        let profiler = device.profiler()?;
+        run()?;
+        profiles.push(profiler.finish()?);
+    }
+    profiles.sort_by_key(Profile::device_time);
+    let profile = profiles.swap_remove(RUNS / 2);
+    Ok(Times {
+        wall,
+        device: profile.device_time(),
+        profile,
+    })
+}
+
+fn median<E>(mut run: impl FnMut() -> Result<(), E>) -> Result<Duration, E> {
     let mut times = [Duration::ZERO; RUNS];
     for time in &mut times {
         let start = Instant::now();

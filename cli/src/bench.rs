@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use anyhow::{Context as _, Result};
 use serde_json::{Map, json};
 use tripod::Options;
-use tripod_bench::{Bench, CASES};
+use tripod_bench::{Bench, CASES, Times, tensors};
 
 use crate::console;
 
@@ -20,6 +20,9 @@ pub struct Args {
     /// Compile the kernels at run time, so that the CPU interprets them
     #[arg(long)]
     from_source: bool,
+    /// Instead, time a matrix product, a convolution and a ResNet-18 step on a batch of this size
+    #[arg(long, value_name = "BATCH", conflicts_with = "from_source")]
+    tensors: Option<NonZeroUsize>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -40,26 +43,39 @@ pub fn main(args: &Args) -> Result<()> {
     };
 
     show(device.to_string())?;
-    let bench = Bench::new(&device, args.from_source)?;
-    let mut kernels = Map::new();
-    for case in CASES.iter() {
-        let time = bench.time(case);
-        let time = time.with_context(|| format!("cannot time `{}`", case.name))?;
-        let milliseconds = time.as_nanos() as f64 / 1e6;
-        show(format!("{:<16}{milliseconds:>10.3} ms", case.name))?;
-        kernels.insert(case.name.to_owned(), milliseconds.into());
+    show(format!("{:<16}{:>13}{:>13}", "", "wall", "device"))?;
+    let (mut wall_ms, mut device_ms) = (Map::new(), Map::new());
+    let mut record = |name: &str, times: Result<Times, tripod_bench::Error>| -> Result<Times> {
+        let times = times.with_context(|| format!("cannot time `{name}`"))?;
+        let [wall, device] = [times.wall, times.device].map(|it| it.as_nanos() as f64 / 1e6);
+        show(format!("{name:<16}{wall:>10.3} ms{device:>10.3} ms"))?;
+        wall_ms.insert(name.to_owned(), wall.into());
+        device_ms.insert(name.to_owned(), device.into());
+        Ok(times)
+    };
+    let mut report = json!({ "device": device.name(), "description": device.info().description });
+    if let Some(batch) = args.tensors {
+        let (device, mut last) = (tripod_tensor::Device::new(&device)?, None);
+        for (name, operation) in tensors::OPERATIONS {
+            last = Some(record(name, operation(&device, batch.get()))?);
+        }
+        last.map_or(Ok(()), |step| {
+            show(format!("\nThe step:\n{}", step.profile))
+        })?;
+        (report["batch"], report["tensors_ms"]) = (batch.get().into(), wall_ms.into());
+    } else {
+        let bench = Bench::new(&device, args.from_source)?;
+        for case in &CASES {
+            record(case.name, bench.time(case))?;
+        }
+        let microseconds = bench.launch_cost()?.as_nanos() as f64 / 1e3;
+        show(format!("{:<16}{microseconds:>10.3} µs", "one launch"))?;
+        report["from_source"] = args.from_source.into();
+        (report["kernels_ms"], report["launch_us"]) = (wall_ms.into(), microseconds.into());
     }
-    let microseconds = bench.launch_cost()?.as_nanos() as f64 / 1e3;
-    show(format!("{:<16}{microseconds:>10.3} µs", "one launch"))?;
-
-    if args.json {
-        console::json(&json!({
-            "device": device.name(),
-            "description": device.info().description,
-            "from_source": args.from_source,
-            "kernels_ms": kernels,
-            "launch_us": microseconds,
-        }))?;
+    report["device_ms"] = device_ms.into();
+    match args.json {
+        true => console::json(&report),
+        false => Ok(()),
     }
-    Ok(())
 }

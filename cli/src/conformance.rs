@@ -1,10 +1,10 @@
 //! `tripod conformance`.
 
 use std::num::NonZeroU64;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
-use indicatif::{ProgressBar, ProgressStyle};
+use anyhow::{Context as _, Result, ensure};
+use indicatif::ProgressStyle;
 use serde::Serialize;
 use serde_json::json;
 use tripod::Device;
@@ -12,6 +12,7 @@ use tripod_conformance::{Case, Outcome};
 
 use crate::console;
 use crate::devices::{self, Unavailable};
+use crate::isolate::{self, Identity, Supervisor, Verdict};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,17 +31,30 @@ pub struct Args {
     /// Make the CPU run the WGSL of matrix products and convolutions, and not their tuned twins
     #[arg(long, conflicts_with = "random")]
     no_twins: bool,
+    /// Print each result as it comes, and go on in a new process after a hang, a crash or a lost device
+    #[arg(long)]
+    isolate: bool,
+    /// How long one case may take before it counts as hung
+    #[arg(
+        long,
+        value_name = "SECONDS",
+        default_value = "60",
+        requires = "isolate"
+    )]
+    timeout: NonZeroU64,
     /// Print JSON
     #[arg(long)]
     json: bool,
+    /// Be the child of `--isolate`, and leave out this many cases
+    #[arg(long, hide = true, value_name = "N")]
+    serve_from: Option<u64>,
 }
 
 /// How one device did.
 #[derive(Serialize)]
 struct Report {
-    name: String,
-    kind: String,
-    description: String,
+    #[serde(flatten)]
+    device: Identity,
     #[serde(flatten)]
     total: Tally,
     seconds: f64,
@@ -70,10 +84,31 @@ struct Remark {
 }
 
 pub fn main(args: &Args) -> Result<()> {
-    if let Some(count) = args.random {
-        return crate::random::main(&args.devices, args.seed, count);
+    let patience = args
+        .isolate
+        .then(|| Duration::from_secs(args.timeout.get()));
+    match (args.random, args.serve_from) {
+        (Some(count), Some(first)) => {
+            return crate::random::serve(&args.devices, args.seed, count, first);
+        }
+        (Some(count), None) => {
+            return crate::random::main(&args.devices, args.seed, count, patience);
+        }
+        (None, _) => {}
     }
-    let cases = select(args.filter.as_deref().unwrap_or_default())?;
+    let filter = args.filter.as_deref().unwrap_or_default();
+    let (cases, options) = (
+        select(filter)?,
+        tripod::Options::new().twins(!args.no_twins),
+    );
+    if let (Some(first), [name]) = (args.serve_from, &args.devices[..]) {
+        let rest = cases.iter().skip(first as usize);
+        return isolate::serve(
+            || Ok(vec![options.open(name)?]),
+            rest,
+            |case, on| run(case, &on[0]),
+        );
+    }
     let (names, mut unavailable) = match &args.devices[..] {
         [] => {
             let (found, unavailable) = devices::list();
@@ -81,11 +116,26 @@ pub fn main(args: &Args) -> Result<()> {
         }
         named => (named.to_vec(), Vec::new()),
     };
-    let options = tripod::Options::new().twins(!args.no_twins);
+    let test = |name: &str| match patience {
+        None => {
+            let device = options.open(name)?;
+            Report::run(Identity::of(&device), &cases, true, |case| {
+                run(case, &device)
+            })
+        }
+        Some(patience) => {
+            let mut arguments = vec![format!("--device={name}"), format!("--filter={filter}")];
+            arguments.extend(args.no_twins.then(|| "--no-twins".to_owned()));
+            let (mut supervisor, mut opened) = Supervisor::start(arguments, patience)?;
+            let device = opened.pop().context("the child opened no device")?;
+            console::report(&device);
+            Report::run(device, &cases, false, |case| supervisor.next(case.name()))
+        }
+    };
     let mut reports = Vec::new();
     for name in names {
-        match options.open(&name) {
-            Ok(device) => reports.push(Report::run(&device, &cases)?),
+        match test(&name) {
+            Ok(report) => reports.push(report),
             Err(error) => unavailable.push(Unavailable {
                 name,
                 reason: error.to_string(),
@@ -122,11 +172,25 @@ fn select(filter: &str) -> Result<Vec<&'static Case>> {
     Ok(cases)
 }
 
+fn run(case: &Case, device: &Device) -> Verdict {
+    match case.run(device) {
+        Outcome::Passed => Verdict::Passed,
+        Outcome::Skipped(reason) => Verdict::Skipped(reason),
+        Outcome::Failed(reason) => Verdict::Failed(reason),
+        other => Verdict::Failed(format!("{other:?}")),
+    }
+}
+
 impl Report {
-    fn run(device: &Device, cases: &[&'static Case]) -> Result<Self> {
+    fn run(
+        device: Identity,
+        cases: &[&'static Case],
+        shows_bar: bool,
+        mut verdict_on: impl FnMut(&Case) -> Verdict,
+    ) -> Result<Self> {
         let style = ProgressStyle::with_template("{prefix} {bar:30} {pos}/{len} {wide_msg}")?;
-        let bar = ProgressBar::new(cases.len() as u64).with_style(style);
-        bar.set_prefix(device.name().to_owned());
+        let bar = console::bar(cases.len() as u64, shows_bar).with_style(style);
+        bar.set_prefix(device.name.clone());
 
         let (mut total, mut groups) = (Tally::default(), Vec::new());
         let (mut failures, mut skips) = (Vec::new(), Vec::new());
@@ -135,14 +199,14 @@ impl Report {
             let mut tally = Tally::default();
             for case in group {
                 bar.set_message(case.name());
-                let outcome = case.run(device);
+                let outcome = verdict_on(case);
                 tally.count(&outcome);
                 total.count(&outcome);
                 let case = case.name();
                 match outcome {
-                    Outcome::Failed(reason) => failures.push(Remark { case, reason }),
-                    Outcome::Skipped(reason) => skips.push(Remark { case, reason }),
-                    _ => {}
+                    Verdict::Failed(reason) => failures.push(Remark { case, reason }),
+                    Verdict::Skipped(reason) => skips.push(Remark { case, reason }),
+                    Verdict::Passed => {}
                 }
                 bar.inc(1);
             }
@@ -153,11 +217,8 @@ impl Report {
         }
         bar.finish_and_clear();
 
-        let info = device.info();
         Ok(Self {
-            name: info.name.clone(),
-            kind: info.kind.to_string(),
-            description: info.description.clone(),
+            device,
             total,
             seconds: start.elapsed().as_secs_f64(),
             groups,
@@ -168,11 +229,11 @@ impl Report {
 }
 
 impl Tally {
-    fn count(&mut self, outcome: &Outcome) {
+    fn count(&mut self, outcome: &Verdict) {
         match outcome {
-            Outcome::Passed => self.passed += 1,
-            Outcome::Skipped(_) => self.skipped += 1,
-            _ => self.failed += 1,
+            Verdict::Passed => self.passed += 1,
+            Verdict::Skipped(_) => self.skipped += 1,
+            Verdict::Failed(_) => self.failed += 1,
         }
     }
 
@@ -196,7 +257,7 @@ fn show(reports: &[Report]) -> Result<()> {
         let cells = reports.iter().map(cell);
         std::iter::once(label.to_owned()).chain(cells).collect()
     };
-    let mut rows = vec![row("", &|it| it.name.clone())];
+    let mut rows = vec![row("", &|it| it.device.name.clone())];
     for (index, group) in first.groups.iter().enumerate() {
         rows.push(row(group.name, &|it| it.groups[index].tally.cell()));
     }
@@ -206,13 +267,7 @@ fn show(reports: &[Report]) -> Result<()> {
 
     console::line("")?;
     for report in reports {
-        let Report {
-            name,
-            kind,
-            description,
-            ..
-        } = report;
-        console::line(format_args!("{name} ({kind}: {description})"))?;
+        console::line(&report.device)?;
         for (word, remarks) in [("skipped", &report.skips), ("FAILED", &report.failures)] {
             for Remark { case, reason } in remarks {
                 console::line(format_args!("  {word} {case}: {reason}"))?;

@@ -43,3 +43,11 @@ pub fn report(text: impl Display) {
 pub fn error(error: &anyhow::Error) {
     let _ = writeln!(io::stderr(), "error: {error:#}");
 }
+
+/// A bar on standard error, if that is a terminal and `is_shown`.
+pub fn bar(length: u64, is_shown: bool) -> indicatif::ProgressBar {
+    match is_shown {
+        true => indicatif::ProgressBar::new(length),
+        false => indicatif::ProgressBar::hidden(),
+    }
+}

@@ -4,12 +4,14 @@
 //! success, 1 for failure, and 2 for bad usage.
 
 mod bench;
+mod child;
 mod completions;
 mod conformance;
 mod console;
 mod devices;
 mod doctor;
 mod emit;
+mod isolate;
 mod random;
 mod run;
 mod shader;
@@ -32,7 +34,7 @@ enum Command {
     Run(run::Args),
     /// Print what the compiler makes of a WGSL file
     Emit(emit::Args),
-    /// Time fourteen kernels, and check their results
+    /// Time fourteen kernels or three tensor operations, and check their results
     Bench(bench::Args),
     /// Print a script that makes a shell complete this command
     Completions(completions::Args),

@@ -1,15 +1,51 @@
 //! `tripod conformance --random`.
 
 use std::num::NonZeroU64;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::ProgressStyle;
 use tripod::{Device, DeviceKind};
 use tripod_conformance::differential::{Sample, compare};
 
+use crate::isolate::{self, Identity, Supervisor, Verdict};
 use crate::{console, devices};
 
-pub fn main(names: &[String], first_seed: u64, count: NonZeroU64) -> Result<()> {
+/// With `patience`, the kernels run in a child process.
+pub fn main(
+    names: &[String],
+    first_seed: u64,
+    count: NonZeroU64,
+    patience: Option<Duration>,
+) -> Result<()> {
+    let Some(patience) = patience else {
+        let devices = open(names)?;
+        let identities = Vec::from_iter(devices.iter().map(Identity::of));
+        return report(&identities, first_seed, count, true, |sample| {
+            run(sample, &devices)
+        });
+    };
+    let mut arguments = vec![format!("--random={count}"), format!("--seed={first_seed}")];
+    arguments.extend(names.iter().map(|name| format!("--device={name}")));
+    let (mut supervisor, devices) = Supervisor::start(arguments, patience)?;
+    report(&devices, first_seed, count, false, |sample| {
+        supervisor.next(&format!("seed {}", sample.seed))
+    })
+}
+
+pub fn serve(names: &[String], first_seed: u64, count: NonZeroU64, skipped: u64) -> Result<()> {
+    let rest = Sample::batch(
+        first_seed.wrapping_add(skipped),
+        count.get().saturating_sub(skipped),
+    );
+    isolate::serve(|| open(names), rest, run)
+}
+
+fn run(sample: Sample, devices: &[Device]) -> Verdict {
+    compare(&sample, devices).map_or(Verdict::Passed, |it| Verdict::Failed(format!("\n{it}\n")))
+}
+
+fn open(names: &[String]) -> Result<Vec<Device>> {
     let devices = match names {
         [] => open_all(),
         named => named
@@ -26,15 +62,25 @@ pub fn main(names: &[String], first_seed: u64, count: NonZeroU64) -> Result<()> 
          `tripod doctor` tells why others do not open",
         names.concat()
     );
+    Ok(devices)
+}
+
+fn report(
+    devices: &[Identity],
+    first_seed: u64,
+    count: NonZeroU64,
+    shows_bar: bool,
+    mut verdict_on: impl FnMut(Sample) -> Verdict,
+) -> Result<()> {
     devices.iter().try_for_each(console::line)?;
 
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len}, {eta} left")?;
-    let bar = ProgressBar::new(count.get()).with_style(style);
+    let bar = console::bar(count.get(), shows_bar).with_style(style);
     let mut disagreements = 0;
     for sample in Sample::batch(first_seed, count.get()) {
-        if let Some(disagreement) = compare(&sample, &devices) {
+        if let Verdict::Failed(disagreement) = verdict_on(sample) {
             disagreements += 1;
-            bar.suspend(|| console::line(format_args!("\n{disagreement}\n")))?;
+            bar.suspend(|| console::line(disagreement))?;
         }
         bar.inc(1);
     }

@@ -1,6 +1,5 @@
 //! `tripod doctor`. This process never loads a driver: see [`child`].
 
-mod child;
 mod step;
 
 use std::env::consts::{ARCH, OS};
@@ -11,6 +10,7 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 use serde_json::json;
 
+use crate::child::Child;
 use crate::console;
 pub use step::Step;
 use step::{Installation, Listed, Listing};
@@ -107,16 +107,16 @@ impl Backend {
     /// Keeps what it has learnt, even if a later step does not answer.
     fn take_steps(&mut self, patience: Duration) -> Result<()> {
         if self.name == "cuda" {
-            self.installation = child::ask(&["cuda-installation"], "loading", patience)?;
+            self.installation = ask(&["cuda-installation"], "loading", patience)?;
         }
-        let listing: Listing = child::ask(&["list", self.name], "starting", patience)?;
+        let listing: Listing = ask(&["list", self.name], "starting", patience)?;
         self.installation.libraries.extend(listing.vulkan_libraries);
         let devices = listing.devices.unwrap_or_else(|reason| {
             (self.status, self.reason) = (Status::Unavailable, Some(reason));
             Vec::new()
         });
         for listed in devices {
-            let answer = child::ask(&["try", &listed.name], "running a kernel", patience);
+            let answer = ask(&["try", &listed.name], "running a kernel", patience);
             let reason = answer.unwrap_or_else(|error| Some(format!("{error:#}")));
             if reason.is_some() {
                 self.status = Status::Failed;
@@ -167,4 +167,13 @@ impl fmt::Display for Backend {
         }
         Ok(())
     }
+}
+
+/// Runs a [`Step`] in a child process.
+fn ask<T: serde::de::DeserializeOwned>(
+    step: &[&str],
+    doing: &str,
+    patience: Duration,
+) -> Result<T> {
+    Child::start(&[&["examine"], step].concat())?.answer(doing, patience)
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use tripod::{DeviceInfo, Options};
 
-use super::child;
+use crate::child;
 use crate::devices::Defect;
 
 tripod::kernels!(mod trial = "src/doctor/trial.wgsl");

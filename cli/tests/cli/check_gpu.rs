@@ -4,12 +4,14 @@ use std::process::Command;
 
 use crate::harness::{Folder, Ran, assert_says};
 
-/// `$TROUBLE` is what the first GPU's conformance run does.
+/// It plays Python too. `$TROUBLE` is what the first GPU's conformance run does.
 const STAND_IN: &str = r#"#!/bin/sh
 case "$*" in
 doctor*) printf '  device   %s\n' 'cpu (cpu: a)' 'cuda:0 (gpu: b)' 'cuda:1 (simulated: c)' \
     'wgpu:0 (gpu: d)' 'wgpu:1 (software: e)' ;;
-"conformance --device cuda:0") eval "$TROUBLE" ;;
+"conformance --device cuda:0 --isolate"*) eval "$TROUBLE" ;;
+-c*) exit "$NO_TORCH" ;;
+-B*) echo "timed PyTorch on $3"; exit 1 ;;
 *) echo "ran $*" ;;
 esac
 "#;
@@ -32,6 +34,8 @@ fn with_gpus(trouble: &str, options: &str, status: i32) -> String {
     let mut command = script(&folder);
     command
         .env("TRIPOD", folder.path("tripod"))
+        .env("PYTHON", folder.path("tripod"))
+        .env("NO_TORCH", status.to_string())
         .env("TROUBLE", trouble);
     Ran::of(&mut command, options).ends(status, &[]);
     String::from_utf8(folder.read("report.txt")).unwrap()
@@ -43,17 +47,23 @@ fn only_real_gpus_are_checked() {
     let steps = [
         "fine",
         "ran conformance --device wgpu:0",
-        "ran bench --device cuda:0",
-        "ran bench --device wgpu:0",
+        "ran bench --device cuda:0\n",
+        "ran bench --device wgpu:0 --tensors 32",
+        "timed PyTorch on cuda:0",
+        "ran conformance --device wgpu:0 --device cpu --random",
     ];
     assert_says(&report, &steps);
-    assert_eq!(report.matches("\nran ").count(), 3, "{report}");
+    assert_eq!(report.matches("\nran ").count(), 7, "{report}");
     assert_says(&report, &["Result: passed"]);
 }
 
 #[test]
 fn a_step_that_fails_or_hangs_is_reported_and_the_rest_still_run() {
-    let rest = ["ran bench --device wgpu:0", "Result: FAILED"];
+    let rest = [
+        "ran bench --device wgpu:0",
+        "it was not timed",
+        "Result: FAILED",
+    ];
     let report = with_gpus("exit 1", "", 1);
     assert_says(&report, &[&["FAILED with status 1"][..], &rest].concat());
     let report = with_gpus("exec sleep 600", "--seconds 20", 1);

@@ -134,3 +134,15 @@ fn a_closed_pipe_changes_no_exit_status() {
         Ran::of(&mut command, arguments).ends(status, &[]);
     }
 }
+
+#[test]
+fn bench_times_tensors_on_the_wall_and_on_the_device() {
+    let report = tripod("bench --device cpu --tensors 1 --json")
+        .succeeds()
+        .json();
+    for clock in ["tensors_ms", "device_ms"] {
+        for name in ["matmul", "convolution", "resnet18_step"] {
+            assert!(report[clock][name].as_f64().unwrap() > 0.0, "{report}");
+        }
+    }
+}

@@ -58,3 +58,43 @@ fn a_failed_case_is_named_and_fails_the_command() {
     let table = ran.ends(1, &["1 of the cases failed"]).stdout;
     assert_says(&table, &["1 FAILED", case().name(), "error 701"]);
 }
+
+/// Each process makes 3 launches for a case, so the fault strikes the fifth case that it runs.
+#[cfg(feature = "cuda")]
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "the simulated driver needs Linux")]
+fn when_isolated_a_fault_names_its_case_and_the_rest_go_on() {
+    let filter = "arithmetic/max_of_";
+    let cases = tripod_conformance::cases().iter().map(|it| it.name());
+    let names = Vec::from_iter(cases.filter(|it| it.contains(filter)));
+    for (fault, cause) in [
+        ("700", "error 700"),
+        ("crash", "the driver crashed"),
+        ("hang", "the driver hung"),
+    ] {
+        let fault = format!("cuLaunchKernel={fault}@14");
+        let simulator =
+            tripod_cuda_sim::testing::Simulator::new(&[("TRIPOD_SIM_FAIL", &fault)]).unwrap();
+        let arguments =
+            format!("conformance --device cuda --filter {filter} --isolate --timeout 10 --json");
+        let ran =
+            crate::harness::Ran::of(&mut simulator.command(crate::harness::TRIPOD), &arguments);
+        let as_they_came = [
+            &*format!("FAILED {}: ", names[4]),
+            cause,
+            &format!("passed {}", names[5]),
+        ]
+        .map(str::to_owned);
+        let report = ran
+            .ends(1, &as_they_came.each_ref().map(String::as_str))
+            .json();
+        let device = &report["devices"][0];
+        assert_eq!([&device["passed"], &device["failed"]], [names.len() - 1, 1]);
+        assert_eq!(device["failures"][0]["case"], names[4]);
+    }
+}
+
+#[test]
+fn when_isolated_a_device_that_does_not_open_is_explained() {
+    tripod("conformance --device cpu:9 --isolate").ends(1, &["no device `cpu:9`"]);
+}

@@ -45,3 +45,22 @@ fn a_disagreement_shows_the_kernel_its_seed_and_the_devices() {
         ],
     );
 }
+
+#[cfg(feature = "cuda")]
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "the simulated driver needs Linux")]
+fn when_isolated_a_crash_names_its_seed_and_the_rest_go_on() {
+    let broken = [("TRIPOD_SIM_FAIL", "cuLaunchKernel=crash@2")];
+    let simulator = tripod_cuda_sim::testing::Simulator::new(&broken).unwrap();
+    let arguments = "conformance --random 3 --seed 5 --device cpu --device cuda --isolate";
+    let ran = crate::harness::Ran::of(&mut simulator.command(crate::harness::TRIPOD), arguments);
+    ran.ends(
+        1,
+        &[
+            "passed seed 5",
+            "FAILED seed 6: the driver crashed",
+            "passed seed 7",
+            "on 1 of 3",
+        ],
+    );
+}

@@ -1,0 +1,112 @@
+//! Runs this command again in a child process, so that a driver that crashes or hangs takes only that
+//! with it.
+
+use std::io::{self, BufRead as _, BufReader};
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context as _, Result, bail};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::console;
+
+/// Tells an answer from whatever a driver prints.
+const ANSWER: &str = "tripod-answer: ";
+
+/// How long a child that has finished or been killed is waited for. One that is stuck inside a
+/// driver may never end.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// Called in the child.
+pub fn answer(value: &impl Serialize) -> Result<()> {
+    console::line(format_args!("\n{ANSWER}{}", serde_json::to_string(value)?))
+}
+
+/// Called in the child, which would otherwise keep the GPU after its parent was killed.
+pub fn end_with_parent() -> Result<()> {
+    thread::Builder::new().spawn(|| {
+        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        std::process::exit(1);
+    })?;
+    Ok(())
+}
+
+pub struct Child {
+    process: std::process::Child,
+    /// What it prints on either stream.
+    lines: Receiver<String>,
+}
+
+impl Child {
+    pub fn start(arguments: &[impl AsRef<std::ffi::OsStr>]) -> Result<Self> {
+        let start = || -> io::Result<Self> {
+            let (reader, writer) = io::pipe()?;
+            let (sender, lines) = mpsc::sync_channel(64);
+            thread::Builder::new().spawn(move || {
+                let mut lines = BufReader::new(reader).split(b'\n').map_while(Result::ok);
+                lines.try_for_each(|line| sender.send(String::from_utf8_lossy(&line).into_owned()))
+            })?;
+            let process = Command::new(std::env::current_exe()?)
+                .args(arguments)
+                .stdin(Stdio::piped())
+                .stdout(writer.try_clone()?)
+                .stderr(writer)
+                .spawn()?;
+            Ok(Self { process, lines })
+        };
+        start().context("cannot start a child process")
+    }
+
+    /// Its next answer. `doing` says what the driver was asked for, should there be none.
+    pub fn answer<T: DeserializeOwned>(&mut self, doing: &str, patience: Duration) -> Result<T> {
+        let (start, mut last_words) = (Instant::now(), String::new());
+        let silence = loop {
+            match self
+                .lines
+                .recv_timeout(patience.saturating_sub(start.elapsed()))
+            {
+                Ok(line) => match line.strip_prefix(ANSWER) {
+                    Some(json) => return Ok(serde_json::from_str(json)?),
+                    None if start.elapsed() > patience => break RecvTimeoutError::Timeout,
+                    // Tripod's own warnings repeat what the report says.
+                    None if line.trim().is_empty() || line.starts_with("tripod: ") => {}
+                    None => last_words = format!(". Its last words were \"{}\"", line.trim()),
+                },
+                Err(silence) => break silence,
+            }
+        };
+        if silence == RecvTimeoutError::Disconnected
+            && let Some(status) = self.wait()
+        {
+            bail!(
+                "the driver crashed while {doing} ({status}){last_words}. Reinstall or update it, \
+                 and name another device until then"
+            );
+        }
+        let _ = self.process.kill();
+        bail!(
+            "the driver hung while {doing}, and was stopped after {} s{last_words}. Reload it or \
+             reboot; if it is only slow, raise `--timeout`",
+            patience.as_secs()
+        )
+    }
+
+    fn wait(&mut self) -> Option<ExitStatus> {
+        let start = Instant::now();
+        while start.elapsed() < GRACE && self.process.try_wait().ok()?.is_none() {
+            thread::sleep(Duration::from_millis(2));
+        }
+        self.process.try_wait().ok()?
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        if self.wait().is_none() && self.process.kill().is_ok() {
+            self.wait();
+        }
+    }
+}
