@@ -79,11 +79,12 @@ pub(crate) fn check(text: &str) -> Result<usize, Diagnostic> {
     // Inlining can nest any function in any other, so the needs of the declarations add up.
     let (mut earlier_bytes, mut current_bytes) = (MIN_STACK_BYTES, 0);
     let (mut operators, mut branches) = (Chains::default(), Chains::default());
-    let (mut declarations, mut previous) = (0, "");
+    let (mut declarations, mut all_operators, mut previous) = (0, 0, "");
     for (at, token) in tokens(text) {
         if previous == "}" && token != "else" {
             branches.restart();
         }
+        let length_before = operators.length;
         match token {
             "(" | "[" => operators.open(),
             ")" | "]" => operators.close(),
@@ -99,11 +100,18 @@ pub(crate) fn check(text: &str) -> Result<usize, Diagnostic> {
             ">" => operators.angles = operators.angles.saturating_sub(1),
             _ => {}
         }
-        let bytes = operators.length * (MAX_STACK_BYTES / EXPRESSION_OPERATORS)
+        all_operators += usize::from(operators.length > length_before);
+        // Lowering computes again, as one expression, what `continuing` uses from after a `continue`.
+        let chain = match token {
+            "continuing" => all_operators.min(EXPRESSION_OPERATORS),
+            _ => operators.length,
+        };
+        let bytes = chain * (MAX_STACK_BYTES / EXPRESSION_OPERATORS)
             + branches.length * (MAX_STACK_BYTES / NESTING);
         current_bytes = bytes.max(current_bytes);
         if matches!(token, ";" | "}") && branches.outside.is_empty() {
             declarations += 1;
+            all_operators = 0;
             earlier_bytes += std::mem::take(&mut current_bytes) + MAX_STACK_BYTES / DECLARATIONS;
             earlier_bytes = earlier_bytes.min(MAX_STACK_BYTES);
         }

@@ -257,6 +257,21 @@ fn nesting_and_long_expressions_never_overflow_the_stack() {
 }
 
 #[test]
+fn a_chain_of_lets_that_continuing_uses_counts_as_one_expression() {
+    let chain = |length: usize| {
+        let lets = (1..=length).map(|n| format!("let a{n} = a{} ^ i;", n - 1));
+        let body = format!(
+            "let a0 = i; loop {{ if out[i] > 0 {{ continue; }} {}
+                continuing {{ out[i] = a{length}; break if true; }} }}",
+            String::from_iter(lets)
+        );
+        kernel("", &body)
+    };
+    compile(&chain(4000), None, &[]).unwrap();
+    assert!(refusal(&chain(30_000)).contains("4096 operators in one expression"));
+}
+
+#[test]
 fn chains_just_inside_the_limits_compile() {
     let calls = |count: usize| {
         let link = |n| format!("fn f{n}(x: u32) -> u32 {{ return f{}(x); }}\n", n + 1);

@@ -149,8 +149,8 @@ fn the_benchmark_kernels_have_no_bugs_and_agree_with_the_cpu() {
             let (got, wanted) = (benchmark(cuda, name), benchmark(&cpu, name));
             let largest = wanted.iter().fold(0.0, |most: f32, it| most.max(it.abs()));
             assert!(largest > 0.0, "{name}");
-            // `ray_march` places its balls by `sin` and `cos`, and a grazing ray magnifies their error.
-            let tolerance = if name == "ray_march" { 1e-4 } else { 1e-5 };
+            // A ray stops within 0.001 of a ball of radius 0.5, and an error in `sin` can add a step.
+            let tolerance = if name == "ray_march" { 2e-3 } else { 1e-5 };
             for (got, wanted) in got.into_iter().zip(wanted) {
                 assert!(
                     (got - wanted).abs() <= largest * tolerance,

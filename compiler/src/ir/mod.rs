@@ -265,6 +265,13 @@ impl Program {
         self.body.walk(&mut |stmt| used.extend(stmt.memory()));
         used
     }
+
+    /// The size of the arrays that each invocation indexes at run time.
+    pub fn private_bytes(&self) -> u64 {
+        let memories = self.used_memories().into_iter().map(|id| self.memory(id));
+        let private = memories.filter(|memory| memory.space == Space::Private);
+        private.map(|memory| u64::from(memory.size)).sum()
+    }
 }
 
 impl Space {

@@ -6,10 +6,10 @@ use naga::{Expression, Handle, Literal, RelationalFunction, ScalarKind, TypeInne
 
 use super::arithmetic::{Typed, broadcast};
 use super::{Frame, Lowering, Operand, Pointer, Result};
-use crate::Capability;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Address, Binary, Input, MemoryId, Op, Value, WORD};
 use crate::layout::{self, Packing};
+use crate::{Capability, limits};
 
 impl Frame<'_> {
     pub(super) fn define(&mut self, handle: Handle<Expression>, operand: Operand) {
@@ -36,7 +36,20 @@ impl<'a> Lowering<'a> {
                 f.function.expressions.get_span(at),
                 "computed after a `continue`",
             )),
-            _ => self.evaluate(f, at),
+            _ if f.recomputing > limits::EXPRESSION_OPERATORS => Err(Diagnostic::new(format!(
+                "the kernel passes the limit of {} operators in one expression",
+                limits::EXPRESSION_OPERATORS
+            ))
+            .label(
+                f.function.expressions.get_span(at),
+                "`continuing` computes this again",
+            )),
+            _ => {
+                f.recomputing += 1;
+                let operand = self.evaluate(f, at);
+                f.recomputing -= 1;
+                operand
+            }
         }
     }
 

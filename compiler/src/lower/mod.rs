@@ -48,6 +48,8 @@ struct Frame<'a> {
     evaluated: HashMap<Handle<naga::Expression>, Operand>,
     /// The keys of `evaluated` in order, so that those of a finished scope can be forgotten.
     history: Vec<Handle<naga::Expression>>,
+    /// How deep the evaluation of forgotten expressions has recursed.
+    recomputing: usize,
     result: Option<Pointer>,
     return_to: Label,
     break_to: Label,

@@ -32,6 +32,7 @@ impl<'a> Lowering<'a> {
             locals: Vec::new(),
             evaluated: HashMap::new(),
             history: Vec::new(),
+            recomputing: 0,
             result,
             return_to,
             break_to: return_to,

@@ -7,7 +7,7 @@ mod rebuild;
 mod unroll;
 
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Program, Space};
+use crate::ir::Program;
 use crate::limits;
 
 /// A round unrolls one level of a loop nest, which can let the next turn an array into values.
@@ -35,12 +35,7 @@ pub(crate) fn optimise(mut program: Program, goal: Goal) -> Result<Program, Diag
         prune::prune(&mut program);
     }
 
-    let memories = program
-        .used_memories()
-        .into_iter()
-        .map(|id| program.memory(id));
-    let private = memories.filter(|memory| memory.space == Space::Private);
-    let bytes: u64 = private.map(|memory| u64::from(memory.size)).sum();
+    let bytes = program.private_bytes();
     if bytes > limits::PRIVATE_BYTES {
         return Err(Diagnostic::new(format!(
             "each invocation of `{}` needs {bytes} bytes for its arrays; the limit is {}",

@@ -142,7 +142,11 @@ impl Writer<'_> {
 
     pub(super) fn subgroup(&mut self, result: Var, op: SubgroupOp, values: &[Value]) {
         let to = operand(result);
-        let values: Vec<String> = values.iter().map(|&it| self.register(it)).collect();
+        let register = |&value| match op {
+            SubgroupOp::Reduce(combine) => self.safe_register(combine, value),
+            _ => self.register(value),
+        };
+        let values: Vec<String> = values.iter().map(register).collect();
         match op {
             SubgroupOp::Barrier => emit!(self, "bar.warp.sync %active"),
             SubgroupOp::Ballot => emit!(self, "vote.sync.ballot.b32 {to}, {}, %active", values[0]),

@@ -3,7 +3,8 @@
 //! ptxas 13.0, and the JITs of drivers 575 to 590, have two such faults on sm_90 and later:
 //!
 //! - They fuse nested integer `min` or `max` into one `VIMNMX3`, and lose a negation of an operand,
-//!   even one that they derived themselves. `max(abs(-9), 2)` gives 2.
+//!   even one that they derived themselves. `max(abs(-9), 2)` gives 2. The outer one may also be a
+//!   comparison and a `select`, or an `if`.
 //! - They derive wrong bits for the square of an integer whose low bits they know.
 //!
 //! The cure is to hide where an operand came from, by `xor` with a zero that is known only at run
@@ -43,10 +44,22 @@ impl Workarounds {
         })
     }
 
+    /// The operator and the right operand behind `value`, if it comes straight from one.
+    fn origin(&self, value: Value) -> Option<(Binary, Value)> {
+        match self.origins.get(&value.var()?)? {
+            Some(Op::Binary(op, _, right)) => Some((*op, *right)),
+            _ => None,
+        }
+    }
+
     fn must_hide(&self, op: Binary, a: Value, b: Value) -> [bool; 2] {
-        use Binary::{MaxS, MaxU, MinS, MinU, Mul};
+        use Binary::{LeS, LeU, LtS, LtU, MaxS, MaxU, MinS, MinU, Mul, Sub};
+        // An inner one can reach a comparison through a loop, so its negation is hidden as well.
+        let negates = |it| matches!(self.origin(it), Some((Sub, right)) if right.var().is_some());
+        let is_extreme = |it| matches!(self.origin(it), Some((MinS | MinU | MaxS | MaxU, _)));
         match op {
-            MinS | MinU | MaxS | MaxU => [a, b].map(|it| self.may_come_from(op, it)),
+            MinS | MinU | MaxS | MaxU => [a, b].map(|it| self.may_come_from(op, it) || negates(it)),
+            LtS | LtU | LeS | LeU => [a, b].map(is_extreme),
             Mul => [a == b, false],
             _ => [false; 2],
         }
@@ -61,6 +74,14 @@ impl Writer<'_> {
             true => self.hidden(value),
             false => operand(value),
         })
+    }
+
+    /// The same for a value that will be combined with another lane's.
+    pub(super) fn safe_register(&mut self, op: Binary, value: Value) -> String {
+        match self.workarounds.must_hide(op, value, Value::int(0)) {
+            [true, _] if value.var().is_some() => self.hidden(value),
+            _ => self.register(value),
+        }
     }
 
     fn hidden(&mut self, value: Value) -> String {

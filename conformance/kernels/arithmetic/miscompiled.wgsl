@@ -32,6 +32,25 @@ fn max_in_a_loop(a: i32, b: i32) -> i32 {
     return most;
 }
 
+// The subtraction and the shift vanish from the first iteration.
+fn max_of_abs_unrolled(a: i32, b: i32) -> i32 {
+    var most = b;
+    for (var i = 0u; i < 2; i++) {
+        most = max(most, (abs(a) >> i) - i32(i));
+    }
+    return most;
+}
+
+fn select_of_abs(a: i32, b: i32) -> i32 { return select(abs(a), b, abs(a) < b); }
+
+fn branches_after_abs(a: i32, b: i32) -> i32 {
+    var most = abs(a);
+    for (var i = 0; i < 2; i++) {
+        if most < (b ^ i) { most = b ^ i; }
+    }
+    return most;
+}
+
 fn low_bits_of_a_square(a: i32, b: i32) -> i32 {
     let shifted = (8 ^ (u32(a) << 8)) << 14;
     return i32(7 & (shifted * shifted)) + b;
@@ -61,6 +80,9 @@ fn apply(left: u32, right: u32) {
     put(u32(max_by_selects(a, b)));
     put(u32(max_of_a_countdown(a, b)));
     put(u32(max_in_a_loop(a, b)));
+    put(u32(max_of_abs_unrolled(a, b)));
+    put(u32(select_of_abs(a, b)));
+    put(u32(branches_after_abs(a, b)));
     put(u32(low_bits_of_a_square(a, b)));
     put(u32(high_bits_of_a_square(a, b)));
     put(u32(max_with_zero(a, b)));

@@ -21,6 +21,15 @@ const FORMS: &[Column<i32>] = &[
             .map(|i| (a ^ i).wrapping_neg())
             .fold(b, i32::max)
     }),
+    ("max_of_abs_unrolled", |a, b| {
+        (0..2)
+            .map(|i| (a.wrapping_abs() >> i) - i)
+            .fold(b, i32::max)
+    }),
+    ("select_of_abs", |a, b| a.wrapping_abs().max(b)),
+    ("branches_after_abs", |a, b| {
+        a.wrapping_abs().max(b).max(b ^ 1)
+    }),
     ("low_bits_of_a_square", |_, b| b),
     ("high_bits_of_a_square", |_, b| b),
     ("max_with_zero", |a, b| {
