@@ -36,6 +36,9 @@ pub(crate) struct Batch {
 /// after the last batch and before this one, so every batch can start again at offset zero.
 struct Ring {
     buffer: wgpu::Buffer,
+    /// Stages the contents when no new buffer can. A batch holds its buffers until it has run, so
+    /// submitting it must not wait for memory.
+    reserve: wgpu::Buffer,
     contents: Vec<u8>,
     alignment: usize,
 }
@@ -47,6 +50,7 @@ struct Load {
     commands: u32,
     invocations: u64,
     staged_bytes: usize,
+    ends_with_receipt: bool,
 }
 
 impl Ring {
@@ -55,6 +59,7 @@ impl Ring {
         let alignment = gpu.device.limits().min_uniform_buffer_offset_alignment;
         Ok(Self {
             buffer: gpu.buffer(bytes, usage)?,
+            reserve: gpu.stage(&vec![0; bytes as usize])?,
             contents: Vec::new(),
             alignment: alignment.max(4) as usize,
         })
@@ -168,6 +173,7 @@ impl Batch {
             pass(&mut self.pass, &mut self.encoder, gpu);
             self.command(gpu)
                 .copy_buffer_to_buffer(&counter, 0, to, at, RECEIPT_BYTES);
+            self.load.ends_with_receipt = true;
         }
     }
 
@@ -232,13 +238,21 @@ impl Batch {
     /// refused it. After an error the batch is as it was, and can be submitted later.
     pub(crate) fn submit(&mut self, gpu: &Gpu) -> Result<Option<usize>> {
         let Ring {
-            buffer, contents, ..
+            buffer,
+            reserve,
+            contents,
+            ..
         } = &mut self.ring;
         let (mut prologue, bytes) = (None, contents.len());
         if bytes > 0 {
-            let staging = gpu.stage(contents)?;
+            let restage = |_| gpu.restage(reserve, contents).map(|()| reserve.clone());
+            let staging = gpu.stage(contents).or_else(restage)?;
             encoder(&mut prologue, gpu).copy_buffer_to_buffer(&staging, 0, buffer, 0, bytes as u64);
             contents.clear();
+        }
+        // The last copies and fills need a pass after them, to be counted.
+        if self.receipts.is_some() && !self.load.ends_with_receipt {
+            pass(&mut self.pass, &mut self.encoder, gpu);
         }
         self.end_pass();
         let was_taken = gpu.submit([prologue, self.encoder.take()]);
@@ -254,6 +268,7 @@ impl Load {
     fn add_command(&mut self) {
         self.since.get_or_insert_with(Instant::now);
         self.commands += 1;
+        self.ends_with_receipt = false;
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tripod_core::backend::{self, RawArgument, RawBuffer, RawEvent, RawKernel, RawStream, Region};
-use tripod_core::{DeviceInfo, Error, Kernel, Result};
+use tripod_core::{DeviceInfo, Kernel, Result};
 use wgpu::BufferUsages;
 
 use crate::event::{Clock, Moment};
@@ -58,15 +58,8 @@ impl backend::Device for Device {
 
     fn alloc(&self, bytes: u64) -> Result<RawBuffer> {
         let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
-        match self.queue.gpu.buffer(bytes, usage) {
-            // Dropped buffers keep their memory until the work that uses them is done.
-            Err(Error::OutOfMemory { .. }) => {
-                self.queue.finish()?;
-                self.queue.gpu.buffer(bytes, usage)
-            }
-            outcome => outcome,
-        }
-        .map(RawBuffer::new)
+        let buffer = self.queue.allocate(|gpu| gpu.buffer(bytes, usage));
+        buffer.map(RawBuffer::new)
     }
 
     fn load(&self, kernel: &Kernel) -> Result<RawKernel> {
@@ -122,6 +115,10 @@ impl backend::Device for Device {
             let stream = stream.clone();
             RawEvent::new(Event { moment, stream })
         }))
+    }
+
+    fn flush(&self, _: &RawStream) -> Result<()> {
+        self.queue.submit_with(|_| ()).map(drop)
     }
 
     fn wait(&self, _: &RawStream, _: &RawEvent) -> Result<()> {

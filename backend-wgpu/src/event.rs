@@ -84,7 +84,7 @@ impl Timestamps {
     /// Writes the last of `count` queries, and submits a copy of them all to the host.
     fn finish(&self, queue: &Queue, first: u32, count: u32) -> Result<Arc<Readback>> {
         let bytes = count as usize * TIMESTAMP_BYTES;
-        let staging = staging(&queue.gpu, bytes)?;
+        let staging = staging(queue, bytes)?;
         Readback::start(queue, staging, bytes as u64, |batch, staging| {
             let encoder = batch.command(&queue.gpu);
             encoder.write_timestamp(&self.queries, first + count - 1);

@@ -171,17 +171,22 @@ impl Gpu {
     /// if there is no memory for it.
     pub(crate) fn stage(&self, data: &[u8]) -> Result<wgpu::Buffer> {
         let usage = BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC;
-        let staging = self.buffer(data.len() as u64, usage).or_else(|_| {
-            // Earlier staging buffers keep their memory until their copies are done.
-            self.last_submission()
-                .map_or(Ok(()), |last| self.wait(last))?;
-            self.buffer(data.len() as u64, usage)
-        })?;
-        let view = staging.get_mapped_range_mut(..);
+        let staging = self.buffer(data.len() as u64, usage)?;
+        self.fill_and_unmap(&staging, data).map(|()| staging)
+    }
+
+    /// Puts `data` at the start of a buffer from [`Self::stage`], once the device is idle.
+    pub(crate) fn restage(&self, staging: &wgpu::Buffer, data: &[u8]) -> Result<()> {
+        let mapping = Mapping::start(staging, wgpu::MapMode::Write, data.len() as u64);
+        mapping.wait(self, self.last_submission().unwrap_or(0))?;
+        self.fill_and_unmap(staging, data)
+    }
+
+    fn fill_and_unmap(&self, staging: &wgpu::Buffer, data: &[u8]) -> Result<()> {
+        let view = staging.get_mapped_range_mut(..data.len() as u64);
         view.map_err(|error| self.failure(error))?
             .copy_from_slice(data);
-        self.create("stage a write", |_| staging.unmap())?;
-        Ok(staging)
+        self.create("stage a write", |_| staging.unmap())
     }
 
     /// Returns whether wgpu took the work. If it did not, that is a late failure.
@@ -226,6 +231,32 @@ impl Gpu {
 
     pub(crate) fn nanoseconds_per_tick(&self) -> f64 {
         self.queue.get_timestamp_period().into()
+    }
+}
+
+/// A request to map the start of a buffer.
+pub(crate) struct Mapping(Arc<OnceLock<Result<(), wgpu::BufferAsyncError>>>);
+
+impl Mapping {
+    pub(crate) fn start(buffer: &wgpu::Buffer, mode: wgpu::MapMode, bytes: u64) -> Self {
+        let mapped = Arc::new(OnceLock::new());
+        let on_mapped = mapped.clone();
+        buffer.map_async(mode, ..bytes, move |outcome| {
+            on_mapped.get_or_init(|| outcome);
+        });
+        Self(mapped)
+    }
+
+    /// `submission` is the last that uses the buffer, or a later one.
+    pub(crate) fn wait(&self, gpu: &Gpu, submission: Submission) -> Result<()> {
+        loop {
+            gpu.wait(submission)?;
+            match self.0.get() {
+                Some(outcome) => return outcome.clone().map_err(|error| gpu.failure(error)),
+                // Another thread's poll took the callback, and is about to run it.
+                None => std::thread::yield_now(),
+            }
+        }
     }
 }
 

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use parking_lot::Mutex;
-use tripod_core::Result;
 use tripod_core::backend::RawArgument;
+use tripod_core::{Error, Result};
 
 use crate::batch::{Batch, CHUNK_BYTES};
 use crate::gpu::{Gpu, Submission};
@@ -93,6 +93,17 @@ impl Queue {
         Hold(self)
     }
 
+    /// Tries twice to make a buffer, since dropped ones keep their memory until their work is done.
+    pub(crate) fn allocate(
+        &self,
+        make: impl Fn(&Gpu) -> Result<wgpu::Buffer>,
+    ) -> Result<wgpu::Buffer> {
+        match make(&self.gpu) {
+            Err(Error::OutOfMemory { .. }) => self.finish().and_then(|_| make(&self.gpu)),
+            outcome => outcome,
+        }
+    }
+
     fn enqueue<T>(&self, add: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
         self.gpu.check_alive()?;
         let mut state = self.state.lock();
@@ -138,7 +149,7 @@ impl Queue {
         }
         let offsets = (offset..).step_by(CHUNK_BYTES);
         for (chunk, offset) in data.chunks(CHUNK_BYTES).zip(offsets) {
-            let staging = gpu.stage(chunk)?;
+            let staging = self.allocate(|gpu| gpu.stage(chunk))?;
             self.enqueue(|state| {
                 state.batch.write_staged(gpu, to, offset, &staging);
                 Ok(())

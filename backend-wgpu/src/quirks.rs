@@ -6,7 +6,7 @@ use wgpu::{Backend, Features};
 pub(crate) struct Quirks {
     /// DirectX 12 has subgroups, but no barrier for one.
     pub(crate) lacks_subgroup_barrier: bool,
-    /// The compiler may be FXC. wgpu chooses DirectX 12's compiler, and does not say which it took.
+    /// The compiler may be FXC. wgpu does not say which it took, but only DXC has subgroups.
     pub(crate) may_use_fxc: bool,
     /// On Metal, wgpu counts work that the system's watchdog killed as done.
     pub(crate) hides_killed_work: bool,
@@ -19,7 +19,7 @@ impl Quirks {
     pub(crate) fn of(backend: Backend, features: Features) -> Self {
         Self {
             lacks_subgroup_barrier: !features.contains(Features::SUBGROUP_BARRIER),
-            may_use_fxc: backend == Backend::Dx12,
+            may_use_fxc: backend == Backend::Dx12 && !features.contains(Features::SUBGROUP),
             hides_killed_work: backend == Backend::Metal,
             #[cfg(test)]
             spoils_non_finite_floats: false,

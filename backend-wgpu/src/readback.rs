@@ -1,13 +1,11 @@
 //! Brings data to the host, through staging buffers of a bounded size.
 
-use std::sync::{Arc, OnceLock};
-
 use parking_lot::Mutex;
 use tripod_core::Result;
 use wgpu::BufferUsages;
 
 use crate::batch::{Batch, CHUNK_BYTES};
-use crate::gpu::{Gpu, Submission};
+use crate::gpu::{Gpu, Mapping, Submission};
 use crate::queue::Queue;
 use crate::receipts::{self, RECEIPT_BYTES};
 
@@ -16,12 +14,12 @@ pub(crate) struct Readback {
     staging: wgpu::Buffer,
     pub(crate) submission: Submission,
     expected_receipt: Option<u32>,
-    mapped: Arc<OnceLock<Result<(), wgpu::BufferAsyncError>>>,
+    mapping: Mapping,
 }
 
-pub(crate) fn staging(gpu: &Gpu, bytes: usize) -> Result<wgpu::Buffer> {
+pub(crate) fn staging(queue: &Queue, bytes: usize) -> Result<wgpu::Buffer> {
     let usage = BufferUsages::MAP_READ | BufferUsages::COPY_DST;
-    gpu.buffer(bytes as u64, usage)
+    queue.allocate(|gpu| gpu.buffer(bytes as u64, usage))
 }
 
 impl Readback {
@@ -33,30 +31,18 @@ impl Readback {
         fill: impl FnOnce(&mut Batch, &wgpu::Buffer),
     ) -> Result<Self> {
         let (submission, expected_receipt) = queue.submit_with(|batch| fill(batch, &staging))?;
-        let mapped = Arc::new(OnceLock::new());
-        let on_mapped = mapped.clone();
-        staging.map_async(wgpu::MapMode::Read, ..bytes, move |outcome| {
-            on_mapped.get_or_init(|| outcome);
-        });
+        let mapping = Mapping::start(&staging, wgpu::MapMode::Read, bytes);
         Ok(Self {
             staging,
             submission,
             expected_receipt,
-            mapped,
+            mapping,
         })
     }
 
     /// Waits for the data, and fills `into` from `offset` on. That is a multiple of 8.
     pub(crate) fn copy_to(&self, gpu: &Gpu, offset: u64, into: &mut [u8]) -> Result<()> {
-        let mapped = loop {
-            gpu.wait(self.submission)?;
-            match self.mapped.get() {
-                Some(outcome) => break outcome,
-                // Another thread's poll took the callback, and is about to run it.
-                None => std::thread::yield_now(),
-            }
-        };
-        mapped.as_ref().map_err(|error| gpu.failure(error))?;
+        self.mapping.wait(gpu, self.submission)?;
         let view = self
             .staging
             .get_mapped_range(offset..offset + into.len() as u64);
@@ -118,14 +104,15 @@ impl Reader {
             self.spare.lock().pop(),
             Self::DATA_OFFSET as usize + CHUNK_BYTES,
         );
-        let staging = spare.map_or_else(|| staging(&queue.gpu, size), Ok)?;
+        let staging = spare.map_or_else(|| staging(queue, size), Ok)?;
         Readback::start(
             queue,
             staging,
             Self::DATA_OFFSET + bytes,
             |batch, staging| {
-                batch.copy_receipt(&queue.gpu, staging, 0);
                 fill(batch, staging);
+                // Last, since it vouches for what came before.
+                batch.copy_receipt(&queue.gpu, staging, 0);
             },
         )
     }

@@ -1,7 +1,8 @@
 //! Finds out when work was killed, on an API where wgpu reports it as done.
 //!
-//! Each compute pass ends by adding one to a counter on the device, and each read brings the counter
-//! along. If it is behind the host's count, a pass or the read itself did not run to its end.
+//! Each compute pass ends by adding one to a counter on the device, and each batch ends with a pass.
+//! A read or a stream's synchronisation brings the counter back last. If it is behind the host's
+//! count, some batch did not run to its end.
 
 use tripod_core::{Kernel, Result};
 use wgpu::BufferUsages;

@@ -113,7 +113,10 @@ impl Allocation {
         let is_ours = |other: &Arc<Queue>| Arc::ptr_eq(other, queue);
         let wait_for = |other: &Arc<Queue>| match is_ours(other) {
             true => Ok(()),
-            false => backend.wait(&queue.raw, &backend.record(&other.raw)?),
+            false => backend.wait(
+                &queue.raw,
+                &self.device.with_retry(|_| backend.record(&other.raw))?,
+            ),
         };
         let users = &mut *self.users.lock();
         let is_new = !self.initialised.load(Ordering::Relaxed);

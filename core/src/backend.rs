@@ -101,6 +101,11 @@ pub trait Device: Any + Send + Sync {
         Ok([start, self.record(stream)?])
     }
 
+    /// Hands the work queued so far to the device, apart from what follows. It should not wait.
+    fn flush(&self, stream: &RawStream) -> Result<()> {
+        self.is_done(&self.record(stream)?).map(drop)
+    }
+
     /// Makes the stream's later work wait for an event.
     fn wait(&self, stream: &RawStream, event: &RawEvent) -> Result<()>;
 

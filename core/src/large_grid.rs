@@ -36,9 +36,8 @@ pub(crate) fn make_room(device: &Device, queue: &Queue, cost: u64) -> Result<()>
     }
     let earlier = queue.unsubmitted_cost.fetch_add(cost, Ordering::Relaxed);
     if earlier.saturating_add(cost) > device.info().limits.launch_cost {
+        device.with_retry(|_| device.backend().flush(&queue.raw))?;
         queue.unsubmitted_cost.store(cost, Ordering::Relaxed);
-        // An event must be able to finish, so recording one submits the work before it.
-        device.backend().record(&queue.raw)?;
     }
     Ok(())
 }
@@ -50,7 +49,11 @@ pub(crate) fn launch(
     arguments: &[RawArgument<'_>],
     groups: [u32; 3],
 ) -> Result<()> {
-    let kernel = launch.call.kernel.for_parts()?;
+    // It has compiled before, so all that it can lack is memory for the compiler's stack.
+    let kernel = launch.call.kernel.for_parts().or_else(|_| {
+        device.release_pool();
+        launch.call.kernel.for_parts()
+    })?;
     let loaded = device.loaded(kernel)?;
     let bindings = &kernel.interface().bindings;
     let position = bindings

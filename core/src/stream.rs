@@ -180,7 +180,7 @@ impl Stream {
     pub fn record(&self) -> Result<Event> {
         let raw = self
             .device
-            .call(|backend| backend.record(&self.queue.raw))?;
+            .call(|backend| self.device.with_retry(|_| backend.record(&self.queue.raw)))?;
         Ok(Event {
             raw,
             device: self.device.clone(),
@@ -196,8 +196,10 @@ impl Stream {
 
     /// Waits for the work queued so far.
     pub fn synchronize(&self) -> Result<()> {
-        self.device
-            .call(|backend| backend.synchronize(&self.queue.raw))
+        self.device.call(|backend| {
+            self.device
+                .with_retry(|_| backend.synchronize(&self.queue.raw))
+        })
     }
 
     /// Lets code that knows the backend queue work of its own on this stream. The buffers are

@@ -21,6 +21,10 @@ use crate::quirks::Quirks;
 type Value = Handle<Expression>;
 
 pub(super) fn rewrite(module: &mut Module, info: &ModuleInfo, quirks: Quirks) {
+    let parameters = Vec::from_iter(
+        (module.functions.iter())
+            .map(|(_, it)| Vec::from_iter(it.arguments.iter().map(|it| it.ty))),
+    );
     let (types, globals) = (&module.types, &mut module.global_variables);
     let functions = module
         .functions
@@ -33,6 +37,7 @@ pub(super) fn rewrite(module: &mut Module, info: &ModuleInfo, quirks: Quirks) {
         let span = Span::UNDEFINED;
         Rewriter {
             types,
+            parameters: &parameters,
             globals,
             function,
             info,
@@ -46,6 +51,8 @@ pub(super) fn rewrite(module: &mut Module, info: &ModuleInfo, quirks: Quirks) {
 
 struct Rewriter<'a> {
     types: &'a UniqueArena<Type>,
+    /// Of each function. naga gives a pointer to a matrix's column no handle for its type, but these have one.
+    parameters: &'a [Vec<Handle<Type>>],
     globals: &'a mut Arena<GlobalVariable>,
     function: &'a mut Function,
     /// It knows only the expressions that the function had at first.
@@ -81,7 +88,8 @@ impl<'a> Rewriter<'a> {
                 } => {
                     let copies = arguments
                         .iter_mut()
-                        .filter_map(|it| self.pass_whole(block, it));
+                        .zip(&self.parameters[function.index()])
+                        .filter_map(|(it, &ty)| self.pass_whole(block, it, ty));
                     let copies = Vec::from_iter(copies);
                     block.push(
                         Statement::Call {
@@ -119,14 +127,16 @@ impl<'a> Rewriter<'a> {
     }
 
     /// If `argument` points to a part, replaces it with a copy. Returns the part and the copy.
-    fn pass_whole(&mut self, block: &mut Block, argument: &mut Value) -> Option<(Value, Value)> {
+    fn pass_whole(
+        &mut self,
+        block: &mut Block,
+        argument: &mut Value,
+        ty: Handle<Type>,
+    ) -> Option<(Value, Value)> {
         let (
             Expression::Access { .. } | Expression::AccessIndex { .. },
             &TypeInner::Pointer { base, space },
-        ) = (
-            &self.function.expressions[*argument],
-            self.type_of(*argument),
-        )
+        ) = (&self.function.expressions[*argument], &self.types[ty].inner)
         else {
             return None;
         };

@@ -22,25 +22,32 @@ enum Compiler {
 }
 
 impl Compiler {
-    fn lacks(self, capability: Capability) -> bool {
+    fn has(self, capability: Capability) -> bool {
         match self {
-            Self::Fxc => true,
-            Self::Dxc => !matches!(capability, Capability::F16 | Capability::Subgroups),
-            Self::Metal => false,
+            Self::Fxc => false,
+            Self::Dxc => matches!(capability, Capability::F16 | Capability::Subgroups),
+            Self::Metal => true,
         }
     }
 
-    /// The source of each kernel that it can take. The others are listed, since a device that has this
-    /// compiler refuses them by the capability's name.
+    /// What `kernel` needs that no device with this compiler has.
+    fn lacks(self, kernel: &Kernel) -> Option<String> {
+        let interface = kernel.interface();
+        if interface.workgroup_bytes > 32 << 10 {
+            return Some("more than 32 KiB of workgroup memory".to_owned());
+        }
+        if self == Self::Fxc && kernel.program().unwrap().private_bytes() >= 16 << 10 {
+            return Some("registers for 16 KiB of private arrays".to_owned());
+        }
+        let lacked = interface.requires.iter().find(|it| !self.has(**it));
+        lacked.map(Capability::to_string)
+    }
+
+    /// The source of each kernel that it can take. The others are listed.
     fn sources(self) -> Vec<(&'static str, String)> {
         let mut sources = Vec::new();
         for (origin, kernel) in KERNELS.iter() {
-            match kernel
-                .interface()
-                .requires
-                .iter()
-                .find(|it| self.lacks(**it))
-            {
+            match self.lacks(kernel) {
                 Some(lacked) => println!("skipped {origin}: {self:?} lacks {lacked}"),
                 None => {
                     let source = self.write(kernel);
@@ -61,8 +68,12 @@ impl Compiler {
                 Quirks::of(Backend::Metal, Features::all()),
                 msl::supported_capabilities(),
             ),
-            _ => (
+            Self::Fxc => (
                 Quirks::of(Backend::Dx12, Features::empty()),
+                hlsl::supported_capabilities(),
+            ),
+            Self::Dxc => (
+                Quirks::of(Backend::Dx12, Features::SUBGROUP),
                 hlsl::supported_capabilities(),
             ),
         };

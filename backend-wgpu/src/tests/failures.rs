@@ -140,20 +140,18 @@ fn with_no_memory_for_staging_no_work_is_lost_and_the_device_goes_on() {
     let (mixer, is_full) = (mixer(), &queue(&device).gpu.injected.staging_is_full);
     let mut state = stream.upload(&[1]).unwrap();
     is_full.store(true, Ordering::Relaxed);
-    launch_mixer(&stream, &mixer, &mut state, 5).unwrap();
-    let large = stream.upload(&vec![0u32; SMALL_WRITE_BYTES]).map(drop);
-    for outcome in [
-        large,
-        stream.download(&state).map(drop),
-        stream.synchronize(),
-    ] {
-        assert!(
-            matches!(outcome, Err(Error::OutOfMemory { .. })),
-            "{outcome:?}"
-        );
+    let large = || stream.upload(&vec![0u32; SMALL_WRITE_BYTES]).map(drop);
+    let mut expected = 1;
+    for value in 5..8 {
+        launch_mixer(&stream, &mixer, &mut state, value).unwrap();
+        expected = mix(expected, value);
+        assert!(matches!(large(), Err(Error::OutOfMemory { .. })));
+        // Otherwise dropping the buffers that it uses would free nothing.
+        assert!(!queue(&device).has_unsubmitted_work());
     }
+    assert_eq!(stream.download(&state).unwrap(), [expected]);
     is_full.store(false, Ordering::Relaxed);
-    assert_eq!(stream.download(&state).unwrap(), [mix(1, 5)]);
+    large().unwrap();
 }
 
 #[test]
@@ -183,4 +181,25 @@ fn receipts_turn_killed_work_from_old_data_into_an_error() {
             outcome => assert_eq!((outcome, receipts), (Ok(vec![1]), false)),
         }
     }
+}
+
+#[test]
+fn receipts_notice_a_killed_batch_that_has_no_launch() {
+    let Some((device, stream)) = open_with(|it| it.hides_killed_work = true) else {
+        return;
+    };
+    let mut state = stream.upload(&[1u32]).unwrap();
+    stream.synchronize().unwrap();
+    let (_hold, injected) = (queue(&device).hold(), &queue(&device).gpu.injected);
+    injected
+        .kills_next_submission
+        .store(true, Ordering::Relaxed);
+    stream.write(&mut state, &[2]).unwrap();
+    let backend = device.backend();
+    backend.flush(&backend.stream().unwrap()).unwrap();
+    assert!(!queue(&device).has_unsubmitted_work());
+    assert!(matches!(
+        stream.download(&state),
+        Err(Error::DeviceLost { .. })
+    ));
 }

@@ -94,6 +94,26 @@ fn private_pointers_to_parts(a: u32, b: u32) {
     }
 }
 
+fn lengthen(column: ptr<function, vec2f>, by: u32) {
+    (*column).y += f32(by);
+}
+
+var<private> frame: mat2x2f;
+
+fn widen(column: ptr<private, vec2f>, by: u32) {
+    (*column).x += f32(by);
+}
+
+fn pointers_to_columns(a: u32, b: u32) {
+    var m = mat2x2f(1, 2, 3, 4);
+    lengthen(&m[1], a);
+    lengthen(&m[a & 1], b);
+    frame = m;
+    widen(&frame[b & 1], a);
+    note(u32(frame[0].x * 256 + frame[0].y));
+    note(u32(frame[1].x * 256 + frame[1].y));
+}
+
 fn apply(a: u32, b: u32) {
     composite_results(a, b); put_trace();
     fresh_locals(a, b); put_trace();
@@ -102,4 +122,5 @@ fn apply(a: u32, b: u32) {
     pointers_to_parts(a, b); put_trace();
     private_pointers(a, b); put_trace();
     private_pointers_to_parts(a, b); put_trace();
+    pointers_to_columns(a, b); put_trace();
 }

@@ -11,6 +11,7 @@ pub(super) const COLUMNS: &[Column<u32>] = traced![
     pointers_to_parts,
     private_pointers,
     private_pointers_to_parts,
+    pointers_to_columns,
 ];
 
 fn composite_results(a: u32, b: u32, t: &mut Trace) {
@@ -69,4 +70,11 @@ fn private_pointers_to_parts(a: u32, b: u32, t: &mut Trace) {
         *cell *= 2;
         t.note(*cell);
     }
+}
+
+fn pointers_to_columns(a: u32, b: u32, t: &mut Trace) {
+    let mut m = [[1, 2], [3, 4 + a]];
+    m[a as usize & 1][1] += b;
+    m[b as usize & 1][0] += a;
+    t.notes(&m.map(|[x, y]| x * 256 + y));
 }
