@@ -37,6 +37,11 @@ pub fn main(args: &Args) -> Result<()> {
     if cfg!(debug_assertions) {
         console::note("this is a debug build; build with `--release` for times that count");
     }
+    if !device.info().capabilities.device_timing {
+        console::note(
+            "this device has no clock, so its times are the host's, with a wait for each launch",
+        );
+    }
     let show = |line: String| match args.json {
         true => Ok(()),
         false => console::line(line),

@@ -38,6 +38,7 @@ pub struct Child {
     process: std::process::Child,
     /// What it prints on either stream.
     lines: Receiver<String>,
+    echoes: bool,
 }
 
 impl Child {
@@ -55,9 +56,19 @@ impl Child {
                 .stdout(writer.try_clone()?)
                 .stderr(writer)
                 .spawn()?;
-            Ok(Self { process, lines })
+            Ok(Self {
+                process,
+                lines,
+                echoes: false,
+            })
         };
         start().context("cannot start a child process")
+    }
+
+    /// Passes its warnings, and whatever a driver prints, on to standard error.
+    pub fn echoing(mut self) -> Self {
+        self.echoes = true;
+        self
     }
 
     /// Its next answer. `doing` says what the driver was asked for, should there be none.
@@ -71,8 +82,10 @@ impl Child {
                 Ok(line) => match line.strip_prefix(ANSWER) {
                     Some(json) => return Ok(serde_json::from_str(json)?),
                     None if start.elapsed() > patience => break RecvTimeoutError::Timeout,
-                    // Tripod's own warnings repeat what the report says.
-                    None if line.trim().is_empty() || line.starts_with("tripod: ") => {}
+                    None if line.trim().is_empty() => {}
+                    None if self.echoes => console::report(line),
+                    // Tripod's own warnings repeat what the doctor says.
+                    None if line.starts_with("tripod: ") => {}
                     None => last_words = format!(". Its last words were \"{}\"", line.trim()),
                 },
                 Err(silence) => break silence,

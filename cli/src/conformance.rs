@@ -32,7 +32,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "random")]
     no_twins: bool,
     /// Print each result as it comes, and go on in a new process after a hang, a crash or a lost device
-    #[arg(long)]
+    #[arg(long, requires = "devices")]
     isolate: bool,
     /// How long one case may take before it counts as hung
     #[arg(
@@ -126,10 +126,14 @@ pub fn main(args: &Args) -> Result<()> {
         Some(patience) => {
             let mut arguments = vec![format!("--device={name}"), format!("--filter={filter}")];
             arguments.extend(args.no_twins.then(|| "--no-twins".to_owned()));
-            let (mut supervisor, mut opened) = Supervisor::start(arguments, patience)?;
-            let device = opened.pop().context("the child opened no device")?;
+            let mut supervisor = Supervisor::start(arguments, patience)?;
+            let device = supervisor.devices().first().cloned();
+            let device = device.context("the child opened no device")?;
             console::report(&device);
-            Report::run(device, &cases, false, |case| supervisor.next(case.name()))
+            Report::run(device, &cases, false, |case| {
+                let not_run = |error| Verdict::Failed(format!("it did not run, because {error}"));
+                supervisor.next(case.name()).unwrap_or_else(not_run)
+            })
         }
     };
     let mut reports = Vec::new();

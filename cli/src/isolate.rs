@@ -3,7 +3,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Error, Result};
+use anyhow::{Error, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 use tripod::Device;
 
@@ -19,7 +19,7 @@ pub enum Verdict {
 }
 
 /// A device, as a report names it.
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, PartialEq, Serialize)]
 pub struct Identity {
     pub name: String,
     pub kind: String,
@@ -93,6 +93,8 @@ fn round_trip(device: &Device) -> tripod::Result<()> {
 pub struct Supervisor {
     arguments: Vec<String>,
     patience: Duration,
+    /// What the first child opened.
+    devices: Vec<Identity>,
     /// How many items have ended.
     done: u64,
     child: Option<Child>,
@@ -102,42 +104,33 @@ pub struct Supervisor {
 
 impl Supervisor {
     /// `arguments` tell a child's `tripod conformance` what to run.
-    pub fn start(arguments: Vec<String>, patience: Duration) -> Result<(Self, Vec<Identity>)> {
-        let mut supervisor = Self {
+    pub fn start(arguments: Vec<String>, patience: Duration) -> Result<Self> {
+        let (child, devices) = spawn(&arguments, 0, patience)?;
+        Ok(Self {
             arguments,
             patience,
+            devices,
             done: 0,
-            child: None,
+            child: Some(child),
             gone: None,
-        };
-        let devices = supervisor.restart()?;
-        Ok((supervisor, devices))
+        })
     }
 
-    fn restart(&mut self) -> Result<Vec<Identity>> {
-        let own = [
-            "conformance".to_owned(),
-            format!("--serve-from={}", self.done),
-        ];
-        let mut child = Child::start(&[&own, &self.arguments[..]].concat())?;
-        let opened: Opened = child.answer("opening the device", self.patience)?;
-        self.child = Some(child);
-        opened.map_err(Error::msg)
+    pub fn devices(&self) -> &[Identity] {
+        &self.devices
     }
 
-    /// The verdict on the next item, which it also prints at once.
-    pub fn next(&mut self, name: &str) -> Verdict {
-        if self.child.is_none() && self.gone.is_none() {
-            self.gone = self.restart().err().map(|error| error.to_string());
-        }
-        let (start, child) = (
-            Instant::now(),
-            self.child.as_mut().filter(|_| self.gone.is_none()),
-        );
-        let Some(child) = child else {
-            let cause = self.gone.as_deref().unwrap_or_default();
-            return Verdict::Failed(format!("it did not run, because {cause}"));
+    /// The verdict on the next item, which it also prints at once. It fails once the devices are gone.
+    pub fn next(&mut self, name: &str) -> Result<Verdict> {
+        let mut child = match (self.child.take(), &self.gone) {
+            (Some(child), _) => child,
+            (None, Some(cause)) => bail!("{cause}"),
+            (None, None) => self.restart().inspect_err(|error| {
+                console::report(format_args!("stopped before {name}: {error}"));
+                self.gone = Some(error.to_string());
+            })?,
         };
+        let start = Instant::now();
         let answer = child
             .answer("running it", self.patience)
             .unwrap_or_else(|error| Answer {
@@ -150,9 +143,37 @@ impl Supervisor {
             Verdict::Skipped(reason) => format!("skipped {name}: {reason}"),
             Verdict::Failed(reason) => format!("FAILED {name}: {reason}"),
         });
-        if answer.is_last {
-            self.child = None;
-        }
-        answer.verdict
+        self.child = (!answer.is_last).then_some(child);
+        Ok(answer.verdict)
     }
+
+    /// Keeps trying, since a driver may still be resetting the GPU.
+    fn restart(&self) -> Result<Child> {
+        let start = Instant::now();
+        loop {
+            let error = match spawn(&self.arguments, self.done, self.patience) {
+                Ok((child, devices)) if devices == self.devices => return Ok(child),
+                // A name is only a place in a list, which moves up when a GPU drops out.
+                Ok((_, devices)) => {
+                    let found = Vec::from_iter(devices.iter().map(Identity::to_string));
+                    anyhow!(
+                        "a device has gone, and a new process finds {}",
+                        found.join(", ")
+                    )
+                }
+                Err(error) => error,
+            };
+            if start.elapsed() > self.patience {
+                return Err(error);
+            }
+            std::thread::sleep(Duration::from_secs(1));
+        }
+    }
+}
+
+fn spawn(arguments: &[String], done: u64, patience: Duration) -> Result<(Child, Vec<Identity>)> {
+    let own = ["conformance".to_owned(), format!("--serve-from={done}")];
+    let mut child = Child::start(&[&own, arguments].concat())?.echoing();
+    let opened: Opened = child.answer("opening the device", patience)?;
+    Ok((child, opened.map_err(Error::msg)?))
 }

@@ -21,14 +21,15 @@ pub fn main(
     let Some(patience) = patience else {
         let devices = open(names)?;
         let identities = Vec::from_iter(devices.iter().map(Identity::of));
-        return report(&identities, first_seed, count, true, |sample| {
-            run(sample, &devices)
+        return report(&identities, first_seed, count, false, |sample| {
+            Ok(run(sample, &devices))
         });
     };
     let mut arguments = vec![format!("--random={count}"), format!("--seed={first_seed}")];
     arguments.extend(names.iter().map(|name| format!("--device={name}")));
-    let (mut supervisor, devices) = Supervisor::start(arguments, patience)?;
-    report(&devices, first_seed, count, false, |sample| {
+    let mut supervisor = Supervisor::start(arguments, patience)?;
+    let devices = supervisor.devices().to_vec();
+    report(&devices, first_seed, count, true, |sample| {
         supervisor.next(&format!("seed {}", sample.seed))
     })
 }
@@ -69,18 +70,21 @@ fn report(
     devices: &[Identity],
     first_seed: u64,
     count: NonZeroU64,
-    shows_bar: bool,
-    mut verdict_on: impl FnMut(Sample) -> Verdict,
+    is_isolated: bool,
+    mut verdict_on: impl FnMut(Sample) -> Result<Verdict>,
 ) -> Result<()> {
     devices.iter().try_for_each(console::line)?;
 
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len}, {eta} left")?;
-    let bar = console::bar(count.get(), shows_bar).with_style(style);
+    let bar = console::bar(count.get(), !is_isolated).with_style(style);
     let mut disagreements = 0;
     for sample in Sample::batch(first_seed, count.get()) {
-        if let Verdict::Failed(disagreement) = verdict_on(sample) {
+        if let Verdict::Failed(disagreement) = verdict_on(sample)? {
             disagreements += 1;
-            bar.suspend(|| console::line(disagreement))?;
+            // A supervisor has printed it already.
+            if !is_isolated {
+                bar.suspend(|| console::line(disagreement))?;
+            }
         }
         bar.inc(1);
     }

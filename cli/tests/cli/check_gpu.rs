@@ -8,7 +8,7 @@ use crate::harness::{Folder, Ran, assert_says};
 const STAND_IN: &str = r#"#!/bin/sh
 case "$*" in
 doctor*) printf '  device   %s\n' 'cpu (cpu: a)' 'cuda:0 (gpu: b)' 'cuda:1 (simulated: c)' \
-    'wgpu:0 (gpu: d)' 'wgpu:1 (software: e)' ;;
+    'cuda:2 (gpu: b)' 'wgpu:0 (gpu: b)' 'wgpu:1 (software: e)' ;;
 "conformance --device cuda:0 --isolate"*) eval "$TROUBLE" ;;
 -c*) exit "$NO_TORCH" ;;
 -B*) echo "timed PyTorch on $3"; exit 1 ;;
@@ -42,7 +42,7 @@ fn with_gpus(trouble: &str, options: &str, status: i32) -> String {
 }
 
 #[test]
-fn only_real_gpus_are_checked() {
+fn one_real_gpu_of_each_model_is_checked() {
     let report = with_gpus("echo fine", "", 0);
     let steps = [
         "fine",
@@ -61,7 +61,7 @@ fn only_real_gpus_are_checked() {
 fn a_step_that_fails_or_hangs_is_reported_and_the_rest_still_run() {
     let rest = [
         "ran bench --device wgpu:0",
-        "it was not timed",
+        "PyTorch was not timed",
         "Result: FAILED",
     ];
     let report = with_gpus("exit 1", "", 1);

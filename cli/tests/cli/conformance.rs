@@ -98,3 +98,34 @@ fn when_isolated_a_fault_names_its_case_and_the_rest_go_on() {
 fn when_isolated_a_device_that_does_not_open_is_explained() {
     tripod("conformance --device cpu:9 --isolate").ends(1, &["no device `cpu:9`"]);
 }
+
+#[cfg(feature = "cuda")]
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "the simulated driver needs Linux")]
+fn when_isolated_no_other_device_takes_the_place_of_one_that_has_gone() {
+    use std::io::{BufRead as _, BufReader};
+
+    let broken = [("TRIPOD_SIM_FAIL", "cuLaunchKernel=hang@14")];
+    let simulator = tripod_cuda_sim::testing::Simulator::new(&broken).unwrap();
+    let arguments =
+        "conformance --device cuda,cpu --filter arithmetic/max_of_ --isolate --timeout 10";
+    let mut command = simulator.command(crate::harness::TRIPOD);
+    let (output, writer) = std::io::pipe().unwrap();
+    command.stdout(writer.try_clone().unwrap()).stderr(writer);
+    let mut process = command.args(arguments.split(' ')).spawn().unwrap();
+    drop(command);
+    let mut lines = BufReader::new(output).lines().map(Result::unwrap);
+    assert!(lines.any(|it| it.starts_with("passed ")));
+    // An empty file, so that a real driver on this machine is not found either.
+    let library = simulator.folder().join("libcuda.so.1");
+    std::fs::remove_file(&library).unwrap();
+    std::fs::write(&library, "").unwrap();
+    let rest = Vec::from_iter(lines).join("\n");
+    assert_eq!(process.wait().unwrap().code(), Some(1));
+    let phrases = [
+        "4 passed",
+        "did not run, because a device has gone",
+        "\ntripod: ",
+    ];
+    assert_says(&rest, &phrases);
+}
