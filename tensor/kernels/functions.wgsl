@@ -154,7 +154,7 @@ fn power(a: u32, b: u32) -> u32 {
     var size: u32;
     if (base == 0u) | (base == INFINITY) {
         size = select(0u, INFINITY, (base == 0u) == (b >= SIGN));
-    } else if is_whole & (abs(y) <= 16.0) & (abs(exponent) < 88.72) {
+    } else if is_whole & (abs(y) <= 16.0) & (abs(exponent) < 88.73) {
         var product = 1.0;
         var square = float(base);
         for (var bit = 1u; bit <= 16u; bit <<= 1u) {

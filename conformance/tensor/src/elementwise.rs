@@ -265,6 +265,11 @@ fn powers_and_remainders(device: &Device) -> Check {
         |[a, b]| zipped(a, b, |a, b| a % b),
     )?;
 
+    let largest = [f32::MAX, f32::MIN, 3.4e38];
+    holds(&Tensor::new(device, largest)?.pow(1)?, &largest)?;
+    let root = 1.844_674_3e19_f32;
+    holds(&Tensor::new(device, [root])?.pow(2)?, &[root * root])?;
+
     let zero = Tensor::new(device, [0.0])?.requires_grad()?;
     holds(zero.pow(0)?.backward()?.of(&zero)?, &[0.0])?;
     holds(

@@ -1,6 +1,8 @@
 //! P, the probability of each pair of neighbours.
 
-use anyhow::{Result, ensure};
+use std::iter::zip;
+
+use anyhow::{Result, bail, ensure};
 use tripod_tensor::Device;
 
 use crate::{Neighbours, rows_in_binding};
@@ -39,7 +41,14 @@ impl Affinities {
         for &(_, other) in found {
             lengths[other as usize] += 1;
         }
-        let mut rows = Vec::from_iter(lengths.into_iter().map(Vec::with_capacity));
+        let mut rows = vec![Vec::<(u32, f32)>::new(); count];
+        if zip(&mut rows, lengths).any(|(row, length)| row.try_reserve_exact(length).is_err()) {
+            // The message needs memory too.
+            drop(rows);
+            bail!(
+                "there is no memory for {k} affinities of each of {count} points; lower --perplexity"
+            );
+        }
 
         let size = rows_in_binding(device, k).min(count);
         for (block, first) in found.chunks(size * k).zip((0..).step_by(size)) {

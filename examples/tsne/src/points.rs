@@ -56,7 +56,11 @@ impl Points {
             true => 1.0,
             false => (30.0 - largest.log2().floor()).min(1000.0).exp2(),
         };
-        let mut moved = Vec::with_capacity(count * dimensions);
+        let mut moved = Vec::new();
+        ensure!(
+            moved.try_reserve_exact(count * dimensions).is_ok(),
+            "there is no memory for {count} points of {dimensions} coordinates"
+        );
         let pairs = values().zip(origin.iter().cycle());
         moved.extend(pairs.map(|(value, at)| ((value / 2.0 - at / 2.0) * scale * 2.0) as f32));
         Ok(Self {

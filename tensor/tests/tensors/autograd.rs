@@ -104,7 +104,11 @@ fn many_slices_share_one_gradient_of_the_whole() -> Result<()> {
     }
     let profiler = device.raw().profiler()?;
     let gradients = total.backward()?;
-    let zeroed: u64 = profiler.finish()?.rows().iter().map(|it| it.bytes).sum();
+    let profile = profiler.finish()?;
+    // Each slice takes three launches. A copy of the whole gradient would be a fourth.
+    let launches: u64 = profile.rows().iter().map(|it| it.calls).sum();
+    assert!(launches < 4 * rows as u64, "{profile}");
+    let zeroed: u64 = profile.rows().iter().map(|it| it.bytes).sum();
     assert!(zeroed < 2 * 4 * x.numel() as u64, "{zeroed} bytes");
     let expected = (0..rows).flat_map(|row| [(row + 2 - row % 2) as f32; 1000]);
     assert!(expected.eq(gradients.of(&x)?.to_vec::<f32>()?));
