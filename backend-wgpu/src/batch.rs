@@ -11,6 +11,7 @@ use wgpu::BufferUsages;
 use crate::gpu::Gpu;
 use crate::pipeline::{Group, Pipeline};
 use crate::receipts::{RECEIPT_BYTES, Receipts};
+use crate::staging::Belt;
 
 /// The size of the ring, unless one launch needs more.
 pub(crate) const RING_BYTES: u64 = 256 << 10;
@@ -36,9 +37,7 @@ pub(crate) struct Batch {
 /// after the last batch and before this one, so every batch can start again at offset zero.
 struct Ring {
     buffer: wgpu::Buffer,
-    /// Stages the contents when no new buffer can. A batch holds its buffers until it has run, so
-    /// submitting it must not wait for memory.
-    reserve: wgpu::Buffer,
+    belt: Belt,
     contents: Vec<u8>,
     alignment: usize,
 }
@@ -59,7 +58,7 @@ impl Ring {
         let alignment = gpu.device.limits().min_uniform_buffer_offset_alignment;
         Ok(Self {
             buffer: gpu.buffer(bytes, usage)?,
-            reserve: gpu.stage(&vec![0; bytes as usize])?,
+            belt: Belt::new(gpu, bytes)?,
             contents: Vec::new(),
             alignment: alignment.max(4) as usize,
         })
@@ -195,7 +194,7 @@ impl Batch {
             .copy_buffer_to_buffer(&ring, from, to, at, data.len() as u64);
     }
 
-    /// Copies all of `staging`, which comes from [`Gpu::stage`].
+    /// Copies all of `staging`, which comes from [`crate::staging::stage`].
     pub(crate) fn write_staged(
         &mut self,
         gpu: &Gpu,
@@ -237,18 +236,12 @@ impl Batch {
     /// Empties the batch. Returns the staging memory that it holds until it is done, unless wgpu
     /// refused it. After an error the batch is as it was, and can be submitted later.
     pub(crate) fn submit(&mut self, gpu: &Gpu) -> Result<Option<usize>> {
-        let Ring {
-            buffer,
-            reserve,
-            contents,
-            ..
-        } = &mut self.ring;
-        let (mut prologue, bytes) = (None, contents.len());
+        let ring = &mut self.ring;
+        let (mut prologue, mut staging, bytes) = (None, None, ring.contents.len() as u64);
         if bytes > 0 {
-            let restage = |_| gpu.restage(reserve, contents).map(|()| reserve.clone());
-            let staging = gpu.stage(contents).or_else(restage)?;
-            encoder(&mut prologue, gpu).copy_buffer_to_buffer(&staging, 0, buffer, 0, bytes as u64);
-            contents.clear();
+            let staging = staging.insert(ring.belt.stage(gpu, &ring.contents)?);
+            encoder(&mut prologue, gpu).copy_buffer_to_buffer(staging, 0, &ring.buffer, 0, bytes);
+            ring.contents.clear();
         }
         // The last copies and fills need a pass after them, to be counted.
         if self.receipts.is_some() && !self.load.ends_with_receipt {
@@ -259,7 +252,11 @@ impl Batch {
         if let Some(receipts) = &mut self.receipts {
             receipts.end_batch(was_taken);
         }
-        let staged_bytes = std::mem::take(&mut self.load).staged_bytes + bytes;
+        let mut staged_bytes = std::mem::take(&mut self.load).staged_bytes;
+        if let Some(staging) = staging {
+            staged_bytes += staging.size() as usize;
+            self.ring.belt.give_back(staging);
+        }
         Ok(was_taken.then_some(staged_bytes))
     }
 }

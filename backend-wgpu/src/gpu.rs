@@ -167,28 +167,6 @@ impl Gpu {
         })
     }
 
-    /// A buffer to copy `data` from. `wgpu::Queue::write_buffer` makes one too, but loses the device
-    /// if there is no memory for it.
-    pub(crate) fn stage(&self, data: &[u8]) -> Result<wgpu::Buffer> {
-        let usage = BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC;
-        let staging = self.buffer(data.len() as u64, usage)?;
-        self.fill_and_unmap(&staging, data).map(|()| staging)
-    }
-
-    /// Puts `data` at the start of a buffer from [`Self::stage`], once the device is idle.
-    pub(crate) fn restage(&self, staging: &wgpu::Buffer, data: &[u8]) -> Result<()> {
-        let mapping = Mapping::start(staging, wgpu::MapMode::Write, data.len() as u64);
-        mapping.wait(self, self.last_submission().unwrap_or(0))?;
-        self.fill_and_unmap(staging, data)
-    }
-
-    fn fill_and_unmap(&self, staging: &wgpu::Buffer, data: &[u8]) -> Result<()> {
-        let view = staging.get_mapped_range_mut(..data.len() as u64);
-        view.map_err(|error| self.failure(error))?
-            .copy_from_slice(data);
-        self.create("stage a write", |_| staging.unmap())
-    }
-
     /// Returns whether wgpu took the work. If it did not, that is a late failure.
     pub(crate) fn submit(&self, encoders: [Option<wgpu::CommandEncoder>; 2]) -> bool {
         #[cfg(test)]
@@ -247,14 +225,20 @@ impl Mapping {
         Self(mapped)
     }
 
+    pub(crate) fn is_done(&self) -> bool {
+        self.0.get().is_some()
+    }
+
     /// `submission` is the last that uses the buffer, or a later one.
     pub(crate) fn wait(&self, gpu: &Gpu, submission: Submission) -> Result<()> {
         loop {
+            if let Some(outcome) = self.0.get() {
+                return outcome.clone().map_err(|error| gpu.failure(error));
+            }
             gpu.wait(submission)?;
-            match self.0.get() {
-                Some(outcome) => return outcome.clone().map_err(|error| gpu.failure(error)),
+            if !self.is_done() {
                 // Another thread's poll took the callback, and is about to run it.
-                None => std::thread::yield_now(),
+                std::thread::yield_now();
             }
         }
     }

@@ -29,6 +29,7 @@ mod queue;
 mod quirks;
 mod readback;
 mod receipts;
+mod staging;
 #[cfg(test)]
 mod tests;
 

@@ -9,6 +9,7 @@ use tripod_core::{Error, Result};
 use crate::batch::{Batch, CHUNK_BYTES};
 use crate::gpu::{Gpu, Submission};
 use crate::pipeline::Pipeline;
+use crate::staging;
 
 /// The largest write that goes through the ring. Above it, a buffer of its own costs less than the copies.
 pub(crate) const SMALL_WRITE_BYTES: usize = 64 << 10;
@@ -149,7 +150,7 @@ impl Queue {
         }
         let offsets = (offset..).step_by(CHUNK_BYTES);
         for (chunk, offset) in data.chunks(CHUNK_BYTES).zip(offsets) {
-            let staging = self.allocate(|gpu| gpu.stage(chunk))?;
+            let staging = self.allocate(|gpu| staging::stage(gpu, chunk))?;
             self.enqueue(|state| {
                 state.batch.write_staged(gpu, to, offset, &staging);
                 Ok(())

@@ -1,0 +1,70 @@
+//! Buffers that carry data from the host to the device.
+//!
+//! `wgpu::Queue::write_buffer` makes its own, but loses the device if there is no memory for one.
+
+use std::collections::VecDeque;
+
+use tripod_core::Result;
+use wgpu::{BufferUsages, MapMode};
+
+use crate::gpu::{Gpu, Mapping};
+
+fn mapped(gpu: &Gpu, bytes: u64) -> Result<wgpu::Buffer> {
+    gpu.buffer(bytes, BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC)
+}
+
+fn fill(gpu: &Gpu, staging: wgpu::Buffer, data: &[u8]) -> Result<wgpu::Buffer> {
+    let view = staging.get_mapped_range_mut(..data.len() as u64);
+    view.map_err(|error| gpu.failure(error))?
+        .copy_from_slice(data);
+    gpu.create("stage a write", |_| staging.unmap())?;
+    Ok(staging)
+}
+
+/// A new buffer to copy `data` from.
+pub(crate) fn stage(gpu: &Gpu, data: &[u8]) -> Result<wgpu::Buffer> {
+    fill(gpu, mapped(gpu, data.len() as u64)?, data)
+}
+
+/// Staging buffers of one size, used in turn. There is always one, so a batch never needs free
+/// memory to be submitted. It could not wait for any, since it holds its buffers until it has run.
+pub(crate) struct Belt {
+    bytes: u64,
+    /// Oldest first.
+    buffers: VecDeque<(wgpu::Buffer, Mapping)>,
+}
+
+impl Belt {
+    pub(crate) fn new(gpu: &Gpu, bytes: u64) -> Result<Self> {
+        let buffers = VecDeque::new();
+        let mut belt = Self { bytes, buffers };
+        belt.give_back(fill(gpu, mapped(gpu, bytes)?, &[0; 4])?);
+        Ok(belt)
+    }
+
+    /// A buffer that starts with `data`.
+    pub(crate) fn stage(&mut self, gpu: &Gpu, data: &[u8]) -> Result<wgpu::Buffer> {
+        let is_free = self.buffers.front().is_some_and(|it| it.1.is_done());
+        let new = (!is_free).then(|| mapped(gpu, self.bytes).ok()).flatten();
+        let staging = match new {
+            Some(new) => new,
+            None => self.oldest(gpu)?,
+        };
+        fill(gpu, staging, data)
+    }
+
+    fn oldest(&mut self, gpu: &Gpu) -> Result<wgpu::Buffer> {
+        let oldest = self.buffers.pop_front();
+        let (staging, mapping) = oldest.ok_or_else(|| gpu.failure("it has lost its staging"))?;
+        let last = (!mapping.is_done())
+            .then(|| gpu.last_submission())
+            .flatten();
+        mapping.wait(gpu, last.unwrap_or(0)).map(|()| staging)
+    }
+
+    /// Called once the copy from `staging` has been submitted.
+    pub(crate) fn give_back(&mut self, staging: wgpu::Buffer) {
+        let mapping = Mapping::start(&staging, MapMode::Write, self.bytes);
+        self.buffers.push_back((staging, mapping));
+    }
+}
