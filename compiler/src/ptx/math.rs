@@ -153,24 +153,37 @@ impl Writer<'_> {
 
     /// The hardware's estimate, and one step of Newton's method.
     fn inverse_sqrt(&mut self, to: &str, x: &str) {
-        let [y, half, error] = [(); 3].map(|()| self.temporary(Type::F32));
-        emit!(self, "rsqrt.approx.f32 {y}, {x}");
-        emit!(self, "mul.rn.f32 {error}, {x}, {y}");
-        emit!(self, "mul.rn.f32 {half}, {y}, {}", float(-0.5));
-        emit!(self, "fma.rn.f32 {error}, {error}, {half}, {}", float(0.5));
+        let [normal, y, error] = [(); 3].map(|()| self.temporary(Type::F32));
+        let subnormal = self.normalize(&normal, x, 24);
+        emit!(self, "rsqrt.approx.ftz.f32 {y}, {normal}");
+        // With no rounding named, ptxas makes one instruction of these two. Halving is exact.
+        emit!(self, "mul.f32 {error}, {normal}, {y}");
+        emit!(self, "mul.f32 {error}, {error}, {}", float(0.5));
+        emit!(self, "neg.f32 {error}, {error}");
+        emit!(self, "fma.rn.f32 {error}, {error}, {y}, {}", float(0.5));
         // For zero and infinity the error is NaN. Any positive number leaves their estimates alone.
         emit!(self, "min.f32 {error}, {error}, {}", float(1.0));
-        emit!(self, "fma.rn.f32 {to}, {y}, {error}, {y}");
+        emit!(self, "fma.rn.f32 {y}, {y}, {error}, {y}");
+        emit!(self, "@{subnormal} mul.rn.f32 {y}, {y}, {}", float(4096.0));
+        emit!(self, "mov.f32 {to}, {y}");
+    }
+
+    /// Copies `x`, times `2^bits` if it is below the normal numbers. Returns whether it was.
+    fn normalize(&mut self, to: &str, x: &str, bits: i32) -> String {
+        let subnormal = self.temporary(Type::Bool);
+        let [least, scale] = [f32::MIN_POSITIVE, 2f32.powi(bits)].map(float);
+        emit!(self, "setp.lt.f32 {subnormal}, {x}, {least}");
+        emit!(self, "mov.f32 {to}, {x}");
+        emit!(self, "@{subnormal} mul.rn.f32 {to}, {x}, {scale}");
+        subnormal
     }
 
     /// Splits `x` into `(1 + f) * 2^n`, with `1 + f` between the square roots of a half and of two.
     fn logarithm(&mut self, to: &str, op: Unary, x: &str) {
         let [f, n, bias, sum, special] = [(); 5].map(|()| self.temporary(Type::F32));
-        let [subnormal, ordinary] = [(); 2].map(|()| self.temporary(Type::Bool));
-        let [zero, least, scale] = [0.0, f32::MIN_POSITIVE, 2f32.powi(23)].map(float);
-        emit!(self, "setp.lt.f32 {subnormal}, {x}, {least}");
-        emit!(self, "mov.f32 {f}, {x}");
-        emit!(self, "@{subnormal} mul.rn.f32 {f}, {x}, {scale}");
+        let ordinary = self.temporary(Type::Bool);
+        let zero = float(0.0);
+        let subnormal = self.normalize(&f, x, 23);
         emit!(
             self,
             "selp.f32 {bias}, {}, {zero}, {subnormal}",
