@@ -2,6 +2,7 @@
 
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::ffi::OsStr;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
@@ -155,11 +156,9 @@ pub fn simulate(variables: &[(&str, &str)], body: impl FnOnce()) -> Option<Strin
         "failed with {variables:?} ({})\n{stdout}\n{stderr}",
         output.status
     );
-    for skipped in stderr
-        .lines()
-        .filter_map(|line| line.strip_prefix("SKIPPED: "))
-    {
-        skip(skipped);
+    // The child has `TRIPOD_NO_SKIP` too, so it has already failed on any skip that may not pass.
+    for line in stderr.lines().filter(|line| line.starts_with("SKIPPED: ")) {
+        let _ = writeln!(io::stderr(), "{line}");
     }
     Some(stderr.into_owned())
 }
