@@ -45,21 +45,14 @@ impl Belt {
     /// A buffer that starts with `data`.
     pub(crate) fn stage(&mut self, gpu: &Gpu, data: &[u8]) -> Result<wgpu::Buffer> {
         let is_free = self.buffers.front().is_some_and(|it| it.1.is_done());
-        let new = (!is_free).then(|| mapped(gpu, self.bytes).ok()).flatten();
-        let staging = match new {
-            Some(new) => new,
-            None => self.oldest(gpu)?,
-        };
-        fill(gpu, staging, data)
-    }
-
-    fn oldest(&mut self, gpu: &Gpu) -> Result<wgpu::Buffer> {
+        if !is_free && let Ok(new) = mapped(gpu, self.bytes) {
+            return fill(gpu, new, data);
+        }
         let oldest = self.buffers.pop_front();
         let (staging, mapping) = oldest.ok_or_else(|| gpu.failure("it has lost its staging"))?;
-        let last = (!mapping.is_done())
-            .then(|| gpu.last_submission())
-            .flatten();
-        mapping.wait(gpu, last.unwrap_or(0)).map(|()| staging)
+        let last = if is_free { None } else { gpu.last_submission() };
+        mapping.wait(gpu, last.unwrap_or(0))?;
+        fill(gpu, staging, data)
     }
 
     /// Called once the copy from `staging` has been submitted.
