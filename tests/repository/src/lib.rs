@@ -5,7 +5,7 @@
 //! compiled is an error, and so is a file that is covered in neither way.
 
 #[expect(dead_code, reason = "only the macro needs the rest")]
-#[path = "../../../macros/src/input.rs"]
+#[path = "../../../core/macros/src/input.rs"]
 mod input;
 
 use std::collections::{BTreeMap, BTreeSet};
