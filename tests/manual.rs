@@ -36,7 +36,8 @@ fn listed() -> Vec<String> {
 
 #[test]
 fn each_listed_message_is_in_the_source() {
-    let crates = ". core compiler macros backend-cpu backend-cuda backend-wgpu tensor".split(' ');
+    let crates =
+        ". core core/compiler core/macros backend-cpu backend-cuda backend-wgpu tensor".split(' ');
     let source = String::from_iter(crates.map(|it| sources(&Path::new(ROOT).join(it).join("src"))));
     let mut listed = listed();
     assert!(listed.len() > 100);
