@@ -14,12 +14,26 @@ pub enum Scalar {
     U32,
     /// WGSL's `f16`.
     F16,
+    /// naga's `f64`.
+    F64,
+    /// naga's `i64`.
+    I64,
+    /// naga's `u64`.
+    U64,
+    /// naga's `i16`.
+    I16,
+    /// naga's `u16`.
+    U16,
 }
 
 impl Scalar {
     /// Its size in a buffer.
     pub fn bytes(self) -> u32 {
-        if self == Self::F16 { 2 } else { 4 }
+        match self {
+            Self::F16 | Self::I16 | Self::U16 => 2,
+            Self::F32 | Self::I32 | Self::U32 => 4,
+            Self::F64 | Self::I64 | Self::U64 => 8,
+        }
     }
 }
 
@@ -30,6 +44,11 @@ impl fmt::Display for Scalar {
             Self::I32 => "i32",
             Self::U32 => "u32",
             Self::F16 => "f16",
+            Self::F64 => "f64",
+            Self::I64 => "i64",
+            Self::U64 => "u64",
+            Self::I16 => "i16",
+            Self::U16 => "u16",
         })
     }
 }
@@ -65,6 +84,14 @@ pub enum Capability {
     F32Atomics,
     /// The subgroup and quad built-ins.
     Subgroups,
+    /// The type `f64`.
+    F64,
+    /// The types `i64` and `u64`.
+    I64,
+    /// `atomic<i64>` and `atomic<u64>`.
+    I64Atomics,
+    /// The types `i16` and `u16`.
+    I16,
 }
 
 /// The name of its field in a device's `Capabilities`.
@@ -74,6 +101,10 @@ impl fmt::Display for Capability {
             Self::F16 => "f16",
             Self::F32Atomics => "f32_atomics",
             Self::Subgroups => "subgroups",
+            Self::F64 => "f64",
+            Self::I64 => "i64",
+            Self::I64Atomics => "i64_atomics",
+            Self::I16 => "i16",
         })
     }
 }

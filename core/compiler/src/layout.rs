@@ -134,7 +134,7 @@ impl Layout {
     pub(crate) fn ir_type(&self) -> Type {
         match self.scalar() {
             Some(Scalar::F32 | Scalar::F16) => Type::F32,
-            Some(Scalar::I32 | Scalar::U32) => Type::I32,
+            Some(_) => Type::I32,
             None => Type::Bool,
         }
     }
