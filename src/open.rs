@@ -78,17 +78,18 @@ impl Options {
         self
     }
 
-    /// Sets how many rounds of its loops, all together, `cpu:check` lets one workgroup make. The
-    /// default is ten million.
-    pub fn loop_budget(mut self, rounds: u64) -> Self {
-        self.cpu.loop_budget = Some(rounds);
+    /// Sets how many loop iterations, in total, `cpu:check` allows one workgroup. The default is
+    /// ten million.
+    pub fn loop_budget(mut self, iterations: u64) -> Self {
+        self.cpu.loop_budget = Some(iterations);
         self
     }
 
-    /// Sets whether the CPU may run tuned routines in place of the WGSL of tripod-tensor's matrix
-    /// product and convolution. By default it does, except on `cpu:check`.
+    /// Sets whether the CPU runs [host routines](crate::host), such as those of tripod-tensor's
+    /// matrix product and convolution, in place of WGSL. By default it does, except on `cpu:check`.
+    #[doc(alias = "host routine")]
     pub fn twins(mut self, allowed: bool) -> Self {
-        self.cpu.without_twins = !allowed;
+        self.cpu.without_host_routines = !allowed;
         self
     }
 

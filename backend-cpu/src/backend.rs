@@ -1,6 +1,5 @@
 //! The `cpu` names and their options.
 
-use std::fmt;
 use std::sync::Arc;
 
 use tripod_core::backend::{Backend, Device};
@@ -8,50 +7,14 @@ use tripod_core::{DeviceInfo, DeviceKind, Error, Result};
 
 use crate::check::Settings;
 use crate::device::CpuDevice;
-use crate::memory::{MOST_BINDING_BYTES, MOST_BUFFER_BYTES};
+use crate::grid::Threads;
+use crate::instruction_set::InstructionSet;
+use crate::memory::{MAX_BINDING_BYTES, MAX_BUFFER_BYTES};
 
 /// Far more than any machine has cores, and few enough to start.
-const MOST_THREADS: usize = 4096;
+const MAX_THREADS: usize = 4096;
 /// A few seconds of a short loop, and far more than a GPU's watchdog lets one workgroup take.
 const DEFAULT_LOOP_BUDGET: u64 = 10_000_000;
-
-/// The SIMD instructions that the CPU runs kernels with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum InstructionSet {
-    /// 16 lanes, on Intel's Ice Lake, AMD's Zen 4 and later.
-    Avx512,
-    /// 8 lanes.
-    Avx2,
-    /// 4 lanes, in what every processor of its kind has: SSE2 on x86-64, and NEON on AArch64.
-    Baseline,
-}
-
-impl InstructionSet {
-    /// Those that this processor has, the fastest first.
-    pub fn available() -> Vec<Self> {
-        let mut sets = Vec::new();
-        #[cfg(target_arch = "x86_64")]
-        {
-            let level = fearless_simd::Level::new();
-            sets.extend(level.as_avx512().map(|_| Self::Avx512));
-            sets.extend(level.as_avx2().map(|_| Self::Avx2));
-        }
-        sets.extend([Self::Baseline]);
-        sets
-    }
-}
-
-/// The name that follows `cpu:` to choose it.
-impl fmt::Display for InstructionSet {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Avx512 => "avx512",
-            Self::Avx2 => "avx2",
-            Self::Baseline => "baseline",
-        })
-    }
-}
 
 /// The CPU backend.
 #[derive(Clone, Debug, Default)]
@@ -61,19 +24,19 @@ pub struct Cpu {
     pub threads: Option<usize>,
     /// The instruction set for plain `cpu`. The default is the fastest.
     pub instruction_set: Option<InstructionSet>,
-    /// The rounds of its loops that `cpu:check` allows a workgroup.
+    /// The loop iterations that `cpu:check` allows a workgroup.
     pub loop_budget: Option<u64>,
-    /// Whether to run the WGSL even of kernels that have a tuned twin.
-    pub without_twins: bool,
+    /// Whether to run the WGSL even of kernels that have a host routine.
+    pub without_host_routines: bool,
 }
 
 impl Cpu {
     fn threads(&self) -> Result<usize> {
         match self.threads {
             None => Ok(std::thread::available_parallelism().map_or(1, usize::from)),
-            Some(threads @ 1..=MOST_THREADS) => Ok(threads),
+            Some(threads @ 1..=MAX_THREADS) => Ok(threads),
             Some(threads) => Err(unavailable(format!(
-                "the thread count must be from 1 to {MOST_THREADS}, not {threads}"
+                "the thread count must be from 1 to {MAX_THREADS}, not {threads}"
             ))),
         }
     }
@@ -104,8 +67,8 @@ impl Cpu {
         );
         let mut info = DeviceInfo::new(name, description, DeviceKind::Cpu);
         let limits = &mut info.limits;
-        limits.buffer_bytes = MOST_BUFFER_BYTES;
-        limits.storage_binding_bytes = MOST_BINDING_BYTES;
+        limits.buffer_bytes = MAX_BUFFER_BYTES;
+        limits.storage_binding_bytes = MAX_BINDING_BYTES;
         (
             limits.storage_bindings,
             limits.uniform_bindings,
@@ -135,7 +98,12 @@ impl Cpu {
     }
 }
 
-pub(crate) fn unavailable(reason: String) -> Error {
+fn start_threads(count: usize) -> Result<Threads> {
+    Threads::new(count)
+        .map_err(|error| unavailable(format!("cannot start {count} threads: {error}")))
+}
+
+fn unavailable(reason: String) -> Error {
     Error::Unavailable {
         device: "cpu".to_owned(),
         reason,
@@ -168,9 +136,9 @@ impl Backend for Cpu {
                 return Ok(Arc::new(CpuDevice::new(
                     self.checking_info(variant, plain)?,
                     plain,
-                    1,
+                    start_threads(1)?,
                     Some(checks),
-                )?));
+                )));
             }
             Some(variant) => {
                 let named = available.iter().find(|set| set.to_string() == variant);
@@ -188,7 +156,10 @@ impl Backend for Cpu {
                 })?
             }
         };
-        let device = CpuDevice::new(self.info(set, plain)?, set, self.threads()?, None)?;
-        Ok(Arc::new(device.with_twins(!self.without_twins)))
+        let threads = start_threads(self.threads()?)?;
+        let device = CpuDevice::new(self.info(set, plain)?, set, threads, None);
+        Ok(Arc::new(
+            device.with_host_routines(!self.without_host_routines),
+        ))
     }
 }

@@ -1,5 +1,6 @@
 //! The `Device` trait for the CPU.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::time::{Duration, Instant};
 
@@ -10,17 +11,16 @@ use tripod_compiler::{Module, Source};
 use tripod_core::backend::{
     Device, RawArgument, RawBuffer, RawEvent, RawKernel, RawStream, Region, check_limits, warn,
 };
-use tripod_core::{BindingKind, DeviceInfo, Error, Execution, Kernel, Limits, Result, Twin};
+use tripod_core::{BindingKind, DeviceInfo, Error, Execution, Kernel, Limits, Result};
 
-use crate::InstructionSet;
-use crate::backend::unavailable;
 use crate::check::{Checker, Settings};
 use crate::grid::Threads;
+use crate::host::{Resources, Routine};
+use crate::instruction_set::InstructionSet;
 use crate::interpreter::Plan;
-use crate::locks::{Access, Buffer, holding};
+use crate::locks::{Access, Buffer, has_aliased_write, with_locks};
 use crate::memory::{HostBuffer, Words, with_scratch};
 use crate::native::{self, Frame, Generated};
-use crate::twins::Workshop;
 
 pub(crate) struct CpuDevice {
     info: DeviceInfo,
@@ -28,8 +28,9 @@ pub(crate) struct CpuDevice {
     threads: Threads,
     /// Set for `cpu:check`.
     checks: Option<Settings>,
-    /// Set if twins may stand in for their kernels.
-    twins: Option<Workshop>,
+    uses_host_routines: bool,
+    /// The scratch buffers of host routines, kept between launches.
+    workspace: Mutex<Vec<HostBuffer>>,
 }
 
 /// What a `RawKernel` of this backend holds.
@@ -41,8 +42,7 @@ struct Loaded {
 
 enum CpuKernel {
     Native(native::Loaded),
-    /// A twin, and the kernel for launches that it declines.
-    Twinned(Twin, Box<CpuKernel>),
+    Host(Arc<Routine>),
     Interpreted {
         plan: Plan,
         reason: String,
@@ -59,23 +59,22 @@ impl CpuDevice {
     pub(crate) fn new(
         info: DeviceInfo,
         instruction_set: InstructionSet,
-        threads: usize,
+        threads: Threads,
         checks: Option<Settings>,
-    ) -> Result<Self> {
-        let threads = Threads::new(threads)
-            .map_err(|error| unavailable(format!("cannot start {threads} threads: {error}")))?;
-        Ok(Self {
+    ) -> Self {
+        Self {
             info,
             instruction_set,
             threads,
             checks,
-            twins: None,
-        })
+            uses_host_routines: false,
+            workspace: Mutex::default(),
+        }
     }
 
-    pub(crate) fn with_twins(self, allowed: bool) -> Self {
-        let twins = allowed.then(|| Workshop::new(self.instruction_set));
-        Self { twins, ..self }
+    pub(crate) fn with_host_routines(mut self, allowed: bool) -> Self {
+        self.uses_host_routines = allowed;
+        self
     }
 
     #[cold]
@@ -101,7 +100,7 @@ impl CpuDevice {
         work: impl FnOnce(Words<'_>),
     ) -> Result<()> {
         let (buffer, words) = self.words(region)?;
-        holding(&mut [(buffer, access)], || work(words));
+        with_locks(&mut [(buffer, access)], |_| work(words));
         Ok(())
     }
 
@@ -140,14 +139,22 @@ impl CpuDevice {
         })
     }
 
-    fn run(&self, kernel: &CpuKernel, frame: &Frame<'_>) -> Result<()> {
+    /// The caller must hold the locks of `uses`, which are all the buffers in the frame.
+    fn run(&self, kernel: &CpuKernel, frame: &Frame<'_>, uses: &[(&Buffer, Access)]) -> Result<()> {
         let finished = match kernel {
-            CpuKernel::Twinned(twin, kernel) => {
-                let twins = self.twins.as_ref();
-                return match twins.and_then(|it| it.run(*twin, &self.threads, frame.bindings)) {
-                    Some(()) => Ok(()),
-                    None => self.run(kernel, frame),
+            CpuKernel::Host(routine) => {
+                if has_aliased_write(uses) {
+                    return Err(self.failure("a buffer that may be written is given twice"));
+                }
+                let resources = Resources {
+                    device: &self.info.name,
+                    instruction_set: self.instruction_set,
+                    threads: &self.threads,
+                    workspace: &self.workspace,
                 };
+                // SAFETY: the locks keep other threads out, and no written buffer is bound twice.
+                // Values are copies that belong to this launch.
+                return unsafe { routine.run(resources, frame.bindings, frame.groups) };
             }
             CpuKernel::Native(code) => {
                 let code = code
@@ -223,11 +230,9 @@ impl Device for CpuDevice {
     }
 
     fn load(&self, kernel: &Kernel) -> Result<RawKernel> {
-        let code = match (self.checks, kernel.twin()) {
+        let code = match (self.checks, Routine::of(kernel)) {
             (Some(settings), _) => Self::load_checked(kernel, settings)?,
-            (None, Some(twin)) if self.twins.is_some() => {
-                CpuKernel::Twinned(twin, Box::new(self.load_wgsl(kernel)?))
-            }
+            (None, Some(routine)) if self.uses_host_routines => CpuKernel::Host(routine),
             (None, _) => self.load_wgsl(kernel)?,
         };
         let bindings = kernel.interface().bindings.iter();
@@ -244,7 +249,7 @@ impl Device for CpuDevice {
             Ok(CpuKernel::Checked { .. }) => {
                 Execution::Interpreted("it is being checked".to_owned())
             }
-            Ok(CpuKernel::Twinned(..)) => Execution::Twin,
+            Ok(CpuKernel::Host(_)) => Execution::Twin,
             _ => Execution::Native,
         }
     }
@@ -287,7 +292,9 @@ impl Device for CpuDevice {
             });
         }
         let bindings = &bindings;
-        holding(&mut uses, || self.run(code, &Frame { bindings, groups }))
+        with_locks(&mut uses, |uses| {
+            self.run(code, &Frame { bindings, groups }, uses)
+        })
     }
 
     fn write(&self, _: &RawStream, to: Region<'_>, data: &[u8]) -> Result<()> {
@@ -301,7 +308,7 @@ impl Device for CpuDevice {
     fn copy(&self, _: &RawStream, from: Region<'_>, to: Region<'_>) -> Result<()> {
         let ((source, from), (target, to)) = (self.words(from)?, self.words(to)?);
         let uses = &mut [(source, Access::Read), (target, Access::Write)];
-        holding(uses, || to.copy_from(from));
+        with_locks(uses, |_| to.copy_from(from));
         Ok(())
     }
 

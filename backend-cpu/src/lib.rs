@@ -4,7 +4,7 @@
 //!   compiled for each [`InstructionSet`], and one is chosen at run time.
 //! - Any other kernel is interpreted, one operation at a time across a whole workgroup.
 //! - `cpu:check` is that interpreter with probes, which turn a kernel's bugs into errors.
-//! - A matrix product or convolution of tripod-tensor may be run by a tuned twin in place of its WGSL.
+//! - A kernel may carry a [`host`] routine, which runs in place of its WGSL.
 //! - One thread runs a whole workgroup, and workgroups spread over threads. The calling thread is
 //!   one of them, and runs small launches alone.
 //! - Work finishes inside the call that queues it, so streams and events are trivial.
@@ -17,6 +17,8 @@ mod backend;
 mod check;
 mod device;
 mod grid;
+pub mod host;
+mod instruction_set;
 mod interpreter;
 mod locks;
 mod memory;
@@ -24,6 +26,6 @@ mod memory;
 pub mod native;
 #[doc(hidden)]
 pub mod simd;
-mod twins;
 
-pub use backend::{Cpu, InstructionSet};
+pub use backend::Cpu;
+pub use instruction_set::InstructionSet;

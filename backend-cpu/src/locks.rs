@@ -2,8 +2,8 @@
 //!
 //! The handle orders them too, but the backend's methods are safe and can be called directly.
 
-use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
-use smallvec::SmallVec;
+use parking_lot::RwLock;
+use tripod_core::backend;
 
 use crate::memory::HostBuffer;
 
@@ -19,12 +19,6 @@ pub(crate) enum Access {
     Write,
 }
 
-#[expect(dead_code, reason = "the guards are only held")]
-enum Guard<'a> {
-    Shared(RwLockReadGuard<'a, ()>),
-    Exclusive(RwLockWriteGuard<'a, ()>),
-}
-
 impl Buffer {
     pub(crate) fn new(memory: HostBuffer) -> Self {
         let lock = RwLock::new(());
@@ -34,16 +28,16 @@ impl Buffer {
 
 /// Calls `work` while no other thread has a conflicting use. A buffer may be listed many times.
 #[inline]
-pub(crate) fn holding<T>(uses: &mut [(&Buffer, Access)], work: impl FnOnce() -> T) -> T {
-    // Locking in one order rules out deadlock.
-    uses.sort_unstable_by_key(|(buffer, _)| std::ptr::from_ref(*buffer));
-    let mut guards = SmallVec::<[Guard<'_>; 8]>::new();
-    for same in uses.chunk_by(|a, b| std::ptr::eq(a.0, b.0)) {
-        let lock = &same[0].0.lock;
-        guards.push(match same.iter().any(|it| it.1 == Access::Write) {
-            true => Guard::Exclusive(lock.write()),
-            false => Guard::Shared(lock.read()),
-        });
-    }
-    work()
+pub(crate) fn with_locks<'a, T>(
+    uses: &mut [(&'a Buffer, Access)],
+    work: impl FnOnce(&[(&'a Buffer, Access)]) -> T,
+) -> T {
+    backend::with_locks(uses, |it| (&it.0.lock, it.1 == Access::Write), work)
+}
+
+/// Whether a buffer that is written is listed more than once.
+pub(crate) fn has_aliased_write(uses: &[(&Buffer, Access)]) -> bool {
+    let count = |buffer| uses.iter().filter(|it| std::ptr::eq(it.0, buffer)).count();
+    uses.iter()
+        .any(|it| it.1 == Access::Write && count(it.0) > 1)
 }

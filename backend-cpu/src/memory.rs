@@ -5,9 +5,9 @@
 //! Workgroups on different threads share buffers, and a kernel may race. It must then get
 //! unspecified values, and still stay inside its buffers. Four rules give that.
 //!
-//! 1. **No slice.** No `&[u32]` or `&mut [u32]` is ever formed over a buffer, so the compiler is
+//! 1. **No slice.** A kernel never forms a `&[u32]` or `&mut [u32]` over a buffer, so the compiler is
 //!    never told that it is unchanging or unshared. The interpreter sees `&[AtomicU32]`. Native
-//!    code and twins use raw pointers.
+//!    code uses raw pointers.
 //! 2. **A race never decides a range check.** Each index is compared with its bound as a value in
 //!    a register, and that same value forms the address. The load that made it is volatile or an
 //!    intrinsic, which the compiler does not repeat. Bounds are constants, or come from the sizes
@@ -28,6 +28,7 @@
 //!
 //! Only the workgroups of one launch can race. Each launch and each transfer holds this backend's own
 //! `locks` on its buffers, so a plain copy or fill never overlaps another thread's access.
+//! A host routine runs under the same locks, with no workgroups beside it, so it can be given slices.
 
 use std::alloc::{self, Layout};
 use std::cell::Cell;
@@ -36,8 +37,8 @@ use std::ptr::NonNull;
 use std::sync::atomic::AtomicU32;
 
 /// Gathers take signed 32-bit offsets, so a binding has fewer than 2^31 words.
-pub(crate) const MOST_BINDING_BYTES: u64 = (1 << 33) - 256;
-pub(crate) const MOST_BUFFER_BYTES: u64 = 1 << 42;
+pub(crate) const MAX_BINDING_BYTES: u64 = (1 << 33) - 256;
+pub(crate) const MAX_BUFFER_BYTES: u64 = 1 << 42;
 
 /// A cache line, so that a vector access at a multiple of its own size touches only one.
 const ALIGNMENT: usize = 64;
@@ -90,10 +91,14 @@ impl Drop for HostBuffer {
     }
 }
 
-/// Lends this thread's memory for a kernel's variables or a twin's blocks, which holds any old values.
-pub(crate) fn with_scratch(words: usize, work: impl FnOnce(Words<'_>) -> Option<()>) -> Option<()> {
+/// Lends this thread's memory for a kernel's variables or a host routine's blocks. It holds
+/// arbitrary values, and nothing else uses it until `work` returns.
+pub(crate) fn with_scratch<T>(
+    words: usize,
+    work: impl FnOnce(Words<'_>) -> Option<T>,
+) -> Option<T> {
     thread_local!(static SCRATCH: Cell<Option<HostBuffer>> = const { Cell::new(None) });
-    let bytes = words as u64 * 4;
+    let bytes = (words as u64).saturating_mul(4);
     // While a thread shuts down there is nowhere to keep it.
     let kept = SCRATCH.try_with(Cell::take).ok().flatten();
     let scratch = kept
@@ -152,22 +157,6 @@ impl<'a> Words<'a> {
         self.len
     }
 
-    /// Its first `len` words, or all that it has.
-    pub(crate) fn first(self, len: usize) -> Self {
-        let len = len.min(self.len);
-        Self { len, ..self }
-    }
-
-    /// What follows its first `len` words.
-    pub(crate) fn skip(self, len: usize) -> Self {
-        let skipped = len.min(self.len);
-        Self {
-            start: self.start.wrapping_add(skipped),
-            len: self.len - skipped,
-            ..self
-        }
-    }
-
     /// A part of it, or `None` if that is not whole words inside it.
     pub(crate) fn part(self, offset: u64, bytes: u64) -> Option<Self> {
         let fits = offset.checked_add(bytes)? <= self.bytes() && (offset | bytes).is_multiple_of(4);
@@ -182,7 +171,7 @@ impl<'a> Words<'a> {
     /// The whole elements of `stride` bytes that follow `offset`.
     #[inline]
     pub(crate) fn array_length(self, offset: u32, stride: u32) -> u32 {
-        let bytes = self.bytes().min(MOST_BINDING_BYTES);
+        let bytes = self.bytes().min(MAX_BINDING_BYTES);
         (bytes.saturating_sub(offset.into()) / u64::from(stride)) as u32
     }
 
@@ -193,7 +182,8 @@ impl<'a> Words<'a> {
 
     /// Copies in as much of `data` as fits.
     pub(crate) fn write(self, data: &[u8]) {
-        // SAFETY: both ranges hold that many bytes, and by rule 1 no slice overlaps a buffer.
+        // SAFETY: both ranges hold that many bytes, and `data` is not part of these words: only a
+        // host routine has slices of a buffer, and it holds that buffer's lock.
         unsafe {
             self.start
                 .cast::<u8>()

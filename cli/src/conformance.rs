@@ -28,7 +28,7 @@ pub struct Args {
     /// The first random kernel's seed; the others count up from it
     #[arg(long, value_name = "S", default_value_t = 0, requires = "random")]
     seed: u64,
-    /// Make the CPU run the WGSL of matrix products and convolutions, and not their tuned twins
+    /// Make the CPU run the WGSL of matrix products and convolutions, and not their host routines
     #[arg(long, conflicts_with = "random")]
     no_twins: bool,
     /// Print each result as it comes, and go on in a new process after a hang, a crash or a lost device

@@ -6,10 +6,11 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use parking_lot::{Mutex, RwLock};
 use smallvec::SmallVec;
 
 use crate::backend::{RawBuffer, RawStream, Region};
+use crate::locks::with_locks;
 use crate::pool::Block;
 use crate::profile::{Transfer, Work};
 use crate::{Device, Result};
@@ -59,12 +60,6 @@ pub(crate) struct Allocation {
     initialised: AtomicBool,
 }
 
-#[expect(dead_code, reason = "the guards are only held")]
-enum Guard<'a> {
-    Shared(RwLockReadGuard<'a, ()>),
-    Exclusive(RwLockWriteGuard<'a, ()>),
-}
-
 /// Whether one piece of work may not have both uses.
 pub(crate) fn conflict(a: (&Allocation, Access), b: (&Allocation, Access)) -> bool {
     std::ptr::eq(a.0, b.0) && (a.1, b.1) != (Access::Read, Access::Read)
@@ -76,23 +71,22 @@ pub(crate) fn submit<T>(
     uses: &mut [(&Allocation, Access)],
     queue_work: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
-    // Locking in one order rules out deadlock.
-    uses.sort_unstable_by_key(|(allocation, _)| std::ptr::from_ref(*allocation));
-    let mut guards = SmallVec::<[Guard<'_>; 8]>::new();
-    for same in uses.chunk_by(|a, b| std::ptr::eq(a.0, b.0)) {
-        let (allocation, access) = same[0];
-        guards.push(match access {
-            Access::Read => Guard::Shared(allocation.queueing.read()),
-            _ => Guard::Exclusive(allocation.queueing.write()),
-        });
-        allocation.prepare(queue, access)?;
-    }
-    let result = queue_work()?;
-    let replaces = |access: &Access| matches!(access, Access::Replace | Access::PromiseToReplace);
-    for (allocation, _) in uses.iter().filter(|(_, access)| replaces(access)) {
-        allocation.initialised.store(true, Ordering::Relaxed);
-    }
-    Ok(result)
+    let is_write = |access| access != Access::Read;
+    let replaces = |access| matches!(access, Access::Replace | Access::PromiseToReplace);
+    with_locks(
+        uses,
+        |it| (&it.0.queueing, is_write(it.1)),
+        |uses| {
+            for &(allocation, access) in uses {
+                allocation.prepare(queue, access)?;
+            }
+            let result = queue_work()?;
+            for (allocation, _) in uses.iter().filter(|it| replaces(it.1)) {
+                allocation.initialised.store(true, Ordering::Relaxed);
+            }
+            Ok(result)
+        },
+    )
 }
 
 impl Allocation {

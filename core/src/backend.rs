@@ -6,8 +6,9 @@
 //!
 //! The handle passes on only values that it has checked: objects are this device's own; regions lie
 //! inside their buffers, are not empty, and are multiples of 4 bytes; kernels, bindings and grids
-//! are within the device's limits; and grids are not empty. These methods can also be called
-//! directly, so a backend with `unsafe` code must not rest its memory safety on those checks.
+//! are within the device's limits, except for the grid of a kernel that runs as [`Execution::Twin`];
+//! and grids are not empty. These methods can also be called directly, so a backend with `unsafe`
+//! code must not rest its memory safety on those checks.
 
 use std::any::Any;
 use std::fmt;
@@ -16,6 +17,8 @@ use std::time::Duration;
 
 #[doc(hidden)]
 pub use crate::check::kernel as check_limits;
+#[doc(hidden)]
+pub use crate::locks::with_locks;
 pub use crate::select::open;
 use crate::{DeviceInfo, Error, Execution, Kernel, Result};
 

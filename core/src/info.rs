@@ -209,7 +209,8 @@ pub enum Execution {
     Native,
     /// In the CPU's interpreter, for the reason given.
     Interpreted(String),
-    /// By a tuned routine that gives the same answers, and that shares out the work by itself.
+    /// By the kernel's host routine, which gives the same answers and divides the work itself.
+    #[doc(alias = "host routine")]
     Twin,
 }
 
@@ -217,7 +218,7 @@ impl fmt::Display for Execution {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Native => f.write_str("native"),
-            Self::Twin => f.write_str("by a tuned twin"),
+            Self::Twin => f.write_str("by a host routine"),
             Self::Interpreted(reason) => write!(f, "interpreted, because {reason}"),
         }
     }

@@ -111,20 +111,10 @@ impl From<&Kernel> for Wgsl {
     }
 }
 
-/// For tripod-tensor: a routine of the CPU that takes the same uniform and bindings as one of its
-/// kernels, and gives the same answers.
-#[doc(hidden)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Twin {
-    Matmul,
-    Convolution,
-    InputGradient,
-    WeightGradient,
-}
-
 /// A checked compute entry point that any device can run. Clones are cheap.
 ///
-/// It belongs to no device: each prepares it at its first launch there.
+/// It belongs to no device: each prepares it at its first launch there. `tripod::host::attach` gives
+/// it a Rust implementation for the CPU.
 #[derive(Clone)]
 pub struct Kernel(pub(crate) Arc<KernelData>);
 
@@ -135,7 +125,8 @@ pub(crate) struct KernelData {
     program: OnceLock<Arc<Program>>,
     for_parts: OnceLock<Kernel>,
     native: Option<&'static (dyn Any + Send + Sync)>,
-    twin: Option<Twin>,
+    /// Its name for profiles, and the routine in a type that only the CPU backend knows.
+    host_routine: Option<(String, Arc<dyn Any + Send + Sync>)>,
 }
 
 impl Kernel {
@@ -158,7 +149,7 @@ impl Kernel {
             program,
             for_parts: OnceLock::new(),
             native: None,
-            twin: None,
+            host_routine: None,
         })))
     }
 
@@ -237,25 +228,28 @@ impl Kernel {
             program: OnceLock::new(),
             for_parts: OnceLock::new(),
             native: Some(native),
-            twin: None,
+            host_routine: None,
         }))
     }
 
-    /// For tripod-tensor: the same kernel, for which a device may run `twin` instead.
+    /// For Tripod's own backends: the same kernel, carrying a host routine.
     #[doc(hidden)]
     #[must_use]
-    pub fn with_twin(&self, twin: Twin) -> Self {
-        let twin = Some(twin);
+    pub fn with_host_routine(&self, name: &str, routine: Arc<dyn Any + Send + Sync>) -> Self {
         Self(Arc::new(KernelData {
-            twin,
+            host_routine: Some((name.to_owned(), routine)),
             ..KernelData::clone(&self.0)
         }))
     }
 
-    /// For Tripod's own backends: the routine that may stand in for it.
+    /// For Tripod's own backends: the host routine that it carries.
     #[doc(hidden)]
-    pub fn twin(&self) -> Option<Twin> {
-        self.0.twin
+    pub fn host_routine(&self) -> Option<&Arc<dyn Any + Send + Sync>> {
+        self.0.host_routine.as_ref().map(|(_, routine)| routine)
+    }
+
+    pub(crate) fn host_routine_name(&self) -> Option<&str> {
+        self.0.host_routine.as_ref().map(|(name, _)| &**name)
     }
 
     /// For Tripod's own backends: what `kernels!` made for the CPU.

@@ -18,6 +18,7 @@ mod info;
 mod kernel;
 mod large_grid;
 mod launch;
+mod locks;
 mod pool;
 mod profile;
 mod select;
@@ -29,8 +30,6 @@ pub use device::Device;
 pub use element::Element;
 pub use error::{Error, Result};
 pub use info::{Capabilities, Defect, DeviceInfo, DeviceKind, Execution, Limits};
-#[doc(hidden)]
-pub use kernel::Twin;
 pub use kernel::{Kernel, Wgsl};
 pub use launch::{Argument, Call, Grid, Launch};
 pub use pool::MemoryStats;

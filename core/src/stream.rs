@@ -11,7 +11,9 @@ use crate::check::{self, Bound};
 use crate::launch::Given;
 use crate::profile::{Transfer, Work};
 use crate::view::Extent;
-use crate::{Argument, Buffer, Device, Element, Launch, Result, View, ViewMut, large_grid};
+use crate::{
+    Argument, Buffer, Device, Element, Execution, Launch, Result, View, ViewMut, large_grid,
+};
 
 /// A queue of work on one device, which runs in order.
 ///
@@ -68,7 +70,8 @@ impl Stream {
             let part = large_grid::part(&self.device.info().limits, groups, launch.cost);
             let work = Work::Launch(launch.call.kernel, &kernel, groups);
             self.submit(work, &mut bound.uses, || {
-                if part != groups {
+                // A host routine takes the whole grid. Splitting would run the WGSL in its place.
+                if part != groups && backend.execution(&kernel) != Execution::Twin {
                     return large_grid::launch(
                         &self.device,
                         &self.queue,

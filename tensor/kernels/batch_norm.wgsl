@@ -93,7 +93,7 @@ fn normalise(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_inde
             if job.adds_residual != 0u {
                 value += other[at];
             }
-            result[at] = rectify(value, job.rectifies != 0u);
+            result[at] = relu_if(value, job.rectifies != 0u);
         }
     }
 }

@@ -58,7 +58,7 @@ pub struct ProfileRow {
     /// clearing new memory, and `(raw)` for [`crate::Stream::with_raw`].
     pub name: String,
     /// The name as it is shown. Where kernels share one, it adds the files, aliases and overrides
-    /// in which they differ.
+    /// in which they differ. If a host routine ran, it ends in `by` and the routine's name.
     pub label: String,
     /// How the kernel ran. Other work has none.
     pub execution: Option<Execution>,

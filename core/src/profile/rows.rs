@@ -29,10 +29,12 @@ struct Origin {
     /// Its files, aliases and overrides.
     parts: Vec<String>,
     text_hash: u64,
+    /// The name of the host routine that ran in its place.
+    routine: Option<String>,
 }
 
 impl Origin {
-    fn of(kernel: &Kernel) -> Self {
+    fn of(kernel: &Kernel, execution: &Execution) -> Self {
         let files = kernel.files().files().map(|(name, text)| {
             let alias = text.trim().strip_prefix("alias ");
             match alias.filter(|_| name == "aliases") {
@@ -44,9 +46,13 @@ impl Origin {
         let overrides = overrides.map(|(name, value)| format!("{name} = {value}"));
         let mut hasher = DefaultHasher::new();
         kernel.source().hash(&mut hasher);
+        let routine = kernel
+            .host_routine_name()
+            .filter(|_| *execution == Execution::Twin);
         Self {
             parts: files.chain(overrides).collect(),
             text_hash: hasher.finish(),
+            routine: routine.map(str::to_owned),
         }
     }
 }
@@ -59,8 +65,9 @@ impl Rows {
                 if let Some((_, place)) = self.known.get(&address) {
                     return *place;
                 }
-                let execution = Some(backend.execution(loaded));
-                let place = self.find_or_add(kernel.name(), execution, Origin::of(kernel));
+                let execution = backend.execution(loaded);
+                let origin = Origin::of(kernel, &execution);
+                let place = self.find_or_add(kernel.name(), Some(execution), origin);
                 self.known
                     .retain(|_, (kernel, _)| kernel.strong_count() > 0);
                 let known = (Arc::downgrade(&kernel.0), place);
@@ -106,15 +113,19 @@ impl Rows {
         }
     }
 
-    /// The name, with the parts that not all of its namesakes have.
+    /// The name, what tells it apart from other rows of that name, and its host routine.
     fn label(&self, row: &Row) -> String {
         let name = &row.totals.name;
         let namesakes = || self.rows.iter().filter(|it| it.totals.name == *name);
         let parts = row.origin.parts.iter();
         let own = parts.filter(|part| !namesakes().all(|it| it.origin.parts.contains(part)));
-        match own.map(String::as_str).collect::<Vec<_>>().join(", ") {
+        let label = match own.map(String::as_str).collect::<Vec<_>>().join(", ") {
             own if own.is_empty() => name.clone(),
             own => format!("{name} [{own}]"),
+        };
+        match &row.origin.routine {
+            Some(routine) => format!("{label} by {routine}"),
+            None => label,
         }
     }
 

@@ -1,10 +1,10 @@
 // What a convolution and its two gradients share. Each is a product for tiles.wgsl whose right
 // operand is the patches of some images, read where they lie. All tensors are contiguous.
-// The CPU's twins read the same uniform and bindings.
+// The host routines, in src/ops/routines/convolution.rs, take the same params and bindings.
 
 const ADD_BIAS = 1u;
 const ADD_RESIDUAL = 2u;
-const RECTIFY = 4u;
+const RELU = 4u;
 const SCALE = 8u;
 
 // Pairs are [height, width].
@@ -22,10 +22,10 @@ struct Convolution {
     dilation: vec2u,
     splits: u32,
     // Flags, for the forward pass.
-    finish: u32,
+    epilogue: u32,
 }
 
-@group(0) @binding(0) var<uniform> job: Convolution;
+@group(0) @binding(0) var<uniform> params: Convolution;
 @group(0) @binding(1) var<storage, read> left_values: array<f32>;
 @group(0) @binding(2) var<storage, read> images: array<f32>;
 @group(0) @binding(6) var<storage, read_write> result: array<f32>;
@@ -58,21 +58,21 @@ fn read_image(place: vec3u, size: vec2u) -> f32 {
 
 // The corner of the input's patch for a pixel of the output, counted through the batch.
 fn patch_corner(group: u32, pixel: u32) -> vec3u {
-    let at = unravel(pixel, job.output_size);
-    let plane = (at.x * job.groups + group) * job.inputs;
-    return image_place(plane, at.yz * job.stride - job.padding, job.input_size);
+    let at = unravel(pixel, params.output_size);
+    let plane = (at.x * params.groups + group) * params.inputs;
+    return image_place(plane, at.yz * params.stride - params.padding, params.input_size);
 }
 
 // The way from that corner to the value that a weight of the filter multiplies.
 fn patch_tap(tap: u32) -> vec3u {
-    let at = unravel(tap, job.kernel);
-    return image_place(at.x, at.yz * job.dilation, job.input_size);
+    let at = unravel(tap, params.kernel);
+    return image_place(at.x, at.yz * params.dilation, params.input_size);
 }
 
 // The offset of that pixel in the output's first channel.
 fn output_pixel(pixel: u32) -> u32 {
-    let pixels = area(job.output_size);
-    return pixel + pixel / pixels * (job.groups * job.outputs - 1u) * pixels;
+    let pixels = area(params.output_size);
+    return pixel + pixel / pixels * (params.groups * params.outputs - 1u) * pixels;
 }
 
 fn read_left(place: vec3u) -> f32 {

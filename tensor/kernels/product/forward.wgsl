@@ -16,13 +16,13 @@ struct Product {
 }
 
 fn product(group: u32) -> Product {
-    let pixels = job.batch * area(job.output_size);
-    let taps = job.inputs * area(job.kernel);
-    return Product(job.outputs, pixels, taps, true, false, taps % 4u == 0u, false, group);
+    let pixels = params.batch * area(params.output_size);
+    let taps = params.inputs * area(params.kernel);
+    return Product(params.outputs, pixels, taps, true, false, taps % 4u == 0u, false, group);
 }
 
 fn left_row(p: Product, row: u32) -> vec3u {
-    return vec3((p.group * job.outputs + row) * p.depth, 0u, 0u);
+    return vec3((p.group * params.outputs + row) * p.depth, 0u, 0u);
 }
 
 fn left_depth(p: Product, tap: u32) -> vec3u {
@@ -38,7 +38,7 @@ fn right_column(p: Product, pixel: u32) -> vec3u {
 }
 
 fn read_right(place: vec3u) -> f32 {
-    return read_image(place, job.input_size);
+    return read_image(place, params.input_size);
 }
 
 fn result_column(p: Product, pixel: u32) -> u32 {
@@ -46,20 +46,20 @@ fn result_column(p: Product, pixel: u32) -> u32 {
 }
 
 fn write_result(p: Product, split: u32, row: u32, pixel: u32, sum: f32) {
-    let channel = p.group * job.outputs + row;
-    let at = channel * area(job.output_size) + pixel;
-    let finish = select(0u, job.finish, split == 0u);
+    let channel = p.group * params.outputs + row;
+    let at = channel * area(params.output_size) + pixel;
+    let epilogue = select(0u, params.epilogue, split == 0u);
     var value = sum;
-    if (job.finish & SCALE) != 0u {
+    if (params.epilogue & SCALE) != 0u {
         value *= scale[channel];
     }
-    if (finish & ADD_BIAS) != 0u {
+    if (epilogue & ADD_BIAS) != 0u {
         value += bias[channel];
     }
-    if (finish & ADD_RESIDUAL) != 0u {
+    if (epilogue & ADD_RESIDUAL) != 0u {
         value += residual[at];
     }
-    // Where the sum is split, only the kernel that adds its parts can rectify it.
-    let rectifies = (finish & RECTIFY) != 0u && job.splits == 1u;
-    result[split * job.groups * job.outputs * p.columns + at] = rectify(value, rectifies);
+    // With split-K, ReLU must wait for add_splits.wgsl.
+    let relu = (epilogue & RELU) != 0u && params.splits == 1u;
+    result[split * params.groups * params.outputs * p.columns + at] = relu_if(value, relu);
 }

@@ -33,51 +33,51 @@ fn taps_that_meet(phase: u32, kernel: u32, stride: u32, padding: u32, dilation: 
 }
 
 fn product(index: u32) -> Product {
-    let at = unravel(index, min(job.stride, job.input_size));
-    let size = (job.input_size - at.yz - 1u) / job.stride + 1u;
-    let y = taps_that_meet(at.y, job.kernel[0], job.stride[0], job.padding[0], job.dilation[0]);
-    let x = taps_that_meet(at.z, job.kernel[1], job.stride[1], job.padding[1], job.dilation[1]);
+    let at = unravel(index, min(params.stride, params.input_size));
+    let size = (params.input_size - at.yz - 1u) / params.stride + 1u;
+    let y = taps_that_meet(at.y, params.kernel[0], params.stride[0], params.padding[0], params.dilation[0]);
+    let x = taps_that_meet(at.z, params.kernel[1], params.stride[1], params.padding[1], params.dilation[1]);
     // Only filters of one tap have their input channels side by side.
-    let one_tap = area(job.kernel) == 1u;
+    let one_tap = area(params.kernel) == 1u;
     return Product(
-        job.inputs, job.batch * area(size), job.outputs * y[0] * x[0],
-        !one_tap, false, one_tap & (job.inputs % 4u == 0u), false,
+        params.inputs, params.batch * area(size), params.outputs * y[0] * x[0],
+        !one_tap, false, one_tap & (params.inputs % 4u == 0u), false,
         at.x, at.yz, size, vec2(y[0], x[0]), vec2(y[1], x[1]), vec2(y[2], x[2]),
     );
 }
 
 fn left_row(p: Product, row: u32) -> vec3u {
-    return vec3((p.group * job.outputs * job.inputs + row) * area(job.kernel), 0u, 0u);
+    return vec3((p.group * params.outputs * params.inputs + row) * area(params.kernel), 0u, 0u);
 }
 
 fn left_depth(p: Product, depth: u32) -> vec3u {
     let at = unravel(depth, p.taps);
-    return image_place(at.x * job.inputs, p.first_tap + at.yz * p.tap_step, job.kernel);
+    return image_place(at.x * params.inputs, p.first_tap + at.yz * p.tap_step, params.kernel);
 }
 
 fn right_depth(p: Product, depth: u32) -> vec3u {
     let at = unravel(depth, p.taps);
-    let first = vec2i(p.phase + job.padding - p.first_tap * job.dilation) / vec2i(job.stride);
-    let step = p.tap_step * job.dilation / job.stride;
-    return image_place(at.x, vec2u(first) - at.yz * step, job.output_size);
+    let first = vec2i(p.phase + params.padding - p.first_tap * params.dilation) / vec2i(params.stride);
+    let step = p.tap_step * params.dilation / params.stride;
+    return image_place(at.x, vec2u(first) - at.yz * step, params.output_size);
 }
 
 fn right_column(p: Product, pixel: u32) -> vec3u {
     let at = unravel(pixel, p.size);
-    return image_place((at.x * job.groups + p.group) * job.outputs, at.yz, job.output_size);
+    return image_place((at.x * params.groups + p.group) * params.outputs, at.yz, params.output_size);
 }
 
 fn read_right(place: vec3u) -> f32 {
-    return read_image(place, job.output_size);
+    return read_image(place, params.output_size);
 }
 
 fn result_column(p: Product, pixel: u32) -> u32 {
     let at = unravel(pixel, p.size);
-    let plane = (at.x * job.groups + p.group) * job.inputs;
-    return image_place(plane, p.phase + at.yz * job.stride, job.input_size).x;
+    let plane = (at.x * params.groups + p.group) * params.inputs;
+    return image_place(plane, p.phase + at.yz * params.stride, params.input_size).x;
 }
 
 fn write_result(p: Product, split: u32, row: u32, pixel: u32, sum: f32) {
-    let plane = split * job.batch * job.groups * job.inputs + row;
-    result[plane * area(job.input_size) + pixel] = sum;
+    let plane = split * params.batch * params.groups * params.inputs + row;
+    result[plane * area(params.input_size) + pixel] = sum;
 }

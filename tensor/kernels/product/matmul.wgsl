@@ -1,5 +1,5 @@
 // A batch of matrix products, for tiles.wgsl. The result is contiguous.
-// The CPU's twin reads the same uniform and bindings.
+// Its host routine, in src/ops/routines/matmul.rs, takes the same params and bindings.
 
 // An operand's strides: along the batch's three axes, outermost first, and then within a matrix.
 struct Operand {
@@ -19,7 +19,7 @@ struct Matmul {
     right: Operand,
 }
 
-@group(0) @binding(0) var<uniform> job: Matmul;
+@group(0) @binding(0) var<uniform> params: Matmul;
 @group(0) @binding(1) var<storage, read> left_values: array<f32>;
 @group(0) @binding(2) var<storage, read> right_values: array<f32>;
 @group(0) @binding(3) var<storage, read_write> result: array<f32>;
@@ -48,33 +48,33 @@ fn is_in_vectors(operand: Operand, start: u32, size: vec2u, along_rows: bool) ->
 }
 
 fn product(index: u32) -> Product {
-    let at = vec3(index / job.batch.z / job.batch.y, index / job.batch.z % job.batch.y, index % job.batch.z);
-    let left = job.left.offset + dot(at, job.left.batch);
-    let right = job.right.offset + dot(at, job.right.batch);
-    let left_along_depth = job.left.column < job.left.row;
-    let right_along_depth = job.right.row < job.right.column;
+    let at = vec3(index / params.batch.z / params.batch.y, index / params.batch.z % params.batch.y, index % params.batch.z);
+    let left = params.left.offset + dot(at, params.left.batch);
+    let right = params.right.offset + dot(at, params.right.batch);
+    let left_along_depth = params.left.column < params.left.row;
+    let right_along_depth = params.right.row < params.right.column;
     return Product(
-        job.rows, job.columns, job.depth, left_along_depth, right_along_depth,
-        is_in_vectors(job.left, left, vec2(job.rows, job.depth), left_along_depth),
-        is_in_vectors(job.right, right, vec2(job.depth, job.columns), !right_along_depth),
+        params.rows, params.columns, params.depth, left_along_depth, right_along_depth,
+        is_in_vectors(params.left, left, vec2(params.rows, params.depth), left_along_depth),
+        is_in_vectors(params.right, right, vec2(params.depth, params.columns), !right_along_depth),
         index, left, right,
     );
 }
 
 fn left_row(p: Product, row: u32) -> vec3u {
-    return vec3(p.left + row * job.left.row, 0u, 0u);
+    return vec3(p.left + row * params.left.row, 0u, 0u);
 }
 
 fn left_depth(p: Product, depth: u32) -> vec3u {
-    return vec3(depth * job.left.column, 0u, 0u);
+    return vec3(depth * params.left.column, 0u, 0u);
 }
 
 fn right_depth(p: Product, depth: u32) -> vec3u {
-    return vec3(depth * job.right.row, 0u, 0u);
+    return vec3(depth * params.right.row, 0u, 0u);
 }
 
 fn right_column(p: Product, column: u32) -> vec3u {
-    return vec3(p.right + column * job.right.column, 0u, 0u);
+    return vec3(p.right + column * params.right.column, 0u, 0u);
 }
 
 fn read_left(place: vec3u) -> f32 {
@@ -98,6 +98,6 @@ fn result_column(p: Product, column: u32) -> u32 {
 }
 
 fn write_result(p: Product, split: u32, row: u32, column: u32, sum: f32) {
-    let matrix = split * job.batch.x * job.batch.y * job.batch.z + p.index;
-    result[(matrix * job.rows + row) * job.columns + column] = sum;
+    let matrix = split * params.batch.x * params.batch.y * params.batch.z + p.index;
+    result[(matrix * params.rows + row) * params.columns + column] = sum;
 }

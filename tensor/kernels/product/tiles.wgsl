@@ -2,7 +2,7 @@
 // the result, and each invocation keeps 8 by 8 of them in registers.
 //
 // The file joined to this one says what the matrices are, by defining:
-// - `job`, a uniform with `splits`: the sum is cut into that many parts, which are stored apart;
+// - `params`, a uniform with `splits`: the sum is cut into that many parts, which are stored apart;
 // - `product(index)`, which gives a `Product` with `rows`, `columns` and `depth`, and with
 //   `left_along_depth` and `right_along_depth` for an operand whose depth is adjacent in memory,
 //   and `left_in_vectors` and `right_in_vectors` for one that is whole, aligned vectors along its
@@ -55,14 +55,14 @@ fn depth_in(start: u32, depth: u32, interleaves: bool) -> u32 {
 
 @compute @workgroup_size(16, 8)
 fn multiply(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) local: vec3u) {
-    let split = group.z % job.splits;
-    let p = product(group.z / job.splits);
+    let split = group.z % params.splits;
+    let p = product(group.z / params.splits);
     let first_row = group.y * TILE_ROWS;
     let first_column = group.x * TILE_COLUMNS;
     if first_column >= p.columns {
         return;
     }
-    let share = (p.depth + job.splits * RUN - 1u) / (job.splits * RUN) * RUN;
+    let share = (p.depth + params.splits * RUN - 1u) / (params.splits * RUN) * RUN;
     let end = min(p.depth, (split + 1u) * share);
     let interleaves = (p.left_in_vectors & p.left_along_depth) | (p.right_in_vectors & p.right_along_depth);
     let stop = select(end, (end + RUN - 1u) / RUN * RUN, interleaves);

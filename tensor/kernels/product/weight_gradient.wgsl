@@ -13,13 +13,13 @@ struct Product {
 }
 
 fn product(group: u32) -> Product {
-    let pixels = job.batch * area(job.output_size);
-    let in_vectors = area(job.output_size) % 4u == 0u;
-    return Product(job.outputs, job.inputs * area(job.kernel), pixels, true, true, in_vectors, false, group);
+    let pixels = params.batch * area(params.output_size);
+    let in_vectors = area(params.output_size) % 4u == 0u;
+    return Product(params.outputs, params.inputs * area(params.kernel), pixels, true, true, in_vectors, false, group);
 }
 
 fn left_row(p: Product, row: u32) -> vec3u {
-    return vec3((p.group * job.outputs + row) * area(job.output_size), 0u, 0u);
+    return vec3((p.group * params.outputs + row) * area(params.output_size), 0u, 0u);
 }
 
 fn left_depth(p: Product, pixel: u32) -> vec3u {
@@ -35,7 +35,7 @@ fn right_column(p: Product, tap: u32) -> vec3u {
 }
 
 fn read_right(place: vec3u) -> f32 {
-    return read_image(place, job.input_size);
+    return read_image(place, params.input_size);
 }
 
 fn result_column(p: Product, tap: u32) -> u32 {
@@ -43,5 +43,5 @@ fn result_column(p: Product, tap: u32) -> u32 {
 }
 
 fn write_result(p: Product, split: u32, row: u32, tap: u32, sum: f32) {
-    result[((split * job.groups + p.group) * job.outputs + row) * p.columns + tap] = sum;
+    result[((split * params.groups + p.group) * params.outputs + row) * p.columns + tap] = sum;
 }

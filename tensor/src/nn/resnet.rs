@@ -1,7 +1,7 @@
 //! Residual networks, as torchvision and timm lay them out.
 
 use super::{BatchNorm, Conv2d, Init, Linear, Module, Store};
-use crate::ops::{Finish, Then};
+use crate::ops::{Epilogue, Then};
 use crate::{Conv2dOptions, Error, Pool2dOptions, Result, Tensor};
 
 /// ResNet-18, -34, -50, -101 or -152, which takes torchvision's and timm's weights by their names.
@@ -182,14 +182,14 @@ impl Unit {
         let Some([scale, shift]) = affine.filter(|[scale, _]| !scale.is_tracked()) else {
             return self.norm.forward_then(&self.conv.forward(x)?, then);
         };
-        let mut finish = Finish {
+        let mut epilogue = Epilogue {
             scale: Some(&scale),
             bias: Some(&shift),
-            ..Finish::default()
+            ..Epilogue::default()
         };
         if let Then::Relu(residual) = then {
-            (finish.residual, finish.rectifies) = (residual, true);
+            (epilogue.residual, epilogue.relu) = (residual, true);
         }
-        x.convolved(&self.conv.weight.tensor(), finish, self.conv.options)
+        x.convolved(&self.conv.weight.tensor(), epilogue, self.conv.options)
     }
 }

@@ -5,7 +5,7 @@ use tripod::{Call, ViewMut};
 use super::norm::Standardised;
 use crate::{Result, Tensor};
 
-tripod::kernels!(mod op = ["kernels/batch_norm.wgsl", "kernels/rectify.wgsl"]);
+tripod::kernels!(mod op = ["kernels/batch_norm.wgsl", "kernels/relu.wgsl"]);
 
 const NAME: &str = "batch_norm";
 /// A workgroup's elements. Each invocation adds a few dozen of them in turn.

@@ -1,6 +1,6 @@
 //! Convolution of images: its options, its checks and its gradient.
 
-use super::conv_kernels::{Convolution, Finish};
+use super::conv_kernels::{Convolution, Epilogue};
 use crate::layout::MAX_ELEMENTS;
 use crate::{DType, Error, Pair, Result, Tensor};
 
@@ -108,9 +108,9 @@ impl Tensor {
     ) -> Result<Self> {
         self.convolved(
             weight,
-            Finish {
+            Epilogue {
                 bias,
-                ..Finish::default()
+                ..Epilogue::default()
             },
             options,
         )
@@ -124,47 +124,47 @@ impl Tensor {
         residual: Option<&Self>,
         options: Conv2dOptions,
     ) -> Result<Self> {
-        let finish = Finish {
+        let epilogue = Epilogue {
             scale: None,
             bias,
             residual,
-            rectifies: true,
+            relu: true,
         };
-        self.convolved(weight, finish, options)
+        self.convolved(weight, epilogue, options)
     }
 
     pub(crate) fn convolved(
         &self,
         weight: &Self,
-        finish: Finish<'_>,
+        epilogue: Epilogue<'_>,
         options: Conv2dOptions,
     ) -> Result<Self> {
         if self.rank() == 3 {
-            let residual = finish.residual.map(|it| it.unsqueeze(0)).transpose()?;
-            let finish = Finish {
+            let residual = epilogue.residual.map(|it| it.unsqueeze(0)).transpose()?;
+            let epilogue = Epilogue {
                 residual: residual.as_ref(),
-                ..finish
+                ..epilogue
             };
             return self
                 .unsqueeze(0)?
-                .convolved(weight, finish, options)?
+                .convolved(weight, epilogue, options)?
                 .squeeze(0);
         }
-        let convolution = self.convolution(weight, finish, options)?;
+        let convolution = self.convolution(weight, epilogue, options)?;
         let (input, filters) = (self.detach().contiguous()?, weight.detach().contiguous()?);
-        let output = convolution.forward(&input, &filters, finish)?;
+        let output = convolution.forward(&input, &filters, epilogue)?;
 
         // Each is kept only for the other's gradient.
         let (input, filters) = (
             weight.is_tracked().then_some(input),
             self.is_tracked().then_some(filters),
         );
-        let gate = finish.rectifies.then(|| output.clone());
-        let scale = finish
+        let gate = epilogue.relu.then(|| output.clone());
+        let scale = epilogue
             .scale
             .map(|it| it.detach().reshape([it.numel(), 1, 1]))
             .transpose()?;
-        let inputs = [Some(self), Some(weight), finish.bias, finish.residual];
+        let inputs = [Some(self), Some(weight), epilogue.bias, epilogue.residual];
         Ok(
             output.with_gradient(inputs, move |grad, [_, _, of_bias, of_residual]| {
                 let grad = match &gate {
@@ -192,11 +192,11 @@ impl Tensor {
     fn convolution(
         &self,
         weight: &Self,
-        finish: Finish<'_>,
+        epilogue: Epilogue<'_>,
         options: Conv2dOptions,
     ) -> Result<Convolution> {
         self.expect_dtype(NAME, DType::F32)?;
-        for other in [Some(weight), finish.bias, finish.residual]
+        for other in [Some(weight), epilogue.bias, epilogue.residual]
             .into_iter()
             .flatten()
         {
@@ -213,7 +213,7 @@ impl Tensor {
             let rule = "the input's axis 1 must be the weight's times the groups";
             return Err(Error::shapes(NAME, &input, &filters, rule));
         }
-        if let Some(bias) = finish.bias.filter(|it| it.shape() != [outputs]) {
+        if let Some(bias) = epilogue.bias.filter(|it| it.shape() != [outputs]) {
             let rule = "the bias needs one number for each output channel";
             return Err(Error::shapes(NAME, &filters, bias.shape(), rule));
         }
@@ -223,7 +223,7 @@ impl Tensor {
             options.output_size(0, height, tall)?,
             options.output_size(1, width, wide)?,
         ];
-        if let Some(residual) = finish.residual.filter(|it| it.shape() != output) {
+        if let Some(residual) = epilogue.residual.filter(|it| it.shape() != output) {
             let rule = "the residual must have the output's shape";
             return Err(Error::shapes(NAME, &output, residual.shape(), rule));
         }

@@ -3,49 +3,64 @@
 use std::sync::LazyLock;
 
 use tripod::bytemuck::cast;
-use tripod::{Kernel, Twin};
+use tripod::{Execution, Kernel, host};
 
-use super::product::Products;
+use super::product::{Products, forward, of_input, of_weight};
+use super::routines::convolution::{self as routines, Method, Pass};
 use crate::layout::Layout;
-use crate::{Conv2dOptions, Result, Tensor};
+use crate::{Conv2dOptions, Device, Result, Tensor};
 
-tripod::kernels! {
-    mod forward = [
-        "kernels/product/tiles.wgsl",
-        "kernels/product/convolution.wgsl",
-        "kernels/product/forward.wgsl",
-        "kernels/rectify.wgsl",
-    ];
-    mod of_input = [
-        "kernels/product/tiles.wgsl",
-        "kernels/product/convolution.wgsl",
-        "kernels/product/input_gradient.wgsl",
-    ];
-    mod of_weight = [
-        "kernels/product/tiles.wgsl",
-        "kernels/product/convolution.wgsl",
-        "kernels/product/weight_gradient.wgsl",
-    ];
+static FORWARD: LazyLock<Forms> =
+    LazyLock::new(|| Forms::new(forward::multiply::kernel(), Pass::Forward));
+static OF_INPUT: LazyLock<Forms> =
+    LazyLock::new(|| Forms::new(of_input::multiply::kernel(), Pass::InputGradient));
+static OF_WEIGHT: LazyLock<Forms> =
+    LazyLock::new(|| Forms::new(of_weight::multiply::kernel(), Pass::WeightGradient));
+
+/// One pass's kernel, plain and with each host routine.
+struct Forms {
+    pass: Pass,
+    plain: &'static Kernel,
+    direct: Kernel,
+    winograd: Kernel,
 }
 
-static FORWARD: LazyLock<Kernel> =
-    LazyLock::new(|| forward::multiply::kernel().with_twin(Twin::Convolution));
-static OF_INPUT: LazyLock<Kernel> =
-    LazyLock::new(|| of_input::multiply::kernel().with_twin(Twin::InputGradient));
-static OF_WEIGHT: LazyLock<Kernel> =
-    LazyLock::new(|| of_weight::multiply::kernel().with_twin(Twin::WeightGradient));
+impl Forms {
+    fn new(plain: &'static Kernel, pass: Pass) -> Self {
+        let with =
+            |name, method| host::attach(plain, name, move |it| routines::run(it, pass, method));
+        Self {
+            pass,
+            plain,
+            direct: with("direct", Method::Direct),
+            winograd: with("winograd", Method::Winograd),
+        }
+    }
 
-/// What follows the sums, in this order.
+    fn choose(&self, device: &Device, params: &forward::Convolution) -> Result<&Kernel> {
+        // A device that runs the WGSL gets one kernel for all shapes, so that it compiles it once.
+        if device.raw().load(&self.direct)? != Execution::Twin {
+            return Ok(&self.direct);
+        }
+        Ok(match Method::choose(self.pass, params) {
+            Some(Method::Direct) => &self.direct,
+            Some(Method::Winograd) => &self.winograd,
+            None => self.plain,
+        })
+    }
+}
+
+/// What a convolution applies to its sums before it stores them, in this order.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Finish<'a> {
+pub(crate) struct Epilogue<'a> {
     /// An `f32` for each output channel, on the same device. It gets no gradient.
     pub scale: Option<&'a Tensor>,
     pub bias: Option<&'a Tensor>,
     pub residual: Option<&'a Tensor>,
-    pub rectifies: bool,
+    pub relu: bool,
 }
 
-/// Shapes and options that go together. Its methods take contiguous tensors, and record no gradient.
+/// A convolution's checked shapes and options. Its methods take contiguous tensors, and record no gradient.
 pub(super) struct Convolution {
     input: [usize; 4],
     filters: [usize; 4],
@@ -69,10 +84,15 @@ impl Convolution {
         })
     }
 
-    pub fn forward(&self, input: &Tensor, filters: &Tensor, finish: Finish<'_>) -> Result<Tensor> {
+    pub fn forward(
+        &self,
+        input: &Tensor,
+        filters: &Tensor,
+        epilogue: Epilogue<'_>,
+    ) -> Result<Tensor> {
         let device = input.device();
         let dense = |it: Option<&Tensor>| it.map(|it| it.detach().contiguous()).transpose();
-        let (bias, residual) = (dense(finish.bias)?, dense(finish.residual)?);
+        let (bias, residual) = (dense(epilogue.bias)?, dense(epilogue.residual)?);
         if self.has_no_terms() {
             let bias = bias.map(|it| it.reshape([it.numel(), 1, 1])).transpose()?;
             let zeros = Tensor::zeros(device, self.output)?;
@@ -80,18 +100,14 @@ impl Convolution {
                 .iter()
                 .chain(&residual)
                 .try_fold(zeros, |sum, term| sum.add(term))?;
-            return if finish.rectifies {
-                sum.relu()
-            } else {
-                Ok(sum)
-            };
+            return if epilogue.relu { sum.relu() } else { Ok(sum) };
         }
-        let scale = dense(finish.scale)?;
+        let scale = dense(epilogue.scale)?;
         let flags = [
             (scale.is_some(), forward::SCALE),
             (bias.is_some(), forward::ADD_BIAS),
             (residual.is_some(), forward::ADD_RESIDUAL),
-            (finish.rectifies, forward::RECTIFY),
+            (epilogue.relu, forward::RELU),
         ];
         let flags = flags
             .iter()
@@ -102,15 +118,16 @@ impl Convolution {
             rows: self.outputs(),
             columns: self.output_pixels(),
             depth: self.filter_len(),
-            rectifies: finish.rectifies,
+            relu: epilogue.relu,
         };
-        products.run(device, &FORWARD, &self.output, |splits, result, grid| {
+        let kernel = FORWARD.choose(device, &self.params(1, 0))?;
+        products.run(device, kernel, &self.output, |splits, result, grid| {
             // A binding that is not used must still be given something.
             let [scale, bias, residual] =
                 [&scale, &bias, &residual].map(|it| it.as_ref().unwrap_or(filters).buffer::<f32>());
             let (filters, input) = (filters.buffer::<f32>()?, input.buffer::<f32>()?);
             let call = forward::multiply(
-                self.job(splits, flags),
+                self.params(splits, flags),
                 filters,
                 input,
                 scale?,
@@ -119,7 +136,7 @@ impl Convolution {
                 result,
                 device.vectors(filters)?,
             );
-            device.launch(grid.of(call.with_kernel(&FORWARD)))
+            device.launch(grid.of(call.with_kernel(kernel)))
         })
     }
 
@@ -135,13 +152,14 @@ impl Convolution {
             rows: inputs,
             columns: batch * height.div_ceil(down) * width.div_ceil(across),
             depth: self.outputs() * tall * wide,
-            rectifies: false,
+            relu: false,
         };
-        products.run(device, &OF_INPUT, &self.input, |splits, result, grid| {
+        let kernel = OF_INPUT.choose(device, &self.params(1, 0))?;
+        products.run(device, kernel, &self.input, |splits, result, grid| {
             let (filters, grad) = (filters.buffer::<f32>()?, grad.buffer::<f32>()?);
-            let job = cast(self.job(splits, 0));
-            let call = of_input::multiply(job, filters, grad, result, device.vectors(filters)?);
-            device.launch(grid.of(call.with_kernel(&OF_INPUT)))
+            let params = cast(self.params(splits, 0));
+            let call = of_input::multiply(params, filters, grad, result, device.vectors(filters)?);
+            device.launch(grid.of(call.with_kernel(kernel)))
         })
     }
 
@@ -155,13 +173,14 @@ impl Convolution {
             rows: self.outputs(),
             columns: self.filter_len(),
             depth: self.output_pixels(),
-            rectifies: false,
+            relu: false,
         };
-        products.run(device, &OF_WEIGHT, &self.filters, |splits, result, grid| {
+        let kernel = OF_WEIGHT.choose(device, &self.params(1, 0))?;
+        products.run(device, kernel, &self.filters, |splits, result, grid| {
             let (grad, input) = (grad.buffer::<f32>()?, input.buffer::<f32>()?);
-            let job = cast(self.job(splits, 0));
-            let call = of_weight::multiply(job, grad, input, result, device.vectors(grad)?);
-            device.launch(grid.of(call.with_kernel(&OF_WEIGHT)))
+            let params = cast(self.params(splits, 0));
+            let call = of_weight::multiply(params, grad, input, result, device.vectors(grad)?);
+            device.launch(grid.of(call.with_kernel(kernel)))
         })
     }
 
@@ -182,7 +201,7 @@ impl Convolution {
         self.filters[1..].iter().product()
     }
 
-    fn job(&self, splits: u32, finish: u32) -> forward::Convolution {
+    fn params(&self, splits: u32, epilogue: u32) -> forward::Convolution {
         let words = |pair: [usize; 2]| pair.map(|it| it as u32);
         let size = |[_, _, height, width]: [usize; 4]| words([height, width]);
         forward::Convolution {
@@ -197,7 +216,7 @@ impl Convolution {
             padding: words(self.options.padding),
             dilation: words(self.options.dilation),
             splits,
-            finish,
+            epilogue,
         }
     }
 }

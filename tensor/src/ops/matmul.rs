@@ -3,15 +3,15 @@
 use std::sync::LazyLock;
 
 use smallvec::SmallVec;
-use tripod::{Execution, Kernel, Twin};
+use tripod::{Execution, Kernel, host};
 
-use super::product::Products;
+use super::product::{Products, matmul as op};
+use super::routines;
 use crate::layout::{Layout, MAX_RANK, Shape, broadcast_shapes};
 use crate::{DType, Error, Result, Tensor};
 
-tripod::kernels!(pub(super) mod op = ["kernels/product/tiles.wgsl", "kernels/product/matmul.wgsl"]);
-
-static KERNEL: LazyLock<Kernel> = LazyLock::new(|| op::multiply::kernel().with_twin(Twin::Matmul));
+static KERNEL: LazyLock<Kernel> =
+    LazyLock::new(|| host::attach(op::multiply::kernel(), "gemm", routines::matmul::run));
 
 const NAME: &str = "matmul";
 /// The axes of a batch that the kernel can walk.
@@ -120,7 +120,7 @@ fn product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
     if left.numel() == 0 || right.numel() == 0 {
         return Tensor::zeros(left.device(), shape);
     }
-    // A twin declines a flipped view, and the WGSL would then run with its sums not split.
+    // The host routine takes no negative strides, and copying is much faster than the WGSL.
     let is_flipped = |it: &Tensor| it.layout.is_flipped();
     if (is_flipped(left) || is_flipped(right))
         && left.device().raw().load(&KERNEL)? == Execution::Twin
@@ -141,13 +141,17 @@ fn product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
         return product(&left, &right);
     }
 
-    let mut job = op::Matmul::default();
-    (job.rows, job.columns, job.depth) = (rows as u32, columns as u32, depth as u32);
+    let mut params = op::Matmul::default();
+    (params.rows, params.columns, params.depth) = (rows as u32, columns as u32, depth as u32);
     for at in 0..BATCH_AXES {
         let axis = axes.get(BATCH_AXES - 1 - at).copied().unwrap_or([1, 0, 0]);
-        [job.batch[at], job.left.batch[at], job.right.batch[at]] = axis;
+        [
+            params.batch[at],
+            params.left.batch[at],
+            params.right.batch[at],
+        ] = axis;
     }
-    for (operand, Tensor { layout, .. }) in [(&mut job.left, left), (&mut job.right, right)] {
+    for (operand, Tensor { layout, .. }) in [(&mut params.left, left), (&mut params.right, right)] {
         let last = layout.shape().len() - 1;
         operand.offset = layout.offset;
         (operand.row, operand.column) = (layout.strides[last - 1], layout.strides[last]);
@@ -155,22 +159,22 @@ fn product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
     let count = batch
         .iter()
         .fold(1, |count: usize, &length| count.saturating_mul(length));
-    let (device, rectifies) = (left.device(), false);
+    let (device, relu) = (left.device(), false);
     let products = Products {
         count,
         rows,
         columns,
         depth,
-        rectifies,
+        relu,
     };
     products.run(device, &KERNEL, &shape, |splits, result, grid| {
-        job.splits = splits;
+        params.splits = splits;
         let (left, right) = (
             left.storage().cast::<f32>()?,
             right.storage().cast::<f32>()?,
         );
         let (left_vectors, right_vectors) = (device.vectors(left)?, device.vectors(right)?);
-        let call = op::multiply(job, left, right, result, left_vectors, right_vectors);
+        let call = op::multiply(params, left, right, result, left_vectors, right_vectors);
         device.launch(grid.of(call.with_kernel(&KERNEL)))
     })
 }

@@ -19,13 +19,14 @@ mod product;
 mod reduce;
 mod resample;
 mod roi_align;
+mod routines;
 mod sort;
 mod views;
 mod walk;
 
 pub(crate) use batch_norm::Then;
 pub use conv::Conv2dOptions;
-pub(crate) use conv_kernels::Finish;
+pub(crate) use conv_kernels::Epilogue;
 pub use pool::Pool2dOptions;
 pub use resample::Interpolation;
 pub use roi_align::RoiAlignOptions;

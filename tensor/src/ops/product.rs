@@ -2,10 +2,29 @@
 
 use tripod::{Call, Execution, Kernel, Launch, ViewMut};
 
-use super::matmul::op::{TILE_COLUMNS, TILE_ROWS};
+use self::matmul::{TILE_COLUMNS, TILE_ROWS};
 use crate::{Device, Result, Tensor};
 
-tripod::kernels!(mod op = ["kernels/product/add_splits.wgsl", "kernels/rectify.wgsl"]);
+tripod::kernels! {
+    pub(super) mod matmul = ["kernels/product/tiles.wgsl", "kernels/product/matmul.wgsl"];
+    pub(super) mod forward = [
+        "kernels/product/tiles.wgsl",
+        "kernels/product/convolution.wgsl",
+        "kernels/product/forward.wgsl",
+        "kernels/relu.wgsl",
+    ];
+    pub(super) mod of_input = [
+        "kernels/product/tiles.wgsl",
+        "kernels/product/convolution.wgsl",
+        "kernels/product/input_gradient.wgsl",
+    ];
+    pub(super) mod of_weight = [
+        "kernels/product/tiles.wgsl",
+        "kernels/product/convolution.wgsl",
+        "kernels/product/weight_gradient.wgsl",
+    ];
+    mod op = ["kernels/product/add_splits.wgsl", "kernels/relu.wgsl"];
+}
 
 /// Enough workgroups to fill a large GPU.
 const WANTED_GROUPS: usize = 512;
@@ -23,7 +42,7 @@ pub(super) struct Products {
     pub columns: usize,
     pub depth: usize,
     /// Whether ReLU follows. The kernel does that itself, unless its sums are split.
-    pub rectifies: bool,
+    pub relu: bool,
 }
 
 /// The workgroups of a batch of products, and their multiply-adds.
@@ -53,6 +72,7 @@ impl Products {
         let mut result = device.alloc::<f32>(shape)?;
         let len = result.len();
         let splits = match device.raw().load(kernel)? {
+            // A host routine chooses its own split.
             Execution::Twin => 1,
             _ => self.splits(across * down * self.count, len),
         };
@@ -66,9 +86,10 @@ impl Products {
         } else {
             let mut parts = device.alloc::<f32>([splits, len])?;
             launch(splits as u32, parts.view_mut().overwritten(), grid)?;
-            let job = op::Splits::new(len as u32, splits as u32, self.rectifies.into());
-            device
-                .launch(op::add_splits(job, &parts, result.view_mut().overwritten()).over(len))?;
+            let params = op::Splits::new(len as u32, splits as u32, self.relu.into());
+            device.launch(
+                op::add_splits(params, &parts, result.view_mut().overwritten()).over(len),
+            )?;
         }
         Tensor::from_buffer(device, result, shape)
     }

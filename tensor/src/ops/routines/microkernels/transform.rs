@@ -8,8 +8,8 @@
 use fearless_simd::prelude::*;
 
 use super::vectors::Vectors;
-use super::{farthest, last, reaching};
-use crate::memory::Words;
+use super::{checked, last_offset, max_offset};
+use crate::ops::routines::words::Words;
 
 const A: f32 = 0.625;
 const B: f32 = 1.5;
@@ -23,13 +23,13 @@ const SCALE_B: f32 = 1.0 / (2.0 * BB * (BB - AA));
 /// A convolution is `Output(Input(x) * Filter(w))`, and its gradient for the filter is
 /// `FilterGradient(Input(x) * OutputGradient(g))`.
 #[derive(Clone, Copy)]
-pub(in crate::twins) enum Transform {
+pub(in crate::ops::routines) enum Transform {
     /// 6x6 to 6x6.
     Input,
     /// 3x3 to 6x6.
     Filter,
-    /// The same for a filter turned by half a circle.
-    TurnedFilter,
+    /// The same for a filter rotated by 180 degrees.
+    RotatedFilter,
     /// 6x6 to 4x4.
     Output,
     /// 4x4 to 6x6.
@@ -40,19 +40,22 @@ pub(in crate::twins) enum Transform {
 
 /// Squares of vectors, one at each of `starts`.
 #[derive(Clone, Copy)]
-pub(in crate::twins) struct Tiles<'a> {
+pub(in crate::ops::routines) struct Tiles<'a> {
     pub words: Words<'a>,
     pub starts: &'a [u32],
     pub row_stride: usize,
     pub column_stride: usize,
 }
 
-impl Tiles<'_> {
-    /// The start, from which squares with this side are valid.
+impl<'a> Tiles<'a> {
+    /// Its words, checked to hold squares with this side.
     #[inline(always)]
-    fn start(self, side: usize, lanes: usize) -> *mut f32 {
-        let corner = last(side, self.row_stride) + last(side, self.column_stride);
-        reaching(self.words, farthest(self.starts) + corner + last(lanes, 1))
+    fn checked(self, side: usize, lanes: usize) -> Words<'a> {
+        let corner = last_offset(side, self.row_stride) + last_offset(side, self.column_stride);
+        checked(
+            self.words,
+            max_offset(self.starts) + corner + last_offset(lanes, 1),
+        )
     }
 }
 
@@ -60,12 +63,12 @@ impl Tiles<'_> {
 pub(super) fn apply<S: Vectors>(simd: S, transform: Transform, from: Tiles, to: Tiles) {
     // Closures, because a function passed by name is not sure to be inlined.
     macro_rules! along_both_axes {
-        ($line:ident, $turns:expr) => {
+        ($line:ident, $rotates:expr) => {
             each_tile(
                 simd,
                 from,
                 to,
-                $turns,
+                $rotates,
                 #[inline(always)]
                 |values| $line::<S>(values),
             )
@@ -74,7 +77,7 @@ pub(super) fn apply<S: Vectors>(simd: S, transform: Transform, from: Tiles, to: 
     match transform {
         Transform::Input => along_both_axes!(input, false),
         Transform::Filter => along_both_axes!(filter, false),
-        Transform::TurnedFilter => along_both_axes!(filter, true),
+        Transform::RotatedFilter => along_both_axes!(filter, true),
         Transform::Output => along_both_axes!(output, false),
         Transform::OutputGradient => along_both_axes!(output_gradient, false),
         Transform::FilterGradient => along_both_axes!(filter_gradient, false),
@@ -86,11 +89,12 @@ fn each_tile<S: Vectors, const FROM: usize, const TO: usize>(
     simd: S,
     from: Tiles,
     to: Tiles,
-    turns: bool,
+    rotates: bool,
     line: impl Fn([S::f32s; FROM]) -> [S::f32s; TO],
 ) {
-    let (source, target) = (from.start(FROM, S::LANES), to.start(TO, S::LANES));
-    let turned = |at: usize| if turns { FROM - 1 - at } else { at };
+    let source = from.checked(FROM, S::LANES).as_ptr();
+    let target = to.checked(TO, S::LANES).as_mut_ptr();
+    let rotated = |at: usize| if rotates { FROM - 1 - at } else { at };
     for (&from_start, &to_start) in from.starts.iter().zip(to.starts) {
         let mut rows = [[simd.splat(0.0); TO]; FROM];
         let mut values = [simd.splat(0.0); FROM];
@@ -99,9 +103,9 @@ fn each_tile<S: Vectors, const FROM: usize, const TO: usize>(
             for row in 0..FROM {
                 let at = source
                     .add(from_start as usize)
-                    .add(turned(row) * from.row_stride);
+                    .add(rotated(row) * from.row_stride);
                 for column in 0..FROM {
-                    values[column] = simd.load(at.add(turned(column) * from.column_stride));
+                    values[column] = simd.load(at.add(rotated(column) * from.column_stride));
                 }
                 rows[row] = line(values);
             }

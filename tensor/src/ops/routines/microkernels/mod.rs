@@ -1,21 +1,26 @@
-//! The vector routines that twins are built from, and all of their `unsafe` code.
+//! The SIMD inner loops that the host routines are built from.
 //!
-//! Each is safe to call: it first checks how far it will reach into the words that it was given,
-//! and panics if that is too far. Offsets come from private tables, never from a buffer.
+//! Each is safe to call: it first checks the largest offset that it will use against the words that
+//! it was given, and panics if that is out of range. The launch returns the panic as an error.
+//! Offsets come from private tables, never from a buffer.
+
+#![allow(unsafe_code)]
 
 mod correlate;
 mod multiply;
-mod rearrange;
+mod pack;
 mod transform;
 mod vectors;
 
 pub(super) use correlate::{Span, Spans};
-pub(super) use rearrange::Finish;
+pub(super) use pack::Epilogue;
 pub(super) use transform::{Tiles, Transform};
+pub(super) use vectors::MAX_LANES;
+
+use tripod::InstructionSet;
 
 use self::vectors::Vectors;
-use crate::InstructionSet;
-use crate::memory::Words;
+use crate::ops::routines::words::Words;
 
 /// A matrix whose element is at `rows[row] + columns[column]`.
 #[derive(Clone, Copy)]
@@ -42,7 +47,7 @@ pub(super) struct Panels<'a> {
     pub stride: usize,
 }
 
-pub(super) trait Routines: Send + Sync {
+pub(super) trait Microkernels: Send + Sync {
     /// The floats in a vector.
     fn lanes(&self) -> usize;
 
@@ -51,7 +56,7 @@ pub(super) trait Routines: Send + Sync {
 
     /// Sets `result`, whose columns are adjacent, to `left * right`, or adds that to it. Each sum
     /// is taken in order, so it does not depend on how a product is cut into rows and columns.
-    /// Meanwhile it fetches `ahead` into the cache, for whatever comes next.
+    /// Meanwhile it brings `prefetched` into the cache, for the work that follows.
     fn multiply(
         &self,
         left: Scattered,
@@ -59,27 +64,27 @@ pub(super) trait Routines: Send + Sync {
         result: Strided,
         columns: usize,
         add: bool,
-        ahead: &[Words],
+        prefetched: &[Words],
     );
 
     /// Sets `result` to `left` times the first column of `right`.
-    fn correlate(&self, left: Spans, right: Strided, result: Words, finish: Finish);
+    fn correlate(&self, left: Spans, right: Strided, result: Words, epilogue: Epilogue);
 
     /// Copies a matrix into panels. It is fast if its columns are adjacent, or if its rows are.
     fn pack(&self, from: Strided, to: Panels, columns: usize);
 
     /// Copies a matrix whose columns are adjacent, and padded to whole vectors, into one whose rows
     /// are, or nearly so.
-    fn unpack(&self, from: Strided, to: Strided, columns: usize, finish: Finish);
+    fn unpack(&self, from: Strided, to: Strided, columns: usize, epilogue: Epilogue);
 
     /// Applies one of Winograd's transforms to each tile.
     fn transform(&self, transform: Transform, from: Tiles, to: Tiles);
 
-    /// Sets `len` words of `to` to the sum of `count` consecutive parts of that length.
-    fn add_parts(&self, parts: Words, count: usize, to: Words, len: usize);
+    /// Sets `len` words of `to` to the sum of `count` consecutive partial results of that length.
+    fn add_splits(&self, parts: Words, count: usize, to: Words, len: usize);
 }
 
-impl<S: Vectors> Routines for S {
+impl<S: Vectors> Microkernels for S {
     fn lanes(&self) -> usize {
         S::LANES
     }
@@ -95,32 +100,32 @@ impl<S: Vectors> Routines for S {
         result: Strided,
         columns: usize,
         add: bool,
-        ahead: &[Words],
+        prefetched: &[Words],
     ) {
         self.vectorize(
             #[inline(always)]
-            || multiply::multiply(*self, left, right, result, columns, add, ahead),
+            || multiply::multiply(*self, left, right, result, columns, add, prefetched),
         );
     }
 
-    fn correlate(&self, left: Spans, right: Strided, result: Words, finish: Finish) {
+    fn correlate(&self, left: Spans, right: Strided, result: Words, epilogue: Epilogue) {
         self.vectorize(
             #[inline(always)]
-            || correlate::correlate(*self, left, right, result, finish),
+            || correlate::correlate(*self, left, right, result, epilogue),
         );
     }
 
     fn pack(&self, from: Strided, to: Panels, columns: usize) {
         self.vectorize(
             #[inline(always)]
-            || rearrange::pack(*self, from, to, columns),
+            || pack::pack(*self, from, to, columns),
         );
     }
 
-    fn unpack(&self, from: Strided, to: Strided, columns: usize, finish: Finish) {
+    fn unpack(&self, from: Strided, to: Strided, columns: usize, epilogue: Epilogue) {
         self.vectorize(
             #[inline(always)]
-            || rearrange::unpack(*self, from, to, columns, finish),
+            || pack::unpack(*self, from, to, columns, epilogue),
         );
     }
 
@@ -131,52 +136,58 @@ impl<S: Vectors> Routines for S {
         );
     }
 
-    fn add_parts(&self, parts: Words, count: usize, to: Words, len: usize) {
+    fn add_splits(&self, parts: Words, count: usize, to: Words, len: usize) {
         self.vectorize(
             #[inline(always)]
-            || rearrange::add_parts(*self, parts, count, to, len),
+            || pack::add_splits(*self, parts, count, to, len),
         );
     }
 }
 
-/// The routines in an instruction set, or in the baseline if the processor lacks it.
-pub(super) fn select(set: InstructionSet) -> Box<dyn Routines> {
+/// The microkernels for an instruction set. The tokens are empty, so this allocates nothing.
+pub(super) fn select(set: InstructionSet) -> Box<dyn Microkernels> {
     #[cfg(target_arch = "x86_64")]
     {
         let level = fearless_simd::Level::new();
         match (set, level.as_avx512(), level.as_avx2()) {
             (InstructionSet::Avx512, Some(token), _) => return Box::new(token),
-            (InstructionSet::Avx2, _, Some(token)) => return Box::new(token),
+            (InstructionSet::Avx512 | InstructionSet::Avx2, _, Some(token)) => {
+                return Box::new(token);
+            }
             _ => {}
         }
     }
     let _ = set;
-    Box::new(crate::simd::baseline::token())
+    Box::new(vectors::baseline())
 }
 
-/// The largest of some offsets. Like the other distances here it is too wide to overflow.
+/// The largest of some offsets. Offsets are `u128` here, so that their sums cannot overflow.
 #[inline(always)]
-fn farthest(offsets: &[u32]) -> u128 {
+fn max_offset(offsets: &[u32]) -> u128 {
     offsets.iter().copied().fold(0, u32::max).into()
 }
 
-/// The distance to the last of `count` items.
+/// The offset of the last of `count` items.
 #[inline(always)]
-fn last(count: usize, stride: usize) -> u128 {
+fn last_offset(count: usize, stride: usize) -> u128 {
     count.saturating_sub(1) as u128 * stride as u128
 }
 
-/// The start of `words`, which hold the word at `offset`.
+/// Returns `words`, after checking that they include the one at `offset`.
 #[inline(always)]
-fn reaching(words: Words, offset: u128) -> *mut f32 {
-    assert!(offset < words.len() as u128, "a twin outran its memory");
-    words.start().cast()
+fn checked(words: Words, offset: u128) -> Words {
+    assert!(
+        offset < words.len() as u128,
+        "a host routine indexed out of range"
+    );
+    words
 }
 
-impl Scattered<'_> {
+impl<'a> Scattered<'a> {
+    /// Its words, checked to hold every element.
     #[inline(always)]
-    fn start(self) -> *mut f32 {
-        reaching(self.words, farthest(self.rows) + farthest(self.columns))
+    fn checked(self) -> Words<'a> {
+        checked(self.words, max_offset(self.rows) + max_offset(self.columns))
     }
 }
 
@@ -190,22 +201,22 @@ impl<'a> Strided<'a> {
         }
     }
 
-    /// The start, from which `columns` of every row are valid.
+    /// Its words, checked to hold `columns` of every row.
     #[inline(always)]
-    fn start(self, columns: usize) -> *mut f32 {
-        let offset = farthest(self.rows) + last(columns, self.column_stride);
-        reaching(self.words, offset)
+    fn checked(self, columns: usize) -> Words<'a> {
+        let offset = max_offset(self.rows) + last_offset(columns, self.column_stride);
+        checked(self.words, offset)
     }
 }
 
-impl Panels<'_> {
-    /// The start, from which every panel that holds some of `columns` is valid for `rows`.
+impl<'a> Panels<'a> {
+    /// Its words, checked to hold `rows` of every panel that has some of `columns`.
     #[inline(always)]
-    fn start(self, rows: usize, columns: usize, lanes: usize) -> *mut f32 {
+    fn checked(self, rows: usize, columns: usize, lanes: usize) -> Words<'a> {
         assert!(self.width.is_power_of_two() && self.width >= lanes);
         let panels = columns.saturating_sub(1) >> self.width.ilog2();
-        let last_row = last(panels + 1, self.stride) + last(rows, self.width);
-        reaching(self.words, last_row + last(self.width, 1))
+        let last_row = last_offset(panels + 1, self.stride) + last_offset(rows, self.width);
+        checked(self.words, last_row + last_offset(self.width, 1))
     }
 
     /// The offset of a column in the first row.

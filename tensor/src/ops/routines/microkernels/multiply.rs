@@ -1,4 +1,4 @@
-//! The microkernel. It takes its left operand one number at a time through tables of offsets, so
+//! The GEMM microkernel. It takes its left operand one number at a time through tables of offsets, so
 //! that operand can be a strided matrix or an image's patches, and is never copied.
 
 use std::ops::Range;
@@ -8,10 +8,10 @@ use fearless_simd::prelude::*;
 
 use super::vectors::{Vectors, prefetch};
 use super::{Panels, Scattered, Strided};
-use crate::memory::Words;
-use crate::twins::LINE_WORDS;
+use crate::ops::routines::LINE_WORDS;
+use crate::ops::routines::words::Words;
 
-/// A product whose reach has been checked.
+/// A product whose offsets are known to be in range.
 struct Checked<'a> {
     left: *const f32,
     left_rows: &'a [u32],
@@ -22,10 +22,10 @@ struct Checked<'a> {
     result_rows: &'a [u32],
     columns: usize,
     add: bool,
-    ahead: &'a [Words<'a>],
+    prefetched: &'a [Words<'a>],
 }
 
-/// The rows of the tile that finishes what taller ones leave.
+/// The height of the tile for the rows that are left over from taller tiles.
 const SHORT: usize = 4;
 
 #[inline(always)]
@@ -36,22 +36,24 @@ pub(super) fn multiply<S: Vectors>(
     result: Strided,
     columns: usize,
     add: bool,
-    ahead: &[Words],
+    prefetched: &[Words],
 ) {
     let width = S::PANEL_VECTORS * S::LANES;
     assert!(right.width == width && result.column_stride == 1);
     assert!(left.rows.len() == result.rows.len());
     let product = Checked {
-        left: left.start(),
+        left: left.checked().as_ptr(),
         left_rows: left.rows,
         depths: left.columns,
-        right: right.start(left.columns.len(), columns, S::LANES),
+        right: right
+            .checked(left.columns.len(), columns, S::LANES)
+            .as_ptr(),
         panel_stride: right.stride,
-        result: result.start(columns),
+        result: result.checked(columns).as_mut_ptr(),
         result_rows: result.rows,
         columns,
         add,
-        ahead,
+        prefetched,
     };
     let vectors = columns.div_ceil(S::LANES);
     let whole = vectors / S::PANEL_VECTORS;
@@ -74,8 +76,8 @@ pub(super) fn multiply<S: Vectors>(
 }
 
 impl Checked<'_> {
-    /// Computes every row of some panels. A few rows of the left operand stay in the first cache
-    /// while the panels stream past from the second.
+    /// Computes every row of some panels. A few rows of the left operand stay in the L1 cache
+    /// while the panels stream from the L2.
     ///
     /// # Safety
     ///
@@ -87,15 +89,17 @@ impl Checked<'_> {
         panels: Range<usize>,
     ) {
         let tiles = self.left_rows.len().div_ceil(ROWS) * panels.len();
-        let mut ahead = self.ahead.chunks(self.ahead.len() / tiles.max(1) + 1);
+        let mut prefetched = self
+            .prefetched
+            .chunks(self.prefetched.len() / tiles.max(1) + 1);
         let mut row = 0;
         while row < self.left_rows.len() && !panels.is_empty() {
             let rest = self.left_rows.len() - row;
             let is_short = rest <= SHORT || (rest > ROWS && rest <= 2 * SHORT);
             for panel in panels.clone() {
-                for run in ahead.next().unwrap_or_default() {
+                for run in prefetched.next().unwrap_or_default() {
                     for at in (0..run.len()).step_by(LINE_WORDS) {
-                        prefetch(run.start().wrapping_add(at).cast());
+                        prefetch(run.as_ptr().wrapping_add(at));
                     }
                 }
                 // SAFETY: the caller vouches for the panel, and the row exists.
@@ -195,7 +199,7 @@ unsafe fn accumulate<S: Vectors, const ROWS: usize, const VECTORS: usize>(
     right: *const f32,
 ) -> [[S::f32s; VECTORS]; ROWS] {
     if VECTORS == 2 {
-        // Loads that moved up into the last depth would push a sum out of its register.
+        // Without this, loads are hoisted into the previous step, and a sum is spilled.
         compiler_fence(Ordering::SeqCst);
     }
     let mut factors = [simd.splat(0.0); VECTORS];

@@ -1,12 +1,12 @@
-//! What the routines need beyond fearless_simd: access through pointers, and a transposition.
+//! What the microkernels need beyond fearless_simd: access through pointers, and a transposition.
 
 use fearless_simd::prelude::*;
 
-/// The most lanes of any instruction set.
-pub(super) const MOST_LANES: usize = 16;
+/// The largest number of lanes in any instruction set.
+pub(in crate::ops::routines) const MAX_LANES: usize = 16;
 
 /// An instruction set. Its `unsafe` methods need the words that they name to be valid, and touch no
-/// others. A set of lanes is one bit for each.
+/// others. A set of lanes is a bit mask.
 pub(super) trait Vectors: Simd {
     const LANES: usize = Self::f32s::LEN;
     const ALL: u32 = (1 << Self::LANES) - 1;
@@ -65,7 +65,7 @@ pub(super) trait Vectors: Simd {
 
     /// Transposes the square of the first `LANES` vectors.
     #[inline(always)]
-    fn transpose(self, square: &mut [Self::f32s; MOST_LANES]) {
+    fn transpose(self, square: &mut [Self::f32s; MAX_LANES]) {
         for _ in 0..Self::LANES.ilog2() {
             let old = *square;
             for at in 0..Self::LANES / 2 {
@@ -76,7 +76,7 @@ pub(super) trait Vectors: Simd {
     }
 }
 
-/// Asks for a cache line. Any address will do.
+/// Prefetches a cache line. The address need not be valid.
 #[inline(always)]
 pub(super) fn prefetch(at: *const f32) {
     #[cfg(target_arch = "x86_64")]
@@ -87,7 +87,25 @@ pub(super) fn prefetch(at: *const f32) {
     let _ = at;
 }
 
-impl Vectors for crate::simd::baseline::Token {}
+#[cfg(target_arch = "x86_64")]
+type Baseline = fearless_simd::Sse2;
+#[cfg(target_arch = "aarch64")]
+type Baseline = fearless_simd::Neon;
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+type Baseline = fearless_simd::Fallback;
+
+impl Vectors for Baseline {}
+
+/// The instruction set that every processor of the target has.
+pub(super) fn baseline() -> impl Vectors {
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    // SAFETY: SSE2 is part of x86-64, and NEON of every AArch64 target with the standard library.
+    unsafe {
+        Baseline::assume_supported()
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    Baseline::new()
+}
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {
@@ -96,7 +114,7 @@ mod x86 {
     use fearless_simd::prelude::*;
     use fearless_simd::{Avx2, Avx512, mask32x8};
 
-    use super::{MOST_LANES, Vectors};
+    use super::{MAX_LANES, Vectors};
 
     impl Vectors for Avx512 {
         const PANEL_VECTORS: usize = 4;
@@ -129,7 +147,7 @@ mod x86 {
 
         /// Each half is transposed by itself first, since crossing between them is slow.
         #[inline(always)]
-        fn transpose(self, square: &mut [Self::f32s; MOST_LANES]) {
+        fn transpose(self, square: &mut [Self::f32s; MAX_LANES]) {
             let mut rows: [__m256; 8] = std::array::from_fn(|at| square[at].into());
             // SAFETY: the token proves the instructions.
             unsafe {

@@ -1,33 +1,35 @@
 //! Products with very few columns, as in a depthwise convolution or a detector's last layer.
 
-use super::Twins;
-use super::axes::Blocks;
-use super::product::Product;
-use super::routines::{Span, Spans, Strided};
+use tripod::Result;
 
-/// Its tables have an entry for each depth.
-const MOST_DEPTH: usize = 1 << 14;
-const ROWS_IN_A_TASK: usize = 4096;
+use super::Host;
+use super::axes::Blocks;
+use super::gemm::Product;
+use super::microkernels::{Span, Spans, Strided};
+
+/// Bounds the offset tables, which have an entry for each step of the depth.
+const MAX_DEPTH: usize = 1 << 14;
+const ROWS_PER_TASK: usize = 4096;
 
 impl Product<'_> {
     /// Whether vectors of adjacent rows would be much fuller than vectors of columns.
     pub fn is_thin(&self, lanes: usize) -> bool {
         let adjacent = self.left.rows.adjacent().min(self.result.rows.adjacent());
-        4 * self.columns <= adjacent.min(lanes) && self.left.columns.len() <= MOST_DEPTH
+        4 * self.columns <= adjacent.min(lanes) && self.left.columns.len() <= MAX_DEPTH
     }
 
-    pub fn run_thin(&self, twins: &Twins) -> Option<()> {
+    pub fn run_thin(&self, host: &Host) -> Result<()> {
         let (batch, depth) = (self.left.batch.len(), self.left.columns.len());
         let (len, line) = (self.left.rows.len(), self.left.rows.adjacent());
-        let down = twins.evenly(len.div_ceil(ROWS_IN_A_TASK), batch);
+        let down = host.balanced(len.div_ceil(ROWS_PER_TASK), batch);
         let rows = Blocks::about(down, len, line);
         let (depths, weights) = (
             self.left.columns.offsets(0..depth),
             self.right.rows.offsets(0..depth),
         );
-        let (lanes, result_line) = (twins.routines.lanes(), self.result.rows.adjacent());
+        let (lanes, result_line) = (host.microkernels.lanes(), self.result.rows.adjacent());
         let cost = (rows.size * self.columns).saturating_mul(4 * depth);
-        twins.each_task(
+        host.for_each_task(
             [rows.count(), batch, 1],
             cost,
             [],
@@ -53,12 +55,12 @@ impl Product<'_> {
                 for column in 0..self.columns {
                     let right = self.right.matrix(index).skip(column * self.right.columns);
                     let offset = self.result.batch.offset(index) + column * self.result.columns;
-                    let finish = self.finish.skip(index * self.columns + column, offset);
+                    let epilogue = self.epilogue.skip(index * self.columns + column, offset);
                     let (right, result) = (
                         Strided::adjacent(right, &weights),
                         self.result.words.skip(offset),
                     );
-                    twins.routines.correlate(left, right, result, finish);
+                    host.microkernels.correlate(left, right, result, epilogue);
                 }
             },
         )

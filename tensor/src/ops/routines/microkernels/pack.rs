@@ -1,34 +1,33 @@
-//! Copies between layouts, a square of vectors at a time where they cross.
+//! Packs operands into panels and unpacks results, transposing a square of vectors at a time.
 
 #![allow(clippy::needless_range_loop, reason = "plain counters always unroll")]
 
 use fearless_simd::prelude::*;
 
-use super::vectors::{MOST_LANES, Vectors, prefetch};
-use super::{Panels, Strided, last, reaching};
-use crate::memory::Words;
+use super::vectors::{MAX_LANES, Vectors, prefetch};
+use super::{Panels, Strided, checked, last_offset};
+use crate::ops::routines::words::Words;
 
-/// How many words ahead each line of a square is fetched. They are too many for the hardware to follow.
-const AHEAD: usize = 64;
-/// The same for rows that are copied whole, which are too short for it.
-const ROWS_AHEAD: usize = 4;
+/// How far ahead each line of a square is prefetched. The hardware cannot track so many streams.
+const PREFETCH_WORDS: usize = 64;
+/// The same for rows that are copied whole, which are too short for the hardware to prefetch.
+const PREFETCH_ROWS: usize = 4;
 
-/// What happens to a result on its way out.
+/// What is applied to the sums before they are stored, in this order.
 #[derive(Clone, Copy, Default)]
-pub(in crate::twins) struct Finish<'a> {
+pub(in crate::ops::routines) struct Epilogue<'a> {
     /// A factor for each column.
     pub scale: Option<Words<'a>>,
     /// One number to add for each column.
     pub bias: Option<Words<'a>>,
     /// A matrix to add, laid out like the result.
     pub residual: Option<Words<'a>>,
-    /// ReLU.
-    pub rectify: bool,
+    pub relu: bool,
 }
 
-impl Finish<'_> {
-    pub fn is_nothing(&self) -> bool {
-        self.scale.or(self.bias).or(self.residual).is_none() && !self.rectify
+impl Epilogue<'_> {
+    pub fn is_identity(&self) -> bool {
+        self.scale.or(self.bias).or(self.residual).is_none() && !self.relu
     }
 
     /// The same for a part of the result that starts at this column, and at this offset.
@@ -42,19 +41,19 @@ impl Finish<'_> {
     }
 }
 
-/// ReLU, if it is asked for. NaN stays NaN.
+/// ReLU, if enabled. NaN stays NaN.
 #[inline(always)]
-pub(super) fn rectify<S: Vectors>(simd: S, vector: S::f32s, asked: bool) -> S::f32s {
-    match asked {
+pub(super) fn relu<S: Vectors>(simd: S, vector: S::f32s, enabled: bool) -> S::f32s {
+    match enabled {
         true => vector.simd_le(0.0).select(simd.splat(0.0), vector),
         false => vector,
     }
 }
 
-/// The leading rows that lie within one vector of the first, in ascending order: how many they
-/// are, and their lanes. Every lane given is at most as far as one of `rows`.
+/// Counts the leading rows whose offsets ascend and lie within one vector of the first, and gives
+/// their lane mask. Each lane in the mask is one of `rows`.
 #[inline(always)]
-fn run<S: Vectors>(rows: &[u32]) -> (usize, u32) {
+fn leading_run<S: Vectors>(rows: &[u32]) -> (usize, u32) {
     let (mut count, mut lanes) = (0, 0);
     if let Some(whole) = rows.get(..S::LANES) {
         for lane in 0..S::LANES {
@@ -77,11 +76,11 @@ fn run<S: Vectors>(rows: &[u32]) -> (usize, u32) {
 
 #[inline(always)]
 pub(super) fn pack<S: Vectors>(simd: S, from: Strided, to: Panels, columns: usize) {
-    let source = from.start(columns);
-    let target = to.start(from.rows.len(), columns, S::LANES);
+    let source = from.checked(columns).as_ptr();
+    let target = to.checked(from.rows.len(), columns, S::LANES).as_mut_ptr();
     if from.column_stride == 1 {
         for (row, &offset) in from.rows.iter().enumerate() {
-            let later = *from.rows.get(row + ROWS_AHEAD).unwrap_or(&offset) as usize;
+            let later = *from.rows.get(row + PREFETCH_ROWS).unwrap_or(&offset) as usize;
             for column in (0..columns).step_by(S::LANES) {
                 prefetch(source.wrapping_add(later + column));
                 // SAFETY: both starts were checked for this row, and the load stops at `columns`.
@@ -98,18 +97,18 @@ pub(super) fn pack<S: Vectors>(simd: S, from: Strided, to: Panels, columns: usiz
         let count = S::LANES.min(columns - column);
         let mut row = 0;
         while row < from.rows.len() {
-            let (rows, lanes) = run::<S>(&from.rows[row..]);
+            let (rows, lanes) = leading_run::<S>(&from.rows[row..]);
             // SAFETY: both starts were checked for these columns, and each lane is one of the rows.
             unsafe {
                 let corner = source
                     .add(from.rows[row] as usize)
                     .add(column * from.column_stride);
-                let mut square = [simd.splat(0.0); MOST_LANES];
+                let mut square = [simd.splat(0.0); MAX_LANES];
                 for at in 0..S::LANES {
                     // The padding repeats the last column.
                     let line = corner.add(at.min(count - 1) * from.column_stride);
                     square[at] = simd.load_lanes(line, lanes);
-                    prefetch(line.wrapping_add(AHEAD));
+                    prefetch(line.wrapping_add(PREFETCH_WORDS));
                 }
                 simd.transpose(&mut square);
                 let mut at = target.add(to.offset(column)).add(row * to.width);
@@ -131,16 +130,16 @@ pub(super) fn unpack<S: Vectors>(
     from: Strided,
     to: Strided,
     columns: usize,
-    finish: Finish,
+    epilogue: Epilogue,
 ) {
     assert!(from.column_stride == 1 && from.rows.len() == to.rows.len());
-    let source = from.start(columns.next_multiple_of(S::LANES));
-    let target = to.start(columns);
-    let [scale, bias] =
-        [finish.scale, finish.bias].map(|it| it.map(|it| reaching(it, last(columns, 1))));
-    let residual = finish
+    let source = from.checked(columns.next_multiple_of(S::LANES)).as_ptr();
+    let target = to.checked(columns).as_mut_ptr();
+    let [scale, bias] = [epilogue.scale, epilogue.bias]
+        .map(|it| it.map(|it| checked(it, last_offset(columns, 1)).as_ptr()));
+    let residual = epilogue
         .residual
-        .map(|words| Strided { words, ..to }.start(columns));
+        .map(|words| Strided { words, ..to }.checked(columns).as_ptr());
     for column in (0..columns).step_by(S::LANES) {
         let count = S::LANES.min(columns - column);
         let (mut factor, mut shift) = (simd.splat(1.0), simd.splat(0.0));
@@ -152,8 +151,8 @@ pub(super) fn unpack<S: Vectors>(
         }
         let mut row = 0;
         while row < to.rows.len() {
-            let (rows, lanes) = run::<S>(&to.rows[row..]);
-            let mut square = [simd.splat(0.0); MOST_LANES];
+            let (rows, lanes) = leading_run::<S>(&to.rows[row..]);
+            let mut square = [simd.splat(0.0); MAX_LANES];
             let mut next = row;
             for lane in 0..S::LANES {
                 if lanes >> lane & 1 == 1 {
@@ -175,8 +174,8 @@ pub(super) fn unpack<S: Vectors>(
                     // SAFETY: it was checked like the target.
                     vector += unsafe { simd.load_lanes(residual.add(offset), lanes) };
                 }
-                prefetch(target.wrapping_add(offset + AHEAD));
-                let vector = rectify(simd, vector, finish.rectify);
+                prefetch(target.wrapping_add(offset + PREFETCH_WORDS));
+                let vector = relu(simd, vector, epilogue.relu);
                 // SAFETY: the target was checked for this column, and each lane is one of the rows.
                 unsafe { simd.store_lanes(target.add(offset), lanes, vector) };
             }
@@ -186,9 +185,9 @@ pub(super) fn unpack<S: Vectors>(
 }
 
 #[inline(always)]
-pub(super) fn add_parts<S: Vectors>(simd: S, parts: Words, count: usize, to: Words, len: usize) {
-    let source = reaching(parts, last(count, len) + last(len, 1));
-    let target = reaching(to, last(len, 1));
+pub(super) fn add_splits<S: Vectors>(simd: S, parts: Words, count: usize, to: Words, len: usize) {
+    let source = checked(parts, last_offset(count, len) + last_offset(len, 1)).as_ptr();
+    let target = checked(to, last_offset(len, 1)).as_mut_ptr();
     for at in (0..len).step_by(S::LANES) {
         let (lanes, mut sum) = (S::first(len - at), simd.splat(0.0));
         // SAFETY: both were checked for `len` words of each part.

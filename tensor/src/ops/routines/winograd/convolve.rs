@@ -3,46 +3,48 @@
 
 use std::ops::Range;
 
+use tripod::Result;
+
 use super::{COLUMNS, DEPTH, RIGHT_WORDS, ROWS, SCRATCH, SIDE, TAPS};
 use super::{Products, Tiled, set_right, squares, tile_count};
-use crate::memory::Words;
-use crate::twins::Twins;
-use crate::twins::axes::{Axes, Blocks, steps};
-use crate::twins::images::Images;
-use crate::twins::routines::{Finish, Panels, Routines, Strided, Transform};
+use crate::ops::routines::Host;
+use crate::ops::routines::axes::{Axes, Blocks, strided_offsets};
+use crate::ops::routines::images::Images;
+use crate::ops::routines::microkernels::{Epilogue, Microkernels, Panels, Strided, Transform};
+use crate::ops::routines::words::Words;
 
-/// With this many blocks of tiles, the filters are transformed once for all of them...
+/// With this many blocks of tiles, the filters are transformed once for all of them.
 const BLOCKS_WORTH_SHARING: usize = 4;
-/// ...if that stays in the last cache.
-const MOST_SHARED_WORDS: usize = 3 << 20;
+/// Transformed filters are shared only up to this size, so that they stay in the last-level cache.
+const MAX_SHARED_WORDS: usize = 3 << 20;
 
-pub(in crate::twins) fn forward(
-    twins: &Twins,
+pub(in crate::ops::routines) fn forward(
+    host: &Host,
     input: Images,
     filters: Words,
     output: Images,
-    finish: Finish,
-) -> Option<()> {
+    epilogue: Epilogue,
+) -> Result<()> {
     let strides = [TAPS, input.channels * TAPS];
     let filters = Filters::new(filters, strides, Transform::Filter);
-    Convolution::new(twins, input, filters, output, finish).run(input)
+    Convolution::new(host, input, filters, output, epilogue).run(input)
 }
 
-/// It is a convolution too, by the filters turned round and with their channels exchanged.
-pub(in crate::twins) fn input_gradient(
-    twins: &Twins,
+/// It is a convolution too, by the filters rotated by 180 degrees and with their channels swapped.
+pub(in crate::ops::routines) fn input_gradient(
+    host: &Host,
     input: Images,
     filters: Words,
     output: Images,
-) -> Option<()> {
+) -> Result<()> {
     let strides = [input.channels * TAPS, TAPS];
-    let filters = Filters::new(filters, strides, Transform::TurnedFilter);
-    Convolution::new(twins, output, filters, input, Finish::default()).run(output)
+    let filters = Filters::new(filters, strides, Transform::RotatedFilter);
+    Convolution::new(host, output, filters, input, Epilogue::default()).run(output)
 }
 
 struct Filters<'a> {
     words: Words<'a>,
-    /// Between the channels that are read, and between those that are written.
+    /// The strides of the source channels and of the destination channels.
     strides: [usize; 2],
     transform: Transform,
     /// The offset of each tap of a block of channels that are read.
@@ -72,16 +74,16 @@ impl<'a> Filters<'a> {
             .collect()
     }
 
-    /// Makes the right operands from such a block, by way of `spare`.
+    /// Transforms such a block into the right operands, using `spare` as scratch.
     fn set_right(
         &self,
-        routines: &dyn Routines,
+        microkernels: &dyn Microkernels,
         [read, written]: [Range<usize>; 2],
         right: Words,
         spare: Words,
     ) {
-        let lanes = routines.lanes();
-        let starts = steps(read.len(), TAPS * lanes);
+        let lanes = microkernels.lanes();
+        let starts = strided_offsets(read.len(), TAPS * lanes);
         for channel in written.clone().step_by(lanes) {
             let from = Strided {
                 words: self
@@ -95,10 +97,10 @@ impl<'a> Filters<'a> {
                 width: lanes,
                 stride: 0,
             };
-            routines.pack(from, packed, lanes.min(written.end - channel));
+            microkernels.pack(from, packed, lanes.min(written.end - channel));
             let from = squares(spare, &starts, 3, lanes);
             set_right(
-                routines,
+                microkernels,
                 self.transform,
                 from,
                 right,
@@ -109,10 +111,10 @@ impl<'a> Filters<'a> {
 }
 
 struct Convolution<'a> {
-    twins: &'a Twins<'a>,
+    host: &'a Host<'a>,
     filters: Filters<'a>,
     output: Images<'a>,
-    finish: Finish<'a>,
+    epilogue: Epilogue<'a>,
     rows: Blocks,
     depths: Blocks,
     columns: Blocks,
@@ -120,46 +122,47 @@ struct Convolution<'a> {
 
 impl<'a> Convolution<'a> {
     fn new(
-        twins: &'a Twins,
+        host: &'a Host,
         input: Images,
         filters: Filters<'a>,
         output: Images<'a>,
-        finish: Finish<'a>,
+        epilogue: Epilogue<'a>,
     ) -> Self {
-        let columns = Blocks::at_most(COLUMNS, output.channels, twins.routines.panel_width());
-        let tiles = tile_count(output);
-        let down = twins.evenly(tiles.div_ceil(ROWS), columns.count());
+        let columns = Blocks::at_most(COLUMNS, output.channels, host.microkernels.panel_width());
+        let tiles = tile_count(output.shape);
+        let down = host.balanced(tiles.div_ceil(ROWS), columns.count());
         Self {
-            twins,
+            host,
             filters,
             output,
-            finish,
+            epilogue,
             rows: Blocks::about(down, tiles, 2),
-            depths: Blocks::at_most(DEPTH, input.channels, twins.routines.lanes()),
+            depths: Blocks::at_most(DEPTH, input.channels, host.microkernels.lanes()),
             columns,
         }
     }
 
-    fn run(&self, input: Images) -> Option<()> {
-        let (twins, blocks) = (self.twins, [self.depths.count(), self.columns.count(), 1]);
+    fn run(&self, input: Images) -> Result<()> {
+        let (host, blocks) = (self.host, [self.depths.count(), self.columns.count(), 1]);
         let shared_words = (blocks[0] * blocks[1]).saturating_mul(RIGHT_WORDS);
-        Tiled::with(twins, input, self.output, 2, |input| {
-            if self.rows.count() < BLOCKS_WORTH_SHARING || shared_words > MOST_SHARED_WORDS {
-                return self.each_task(input, None);
+        Tiled::with(host, input, self.output, 2, |input| {
+            if self.rows.count() < BLOCKS_WORTH_SHARING || shared_words > MAX_SHARED_WORDS {
+                return self.for_each_task(input, None);
             }
-            twins.with_shared(shared_words, |shared| {
-                let spare = [DEPTH * TAPS * twins.routines.lanes()];
-                twins.each_task(
+            host.with_workspace(shared_words, |shared| {
+                let spare = [DEPTH * TAPS * host.microkernels.lanes()];
+                host.for_each_task(
                     blocks,
                     16 * RIGHT_WORDS,
                     spare,
                     |[depth, column, _], [spare]| {
                         let block = [self.depths.get(depth), self.columns.get(column)];
                         let right = self.shared_block(shared, depth, column);
-                        self.filters.set_right(twins.routines, block, right, spare);
+                        self.filters
+                            .set_right(host.microkernels, block, right, spare);
                     },
                 )?;
-                self.each_task(input, Some(shared))
+                self.for_each_task(input, Some(shared))
             })
         })
     }
@@ -168,26 +171,28 @@ impl<'a> Convolution<'a> {
         shared.skip((column * self.depths.count() + depth) * RIGHT_WORDS)
     }
 
-    fn each_task(&self, input: &Tiled, shared: Option<Words>) -> Option<()> {
+    fn for_each_task(&self, input: &Tiled, shared: Option<Words>) -> Result<()> {
         let tasks = [self.rows.count(), self.columns.count(), 1];
         let cost = self.rows.size * RIGHT_WORDS * self.depths.count();
-        self.twins.each_task(
+        self.host.for_each_task(
             tasks,
             cost,
             SCRATCH,
             |[row, column, _], [left, own_right, sums]| {
                 let (rows, columns) = (self.rows.get(row), self.columns.get(column));
-                let products = Products::new(self.twins, [left, sums], rows.len(), columns.len());
-                let (tiles, left_rows) =
-                    (input.tiles.offsets(rows.clone()), steps(rows.len(), DEPTH));
+                let products = Products::new(self.host, [left, sums], rows.len(), columns.len());
+                let (tiles, left_rows) = (
+                    input.tiles.offsets(rows.clone()),
+                    strided_offsets(rows.len(), DEPTH),
+                );
                 for depth in 0..self.depths.count() {
                     let depths = self.depths.get(depth);
-                    let (right, ahead) = match shared {
+                    let (right, prefetched) = match shared {
                         Some(shared) => (self.shared_block(shared, depth, column), Vec::new()),
                         None => {
                             let block = [depths.clone(), columns.clone()];
                             self.filters
-                                .set_right(products.routines, block, own_right, left);
+                                .set_right(products.microkernels, block, own_right, left);
                             (
                                 own_right,
                                 self.filters
@@ -195,9 +200,9 @@ impl<'a> Convolution<'a> {
                             )
                         }
                     };
-                    let left_depths = steps(depths.len(), 1);
+                    let left_depths = strided_offsets(depths.len(), 1);
                     products.set_left(input, depths, &tiles, &left_rows);
-                    products.multiply([&left_rows, &left_depths], right, depth > 0, &ahead);
+                    products.multiply([&left_rows, &left_depths], right, depth > 0, &prefetched);
                 }
                 self.write(&products, rows, columns);
             },
@@ -205,10 +210,11 @@ impl<'a> Convolution<'a> {
     }
 
     fn write(&self, products: &Products, tiles: Range<usize>, channels: Range<usize>) {
-        let (lanes, area) = (products.routines.lanes(), self.output.area());
+        let (lanes, area) = (products.microkernels.lanes(), self.output.area());
         let (sources, targets) = pixels(self.output, tiles, lanes);
         for channel in channels.clone().step_by(lanes) {
-            let squares = products.finish(Transform::Output, channel - channels.start, SIDE);
+            let squares =
+                products.transform_sums(Transform::Output, channel - channels.start, SIDE);
             let to = Strided {
                 words: self.output.words.skip(channel * area),
                 rows: &targets,
@@ -218,20 +224,23 @@ impl<'a> Convolution<'a> {
                 Strided::adjacent(squares, &sources),
                 lanes.min(channels.end - channel),
             );
-            products
-                .routines
-                .unpack(from, to, count, self.finish.skip(channel, channel * area));
+            products.microkernels.unpack(
+                from,
+                to,
+                count,
+                self.epilogue.skip(channel, channel * area),
+            );
         }
     }
 }
 
-/// The pixels of some tiles in the order of the images: each one's offset among consecutive squares
-/// of vectors, and its offset in the images' first channel.
+/// For each pixel of some tiles, in image order: its offset in the transformed tiles, and its offset
+/// in the images' first channel.
 fn pixels(images: Images, tiles: Range<usize>, lanes: usize) -> (Vec<u32>, Vec<u32>) {
     let [height, width] = images.size;
     let [down, across] = images.size.map(|size| size.div_ceil(SIDE));
-    let most = tiles.len() * SIDE * SIDE;
-    let (mut sources, mut targets) = (Vec::with_capacity(most), Vec::with_capacity(most));
+    let max = tiles.len() * SIDE * SIDE;
+    let (mut sources, mut targets) = (Vec::with_capacity(max), Vec::with_capacity(max));
     for band in tiles.start / across..tiles.end.div_ceil(across) {
         let part = tiles.start.max(band * across)..tiles.end.min((band + 1) * across);
         let (top, left) = (band % down * SIDE, (part.start - band * across) * SIDE);

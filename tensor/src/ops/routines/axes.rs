@@ -55,8 +55,8 @@ impl Axes {
     }
 
     fn offset_at(&self, position: [usize; 3]) -> u32 {
-        let steps = position.iter().zip(self.strides);
-        steps.fold(self.start, |offset, (&count, stride)| {
+        let strided_offsets = position.iter().zip(self.strides);
+        strided_offsets.fold(self.start, |offset, (&count, stride)| {
             offset.wrapping_add((count as u32).wrapping_mul(stride))
         })
     }
@@ -82,11 +82,11 @@ impl Axes {
 }
 
 /// The offsets of `count` items that are `stride` apart.
-pub(super) fn steps(count: usize, stride: usize) -> Vec<u32> {
+pub(super) fn strided_offsets(count: usize, stride: usize) -> Vec<u32> {
     (0..count).map(|at| (at * stride) as u32).collect()
 }
 
-/// A range from zero, cut into blocks of one size but for the last.
+/// A range from zero, cut into blocks of equal size, of which the last may be shorter.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Blocks {
     len: usize,
@@ -102,9 +102,9 @@ impl Blocks {
         }
     }
 
-    /// Even blocks that are no larger than `most`, which is a multiple of `unit`.
-    pub fn at_most(most: usize, len: usize, unit: usize) -> Self {
-        Self::about(len.div_ceil(most), len, unit)
+    /// Even blocks that are no larger than `max`, which is a multiple of `unit`.
+    pub fn at_most(max: usize, len: usize, unit: usize) -> Self {
+        Self::about(len.div_ceil(max), len, unit)
     }
 
     pub fn count(&self) -> usize {
@@ -116,7 +116,7 @@ impl Blocks {
         index * self.size..self.len.min((index + 1) * self.size)
     }
 
-    /// Those of a part of the range.
+    /// Cuts `part` into blocks of the same size.
     pub fn within(&self, part: Range<usize>) -> impl Iterator<Item = Range<usize>> + use<> {
         let (size, end) = (self.size, part.end);
         part.step_by(size)

@@ -5,17 +5,17 @@
 
 use fearless_simd::prelude::*;
 
-use super::rearrange::{Finish, rectify};
+use super::pack::{Epilogue, relu};
 use super::vectors::Vectors;
-use super::{Strided, farthest, last, reaching};
-use crate::memory::Words;
+use super::{Strided, checked, last_offset, max_offset};
+use crate::ops::routines::words::Words;
 
 /// Enough independent sums to hide their latency.
 const SUMS: usize = 6;
 
 /// Up to a vector of rows that are adjacent both in the left operand and in the result.
 #[derive(Clone, Copy)]
-pub(in crate::twins) struct Span {
+pub(in crate::ops::routines) struct Span {
     pub left: u32,
     pub result: u32,
     pub rows: u32,
@@ -23,7 +23,7 @@ pub(in crate::twins) struct Span {
 
 /// A left operand whose rows come in spans.
 #[derive(Clone, Copy)]
-pub(in crate::twins) struct Spans<'a> {
+pub(in crate::ops::routines) struct Spans<'a> {
     pub words: Words<'a>,
     pub spans: &'a [Span],
     pub columns: &'a [u32],
@@ -35,24 +35,30 @@ pub(super) fn correlate<S: Vectors>(
     left: Spans,
     right: Strided,
     result: Words,
-    finish: Finish,
+    epilogue: Epilogue,
 ) {
     let reach = |offset: fn(&Span) -> u32| {
         let ends = left
             .spans
             .iter()
-            .map(|span| u128::from(offset(span)) + last(span.rows as usize, 1));
+            .map(|span| u128::from(offset(span)) + last_offset(span.rows as usize, 1));
         ends.max().unwrap_or(0)
     };
-    let source = reaching(left.words, reach(|span| span.left) + farthest(left.columns));
-    let (weights, result_reach) = (right.start(1), reach(|span| span.result));
-    let target = reaching(result, result_reach);
-    let residual = finish.residual.map(|words| reaching(words, result_reach));
-    // SAFETY: `reaching` checks that there is a first word.
-    let first = |words| unsafe { reaching(words, 0).read() };
+    let source = checked(
+        left.words,
+        reach(|span| span.left) + max_offset(left.columns),
+    )
+    .as_ptr();
+    let (weights, result_reach) = (right.checked(1).as_ptr(), reach(|span| span.result));
+    let target = checked(result, result_reach).as_mut_ptr();
+    let residual = epilogue
+        .residual
+        .map(|words| checked(words, result_reach).as_ptr());
+    // SAFETY: `checked` ensures that there is a first word.
+    let first = |words| unsafe { checked(words, 0).as_ptr().read() };
     let (scale, bias) = (
-        finish.scale.map_or(1.0, first),
-        finish.bias.map_or(0.0, first),
+        epilogue.scale.map_or(1.0, first),
+        epilogue.bias.map_or(0.0, first),
     );
 
     for spans in left.spans.chunks(SUMS) {
@@ -80,7 +86,7 @@ pub(super) fn correlate<S: Vectors>(
                 if let Some(residual) = residual {
                     sum += simd.load_lanes(residual.add(span.result as usize), lanes[at]);
                 }
-                let sum = rectify(simd, sum, finish.rectify);
+                let sum = relu(simd, sum, epilogue.relu);
                 simd.store_lanes(target.add(span.result as usize), lanes[at], sum);
             }
         }

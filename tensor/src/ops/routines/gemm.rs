@@ -2,17 +2,21 @@
 
 use std::ops::Range;
 
-use super::Twins;
-use super::axes::{Axes, Blocks, steps};
-use super::routines::{Finish, Panels, Scattered, Strided};
-use crate::memory::Words;
+use tripod::Result;
 
-/// A block of the right operand, with a task's sums, should stay in the second cache.
-const MOST_DEPTH: usize = 256;
-/// Its columns are counted in vectors, since processors with wider ones have larger caches.
-const MOST_IN_PLACE: [usize; 2] = [4096, 32];
-const MOST_TRANSPOSED: [usize; 2] = [768, 128];
-/// Every tile of the microkernel divides it.
+use super::Host;
+use super::axes::{Axes, Blocks, strided_offsets};
+use super::microkernels::{Epilogue, Panels, Scattered, Strided};
+use super::words::Words;
+
+/// A block of the right operand, with a task's sums, should stay in the L2 cache.
+const MAX_DEPTH: usize = 256;
+/// The rows and columns of a task that writes its result directly. The columns are counted in
+/// vectors, since processors with wider ones have larger caches.
+const MAX_IN_PLACE: [usize; 2] = [4096, 32];
+/// The rows and columns of a task whose sums are transposed into the result.
+const MAX_TRANSPOSED: [usize; 2] = [768, 128];
+/// Blocks of rows are a multiple of this, which the height of every microkernel tile divides.
 const ROW_UNIT: usize = 24;
 /// Each task packs its own right operand, which costs as much as a few rows.
 const ROWS_WORTH_PACKING: usize = 384;
@@ -36,98 +40,98 @@ impl<'a, Columns> Matrices<'a, Columns> {
     }
 }
 
-/// No size is zero.
+/// A batch of products, in which no size is zero.
 pub(super) struct Product<'a> {
     pub left: Matrices<'a, Axes>,
     pub right: Matrices<'a, usize>,
     pub result: Matrices<'a, usize>,
     pub columns: usize,
     /// Its scale and bias have `columns` numbers for each product of the batch.
-    pub finish: Finish<'a>,
+    pub epilogue: Epilogue<'a>,
 }
 
-/// How many parts to cut a long sum into, so that a small result still gives many threads work.
-/// Rounding depends on it, so it must not depend on the threads that there are.
-pub(super) fn splits(result_len: usize, work_along_depth: usize) -> usize {
-    const MOST: usize = 16;
-    const WORDS: usize = 1 << 18;
-    const LEAST_DEPTH: usize = 2048;
-    let most = (WORDS / result_len).min(work_along_depth / LEAST_DEPTH);
-    1 << most.clamp(1, MOST).ilog2()
+/// The number of split-K slices, so that a small result still gives many threads work. Rounding
+/// depends on it, so it must not depend on the thread count.
+pub(super) fn split_count(result_len: usize, work_along_depth: usize) -> usize {
+    const MAX_SPLITS: usize = 16;
+    const MAX_WORDS: usize = 1 << 18;
+    const MIN_DEPTH: usize = 2048;
+    let max = (MAX_WORDS / result_len).min(work_along_depth / MIN_DEPTH);
+    1 << max.clamp(1, MAX_SPLITS).ilog2()
 }
 
 impl Product<'_> {
-    pub fn run(&self, twins: &Twins) -> Option<()> {
-        if self.is_thin(twins.routines.lanes()) {
-            return self.run_thin(twins);
+    pub fn run(&self, host: &Host) -> Result<()> {
+        if self.is_thin(host.microkernels.lanes()) {
+            return self.run_thin(host);
         }
         let whole = Blocks::about(1, self.left.columns.len(), 1);
-        self.run_in_parts(twins, whole, 0)
+        self.run_splits(host, whole, 0)
     }
 
-    /// The same for a result that is `len` consecutive words and needs no finish, with the sum cut
-    /// into parts if that helps.
-    pub fn run_split(self, twins: &Twins, len: usize) -> Option<()> {
+    /// Like `run`, but with split-K where that helps. The result must be `len` consecutive words,
+    /// with no epilogue.
+    pub fn run_split_k(self, host: &Host, len: usize) -> Result<()> {
         let depth = self.left.columns.len();
-        let parts = Blocks::about(splits(len, depth), depth, 1);
-        twins.add_up(parts.count(), self.result.words, len, |words| {
+        let splits = Blocks::about(split_count(len, depth), depth, 1);
+        host.with_split_k(splits.count(), self.result.words, len, |words| {
             let result = Matrices {
                 words,
                 ..self.result
             };
-            Product { result, ..self }.run_in_parts(twins, parts, len)
+            Product { result, ..self }.run_splits(host, splits, len)
         })
     }
 
     /// Whether the microkernel can write the result itself.
     fn is_in_place(&self) -> bool {
-        self.result.columns == 1 && self.finish.is_nothing()
+        self.result.columns == 1 && self.epilogue.is_identity()
     }
 
     /// Blocks of rows and of columns: as large as the caches allow, but enough for the threads.
-    fn blocks(&self, twins: &Twins, products: usize) -> (Blocks, Blocks) {
-        let (rows, width) = (self.left.rows.len(), twins.routines.panel_width());
-        let [most_rows, most_columns] = match self.is_in_place() {
-            true => [MOST_IN_PLACE[0], MOST_IN_PLACE[1] * twins.routines.lanes()],
-            false => MOST_TRANSPOSED,
+    fn blocks(&self, host: &Host, products: usize) -> (Blocks, Blocks) {
+        let (rows, width) = (self.left.rows.len(), host.microkernels.panel_width());
+        let [max_rows, max_columns] = match self.is_in_place() {
+            true => [MAX_IN_PLACE[0], MAX_IN_PLACE[1] * host.microkernels.lanes()],
+            false => MAX_TRANSPOSED,
         };
-        let threads = twins.threads.count();
+        let threads = host.context.threads();
         let wanted = if threads == 1 { 1 } else { 4 * threads };
-        let tall = rows.div_ceil(most_rows).max(rows / ROWS_WORTH_PACKING / 2);
+        let tall = rows.div_ceil(max_rows).max(rows / ROWS_WORTH_PACKING / 2);
         let across = wanted
             .div_ceil(products * tall)
-            .max(self.columns.div_ceil(most_columns));
+            .max(self.columns.div_ceil(max_columns));
         let columns = Blocks::about(across, self.columns, width);
         let others = products * columns.count();
         let down = wanted.div_ceil(others).min(rows / ROWS_WORTH_PACKING);
-        let down = twins.evenly(down.max(rows.div_ceil(most_rows)), others);
+        let down = host.balanced(down.max(rows.div_ceil(max_rows)), others);
         (Blocks::about(down, rows, ROW_UNIT), columns)
     }
 
-    /// Each part of the sum is written `part_stride` after the last.
-    fn run_in_parts(&self, twins: &Twins, parts: Blocks, part_stride: usize) -> Option<()> {
+    /// Each split's partial result is written `split_stride` words after the previous one.
+    fn run_splits(&self, host: &Host, splits: Blocks, split_stride: usize) -> Result<()> {
         let batch = self.left.batch.len();
-        let (rows, columns) = self.blocks(twins, batch * parts.count());
-        let depths = Blocks::at_most(MOST_DEPTH, parts.size, 1);
+        let (rows, columns) = self.blocks(host, batch * splits.count());
+        let depths = Blocks::at_most(MAX_DEPTH, splits.size, 1);
         let sums = if self.is_in_place() {
             0
         } else {
             rows.size * columns.size
         };
         let scratch = [depths.size * columns.size, depths.size * COPIED_WIDTH, sums];
-        let tasks = [columns.count(), rows.count(), batch * parts.count()];
-        let cost = parts.size.saturating_mul(rows.size * columns.size);
-        twins.each_task(tasks, cost, scratch, |[column, row, product], scratch| {
-            let (index, part) = (product % batch, product / batch);
+        let tasks = [columns.count(), rows.count(), batch * splits.count()];
+        let cost = splits.size.saturating_mul(rows.size * columns.size);
+        host.for_each_task(tasks, cost, scratch, |[column, row, product], scratch| {
+            let (index, split) = (product % batch, product / batch);
             let task = Task {
                 product: self,
-                twins,
+                host,
                 index,
                 rows: rows.get(row),
                 columns: columns.get(column),
             };
-            let result = self.result.matrix(index).skip(part * part_stride);
-            task.run(depths.within(parts.get(part)), result, scratch);
+            let result = self.result.matrix(index).skip(split * split_stride);
+            task.run(depths.within(splits.get(split)), result, scratch);
         })
     }
 }
@@ -135,7 +139,7 @@ impl Product<'_> {
 /// One block of one result.
 struct Task<'a> {
     product: &'a Product<'a>,
-    twins: &'a Twins<'a>,
+    host: &'a Host<'a>,
     index: usize,
     rows: Range<usize>,
     columns: Range<usize>,
@@ -148,8 +152,8 @@ impl Task<'_> {
         result: Words,
         [packed, copied, sums]: [Words; 3],
     ) {
-        let (product, routines) = (self.product, self.twins.routines);
-        let (columns, width) = (self.columns.len(), routines.panel_width());
+        let (product, microkernels) = (self.product, self.host.microkernels);
+        let (columns, width) = (self.columns.len(), microkernels.panel_width());
         let column_offset = self.columns.start * product.result.columns;
         let result = Strided {
             words: result.skip(column_offset),
@@ -160,7 +164,10 @@ impl Task<'_> {
         let sums = if product.is_in_place() {
             result
         } else {
-            own_rows = steps(self.rows.len(), columns.next_multiple_of(routines.lanes()));
+            own_rows = strided_offsets(
+                self.rows.len(),
+                columns.next_multiple_of(microkernels.lanes()),
+            );
             Strided::adjacent(sums, &own_rows)
         };
 
@@ -178,29 +185,29 @@ impl Task<'_> {
                 width,
                 stride: width * these.len(),
             };
-            routines.pack(from, panels, columns);
+            microkernels.pack(from, panels, columns);
             let left = Scattered {
                 words: product.left.matrix(self.index),
                 rows: &left_rows,
                 columns: &product.left.columns.offsets(these),
             };
-            let ahead = depths
+            let prefetched = depths
                 .peek()
-                .map_or(Vec::new(), |(_, next)| self.ahead(from.words, next));
-            self.multiply(left, panels, sums, block > 0, copied, &ahead);
+                .map_or(Vec::new(), |(_, next)| self.to_prefetch(from.words, next));
+            self.multiply(left, panels, sums, block > 0, copied, &prefetched);
         }
 
         if !product.is_in_place() {
             let first_bias = self.index * product.columns + self.columns.start;
             let first_residual = product.result.batch.offset(self.index) + column_offset;
-            let finish = product.finish.skip(first_bias, first_residual);
-            routines.unpack(sums, result, columns, finish);
+            let epilogue = product.epilogue.skip(first_bias, first_residual);
+            microkernels.unpack(sums, result, columns, epilogue);
         }
     }
 
-    /// With few rows, as for one small image, waiting for the weights would take as long as using
-    /// them. So these are the runs of the right operand that the next block will need.
-    fn ahead<'b>(&self, right: Words<'b>, depths: &Range<usize>) -> Vec<Words<'b>> {
+    /// The ranges of the right operand to prefetch for the next block. With few rows, as for one
+    /// small image, waiting for the weights would otherwise take as long as using them.
+    fn to_prefetch<'b>(&self, right: Words<'b>, depths: &Range<usize>) -> Vec<Words<'b>> {
         let Matrices {
             rows,
             columns: stride,
@@ -226,16 +233,19 @@ impl Task<'_> {
         sums: Strided,
         add: bool,
         copied: Words,
-        ahead: &[Words],
+        prefetched: &[Words],
     ) {
-        let (routines, columns) = (self.twins.routines, self.columns.len());
+        let (microkernels, columns) = (self.host.microkernels, self.columns.len());
         let width = COPIED_WIDTH;
         let is_far = |pair: &[u32]| pair[0].abs_diff(pair[1]) as usize > width;
         let is_adjacent = |pair: &[u32]| pair[0].wrapping_add(1) == pair[1];
         if !left.columns.windows(2).all(is_far) {
-            return routines.multiply(left, right, sums, columns, add, ahead);
+            return microkernels.multiply(left, right, sums, columns, add, prefetched);
         }
-        let (own_rows, own_depths) = (steps(COPIED_ROWS, 1), steps(left.columns.len(), width));
+        let (own_rows, own_depths) = (
+            strided_offsets(COPIED_ROWS, 1),
+            strided_offsets(left.columns.len(), width),
+        );
         for (rows, sum_rows) in left
             .rows
             .chunks(COPIED_ROWS)
@@ -244,7 +254,7 @@ impl Task<'_> {
             let mut part = Scattered { rows, ..left };
             if rows.windows(2).all(is_adjacent) {
                 let from = Strided::adjacent(left.words.skip(rows[0] as usize), left.columns);
-                routines.pack(
+                microkernels.pack(
                     from,
                     Panels {
                         words: copied,
@@ -259,7 +269,7 @@ impl Task<'_> {
                     columns: &own_depths,
                 };
             }
-            routines.multiply(
+            microkernels.multiply(
                 part,
                 right,
                 Strided {

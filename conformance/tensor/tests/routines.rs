@@ -1,0 +1,267 @@
+//! Compares the host routines with their WGSL, at sizes that the suite cannot afford.
+
+use tripod::{Execution, InstructionSet, Options};
+use tripod_tensor::nn::{Module, ResNet, Store};
+use tripod_tensor::{Conv2dOptions, Device, Result, Rng, Tensor};
+
+/// Of the largest value. The worst seen, under Winograd's transforms, is about 2e-6.
+const TOLERANCE: f32 = 1e-5;
+
+fn open(options: Options) -> Device {
+    Device::new(&options.open("cpu").unwrap()).unwrap()
+}
+
+/// Runs `work`, and gives what ran each of its product kernels: a host routine's name, or `wgsl`.
+fn with_forms<T>(device: &Device, work: impl FnOnce() -> Result<T>) -> Result<(T, Vec<String>)> {
+    let profiler = device.raw().profiler()?;
+    let (value, profile) = (work()?, profiler.finish()?);
+    let products = profile.rows().iter().filter(|row| row.name == "multiply");
+    let forms = products.map(|row| match row.execution {
+        Some(Execution::Twin) => row.label.rsplit_once(" by ").unwrap().1.to_owned(),
+        _ => "wgsl".to_owned(),
+    });
+    let mut forms = Vec::from_iter(forms);
+    forms.sort();
+    forms.dedup();
+    Ok((value, forms))
+}
+
+fn is_close(found: &[f32], expected: &[f32]) -> bool {
+    let allowed = TOLERANCE * expected.iter().fold(0.0, |max, it| it.abs().max(max));
+    found
+        .iter()
+        .zip(expected)
+        .all(|(a, b)| (a - b).abs() <= allowed)
+}
+
+/// Checks that `routine` runs all of an operation's products, that the result and gradients match
+/// the WGSL's on each instruction set, and that their bits do not depend on the thread count.
+fn agrees(
+    what: &str,
+    routine: &str,
+    shapes: &[&[usize]],
+    operation: impl Fn(&[Tensor]) -> Result<Tensor>,
+) {
+    let run = |options: Options, form: &str| -> Result<Vec<Vec<f32>>> {
+        let (device, mut rng) = (open(options), Rng::new(1));
+        let mut noise = |shape: &[usize]| Tensor::rand(&device, shape, &mut rng)?.sub(0.5);
+        let inputs = shapes.iter().map(|shape| noise(shape)?.requires_grad());
+        let inputs = inputs.collect::<Result<Vec<_>>>()?;
+        let ((output, gradients), forms) = with_forms(&device, || {
+            let output = operation(&inputs)?;
+            let gradients = output.backward_with(&noise(output.shape())?)?;
+            Ok((output, gradients))
+        })?;
+        assert_eq!(forms, [form], "{what}");
+        let gradients = inputs.iter().filter_map(|input| gradients.get(input));
+        [&output]
+            .into_iter()
+            .chain(gradients)
+            .map(Tensor::to_vec)
+            .collect()
+    };
+    let expected = run(Options::new().twins(false), "wgsl").unwrap();
+    for set in InstructionSet::available() {
+        let with_threads =
+            |count| run(Options::new().instruction_set(set).threads(count), routine).unwrap();
+        let found = with_threads(1);
+        for (at, (found, expected)) in found.iter().zip(&expected).enumerate() {
+            assert!(
+                is_close(found, expected),
+                "{what} on {set}: tensor {at} is not the WGSL's"
+            );
+        }
+        assert!(
+            found == with_threads(5),
+            "{what} on {set} depends on the threads"
+        );
+    }
+}
+
+#[test]
+fn the_suite_passes_with_the_wgsl() {
+    let mut cases = tripod_tensor_cases::cases();
+    cases.retain(|(name, _)| name.starts_with("matmul.") || name.starts_with("conv."));
+    assert!(!cases.is_empty());
+    for set in InstructionSet::available() {
+        let device = open(Options::new().instruction_set(set).twins(false));
+        let run_all = || {
+            for (name, case) in &cases {
+                case(&device).unwrap_or_else(|stop| panic!("{name} on {set}: {stop:?}"));
+            }
+            Ok(())
+        };
+        assert_eq!(with_forms(&device, run_all).unwrap().1, ["wgsl"]);
+    }
+}
+
+#[test]
+fn products_across_every_block() {
+    for (rows, depth, columns) in [(101, 300, 530), (4100, 5, 49), (9, 4200, 33), (1, 70, 81)] {
+        let what = format!("{rows} x {depth} x {columns}");
+        agrees(&what, "gemm", &[&[rows, depth], &[depth, columns]], |it| {
+            it[0].matmul(&it[1])
+        });
+        agrees(&what, "gemm", &[&[depth, rows], &[columns, depth]], |it| {
+            it[0].t()?.matmul(&it[1].t()?)
+        });
+    }
+    agrees("a batch", "gemm", &[&[3, 1, 13, 20], &[2, 20, 70]], |it| {
+        it[0].matmul(&it[1])
+    });
+}
+
+#[test]
+fn a_long_product_of_a_flipped_view_is_as_accurate() -> Result<()> {
+    let device = open(Options::new());
+    let (x, ones) = (
+        Tensor::full(&device, [1_000_000], 100.0)?,
+        Tensor::ones(&device, [1_000_000])?,
+    );
+    let (product, forms) = with_forms(&device, || x.flip(0)?.matmul(&ones))?;
+    assert_eq!(forms, ["gemm"]);
+    assert!(is_close(&product.to_vec()?, &[1e8]));
+    Ok(())
+}
+
+fn convolves(routine: &str, input: [usize; 4], weight: [usize; 4], options: Conv2dOptions) {
+    let what = format!("{input:?} by {weight:?} with {options:?}");
+    agrees(&what, routine, &[&input, &weight, &weight[..1]], |it| {
+        it[0].conv2d(&it[1], Some(&it[2]), options)
+    });
+    // ReLU's gradient jumps where rounding changes a sign, so only the values are compared.
+    agrees(&what, routine, &[&input, &weight, &weight[..1]], |it| {
+        let [x, w, bias] = [0, 1, 2].map(|at| it[at].detach());
+        let residual = x.conv2d(&w, None, options)?.flip(3)?;
+        x.conv2d_relu(&w, Some(&bias), Some(&residual), options)?
+            .requires_grad()
+    });
+}
+
+#[test]
+fn direct_convolutions_across_every_block() {
+    let plain = Conv2dOptions::default();
+    convolves(
+        "direct",
+        [2, 3, 90, 101],
+        [20, 3, 5, 5],
+        plain.stride(2).padding(2),
+    );
+    convolves(
+        "direct",
+        [2, 37, 9, 10],
+        [139, 37, 3, 3],
+        plain.stride(2).padding(1),
+    );
+    convolves("direct", [3, 70, 11, 9], [45, 70, 1, 1], plain);
+    convolves("direct", [1, 20, 1, 1], [33, 20, 1, 1], plain);
+    // Too few channels to fill a vector.
+    convolves("direct", [1, 5, 70, 67], [1, 5, 4, 4], plain.padding(1));
+    convolves(
+        "direct",
+        [2, 6, 12, 35],
+        [12, 1, 3, 3],
+        plain.groups(6).padding(1),
+    );
+}
+
+/// The thin product adds a pixel's terms in one chain, and the general one in blocks of the depth.
+/// In one chain, each 1 that follows 2^24 is lost to rounding.
+#[test]
+fn a_convolution_with_one_output_channel_takes_the_thin_product() -> Result<()> {
+    let device = open(Options::new());
+    let images = Tensor::ones(&device, [1, 300, 2, 16])?;
+    let first_sum = |outputs: usize| -> Result<f32> {
+        let mut filter = vec![1.0f32; 300];
+        filter[0] = 16_777_216.0;
+        let filters =
+            Tensor::new(&device, filter.repeat(outputs))?.reshape([outputs, 300, 1, 1])?;
+        let convolve = || images.conv2d(&filters, None, Conv2dOptions::default());
+        let (output, forms) = with_forms(&device, convolve)?;
+        assert_eq!(forms, ["direct"]);
+        Ok(output.to_vec()?[0])
+    };
+    assert_eq!(first_sum(1)?, 16_777_216.0);
+    assert!(first_sum(16)? > 16_777_216.0);
+    Ok(())
+}
+
+/// A padded copy of this image would have 400 million words.
+#[test]
+fn a_convolution_that_is_nearly_all_padding_runs_the_wgsl_and_says_so() -> Result<()> {
+    let device = open(Options::new());
+    let image = Tensor::full(&device, [1, 1, 1, 1], 2.0)?;
+    let filter = Tensor::full(&device, [1, 1, 3, 3], 3.0)?;
+    let options = Conv2dOptions::default().dilation(10_000).padding(10_000);
+    let (output, forms) = with_forms(&device, || image.conv2d(&filter, None, options))?;
+    assert_eq!(forms, ["wgsl"]);
+    assert_eq!(output.to_vec::<f32>()?, [6.0]);
+    Ok(())
+}
+
+#[test]
+fn winograd_across_every_block() {
+    let padded = |padding: [usize; 2]| Conv2dOptions::default().padding(padding);
+    convolves("winograd", [2, 70, 7, 11], [83, 70, 3, 3], padded([1, 1]));
+    // Enough tiles to share the filters, and to split their gradient.
+    convolves("winograd", [3, 17, 39, 41], [66, 17, 3, 3], padded([2, 0]));
+    convolves("winograd", [1, 67, 49, 45], [16, 67, 3, 3], padded([0, 2]));
+}
+
+#[test]
+fn random_convolutions() {
+    let mut rng = Rng::new(2);
+    for _ in 0..30 {
+        let mut pair = |most: usize| [0; 2].map(|_| 1 + rng.below(most));
+        let ([batch, groups], [inputs, outputs]) = (pair(3), pair(20));
+        let (kernel, dilation, stride, spare) = (pair(4), pair(3), pair(4), pair(12));
+        let [height, width] = [0, 1].map(|axis| (kernel[axis] - 1) * dilation[axis] + spare[axis]);
+        let options = Conv2dOptions::default()
+            .stride(stride)
+            .dilation(dilation)
+            .groups(groups);
+        convolves(
+            "direct",
+            [batch, groups * inputs, height, width],
+            [groups * outputs, inputs, kernel[0], kernel[1]],
+            options.padding(pair(4).map(|it| it - 1)),
+        );
+    }
+}
+
+/// A frozen norm becomes a scale and a bias in the convolution's kernel. One that learns does not.
+#[test]
+fn a_frozen_norm_gives_the_same_answers_inside_the_convolution() {
+    let run = |routines: bool, is_frozen: bool| -> Result<[Vec<f32>; 2]> {
+        let (device, mut rng) = (open(Options::new().twins(routines)), Rng::new(4));
+        let store = Store::new(&device, 0);
+        let network = ResNet::backbone(&store, 18, 2)?;
+        for (_, parameter) in store.state().iter().filter(|it| it.1.tensor().rank() == 1) {
+            parameter
+                .set(&Tensor::rand(&device, parameter.tensor().shape(), &mut rng)?.add(0.5)?)?;
+        }
+        store.set_training(false);
+        if is_frozen {
+            network.freeze_norms();
+        }
+        let image = Tensor::randn(&device, [1, 3, 45, 61], &mut rng)?.requires_grad()?;
+        let (features, forms) = with_forms(&device, || network.forward(&image))?;
+        assert_eq!(
+            forms,
+            if routines {
+                &["direct", "winograd"][..]
+            } else {
+                &["wgsl"]
+            }
+        );
+        let gradients = features.sum(..)?.backward()?;
+        Ok([features.to_vec()?, gradients.of(&image)?.to_vec()?])
+    };
+    for routines in [true, false] {
+        let [inside, apart] = [true, false].map(|is_frozen| run(routines, is_frozen).unwrap());
+        assert!(
+            inside.iter().zip(&apart).all(|(a, b)| is_close(a, b)),
+            "with host routines: {routines}"
+        );
+    }
+}
