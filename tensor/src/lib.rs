@@ -20,7 +20,6 @@
 //! - No kernel adds floats atomically, so a run repeats exactly on one device.
 //! - Types and devices are never converted silently. Shapes broadcast as in NumPy.
 
-mod atomic_file;
 mod autograd;
 mod axes;
 mod create;

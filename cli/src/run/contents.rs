@@ -1,14 +1,13 @@
 //! What a binding holds: from the command line or a file, and back to a file.
 
-use std::fs;
 use std::io::Write;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Result, ensure};
 use tripod::Scalar;
 use tripod_compiler::layout::Layout;
 use tripod_npy::{self as npy, Array, Dtype};
 
-use super::file::DataFile;
+use super::file::{DataFile, Format};
 use super::packing::{Packing, room};
 use super::typed::Typed;
 use crate::console;
@@ -44,15 +43,11 @@ impl<'a> Contents<'a> {
                 Ok(new(packing, Some(packing.pack(numbers.into_iter())?)))
             }
             Input::File(file) => {
-                let mut bytes = fs::read(&file.path).context("cannot read it")?;
-                if !file.is_raw {
+                let mut bytes = file.read()?;
+                if file.format != Format::Raw {
                     let array = Array::parse(&bytes)?;
                     return Self::from_array(name, file, layout, &array);
                 }
-                ensure!(
-                    !bytes.starts_with(npy::MAGIC),
-                    "it is a .npy file, so its name must end in .npy"
-                );
                 let packing = Packing::with_bytes(layout, bytes.len())?;
                 bytes.truncate(packing.bytes());
                 Ok(new(packing, Some(bytes)))
@@ -80,7 +75,11 @@ impl<'a> Contents<'a> {
             Dtype::Record(_) => ensure!(!has_records || given.has_fields_of(&dtype), wrong_type()),
             Dtype::Plain { kind, .. } => {
                 ensure!(
-                    *kind != 'f' || matches!(layout.scalar(), Some(Scalar::F32 | Scalar::F16)),
+                    *kind != 'f'
+                        || matches!(
+                            layout.scalar(),
+                            Some(Scalar::F16 | Scalar::F32 | Scalar::F64)
+                        ),
                     wrong_type()
                 );
                 check_rows(packing, layout, shape)?;

@@ -3,31 +3,59 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
-use anyhow::{Context as _, Result, ensure};
-use tempfile::NamedTempFile;
+use anyhow::{Context as _, Result, bail, ensure};
+use tripod_atomic_file::{AtomicFile, folder_of};
+use tripod_npy::npz;
+
+#[derive(Clone, PartialEq)]
+pub enum Format {
+    Npy,
+    /// With the array's name, if one was given.
+    Npz(Option<String>),
+    /// `.bin`: the bytes as the device holds them.
+    Raw,
+}
 
 #[derive(Clone)]
 pub struct DataFile {
     pub path: PathBuf,
-    /// Whether it is `.bin`, not `.npy`.
-    pub is_raw: bool,
+    pub format: Format,
 }
 
 impl DataFile {
-    /// The file with this name, if its ending is one of the two.
+    /// The file with this name, if it ends in `.npy`, `.npz`, `.npz:ARRAY` or `.bin`.
     pub fn named(name: &str) -> Option<Self> {
-        let lower = name.to_lowercase();
-        let is_raw = lower.ends_with(".bin");
         // A shell leaves a `~` after `BINDING=` alone.
         let at_home = || Some(std::env::home_dir()?.join(name.strip_prefix("~/")?));
-        let path = at_home().unwrap_or_else(|| name.into());
-        (is_raw || lower.ends_with(".npy")).then_some(Self { path, is_raw })
+        let (path, array) = npz::split_name(&at_home().unwrap_or_else(|| name.into()));
+        let format = match path.to_string_lossy().to_lowercase().rsplit_once('.')?.1 {
+            "npy" => Format::Npy,
+            "npz" => Format::Npz(array),
+            "bin" => Format::Raw,
+            _ => return None,
+        };
+        Some(Self { path, format })
+    }
+
+    /// Its bytes. For an archive, they are the `.npy` file of the chosen array.
+    pub fn read(&self) -> Result<Vec<u8>> {
+        let bytes = fs::read(&self.path).context("cannot read it")?;
+        match &self.format {
+            Format::Npz(array) => npz::extract(&bytes, array.as_deref(), u64::MAX),
+            Format::Raw if bytes.starts_with(tripod_npy::MAGIC) => {
+                bail!("it is a .npy file, so its name must end in .npy")
+            }
+            _ => Ok(bytes),
+        }
     }
 }
 
 impl fmt::Display for DataFile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.path.display().fmt(f)
+        match &self.format {
+            Format::Npz(Some(array)) => write!(f, "{}:{array}", self.path.display()),
+            _ => self.path.display().fmt(f),
+        }
     }
 }
 
@@ -47,27 +75,20 @@ impl Destination {
             }
             Err(error) if error.kind() != std::io::ErrorKind::NotFound => return Err(error.into()),
             Err(_) => {
-                let folder = Path::new(".").join(path.with_file_name("")).canonicalize();
+                let folder = folder_of(path).canonicalize();
                 let folder = folder.ok().context("its folder does not exist")?;
                 folder.join(path.file_name().unwrap_or_default())
             }
         });
-        destination.draft()?;
+        AtomicFile::create(&destination.0)?;
         Ok(destination)
     }
 
-    /// A file beside it, to write and then [`Self::replace`] it with.
-    pub fn draft(&self) -> Result<NamedTempFile> {
-        let create = |path: &Path| fs::File::create_new(path);
-        let draft = tempfile::Builder::new().make_in(self.0.with_file_name(""), create)?;
-        if let Ok(existing) = fs::metadata(&self.0) {
-            draft.as_file().set_permissions(existing.permissions())?;
-        }
-        Ok(draft)
-    }
-
-    pub fn replace(&self, draft: NamedTempFile) -> Result<()> {
-        draft.persist(&self.0).map_err(|failure| failure.error)?;
-        Ok(())
+    /// Writes the new contents to the disk. They replace the file when the result is committed.
+    pub fn stage(&self, write: impl FnOnce(&mut AtomicFile) -> Result<()>) -> Result<AtomicFile> {
+        let mut file = AtomicFile::create(&self.0)?;
+        write(&mut file)?;
+        file.sync()?;
+        Ok(file)
     }
 }

@@ -16,7 +16,7 @@ use tripod_compiler::{Compiled, Module};
 use crate::console;
 use crate::shader::{self, Shader, assignment};
 use contents::{Contents, Input};
-use file::{DataFile, Destination};
+use file::{DataFile, Destination, Format};
 use typed::Typed;
 
 #[derive(clap::Args)]
@@ -29,7 +29,7 @@ pub struct Args {
     groups: [u64; 3],
     #[command(flatten)]
     shader: Shader,
-    /// Fill a binding from a .npy or .bin file, or with numbers: `n=1024`, `v=1,2,3`
+    /// Fill a binding from a .npy, .npz[:ARRAY] or .bin file, or with numbers: `n=1024`, `v=1,2,3`
     #[arg(long = "in", value_name = "BINDING=FILE", value_parser = input)]
     inputs: Vec<(String, Input)>,
     /// Give a binding this many elements, all zero
@@ -61,7 +61,9 @@ fn input(text: &str) -> Result<(String, Input)> {
     match DataFile::named(value).ok_or_else(|| Typed::parse(value)) {
         Ok(file) => Ok((name, Input::File(file))),
         Err(Ok(typed)) => Ok((name, Input::Typed(typed))),
-        Err(Err(error)) => bail!("{error}; give numbers, or a file that ends in .npy or .bin"),
+        Err(Err(error)) => {
+            bail!("{error}; give numbers, or a file that ends in .npy, .npz or .bin")
+        }
     }
 }
 
@@ -75,7 +77,8 @@ fn zeros(text: &str) -> Result<(String, Input)> {
 
 fn output(text: &str) -> Result<(String, DataFile)> {
     let (name, file) = assignment(text)?;
-    let file = DataFile::named(file).context("the file's name must end in .npy or .bin")?;
+    let file = DataFile::named(file).filter(|it| !matches!(it.format, Format::Npz(_)));
+    let file = file.context("the file's name must end in .npy or .bin")?;
     Ok((name, file))
 }
 
@@ -116,7 +119,7 @@ pub fn main(args: &Args) -> Result<()> {
     }
 
     // No file takes its place until all are complete.
-    let mut drafts = Vec::new();
+    let mut staged = Vec::new();
     for Output {
         index,
         file,
@@ -124,38 +127,25 @@ pub fn main(args: &Args) -> Result<()> {
     } in &outputs
     {
         let bytes = stream.download(&buffers[*index])?;
-        let write = || -> Result<_> {
-            let draft = destination.draft()?;
-            match file.is_raw {
-                true => draft.as_file().write_all(&bytes)?,
-                false => contents[*index].save_npy(draft.as_file(), bytes)?,
-            }
-            draft.as_file().sync_all()?;
-            Ok(draft)
-        };
-        let draft = write().with_context(|| cannot_write(&file.path))?;
-        drafts.push((&*file.path, destination, draft));
+        let written = destination.stage(|to| match file.format {
+            Format::Raw => Ok(to.write_all(&bytes)?),
+            _ => contents[*index].save_npy(to, bytes),
+        });
+        let written = written.with_context(|| cannot_write(&file.path))?;
+        staged.push((&*file.path, written));
     }
     if let Some(profile) = profiler.map(Profiler::finish).transpose()? {
         if args.profile {
             console::report(&profile);
         }
         if let Some((path, destination)) = &trace {
-            let write = || -> Result<_> {
-                let draft = destination.draft()?;
-                draft.as_file().write_all(profile.trace_json().as_bytes())?;
-                Ok(draft)
-            };
-            let draft = write().with_context(|| cannot_write(path))?;
-            drafts.push((path, destination, draft));
+            let written =
+                destination.stage(|to| Ok(to.write_all(profile.trace_json().as_bytes())?));
+            staged.push((path, written.with_context(|| cannot_write(path))?));
         }
     }
-    drafts
-        .into_iter()
-        .try_for_each(|(path, destination, draft)| {
-            let replaced = destination.replace(draft);
-            replaced.with_context(|| cannot_write(path))
-        })
+    (staged.into_iter())
+        .try_for_each(|(path, file)| file.commit().with_context(|| cannot_write(path)))
 }
 
 fn cannot_write(path: &Path) -> String {

@@ -147,12 +147,8 @@ impl<'a> Packing<'a> {
         self.for_each_run(0, &mut |range, scalar| {
             let slots = bytes[range].chunks_mut(scalar.bytes() as usize);
             for (slot, (index, number)) in slots.zip(&mut numbers) {
-                let bits = number.to_bits(scalar);
-                let bits = bits.with_context(|| format!("at index {index}"))?;
-                match scalar {
-                    Scalar::F16 => slot.copy_from_slice(&(bits as u16).to_ne_bytes()),
-                    _ => slot.copy_from_slice(&bits.to_ne_bytes()),
-                }
+                let stored = number.store(scalar, slot);
+                stored.with_context(|| format!("at index {index}"))?;
             }
             Ok(())
         })?;

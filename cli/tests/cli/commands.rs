@@ -23,8 +23,12 @@ fn bad_usage_exits_with_2() {
         ("run kernel.wgsl --groups 1", "--device"),
         (&format!("{run} 1,2,3,4"), "one to three"),
         (&format!("{run} 1 --in x"), "a name, `=` and a value"),
-        (&format!("{run} 1 --in x=data.csv"), "ends in .npy or .bin"),
+        (
+            &format!("{run} 1 --in x=data.csv"),
+            "ends in .npy, .npz or .bin",
+        ),
         (&format!("{run} 1 --out x=data.csv"), "end in .npy or .bin"),
+        (&format!("{run} 1 --out x=data.npz"), "end in .npy or .bin"),
         (&format!("{run} 1 --trace kernel.wgsl"), "end in .json"),
         (&format!("{run} 1 --zeros x=-1"), "whole number"),
         (&format!("{run} 1 --set scale=big"), "not a number"),

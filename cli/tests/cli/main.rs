@@ -10,6 +10,7 @@ mod data;
 #[cfg(all(target_os = "linux", feature = "cuda"))]
 mod doctor;
 mod harness;
+mod npz;
 mod random;
 #[cfg(all(target_os = "linux", feature = "cuda", feature = "wgpu"))]
 mod regressions;

@@ -61,18 +61,8 @@ impl Source {
                 "it is over the limit of {SOURCE_BYTES} bytes"
             )));
         }
-        self.push_bytes(name, &bytes);
+        self.push(name, &encoding_rs::UTF_8.decode(&bytes).0);
         Ok(())
-    }
-
-    fn push_bytes(&mut self, name: &str, bytes: &[u8]) {
-        let (unit, rest): (fn([u8; 2]) -> u16, _) = match bytes {
-            [0xff, 0xfe, rest @ ..] => (u16::from_le_bytes, rest),
-            [0xfe, 0xff, rest @ ..] => (u16::from_be_bytes, rest),
-            _ => return self.push(name, &String::from_utf8_lossy(bytes)),
-        };
-        let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
-        self.push(name, &String::from_utf16_lossy(&units));
     }
 
     /// The joined text.

@@ -7,10 +7,11 @@ use std::path::Path;
 
 use ::safetensors::Dtype;
 use ::safetensors::tensor::{Metadata, TensorInfo};
+use tripod_atomic_file::AtomicFile;
 
 use super::convert::{encode, stored_type};
 use super::{CHECKSUM, MOST_HEADER_BYTES, is_reserved};
-use crate::{DType, Error, Result, Tensor, atomic_file};
+use crate::{DType, Error, Result, Tensor};
 
 /// Writes named tensors, from any devices. If it fails, a file that was at `path` is unchanged.
 pub fn save(
@@ -56,7 +57,10 @@ impl Contents {
     }
 
     pub(crate) fn save(self, path: &Path) -> Result<()> {
-        atomic_file::write(path, |file| self.write(file, path))
+        let failed = |reason| Error::write(path, reason);
+        let mut file = AtomicFile::create(path).map_err(failed)?;
+        self.write(&mut file, path)?;
+        file.commit().map_err(failed)
     }
 
     /// `path` is for errors.

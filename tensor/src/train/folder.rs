@@ -6,7 +6,7 @@ use std::{fs, io};
 use super::metrics::Log;
 use super::{Checkpoint, Record};
 use crate::safetensors::Contents;
-use crate::{Error, Result, atomic_file};
+use crate::{Error, Result};
 
 pub(super) struct Folder {
     pub(super) log: Log,
@@ -21,7 +21,7 @@ impl Folder {
         fs::create_dir_all(path).map_err(|reason| Error::write(path, reason))?;
         let log = Log::open(path.join(Record::FILE_NAME))?;
         let checkpoint = path.join(Checkpoint::FILE_NAME);
-        atomic_file::remove_drafts(&checkpoint);
+        tripod_atomic_file::remove_leftovers(&checkpoint);
         let exists = checkpoint.try_exists();
         let saved = match exists.map_err(|reason| Error::read(&checkpoint, reason))? {
             false => None,

@@ -6,8 +6,9 @@ use std::io::{self, BufRead as _, BufReader, Seek as _, SeekFrom, Write as _};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer, Serialize};
+use tripod_atomic_file::AtomicFile;
 
-use crate::{Error, Result, atomic_file};
+use crate::{Error, Result};
 
 /// What one step gave. It is also one line of `metrics.jsonl`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -132,10 +133,13 @@ impl Log {
         let copy = names
             .find(|it| it.symlink_metadata().is_err())
             .unwrap_or_default();
-        atomic_file::write(&copy, |out| {
-            let copied = io::copy(&mut &self.file, out).and_then(|_| (&self.file).rewind());
-            copied.map_err(|reason| Error::write(&copy, reason))
-        })?;
+        let write = || {
+            let mut out = AtomicFile::create(&copy)?;
+            io::copy(&mut &self.file, &mut out)?;
+            (&self.file).rewind()?;
+            out.commit()
+        };
+        write().map_err(|reason| Error::write(&copy, reason))?;
         Ok(Some(copy))
     }
 

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-/// Far more than records of records need, and little stack.
-const MOST_NESTING: u32 = 64;
+/// Deep enough for nested records, and shallow enough for the stack.
+const MAX_DEPTH: u32 = 64;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Literal {
@@ -23,7 +23,7 @@ impl Literal {
 
     fn take(text: &mut &str, depth: u32) -> Option<Self> {
         let start = text.trim_start();
-        let first = start.chars().next().filter(|_| depth < MOST_NESTING)?;
+        let first = start.chars().next().filter(|_| depth < MAX_DEPTH)?;
         *text = &start[first.len_utf8()..];
         let mut items_until = |close: char| {
             let mut items = Vec::new();

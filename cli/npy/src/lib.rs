@@ -1,10 +1,11 @@
-//! NumPy's `.npy` files. **Internal**: its API changes in any release.
+//! NumPy's `.npy` and `.npz` files. **Internal**: its API changes in any release.
 //!
-//! The crates for them parse the header with pest, which needs a C compiler to build, and they trust
-//! its sizes. Here nothing is allocated on the header's word.
+//! npyz and ndarray-npy need a C compiler, and a damaged header makes them hang or abort. Here a
+//! header's sizes are checked against the file before anything is allocated.
 
 mod dtype;
 mod literal;
+pub mod npz;
 mod number;
 
 use std::io::Write;
@@ -21,7 +22,7 @@ pub const MAGIC: &[u8] = b"\x93NUMPY";
 const DAMAGED: &str = "its header is damaged";
 
 /// NumPy's own limit.
-const MOST_AXES: usize = 64;
+const MAX_AXES: usize = 64;
 
 /// A file's array. It has all the data that its shape calls for.
 #[derive(Clone)]
@@ -42,7 +43,7 @@ impl<'a> Array<'a> {
             let shape = header
                 .get("shape")?
                 .to_shape()
-                .filter(|it| it.len() <= MOST_AXES)?;
+                .filter(|it| it.len() <= MAX_AXES)?;
             match header.get("fortran_order")? {
                 Literal::Bool(fortran_order) => Some((header.get("descr")?, shape, *fortran_order)),
                 _ => None,
@@ -104,20 +105,25 @@ impl<'a> Array<'a> {
 /// A file's header and its data.
 fn split(file: &[u8]) -> Result<(Literal, &[u8])> {
     const TRUNCATED: &str = "it is truncated: it ends inside its header";
-    let (length, rest) = match file.strip_prefix(MAGIC) {
-        Some(&[1, _, a, b, ref rest @ ..]) => (u32::from_le_bytes([a, b, 0, 0]), rest),
-        Some(&[2 | 3, _, a, b, c, d, ref rest @ ..]) => (u32::from_le_bytes([a, b, c, d]), rest),
+    let (version, length, rest) = match file.strip_prefix(MAGIC) {
+        Some(&[1, _, a, b, ref rest @ ..]) => (1, [a, b, 0, 0], rest),
+        Some(&[version @ (2 | 3), _, a, b, c, d, ref rest @ ..]) => (version, [a, b, c, d], rest),
         Some([version @ (0 | 4..), ..]) => bail!("its format version is {version}, not 1, 2 or 3"),
         Some(_) => bail!(TRUNCATED),
         None if file.is_empty() => bail!("it is empty"),
         None if MAGIC.starts_with(file) => bail!(TRUNCATED),
-        None if file.starts_with(b"PK") => bail!("it is a .npz archive; use `numpy.save`"),
+        None if file.starts_with(b"PK") => {
+            bail!("it is a .npz archive, so its name must end in .npz")
+        }
         None => bail!("it is not a .npy file; the name of a file of raw bytes ends in .bin"),
     };
-    let (text, data) = rest.split_at_checked(length as usize).context(TRUNCATED)?;
-    // Before version 3 it is Latin-1.
-    let latin1 = |_| text.iter().copied().map(char::from).collect();
-    let text = str::from_utf8(text).map_or_else(latin1, str::to_owned);
+    let length = u32::from_le_bytes(length) as usize;
+    let (text, data) = rest.split_at_checked(length).context(TRUNCATED)?;
+    // The format says that a header is UTF-8 from version 3, and Latin-1 before.
+    let text = match version {
+        3 => String::from_utf8_lossy(text),
+        _ => text.iter().copied().map(char::from).collect(),
+    };
     Ok((Literal::parse(&text).context(DAMAGED)?, data))
 }
 

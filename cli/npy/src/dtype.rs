@@ -67,8 +67,8 @@ impl Dtype {
     /// As a device holds `scalar`.
     pub fn of(scalar: Scalar) -> Self {
         let kind = match scalar {
-            Scalar::I32 => 'i',
-            Scalar::U32 => 'u',
+            Scalar::I16 | Scalar::I32 | Scalar::I64 => 'i',
+            Scalar::U16 | Scalar::U32 | Scalar::U64 => 'u',
             _ => 'f',
         };
         Self::Plain {
