@@ -110,9 +110,10 @@ pub mod cuda {
 ///
 /// | WGSL | Rust |
 /// | --- | --- |
-/// | `f32`, `i32`, `u32`, and atomics of them | the same number |
+/// | `f32`, any integer, and atomics of them | the same number |
+/// | `f16`, `f64` | [`half::f16`], [`F64`] |
 /// | `vecN<T>` | `[T; N]`; but `[T; 4]` for a `vec3` that is an element or a matrix's column |
-/// | `matCxR<f32>` | `C` columns |
+/// | `matCxR<T>` | `C` columns |
 /// | `array<T, N>` | `[T; N]` |
 /// | a struct | a struct of the same name, with padding, `new` and `Default` |
 /// | a storage binding of `array<T>` or `array<T, N>` | a buffer of `T` |

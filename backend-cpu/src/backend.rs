@@ -85,6 +85,10 @@ impl Cpu {
         info.capabilities.f16 = true;
         info.capabilities.f32_atomics = true;
         info.capabilities.subgroups = true;
+        info.capabilities.f64 = true;
+        info.capabilities.i64 = true;
+        info.capabilities.i64_atomics = true;
+        info.capabilities.i16 = true;
         Ok(info)
     }
 

@@ -5,19 +5,9 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use crate::driver::{self, Driver, NAMES};
+use crate::driver::{self, Driver};
 use crate::failure::STUB;
-
-/// The folders that the system searches after those in LD_LIBRARY_PATH, on common distributions.
-const SYSTEM_FOLDERS: &[&str] = &[
-    "/usr/lib/wsl/lib",
-    "/usr/lib/x86_64-linux-gnu",
-    "/usr/lib/aarch64-linux-gnu",
-    "/usr/lib/aarch64-linux-gnu/tegra",
-    "/usr/lib64",
-    "/usr/lib",
-    "/run/opengl-driver/lib",
-];
+use crate::search_path;
 
 const JIT: &str = "libnvidia-ptxjitcompiler.so";
 
@@ -62,7 +52,7 @@ pub fn diagnose() -> Diagnosis {
         findings: Vec::new(),
     };
     diagnosis.check_libraries(is_stub);
-    diagnosis.check_releases(&folders());
+    diagnosis.check_releases(&search_path::folders());
     diagnosis.check_variables();
     diagnosis
 }
@@ -84,7 +74,7 @@ impl Diagnosis {
             );
             self.find(problem, UNSTUB);
         }
-        for other in libraries_on_path().iter().filter(|path| **path != in_use) {
+        for other in search_path::libraries().iter().filter(|path| **path != in_use) {
             let name = other.display();
             if other
                 .parent()
@@ -164,43 +154,6 @@ fn release(library: &Path) -> Option<String> {
     let release = library.file_name()?.to_str()?.strip_prefix("libcuda.so.")?;
     let major: u32 = release.split('.').next()?.parse().ok()?;
     (major >= 100).then(|| release.to_owned())
-}
-
-/// Where the system looks for a library, in order.
-fn folders() -> Vec<PathBuf> {
-    let listed =
-        |name| env::split_paths(&env::var_os(name).unwrap_or_default()).collect::<Vec<_>>();
-    if cfg!(windows) {
-        let program = env::current_exe().ok().map(|it| it.with_file_name(""));
-        let system = env::var_os("SystemRoot").map(|it| Path::new(&it).join("System32"));
-        program
-            .into_iter()
-            .chain(system)
-            .chain(listed("PATH"))
-            .collect()
-    } else {
-        let system = SYSTEM_FOLDERS.iter().map(PathBuf::from);
-        listed("LD_LIBRARY_PATH")
-            .into_iter()
-            .chain(system)
-            .collect()
-    }
-}
-
-/// The different files with one of the driver's names, in the order that they are tried.
-pub(crate) fn libraries_on_path() -> Vec<PathBuf> {
-    let (folders, mut found) = (folders(), Vec::new());
-    for name in NAMES {
-        let files = folders
-            .iter()
-            .filter_map(|it| fs::canonicalize(it.join(name)).ok());
-        for file in files {
-            if !found.contains(&file) {
-                found.push(file);
-            }
-        }
-    }
-    found
 }
 
 #[cfg(test)]

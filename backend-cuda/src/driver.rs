@@ -15,19 +15,7 @@ use cudarc::driver::sys::{
 use libloading::Library;
 
 use crate::failure::{self, Failure};
-
-/// What cudarc would open, in its order, less the names that no driver has ever had. The folders
-/// of WSL and NixOS are not always on the path; once a file is open, cudarc finds it by its soname.
-pub(crate) const NAMES: &[&str] = if cfg!(windows) {
-    &["cuda.dll", "nvcuda.dll"]
-} else {
-    &[
-        "libcuda.so",
-        "libcuda.so.1",
-        "/usr/lib/wsl/lib/libcuda.so.1",
-        "/run/opengl-driver/lib/libcuda.so.1",
-    ]
-};
+use crate::search_path;
 
 /// Declares [`Functions`]. A name after `or` is the one that older drivers have.
 macro_rules! functions {
@@ -125,7 +113,7 @@ pub(crate) fn library() -> Result<&'static (Library, PathBuf), String> {
         return Ok(opened);
     }
     let mut complaints = Vec::new();
-    for name in NAMES {
+    for name in search_path::NAMES {
         // SAFETY: a library with one of these names is trusted to be fit to load, as by cudarc.
         match unsafe { Library::new(*name) } {
             Ok(library) => {
@@ -163,7 +151,7 @@ fn file_of(library: &Library) -> Option<PathBuf> {
 
 #[cfg(not(unix))]
 fn file_of(_: &Library) -> Option<PathBuf> {
-    crate::diagnosis::libraries_on_path().into_iter().next()
+    search_path::libraries().into_iter().next()
 }
 
 /// # Safety

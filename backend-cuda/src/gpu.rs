@@ -69,6 +69,10 @@ impl Gpu {
         info.capabilities.f16 = true;
         info.capabilities.f32_atomics = true;
         info.capabilities.subgroups = true;
+        info.capabilities.f64 = true;
+        info.capabilities.i64 = true;
+        info.capabilities.i64_atomics = true;
+        info.capabilities.i16 = true;
         let limits = &mut info.limits;
         limits.buffer_bytes = memory as u64;
         // WGSL counts an array's elements in 32 bits.

@@ -22,6 +22,7 @@ pub mod interop;
 mod kernel;
 mod local_memory;
 mod memory;
+mod search_path;
 mod staging;
 mod stream;
 

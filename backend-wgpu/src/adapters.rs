@@ -16,7 +16,9 @@ pub(crate) const TIMESTAMPS: Features =
 
 const LANGUAGE: Features = Features::SHADER_F16
     .union(Features::SHADER_F64)
+    .union(Features::SHADER_I16)
     .union(Features::SHADER_INT64)
+    .union(Features::SHADER_INT64_ATOMIC_ALL_OPS)
     .union(Features::SHADER_FLOAT32_ATOMIC)
     .union(Features::IMMEDIATES)
     .union(Features::SUBGROUP)
@@ -169,14 +171,18 @@ impl Adapter {
             DeviceType::DiscreteGpu => 1 << 36,
             _ => 1 << 34,
         };
+        let has = |features| self.raw.features().contains(features);
         info.capabilities.asynchronous = true;
-        info.capabilities.device_timing = self.raw.features().contains(TIMESTAMPS);
-        info.capabilities.f16 = self.raw.features().contains(Features::SHADER_F16);
-        info.capabilities.f32_atomics = self
-            .raw
-            .features()
-            .contains(Features::SHADER_FLOAT32_ATOMIC);
-        info.capabilities.subgroups = self.raw.features().contains(Features::SUBGROUP);
+        info.capabilities.device_timing = has(TIMESTAMPS);
+        info.capabilities.f16 = has(Features::SHADER_F16);
+        info.capabilities.f32_atomics = has(Features::SHADER_FLOAT32_ATOMIC);
+        info.capabilities.subgroups = has(Features::SUBGROUP);
+        info.capabilities.f64 = has(Features::SHADER_F64);
+        info.capabilities.i64 = has(Features::SHADER_INT64);
+        // Metal has only `min` and `max` with no result, which is too little to count.
+        info.capabilities.i64_atomics =
+            has(Features::SHADER_INT64 | Features::SHADER_INT64_ATOMIC_ALL_OPS);
+        info.capabilities.i16 = has(Features::SHADER_I16);
         info.capabilities.host_memory =
             matches!(raw.device_type, DeviceType::Cpu | DeviceType::IntegratedGpu);
         info

@@ -89,6 +89,10 @@ fn describe(info: &DeviceInfo) -> Value {
             "f16": capabilities.f16,
             "f32_atomics": capabilities.f32_atomics,
             "subgroups": capabilities.subgroups,
+            "f64": capabilities.f64,
+            "i64": capabilities.i64,
+            "i64_atomics": capabilities.i64_atomics,
+            "i16": capabilities.i16,
         },
         "limits": {
             "buffer_bytes": limits.buffer_bytes,

@@ -152,6 +152,15 @@ pub struct Capabilities {
     pub f32_atomics: bool,
     /// Kernels may use the subgroup and quad built-ins. The size can differ from kernel to kernel.
     pub subgroups: bool,
+    /// Kernels may use the type `f64`.
+    pub f64: bool,
+    /// Kernels may use the types `i64` and `u64`.
+    pub i64: bool,
+    /// Kernels may use every operation on `atomic<i64>` and `atomic<u64>`, in storage and in
+    /// workgroup memory.
+    pub i64_atomics: bool,
+    /// Kernels may use the types `i16` and `u16`.
+    pub i16: bool,
 }
 
 impl Capabilities {
@@ -161,6 +170,10 @@ impl Capabilities {
             Capability::F16 => self.f16,
             Capability::F32Atomics => self.f32_atomics,
             Capability::Subgroups => self.subgroups,
+            Capability::F64 => self.f64,
+            Capability::I64 => self.i64,
+            Capability::I64Atomics => self.i64_atomics,
+            Capability::I16 => self.i16,
             _ => false,
         }
     }

@@ -164,10 +164,9 @@ impl<'a> Call<'a> {
     #[inline]
     pub fn push_values<T: Element>(&mut self, name: &'a str, values: &[T]) {
         let (start, bytes) = (self.values.len(), size_of_val(values));
-        let padding = match T::SCALAR {
-            Some(Scalar::F16) => bytes % 4,
-            _ => 0,
-        };
+        // A binding is whole words, but a value of 16-bit numbers may end halfway through one.
+        let alignment = T::SCALAR.map_or(align_of::<T>() as u32, Scalar::bytes);
+        let padding = if alignment == 2 { bytes % 4 } else { 0 };
         let given = if self.values.try_reserve(bytes + padding).is_ok() {
             self.values.extend_from_slice(bytemuck::cast_slice(values));
             self.values.extend_from_slice(&[0; 4][..padding]);

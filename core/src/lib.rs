@@ -27,7 +27,7 @@ mod view;
 
 pub use buffer::{Buffer, SharedBuffer};
 pub use device::Device;
-pub use element::Element;
+pub use element::{Element, F64};
 pub use error::{Error, Result};
 pub use info::{Capabilities, Defect, DeviceInfo, DeviceKind, Execution, Limits};
 pub use kernel::{Kernel, Wgsl};

@@ -1,6 +1,6 @@
 //! Checks the values given for `override` declarations, which naga would silently round.
 
-use naga::{ScalarKind, TypeInner};
+use naga::{Scalar, TypeInner};
 
 use crate::diagnostic::{Diagnostic, choices};
 
@@ -48,16 +48,28 @@ pub(crate) fn resolve(
 /// Describes the values of `ty` if `value` is not one of them.
 fn misfit(ty: &TypeInner, value: f64) -> Option<&'static str> {
     let whole_in = |low: f64, high: f64| value.fract() == 0.0 && (low..=high).contains(&value);
-    let (fits, expected) = match ty.scalar_kind()? {
-        ScalarKind::Bool => (whole_in(0.0, 1.0), "true or false"),
-        ScalarKind::Uint => (
+    let (fits, expected) = match ty.scalar()? {
+        Scalar::BOOL => (whole_in(0.0, 1.0), "true or false"),
+        Scalar::U16 => (
+            whole_in(0.0, u16::MAX.into()),
+            "a whole number that fits a u16",
+        ),
+        Scalar::I16 => (
+            whole_in(i16::MIN.into(), i16::MAX.into()),
+            "a whole number that fits an i16",
+        ),
+        Scalar::U32 => (
             whole_in(0.0, u32::MAX.into()),
             "a whole number that fits a u32",
         ),
-        ScalarKind::Sint => (
+        Scalar::I32 => (
             whole_in(i32::MIN.into(), i32::MAX.into()),
             "a whole number that fits an i32",
         ),
+        // From this size on, a number rounds to infinity.
+        Scalar::F16 => (value.abs() < 65_520.0, "a finite f16"),
+        Scalar::F64 => (value.is_finite(), "a finite f64"),
+        // naga has no overrides of 64-bit integers.
         _ => ((value as f32).is_finite(), "a finite f32"),
     };
     (!fits).then_some(expected)

@@ -20,21 +20,23 @@ pub(crate) fn scalar_value(scalar: Option<Scalar>) -> TokenStream {
     }
 }
 
+/// The Rust type of a number, or `u8` for memory that mixes several kinds.
 fn number(scalar: Option<Scalar>) -> TokenStream {
-    if scalar == Some(Scalar::F16) {
-        return quote!(__tripod::half::f16);
+    match scalar {
+        None => quote!(::core::primitive::u8),
+        Some(Scalar::F16) => quote!(__tripod::half::f16),
+        Some(Scalar::F64) => quote!(__tripod::F64),
+        Some(scalar) => {
+            let name = format_ident!("{scalar}");
+            quote!(::core::primitive::#name)
+        }
     }
-    let name = format_ident!(
-        "{}",
-        scalar.map_or("u8".to_owned(), |scalar| scalar.to_string())
-    );
-    quote!(::core::primitive::#name)
 }
 
 /// The structs that the bindings of one module use, by name.
 pub(crate) struct Types {
     pub(crate) structs: BTreeMap<String, TokenStream>,
-    /// The names that a Rust pattern would match against, and not bind.
+    /// Names of constants and variants. Rust reads a parameter with such a name as a pattern.
     patterns: BTreeSet<String>,
 }
 
@@ -94,7 +96,7 @@ impl Types {
         quote!([#element; #count])
     }
 
-    /// The type of an element that fills its stride. Only a `vec3` does not do so by itself.
+    /// The type of an array's element, padded to its stride. Only a `vec3` needs padding.
     fn padded(&mut self, element: &Layout, stride: u32) -> TokenStream {
         if element.size() == stride {
             return self.value(element);
@@ -126,13 +128,13 @@ impl Types {
         for (at, (member, end)) in members.iter().zip(ends).enumerate() {
             let (name, ty, doc) = (&names[at], &types[at], format!("`{}`.", member.layout));
             fields.extend(quote!(#[doc = #doc] pub #name: #ty,));
-            let halves = (end - member.offset - member.layout.size()) as usize / 2;
-            if halves > 0 {
+            let padding_len = (end - member.offset - member.layout.size()) as usize / 2;
+            if padding_len > 0 {
                 let padding = format_ident!("__padding{at}");
                 fields.extend(
-                    quote!(#[doc(hidden)] pub #padding: [::core::primitive::u16; #halves],),
+                    quote!(#[doc(hidden)] pub #padding: [::core::primitive::u16; #padding_len],),
                 );
-                paddings.extend(quote!(#padding: [0; #halves],));
+                paddings.extend(quote!(#padding: [0; #padding_len],));
             }
         }
         let (ident, size, scalar) = (
