@@ -14,7 +14,7 @@ use crate::gpu::Gpu;
 pub(crate) struct Context {
     pub(crate) gpu: Gpu,
     pub(crate) handle: CUcontext,
-    /// The first sticky failure. Later ones are only its echoes.
+    /// The first sticky failure. It is reported in place of later ones, which it caused.
     lost: OnceLock<Failure>,
 }
 
@@ -77,7 +77,7 @@ impl Context {
         }
     }
 
-    /// For what the handle never passes on, but a direct caller of the backend might.
+    /// Checks an argument that `tripod::Device` has checked too, since a backend can be called directly.
     pub(crate) fn ensure(&self, holds: bool, otherwise: &str) -> Result<()> {
         holds.then_some(()).ok_or_else(|| self.misuse(otherwise))
     }
@@ -99,7 +99,7 @@ impl Drop for Context {
 
 /// One of the driver's handles.
 pub(crate) trait Handle: Copy {
-    /// Whether work in flight may still need it. The driver itself defers the end of the others.
+    /// Whether work in flight may still need it. If not, the driver itself defers destroying it.
     const OUTLIVES_WORK: bool;
 
     /// # Safety

@@ -58,12 +58,13 @@ pub fn diagnose() -> Diagnosis {
 }
 
 impl Diagnosis {
-    fn find(&mut self, problem: String, remedy: &'static str) {
+    fn report(&mut self, problem: String, remedy: &'static str) {
         self.findings.push(Finding { problem, remedy });
     }
 
     fn check_libraries(&mut self, in_use_is_stub: bool) {
-        const UNSTUB: &str = "Take its folder off the library path: a stub is only for linking.";
+        const STUB_REMEDY: &str =
+            "Take its folder off the library path: a stub is only for linking.";
         let Some(in_use) = self.library.clone() else {
             return;
         };
@@ -72,20 +73,23 @@ impl Diagnosis {
                 "{} is the CUDA toolkit's stub, not a driver",
                 in_use.display()
             );
-            self.find(problem, UNSTUB);
+            self.report(problem, STUB_REMEDY);
         }
-        for other in search_path::libraries().iter().filter(|path| **path != in_use) {
+        for other in search_path::libraries()
+            .iter()
+            .filter(|path| **path != in_use)
+        {
             let name = other.display();
             if other
                 .parent()
                 .is_some_and(|folder| folder.ends_with("stubs"))
             {
-                self.find(
+                self.report(
                     format!("a toolkit's stub is on the library path: {name}"),
-                    UNSTUB,
+                    STUB_REMEDY,
                 );
             } else if !is_copy(other, &in_use) {
-                self.find(
+                self.report(
                     format!("a second libcuda is on the library path, and is not in use: {name}"),
                     "Keep only the one that came with the installed driver.",
                 );
@@ -100,7 +104,7 @@ impl Diagnosis {
             return;
         };
         if let Some(module) = self.module_release.as_ref().filter(|it| **it != release) {
-            self.find(
+            self.report(
                 format!("the library is of release {release}, but the kernel module of {module}"),
                 "Reboot if the driver was just upgraded, or remove the stale library.",
             );
@@ -111,7 +115,7 @@ impl Diagnosis {
                 .iter()
                 .any(|end| it.join(format!("{JIT}.{end}")).exists())
         }) {
-            self.find(
+            self.report(
                 format!("the driver's PTX compiler, {JIT}.1, was not found"),
                 "Install it from the same release as the driver, or add it to the container.",
             );
@@ -125,12 +129,12 @@ impl Diagnosis {
                 _ => "hides the GPUs that it does not list, and renumbers the rest",
             };
             let problem = format!("CUDA_VISIBLE_DEVICES is `{visible}`, which {effect}");
-            self.find(problem, "Unset it to see them all.");
+            self.report(problem, "Unset it to see them all.");
         }
         for name in ["CUDA_DISABLE_PTX_JIT", "CUDA_DISABLE_JIT"] {
             if env::var_os(name).is_some_and(|value| !value.is_empty() && value != "0") {
                 let problem = format!("{name} switches off the driver's PTX compiler");
-                self.find(
+                self.report(
                     problem,
                     "Unset it: every Tripod kernel is compiled from PTX.",
                 );

@@ -101,7 +101,7 @@ pub(crate) struct Driver {
 
 static DRIVER: OnceLock<Result<Driver, String>> = OnceLock::new();
 
-/// They are there once [`Driver::load`] has succeeded.
+/// The driver's functions, once [`Driver::load`] has succeeded.
 pub(crate) fn functions() -> Option<&'static Functions> {
     Some(&DRIVER.get()?.as_ref().ok()?.functions)
 }

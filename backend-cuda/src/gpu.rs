@@ -9,12 +9,12 @@ use tripod_core::{DeviceInfo, DeviceKind, Error, Result};
 use crate::driver::{Driver, call};
 use crate::failure::Failure;
 
-/// With 12 uniform ones, these stay well within the 4 KiB of a kernel's parameters.
-const STORAGE_BINDINGS: u32 = 128;
+/// Together with 12 uniform bindings, these stay well within the 4 KiB of a kernel's parameters.
+const MAX_STORAGE_BINDINGS: u32 = 128;
 
-/// Under a watchdog, what one multiprocessor is given at once. At a tenth of its peak, with 64 lanes at
-/// 1 GHz, that takes a third of a second.
-const MULTIPROCESSOR_COST: u64 = 1 << 31;
+/// The launch cost that one multiprocessor may be given in one submission, under a watchdog. With 64
+/// lanes at 1 GHz and a tenth of peak speed, that takes a third of a second.
+const MAX_COST_PER_MULTIPROCESSOR: u64 = 1 << 31;
 
 pub(crate) struct Gpu {
     pub(crate) driver: &'static Driver,
@@ -77,7 +77,7 @@ impl Gpu {
         limits.buffer_bytes = memory as u64;
         // WGSL counts an array's elements in 32 bits.
         limits.storage_binding_bytes = limits.buffer_bytes.min(4 * u64::from(u32::MAX));
-        limits.storage_bindings = STORAGE_BINDINGS;
+        limits.storage_bindings = MAX_STORAGE_BINDINGS;
         limits.immediate_bytes = limits.uniform_binding_bytes;
         limits.bind_groups = u32::MAX;
         limits.workgroup_invocations = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
@@ -97,7 +97,7 @@ impl Gpu {
             CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR,
         )?);
         if attribute(CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT)? != 0 {
-            limits.launch_cost = multiprocessors.max(1) * MULTIPROCESSOR_COST;
+            limits.launch_cost = multiprocessors.max(1) * MAX_COST_PER_MULTIPROCESSOR;
         }
         Ok(Self {
             driver,

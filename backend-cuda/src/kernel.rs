@@ -67,8 +67,8 @@ fn compile(context: &Arc<Context>, ptx: &str, entry: &str) -> Result<Owned<Modul
     Ok(module)
 }
 
-/// A driver whose compiler is missing, switched off or ignorant of the GPU shows it only when it
-/// is given a kernel. That should be while the user can still choose another device.
+/// Compiles an empty kernel. A driver whose compiler is missing, switched off or too old for the GPU
+/// fails only then, and that should happen at `open`, while another device can still be chosen.
 pub(crate) fn probe(context: &Arc<Context>) -> Result<(), Failure> {
     const EMPTY: &str =
         ".version 6.0\n.target sm_30\n.address_size 64\n.visible .entry probe()\n{\n\tret;\n}\n";
@@ -80,7 +80,7 @@ pub(crate) struct Loaded {
     pub(crate) parameters: Parameters,
     pub(crate) local_memory: LocalMemory,
     workgroup_size: [u32; 3],
-    /// For each binding, the size that the code takes for granted.
+    /// For each binding, the size that the generated code assumes without checking.
     min_bytes: Vec<u64>,
 }
 

@@ -6,8 +6,8 @@ use tripod_core::backend::warn;
 
 use crate::gpu::Gpu;
 
-/// A kernel that reserves more than this part of the GPU's memory gets a warning.
-const WARN_ABOVE_ONE_IN: u64 = 16;
+/// A kernel that reserves more than the GPU's memory divided by this gets a warning.
+const WARNING_DIVISOR: u64 = 16;
 
 pub(crate) struct LocalMemory {
     kernel: String,
@@ -22,7 +22,7 @@ impl LocalMemory {
             thread_bytes,
             threads: gpu.resident_threads,
         };
-        if local.bytes() > gpu.info.limits.buffer_bytes / WARN_ABOVE_ONE_IN {
+        if local.bytes() > gpu.info.limits.buffer_bytes / WARNING_DIVISOR {
             let (mebibytes, device) = (local.bytes() >> 20, &gpu.info.name);
             let cause = local.cause();
             warn(format_args!(

@@ -17,7 +17,7 @@ use crate::driver::call;
 use crate::failure::{Failure, OUT_OF_MEMORY};
 use crate::stream::{Event, Stream};
 
-/// The bytes in a block, and the most blocks, of each size: 44 MiB in all.
+/// For each size class, the bytes in a block and the maximum number of blocks: 44 MiB in all.
 const SIZES: [(usize, usize); 3] = [(16 << 10, 256), (256 << 10, 32), (4 << 20, 8)];
 const LARGEST: usize = SIZES.len() - 1;
 
@@ -39,7 +39,7 @@ struct Block {
     fetched: Event,
 }
 
-/// For each size, the blocks that no thread is filling, the longest unused first.
+/// For each size, the blocks that no thread is filling, least recently used first.
 #[derive(Default)]
 pub(crate) struct Staging([Mutex<VecDeque<Block>>; SIZES.len()]);
 
@@ -90,10 +90,10 @@ impl Staging {
 
     /// A block that is not in use, unless the system will pin no more.
     fn take(&self, context: &Arc<Context>, size: usize) -> Result<Option<Block>, Failure> {
-        let (bytes, most) = SIZES[size];
+        let (bytes, max_blocks) = SIZES[size];
         let mut blocks = self.0[size].lock();
         let reuse = match blocks.front() {
-            Some(oldest) => blocks.len() >= most || oldest.fetched.is_done()?,
+            Some(oldest) => blocks.len() >= max_blocks || oldest.fetched.is_done()?,
             None => false,
         };
         let reused = blocks.pop_front_if(|_| reuse);

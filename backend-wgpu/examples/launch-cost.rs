@@ -21,7 +21,7 @@ const TARGET: f64 = 1.1;
 const LEN: usize = 64;
 /// How many launches come before each wait, and how many times that is measured.
 const BATCHES: [(u32, u32); 4] = [(1, 4001), (10, 1001), (100, 201), (1000, 41)];
-const MOST_LAUNCHES: u64 = 1000;
+const MAX_LAUNCHES: u64 = 1000;
 
 /// A launch that is lost, repeated or given another's value changes the result.
 const SOURCE: &str = "
@@ -128,7 +128,7 @@ impl ByHand {
         queue.write_buffer(&x, 0, &1u32.to_ne_bytes().repeat(LEN));
         Ok(Self {
             layout: pipeline.get_bind_group_layout(0),
-            uniforms: buffer(&device, MOST_LAUNCHES * stride, BufferUsages::UNIFORM),
+            uniforms: buffer(&device, MAX_LAUNCHES * stride, BufferUsages::UNIFORM),
             values: Vec::new(),
             stride: stride as usize,
             device,
@@ -236,10 +236,10 @@ fn main() -> Result<()> {
     println!("| ---: | ---: | ---: | ---: | ---: | ---: | ---: |");
 
     let (mut expected, mut worst) = (0u32, 0.0f64);
-    for (count, rounds) in BATCHES {
+    for (count, iterations) in BATCHES {
         let mut samples = [Vec::new(), Vec::new()];
-        for round in 0..rounds as usize {
-            for turn in [round % 2, 1 - round % 2] {
+        for iteration in 0..iterations as usize {
+            for turn in [iteration % 2, 1 - iteration % 2] {
                 samples[turn].push(measure(contestants[turn], count)?);
             }
             let stir = |y: u32, value| y.wrapping_mul(31).wrapping_add(1 + value);

@@ -9,14 +9,14 @@ use tripod_core::backend::RawArgument;
 use wgpu::BufferUsages;
 
 use crate::gpu::Gpu;
+use crate::pass_counter::{COUNTER_BYTES, PassCounter};
 use crate::pipeline::{Group, Pipeline};
-use crate::receipts::{RECEIPT_BYTES, Receipts};
-use crate::staging::Belt;
+use crate::staging::StagingBelt;
 
 /// The size of the ring, unless one launch needs more.
 pub(crate) const RING_BYTES: u64 = 256 << 10;
 
-/// The most that one piece of a transfer holds.
+/// A larger transfer is split into chunks of this size.
 pub(crate) const CHUNK_BYTES: usize = 4 << 20;
 
 // A batch is due when it reaches any of these. Each is enough to hide the cost of a submission.
@@ -29,27 +29,27 @@ pub(crate) struct Batch {
     pass: Option<wgpu::ComputePass<'static>>,
     encoder: Option<wgpu::CommandEncoder>,
     ring: Ring,
-    load: Load,
-    receipts: Option<Receipts>,
+    totals: Totals,
+    pass_counter: Option<PassCounter>,
 }
 
 /// Carries uniform values and small writes. They reach the device in one copy, which runs
 /// after the last batch and before this one, so every batch can start again at offset zero.
 struct Ring {
     buffer: wgpu::Buffer,
-    belt: Belt,
+    belt: StagingBelt,
     contents: Vec<u8>,
     alignment: usize,
 }
 
 /// How much a batch holds.
 #[derive(Default)]
-struct Load {
+struct Totals {
     since: Option<Instant>,
     commands: u32,
     invocations: u64,
     staged_bytes: usize,
-    ends_with_receipt: bool,
+    ends_with_count: bool,
 }
 
 impl Ring {
@@ -58,7 +58,7 @@ impl Ring {
         let alignment = gpu.device.limits().min_uniform_buffer_offset_alignment;
         Ok(Self {
             buffer: gpu.buffer(bytes, usage)?,
-            belt: Belt::new(gpu, bytes)?,
+            belt: StagingBelt::new(gpu, bytes)?,
             contents: Vec::new(),
             alignment: alignment.max(4) as usize,
         })
@@ -73,7 +73,7 @@ impl Ring {
         offset as u64
     }
 
-    /// Binds the next of `arguments` to a group, and carries the values among them.
+    /// Binds the next of `arguments` to a group, and adds the values among them to the ring.
     ///
     /// A new group for each launch measured faster on lavapipe than reuse with dynamic offsets.
     fn bind<'a>(
@@ -115,26 +115,26 @@ impl Batch {
             pass: None,
             encoder: None,
             ring: Ring::new(gpu, RING_BYTES)?,
-            load: Load::default(),
-            receipts: gpu
+            totals: Totals::default(),
+            pass_counter: gpu
                 .quirks
                 .hides_killed_work
-                .then(|| Receipts::new(gpu))
+                .then(|| PassCounter::new(gpu))
                 .transpose()?,
         })
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.load.since.is_none()
+        self.totals.since.is_none()
     }
 
-    /// Whether the device should have it now, although the host is not waiting for it.
+    /// Whether it should be submitted now, although the host is not waiting for it.
     pub(crate) fn is_due(&self) -> bool {
-        let load = &self.load;
-        load.commands >= DUE_COMMANDS
-            || load.invocations >= DUE_INVOCATIONS
-            || load.staged_bytes >= CHUNK_BYTES
-            || load.since.is_some_and(|since| since.elapsed() >= DUE_AGE)
+        let totals = &self.totals;
+        totals.commands >= DUE_COMMANDS
+            || totals.invocations >= DUE_INVOCATIONS
+            || totals.staged_bytes >= CHUNK_BYTES
+            || totals.since.is_some_and(|since| since.elapsed() >= DUE_AGE)
     }
 
     /// The room in the ring that values of these sizes take.
@@ -156,29 +156,30 @@ impl Batch {
     /// The encoder, for one command that is not a launch.
     pub(crate) fn command(&mut self, gpu: &Gpu) -> &mut wgpu::CommandEncoder {
         self.end_pass();
-        self.load.add_command();
+        self.totals.add_command();
         encoder(&mut self.encoder, gpu)
     }
 
     fn end_pass(&mut self) {
-        if let (Some(pass), Some(receipts)) = (self.pass.take(), &mut self.receipts) {
-            receipts.end_pass(pass);
+        if let (Some(pass), Some(pass_counter)) = (self.pass.take(), &mut self.pass_counter) {
+            pass_counter.end_pass(pass);
         }
     }
 
-    /// Where receipts are kept, copies one to `to` that no earlier read can have left there.
-    pub(crate) fn copy_receipt(&mut self, gpu: &Gpu, to: &wgpu::Buffer, at: u64) {
-        if let Some(counter) = self.receipts.as_ref().map(|it| it.counter.clone()) {
+    /// Where passes are counted, counts one more and copies the counter to `to`. The new pass makes
+    /// the count differ from any that an earlier read left there.
+    pub(crate) fn copy_pass_count(&mut self, gpu: &Gpu, to: &wgpu::Buffer, at: u64) {
+        if let Some(counter) = self.pass_counter.as_ref().map(|it| it.buffer.clone()) {
             pass(&mut self.pass, &mut self.encoder, gpu);
             self.command(gpu)
-                .copy_buffer_to_buffer(&counter, 0, to, at, RECEIPT_BYTES);
-            self.load.ends_with_receipt = true;
+                .copy_buffer_to_buffer(&counter, 0, to, at, COUNTER_BYTES);
+            self.totals.ends_with_count = true;
         }
     }
 
-    /// What a receipt from the end of the last batch must say.
-    pub(crate) fn expected_receipt(&self) -> Option<u32> {
-        self.receipts.as_ref().map(|it| it.submitted)
+    /// The value that the pass counter must have at the end of the last batch.
+    pub(crate) fn expected_pass_count(&self) -> Option<u32> {
+        self.pass_counter.as_ref().map(|it| it.submitted)
     }
 
     /// The ring must have room for `data`.
@@ -204,7 +205,7 @@ impl Batch {
     ) {
         self.command(gpu)
             .copy_buffer_to_buffer(staging, 0, to, at, staging.size());
-        self.load.staged_bytes += staging.size() as usize;
+        self.totals.staged_bytes += staging.size() as usize;
     }
 
     /// The ring must have room for the values among `arguments`.
@@ -215,7 +216,7 @@ impl Batch {
         arguments: &[RawArgument<'_>],
         [x, y, z]: [u32; 3],
     ) -> Result<()> {
-        self.load.add_command();
+        self.totals.add_command();
         let pass = pass(&mut self.pass, &mut self.encoder, gpu);
         pass.set_pipeline(&pipeline.raw);
         let mut arguments = arguments.iter();
@@ -229,7 +230,7 @@ impl Batch {
         pass.dispatch_workgroups(x, y, z);
         let grid = [x, y, z].map(u64::from).into_iter();
         let invocations = grid.fold(pipeline.workgroup_invocations, u64::saturating_mul);
-        self.load.invocations = self.load.invocations.saturating_add(invocations);
+        self.totals.invocations = self.totals.invocations.saturating_add(invocations);
         Ok(())
     }
 
@@ -244,15 +245,15 @@ impl Batch {
             ring.contents.clear();
         }
         // The last copies and fills need a pass after them, to be counted.
-        if self.receipts.is_some() && !self.load.ends_with_receipt {
+        if self.pass_counter.is_some() && !self.totals.ends_with_count {
             pass(&mut self.pass, &mut self.encoder, gpu);
         }
         self.end_pass();
         let was_taken = gpu.submit([prologue, self.encoder.take()]);
-        if let Some(receipts) = &mut self.receipts {
-            receipts.end_batch(was_taken);
+        if let Some(pass_counter) = &mut self.pass_counter {
+            pass_counter.end_batch(was_taken);
         }
-        let mut staged_bytes = std::mem::take(&mut self.load).staged_bytes;
+        let mut staged_bytes = std::mem::take(&mut self.totals).staged_bytes;
         if let Some(staging) = staging {
             staged_bytes += staging.size() as usize;
             self.ring.belt.give_back(staging);
@@ -261,11 +262,11 @@ impl Batch {
     }
 }
 
-impl Load {
+impl Totals {
     fn add_command(&mut self) {
         self.since.get_or_insert_with(Instant::now);
         self.commands += 1;
-        self.ends_with_receipt = false;
+        self.ends_with_count = false;
     }
 }
 

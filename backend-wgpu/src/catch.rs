@@ -42,7 +42,7 @@ pub(crate) fn catch<T>(work: impl FnOnce() -> T) -> Result<T, Error> {
     cause.map_or(Ok(value), Err)
 }
 
-/// Gives an error to this thread's `catch`, or back if there is none.
+/// Records an error in this thread's `catch`. Returns the error if no `catch` is running.
 pub(crate) fn offer(error: Error) -> Option<Error> {
     let Some(mut errors) = swap(None) else {
         return Some(error);

@@ -2,17 +2,17 @@
 
 use tripod_core::{Defect, Device, Kernel, Result};
 
-type Trial = fn(&Device) -> Result<bool>;
+type Probe = fn(&Device) -> Result<bool>;
 
-/// A trial that cannot run shows nothing.
+/// A probe that fails to run counts as no defect.
 pub(crate) fn find(device: &Device) -> Vec<Defect> {
-    let trials: [(Defect, Trial); 2] = [
+    let probes: [(Defect, Probe); 2] = [
         (Defect::LongLoopsEndEarly, ends_loops_early),
         (Defect::PartialSubgroupIsNotCounted, miscounts_subgroups),
     ];
-    let found = trials
+    let found = probes
         .into_iter()
-        .filter(|(_, trial)| trial(device).unwrap_or(false));
+        .filter(|(_, probe)| probe(device).unwrap_or(false));
     found.map(|(defect, _)| defect).collect()
 }
 
@@ -25,25 +25,25 @@ fn run(device: &Device, wgsl: &str, input: u32) -> Result<u32> {
 }
 
 fn ends_loops_early(device: &Device) -> Result<bool> {
-    const ROUNDS: u32 = 100_000;
-    // The rounds follow a sequence, so that no optimiser can count them without running them.
-    const TRIAL: &str = "
+    const ITERATIONS: u32 = 100_000;
+    // The iterations follow a sequence, so that no optimiser can count them without running them.
+    const PROBE: &str = "
         @group(0) @binding(0) var<storage, read_write> state: array<u32, 2>;
-        @compute @workgroup_size(1) fn count_rounds() {
-            var rounds = 0u;
-            for (var x = 0u; x != state[0]; x = x * 5u + 1u) { rounds++; }
-            state[1] = rounds;
+        @compute @workgroup_size(1) fn count_iterations() {
+            var iterations = 0u;
+            for (var x = 0u; x != state[0]; x = x * 5u + 1u) { iterations++; }
+            state[1] = iterations;
         }";
-    let last = (0..ROUNDS).fold(0u32, |x, _| x.wrapping_mul(5).wrapping_add(1));
-    Ok(run(device, TRIAL, last)? < ROUNDS)
+    let last = (0..ITERATIONS).fold(0u32, |x, _| x.wrapping_mul(5).wrapping_add(1));
+    Ok(run(device, PROBE, last)? < ITERATIONS)
 }
 
 fn miscounts_subgroups(device: &Device) -> Result<bool> {
-    const TRIAL: &str = "
+    const PROBE: &str = "
         @group(0) @binding(0) var<storage, read_write> state: array<atomic<u32>, 2>;
         @compute @workgroup_size(76)
-        fn count_strays(@builtin(subgroup_id) id: u32, @builtin(num_subgroups) count: u32) {
+        fn count_ids_out_of_range(@builtin(subgroup_id) id: u32, @builtin(num_subgroups) count: u32) {
             atomicAdd(&state[1], u32(id >= count));
         }";
-    Ok(run(device, TRIAL, 0)? > 0)
+    Ok(run(device, PROBE, 0)? > 0)
 }

@@ -7,9 +7,9 @@ use tripod_core::backend::{self, RawArgument, RawBuffer, RawEvent, RawKernel, Ra
 use tripod_core::{DeviceInfo, Kernel, Result};
 use wgpu::BufferUsages;
 
-use crate::event::{Clock, Moment};
+use crate::event::{Clock, Timestamp};
 use crate::fill::Filler;
-use crate::gpu::{Gpu, Listener};
+use crate::gpu::{Gpu, SeenFailures};
 use crate::pipeline::Pipeline;
 use crate::queue::Queue;
 use crate::readback::Reader;
@@ -22,11 +22,11 @@ pub(crate) struct Device {
     pub(crate) queue: Queue,
 }
 
-/// Streams share the queue, so all that one has of its own is the failures that it has heard of.
-type Stream = Arc<Listener>;
+/// Streams share the queue, so a stream's only state is which failures it has reported.
+type Stream = Arc<SeenFailures>;
 
 struct Event {
-    moment: Moment,
+    timestamp: Timestamp,
     stream: Stream,
 }
 
@@ -53,7 +53,7 @@ impl backend::Device for Device {
 
     fn stream(&self) -> Result<RawStream> {
         self.queue.gpu.check_alive()?;
-        Ok(RawStream::new(Stream::new(self.queue.gpu.listener())))
+        Ok(RawStream::new(Stream::new(self.queue.gpu.seen_failures())))
     }
 
     fn alloc(&self, bytes: u64) -> Result<RawBuffer> {
@@ -100,7 +100,7 @@ impl backend::Device for Device {
     fn record(&self, stream: &RawStream) -> Result<RawEvent> {
         Ok(RawEvent::new(Event {
             stream: stream.get::<Stream>()?.clone(),
-            moment: self.clock.record(&self.queue)?,
+            timestamp: self.clock.record(&self.queue)?,
         }))
     }
 
@@ -110,10 +110,10 @@ impl backend::Device for Device {
         queue_work: &mut dyn FnMut(),
     ) -> Result<[RawEvent; 2]> {
         let stream = stream.get::<Stream>()?;
-        let moments = self.clock.record_around(&self.queue, queue_work)?;
-        Ok(moments.map(|moment| {
+        let timestamps = self.clock.record_around(&self.queue, queue_work)?;
+        Ok(timestamps.map(|timestamp| {
             let stream = stream.clone();
-            RawEvent::new(Event { moment, stream })
+            RawEvent::new(Event { timestamp, stream })
         }))
     }
 
@@ -127,19 +127,19 @@ impl backend::Device for Device {
     }
 
     fn is_done(&self, event: &RawEvent) -> Result<bool> {
-        let Event { moment, .. } = event.get()?;
-        self.queue.gpu.is_done(moment.submission())
+        let Event { timestamp, .. } = event.get()?;
+        self.queue.gpu.is_done(timestamp.submission())
     }
 
     fn synchronize_event(&self, event: &RawEvent) -> Result<()> {
-        let Event { moment, stream } = event.get()?;
-        self.queue.gpu.wait(moment.submission())?;
+        let Event { timestamp, stream } = event.get()?;
+        self.queue.gpu.wait(timestamp.submission())?;
         self.queue.gpu.check_late(stream)
     }
 
     fn elapsed(&self, start: &RawEvent, end: &RawEvent) -> Result<Duration> {
         let (start, end) = (start.get::<Event>()?, end.get::<Event>()?);
-        end.moment.since(&start.moment, &self.queue.gpu)
+        end.timestamp.since(&start.timestamp, &self.queue.gpu)
     }
 
     fn synchronize(&self, stream: &RawStream) -> Result<()> {

@@ -13,23 +13,23 @@ use crate::readback::{Readback, staging};
 
 const TIMESTAMP_BYTES: usize = wgpu::QUERY_SIZE as usize;
 
-/// How many threads can be between the two timestamps of a pair at once.
+/// Each thread that is timing some work takes one pair of queries, so this many can at once.
 const PAIRS: u32 = 32;
 
 pub(crate) enum Clock {
-    Device(Timestamps),
+    Device(QueryPool),
     Host,
 }
 
 /// A few queries serve every event, since each is copied out in the batch that writes it.
-pub(crate) struct Timestamps {
+pub(crate) struct QueryPool {
     queries: wgpu::QuerySet,
     resolved: wgpu::Buffer,
     pairs_taken: AtomicU32,
 }
 
 /// When the device reached an event.
-pub(crate) enum Moment {
+pub(crate) enum Timestamp {
     /// The timestamp with this index among those that are read back.
     Device(Arc<Readback>, usize),
     Host(Submission, Instant),
@@ -45,7 +45,7 @@ impl Clock {
             })
         })?;
         let usage = BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC;
-        Ok(Self::Device(Timestamps {
+        Ok(Self::Device(QueryPool {
             queries,
             resolved: gpu.buffer(2 * TIMESTAMP_BYTES as u64, usage)?,
             pairs_taken: AtomicU32::new(0),
@@ -53,10 +53,10 @@ impl Clock {
     }
 
     /// Submits the work so far, so that it runs while the host does something else.
-    pub(crate) fn record(&self, queue: &Queue) -> Result<Moment> {
+    pub(crate) fn record(&self, queue: &Queue) -> Result<Timestamp> {
         match self {
-            Self::Device(it) => Ok(Moment::Device(it.finish(queue, 2 * PAIRS, 1)?, 0)),
-            Self::Host => Ok(Moment::Host(queue.finish()?, Instant::now())),
+            Self::Device(it) => Ok(Timestamp::Device(it.finish(queue, 2 * PAIRS, 1)?, 0)),
+            Self::Host => Ok(Timestamp::Host(queue.finish()?, Instant::now())),
         }
     }
 
@@ -65,22 +65,25 @@ impl Clock {
         &self,
         queue: &Queue,
         queue_work: &mut dyn FnMut(),
-    ) -> Result<[Moment; 2]> {
-        let Self::Device(timestamps) = self else {
+    ) -> Result<[Timestamp; 2]> {
+        let Self::Device(pool) = self else {
             let start = self.record(queue)?;
             queue_work();
             return Ok([start, self.record(queue)?]);
         };
-        let first = 2 * (timestamps.pairs_taken.fetch_add(1, Ordering::Relaxed) % PAIRS);
+        let first = 2 * (pool.pairs_taken.fetch_add(1, Ordering::Relaxed) % PAIRS);
         let _hold = queue.hold();
-        queue.encode(|encoder| encoder.write_timestamp(&timestamps.queries, first))?;
+        queue.encode(|encoder| encoder.write_timestamp(&pool.queries, first))?;
         queue_work();
-        let both = timestamps.finish(queue, first, 2)?;
-        Ok([Moment::Device(both.clone(), 0), Moment::Device(both, 1)])
+        let both = pool.finish(queue, first, 2)?;
+        Ok([
+            Timestamp::Device(both.clone(), 0),
+            Timestamp::Device(both, 1),
+        ])
     }
 }
 
-impl Timestamps {
+impl QueryPool {
     /// Writes the last of `count` queries, and submits a copy of them all to the host.
     fn finish(&self, queue: &Queue, first: u32, count: u32) -> Result<Arc<Readback>> {
         let bytes = count as usize * TIMESTAMP_BYTES;
@@ -95,7 +98,7 @@ impl Timestamps {
     }
 }
 
-impl Moment {
+impl Timestamp {
     pub(crate) fn submission(&self) -> Submission {
         match self {
             Self::Device(readback, _) => readback.submission,

@@ -9,7 +9,7 @@ use crate::pipeline::Pipeline;
 use crate::queue::Queue;
 
 /// What one launch fills. Its binding and its grid are within the limits of every device.
-pub(crate) const PIECE_BYTES: u64 = 16 << 20;
+pub(crate) const MAX_LAUNCH_BYTES: u64 = 16 << 20;
 
 /// A fill starts at any word, but a binding only at a multiple of this.
 const BINDING_ALIGNMENT: u64 = 256;
@@ -35,8 +35,8 @@ impl Filler {
         }
         let pipeline = self.pipeline(queue)?;
         let end = to.offset + to.bytes;
-        for start in (to.offset..end).step_by(PIECE_BYTES as usize) {
-            let (skipped, bytes) = (start % BINDING_ALIGNMENT, PIECE_BYTES.min(end - start));
+        for start in (to.offset..end).step_by(MAX_LAUNCH_BYTES as usize) {
+            let (skipped, bytes) = (start % BINDING_ALIGNMENT, MAX_LAUNCH_BYTES.min(end - start));
             let words = RawArgument::Buffer(Region {
                 buffer: to.buffer,
                 offset: start - skipped,

@@ -26,7 +26,7 @@ pub(crate) struct Gpu {
     faults: Arc<Faults>,
     pub(crate) quirks: Quirks,
     #[cfg(test)]
-    pub(crate) injected: crate::tests::Injected,
+    pub(crate) injected: crate::injection::Injected,
 }
 
 /// What wgpu reports outside the call that caused it.
@@ -37,9 +37,9 @@ struct Faults {
     late: Mutex<(u64, String)>,
 }
 
-/// How many late failures a stream knows of. A batch holds the work of any stream, so each of them
-/// must hear that it failed.
-pub(crate) struct Listener(AtomicU64);
+/// How many late failures have been reported to a stream. A batch mixes the work of all streams, so
+/// its failure is reported to each.
+pub(crate) struct SeenFailures(AtomicU64);
 
 impl Faults {
     fn add_late(&self, reason: String) {
@@ -107,21 +107,21 @@ impl Gpu {
         })
     }
 
-    /// Gives the device up, for a cause that wgpu does not see.
+    /// Marks the device as lost, for a cause that wgpu does not see.
     pub(crate) fn lose(&self, cause: &str) -> Error {
         self.faults.why_lost.get_or_init(|| cause.to_owned());
         self.failure(cause)
     }
 
-    pub(crate) fn listener(&self) -> Listener {
-        Listener(self.faults.late.lock().0.into())
+    pub(crate) fn seen_failures(&self) -> SeenFailures {
+        SeenFailures(self.faults.late.lock().0.into())
     }
 
-    /// Returns a late failure once to each listener.
-    pub(crate) fn check_late(&self, listener: &Listener) -> Result<()> {
+    /// Returns the last late failure, if the stream has not seen it yet.
+    pub(crate) fn check_late(&self, seen: &SeenFailures) -> Result<()> {
         self.check_alive()?;
         let (count, reason) = &*self.faults.late.lock();
-        match listener.0.swap(*count, Ordering::Relaxed) == *count {
+        match seen.0.swap(*count, Ordering::Relaxed) == *count {
             true => Ok(()),
             false => Err(self.failure(format_args!("in work that was queued earlier: {reason}"))),
         }

@@ -23,12 +23,14 @@ mod device;
 mod event;
 mod fill;
 mod gpu;
+#[cfg(test)]
+mod injection;
 mod legalise;
+mod pass_counter;
 mod pipeline;
 mod queue;
 mod quirks;
 mod readback;
-mod receipts;
 mod staging;
 #[cfg(test)]
 mod tests;

@@ -31,7 +31,7 @@ struct State {
     holds: usize,
 }
 
-/// While one lives, a batch is not submitted merely for being due.
+/// While one exists, a batch that is due stays unsubmitted until something needs it.
 pub(crate) struct Hold<'a>(&'a Queue);
 
 impl Drop for Hold<'_> {
@@ -167,8 +167,8 @@ impl Queue {
         })
     }
 
-    /// Queues `commands`, and submits everything up to them. Where receipts are kept, it also gives
-    /// what one that they copied must say.
+    /// Queues `commands`, and submits everything up to them. Where passes are counted, it also
+    /// returns the value that a copy of the counter must have.
     pub(crate) fn submit_with(
         &self,
         commands: impl FnOnce(&mut Batch),
@@ -178,7 +178,7 @@ impl Queue {
             let was_taken = state.submit(&self.gpu)?;
             Ok((
                 state.last,
-                state.batch.expected_receipt().filter(|_| was_taken),
+                state.batch.expected_pass_count().filter(|_| was_taken),
             ))
         })
     }

@@ -12,7 +12,7 @@ pub(crate) struct Quirks {
     pub(crate) hides_killed_work: bool,
     /// Imitates the worst that a compiler may do under fast math.
     #[cfg(test)]
-    pub(crate) spoils_non_finite_floats: bool,
+    pub(crate) imitates_fast_math: bool,
 }
 
 impl Quirks {
@@ -22,7 +22,7 @@ impl Quirks {
             may_use_fxc: backend == Backend::Dx12 && !features.contains(Features::SUBGROUP),
             hides_killed_work: backend == Backend::Metal,
             #[cfg(test)]
-            spoils_non_finite_floats: false,
+            imitates_fast_math: false,
         }
     }
 }

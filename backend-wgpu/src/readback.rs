@@ -6,14 +6,14 @@ use wgpu::BufferUsages;
 
 use crate::batch::{Batch, CHUNK_BYTES};
 use crate::gpu::{Gpu, Mapping, Submission};
+use crate::pass_counter::{self, COUNTER_BYTES};
 use crate::queue::Queue;
-use crate::receipts::{self, RECEIPT_BYTES};
 
 /// Data on its way to the host.
 pub(crate) struct Readback {
     staging: wgpu::Buffer,
     pub(crate) submission: Submission,
-    expected_receipt: Option<u32>,
+    expected_pass_count: Option<u32>,
     mapping: Mapping,
 }
 
@@ -30,12 +30,12 @@ impl Readback {
         bytes: u64,
         fill: impl FnOnce(&mut Batch, &wgpu::Buffer),
     ) -> Result<Self> {
-        let (submission, expected_receipt) = queue.submit_with(|batch| fill(batch, &staging))?;
+        let (submission, expected_pass_count) = queue.submit_with(|batch| fill(batch, &staging))?;
         let mapping = Mapping::start(&staging, wgpu::MapMode::Read, bytes);
         Ok(Self {
             staging,
             submission,
-            expected_receipt,
+            expected_pass_count,
             mapping,
         })
     }
@@ -61,7 +61,7 @@ impl Reader {
     /// The device fills one chunk while the host empties the other.
     const CHUNKS_IN_FLIGHT: usize = 2;
 
-    /// In a staging buffer, the data follows a receipt.
+    /// In a staging buffer, the data follows the pass count.
     const DATA_OFFSET: u64 = wgpu::MAP_ALIGNMENT;
 
     pub(crate) fn read(
@@ -111,17 +111,17 @@ impl Reader {
             Self::DATA_OFFSET + bytes,
             |batch, staging| {
                 fill(batch, staging);
-                // Last, since it vouches for what came before.
-                batch.copy_receipt(&queue.gpu, staging, 0);
+                // The count is copied last, since it shows that everything before it ran.
+                batch.copy_pass_count(&queue.gpu, staging, 0);
             },
         )
     }
 
     fn collect(&self, gpu: &Gpu, (readback, chunk): (Readback, &mut [u8])) -> Result<()> {
-        let mut receipt = [0; RECEIPT_BYTES as usize];
-        readback.copy_to(gpu, 0, &mut receipt)?;
-        if let Some(expected) = readback.expected_receipt {
-            receipts::check(gpu, receipt, expected)?;
+        let mut count = [0; COUNTER_BYTES as usize];
+        readback.copy_to(gpu, 0, &mut count)?;
+        if let Some(expected) = readback.expected_pass_count {
+            pass_counter::check(gpu, count, expected)?;
         }
         if !chunk.is_empty() {
             readback.copy_to(gpu, Self::DATA_OFFSET, chunk)?;

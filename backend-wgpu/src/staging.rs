@@ -26,15 +26,15 @@ pub(crate) fn stage(gpu: &Gpu, data: &[u8]) -> Result<wgpu::Buffer> {
     fill(gpu, mapped(gpu, data.len() as u64)?, data)
 }
 
-/// Staging buffers of one size, used in turn. There is always one, so a batch never needs free
-/// memory to be submitted. It could not wait for any, since it holds its buffers until it has run.
-pub(crate) struct Belt {
+/// Staging buffers of one size, used in turn. There is always one, so submitting a batch needs no
+/// new memory. Waiting for some would deadlock, since a batch holds its buffers until it has run.
+pub(crate) struct StagingBelt {
     bytes: u64,
     /// Oldest first.
     buffers: VecDeque<(wgpu::Buffer, Mapping)>,
 }
 
-impl Belt {
+impl StagingBelt {
     pub(crate) fn new(gpu: &Gpu, bytes: u64) -> Result<Self> {
         let buffers = VecDeque::new();
         let mut belt = Self { bytes, buffers };

@@ -88,7 +88,7 @@ fn in_callees(@builtin(local_invocation_index) local: u32, @builtin(workgroup_id
     output[at] = input[at] + 2 * rotate_until(local, input[at], group.x);
 }
 
-// Values that are shared, that step with the invocation, and that do neither.
+// Values that are uniform, linear and varying across invocations.
 @compute @workgroup_size(SIZE)
 fn live_values(@builtin(local_invocation_index) local: u32, @builtin(workgroup_id) group: vec3u) {
     let at = group.x * SIZE + local;
@@ -183,7 +183,7 @@ fn starts_at_zero(@builtin(local_invocation_index) local: u32, @builtin(workgrou
     output[at] += tile[0] + u32(mixed.flag) + atomicLoad(&mixed.count) + u32(mixed.corner.y) + mixed.rest[4];
 }
 
-// A compiler may skip zeroing memory that is all written first. This memory only looks so.
+// A compiler may skip zeroing memory that is all written first. Here only a part of it is.
 @compute @workgroup_size(SIZE)
 fn partly_written(@builtin(local_invocation_index) local: u32, @builtin(workgroup_id) group: vec3u) {
     let at = group.x * SIZE + local;

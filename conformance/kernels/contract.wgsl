@@ -4,7 +4,7 @@
 @group(0) @binding(3) var<uniform> value: u32;
 @group(0) @binding(4) var<storage, read_write> lengths: vec2u;
 
-// A launch that is lost, repeated or out of turn changes the result.
+// A launch that is lost, repeated or out of order changes the result.
 @compute @workgroup_size(64)
 fn stir(@builtin(global_invocation_id) id: vec3u) {
     if id.x < arrayLength(&state) { state[id.x] = state[id.x] * 31 + value; }

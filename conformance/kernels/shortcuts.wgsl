@@ -1,5 +1,5 @@
-// Forms on which a compiler likes to save work. The uniforms move them across the edges where it
-// must not.
+// Forms that a compiler optimises. The uniforms take each across the boundary where the optimisation
+// stops being valid.
 
 const SIZE = 64u;
 
@@ -8,7 +8,7 @@ const SIZE = 64u;
 @group(0) @binding(2) var<storage> input: array<u32>;
 @group(0) @binding(3) var<storage, read_write> output: array<u32>;
 @group(0) @binding(4) var<storage, read_write> sums: array<atomic<u32>>;
-@group(0) @binding(5) var<storage, read_write> least: array<atomic<i32>>;
+@group(0) @binding(5) var<storage, read_write> minima: array<atomic<i32>>;
 
 @compute @workgroup_size(SIZE)
 fn comparisons(@builtin(global_invocation_id) id: vec3u) {
@@ -58,10 +58,10 @@ fn first_few(@builtin(local_invocation_index) i: u32) {
 }
 
 @compute @workgroup_size(SIZE)
-fn tallies(@builtin(global_invocation_id) id: vec3u) {
+fn unread_atomics(@builtin(global_invocation_id) id: vec3u) {
     let x = input[id.x];
     atomicAdd(&sums[x % a], x);
-    atomicMin(&least[x % a], i32(x));
+    atomicMin(&minima[x % a], i32(x));
 }
 
 // Rows of different lengths, each a list of places in the same input.
@@ -76,7 +76,7 @@ fn ragged_rows(@builtin(local_invocation_index) row: u32, @builtin(local_invocat
 }
 
 @compute @workgroup_size(SIZE)
-fn own_arrays(@builtin(local_invocation_index) i: u32) {
+fn function_arrays(@builtin(local_invocation_index) i: u32) {
     var short: array<vec2u, 3>;
     var long: array<u32, 13>;
     for (var turn = 0u; turn < a; turn++) {

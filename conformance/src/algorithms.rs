@@ -14,7 +14,8 @@ tripod::kernels! {
     mod scans = "kernels/algorithms/scan.wgsl";
     mod sorts = "kernels/algorithms/sort.wgsl";
     mod matrices = "kernels/algorithms/matrices.wgsl";
-    mod cells = "kernels/algorithms/cells.wgsl";
+    mod game_of_life = "kernels/algorithms/life.wgsl";
+    mod histograms = "kernels/algorithms/histogram.wgsl";
 }
 
 const EPSILON: f64 = f32::EPSILON as f64;
@@ -132,7 +133,7 @@ fn softmax(rig: &Rig) -> Check {
             rows,
         )?;
         let wanted = exact.exp() / exact.exp().sum_axis(Axis(1)).insert_axis(Axis(1));
-        // Above and below the line, an exponent of up to 8 is rounded, and `exp` adds 19 units.
+        // In the numerator and the denominator, an exponent of up to 8 is rounded, and `exp` adds 19 units.
         // Then come 9 sums and a division.
         let error = (2.0 * (8.0 + 19.0) + 9.0 + 2.5) * EPSILON;
         alike(
@@ -151,7 +152,7 @@ fn life(rig: &Rig) -> Check {
     let (mut now, mut next) = (rig.input(&first)?, rig.output(first.len())?);
     for _ in 0..7 {
         rig.over(
-            cells::life(&now, &mut next, [width as i32, height as i32]),
+            game_of_life::life(&now, &mut next, [width as i32, height as i32]),
             [width, height],
         )?;
         std::mem::swap(&mut now, &mut next);
@@ -172,7 +173,7 @@ fn life(rig: &Rig) -> Check {
 fn histogram(rig: &Rig) -> Check {
     let data = random::below(27, 300_007, 100);
     let (mut bins, mut wanted) = (rig.input(&[0; 100])?, [0; 100]);
-    rig.groups(cells::histogram(&rig.input(&data)?, &mut bins), 61)?;
+    rig.groups(histograms::histogram(&rig.input(&data)?, &mut bins), 61)?;
     data.iter().for_each(|&value| wanted[value as usize] += 1);
     rig.expect(&bins, wanted)
 }

@@ -23,13 +23,13 @@ const SIZE: usize = storage_u32::ordered::WORKGROUP_SIZE[0] as usize;
 /// Takes the cells, the operands, and where to put the values seen.
 type Launcher<T> = for<'a> fn(ViewMut<'a, T>, View<'a, T>, ViewMut<'a, T>) -> Call<'a>;
 
-/// The twins work on words, and take only their order from this type.
+/// The references compute on words, and use this type only to compare them.
 trait Integer: Element + Ord + Debug {
-    fn least(a: u32, b: u32) -> u32 {
+    fn min_word(a: u32, b: u32) -> u32 {
         cast(Self::min(cast(a), cast(b)))
     }
 
-    fn most(a: u32, b: u32) -> u32 {
+    fn max_word(a: u32, b: u32) -> u32 {
         cast(Self::max(cast(a), cast(b)))
     }
 }
@@ -80,14 +80,14 @@ fn uncontended<T: Integer>(rig: &Rig, launcher: Launcher<T>) -> Check {
     let [got_cells, got_seen] = run(rig, launcher, &cells, &operands, 10)?;
     let steps: [fn(u32, u32, u32) -> u32; 10] = [
         |cell, x, _| cell.wrapping_add(x),
-        |cell, _, y| T::most(cell, y),
+        |cell, _, y| T::max_word(cell, y),
         |cell, x, _| cell.wrapping_sub(x),
-        |cell, _, y| T::least(cell, y),
+        |cell, _, y| T::min_word(cell, y),
         |cell, x, _| cell & x,
         |cell, _, y| cell ^ y,
         |cell, x, _| cell | x,
         |_, _, y| y,
-        |_, x, y| T::most(x, y),
+        |_, x, y| T::max_word(x, y),
         |cell, _, _| cell,
     ];
     let mut seen = Vec::new();
@@ -112,8 +112,8 @@ fn contended<T: Integer>(rig: &Rig, launcher: Launcher<T>) -> Check {
         let (bin, bit) = (x as usize & 3, 1 << (local & 31));
         cells[bin] = cells[bin].wrapping_add(x);
         cells[4] = cells[4].wrapping_sub(3);
-        cells[8 + bin] = T::least(cells[8 + bin], x);
-        cells[5] = T::most(cells[5], x);
+        cells[8 + bin] = T::min_word(cells[8 + bin], x);
+        cells[5] = T::max_word(cells[5], x);
         cells[12 + bin] &= !bit;
         cells[16 + bin] |= bit;
         cells[6] ^= x;

@@ -1,6 +1,6 @@
 //! Barriers wherever WGSL allows them, and what must survive one.
 //!
-//! A twin takes one workgroup's id and inputs, and gives its outputs.
+//! A reference takes one workgroup's id and inputs, and gives its outputs.
 
 use std::array::from_fn;
 
@@ -43,13 +43,21 @@ pub(crate) fn add(group: &mut Group) {
     );
 }
 
-fn add_case(group: &mut Group, name: &str, launcher: Launcher, twin: fn(u32, Values) -> Values) {
+fn add_case(
+    group: &mut Group,
+    name: &str,
+    launcher: Launcher,
+    reference: fn(u32, Values) -> Values,
+) {
     group.kernel(name, move |rig| {
         let data = random::below(8, SIZE * GROUPS, 1000);
         let (input, mut output) = (rig.input(&data)?, rig.output(data.len())?);
         rig.groups(launcher((&input).into(), (&mut output).into()), GROUPS)?;
         let groups = (0..).zip(data.as_chunks().0);
-        rig.expect(&output, groups.flat_map(|(id, values)| twin(id, *values)))
+        rig.expect(
+            &output,
+            groups.flat_map(|(id, values)| reference(id, *values)),
+        )
     });
 }
 

@@ -97,7 +97,7 @@ impl Group {
         group.cases
     }
 
-    /// Adds a case whose kernels, if any, take no route of the suite's.
+    /// Adds a case once. It has no kernel from `kernels!`, or one route is enough for it.
     pub(crate) fn plain(
         &mut self,
         name: &str,

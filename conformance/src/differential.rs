@@ -18,8 +18,8 @@ pub type Answer = Result<Vec<(&'static str, Vec<u32>)>, String>;
 pub struct Disagreement {
     /// The kernel.
     pub sample: Sample,
-    /// Each different answer, with who gave it.
-    camps: Vec<(Vec<String>, Answer)>,
+    /// Each different answer, with the devices that gave it.
+    groups_by_answer: Vec<(Vec<String>, Answer)>,
 }
 
 /// Runs `sample` on every device. If they disagree, gives the smallest kernel on which the same
@@ -41,7 +41,7 @@ pub fn answer(sample: &Sample, device: &Device) -> Answer {
     })
 }
 
-/// Runs what `kernels!` made of `sample`.
+/// Runs `kernel`, which `kernels!` built from `sample`.
 pub fn built_answer(kernel: &Kernel, sample: &Sample, device: &Device) -> Answer {
     attempt(|| launch(kernel, sample, device))
 }
@@ -98,17 +98,17 @@ impl Disagreement {
         sample: &Sample,
         answers: impl IntoIterator<Item = (String, Answer)>,
     ) -> Option<Self> {
-        let mut camps: Vec<(Vec<String>, Answer)> = Vec::new();
+        let mut groups_by_answer: Vec<(Vec<String>, Answer)> = Vec::new();
         for (name, answer) in answers {
-            match camps.iter_mut().find(|camp| camp.1 == answer) {
-                Some(camp) => camp.0.push(name),
-                None => camps.push((vec![name], answer)),
+            match groups_by_answer.iter_mut().find(|group| group.1 == answer) {
+                Some(group) => group.0.push(name),
+                None => groups_by_answer.push((vec![name], answer)),
             }
         }
-        let agreed = matches!(camps[..], [(_, Ok(_))]);
+        let agreed = matches!(groups_by_answer[..], [(_, Ok(_))]);
         (!agreed).then(|| Self {
             sample: sample.clone(),
-            camps,
+            groups_by_answer,
         })
     }
 
@@ -127,16 +127,19 @@ impl Disagreement {
         examine(&smallest).or(Some(first))
     }
 
-    /// Who sides with whom, and who fails. Shrinking keeps this, so as not to drift to another fault.
+    /// Which devices agree, and which fail. Shrinking preserves this, so that it stays on one fault.
     fn outline(&self) -> impl Iterator<Item = (&[String], bool)> {
-        self.camps
+        self.groups_by_answer
             .iter()
             .map(|(names, answer)| (&names[..], answer.is_ok()))
     }
 
     /// The first binding and word on which the devices that ran it differ.
     fn first_difference(&self) -> Option<(usize, usize)> {
-        let mut answers = self.camps.iter().filter_map(|camp| camp.1.as_ref().ok());
+        let mut answers = self
+            .groups_by_answer
+            .iter()
+            .filter_map(|group| group.1.as_ref().ok());
         let (a, b) = (answers.next()?, answers.next()?);
         a.iter().zip(b).enumerate().find_map(|(binding, (a, b))| {
             Some((binding, a.1.iter().zip(&b.1).position(|(a, b)| a != b)?))
@@ -150,7 +153,7 @@ impl fmt::Display for Disagreement {
             seed, wgsl, groups, ..
         } = &self.sample;
         write!(f, "// Seed {seed}, on {groups:?} workgroups.\n{wgsl}")?;
-        for (names, answer) in &self.camps {
+        for (names, answer) in &self.groups_by_answer {
             write!(f, "\n{}: ", names.join(", "))?;
             match (answer, self.first_difference()) {
                 (Err(error), _) => f.write_str(error)?,

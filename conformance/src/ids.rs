@@ -108,7 +108,7 @@ fn records(rig: &Rig, size: [u32; 3], launcher: Launcher) -> Check {
     rig.expect(&visits, vec![1; len])
 }
 
-/// Every id, where the device takes only a corner of the grid at once.
+/// Every id, where the device takes only a small part of the grid at once.
 fn grid_in_parts(rig: &Rig) -> Check {
     let mut limits = rig.device.info().limits;
     limits.workgroups = [2, 1, 3];
@@ -122,8 +122,8 @@ fn grid_in_parts(rig: &Rig) -> Check {
 fn costly_grid_in_parts(rig: &Rig) -> Check {
     let mut limits = rig.device.info().limits;
     limits.launch_cost = 1000;
-    // Three launches of 5 by 4 by 3 workgroups: the cost of each, and the parts and cuts of them all.
-    for (cost, parts, cuts) in [
+    // Three launches of 5 by 4 by 3 workgroups: the cost of each, and the total parts and submission breaks.
+    for (cost, parts, breaks) in [
         (0, 3, 0),
         (400, 3, 1),
         (3000, 9, 8),
@@ -139,7 +139,7 @@ fn costly_grid_in_parts(rig: &Rig) -> Check {
         rig.expect(&visits, [3; 60])?;
         same(
             &[Method::Launch, Method::Record].map(|it| proxy.count(it)),
-            &[parts, cuts],
+            &[parts, breaks],
         )?;
     }
     Ok(())

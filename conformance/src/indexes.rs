@@ -26,7 +26,7 @@ tripod::kernels! {
 const SIZE: u32 = scalars::load::WORKGROUP_SIZE[0];
 /// The elements of the buffer that is indexed.
 const LEN: u32 = 45;
-/// Runs that fit, that just do not, that lie outside, that wrap round to the start, and whose byte
+/// Runs that fit, that just do not, that lie outside, that wrap around to the start, and whose byte
 /// offsets do so.
 const STARTS: [u32; 14] = [
     0,
@@ -126,12 +126,12 @@ fn parts_of_elements(rig: &Rig) -> Check {
     Ok(())
 }
 
-/// Launches one workgroup, and tells whether it was rightly stopped for an index that `strays`.
-pub(crate) fn is_reported(rig: &Rig, call: Call<'_>, strays: bool) -> Check<bool> {
+/// Launches one workgroup, and tells whether it was rightly stopped for an index out of range.
+pub(crate) fn is_reported(rig: &Rig, call: Call<'_>, is_out_of_range: bool) -> Check<bool> {
     let outcome = rig
         .groups(call, 1)
         .and_then(|()| Ok(rig.stream.synchronize()?));
-    if !strays || !rig.device.info().capabilities.finds_bugs {
+    if !is_out_of_range || !rig.device.info().capabilities.finds_bugs {
         return outcome.map(|()| false);
     }
     match outcome {

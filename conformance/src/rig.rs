@@ -101,13 +101,13 @@ impl Rig {
     }
 }
 
-/// The run-time twin of a kernel from `kernels!`. Like that one, it is made once and never freed.
+/// Compiles a kernel from `kernels!` again at run time. The result is cached and never freed.
 fn from_source(built: &Kernel) -> Check<&'static Kernel> {
-    static TWINS: Mutex<BTreeMap<usize, &'static Kernel>> = Mutex::new(BTreeMap::new());
-    let (mut twins, address) = (TWINS.lock(), std::ptr::from_ref(built).addr());
-    if let Some(twin) = twins.get(&address) {
-        return Ok(twin);
+    static CACHE: Mutex<BTreeMap<usize, &'static Kernel>> = Mutex::new(BTreeMap::new());
+    let (mut cache, address) = (CACHE.lock(), std::ptr::from_ref(built).addr());
+    if let Some(kernel) = cache.get(&address) {
+        return Ok(kernel);
     }
-    let twin = Box::leak(Box::new(Kernel::from_wgsl(built)?));
-    Ok(twins.entry(address).or_insert(twin))
+    let kernel = Box::leak(Box::new(Kernel::from_wgsl(built)?));
+    Ok(cache.entry(address).or_insert(kernel))
 }

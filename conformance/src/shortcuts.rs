@@ -1,4 +1,4 @@
-//! Forms on which a compiler likes to save work, at the edges where it must not.
+//! Forms that a compiler optimises, on both sides of the boundary where that stops being valid.
 
 use std::array::from_fn;
 
@@ -19,9 +19,9 @@ pub(crate) fn add(group: &mut Group) {
     group.kernel("division_by_a_uniform", quotients);
     group.kernel("rows_and_columns", rows_and_columns);
     group.kernel("only_the_first_invocations", first_few);
-    group.kernel("atomics_that_nothing_reads", tallies);
+    group.kernel("atomics_that_nothing_reads", unread_atomics);
     group.kernel("ragged_rows", ragged_rows);
-    group.kernel("short_and_long_function_arrays", own_arrays);
+    group.kernel("short_and_long_function_arrays", function_arrays);
 }
 
 fn as_bits(tests: &[bool]) -> u32 {
@@ -135,24 +135,24 @@ fn first_few(rig: &Rig) -> Check {
     Ok(())
 }
 
-fn tallies(rig: &Rig) -> Check {
+fn unread_atomics(rig: &Rig) -> Check {
     const GROUPS: u32 = 200;
     let numbers = random::words(32, (GROUPS * SIZE) as usize);
     let input = rig.input(&numbers)?;
     for cells in [5, 20_000] {
-        let (mut wanted_sums, mut wanted_least) = (vec![7u32; cells], vec![1 << 30; cells]);
-        let (mut sums, mut least) = (rig.input(&wanted_sums)?, rig.input(&wanted_least)?);
+        let (mut wanted_sums, mut wanted_minima) = (vec![7u32; cells], vec![1 << 30; cells]);
+        let (mut sums, mut minima) = (rig.input(&wanted_sums)?, rig.input(&wanted_minima)?);
         rig.groups(
-            kernels::tallies(cells as u32, &input, &mut sums, &mut least),
+            kernels::unread_atomics(cells as u32, &input, &mut sums, &mut minima),
             GROUPS,
         )?;
         for &x in &numbers {
             let at = x as usize % cells;
             wanted_sums[at] = wanted_sums[at].wrapping_add(x);
-            wanted_least[at] = wanted_least[at].min(x as i32);
+            wanted_minima[at] = wanted_minima[at].min(x as i32);
         }
         rig.expect(&sums, wanted_sums)?;
-        rig.expect(&least, wanted_least)?;
+        rig.expect(&minima, wanted_minima)?;
     }
     Ok(())
 }
@@ -174,14 +174,14 @@ fn ragged_rows(rig: &Rig) -> Check {
     rig.expect(&output, wanted)
 }
 
-fn own_arrays(rig: &Rig) -> Check {
-    const TURNS: u32 = 11;
+fn function_arrays(rig: &Rig) -> Check {
+    const ITERATIONS: u32 = 11;
     let mut output = rig.output(SIZE as usize)?;
-    rig.groups(kernels::own_arrays(TURNS, &mut output), 1)?;
+    rig.groups(kernels::function_arrays(ITERATIONS, &mut output), 1)?;
     let wanted: [u32; SIZE as usize] = from_fn(|i| {
         let i = i as u32;
         let turns = |len: u32, at: u32| {
-            (0..TURNS)
+            (0..ITERATIONS)
                 .filter(move |turn| !(i + turn).is_multiple_of(4) && i * turn % len == at % len)
         };
         let (short, long): (u32, u32) = (turns(3, i).sum(), turns(13, i).sum());

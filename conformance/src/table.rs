@@ -1,7 +1,7 @@
-//! Holds functions of two operands to their Rust twins, on every pair from two lists.
+//! Compares functions of two operands with references in Rust, on every pair from two lists.
 //!
-//! Back ends write different code for a value that invocations share and for one that they do not,
-//! so `kernels/table.wgsl` applies the functions to operands of each shape.
+//! Backends write different code for a value that is uniform across invocations and one that is not,
+//! so `kernels/table.wgsl` applies the functions to uniform, mixed and varying operands.
 
 use std::fmt::Debug;
 use std::sync::Arc;
@@ -38,13 +38,13 @@ impl From<i32> for Wanted {
     }
 }
 
-/// A function's name and its twin. The order is that of the `put`s in the WGSL.
+/// A function's name and its reference. The order is that of the `put`s in the WGSL.
 pub(crate) type Column<T, R = T> = (&'static str, fn(T, T) -> R);
 
 /// The entry points of `table.wgsl`: for uniform, mixed and varying operands.
-pub(crate) type Shapes = [fn() -> &'static Kernel; 3];
+pub(crate) type EntryPoints = [fn() -> &'static Kernel; 3];
 
-macro_rules! shapes {
+macro_rules! entry_points {
     ($module:ident) => {
         [
             $module::uniform_operands::kernel,
@@ -53,10 +53,10 @@ macro_rules! shapes {
         ]
     };
 }
-pub(crate) use shapes;
+pub(crate) use entry_points;
 
 pub(crate) struct Table<T> {
-    pub(crate) shapes: Shapes,
+    pub(crate) entry_points: EntryPoints,
     pub(crate) lefts: Vec<T>,
     pub(crate) rights: Vec<T>,
 }
@@ -70,10 +70,10 @@ impl<T: Element + Debug> Table<T> {
         columns: &[Column<T, R>],
     ) {
         let (table, count) = (Arc::new(self), columns.len());
-        for (at, &(name, twin)) in columns.iter().enumerate() {
+        for (at, &(name, reference)) in columns.iter().enumerate() {
             let table = table.clone();
             group.kernel(&format!("{prefix}{name}"), move |rig| {
-                table.check(rig, at, count, &|a, b| twin(a, b).into())
+                table.check(rig, at, count, &|a, b| reference(a, b).into())
             });
         }
     }
@@ -83,14 +83,14 @@ impl<T: Element + Debug> Table<T> {
         rig: &Rig,
         column: usize,
         columns: usize,
-        twin: &dyn Fn(T, T) -> Wanted,
+        reference: &dyn Fn(T, T) -> Wanted,
     ) -> Check {
         let (width, height) = (self.lefts.len(), self.rights.len());
         let lefts = rig.input::<u32>(cast_slice(&self.lefts))?;
         let rights = rig.input::<u32>(cast_slice(&self.rights))?;
         let has_non_finite = rig.device.info().capabilities.non_finite_floats;
         let grids = [[width, height], [width, height], [width * height, 1]];
-        for (kernel, grid) in self.shapes.into_iter().zip(grids) {
+        for (kernel, grid) in self.entry_points.into_iter().zip(grids) {
             let mut results = rig.output::<u32>(width * height * columns)?;
             let call = kernel()
                 .call()
@@ -99,17 +99,17 @@ impl<T: Element + Debug> Table<T> {
             rig.over(call.bind("results", ViewMut::from(&mut results)), grid)?;
             let results = rig.read(&results)?;
 
-            let (shape, mut compared) = (kernel().name().replace('_', " "), 0);
+            let (uniformity, mut compared) = (kernel().name().replace('_', " "), 0);
             for (at, &bits) in results[column * width * height..][..width * height]
                 .iter()
                 .enumerate()
             {
                 let (a, b) = (self.lefts[at % width], self.rights[at / width]);
-                let (value, error) = match twin(a, b) {
+                let (value, error) = match reference(a, b) {
                     Wanted::Bits(wanted) => {
                         ensure!(
                             bits == wanted,
-                            "{shape} {a:?} and {b:?} gave {bits:#x}, not {wanted:#x}"
+                            "{uniformity} {a:?} and {b:?} gave {bits:#x}, not {wanted:#x}"
                         );
                         compared += 1;
                         continue;
@@ -121,7 +121,7 @@ impl<T: Element + Debug> Table<T> {
                 let got = f32::from_bits(bits);
                 ensure!(
                     is_near(got, value, error),
-                    "{shape} {a:?} and {b:?} gave {got:?}, not {value:?} within {error:.1e}"
+                    "{uniformity} {a:?} and {b:?} gave {got:?}, not {value:?} within {error:.1e}"
                 );
                 compared += 1;
             }

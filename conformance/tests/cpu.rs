@@ -11,7 +11,7 @@ fn every_instruction_set_conforms() {
     }
 }
 
-/// So every kernel of the suite is free of races, and indexes out of range only where it means to.
+/// This shows that every kernel of the suite is free of races, and indexes out of range only where it means to.
 #[test]
 fn the_checking_device_conforms() {
     tripod_conformance::assert_conforms(&tripod::open("cpu:check").unwrap());

@@ -1,4 +1,4 @@
-//! Failures that a test asks for.
+//! Fault injection: the driver calls that a test makes fail.
 
 use std::ops::RangeInclusive;
 

@@ -54,13 +54,14 @@
 mod code;
 mod driver;
 mod exports;
+mod functions;
 mod injection;
 mod machine;
 mod profile;
 mod ptx;
 pub mod testing;
 
-pub use exports::FUNCTIONS;
+pub use functions::FUNCTIONS;
 
 /// What fresh memory and registers hold: a NaN as `f32` and as each `f16`, and a huge index.
 pub const POISON: u32 = 0x7ff8_7ead;

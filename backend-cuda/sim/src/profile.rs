@@ -3,7 +3,7 @@
 use crate::FUNCTIONS;
 use crate::injection::Injection;
 use crate::machine::heap::Heap;
-use crate::ptx::least_version;
+use crate::ptx::min_version;
 
 /// A variable that cannot be understood.
 #[derive(Debug, thiserror::Error)]
@@ -33,7 +33,7 @@ impl Gpu {
             "h100" => ("NVIDIA H100", 90, 132, 13_000),
             _ => {
                 let sm = key.strip_prefix("sm_")?.parse().ok()?;
-                least_version(sm)?;
+                min_version(sm)?;
                 (&*format!("{key} GPU"), sm, 16, 13_000)
             }
         };
@@ -73,7 +73,7 @@ impl Profile {
     pub fn read(variables: impl Fn(&str) -> Option<String>) -> Result<Self, ProfileError> {
         let gpus = setting(&variables, "TRIPOD_SIM_GPUS", "h100", |text| match text {
             "none" => Some(Vec::new()),
-            _ => list(text, Gpu::named).filter(|gpus| gpus.len() <= Heap::MOST_DEVICES),
+            _ => list(text, Gpu::named).filter(|gpus| gpus.len() <= Heap::MAX_DEVICES),
         })?;
         let driver = setting(&variables, "TRIPOD_SIM_DRIVER", "", |text| match text {
             "" => Some(gpus.first().map_or(13_000, |gpu| gpu.usual_driver)),

@@ -41,13 +41,14 @@ fn scramble(index: u32) -> u32 {
 /// A CUDA C expression in `a` and `b`, and the same in Rust.
 type Case<T, R> = (&'static str, fn(T, T) -> R);
 
-/// Evaluates every expression on every pair of values. `ty` is the C type of `a`, `b` and the result.
-fn evaluate<T: Copy, R>(
+/// Evaluates every expression on every pair of values. `ty` is the C type of `a`, `b` and the result,
+/// and `W` is the unsigned integer of its size.
+fn evaluate<T: Copy, R, W: Copy + Default>(
     compile: Compile,
     ty: &str,
     cases: &[Case<T, R>],
-    values: &[u32],
-    check: impl Fn(&Case<T, R>, u32, u32, u32),
+    values: &[W],
+    check: impl Fn(&Case<T, R>, W, W, W),
 ) {
     let count = values.len();
     let stores: String = (cases.iter().enumerate())
@@ -61,9 +62,9 @@ fn evaluate<T: Copy, R>(
         }}"
     ));
     let total = cases.len() * count * count;
-    let (out, size) = (allocate(total), [count as u32, 1, 1]);
+    let (out, size) = (allocate(total * size_of::<W>() / 4), [count as u32, 1, 1]);
     assert_eq!(launch(function, size, size, &[upload(values), out]), 0);
-    for (index, found) in download(out, total).into_iter().enumerate() {
+    for (index, found) in download_as(out, total).into_iter().enumerate() {
         let (a, b) = (values[index / count % count], values[index % count]);
         check(&cases[index / count / count], a, b, found);
     }
@@ -152,14 +153,176 @@ fn integers() {
     ];
     let edges = [0, 1, 2, 31, 32, 33, 255, !0, !1, 1 << 31, !0 >> 1];
     let values: Vec<_> = edges.into_iter().chain((0..30).map(scramble)).collect();
+    assert_exact("u32", cases, &values);
+}
+
+fn assert_exact<W: Copy + Default + PartialEq + std::fmt::Debug>(
+    ty: &str,
+    cases: &[Case<W, W>],
+    values: &[W],
+) {
+    with_each_compiler(|compile| {
+        evaluate(compile, ty, cases, values, |(text, rust), a, b, found| {
+            assert_eq!(found, rust(a, b), "{text} with {a:#x?}, {b:#x?}");
+        });
+    });
+}
+
+fn scramble_64(index: u32) -> u64 {
+    (u64::from(scramble(index)) << 32) | u64::from(scramble(index + 1000))
+}
+
+#[test]
+fn integers_of_64_bits() {
+    let cases: &[Case<u64, u64>] = &[
+        ("a * b + a - b", |a, b| {
+            a.wrapping_mul(b).wrapping_add(a).wrapping_sub(b)
+        }),
+        ("(a & b) ^ (~a | 5)", |a, b| (a & b) ^ (!a | 5)),
+        ("b ? a / b ^ a % b : 0", |a, b| {
+            a.checked_div(b).map_or(0, |q| q ^ (a % b))
+        }),
+        (
+            "(i64)b > 0 ? (i64)a / (i64)b ^ (i64)a % (i64)b : 0",
+            |a, b| match (a as i64, b as i64) {
+                (a, b @ 1..) => ((a / b) ^ (a % b)) as u64,
+                _ => 0,
+            },
+        ),
+        ("a << (b & 63) ^ a >> (b & 63)", |a, b| {
+            (a << (b & 63)) ^ (a >> (b & 63))
+        }),
+        ("(i64)a >> (b & 63)", |a, b| (a as i64 >> (b & 63)) as u64),
+        ("min(a, b) ^ max((i64)a, (i64)b)", |a, b| {
+            a.min(b) ^ (a as i64).max(b as i64) as u64
+        }),
+        ("abs((i64)a | 1)", |a, _| (a as i64 | 1).unsigned_abs()),
+        ("__mul64hi(a, b)", |a, b| {
+            ((i128::from(a as i64) * i128::from(b as i64)) >> 64) as u64
+        }),
+        ("__popcll(a) + 128 * __clzll(b)", |a, b| {
+            (a.count_ones() + 128 * b.leading_zeros()).into()
+        }),
+        ("__ffsll(a)", |a, _| ((a.trailing_zeros() + 1) % 65).into()),
+        ("__brevll(a)", |a, _| a.reverse_bits()),
+        ("a < b ? a : (i64)a < (i64)b ? b : 7", |a, b| {
+            match (a < b, (a as i64) < b as i64) {
+                (true, _) => a,
+                (_, true) => b,
+                _ => 7,
+            }
+        }),
+        ("(i64)(short)a * (int)b", |a, b| {
+            (i64::from(a as i16) * i64::from(b as i32)) as u64
+        }),
+        ("__double_as_longlong(a)", |a, _| (a as f64).to_bits()),
+        ("__double_as_longlong((i64)a)", |a, _| {
+            (a as i64 as f64).to_bits()
+        }),
+        ("__float_as_uint(a)", |a, _| (a as f32).to_bits().into()),
+    ];
+    let edges = [
+        0,
+        1,
+        63,
+        64,
+        65,
+        1 << 32,
+        (1 << 53) + 1,
+        !0,
+        1 << 63,
+        !0 >> 1,
+    ];
+    let values = Vec::from_iter(edges.into_iter().chain((0..20).map(scramble_64)));
+    assert_exact("u64", cases, &values);
+}
+
+#[test]
+fn integers_of_16_bits() {
+    let cases: &[Case<u16, u16>] = &[
+        ("(u32)a * b + a - b", |a, b| {
+            a.wrapping_mul(b).wrapping_add(a).wrapping_sub(b)
+        }),
+        ("b ? a / b ^ a % b : 0", |a, b| {
+            a.checked_div(b).map_or(0, |q| q ^ (a % b))
+        }),
+        ("(short)a / 7", |a, _| (a as i16 / 7) as u16),
+        ("(short)a >> (b & 15)", |a, b| (a as i16 >> (b & 15)) as u16),
+        ("(short)a < (short)b ? a : b", |a, b| {
+            (a as i16).min(b as i16) as u16
+        }),
+        ("(float)(short)a * 0.5f + 16384", |a, _| {
+            (f32::from(a as i16) * 0.5 + 16384.0) as u16
+        }),
+    ];
+    let edges = [0, 1, 15, 16, !0, 1 << 15, !0 >> 1, 255];
+    let values = Vec::from_iter(
+        edges
+            .into_iter()
+            .chain((0..20).map(|at| scramble(at) as u16)),
+    );
+    assert_exact("unsigned short", cases, &values);
+}
+
+#[test]
+fn doubles() {
+    let cases: &[Case<f64, f64>] = &[
+        ("__dadd_rn(a, b)", |a, b| a + b),
+        ("__dsub_rn(a, b)", |a, b| a - b),
+        ("__dmul_rn(a, b)", |a, b| a * b),
+        ("fma(a, b, -a)", |a, b| a.mul_add(b, -a)),
+        ("a / b", |a, b| a / b),
+        ("sqrt(fabs(a))", |a, _| a.abs().sqrt()),
+        ("fmin(a, b) + 1", |a, b| a.min(b) + 1.0),
+        ("fmax(a, b) + 1", |a, b| a.max(b) + 1.0),
+        ("floor(a)", |a, _| a.floor()),
+        ("ceil(a)", |a, _| a.ceil()),
+        ("trunc(a)", |a, _| a.trunc()),
+        ("rint(a)", |a, _| a.round_ties_even()),
+        ("a < b ? 1 : a >= b ? 2 : 3", |a, b| {
+            match a.partial_cmp(&b) {
+                Some(order) if order.is_lt() => 1.0,
+                Some(_) => 2.0,
+                None => 3.0,
+            }
+        }),
+        ("(float)a", |a, _| (a as f32).into()),
+        ("__double2float_rd(a)", |a, _| below(a).into()),
+        ("a == a ? __double2ll_rz(a) : 0", |a, _| a as i64 as f64),
+        ("a == a ? __double2ull_rz(a) : 0", |a, _| a as u64 as f64),
+        ("a == a ? __double2int_rz(a) : 0", |a, _| (a as i32).into()),
+        (
+            "__hiloint2double(__double2hiint(a), __double2loint(b))",
+            |a, b| f64::from_bits((a.to_bits() >> 32 << 32) | u64::from(b.to_bits() as u32)),
+        ),
+    ];
+    let edges = [
+        0.0,
+        -0.0,
+        0.1,
+        -1.5,
+        2.5,
+        1e-310,
+        3e9,
+        -1e19,
+        1e300,
+        f64::INFINITY,
+        f64::NAN,
+    ];
+    let ordinary = (0..19).map(|index| scramble_64(index) as i64 as f64 / 1e17);
+    let values = Vec::from_iter(edges.into_iter().chain(ordinary).map(f64::to_bits));
     with_each_compiler(|compile| {
         evaluate(
             compile,
-            "u32",
+            "double",
             cases,
             &values,
             |(text, rust), a, b, found| {
-                assert_eq!(found, rust(a, b), "{text} with {a:#x}, {b:#x}");
+                let [a, b, found] = [a, b, found].map(f64::from_bits);
+                let expected = rust(a, b);
+                let same =
+                    found.to_bits() == expected.to_bits() || (found.is_nan() && expected.is_nan());
+                assert!(same, "{text} with {a}, {b}: {found}, not {expected}");
             },
         );
     });
@@ -408,6 +571,44 @@ fn atomics() {
         let buffers = [upload(&values), upload(&[0; 15])];
         assert_eq!(launch(compile(source), [1, 1, 3], [50, 1, 1], &buffers), 0);
         assert_eq!(download(buffers[1], 15), expected);
+    });
+}
+
+#[test]
+fn atomics_and_vectors_of_64_bits() {
+    let source = "__constant__ u64 first[2] = {0, ~0ull};
+    ENTRY(const ulonglong2* in, u64* out) {
+        __shared__ u64 cells[2];
+        u32 t = threadIdx.x;
+        ulonglong2 pair = in[t];
+        if (t < 2) cells[t] = first[t];
+        __syncthreads();
+        atomicAdd(&cells[0], pair.x);
+        atomicMin(&cells[1], pair.y);
+        __syncthreads();
+        if (t < 2) atomicExch(&out[t], cells[t]);
+        atomicMax((i64*)&out[2], (i64)pair.x);
+        atomicXor(&out[3], pair.y);
+        u64 seen = *(volatile u64*)&out[4], assumed;
+        do seen = atomicCAS(&out[4], assumed = seen, seen * 3 + 1); while (seen != assumed);
+    }";
+    let pairs = Vec::from_iter((0..50).map(|at| [at, at + 50].map(scramble_64)));
+    let mut expected = [0, u64::MAX, 0, 0, 0];
+    for &[x, y] in &pairs {
+        let [sum, min, max, xor, swapped] = expected;
+        let max = (max as i64).max(x as i64) as u64;
+        expected = [
+            sum.wrapping_add(x),
+            min.min(y),
+            max,
+            xor ^ y,
+            swapped.wrapping_mul(3).wrapping_add(1),
+        ];
+    }
+    with_each_compiler(|compile| {
+        let buffers = [upload(&pairs), upload(&[0u64; 5])];
+        assert_eq!(launch(compile(source), [1; 3], [50, 1, 1], &buffers), 0);
+        assert_eq!(download_as::<u64>(buffers[1], 5), expected);
     });
 }
 

@@ -160,6 +160,15 @@ fn what_is_not_understood_does_not_load() {
                 "too much Shared",
             ),
             ("// café", "ASCII"),
+            ("red.global.min.u64 [%out], 1;", "requires .target sm_32"),
+            ("red.shared.xor.b64 [tile], 1;", "requires .target sm_32"),
+            (
+                "red.global.add.s64 [%out], 1;",
+                "does not know this instruction",
+            ),
+            ("ld.global.v4.u64 {%a, %a, %a, %a}, [%out];", "operands"),
+            ("shfl.sync.idx.b64 %a, %a, 0, 31, -1;", ".b32 is required"),
+            ("cvt.f32.f64 %r0, %a;", "a rounding modifier is required"),
         ] {
             let (code, found) = load(&module("6.0", "sm_30", body)).unwrap_err();
             assert!(
@@ -276,6 +285,7 @@ fn faults_are_late_sticky_and_explained() {
             716,
             "thread 1 is misaligned",
         ),
+        ("ld.global.u64 %a, [%out+4];", 716, "misaligned"),
         ("trap;", 719, "trap"),
     ] {
         let stderr = simulate(&[("TRIPOD_SIM_STEP_LIMIT", "10000")], || {
@@ -357,6 +367,28 @@ fn corners_follow_ptx() {
             (
                 "mov.b16 %h, 0x3e00; fma.rn.f16 %h, %h, %h, %h; mov.b32 %r0, {%h, %h};",
                 0x4380_4380,
+            ),
+            // 1 + 2^-11 + 2^-40, which rounding to f32 first would make a tie.
+            (
+                "cvt.rn.f16.f64 %h, 0d3FF0020000001000; cvt.u32.u16 %r0, %h;",
+                0x3c01,
+            ),
+            ("cvt.rn.f16.s64 %h, -2049; cvt.u32.u16 %r0, %h;", 0xe800),
+            (
+                "mov.b16 %h, 0xbc00; cvt.f64.f16 %a, %h; mov.b64 {%r1, %r0}, %a;",
+                0xbff0_0000,
+            ),
+            ("cvt.rzi.s16.f64 %r0, -1e9;", 0xffff_8000),
+            ("cvt.rzi.s32.f64 %r0, 0d7FF8000000000000;", 1 << 31),
+            ("mov.u32 %r1, 0x18000; cvt.s32.s16 %r0, %r1;", 0xffff_8000),
+            ("mov.u32 %r1, -1; cvt.u16.u32 %r0, %r1;", 0xffff),
+            ("cvt.u64.s32 %a, -2; mov.b64 {%r1, %r0}, %a;", !0),
+            ("shl.b64 %a, 1, 64; cvt.u32.u64 %r0, %a;", 0),
+            ("div.u64 %a, 7, 0; cvt.u32.u64 %r0, %a;", !0),
+            ("bfind.s64 %r0, -0x100000001;", 32),
+            (
+                "st.local.v2.u16 [own], {1, 0x8002}; ld.local.v2.s16 {%r1, %r0}, [own];",
+                0xffff_8002,
             ),
             ("add.f32 %r0, 0f7FC00000, 1.0;", 0x7fff_ffff),
             ("add.rm.f32 %r0, 1.0, -1.0;", 1 << 31),

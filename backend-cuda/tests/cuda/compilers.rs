@@ -73,13 +73,13 @@ fn matrix_product_and_convolution_load_vectors_and_stay_in_registers_on_sm_90() 
     for (origin, kernel) in products {
         let text = ptx::write(&kernel.program().unwrap(), ptx::Target::new(90).unwrap()).text;
         // A run of the left operand takes four vectors, and one of `matmul`'s right takes eight.
-        let least = if text.contains("right_vectors") {
+        let min_loads = if text.contains("right_vectors") {
             12
         } else {
             4
         };
         let loads = text.matches("ld.global.nc.v4.b32").count();
-        assert!(loads >= least, "{origin} loads {loads} vectors");
+        assert!(loads >= min_loads, "{origin} loads {loads} vectors");
         assert!(text.contains("ld.shared.v4.b32"), "{origin}");
         let strict = [
             "--warn-on-spills",

@@ -48,9 +48,9 @@ fn any_thread_may_call_and_keeps_its_own_context() {
                     let _other = (thread % 2 == 1).then(|| CudaContext::new(1).unwrap());
                     let before = current_context();
                     assert_eq!(before.is_null(), thread % 2 == 0);
-                    for round in 0..50 {
-                        let buffer = stream.upload(&[thread, round]).unwrap();
-                        assert_eq!(stream.download(&buffer).unwrap(), [thread, round]);
+                    for iteration in 0..50 {
+                        let buffer = stream.upload(&[thread, iteration]).unwrap();
+                        assert_eq!(stream.download(&buffer).unwrap(), [thread, iteration]);
                     }
                     compute(device).unwrap();
                     compute(&tripod::open("cuda").unwrap()).unwrap();

@@ -135,7 +135,7 @@ fn benchmark(stream: &Stream, name: &str) -> Vec<f32> {
     words.into_iter().map(number).collect()
 }
 
-/// Their instructions are counted elsewhere, which means nothing unless they are right.
+/// The benchmark reports these kernels' instruction counts, so their results must be right.
 #[test]
 fn the_benchmark_kernels_have_no_bugs_and_agree_with_the_cpu() {
     on("h100", |_, cuda| {
@@ -144,7 +144,7 @@ fn the_benchmark_kernels_have_no_bugs_and_agree_with_the_cpu() {
         let names = "saxpy black_scholes mandelbrot nbody reduce matmul_tiled blur histogram \
                      scan transpose_tiled softmax spmv sort ray_march";
         for name in names.split(' ') {
-            // A finding fails the launch. Its values are no reference, since it fuses no products.
+            // `cpu:check` fails the launch on a bug. It fuses no products, so its values are not compared.
             benchmark(&checker, name);
             let (got, wanted) = (benchmark(cuda, name), benchmark(&cpu, name));
             let largest = wanted.iter().fold(0.0, |most: f32, it| most.max(it.abs()));

@@ -32,7 +32,7 @@ pub(super) fn flatten(module: &mut Module) {
         if parts.iter().all(|(_, whole)| whole.is_none()) {
             continue;
         }
-        renumber::rewrite(function, |output, _, expression| {
+        renumber::rewrite(function, |output, _, _, expression| {
             let Expression::FunctionArgument(at) = expression else {
                 output.push(expression);
                 return;

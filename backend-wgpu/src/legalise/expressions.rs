@@ -1,64 +1,86 @@
-//! Operations whose result a writer or a compiler leaves open, where WGSL does not.
+//! Operations that a writer or a compiler gets wrong, or whose result it leaves open where WGSL does not.
 
-use wgpu::naga::{BinaryOperator, Expression, Handle, Literal, MathFunction, TypeInner};
+use wgpu::naga::BinaryOperator::{And, Greater, ShiftLeft, ShiftRight};
+use wgpu::naga::{Expression, Literal, MathFunction, Scalar, ScalarKind, TypeInner};
 
-use super::renumber::Output;
+use super::bit_functions;
+use super::renumber::{Output, Types, Value};
 
-pub(super) fn rewrite(output: &mut Output, expression: Expression, ty: &TypeInner) {
-    use BinaryOperator::{And, Greater, ShiftLeft, ShiftRight};
-    let rewritten = match (&expression, ty.scalar()) {
+pub(super) fn rewrite(output: &mut Output, expression: Expression, types: &Types<'_>) {
+    if replace(output, &expression, types).is_none() {
+        output.push(expression);
+    }
+}
+
+/// Pushes nothing if `expression` is right as it is.
+fn replace(output: &mut Output, expression: &Expression, types: &Types<'_>) -> Option<Value> {
+    let ty = types.result;
+    Some(match *expression {
         // WGSL takes a count modulo the width. In SPIR-V a larger one is undefined.
-        (
-            &Expression::Binary {
-                op: op @ (ShiftLeft | ShiftRight),
-                left,
-                right,
-            },
-            Some(scalar),
-        ) => {
-            let mask = output.splat(Literal::U32(8 * u32::from(scalar.width) - 1), ty);
-            let right = output.push(binary(And, right, mask));
-            binary(op, left, right)
+        Expression::Binary {
+            op: op @ (ShiftLeft | ShiftRight),
+            left,
+            right,
+        } => {
+            let mask = output.splat(Literal::U32(8 * u32::from(ty.scalar_width()?) - 1), ty);
+            let count = output.binary(And, right, mask);
+            output.binary(op, left, count)
         }
-        // Metal's fast `tanh` divides two exponentials, and gives NaN once they overflow. From these
-        // sizes on, the result rounds to 1.
-        (
-            &Expression::Math {
-                fun: MathFunction::Tanh,
-                arg,
-                ..
-            },
-            Some(scalar),
-        ) => {
-            let limit = Literal::F32(if scalar.width == 2 { 5.0 } else { 10.0 });
-            let expr = output.splat(limit, ty);
-            let limit = output.push(Expression::As {
-                expr,
-                target: scalar,
-            });
-            let size = output.push(math(MathFunction::Abs, arg));
-            Expression::Select {
-                condition: output.push(binary(Greater, size, limit)),
-                accept: output.push(math(MathFunction::Sign, arg)),
-                reject: output.push(expression),
+        Expression::Math {
+            fun: MathFunction::Tanh,
+            arg,
+            ..
+        } => tanh(output, arg, ty, ty.scalar()?),
+        Expression::Math { .. } => bit_functions::expand(output, expression, ty)?,
+        // naga's SPIR-V widens an integer by the sign of the target, where the source's must decide.
+        Expression::As { expr, target } => {
+            let source = types.operands[0].scalar()?;
+            let kinds = [source.kind, target.kind];
+            let changes_sign =
+                kinds.contains(&ScalarKind::Sint) && kinds.contains(&ScalarKind::Uint);
+            if !changes_sign || source.width == target.width {
+                return None;
             }
+            let resized = output.convert(
+                expr,
+                Scalar {
+                    kind: source.kind,
+                    ..target
+                },
+            );
+            output.convert(resized, target)
         }
-        _ => expression,
-    };
-    output.push(rewritten);
+        Expression::Access { base, index } => {
+            let index = index_of_32_bits(output, index, types.operands[1].scalar()?)?;
+            output.push(Expression::Access { base, index })
+        }
+        _ => return None,
+    })
 }
 
-fn binary(op: BinaryOperator, left: Handle<Expression>, right: Handle<Expression>) -> Expression {
-    Expression::Binary { op, left, right }
+/// Metal's fast `tanh` divides two exponentials, and gives NaN once they overflow.
+fn tanh(output: &mut Output, x: Value, ty: &TypeInner, scalar: Scalar) -> Value {
+    // From these sizes on, the result rounds to 1. naga has no `tanh` of an f64.
+    let limit = output.splat(Literal::F32(if scalar.width == 2 { 5.0 } else { 10.0 }), ty);
+    let limit = output.convert(limit, scalar);
+    let size = output.math(MathFunction::Abs, x, None);
+    let is_large = output.binary(Greater, size, limit);
+    let sign = output.math(MathFunction::Sign, x, None);
+    let plain = output.math(MathFunction::Tanh, x, None);
+    output.select(is_large, sign, plain)
 }
 
-fn math(fun: MathFunction, arg: Handle<Expression>) -> Expression {
-    let [arg1, arg2, arg3] = [None; 3];
-    Expression::Math {
-        fun,
-        arg,
-        arg1,
-        arg2,
-        arg3,
+/// naga's bounds checks take every index to have 32 bits. One that is too large for that stays out
+/// of range.
+fn index_of_32_bits(output: &mut Output, index: Value, scalar: Scalar) -> Option<Value> {
+    match scalar.width {
+        2 => Some(output.convert(index, Scalar { width: 4, ..scalar })),
+        8 => {
+            let unsigned = output.convert(index, Scalar::U64);
+            let max = output.push(Expression::Literal(Literal::U64(u32::MAX.into())));
+            let clamped = output.math(MathFunction::Min, unsigned, Some(max));
+            Some(output.convert(clamped, Scalar::U32))
+        }
+        _ => None,
     }
 }

@@ -4,8 +4,11 @@
 //! every run of the suite tests them.
 
 mod arguments;
+mod bit_functions;
 mod expressions;
-pub(crate) mod renumber;
+#[cfg(test)]
+mod fast_math;
+mod renumber;
 mod statements;
 
 use tripod_core::Kernel;
@@ -41,14 +44,15 @@ pub(crate) fn module(kernel: &Kernel, quirks: Quirks) -> Result<Module, Error> {
     compact(&mut module, KeepUnused::No);
 
     let info = types(&module)?;
-    statements::rewrite(&mut module, &info, quirks);
-    let info = types(&module)?;
     renumber::rewrite_module(&mut module, &info, expressions::rewrite);
+    // Every index now has 32 bits, so this can `switch` on one.
+    let info = types(&module)?;
+    statements::rewrite(&mut module, &info, quirks);
     arguments::flatten(&mut module);
     #[cfg(test)]
-    if quirks.spoils_non_finite_floats {
+    if quirks.imitates_fast_math {
         let info = types(&module)?;
-        renumber::rewrite_module(&mut module, &info, crate::tests::fast_math::spoil);
+        renumber::rewrite_module(&mut module, &info, fast_math::rewrite);
     }
     Ok(module)
 }

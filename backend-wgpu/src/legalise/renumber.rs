@@ -1,28 +1,61 @@
 //! Replaces one expression by several. naga wants operands to come before their users, so a function's
 //! expressions are all copied to a new arena, and every handle changes.
 
+use smallvec::SmallVec;
 use wgpu::naga::valid::{FunctionInfo, ModuleInfo};
 use wgpu::naga::{
-    Arena, AtomicFunction, Block, Expression, Function, GatherMode, Handle, Literal, Module, Range,
-    Span, Statement, TypeInner,
+    Arena, AtomicFunction, BinaryOperator, Block, Expression, Function, GatherMode, Handle,
+    Literal, MathFunction, Module, Range, Scalar, Span, Statement, TypeInner,
 };
 
-type Value = Handle<Expression>;
+pub(super) type Value = Handle<Expression>;
 
 /// Where a rule puts the replacement of one expression.
-pub(crate) struct Output {
+pub(super) struct Output {
     arena: Arena<Expression>,
     span: Span,
 }
 
 impl Output {
-    pub(crate) fn push(&mut self, expression: Expression) -> Value {
+    pub(super) fn push(&mut self, expression: Expression) -> Value {
         self.arena.append(expression, self.span)
     }
 
+    pub(super) fn binary(&mut self, op: BinaryOperator, left: Value, right: Value) -> Value {
+        self.push(Expression::Binary { op, left, right })
+    }
+
+    pub(super) fn math(&mut self, fun: MathFunction, arg: Value, arg1: Option<Value>) -> Value {
+        let (arg2, arg3) = (None, None);
+        self.push(Expression::Math {
+            fun,
+            arg,
+            arg1,
+            arg2,
+            arg3,
+        })
+    }
+
+    pub(super) fn convert(&mut self, expr: Value, target: Scalar) -> Value {
+        self.push(Expression::As { expr, target })
+    }
+
+    pub(super) fn select(&mut self, condition: Value, accept: Value, reject: Value) -> Value {
+        self.push(Expression::Select {
+            condition,
+            accept,
+            reject,
+        })
+    }
+
     /// `literal` in each component of a scalar or vector that has the shape of `ty`.
-    pub(crate) fn splat(&mut self, literal: Literal, ty: &TypeInner) -> Value {
+    pub(super) fn splat(&mut self, literal: Literal, ty: &TypeInner) -> Value {
         let value = self.push(Expression::Literal(literal));
+        self.splat_value(value, ty)
+    }
+
+    /// The same for a scalar that is computed.
+    pub(super) fn splat_value(&mut self, value: Value, ty: &TypeInner) -> Value {
         match *ty {
             TypeInner::Vector { size, .. } => self.push(Expression::Splat { size, value }),
             _ => value,
@@ -30,14 +63,25 @@ impl Output {
     }
 }
 
-/// Pushes what stands for an expression, given with its type. The last that it pushes is the result.
-pub(crate) type Rule = fn(&mut Output, Expression, &TypeInner);
+/// The types of an expression and of its operands, in order.
+pub(super) struct Types<'a> {
+    pub(super) result: &'a TypeInner,
+    pub(super) operands: SmallVec<[&'a TypeInner; 4]>,
+}
+
+/// Pushes the replacement of an expression. The last expression pushed is the result.
+pub(super) type Rule = fn(&mut Output, Expression, &Types<'_>);
 
 pub(super) fn rewrite_module(module: &mut Module, info: &ModuleInfo, rule: Rule) {
     let types = &module.types;
     let apply = |function: &mut Function, info: &FunctionInfo| {
-        rewrite(function, |output, old, expression| {
-            rule(output, expression, info[old].ty.inner_with(types));
+        let type_of = |old: &Value| info[*old].ty.inner_with(types);
+        rewrite(function, |output, old, old_operands, expression| {
+            let types = Types {
+                result: type_of(&old),
+                operands: old_operands.iter().map(type_of).collect(),
+            };
+            rule(output, expression, &types);
         });
     };
     for (handle, function) in module.functions.iter_mut() {
@@ -48,23 +92,28 @@ pub(super) fn rewrite_module(module: &mut Module, info: &ModuleInfo, rule: Rule)
     }
 }
 
-/// `replace` gets each expression's old handle, and the expression with new handles for operands.
+/// `replace` gets the old handles of each expression and of its operands, and then the expression
+/// with new handles for operands.
 pub(super) fn rewrite(
     function: &mut Function,
-    mut replace: impl FnMut(&mut Output, Value, Expression),
+    mut replace: impl FnMut(&mut Output, Value, &[Value], Expression),
 ) {
     let mut output = Output {
         arena: Arena::new(),
         span: Span::UNDEFINED,
     };
     let (mut replacements, mut results) = (Vec::new(), Vec::<Value>::new());
-    // What needed no `Emit`, such as an argument, is there from the function's start.
+    // An expression that needed no `Emit`, such as an argument, has its replacement emitted first.
     let mut body = Block::new();
     for (old, mut expression, span) in function.expressions.drain() {
         let (first, was_emitted) = (output.arena.len(), !expression.needs_pre_emit());
-        expression_operands(&mut expression, |it| *it = results[it.index()]);
+        let mut old_operands = SmallVec::<[Value; 4]>::new();
+        expression_operands(&mut expression, |it| {
+            old_operands.push(*it);
+            *it = results[it.index()];
+        });
         output.span = span;
-        replace(&mut output, old, expression);
+        replace(&mut output, old, &old_operands, expression);
         let pushed = output.arena.range_from(first);
         results.extend(pushed.first_and_last().map(|(_, last)| last));
         if !was_emitted {
@@ -97,7 +146,7 @@ fn emit_all(arena: &Arena<Expression>, range: Range<Expression>, block: &mut Blo
     }
 }
 
-/// By the index of each old expression, all that replaces it and the last of that.
+/// For each old expression, by index: the range that replaces it, and the one that holds its value.
 struct Renumbering<'a> {
     arena: &'a Arena<Expression>,
     replacements: Vec<Range<Expression>>,

@@ -2,7 +2,7 @@
 //!
 //! - SPIR-V passes only whole variables, and naga's writer panics on `bump(&cells[i])`. The part is
 //!   copied to a variable of its own for the call, and back after it. WGSL's rule against aliased
-//!   arguments, which Tripod enforces, keeps anyone from noticing.
+//!   arguments, which Tripod enforces, makes the copy unobservable.
 //! - FXC cannot store to a vector's component or a matrix's column at a run-time index, so a `switch`
 //!   picks among constant ones. Nor can it store into an array inside a struct variable, so the array
 //!   is copied out and back.
@@ -51,7 +51,8 @@ pub(super) fn rewrite(module: &mut Module, info: &ModuleInfo, quirks: Quirks) {
 
 struct Rewriter<'a> {
     types: &'a UniqueArena<Type>,
-    /// Of each function. naga gives a pointer to a matrix's column no handle for its type, but these have one.
+    /// Each function's parameter types. An argument that points to a matrix's column has no type
+    /// handle of its own in naga, so its parameter's is used.
     parameters: &'a [Vec<Handle<Type>>],
     globals: &'a mut Arena<GlobalVariable>,
     function: &'a mut Function,

@@ -4,7 +4,7 @@ use tripod_core::Kernel;
 
 use super::{launch_mixer, mix, mixer, open, queue};
 use crate::batch::{CHUNK_BYTES, DUE_COMMANDS, RING_BYTES};
-use crate::fill::PIECE_BYTES;
+use crate::fill::MAX_LAUNCH_BYTES;
 use crate::queue::{MAX_STAGED_BYTES, MAX_SUBMISSIONS, SMALL_WRITE_BYTES};
 
 #[test]
@@ -28,13 +28,13 @@ fn large_values_wrap_round_the_ring() {
         @compute @workgroup_size(1) fn main() { state = state * 31u + table[0].x + table[2999].w; }";
     let kernel = Kernel::from_wgsl(source).unwrap();
     let mut state = stream.upload(&[1u32]).unwrap();
-    let rounds = 0..(20 * RING_BYTES as usize / (4 * WORDS)) as u32;
-    for round in rounds.clone() {
+    let iterations = 0..(20 * RING_BYTES as usize / (4 * WORDS)) as u32;
+    for iteration in iterations.clone() {
         let call = kernel.call().bind("state", &mut state);
-        let launch = call.values("table", &vec![round; WORDS]).groups(1);
+        let launch = call.values("table", &vec![iteration; WORDS]).groups(1);
         stream.launch(launch).unwrap();
     }
-    let expected = rounds.fold(1, |state, round| mix(state, 2 * round));
+    let expected = iterations.fold(1, |state, iteration| mix(state, 2 * iteration));
     assert_eq!(stream.download(&state).unwrap(), [expected]);
 }
 
@@ -82,7 +82,7 @@ fn a_fill_of_several_pieces_stops_at_its_edges() {
     let Some((device, stream)) = open() else {
         return;
     };
-    let len = PIECE_BYTES as usize / 4 + 1000;
+    let len = MAX_LAUNCH_BYTES as usize / 4 + 1000;
     let mut buffer = device.alloc::<u32>(len).unwrap();
     let mut expected = vec![0; len];
     for (range, word) in [(67..len - 3, 0xdead_beef), (129..130, 7), (201..333, 0)] {

@@ -23,10 +23,12 @@ enum Compiler {
 
 impl Compiler {
     fn has(self, capability: Capability) -> bool {
+        use Capability::{F16, F64, I16, I64, I64Atomics, Subgroups};
         match self {
             Self::Fxc => false,
-            Self::Dxc => matches!(capability, Capability::F16 | Capability::Subgroups),
-            Self::Metal => true,
+            // 64-bit atomics need shader model 6.6, and these tests use 6.2.
+            Self::Dxc => matches!(capability, F16 | Subgroups | I64 | I16),
+            Self::Metal => !matches!(capability, F64 | I64Atomics),
         }
     }
 

@@ -73,8 +73,8 @@ fn a_bad_binding_fails_at_once_on_any_thread_and_spares_its_batch() {
 
 #[test]
 fn a_failed_batch_reaches_each_stream_once_at_its_next_synchronising_call() {
-    for receipts in [false, true] {
-        if let Some((device, _)) = open_with(|it| it.hides_killed_work = receipts) {
+    for counts_passes in [false, true] {
+        if let Some((device, _)) = open_with(|it| it.hides_killed_work = counts_passes) {
             fail_a_batch(&device);
         }
     }
@@ -155,7 +155,7 @@ fn with_no_memory_for_staging_no_work_is_lost_and_the_device_goes_on() {
 }
 
 #[test]
-fn receipts_turn_killed_work_from_old_data_into_an_error() {
+fn the_pass_counter_turns_killed_work_from_old_data_into_an_error() {
     type Victim = fn(&tripod_core::Stream) -> Result<()>;
     // The batch that is killed holds the read itself, or an earlier launch.
     let victims: [Victim; 3] = [
@@ -163,8 +163,8 @@ fn receipts_turn_killed_work_from_old_data_into_an_error() {
         |it| it.record().map(drop),
         |it| it.synchronize(),
     ];
-    for (victim, receipts) in victims.into_iter().flat_map(|it| [(it, false), (it, true)]) {
-        let Some((device, stream)) = open_with(|it| it.hides_killed_work = receipts) else {
+    for (victim, counts_passes) in victims.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+        let Some((device, stream)) = open_with(|it| it.hides_killed_work = counts_passes) else {
             return;
         };
         let (mixer, mut state) = (mixer(), stream.upload(&[1]).unwrap());
@@ -175,16 +175,16 @@ fn receipts_turn_killed_work_from_old_data_into_an_error() {
             .store(true, Ordering::Relaxed);
         launch_mixer(&stream, &mixer, &mut state, 5).unwrap();
         match victim(&stream).and_then(|()| stream.download(&state)) {
-            Err(Error::DeviceLost { reason, .. }) if receipts => {
+            Err(Error::DeviceLost { reason, .. }) if counts_passes => {
                 assert!(reason.contains("stopped"))
             }
-            outcome => assert_eq!((outcome, receipts), (Ok(vec![1]), false)),
+            outcome => assert_eq!((outcome, counts_passes), (Ok(vec![1]), false)),
         }
     }
 }
 
 #[test]
-fn receipts_notice_a_killed_batch_that_has_no_launch() {
+fn the_pass_counter_notices_a_killed_batch_that_has_no_launch() {
     let Some((device, stream)) = open_with(|it| it.hides_killed_work = true) else {
         return;
     };

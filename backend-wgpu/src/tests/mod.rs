@@ -4,44 +4,18 @@ mod adapters;
 mod batches;
 mod compilers;
 mod failures;
-pub(crate) mod fast_math;
 mod kernels;
 mod quirks;
 
 use std::any::Any;
 use std::io::Write as _;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use tripod_core::{Device, Kernel, Stream};
 
 use crate::adapters::Adapter;
 use crate::queue::Queue;
 use crate::quirks::Quirks;
-
-/// Faults that no driver here can be made to have.
-#[derive(Default)]
-pub(crate) struct Injected {
-    /// There is no memory to stage a write in.
-    staging_is_full: AtomicBool,
-    /// The next submission does nothing, and counts as done.
-    kills_next_submission: AtomicBool,
-}
-
-impl Injected {
-    pub(crate) fn size_of_buffer(&self, bytes: u64, usage: wgpu::BufferUsages) -> u64 {
-        let is_staging = usage.contains(wgpu::BufferUsages::MAP_WRITE);
-        match is_staging && self.staging_is_full.load(Ordering::Relaxed) {
-            true => 1 << 60,
-            false => bytes,
-        }
-    }
-
-    pub(crate) fn surviving<T>(&self, work: [Option<T>; 2]) -> [Option<T>; 2] {
-        let is_killed = self.kills_next_submission.swap(false, Ordering::Relaxed);
-        work.map(|it| it.filter(|_| !is_killed))
-    }
-}
 
 /// Says that the test is skipped, or fails if that is forbidden.
 fn skip(reason: impl std::fmt::Display) {

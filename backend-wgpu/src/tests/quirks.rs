@@ -32,9 +32,9 @@ fn the_rewrites_for_directx_keep_every_answer() {
 }
 
 #[test]
-fn the_contract_and_tensors_hold_with_receipts_and_fast_math() {
+fn the_contract_and_tensors_hold_with_the_pass_counter_and_fast_math() {
     let Some((device, stream)) =
-        open_with(|it| (it.hides_killed_work, it.spoils_non_finite_floats) = (true, true))
+        open_with(|it| (it.hides_killed_work, it.imitates_fast_math) = (true, true))
     else {
         return;
     };

@@ -48,14 +48,14 @@ fn transposed(@builtin(local_invocation_id) local: vec3u, @builtin(workgroup_id)
 
 var<workgroup> partial: array<f32, 32>;
 
-fn reduce(local: u32, value: f32, take_most: bool) -> f32 {
+fn reduce(local: u32, value: f32, take_max: bool) -> f32 {
     workgroupBarrier();
     partial[local] = value;
     for (var reach = 16u; reach > 0; reach /= 2) {
         workgroupBarrier();
         if local < reach {
             let pair = vec2(partial[local], partial[local + reach]);
-            partial[local] = select(pair.x + pair.y, max(pair.x, pair.y), take_most);
+            partial[local] = select(pair.x + pair.y, max(pair.x, pair.y), take_max);
         }
     }
     return workgroupUniformLoad(&partial[0]);

@@ -13,7 +13,7 @@ fn nested_ifs(a: u32, b: u32) {
     note(7);
 }
 
-// Each arm assigns values that invocations share, but which arm runs is not shared.
+// Each arm assigns uniform values, but the choice of arm is not uniform.
 fn merged_values(a: u32, b: u32) {
     var count = b;
     var scale = 1.5;

@@ -70,16 +70,16 @@ fn pointers_to_parts(a: u32, b: u32) {
     note(weigh(pairs[0]) * 1024 + weigh(pairs[1]));
 }
 
-var<private> tally = array(5u, 6, 7);
+var<private> counters = array(5u, 6, 7);
 
 fn raise(cells: ptr<private, array<u32, 3>>, at: u32) {
     (*cells)[at % 3] *= 3;
 }
 
 fn private_pointers(a: u32, b: u32) {
-    raise(&tally, a);
-    if a > 12 { raise(&tally, b); }
-    note(tally[0] * 4096 + tally[1] * 64 + tally[2]);
+    raise(&counters, a);
+    if a > 12 { raise(&counters, b); }
+    note(counters[0] * 4096 + counters[1] * 64 + counters[2]);
 }
 
 fn double(cell: ptr<private, u32>) -> u32 {
@@ -88,9 +88,9 @@ fn double(cell: ptr<private, u32>) -> u32 {
 }
 
 fn private_pointers_to_parts(a: u32, b: u32) {
-    tally = array(5u, 6, 7);
+    counters = array(5u, 6, 7);
     for (var i = 0u; i < b; i++) {
-        if i != 2 { note(double(&tally[(a + i) % 3])); }
+        if i != 2 { note(double(&counters[(a + i) % 3])); }
     }
 }
 

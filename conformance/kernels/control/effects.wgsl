@@ -14,7 +14,7 @@ fn returns(@builtin(global_invocation_id) id: vec3u) {
     output[id.x] += 1000;
 }
 
-// Every store is to an address that invocations share, and at most one of them makes it.
+// Every store is to a uniform address, and at most one invocation makes it.
 @compute @workgroup_size(40)
 fn lone_stores(@builtin(global_invocation_id) id: vec3u) {
     for (var wanted = 0u; wanted < arrayLength(&output); wanted += 2) {

@@ -1,4 +1,4 @@
-// The counter is shared while the loop runs, and is not once it has ended.
+// The counter is uniform while the loop runs, and is not once it has ended.
 fn counter_after_loop(a: u32, b: u32) {
     var i = b;
     var last = 99u;

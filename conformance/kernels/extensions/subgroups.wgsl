@@ -101,8 +101,8 @@ fn diverge(ids: Ids) {
         put(subgroupXor(x));
     }
     var total = 0u;
-    for (var round = 0u; round < x % 7; round++) {
-        if (x >> round) % 4 == 0 {
+    for (var iteration = 0u; iteration < x % 7; iteration++) {
+        if (x >> iteration) % 4 == 0 {
             continue;
         }
         total += subgroupAdd(x);

@@ -1,4 +1,4 @@
-// Indexes that are all in range, and that a compiler may or may not take for a run.
+// Indexes that are all in range, and that a compiler may or may not take for consecutive.
 
 const SIZE = 40u;
 

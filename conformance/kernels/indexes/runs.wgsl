@@ -1,4 +1,4 @@
-// Elements of type `T` round `start`, which may lie anywhere.
+// Elements of type `T` from `start` on, which may be in or out of range.
 
 const SIZE = 40u;
 

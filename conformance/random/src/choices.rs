@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-/// By a node's seed, the descendant that takes its place, or `None` to leave it out.
+/// Maps a node's seed to the descendant that takes its place, or `None` to leave it out.
 pub(crate) type Edits = BTreeMap<u64, Option<Node>>;
 
 /// A part of a kernel that shrinking can remove or replace.

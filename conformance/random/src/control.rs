@@ -1,11 +1,11 @@
-//! The statements that hold others. Each takes the number to put inside.
+//! Compound statements. Each takes `size`, about how many statements go inside it.
 
 use crate::choices::Role;
-use crate::generator::{Context, Generator, Turn, Variable};
+use crate::generator::{Context, Generator, Phase, Variable};
 use crate::types::{BOOL, I32, Scalar, U32};
 
 /// Loops nest and call functions that loop, so each is kept short.
-const MOST_ROUNDS: u32 = 5;
+const MAX_ITERATIONS: u32 = 5;
 
 /// The parts of a loop that make it end. The body cannot write the counter.
 struct Counter {
@@ -48,7 +48,7 @@ impl Generator {
         Some(())
     }
 
-    /// A branch whose condition bounds a value, which indexes inside then use bare.
+    /// A branch whose condition bounds a value, which indexes inside it then use with no clamp.
     pub(crate) fn range_check(&mut self, size: u32) -> Option<()> {
         let (checked, bound) = (self.fresh(U32), 1 + self.choose.below(6));
         let (name, value) = (checked.text.clone(), self.expression(U32, 1, false));
@@ -101,16 +101,16 @@ impl Generator {
         Some(())
     }
 
-    /// A counter whose loop has the same rounds in every invocation, if it must be `uniform`.
+    /// A counter whose loop has the same iterations in every invocation, if it must be `uniform`.
     fn counter(&mut self, uniform: bool) -> Counter {
-        let (variable, rounds) = (
+        let (variable, iterations) = (
             self.fresh(U32).uniform(true),
-            1 + self.choose.below(MOST_ROUNDS),
+            1 + self.choose.below(MAX_ITERATIONS),
         );
         let (name, lanes) = (variable.text.clone(), self.lanes);
         let limit = match self.choose.percent(45) {
-            true => format!("{rounds}u"),
-            false => self.below(rounds + 1, uniform),
+            true => format!("{iterations}u"),
+            false => self.below(iterations + 1, uniform),
         };
         let (variable, first, test, step) = match self.choose.below(7) {
             0 if !uniform => {
@@ -123,7 +123,7 @@ impl Generator {
                 )
             }
             1 => (
-                variable.uniform(uniform).below(rounds + 1),
+                variable.uniform(uniform).below(iterations + 1),
                 limit,
                 "> 0u".to_owned(),
                 " >>= 1u".to_owned(),
@@ -140,15 +140,15 @@ impl Generator {
                     "--".to_owned(),
                 )
             }
-            // It ends by wrapping round.
+            // It ends by wrapping around.
             3 => (
-                variable.uniform(uniform).below(rounds + 1),
+                variable.uniform(uniform).below(iterations + 1),
                 limit,
-                format!("<= {rounds}u"),
+                format!("<= {iterations}u"),
                 "--".to_owned(),
             ),
             _ => (
-                variable.below(rounds),
+                variable.below(iterations),
                 "0u".to_owned(),
                 format!("< {limit}"),
                 "++".to_owned(),
@@ -162,7 +162,7 @@ impl Generator {
         }
     }
 
-    pub(crate) fn repetition(&mut self, size: u32) -> Option<()> {
+    pub(crate) fn loop_statement(&mut self, size: u32) -> Option<()> {
         let uniform = self.choose.percent(55);
         // Even a loop with uniform bounds may let invocations leave one by one.
         let mut context = self.context.branch(self.choose.percent(75) && uniform);
@@ -214,7 +214,7 @@ impl Generator {
             counter.bound = None;
         }
         self.variables.push(counter);
-        // Taken before the step, it must keep its value after it.
+        // It is computed before the counter steps, and must keep its value afterwards.
         let done = self.fresh(BOOL).text;
         let early = self.expression(BOOL, 1, context.uniform);
         self.line(format!("let {done} = {early};"));
@@ -231,22 +231,22 @@ impl Generator {
         self.line("}");
     }
 
-    /// Barriers round statements that read what other invocations have written.
-    pub(crate) fn turn_to_read(&mut self, size: u32) -> Option<()> {
+    /// A pair of barriers around statements that read what other invocations have written.
+    pub(crate) fn read_phase(&mut self, size: u32) -> Option<()> {
         self.node(Role::Other, 0, |g, _| {
-            let own = g.writable(|it| it.turn.is_some() && it.ty.parts().len() < 4)?;
+            let own = g.writable(|it| it.phase.is_some() && it.ty.parts().len() < 4)?;
             let value = g.expression(own.ty, 1, false);
             g.line(format!("{} = {value};", own.text));
             Some(())
         });
         self.line(self.barrier);
         let context = Context {
-            turn: Some(Turn::ReadOthers),
+            phase: Some(Phase::ReadOthers),
             ..self.context.without_jumps()
         };
         self.scoped(context, |g| {
             g.node(Role::Other, 0, |g, _| {
-                let theirs = g.variable(|it| it.turn.is_some())?;
+                let theirs = g.variable(|it| it.phase.is_some())?;
                 let ty = if theirs.ty.holds(U32) { U32 } else { I32 };
                 let path = g.path(theirs.ty, ty, false);
                 g.line(format!("note(u32({}{path}));", theirs.text));

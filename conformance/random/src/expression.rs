@@ -81,20 +81,20 @@ impl Generator {
         index.unwrap_or_else(|| "0".to_owned())
     }
 
-    /// A `u32` below `len`, in the forms that the analyses of shapes and ranges know.
+    /// A `u32` below `len`, in the forms that uniformity and range analysis recognise.
     pub(crate) fn below(&mut self, len: u32, uniform: bool) -> String {
         let fits = self
             .variable(|it| it.bound.is_some_and(|bound| bound <= len) && (it.uniform || !uniform));
         let (linear, form, last) = (self.choose.percent(70), self.choose.below(6), len - 1);
         if let Some(variable) = fits.filter(|_| linear) {
-            let (name, most) = (variable.text, variable.bound.unwrap_or(len) - 1);
-            let step = self.choose.pick(&[1, 1, 2, 3, 4]).min(last / most.max(1));
-            let room = last - most * step;
+            let (name, max) = (variable.text, variable.bound.unwrap_or(len) - 1);
+            let step = self.choose.pick(&[1, 1, 2, 3, 4]).min(last / max.max(1));
+            let room = last - max * step;
             return match form {
                 0 => format!("({last}u - {name})"),
                 1 => format!("({name} * {step}u + {room}u)"),
                 2 => format!("({name} * {step}u + {}u)", self.choose.below(room + 1)),
-                3 => format!("({name} + {}u)", last - most),
+                3 => format!("({name} + {}u)", last - max),
                 _ => name,
             };
         }
@@ -152,7 +152,7 @@ impl Generator {
         let a = self.expression(source, size, uniform);
         match (from, to, self.choose.below(4)) {
             (_, F32, _) => format!("{ty}({a} % 1000)"),
-            // A bit of nearly any value sends lanes both ways.
+            // One bit of almost any value differs between lanes, so a branch on it diverges.
             (U32, Bool, 0 | 1) => format!("{ty}({a} & {source}({}u))", 1 << self.choose.below(3)),
             (_, Bool, _) => {
                 let operator = self.choose.pick(&["<", "<", "<=", ">", ">=", "==", "!="]);

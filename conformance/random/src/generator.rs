@@ -1,6 +1,6 @@
 //! What is in scope and what is allowed, at the point being written.
 //!
-//! Races are ruled out by turns. Normally an invocation touches only the memory that it owns, and
+//! Races are ruled out by phases. Normally an invocation touches only the memory that it owns, and
 //! updates each shared atomic with one commutative operation whose result it ignores. Between a pair
 //! of barriers that nothing jumps out of, it may instead read what others own, and write none of it.
 
@@ -19,7 +19,7 @@ pub(crate) struct Generator {
     pub(crate) context: Context,
     /// The invocations in a workgroup.
     pub(crate) lanes: u32,
-    /// What separates turns.
+    /// What separates phases.
     pub(crate) barrier: &'static str,
 }
 
@@ -35,8 +35,8 @@ pub(crate) struct Variable {
     pub(crate) uniform: bool,
     /// A number that it is always below.
     pub(crate) bound: Option<u32>,
-    /// The only turn in which it may be used.
-    pub(crate) turn: Option<Turn>,
+    /// The only phase in which it may be used.
+    pub(crate) phase: Option<Phase>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -49,7 +49,7 @@ pub(crate) enum Kind {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Turn {
+pub(crate) enum Phase {
     WriteOwn,
     ReadOthers,
 }
@@ -68,8 +68,8 @@ pub(crate) struct Function {
 pub(crate) struct Context {
     /// Whether control flow is uniform by WGSL's rules.
     pub(crate) uniform: bool,
-    /// `None` in a function that may be called in either turn.
-    pub(crate) turn: Option<Turn>,
+    /// `None` in a function that may be called in either phase.
+    pub(crate) phase: Option<Phase>,
     pub(crate) breaks: Jump,
     pub(crate) continues: Jump,
     pub(crate) returns: Jump,
@@ -135,9 +135,9 @@ impl Variable {
         }
     }
 
-    pub(crate) fn during(self, turn: Turn) -> Self {
+    pub(crate) fn during(self, phase: Phase) -> Self {
         Self {
-            turn: Some(turn),
+            phase: Some(phase),
             ..self
         }
     }
@@ -182,7 +182,7 @@ impl Generator {
             kind: Kind::ReadOnly,
             uniform: false,
             bound: None,
-            turn: None,
+            phase: None,
         }
     }
 
@@ -199,14 +199,14 @@ impl Generator {
 
     /// A variable that `suits` and may be used here. The function's own are the likeliest.
     pub(crate) fn variable(&mut self, suits: impl Fn(&Variable) -> bool) -> Option<Variable> {
-        let turn = self.context.turn;
+        let phase = self.context.phase;
         let usable = self
             .variables
             .iter()
-            .filter(|it| (it.turn.is_none() || it.turn == turn) && suits(it));
+            .filter(|it| (it.phase.is_none() || it.phase == phase) && suits(it));
         // The names from `fresh` start with `v`, or with `(*v` behind a pointer.
-        let weight = |it: &Variable| match (it.turn, it.text.starts_with(['v', '('])) {
-            (Some(Turn::ReadOthers), _) | (_, true) => 6,
+        let weight = |it: &Variable| match (it.phase, it.text.starts_with(['v', '('])) {
+            (Some(Phase::ReadOthers), _) | (_, true) => 6,
             _ => 1,
         };
         self.choose

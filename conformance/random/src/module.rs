@@ -1,7 +1,7 @@
 //! A whole kernel: its memory, its functions and its entry point.
 
 use crate::choices::{Choices, Edits, Role};
-use crate::generator::{Context, Function, Generator, Jump, Kind, Turn};
+use crate::generator::{Context, Function, Generator, Jump, Kind, Phase};
 use crate::statement::{ATOMIC_OPERATIONS, ATOMICS_EACH};
 use crate::types::{IVEC3, MEMBERS, RECORD_WORDS, Type, U32, UVEC2, UVEC3, UVEC4};
 use crate::{GUARDED, Sample};
@@ -91,7 +91,7 @@ impl Generator {
     }
 
     fn globals(&mut self, invocations: u32) {
-        use Turn::{ReadOthers, WriteOwn};
+        use Phase::{ReadOthers, WriteOwn};
         let (lanes, last) = (self.lanes, invocations - 1);
         let (linear, other) = match self.choose.below(3) {
             0 => ("id".to_owned(), format!("id + {invocations}u")),
@@ -148,10 +148,10 @@ impl Generator {
 
     fn function(&mut self) {
         let (uniform, result) = (self.choose.percent(35), self.any_type());
-        let turn = (self.choose.percent(40) || uniform).then_some(Turn::WriteOwn);
+        let phase = (self.choose.percent(40) || uniform).then_some(Phase::WriteOwn);
         let context = Context {
             uniform,
-            turn,
+            phase,
             result: Some(result),
             ..Context::default()
         };
@@ -198,7 +198,7 @@ impl Generator {
         self.line("id = lane + LANES * (group.x + n.x * (group.y + n.y * group.z));");
         self.context = Context {
             uniform: true,
-            turn: Some(Turn::WriteOwn),
+            phase: Some(Phase::WriteOwn),
             ..Context::default()
         };
         let ids = [

@@ -5,7 +5,7 @@ use crate::choices::{Node, Role};
 use crate::generator::Generator;
 
 /// How far below a node its replacement may be. Deeper ones are reached in several steps.
-const DEEPEST_REPLACEMENT: usize = 3;
+const MAX_REPLACEMENT_DEPTH: usize = 3;
 
 impl Sample {
     /// A kernel that `fails`, as this one does, and that no single edit makes smaller.
@@ -36,7 +36,7 @@ impl Sample {
         let can_replace = |it: &&Node| {
             it.role == node.role
                 && it.role != Role::Other
-                && it.depth <= node.depth + DEEPEST_REPLACEMENT
+                && it.depth <= node.depth + MAX_REPLACEMENT_DEPTH
         };
         let replacements = descendants.filter(can_replace).copied().map(Some);
         let mut candidates = std::iter::once(None).chain(replacements).map(|edit| {

@@ -1,11 +1,11 @@
-//! Blocks, and the statements that hold no others.
+//! Blocks and simple statements.
 
 use crate::GUARDED;
 use crate::choices::Role;
-use crate::generator::{Context, Generator, Kind, Turn, Variable};
+use crate::generator::{Context, Generator, Kind, Phase, Variable};
 use crate::types::{BOOL, I32, SCALARS, Scalar, Type, U32};
 
-/// Writes a statement that holds about this many others, or nothing if it lacks an ingredient.
+/// Writes a statement that holds about this many others, or nothing if no suitable variable is in scope.
 type Form = fn(&mut Generator, u32) -> Option<()>;
 
 /// The shared atomics are this many of each operation, side by side.
@@ -61,7 +61,7 @@ impl Generator {
     fn statement(&mut self, inside: u32) {
         self.node(Role::Statement, inside, |g, inside| {
             let together = u32::from(g.context.uniform);
-            let own_turn = together * u32::from(g.context.turn == Some(Turn::WriteOwn));
+            let writes_own = together * u32::from(g.context.phase == Some(Phase::WriteOwn));
             let simple: [(u32, Form); 11] = [
                 (6, |g, _| g.declaration(Kind::ReadOnly)),
                 (4, |g, _| g.declaration(Kind::Local)),
@@ -70,17 +70,17 @@ impl Generator {
                 (2, |g, _| g.pointer()),
                 (12, |g, _| g.call()),
                 (3, |g, _| g.atomic()),
-                (4, |g, _| g.stray_access()),
+                (4, |g, _| g.out_of_range_access()),
                 (5, |g, _| g.conditional_jump()),
                 (6 * together, |g, _| g.lone_barrier()),
-                (own_turn, |g, _| g.uniform_load()),
+                (writes_own, |g, _| g.uniform_load()),
             ];
             let compound: [(u32, Form); 5] = [
                 (6, Self::branch),
                 (2, Self::range_check),
                 (2, Self::switch),
-                (7, Self::repetition),
-                (4 * own_turn, Self::turn_to_read),
+                (7, Self::loop_statement),
+                (4 * writes_own, Self::read_phase),
             ];
             let forms = if inside == 0 {
                 &simple[..]
@@ -151,7 +151,7 @@ impl Generator {
     }
 
     fn pointer(&mut self) -> Option<()> {
-        let target = self.writable(|it| it.turn.is_none())?;
+        let target = self.writable(|it| it.phase.is_none())?;
         let (path, ty) = match target.ty {
             Type::Array(&element, _) => (self.path(target.ty, element, target.uniform), element),
             whole => (String::new(), whole),
@@ -167,7 +167,7 @@ impl Generator {
         let here = self.context;
         let callable = self.functions.iter().filter(|it| {
             (here.uniform || !it.context.uniform)
-                && (it.context.turn.is_none() || it.context.turn == here.turn)
+                && (it.context.phase.is_none() || it.context.phase == here.phase)
         });
         let function = self
             .choose
@@ -202,9 +202,9 @@ impl Generator {
     fn atomic(&mut self) -> Option<()> {
         let group = self.choose.below(ATOMIC_OPERATIONS.len() as u32);
         let operation = self.choose.pick(ATOMIC_OPERATIONS[group as usize]);
-        let (form, own_turn) = (
+        let (form, writes_own) = (
             self.choose.below(5),
-            self.context.turn == Some(Turn::WriteOwn),
+            self.context.phase == Some(Phase::WriteOwn),
         );
         let value = self.operand(if form == 0 { I32 } else { U32 }, 1, false);
         if form == 0 {
@@ -220,7 +220,7 @@ impl Generator {
             self.variables.push(old);
             return Some(());
         }
-        let array = if form > 2 && own_turn {
+        let array = if form > 2 && writes_own {
             "counts"
         } else {
             "totals"
@@ -233,7 +233,7 @@ impl Generator {
     }
 
     /// An access whose index is often just out of range, where a wrongly dropped check shows.
-    fn stray_access(&mut self) -> Option<()> {
+    fn out_of_range_access(&mut self) -> Option<()> {
         let is_array = |it: &Variable| matches!(it.ty, Type::Array(..));
         let array = self.variable(is_array)?;
         let (element, len) = array.ty.elements()?;

@@ -8,14 +8,14 @@ use super::accuracy::{EPSILON, only_if, rounded, sum, through, ulps, within};
 use super::integers::flags;
 use crate::case::Group;
 use crate::random;
-use crate::table::{Column, Table, Wanted, shapes};
+use crate::table::{Column, Table, Wanted, entry_points};
 
 tripod::kernels! {
     mod operators = ["kernels/table.wgsl", "kernels/arithmetic/floats.wgsl"];
     mod functions = ["kernels/table.wgsl", "kernels/arithmetic/functions.wgsl"];
 }
 
-/// A column whose twin takes its one or two operands as f64.
+/// A column whose reference takes its one or two operands as f64.
 macro_rules! float_column {
     ($name:literal, |$x:ident $(, $y:ident)?| $wanted:expr) => {
         ($name, |left, _right| {
@@ -100,7 +100,7 @@ const OPERATORS: &[Column<f32, Wanted>] = &[
     float_column!("degrees", |x| sum(&[x.to_degrees()], 2.0)),
 ];
 
-const WAVE_ERROR: f64 = 1.0 / 2048.0;
+const SINE_ERROR: f64 = 1.0 / 2048.0;
 pub(super) const LOG_ERROR_NEAR_ONE: f64 = 1.0 / 2_097_152.0;
 
 fn logarithm(x: f64, value: f64) -> Wanted {
@@ -110,7 +110,7 @@ fn logarithm(x: f64, value: f64) -> Wanted {
     }
 }
 
-fn wave(x: f64, wanted: Wanted) -> Wanted {
+fn within_one_period(x: f64, wanted: Wanted) -> Wanted {
     only_if(x.abs() <= std::f64::consts::PI || !x.is_finite(), wanted)
 }
 
@@ -134,14 +134,13 @@ const FUNCTIONS: &[Column<f32, Wanted>] = &[
     float_column!("log", |x| logarithm(x, x.ln())),
     float_column!("log2", |x| logarithm(x, x.log2())),
     float_column!("pow", |x, y| power(x, y)),
-    float_column!("sin", |x| wave(x, within(x.sin(), WAVE_ERROR))),
-    float_column!("cos", |x| wave(x, within(x.cos(), WAVE_ERROR))),
+    float_column!("sin", |x| within_one_period(x, within(x.sin(), SINE_ERROR))),
+    float_column!("cos", |x| within_one_period(x, within(x.cos(), SINE_ERROR))),
     // Inherited from `sin(x) / cos(x)`.
     float_column!("tan", |x| {
-        let least_cosine = x.cos().abs() - WAVE_ERROR;
-        let error =
-            WAVE_ERROR * (1.0 + x.tan().abs()) / least_cosine + 2.5 * EPSILON * x.tan().abs();
-        wave(x, only_if(least_cosine > 0.0, within(x.tan(), error)))
+        let min_cosine = x.cos().abs() - SINE_ERROR;
+        let error = SINE_ERROR * (1.0 + x.tan().abs()) / min_cosine + 2.5 * EPSILON * x.tan().abs();
+        within_one_period(x, only_if(min_cosine > 0.0, within(x.tan(), error)))
     }),
     // The worse of 1e-5 and what is inherited from `sinh(x) / cosh(x)`.
     float_column!("tanh", |x| {
@@ -188,7 +187,7 @@ pub(super) fn add(group: &mut Group) {
     .concat();
     let rights = both_signs(&[0.0, 0.3, 1.0, 2.5, 768.0, 1e30, f32::INFINITY]);
     Table {
-        shapes: shapes!(operators),
+        entry_points: entry_points!(operators),
         lefts,
         rights,
     }
@@ -229,7 +228,7 @@ pub(super) fn add(group: &mut Group) {
     ];
     let (lefts, rights) = (lefts.concat(), vec![0.0, 2.2, -3.0]);
     Table {
-        shapes: shapes!(functions),
+        entry_points: entry_points!(functions),
         lefts,
         rights,
     }

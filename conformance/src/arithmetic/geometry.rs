@@ -4,7 +4,7 @@ use tripod::ndarray::{Array1, Array2, Axis, array, stack};
 
 use super::accuracy::{EPSILON, rounded, within};
 use crate::case::Group;
-use crate::table::{Column, Table, Wanted, shapes};
+use crate::table::{Column, Table, Wanted, entry_points};
 
 tripod::kernels!(mod geometry = ["kernels/table.wgsl", "kernels/arithmetic/geometry.wgsl"]);
 
@@ -102,7 +102,7 @@ pub(super) fn add(group: &mut Group) {
     let lefts = (-9i8..10).map(f32::from).collect();
     let rights = vec![-4.0, -1.0, 0.0, 3.0, 6.0];
     Table {
-        shapes: shapes!(geometry),
+        entry_points: entry_points!(geometry),
         lefts,
         rights,
     }

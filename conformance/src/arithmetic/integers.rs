@@ -3,7 +3,7 @@
 use super::accuracy::{only_if, rounded};
 use crate::case::Group;
 use crate::random;
-use crate::table::{Column, Table, Wanted, shapes};
+use crate::table::{Column, Table, Wanted, entry_points};
 
 tripod::kernels! {
     mod signed = ["kernels/table.wgsl", "kernels/arithmetic/integers.wgsl"] { alias T = i32; };
@@ -11,7 +11,7 @@ tripod::kernels! {
     mod conversions = ["kernels/table.wgsl", "kernels/arithmetic/conversions.wgsl"];
 }
 
-/// With those where a division or a conversion by way of floats would be off by one.
+/// Edge values, including those for which a division or a conversion by way of floats would be off by one.
 const EDGES: [i32; 21] = [
     0,
     1,
@@ -36,7 +36,7 @@ const EDGES: [i32; 21] = [
     i32::MIN + 1,
 ];
 
-/// Round the ends of both integer types.
+/// Floats near the limits of both integer types.
 const FLOAT_EDGES: [f32; 16] = [
     0.5,
     -0.5,
@@ -180,14 +180,14 @@ pub(super) fn add(group: &mut Group) {
     let integers: Vec<i32> = words.iter().map(|&word| word as i32).collect();
     let (lefts, rights) = (integers.clone(), integers);
     Table {
-        shapes: shapes!(signed),
+        entry_points: entry_points!(signed),
         lefts,
         rights,
     }
     .add(group, "i32_", SIGNED);
     let (lefts, rights) = (words.clone(), words.clone());
     Table {
-        shapes: shapes!(unsigned),
+        entry_points: entry_points!(unsigned),
         lefts,
         rights,
     }
@@ -195,7 +195,7 @@ pub(super) fn add(group: &mut Group) {
     let lefts = [&words[..], &FLOAT_EDGES.map(f32::to_bits)].concat();
     let rights = vec![0, 1, 33, 1 << 31, u32::MAX - 4];
     Table {
-        shapes: shapes!(conversions),
+        entry_points: entry_points!(conversions),
         lefts,
         rights,
     }

@@ -1,7 +1,7 @@
 //! Integer forms that a real compiler has got wrong.
 
 use crate::case::Group;
-use crate::table::{Column, Table, shapes};
+use crate::table::{Column, Table, entry_points};
 
 tripod::kernels!(mod forms = ["kernels/table.wgsl", "kernels/arithmetic/miscompiled.wgsl"]);
 
@@ -42,7 +42,7 @@ const FORMS: &[Column<i32>] = &[
 pub(super) fn add(group: &mut Group) {
     let operands = vec![0, 1, -1, 2, 7, -9, 32, 63, -769, i32::MAX, i32::MIN];
     let table = Table {
-        shapes: shapes!(forms),
+        entry_points: entry_points!(forms),
         lefts: operands.clone(),
         rights: operands,
     };

@@ -4,9 +4,9 @@ mod accuracy;
 mod floats;
 mod geometry;
 mod integers;
-mod inverses;
 mod miscompiled;
 mod packing;
+mod special_functions;
 
 use crate::case::Group;
 
@@ -15,6 +15,6 @@ pub(crate) fn add(group: &mut Group) {
     miscompiled::add(group);
     floats::add(group);
     geometry::add(group);
-    inverses::add(group);
+    special_functions::add(group);
     packing::add(group);
 }

@@ -5,7 +5,7 @@ use half::f16;
 use super::accuracy::{only_if, rounded, ulps};
 use crate::case::Group;
 use crate::random;
-use crate::table::{Column, Table, Wanted, shapes};
+use crate::table::{Column, Table, Wanted, entry_points};
 
 tripod::kernels!(mod packing = ["kernels/table.wgsl", "kernels/arithmetic/packing.wgsl"]);
 
@@ -144,7 +144,7 @@ pub(super) fn add(group: &mut Group) {
     ];
     let rights = fields.map(|(offset, count)| (count << 8) | offset).to_vec();
     Table {
-        shapes: shapes!(packing),
+        entry_points: entry_points!(packing),
         lefts,
         rights,
     }

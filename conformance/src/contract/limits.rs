@@ -11,8 +11,8 @@ use crate::check::{Check, refused, same};
 use crate::rig::Rig;
 
 /// Some drivers allow millions of bindings or bytes, which would take too long to compile.
-const MOST_BINDINGS: u32 = 16;
-const MOST_BYTES: u64 = 64 << 10;
+const MAX_BINDINGS: u32 = 16;
+const MAX_BYTES: u64 = 64 << 10;
 
 pub(super) fn add(group: &mut Group) {
     named!(group.plain: largest_workgroup_runs, most_bindings_run, largest_uniform_runs, kernel_limits_are_named);
@@ -26,7 +26,7 @@ fn largest_workgroup_runs(rig: &Rig) -> Check {
         .workgroup_invocations
         .min(limits.workgroup_size[0])
         .min(1024);
-    let words = (limits.workgroup_bytes.min(MOST_BYTES) / 16 * 4) as u32;
+    let words = (limits.workgroup_bytes.min(MAX_BYTES) / 16 * 4) as u32;
     let kernel = Kernel::from_wgsl(&*format!(
         "@group(0) @binding(0) var<storage, read_write> output: array<u32>;
         var<workgroup> tile: array<u32, {words}>;
@@ -49,11 +49,11 @@ fn largest_workgroup_runs(rig: &Rig) -> Check {
 fn most_bindings_run(rig: &Rig) -> Check {
     let mut like_metal = rig.device.info().limits;
     like_metal.bindings = like_metal.bindings.min(29);
-    bind_the_most(rig)?;
-    bind_the_most(&Proxy::with_limits(rig, like_metal)?.1)
+    bind_up_to_the_limits(rig)?;
+    bind_up_to_the_limits(&Proxy::with_limits(rig, like_metal)?.1)
 }
 
-fn bind_the_most(rig: &Rig) -> Check {
+fn bind_up_to_the_limits(rig: &Rig) -> Check {
     let Limits {
         storage_bindings,
         uniform_bindings,
@@ -61,8 +61,8 @@ fn bind_the_most(rig: &Rig) -> Check {
         bind_groups,
         ..
     } = rig.device.info().limits;
-    let buffers = storage_bindings.min(bindings).min(MOST_BINDINGS) - 1;
-    let count = (buffers + uniform_bindings.min(MOST_BINDINGS)).min(bindings - 1);
+    let buffers = storage_bindings.min(bindings).min(MAX_BINDINGS) - 1;
+    let count = (buffers + uniform_bindings.min(MAX_BINDINGS)).min(bindings - 1);
     let names = Vec::from_iter((0..count).map(|at| format!("input{at}")));
     let mut source = format!(
         "@group(0) @binding({count}) var<storage, read_write> output: array<u32, {count}>;"
@@ -102,7 +102,7 @@ fn largest_uniform_runs(rig: &Rig) -> Check {
         .info()
         .limits
         .uniform_binding_bytes
-        .min(MOST_BYTES)
+        .min(MAX_BYTES)
         / 16) as u32;
     let kernel = Kernel::from_wgsl(&*format!(
         "@group(0) @binding(0) var<uniform> table: array<vec4u, {rows}>;

@@ -14,7 +14,7 @@ pub(super) fn add(group: &mut Group) {
 }
 
 /// Leaves a block that is not zero in the pool.
-fn soil(rig: &Rig, len: usize) -> Check {
+fn dirty_the_pool(rig: &Rig, len: usize) -> Check {
     rig.stream.upload(&vec![u32::MAX; len])?;
     Ok(())
 }
@@ -22,13 +22,13 @@ fn soil(rig: &Rig, len: usize) -> Check {
 fn new_memory_is_zero(rig: &Rig) -> Check {
     let rig = fresh(rig)?;
     for len in [1, 77, 300_001] {
-        soil(&rig, len)?;
+        dirty_the_pool(&rig, len)?;
         same(
             &rig.stream.download(&rig.device.alloc::<u32>(len)?)?,
             &vec![0; len],
         )?;
         // The backend may now hand the same memory out again itself.
-        soil(&rig, len)?;
+        dirty_the_pool(&rig, len)?;
         rig.device.release_pool();
         same(
             &rig.stream.download(&rig.device.alloc::<u32>(len)?)?,
@@ -42,7 +42,7 @@ fn partly_written_memory_is_zero(rig: &Rig) -> Check {
     let Rig { device, stream, .. } = rig;
     let sevens = stream.upload(&[7u32; 2])?;
     for way in ["write", "fill", "copy"] {
-        soil(rig, 5)?;
+        dirty_the_pool(rig, 5)?;
         let mut buffer = device.alloc::<u32>(5)?;
         match way {
             "write" => stream.write(buffer.slice_mut(..2)?, &[7; 2])?,
@@ -69,7 +69,7 @@ fn overwritten_memory_is_not_filled(rig: &Rig) -> Check {
 fn a_launch_may_promise_to_overwrite(rig: &Rig) -> Check {
     let (proxy, rig) = Proxy::of(rig)?;
     let (left, mut state) = (rig.stream.upload(&[1; 5])?, rig.stream.upload(&[1; 3])?);
-    soil(&rig, 256)?;
+    dirty_the_pool(&rig, 256)?;
     let (mut whole, mut part) = (rig.device.alloc(1)?, rig.device.alloc(128)?);
     rig.groups(
         kernels::measure(&left, &mut state, whole.view_mut().overwritten()),

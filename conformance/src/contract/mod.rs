@@ -48,7 +48,7 @@ fn stir<'a>(
         .try_for_each(|value| rig.over(kernels::stir(&mut state, value), len))
 }
 
-/// What that makes of one word.
+/// The value of a word that starts as `first`, after those launches.
 fn stirred(first: u32, values: impl IntoIterator<Item = u32>) -> u32 {
     values.into_iter().fold(first, |state, value| {
         state.wrapping_mul(31).wrapping_add(value)

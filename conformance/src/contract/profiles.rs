@@ -77,10 +77,10 @@ fn profiles_time_only_the_work(rig: &Rig) -> Check {
     same(&counts(&profile), &[("stir", 4, 0)])?;
     let (row, host) = (&profile.rows()[0], profile.host_time());
     // The device's clock may run a little faster than the host's.
-    let most = host.saturating_sub(SLEEP).mul_f64(1.1);
+    let limit = host.saturating_sub(SLEEP).mul_f64(1.1);
     ensure!(
-        Duration::ZERO < row.longest && row.longest < row.total && row.total <= most,
-        "four launches took {:?} and one of them {:?}, within {most:?} on the host",
+        Duration::ZERO < row.longest && row.longest < row.total && row.total <= limit,
+        "four launches took {:?} and one of them {:?}, within {limit:?} on the host",
         row.total,
         row.longest
     );
@@ -99,7 +99,10 @@ fn profiles_time_all_of_raw_work(rig: &Rig) -> Check {
 
     same(&counts(&profile), &[("(raw)", 1, 0), ("stir", 64, 0)])?;
     let longest = &profile.rows()[0];
-    ensure!(longest.name == "(raw)", "the whole is less than its parts");
+    ensure!(
+        longest.name == "(raw)",
+        "the raw work took less time than the launches inside it"
+    );
     Ok(())
 }
 
@@ -169,7 +172,7 @@ fn profilers_make_no_events_when_off(rig: &Rig) -> Check {
 fn profilers_hold_few_events(rig: &Rig) -> Check {
     let (proxy, rig) = Proxy::of(rig)?;
     let (mut state, profiler) = (rig.device.alloc::<u32>(1)?, rig.device.profiler()?);
-    *proxy.vain_polls.lock() = 1200;
+    *proxy.pending_polls.lock() = 1200;
     (0..1100).try_for_each(|_| rig.stream.fill(&mut state, 0))?;
     let timed = proxy.count(Method::Elapsed);
     ensure!(timed > 0, "the events of 1,100 fills are all still held");

@@ -35,7 +35,7 @@ pub(crate) struct Proxy {
     calls: Mutex<Vec<Method>>,
     failures: Mutex<Vec<(Method, Error)>>,
     /// How many more polls are told that their event is not done.
-    pub(crate) vain_polls: Mutex<u32>,
+    pub(crate) pending_polls: Mutex<u32>,
 }
 
 impl Proxy {
@@ -54,13 +54,13 @@ impl Proxy {
     ) -> Check<(Arc<Self>, Rig)> {
         let (inner, mut info) = (rig.device.backend().clone(), rig.device.info().clone());
         change(&mut info);
-        let (calls, failures, vain_polls) = Default::default();
+        let (calls, failures, pending_polls) = Default::default();
         let proxy = Arc::new(Self {
             inner,
             info,
             calls,
             failures,
-            vain_polls,
+            pending_polls,
         });
         Ok((proxy.clone(), rig.on(&Device::new(proxy))?))
     }
@@ -142,10 +142,10 @@ impl backend::Device for Proxy {
 
     fn is_done(&self, event: &RawEvent) -> Result<bool> {
         let is_done = self.pass(Method::IsDone)?.is_done(event)?;
-        let mut left = self.vain_polls.lock();
-        let is_vain = *left > 0;
-        *left -= u32::from(is_vain);
-        Ok(is_done && !is_vain)
+        let mut left = self.pending_polls.lock();
+        let is_pending = *left > 0;
+        *left -= u32::from(is_pending);
+        Ok(is_done && !is_pending)
     }
 
     fn synchronize_event(&self, event: &RawEvent) -> Result<()> {

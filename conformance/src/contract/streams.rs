@@ -29,12 +29,15 @@ fn expect_all(rig: &Rig, buffer: &Buffer<u32>, word: u32) -> Check {
 fn transfers_run_in_order(rig: &Rig) -> Check {
     let Rig { device, stream, .. } = rig;
     let (mut source, mut history) = (device.alloc::<u32>(3)?, device.alloc::<u32>(60)?);
-    for round in 0..20 {
-        match round % 2 {
-            0 => stream.write(&mut source, &[round as u32 + 1; 3])?,
-            _ => stream.fill(&mut source, round as u32 + 1)?,
+    for iteration in 0..20 {
+        match iteration % 2 {
+            0 => stream.write(&mut source, &[iteration as u32 + 1; 3])?,
+            _ => stream.fill(&mut source, iteration as u32 + 1)?,
         }
-        stream.copy(&source, history.slice_mut(round * 3..round * 3 + 3)?)?;
+        stream.copy(
+            &source,
+            history.slice_mut(iteration * 3..iteration * 3 + 3)?,
+        )?;
     }
     same(
         &stream.download(&history)?,
@@ -145,10 +148,10 @@ fn events_time_work(rig: &Rig) -> Check {
     let end = rig.stream.record()?;
     let (whole, part) = (end.elapsed_since(&start)?, middle.elapsed_since(&start)?);
     // The device's clock may run a little faster than the host's.
-    let most = clock.elapsed().mul_f64(1.1);
+    let limit = clock.elapsed().mul_f64(1.1);
     ensure!(
-        Duration::ZERO < part && part < whole && whole <= most,
-        "half the work took {part:?} and all of it {whole:?}, within {most:?} on the host"
+        Duration::ZERO < part && part < whole && whole <= limit,
+        "half the work took {part:?} and all of it {whole:?}, within {limit:?} on the host"
     );
     same(
         &[start.elapsed_since(&end)?, end.elapsed_since(&end)?],
@@ -242,10 +245,10 @@ pub(super) fn on_threads(work: impl Fn(u32) -> Check + Sync) -> Check {
 
 /// Allocates, launches and reads, over and over.
 fn churn(rig: &Rig, thread: u32) -> Check {
-    for round in 0..8 {
+    for iteration in 0..8 {
         let mut state = rig.stream.upload(&[thread; 777])?;
-        stir(rig, &mut state, round..round + 3)?;
-        expect_all(rig, &state, stirred(thread, round..round + 3))?;
+        stir(rig, &mut state, iteration..iteration + 3)?;
+        expect_all(rig, &state, stirred(thread, iteration..iteration + 3))?;
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! The twins of `kernels/control/branches.wgsl`.
+//! References in Rust for `kernels/control/branches.wgsl`.
 
 use super::{Trace, traced};
 use crate::table::Column;

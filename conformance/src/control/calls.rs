@@ -1,4 +1,4 @@
-//! The twins of `kernels/control/calls.wgsl`.
+//! References in Rust for `kernels/control/calls.wgsl`.
 
 use super::{Trace, traced};
 use crate::table::Column;
@@ -55,18 +55,18 @@ fn pointers_to_parts(a: u32, b: u32, t: &mut Trace) {
 }
 
 fn private_pointers(a: u32, b: u32, t: &mut Trace) {
-    let mut tally = [5, 6, 7];
-    tally[a as usize % 3] *= 3;
+    let mut counters = [5, 6, 7];
+    counters[a as usize % 3] *= 3;
     if a > 12 {
-        tally[b as usize % 3] *= 3;
+        counters[b as usize % 3] *= 3;
     }
-    t.note(tally[0] * 4096 + tally[1] * 64 + tally[2]);
+    t.note(counters[0] * 4096 + counters[1] * 64 + counters[2]);
 }
 
 fn private_pointers_to_parts(a: u32, b: u32, t: &mut Trace) {
-    let mut tally = [5, 6, 7];
+    let mut counters = [5, 6, 7];
     for i in (0..b).filter(|&i| i != 2) {
-        let cell = &mut tally[(a + i) as usize % 3];
+        let cell = &mut counters[(a + i) as usize % 3];
         *cell *= 2;
         t.note(*cell);
     }

@@ -1,4 +1,4 @@
-//! The twins of `kernels/control/loops.wgsl`.
+//! References in Rust for `kernels/control/loops.wgsl`.
 
 use super::{Trace, traced};
 use crate::table::Column;
@@ -51,10 +51,10 @@ fn continuing_and_break_if(a: u32, b: u32, t: &mut Trace) {
 }
 
 fn swapped_variables(a: u32, b: u32, t: &mut Trace) {
-    let (mut numbers, mut flags, rounds) =
+    let (mut numbers, mut flags, iterations) =
         ([1, b, a], [1, (a > 10).into()], ((a & 3) + b) as usize);
-    numbers.rotate_left(rounds % 3);
-    flags.rotate_left(rounds % 2);
+    numbers.rotate_left(iterations % 3);
+    flags.rotate_left(iterations % 2);
     t.notes(&[
         numbers[0] * 4096 + numbers[1] * 64 + numbers[2],
         flags[0] * 2 + flags[1],

@@ -11,7 +11,7 @@ use crate::check::Check;
 use crate::guarded::POISON;
 use crate::random;
 use crate::rig::Rig;
-use crate::table::{Table, shapes};
+use crate::table::{Table, entry_points};
 
 tripod::kernels! {
     mod branching = ["kernels/table.wgsl", "kernels/control/trace.wgsl", "kernels/control/branches.wgsl"];
@@ -20,7 +20,7 @@ tripod::kernels! {
     mod effects = "kernels/control/effects.wgsl";
 }
 
-/// The twin of `kernels/control/trace.wgsl`.
+/// The reference for `kernels/control/trace.wgsl`.
 struct Trace(u32);
 
 impl Trace {
@@ -35,10 +35,10 @@ impl Trace {
 
 /// Columns from functions that leave a trace, under their own names.
 macro_rules! traced {
-    ($($twin:ident),+ $(,)?) => {
-        &[$((stringify!($twin), |a, b| {
+    ($($reference:ident),+ $(,)?) => {
+        &[$((stringify!($reference), |a, b| {
             let mut trace = Trace(0);
-            $twin(a, b, &mut trace);
+            $reference(a, b, &mut trace);
             trace.0
         })),+]
     };
@@ -47,15 +47,15 @@ use traced;
 
 pub(crate) fn add(group: &mut Group) {
     let tables = [
-        (shapes!(branching), branches::COLUMNS),
-        (shapes!(looping), loops::COLUMNS),
-        (shapes!(calling), calls::COLUMNS),
+        (entry_points!(branching), branches::COLUMNS),
+        (entry_points!(looping), loops::COLUMNS),
+        (entry_points!(calling), calls::COLUMNS),
     ];
-    for (shapes, columns) in tables {
+    for (entry_points, columns) in tables {
         // In order, neighbours mostly agree; at random, they mostly do not.
         let lefts = (0..37).chain(random::below(6, 22, 37)).collect();
         Table {
-            shapes,
+            entry_points,
             lefts,
             rights: (0..7).collect(),
         }
@@ -97,13 +97,13 @@ fn stores_by_one_invocation(rig: &Rig) -> Check {
 }
 
 fn long_loops(rig: &Rig) -> Check {
-    let rounds = [65_535, 0, 70_001, 3, 65_537];
-    let mut output = rig.output(rounds.len())?;
-    rig.groups(effects::long_loop(&rig.input(&rounds)?, &mut output), 1)?;
-    let state = |(first, rounds)| {
-        (0..rounds).fold(first, |state: u32, i| {
+    let iterations = [65_535, 0, 70_001, 3, 65_537];
+    let mut output = rig.output(iterations.len())?;
+    rig.groups(effects::long_loop(&rig.input(&iterations)?, &mut output), 1)?;
+    let state = |(first, iterations)| {
+        (0..iterations).fold(first, |state: u32, i| {
             state.wrapping_mul(31).wrapping_add(i)
         })
     };
-    rig.expect(&output, (0..).zip(rounds).map(state))
+    rig.expect(&output, (0..).zip(iterations).map(state))
 }

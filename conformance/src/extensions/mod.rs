@@ -1,7 +1,7 @@
 //! The parts of WGSL that a device may lack. One that does must refuse the kernel by name.
 
+mod float16;
 mod float_atomics;
-mod halves;
 mod immediates;
 mod subgroups;
 
@@ -16,7 +16,7 @@ pub(crate) fn add(group: &mut Group) {
     immediates::add(group);
     float_atomics::add(group);
     subgroups::add(group);
-    halves::add(group);
+    float16::add(group);
 }
 
 /// Skips the case unless the device has all that `kernel` requires.

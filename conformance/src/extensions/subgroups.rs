@@ -107,9 +107,10 @@ const DIVERGE: &[Column] = &[
         _ => it.all().filter(|x| x % 2 == 1).reduce(|a, b| a ^ b),
     }),
     ("in_a_loop", |it| {
-        let adds = |x: u32, round: u32| round < x % 7 && !(x >> round).is_multiple_of(4);
-        let rounds = (0..7).filter(|&round| adds(it.x, round));
-        sum(rounds.flat_map(|round| it.all().filter(move |&x| adds(x, round))))
+        let adds =
+            |x: u32, iteration: u32| iteration < x % 7 && !(x >> iteration).is_multiple_of(4);
+        let iterations = (0..7).filter(|&iteration| adds(it.x, iteration));
+        sum(iterations.flat_map(|iteration| it.all().filter(move |&x| adds(x, iteration))))
     }),
     ("before_a_return", |it| {
         let bit = |x: u32| x.trailing_zeros().min(3);

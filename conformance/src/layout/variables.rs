@@ -1,11 +1,11 @@
 //! Constants, and an invocation's own variables, with indexes that are known only at run time.
 
 use crate::case::Group;
-use crate::table::{Column, Table, shapes};
+use crate::table::{Column, Table, entry_points};
 
 tripod::kernels!(mod variables = ["kernels/table.wgsl", "kernels/layout/variables.wgsl"]);
 
-/// The element that an index picks, counting round.
+/// The element at an index, modulo the length.
 fn pick<const N: usize>(from: [u32; N], at: u32) -> u32 {
     from[at as usize % N]
 }
@@ -67,7 +67,7 @@ const COLUMNS: &[Column<u32>] = &[
 pub(super) fn add(group: &mut Group) {
     let (lefts, rights) = ((0..37).collect(), (0..7).collect());
     Table {
-        shapes: shapes!(variables),
+        entry_points: entry_points!(variables),
         lefts,
         rights,
     }

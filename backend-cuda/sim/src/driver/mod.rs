@@ -15,7 +15,8 @@ use crate::machine::kernel::Kernel;
 use crate::profile::{Gpu, Profile};
 use crate::ptx::Module;
 use pinned::Pinned;
-use streams::{Mark, Stream};
+use streams::Stream;
+use work::Mark;
 
 /// What callers hold for a context, stream, event, module or function. It is never used twice.
 pub type Handle = usize;
@@ -41,12 +42,12 @@ pub struct Event {
 pub struct Function {
     pub module: Handle,
     pub kernel: Arc<Kernel>,
-    pub most_dynamic_shared: usize,
+    pub max_dynamic_shared: usize,
 }
 
 pub struct Context {
     retains: u32,
-    /// It outlasts the context, as only a new process cures it.
+    /// A sticky error. It survives the context's release, since only a new process clears one.
     sticky: Option<Code>,
     default_stream: Handle,
     pub heap: Heap,

@@ -1,4 +1,4 @@
-//! Page-locked host memory, which streams read and write behind the host's back.
+//! Page-locked host memory, which streams read and write asynchronously.
 #![allow(unsafe_code)]
 
 use std::alloc::{Layout, alloc_zeroed, dealloc};

@@ -1,29 +1,22 @@
-//! Streams, which put work off for as long as CUDA allows.
+//! Streams, which defer work for as long as CUDA allows.
 
 use std::collections::VecDeque;
 
-use super::work::Work;
+use super::work::{Mark, Work};
 use super::{Driver, Handle};
 use crate::code::{Code, Result};
 
 /// A real queue is finite too. Past this depth the oldest item runs.
-const DEPTH: usize = 1024;
+const MAX_QUEUE_DEPTH: usize = 1024;
 
 /// `CU_STREAM_LEGACY`, which names the default stream just as null does.
 const LEGACY: Handle = 1;
-
-/// The point at which a stream has finished so many items.
-#[derive(Clone, Copy)]
-pub struct Mark {
-    stream: Handle,
-    position: u64,
-}
 
 pub struct Stream {
     pub device: usize,
     /// Ordered with the default stream.
     blocking: bool,
-    /// Its handle is dead, and it goes when its work is done.
+    /// Its handle is no longer valid, and it is removed once its work is done.
     destroyed: bool,
     queue: VecDeque<Work>,
     finished: u64,
@@ -74,7 +67,7 @@ impl Driver {
         stream.queue.push_back(work);
         stream.last_used = self.submissions;
         let end = stream.end(handle);
-        let position = end.position.saturating_sub(DEPTH as u64);
+        let position = end.position.saturating_sub(MAX_QUEUE_DEPTH as u64);
         self.run_until(Mark { position, ..end });
         Ok(end)
     }
@@ -122,7 +115,7 @@ impl Driver {
             .try_for_each(|mark| self.wait_for(mark))
     }
 
-    /// Runs the stream that was used last first, to reverse any order that was left to luck.
+    /// Runs the most recently used stream first, so that a missing wait between streams shows.
     pub fn wait_for_context(&mut self) -> Result {
         let device = self.current()?;
         let mut ends: Vec<_> = (self.streams.iter())
@@ -152,7 +145,7 @@ impl Driver {
             .collect()
     }
 
-    /// A wait can only name work that was submitted before it, so there is no cycle to fear.
+    /// A wait can only name work that was submitted before it, so waits never form a cycle.
     fn run_until(&mut self, mark: Mark) {
         let mut goals = vec![mark];
         while let Some(&goal) = goals.last() {

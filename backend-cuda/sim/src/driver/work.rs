@@ -3,12 +3,18 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use super::Driver;
 use super::pinned::Span;
-use super::streams::Mark;
+use super::{Driver, Handle};
 use crate::code::{Code, Result};
 use crate::machine::Launch;
 use crate::report;
+
+/// The point at which a stream has finished `position` items.
+#[derive(Clone, Copy)]
+pub struct Mark {
+    pub(super) stream: Handle,
+    pub(super) position: u64,
+}
 
 pub enum Work {
     /// From pageable memory, which the driver copies aside before it returns.
@@ -35,30 +41,32 @@ pub enum Work {
         word: [u8; 4],
     },
     Launch(Launch),
-    Stamp(Arc<OnceLock<Instant>>),
+    Timestamp(Arc<OnceLock<Instant>>),
     Wait(Mark),
 }
 
 impl Driver {
     pub(super) fn perform(&mut self, device: usize, work: Work) -> Result {
         match work {
-            Work::Write { to, bytes } => self.reach(to, bytes.len())?.copy_from_slice(&bytes),
+            Work::Write { to, bytes } => {
+                self.checked_bytes(to, bytes.len())?.copy_from_slice(&bytes)
+            }
             Work::Upload { to, from } => {
-                let to = self.reach(to, from.size)?;
+                let to = self.checked_bytes(to, from.size)?;
                 let copied = from.with_bytes(|from| to.copy_from_slice(from));
-                copied.ok_or_else(memory_is_gone)?;
+                copied.ok_or_else(illegal_address)?;
             }
             Work::Download { to, from } => {
-                let from = self.reach(from, to.size)?;
+                let from = self.checked_bytes(from, to.size)?;
                 let copied = to.with_bytes(|to| to.copy_from_slice(from));
-                copied.ok_or_else(memory_is_gone)?;
+                copied.ok_or_else(illegal_address)?;
             }
             Work::Copy { to, from, size } => {
-                let from = self.reach(from, size)?.to_vec();
-                self.reach(to, size)?.copy_from_slice(&from);
+                let from = self.checked_bytes(from, size)?.to_vec();
+                self.checked_bytes(to, size)?.copy_from_slice(&from);
             }
             Work::Fill { to, size, word } => {
-                let (words, rest) = self.reach(to, size)?.as_chunks_mut();
+                let (words, rest) = self.checked_bytes(to, size)?.as_chunks_mut();
                 words.fill(word);
                 rest.fill(word[0]);
             }
@@ -69,7 +77,7 @@ impl Driver {
                     Code::from(&fault.cause)
                 })?;
             }
-            Work::Stamp(time) => _ = time.set(Instant::now()),
+            Work::Timestamp(time) => _ = time.set(Instant::now()),
             Work::Wait(_) => {}
         }
         Ok(())
@@ -82,13 +90,13 @@ impl Driver {
         bytes.ok_or(Code::INVALID_VALUE)
     }
 
-    fn reach(&mut self, address: u64, size: usize) -> Result<&mut [u8]> {
+    fn checked_bytes(&mut self, address: u64, size: usize) -> Result<&mut [u8]> {
         self.device_bytes(address, size)
-            .map_err(|_| memory_is_gone())
+            .map_err(|_| illegal_address())
     }
 }
 
-fn memory_is_gone() -> Code {
+fn illegal_address() -> Code {
     report("a copy or fill met memory that is too small, or was freed before it ran");
     Code::ILLEGAL_ADDRESS
 }

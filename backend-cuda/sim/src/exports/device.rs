@@ -7,10 +7,10 @@ use crate::code::{Code, Result, ensure};
 use crate::machine::kernel::STATIC_SHARED_LIMIT;
 use crate::profile::Gpu;
 
-pub const MOST_THREADS: u32 = 1024;
+pub const MAX_THREADS: u32 = 1024;
 pub const MULTIPROCESSOR_THREADS: u32 = 2048;
-pub const LARGEST_BLOCK: [u32; 3] = [1024, 1024, 64];
-pub const LARGEST_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
+pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
+pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
 
 #[unsafe(no_mangle)]
 extern "C" fn cuInit(flags: u32) -> Code {
@@ -102,9 +102,9 @@ extern "C" fn cuDeviceGetAttribute(value: Out<u32>, which: u32, device: i32) -> 
 
 fn attribute(which: u32, gpu: &Gpu, ordinal: i32, driver: u32) -> Option<u32> {
     Some(match which {
-        1 => MOST_THREADS,
-        2..=4 => LARGEST_BLOCK[which as usize - 2],
-        5..=7 => LARGEST_GRID[which as usize - 5],
+        1 => MAX_THREADS,
+        2..=4 => MAX_BLOCK[which as usize - 2],
+        5..=7 => MAX_GRID[which as usize - 5],
         8 => STATIC_SHARED_LIMIT as u32,
         9 => 64 << 10,          // constant memory
         10 => 32,               // warp size

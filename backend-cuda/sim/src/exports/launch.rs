@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::call;
-use super::device::{LARGEST_BLOCK, LARGEST_GRID, MULTIPROCESSOR_THREADS};
-use super::module::{find_function, most_threads};
+use super::device::{MAX_BLOCK, MAX_GRID, MULTIPROCESSOR_THREADS};
+use super::module::{find_function, max_threads};
 use crate::code::{Code, Result, ensure};
 use crate::driver::Handle;
 use crate::driver::work::Work;
@@ -34,14 +34,14 @@ unsafe extern "C" fn cuLaunchKernel(
         let function = find_function(driver, function)?;
         let kernel = Arc::clone(&function.kernel);
         let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
-        ensure(fits(grid, LARGEST_GRID) && fits(block, LARGEST_BLOCK))?;
-        ensure(block_x * block_y * block_z <= most_threads(function))?;
+        ensure(fits(grid, MAX_GRID) && fits(block, MAX_BLOCK))?;
+        ensure(block_x * block_y * block_z <= max_threads(function))?;
         ensure(
             kernel
                 .required_threads
                 .is_none_or(|required| required == block),
         )?;
-        ensure(dynamic_shared as usize <= function.most_dynamic_shared)?;
+        ensure(dynamic_shared as usize <= function.max_dynamic_shared)?;
         let parameters = match (arguments.is_null(), extra.is_null()) {
             (true, true) if kernel.parameters.size() == 0 => Vec::new(),
             // SAFETY: the caller passes a pointer for each of the kernel's parameters.

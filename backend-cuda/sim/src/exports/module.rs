@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char};
 use std::sync::Arc;
 
-use super::device::MOST_THREADS;
+use super::device::MAX_THREADS;
 use super::{Out, answer, call, write_text};
 use crate::code::{Code, Result, ensure};
 use crate::driver::{Driver, Function, Handle};
@@ -104,7 +104,7 @@ unsafe extern "C" fn cuModuleGetFunction(
         }
         let function = Function {
             module,
-            most_dynamic_shared: STATIC_SHARED_LIMIT - kernel.shared.size(),
+            max_dynamic_shared: STATIC_SHARED_LIMIT - kernel.shared.size(),
             kernel,
         };
         context.functions.insert(handle, function);
@@ -135,7 +135,7 @@ extern "C" fn cuFuncGetAttribute(value: Out<i32>, which: u32, function: Handle) 
         let function = find_function(driver, function)?;
         let kernel = &function.kernel;
         Ok(match which {
-            0 => most_threads(function) as i32,
+            0 => max_threads(function) as i32,
             1 => kernel.shared.size() as i32,
             2 => kernel.constants.size() as i32,
             3 => kernel.local.size() as i32,
@@ -143,7 +143,7 @@ extern "C" fn cuFuncGetAttribute(value: Out<i32>, which: u32, function: Handle) 
             4 => 32,
             5 => kernel.target as i32,
             6 => sm as i32,
-            MAX_DYNAMIC_SHARED => function.most_dynamic_shared as i32,
+            MAX_DYNAMIC_SHARED => function.max_dynamic_shared as i32,
             _ => return Err(Code::INVALID_VALUE),
         })
     })
@@ -156,7 +156,7 @@ extern "C" fn cuFuncSetAttribute(function: Handle, which: u32, value: i32) -> Co
         let function = find_function(driver, function)?;
         match (which, usize::try_from(value)) {
             (MAX_DYNAMIC_SHARED, Ok(bytes)) if bytes + function.kernel.shared.size() <= limit => {
-                function.most_dynamic_shared = bytes;
+                function.max_dynamic_shared = bytes;
                 Ok(())
             }
             _ => ensure(which == SHARED_CARVEOUT && (-1..=100).contains(&value)),
@@ -172,10 +172,10 @@ pub fn find_function(driver: &mut Driver, function: Handle) -> Result<&mut Funct
         .ok_or(Code::INVALID_HANDLE)
 }
 
-pub fn most_threads(Function { kernel, .. }: &Function) -> u32 {
-    let declared = kernel.required_threads.or(kernel.most_threads);
+pub fn max_threads(Function { kernel, .. }: &Function) -> u32 {
+    let declared = kernel.required_threads.or(kernel.max_threads);
     let declared = declared.map_or(u32::MAX, |size| {
         size.into_iter().fold(1, u32::saturating_mul)
     });
-    declared.min(MOST_THREADS)
+    declared.min(MAX_THREADS)
 }

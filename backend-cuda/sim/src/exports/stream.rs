@@ -5,8 +5,7 @@ use std::time::Instant;
 
 use super::{Out, answer, call};
 use crate::code::{Code, Result, ensure};
-use crate::driver::streams::Mark;
-use crate::driver::work::Work;
+use crate::driver::work::{Mark, Work};
 use crate::driver::{Driver, Event, Handle};
 
 const STREAM_NON_BLOCKING: u32 = 1;
@@ -79,7 +78,7 @@ extern "C" fn cuEventRecord(event: Handle, stream: Handle) -> Code {
     call("cuEventRecord", |driver| {
         find(driver, event)?;
         let time = Arc::default();
-        let mark = driver.submit(stream, Work::Stamp(Arc::clone(&time)))?;
+        let mark = driver.submit(stream, Work::Timestamp(Arc::clone(&time)))?;
         find(driver, event)?.recorded = Some((mark, time));
         Ok(())
     })

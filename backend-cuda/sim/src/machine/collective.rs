@@ -1,8 +1,7 @@
 //! Operations in which the lanes of a warp exchange values.
 
 use super::POISON;
-use super::kernel::{Guard, Register};
-use super::lanes::{Mask, Row, lanes};
+use super::lanes::{Guard, Mask, Register, Row, lanes};
 
 #[derive(Clone, Copy)]
 pub enum Shuffle {
@@ -22,7 +21,7 @@ pub enum Vote {
 
 pub enum Collective {
     /// `bar.warp.sync`, which only waits.
-    Meet,
+    Sync,
     Shuffle {
         mode: Shuffle,
         result: Register,
@@ -42,7 +41,7 @@ impl Collective {
     pub fn run(&self, rows: &mut [Row], active: Mask, members: Register) {
         let members = rows[members].map(|mask| mask as Mask & active);
         match *self {
-            Self::Meet => {}
+            Self::Sync => {}
             Self::Shuffle {
                 mode,
                 result,
@@ -71,12 +70,12 @@ impl Collective {
             } => {
                 let ballot = predicate.mask(rows);
                 for lane in lanes(active) {
-                    let (voters, ayes) = (members[lane], members[lane] & ballot);
+                    let (voters, yes_votes) = (members[lane], members[lane] & ballot);
                     rows[result][lane] = match mode {
-                        Vote::All => (ayes == voters).into(),
-                        Vote::Any => (ayes != 0).into(),
-                        Vote::Unanimous => (ayes == 0 || ayes == voters).into(),
-                        Vote::Ballot => ayes.into(),
+                        Vote::All => (yes_votes == voters).into(),
+                        Vote::Any => (yes_votes != 0).into(),
+                        Vote::Unanimous => (yes_votes == 0 || yes_votes == voters).into(),
+                        Vote::Ballot => yes_votes.into(),
                     };
                 }
             }

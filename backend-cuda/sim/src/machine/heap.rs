@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 const OFFSET_BITS: u32 = 36;
 const SLOT_BITS: u32 = 24;
 
-/// So many freed slots wait before the oldest is used again.
+/// A freed slot is reused only once this many are free, so that a use after free faults.
 const QUARANTINE: usize = 1 << 16;
 
 pub struct Heap {
@@ -24,7 +24,7 @@ pub struct Heap {
 
 impl Heap {
     /// The devices that addresses can tell apart.
-    pub const MOST_DEVICES: usize = 15;
+    pub const MAX_DEVICES: usize = 15;
 
     pub fn new(device: usize, capacity: usize) -> Self {
         Self {

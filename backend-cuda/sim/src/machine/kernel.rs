@@ -1,17 +1,11 @@
 //! A decoded kernel.
 
 use super::collective::Collective;
-use super::lanes::{Mask, Row};
+use super::lanes::{Compute, Guard, Register};
 use super::layout::Layout;
-use crate::ptx::types::{Space, Type};
+use super::types::{Space, Type};
 
 pub const STATIC_SHARED_LIMIT: usize = 48 << 10;
-
-/// An index into a warp's rows.
-pub type Register = usize;
-
-/// Computes registers from registers, in the given lanes.
-pub type Compute = Box<dyn Fn(&mut [Row], Mask) + Send + Sync>;
 
 /// What an atomic leaves in memory, given what was there and its operands.
 pub type Update = Box<dyn Fn(u64, [u64; 2]) -> u64 + Send + Sync>;
@@ -21,7 +15,7 @@ pub struct Kernel {
     pub name: String,
     pub target: u32,
     pub required_threads: Option<[u32; 3]>,
-    pub most_threads: Option<[u32; 3]>,
+    pub max_threads: Option<[u32; 3]>,
     pub steps: Vec<Step>,
     /// What each register starts as: a literal's value, or poison.
     pub initial_registers: Vec<u64>,
@@ -51,21 +45,6 @@ pub enum Operation {
     Barrier,
     Exit,
     Trap,
-}
-
-#[derive(Clone, Copy)]
-pub struct Guard {
-    pub register: Register,
-    pub negated: bool,
-}
-
-impl Guard {
-    /// The lanes in which it holds.
-    pub fn mask(self, rows: &[Row]) -> Mask {
-        let bits = rows[self.register].iter().enumerate();
-        let mask = bits.fold(0, |mask, (lane, &bit)| mask | ((bit as Mask) << lane));
-        if self.negated { !mask } else { mask }
-    }
 }
 
 #[derive(Clone, Copy)]

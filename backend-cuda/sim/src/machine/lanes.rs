@@ -1,6 +1,4 @@
-//! The 32 lanes of a warp.
-
-use super::kernel::{Compute, Register};
+//! The 32 lanes of a warp, and their registers.
 
 pub const WARP: usize = 32;
 
@@ -9,6 +7,28 @@ pub type Row = [u64; WARP];
 
 /// One bit for each lane.
 pub type Mask = u32;
+
+/// An index into a warp's rows.
+pub type Register = usize;
+
+/// Computes registers from registers, in the given lanes.
+pub type Compute = Box<dyn Fn(&mut [Row], Mask) + Send + Sync>;
+
+/// A predicate register, or its negation.
+#[derive(Clone, Copy)]
+pub struct Guard {
+    pub register: Register,
+    pub negated: bool,
+}
+
+impl Guard {
+    /// The lanes in which it holds.
+    pub fn mask(self, rows: &[Row]) -> Mask {
+        let bits = rows[self.register].iter().enumerate();
+        let mask = bits.fold(0, |mask, (lane, &bit)| mask | ((bit as Mask) << lane));
+        if self.negated { !mask } else { mask }
+    }
+}
 
 pub fn lanes(mut mask: Mask) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {

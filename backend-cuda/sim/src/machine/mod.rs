@@ -9,18 +9,19 @@ pub mod kernel;
 pub mod lanes;
 mod layout;
 mod spaces;
+pub mod types;
 mod warp;
 
 use std::sync::Arc;
 
-use crate::ptx::types::Space;
 use heap::Heap;
 use kernel::{Kernel, Special};
 use lanes::WARP;
 use spaces::Spaces;
+use types::Space;
 use warp::Warp;
 
-/// [`crate::POISON`] twice over.
+/// [`crate::POISON`] in both halves, which is also a NaN as an `f64`.
 pub const POISON: u64 = crate::POISON as u64 * 0x1_0000_0001;
 
 pub fn poison(bytes: &mut [u8]) {

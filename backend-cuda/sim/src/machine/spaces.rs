@@ -1,11 +1,11 @@
 //! The memory that a block sees, and checked access to it.
 
 use super::heap::Heap;
-use super::kernel::{Access, Kernel, Register, Update};
-use super::lanes::{Mask, Row, lanes};
+use super::kernel::{Access, Kernel, Update};
+use super::lanes::{Mask, Register, Row, lanes};
 use super::layout::Layout;
+use super::types::Space;
 use super::{Cause, Launch, poison};
-use crate::ptx::types::Space;
 
 /// The lanes of one warp that take a step together.
 pub struct Active<'a> {
@@ -52,7 +52,7 @@ impl<'a> Spaces<'a> {
         destinations: &[(Register, u64)],
     ) -> Result<(), Cause> {
         let width = access.ty.bytes();
-        // Most accesses are of one word, and deserve a loop in which the size is a constant.
+        // Most accesses are of one word, so they get a loop in which the size is a constant.
         if let (4, &[(register, mask)]) = (width, destinations) {
             return self.visit(active, access, 4, false, |rows, lane, bytes| {
                 rows[register][lane] = access.ty.extend(read(bytes)) & mask;

@@ -4,8 +4,8 @@
 //! furthest behind goes first, so groups meet again where their paths join.
 
 use super::Cause;
-use super::kernel::{Kernel, Operation, Register};
-use super::lanes::{Mask, Row, WARP, lanes};
+use super::kernel::{Kernel, Operation};
+use super::lanes::{Mask, Register, Row, WARP, lanes};
 use super::spaces::{Active, Spaces};
 
 #[derive(Clone, Copy)]

@@ -27,17 +27,17 @@ impl Header {
         let Self {
             version, target, ..
         } = self;
-        let highest = highest_version(driver);
-        if version > highest {
-            return Err(LoadError::VersionTooNew { version, highest });
+        let maximum = max_version(driver);
+        if version > maximum {
+            return Err(LoadError::VersionTooNew { version, maximum });
         }
-        let least = match least_version(target) {
-            Some(least) if self.exact && least < Version(8, 0) => Version(8, 0),
-            Some(least) => least,
+        let minimum = match min_version(target) {
+            Some(minimum) if self.exact && minimum < Version(8, 0) => Version(8, 0),
+            Some(minimum) => minimum,
             None => return Err(LoadError::UnknownTarget { target }),
         };
-        if version < least {
-            return Err(LoadError::VersionTooOld { target, least });
+        if version < minimum {
+            return Err(LoadError::VersionTooOld { target, minimum });
         }
         if target > sm || (self.exact && target != sm) {
             return Err(LoadError::WrongTarget { target, sm });
@@ -47,7 +47,7 @@ impl Header {
             11_050..13_010 => 50,
             _ => 75,
         };
-        if sm < oldest_gpu || least_version(sm).is_none_or(|least| least > highest) {
+        if sm < oldest_gpu || min_version(sm).is_none_or(|minimum| minimum > maximum) {
             return Err(LoadError::UnknownGpu { sm });
         }
         Ok(())
@@ -55,7 +55,7 @@ impl Header {
 }
 
 /// The PTX version that introduced an architecture.
-pub fn least_version(sm: u32) -> Option<Version> {
+pub fn min_version(sm: u32) -> Option<Version> {
     Some(match sm {
         30 => Version(3, 0),
         35 => Version(3, 1),
@@ -79,7 +79,7 @@ pub fn least_version(sm: u32) -> Option<Version> {
     })
 }
 
-fn highest_version(driver: u32) -> Version {
+fn max_version(driver: u32) -> Version {
     match (driver / 1000, driver % 1000 / 10) {
         (..=8, _) => Version(5, 0),
         (10, minor) => Version(6, minor + 3),

@@ -7,25 +7,24 @@ mod lexer;
 mod parser;
 mod rounding;
 mod syntax;
-pub mod types;
 
 use std::sync::Arc;
 
 use header::Version;
-pub use header::least_version;
+pub use header::min_version;
 use syntax::Variable;
-use types::Space;
 
 use crate::machine::heap::Heap;
 use crate::machine::kernel::Kernel;
+use crate::machine::types::Space;
 
 /// Why a module does not load. Its text is the JIT's log.
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {
-    #[error("Unsupported .version {version}; current version is '{highest}'")]
-    VersionTooNew { version: Version, highest: Version },
-    #[error(".target sm_{target} needs .version {least} or later")]
-    VersionTooOld { target: u32, least: Version },
+    #[error("Unsupported .version {version}; current version is '{maximum}'")]
+    VersionTooNew { version: Version, maximum: Version },
+    #[error(".target sm_{target} needs .version {minimum} or later")]
+    VersionTooOld { target: u32, minimum: Version },
     #[error("unknown .target sm_{target}")]
     UnknownTarget { target: u32 },
     #[error("code for .target sm_{target} does not run on sm_{sm}")]

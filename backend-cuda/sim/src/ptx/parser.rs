@@ -4,7 +4,7 @@ use super::LoadError;
 use super::header::{Header, Version};
 use super::lexer::Token;
 use super::syntax::{Entry, Instruction, Item, Literal, Module, Operand, Statement, Variable};
-use super::types::{Space, Type};
+use crate::machine::types::{Space, Type};
 
 type Result<T> = std::result::Result<T, LoadError>;
 
@@ -201,7 +201,7 @@ impl<'a> Parser<'_, 'a> {
             if self.eat(".reqntid") {
                 entry.required_threads = Some(self.extent()?);
             } else if self.eat(".maxntid") {
-                entry.most_threads = Some(self.extent()?);
+                entry.max_threads = Some(self.extent()?);
             } else if self.eat(".minnctapersm") || self.eat(".maxnreg") {
                 self.count()?;
             } else if !self.skip_annotation()? {

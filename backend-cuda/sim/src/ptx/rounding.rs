@@ -3,7 +3,7 @@
 
 use half::f16;
 
-use super::types::Type;
+use crate::machine::types::Type;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Rounding {
@@ -24,15 +24,15 @@ impl Rounding {
     }
 
     /// Rounds to a format with that many stored bits of mantissa and that greatest exponent.
-    fn to_format(self, value: f64, mantissa: i32, top_exponent: i32) -> f64 {
+    fn to_format(self, value: f64, mantissa: i32, max_exponent: i32) -> f64 {
         if !value.is_finite() {
             return value;
         }
         let power = |exponent: i32| f64::from_bits(((exponent + 1023) as u64) << 52);
         let exponent = (value.abs().to_bits() >> 52) as i32 - 1023;
-        let unit = power(exponent.max(1 - top_exponent) - mantissa);
+        let unit = power(exponent.max(1 - max_exponent) - mantissa);
         let rounded = self.to_integer(value / unit) * unit;
-        let greatest = power(top_exponent + 1) - power(top_exponent - mantissa);
+        let greatest = power(max_exponent + 1) - power(max_exponent - mantissa);
         match (self, value > 0.0) {
             _ if rounded.abs() <= greatest => rounded,
             (Self::TowardZero, _) | (Self::Down, true) | (Self::Up, false) => {

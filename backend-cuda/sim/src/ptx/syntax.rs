@@ -1,7 +1,7 @@
 //! PTX as it is written, before names and opcodes mean anything.
 
 use super::header::Header;
-use super::types::{Space, Type};
+use crate::machine::types::{Space, Type};
 
 pub struct Module<'a> {
     pub header: Header,
@@ -28,7 +28,7 @@ pub struct Entry<'a> {
     pub line: u32,
     pub parameters: Vec<Variable<'a>>,
     pub required_threads: Option<[u32; 3]>,
-    pub most_threads: Option<[u32; 3]>,
+    pub max_threads: Option<[u32; 3]>,
     pub parents: Vec<Option<Scope>>,
     pub body: Vec<Statement<'a>>,
 }
@@ -78,7 +78,7 @@ pub enum Literal {
 impl Literal {
     /// The literal as a value of `ty`, if PTX allows it there.
     pub fn value(self, ty: Type) -> Option<u64> {
-        use super::types::Kind::{Bits, Float, Predicate};
+        use crate::machine::types::Kind::{Bits, Float, Predicate};
         match (self, ty.kind, ty.bits) {
             (Self::Integer(_), Float, _) => None,
             (Self::Integer(value), Predicate, _) => Some(u64::from(value != 0)),

@@ -55,23 +55,28 @@ pub fn allocate(words: usize) -> u64 {
     get!(u64, cuMemAlloc_v2(words * 4))
 }
 
-pub fn upload(words: &[u32]) -> u64 {
-    let address = allocate(words.len());
+pub fn upload<T: Copy>(words: &[T]) -> u64 {
+    let address = allocate(size_of_val(words).div_ceil(4));
     ok!(cuMemcpyHtoDAsync_v2(
         address,
         words.as_ptr(),
-        words.len() * 4,
+        size_of_val(words),
         DEFAULT_STREAM
     ));
     address
 }
 
 pub fn download(address: u64, count: usize) -> Vec<u32> {
-    let mut words = vec![0u32; count];
+    download_as(address, count)
+}
+
+/// `T` is an integer type.
+pub fn download_as<T: Copy + Default>(address: u64, count: usize) -> Vec<T> {
+    let mut words = vec![T::default(); count];
     ok!(cuMemcpyDtoHAsync_v2(
         words.as_mut_ptr(),
         address,
-        count * 4,
+        count * size_of::<T>(),
         DEFAULT_STREAM
     ));
     words

@@ -38,7 +38,7 @@ fn wgpu_agrees() {
 }
 
 #[test]
-fn a_planted_fault_is_caught_and_shrunk() {
+fn an_injected_fault_is_caught_and_shrunk() {
     let cpu = tripod::open("cpu").unwrap();
     for (right, wrong) in [
         ("continue;", "break;"),

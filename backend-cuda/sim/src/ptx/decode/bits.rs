@@ -1,7 +1,7 @@
 //! Logic, shifts and bit fields.
 
 use super::{Decoder, Problem, Result};
-use crate::ptx::types::{Kind, Type};
+use crate::machine::types::{Kind, Type};
 
 const U32: Type = Type::U32;
 

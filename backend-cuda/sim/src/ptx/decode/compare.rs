@@ -1,10 +1,10 @@
 //! Comparison and selection.
 
 use super::{Decoder, Problem, Result};
-use crate::machine::kernel::{Guard, Register};
+use crate::machine::lanes::{Guard, Register};
+use crate::machine::types::{Kind, Type};
 use crate::ptx::rounding::Format;
 use crate::ptx::syntax::Operand;
-use crate::ptx::types::{Kind, Type};
 
 // A comparison is the set of outcomes for which it is true.
 const LESS: u64 = 1;
@@ -35,7 +35,7 @@ impl<'a> Decoder<'_, 'a> {
         };
         let ty = self.take_type()?;
         let [destination, a, b] = self.exactly()?;
-        let destination = self.names.destination(destination, output)?;
+        let destination = self.symbols.destination(destination, output)?;
         self.compare(destination, ty, a, b)?;
         self.compute(destination, [destination], move |[holds]| holds * truth);
         Ok(())
@@ -52,13 +52,13 @@ impl<'a> Decoder<'_, 'a> {
         if other.is_none() && second.is_none() {
             return self.compare(first, ty, a, b);
         }
-        let holds = self.names.temporary(0);
+        let holds = self.symbols.temporary(0);
         self.compare(holds, ty, a, b)?;
         // The first result may overwrite a predicate that the second still needs.
         self.guard = self.guard.map(|guard| self.snapshot(guard));
         let (other, flip) = match other.map(|other| self.snapshot(other)) {
             Some(other) => (other.register, u64::from(other.negated)),
-            None => (self.names.constant(0), 0),
+            None => (self.symbols.constant(0), 0),
         };
         let combine: fn(u64, u64) -> u64 = match logic {
             Some("and") => |a, b| a & b,
@@ -74,7 +74,7 @@ impl<'a> Decoder<'_, 'a> {
     }
 
     fn snapshot(&mut self, predicate: Guard) -> Guard {
-        let register = self.names.temporary(0);
+        let register = self.symbols.temporary(0);
         let guard = self.guard.take();
         self.compute(register, [predicate.register], |[value]| value);
         self.guard = guard;
@@ -87,7 +87,7 @@ impl<'a> Decoder<'_, 'a> {
     fn compare(&mut self, result: Register, ty: Type, a: &Operand<'a>, b: &Operand<'a>) -> Result {
         let wanted = self.take_with(|modifier| outcomes(modifier, ty.kind));
         let wanted = wanted.ok_or(Problem::Missing("a comparison that suits the type"))?;
-        let sources = [self.names.source(a, ty)?, self.names.source(b, ty)?];
+        let sources = [self.symbols.source(a, ty)?, self.symbols.source(b, ty)?];
         if ty.kind != Kind::Float {
             let bias = ty.bias();
             self.compute(result, sources, move |[a, b]| {
@@ -132,7 +132,7 @@ impl<'a> Decoder<'_, 'a> {
     }
 
     fn classify(&mut self, ty: Type) -> Result {
-        let least_normal = match ty {
+        let min_normal = match ty {
             Type::F32 => f32::MIN_POSITIVE.into(),
             Type::F64 => f64::MIN_POSITIVE,
             _ => return Err(Problem::UnknownInstruction),
@@ -152,7 +152,7 @@ impl<'a> Decoder<'_, 'a> {
         let test = test.ok_or(Problem::Missing("a class of numbers"))?;
         self.map(Type::PREDICATE, [ty], move |[bits]| {
             let value = Format::plain(ty).decode(bits);
-            test(value, value != 0.0 && value.abs() < least_normal).into()
+            test(value, value != 0.0 && value.abs() < min_normal).into()
         })
     }
 }

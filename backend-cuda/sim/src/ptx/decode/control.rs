@@ -4,8 +4,8 @@ use super::{Decoder, Problem, Result};
 use crate::machine::collective::{Collective, Shuffle, Vote};
 use crate::machine::kernel::Operation;
 use crate::machine::lanes::lanes;
+use crate::machine::types::Type;
 use crate::ptx::syntax::{Literal, Operand};
-use crate::ptx::types::Type;
 
 impl Decoder<'_, '_> {
     pub(super) fn control(&mut self, name: &str) -> Result {
@@ -22,12 +22,12 @@ impl Decoder<'_, '_> {
             _ => {}
         }
         let operation = match (name, self.operands) {
-            ("bra", [Operand::Name(label)]) => Operation::Branch(self.names.label(label)?),
+            ("bra", [Operand::Name(label)]) => Operation::Branch(self.symbols.label(label)?),
             ("ret" | "exit", []) => Operation::Exit,
             ("trap", []) => Operation::Trap,
             ("bar", [members]) if self.take("warp") => {
                 self.take_sync()?;
-                Operation::Collective(self.names.source(members, Type::U32)?, Collective::Meet)
+                Operation::Collective(self.symbols.source(members, Type::U32)?, Collective::Sync)
             }
             ("bar" | "barrier", [Operand::Literal(Literal::Integer(0..16))])
                 if self.take("sync") =>
@@ -55,7 +55,7 @@ impl Decoder<'_, '_> {
             _ => {
                 self.require(30, 6, 2)?;
                 let [result] = self.exactly()?;
-                let result = self.names.destination(result, ty)?;
+                let result = self.symbols.destination(result, ty)?;
                 Operation::Compute(Box::new(move |rows, active| {
                     lanes(active).for_each(|lane| rows[result][lane] = active.into());
                 }))
@@ -83,7 +83,7 @@ impl Decoder<'_, '_> {
         });
         let [results, value, lane, bounds, members] = self.exactly()?;
         let (result, in_range) = self.pair(results, Type::U32)?;
-        let mut source = |operand| self.names.source(operand, Type::U32);
+        let mut source = |operand| self.symbols.source(operand, Type::U32);
         let shuffle = Collective::Shuffle {
             mode: mode.ok_or(Problem::Missing("a mode"))?,
             result,
@@ -105,11 +105,11 @@ impl Decoder<'_, '_> {
         let [result, predicate, members] = self.exactly()?;
         let vote = Collective::Vote {
             mode: mode.ok_or(Problem::Missing("a mode that suits the type"))?,
-            result: self.names.destination(result, ty)?,
+            result: self.symbols.destination(result, ty)?,
             predicate: self.predicate(predicate)?,
         };
         Ok(Operation::Collective(
-            self.names.source(members, Type::U32)?,
+            self.symbols.source(members, Type::U32)?,
             vote,
         ))
     }

@@ -1,9 +1,9 @@
 //! `mov` and `cvt`.
 
 use super::{Decoder, Problem, Result};
+use crate::machine::types::{Kind, Type};
 use crate::ptx::rounding::{Format, Rounding};
 use crate::ptx::syntax::Operand;
-use crate::ptx::types::{Kind, Type};
 
 impl<'a> Decoder<'_, 'a> {
     pub(super) fn copy(&mut self) -> Result {
@@ -19,15 +19,15 @@ impl<'a> Decoder<'_, 'a> {
     pub(super) fn displace(&mut self, ty: Type, offset: u64) -> Result {
         let [destination, source] = self.exactly()?;
         let variable = match *source {
-            Operand::Name(name) => self.names.variable(name)?.zip(Some(0)),
-            Operand::Displaced(name, by) => self.names.variable(name)?.zip(Some(by)),
+            Operand::Name(name) => self.symbols.variable(name)?.zip(Some(0)),
+            Operand::Displaced(name, by) => self.symbols.variable(name)?.zip(Some(by)),
             _ => None,
         };
         let source = match variable {
-            Some(((_, address), by)) => self.names.constant(address.wrapping_add(by)),
-            None => self.names.source(source, ty)?,
+            Some(((_, address), by)) => self.symbols.constant(address.wrapping_add(by)),
+            None => self.symbols.source(source, ty)?,
         };
-        let destination = self.names.destination(destination, ty)?;
+        let destination = self.symbols.destination(destination, ty)?;
         let mask = ty.mask();
         self.compute(destination, [source], move |[a]| {
             a.wrapping_add(offset) & mask
@@ -37,11 +37,11 @@ impl<'a> Decoder<'_, 'a> {
 
     fn pack(&mut self, ty: Type, parts: &[Operand<'a>], whole: &Operand<'a>) -> Result {
         let part = part_type(ty, parts.len())?;
-        let mut sources = [self.names.constant(0); 4];
+        let mut sources = [self.symbols.constant(0); 4];
         for (source, operand) in sources.iter_mut().zip(parts) {
-            *source = self.names.source(operand, part)?;
+            *source = self.symbols.source(operand, part)?;
         }
-        let destination = self.names.destination(whole, ty)?;
+        let destination = self.symbols.destination(whole, ty)?;
         self.compute(destination, sources, move |parts| {
             let from_the_top = parts.into_iter().rev();
             from_the_top.fold(0, |whole, next| (whole << part.bits) | next)
@@ -51,9 +51,9 @@ impl<'a> Decoder<'_, 'a> {
 
     fn unpack(&mut self, ty: Type, parts: &[Operand<'a>], whole: &Operand<'a>) -> Result {
         let part = part_type(ty, parts.len())?;
-        let source = self.names.source(whole, ty)?;
+        let source = self.symbols.source(whole, ty)?;
         for (index, operand) in (0..).zip(parts) {
-            let destination = self.names.destination(operand, part)?;
+            let destination = self.symbols.destination(operand, part)?;
             self.compute(destination, [source], move |[whole]| {
                 (whole >> (index * part.bits)) & part.mask()
             });
@@ -122,8 +122,8 @@ impl<'a> Decoder<'_, 'a> {
         function: impl Fn(u64) -> u64 + Send + Sync + 'static,
     ) -> Result {
         let [destination, source] = self.exactly()?;
-        let output = self.names.holding(destination, to);
-        let input = self.names.holding(source, from);
+        let output = self.symbols.register_type(destination, to);
+        let input = self.symbols.register_type(source, from);
         self.map(output, [input], move |[bits]| {
             to.extend(function(bits & from.mask()) & to.mask())
         })

@@ -1,9 +1,9 @@
 //! Floating-point arithmetic.
 
 use super::{Decoder, Problem, Result};
+use crate::machine::types::Type;
 use crate::ptx::approximate;
 use crate::ptx::rounding::{Format, Rounding};
-use crate::ptx::types::Type;
 
 impl Decoder<'_, '_> {
     pub(super) fn float(&mut self, name: &str, ty: Type) -> Result {
@@ -25,7 +25,7 @@ impl Decoder<'_, '_> {
             "abs" => self.map(ty, [ty], move |[a]| format.flushed(a) & !sign),
             // The sign comes from the first operand, unlike in C.
             "copysign" => self.map(ty, [ty; 2], move |[a, b]| (a & sign) | (b & !sign)),
-            "min" | "max" => self.extremum(format, name == "min"),
+            "min" | "max" => self.min_or_max(format, name == "min"),
             _ if self.take("approx") => self.approximate(name, format),
             "div" if ty == Type::F32 && self.take("full") => {
                 self.real(format, |_, [a, b]| approximate::div_full(a, b))
@@ -89,14 +89,14 @@ impl Decoder<'_, '_> {
         self.real(format, move |_, [a]| function(a))
     }
 
-    fn extremum(&mut self, format: Format, least: bool) -> Result {
+    fn min_or_max(&mut self, format: Format, is_min: bool) -> Result {
         let keep_nan = self.take("NaN");
         if keep_nan {
             self.require(80, 7, 0)?;
         }
         self.real(format, move |_, [a, b]| match (a.is_nan(), b.is_nan()) {
             // Negative zero is the smaller zero.
-            (false, false) if a.total_cmp(&b).is_lt() == least => a,
+            (false, false) if a.total_cmp(&b).is_lt() == is_min => a,
             (false, false) => b,
             _ if keep_nan => f64::NAN,
             (true, _) => b,

@@ -1,7 +1,7 @@
 //! Integer arithmetic.
 
 use super::{Decoder, Problem, Result};
-use crate::ptx::types::{Kind, Type};
+use crate::machine::types::{Kind, Type};
 
 impl Decoder<'_, '_> {
     pub(super) fn integer(&mut self, name: &str, ty: Type) -> Result {

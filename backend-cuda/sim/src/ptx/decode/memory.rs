@@ -2,9 +2,9 @@
 
 use super::{Decoder, Problem, Result};
 use crate::machine::kernel::{Access, Operation, Update};
+use crate::machine::types::{Kind, Space, Type};
 use crate::ptx::rounding::Format;
 use crate::ptx::syntax::Operand;
-use crate::ptx::types::{Kind, Space, Type};
 
 impl<'a> Decoder<'_, 'a> {
     pub(super) fn load(&mut self) -> Result {
@@ -16,8 +16,11 @@ impl<'a> Decoder<'_, 'a> {
         self.take_any(&["volatile", "ca", "cg", "cs", "lu", "cv"]);
         let mut destinations = Vec::new();
         for operand in self.elements(values, access.ty)? {
-            let holder = self.names.holding(operand, access.ty);
-            destinations.push((self.names.destination(operand, holder)?, holder.mask()));
+            let register_type = self.symbols.register_type(operand, access.ty);
+            destinations.push((
+                self.symbols.destination(operand, register_type)?,
+                register_type.mask(),
+            ));
         }
         self.emit(Operation::Load(access, destinations));
         Ok(())
@@ -32,8 +35,8 @@ impl<'a> Decoder<'_, 'a> {
         self.take_any(&["volatile", "wb", "cg", "cs", "wt"]);
         let mut sources = Vec::new();
         for operand in self.elements(values, access.ty)? {
-            let holder = self.names.holding(operand, access.ty);
-            sources.push(self.names.source(operand, holder)?);
+            let register_type = self.symbols.register_type(operand, access.ty);
+            sources.push(self.symbols.source(operand, register_type)?);
         }
         self.emit(Operation::Store(access, sources));
         Ok(())
@@ -59,11 +62,11 @@ impl<'a> Decoder<'_, 'a> {
         }
         let update = update(name, ty, access.space).ok_or(Problem::UnknownInstruction)?;
         let sources = match (values, name == "cas") {
-            ([a], false) => [self.names.source(a, ty)?; 2],
-            ([a, b], true) => [self.names.source(a, ty)?, self.names.source(b, ty)?],
+            ([a], false) => [self.symbols.source(a, ty)?; 2],
+            ([a, b], true) => [self.symbols.source(a, ty)?, self.symbols.source(b, ty)?],
             _ => return Err(Problem::Operands),
         };
-        let result = self.names.destination(result, ty)?;
+        let result = self.symbols.destination(result, ty)?;
         self.emit(Operation::Atomic(access, result, sources, update));
         Ok(())
     }
@@ -101,14 +104,14 @@ impl<'a> Decoder<'_, 'a> {
         let (&Operand::Address(name, offset), 8..) = (address, ty.bits) else {
             return Err(Problem::Operands);
         };
-        let base = match self.names.variable(name)? {
-            Some((home, address)) if home == space => self.names.constant(address),
+        let base = match self.symbols.variable(name)? {
+            Some((home, address)) if home == space => self.symbols.constant(address),
             Some((home, address)) if space == Space::Generic => {
-                self.names.constant(home.window() + address)
+                self.symbols.constant(home.window() + address)
             }
             Some(_) => return Err(Problem::Undeclared(name.to_owned())),
-            None if space.window() == 0 => self.names.exact(name, Type::U64)?,
-            None => self.names.register(name)?.0,
+            None if space.window() == 0 => self.symbols.exact(name, Type::U64)?,
+            None => self.symbols.register(name)?.0,
         };
         Ok(Access {
             space,
@@ -146,6 +149,9 @@ fn update(name: &str, ty: Type, space: Space) -> Option<Update> {
             };
             Box::new(move |old, [a, _]| format.encode(format.decode(old) + format.decode(a)))
         }
+        // A signed 64-bit sum has to be written as an unsigned one.
+        ("add", Signed) if ty.bits == 64 => return None,
+        ("inc" | "dec", _) if ty.bits == 64 => return None,
         ("add", Signed | Unsigned) => Box::new(|old, [a, _]| old.wrapping_add(a)),
         ("min", Signed | Unsigned) => {
             Box::new(move |old, [a, _]| (old ^ bias).min(a ^ bias) ^ bias)

@@ -8,15 +8,15 @@ mod convert;
 mod float;
 mod integer;
 mod memory;
-mod names;
+mod symbols;
 
 use super::LoadError;
 use super::header::{Header, Version};
 use super::syntax::{Entry, Instruction, Item, Operand, Variable};
-use super::types::{Kind, Space, Type};
-use crate::machine::kernel::{Guard, Kernel, Operation, Register, Step};
-use crate::machine::lanes;
-use names::Names;
+use crate::machine::kernel::{Kernel, Operation, Step};
+use crate::machine::lanes::{self, Guard, Register};
+use crate::machine::types::{Kind, Space, Type};
+use symbols::SymbolTable;
 
 #[derive(Debug, thiserror::Error)]
 enum Problem {
@@ -48,7 +48,7 @@ pub fn kernel<'a>(
     header: Header,
     variables: &[(&'a Variable<'a>, Option<u64>)],
 ) -> std::result::Result<Kernel, LoadError> {
-    let mut names = Names::new(entry, variables)?;
+    let mut symbols = SymbolTable::new(entry, variables)?;
     let mut steps = Vec::new();
     let mut labels = vec![0; entry.body.len()];
     for (index, statement) in entry.body.iter().enumerate() {
@@ -56,9 +56,9 @@ pub fn kernel<'a>(
         let Item::Instruction(instruction) = &statement.item else {
             continue;
         };
-        names.scope = statement.scope;
+        symbols.scope = statement.scope;
         let mut decoder = Decoder {
-            names: &mut names,
+            symbols: &mut symbols,
             steps: &mut steps,
             header,
             line: statement.line,
@@ -79,15 +79,15 @@ pub fn kernel<'a>(
         name: entry.name.to_owned(),
         target: header.target,
         required_threads: entry.required_threads,
-        most_threads: entry.most_threads,
+        max_threads: entry.max_threads,
         steps,
-        ..names.into_kernel()
+        ..symbols.into_kernel()
     })
 }
 
 /// Decodes one instruction. Modifiers are taken as they are understood, and none may be left.
 struct Decoder<'d, 'a> {
-    names: &'d mut Names<'a>,
+    symbols: &'d mut SymbolTable<'a>,
     steps: &'d mut Vec<Step>,
     header: Header,
     line: u32,
@@ -158,8 +158,8 @@ impl<'a> Decoder<'_, 'a> {
 
     fn predicate(&mut self, operand: &Operand<'a>) -> Result<Guard> {
         let (register, negated) = match operand {
-            Operand::Not(name) => (self.names.exact(name, Type::PREDICATE)?, true),
-            _ => (self.names.source(operand, Type::PREDICATE)?, false),
+            Operand::Not(name) => (self.symbols.exact(name, Type::PREDICATE)?, true),
+            _ => (self.symbols.source(operand, Type::PREDICATE)?, false),
         };
         Ok(Guard { register, negated })
     }
@@ -167,11 +167,11 @@ impl<'a> Decoder<'_, 'a> {
     /// A destination of the form `d` or `d|p`.
     fn pair(&mut self, operand: &Operand<'a>, ty: Type) -> Result<(Register, Option<Register>)> {
         let Operand::Pair(first, second) = operand else {
-            return Ok((self.names.destination(operand, ty)?, None));
+            return Ok((self.symbols.destination(operand, ty)?, None));
         };
-        let first = self.names.destination(&Operand::Name(first), ty)?;
+        let first = self.symbols.destination(&Operand::Name(first), ty)?;
         let second = Operand::Name(second);
-        let second = self.names.destination(&second, Type::PREDICATE)?;
+        let second = self.symbols.destination(&second, Type::PREDICATE)?;
         Ok((first, Some(second)))
     }
 
@@ -217,8 +217,8 @@ impl<'a> Decoder<'_, 'a> {
             return Err(Problem::Operands);
         }
         for ((source, operand), &ty) in sources.iter_mut().zip(&self.operands[1..]).zip(inputs) {
-            *source = self.names.source(operand, ty)?;
+            *source = self.symbols.source(operand, ty)?;
         }
-        self.names.destination(&self.operands[0], output)
+        self.symbols.destination(&self.operands[0], output)
     }
 }

@@ -1,7 +1,6 @@
 @group(0) @binding(0) var<storage> input: array<u32>;
 @group(0) @binding(1) var<storage, read_write> output: array<u32>;
 @group(0) @binding(2) var<uniform> size: vec2i;
-@group(0) @binding(3) var<storage, read_write> bins: array<atomic<u32>, 100>;
 
 // One generation of Conway's Life, on a torus.
 @compute @workgroup_size(8, 4)
@@ -17,17 +16,4 @@ fn life(@builtin(global_invocation_id) id: vec3u) {
     }
     let at = here.y * size.x + here.x;
     output[at] = u32(alive == 3 || (alive == 4 && input[at] == 1));
-}
-
-var<workgroup> own_bins: array<atomic<u32>, 100>;
-
-@compute @workgroup_size(128)
-fn histogram(
-    @builtin(local_invocation_index) local: u32,
-    @builtin(global_invocation_id) id: vec3u,
-    @builtin(num_workgroups) groups: vec3u,
-) {
-    for (var at = id.x; at < arrayLength(&input); at += groups.x * 128) { atomicAdd(&own_bins[input[at]], 1u); }
-    workgroupBarrier();
-    if local < 100 { atomicAdd(&bins[local], atomicLoad(&own_bins[local])); }
 }

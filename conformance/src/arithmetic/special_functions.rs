@@ -1,12 +1,12 @@
-//! The inverse and hyperbolic functions, those that split a float, and the rest of geometry.
+//! The inverse and hyperbolic functions, `frexp` and its kin, determinants, `faceForward` and `refract`.
 
 use super::accuracy::{EPSILON, only_if, rounded, sum, through, ulps, within};
 use super::floats::{LOG_ERROR_NEAR_ONE, both_signs, float_column};
 use crate::case::Group;
 use crate::random;
-use crate::table::{Column, Table, Wanted, shapes};
+use crate::table::{Column, Table, Wanted, entry_points};
 
-tripod::kernels!(mod inverses = ["kernels/table.wgsl", "kernels/arithmetic/inverses.wgsl"]);
+tripod::kernels!(mod special_functions = ["kernels/table.wgsl", "kernels/arithmetic/special_functions.wgsl"]);
 
 const ARCTANGENT_ULPS: f64 = 4096.0;
 
@@ -153,7 +153,7 @@ pub(super) fn add(group: &mut Group) {
     ];
     let (lefts, rights) = (lefts.concat(), vec![0.0, 1.0, -3.0, 0.25, -126.0, 127.0]);
     Table {
-        shapes: shapes!(inverses),
+        entry_points: entry_points!(special_functions),
         lefts,
         rights,
     }

@@ -1,4 +1,4 @@
-//! The CPU behind lazy streams, with one planted fault.
+//! The CPU behind lazy streams, with one injected fault.
 
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -295,7 +295,7 @@ impl backend::Device for Faulty {
         Ok(())
     }
 
-    /// The first answer is no, if it can be.
+    /// Runs the event's work, but answers as of before that, so that a caller has to poll again.
     fn is_done(&self, event: &RawEvent) -> Result<bool> {
         let was_done = event.get::<Event>()?.time.get().is_some();
         self.synchronize_event(event).map(|()| was_done)

@@ -75,8 +75,8 @@ impl Type {
 
     /// The nearest integer that this type holds.
     pub fn saturate(self, number: i128) -> u64 {
-        let least = -i128::from(self.bias());
-        number.clamp(least, least + i128::from(self.mask())) as u64
+        let min = -i128::from(self.bias());
+        number.clamp(min, min + i128::from(self.mask())) as u64
     }
 }
 

@@ -1,16 +1,17 @@
-//! A stand-in for Metal's compiler, which may assume that no float is infinite or NaN.
+//! For tests, a stand-in for Metal's compiler, which may assume that no float is infinite or NaN.
 
 use wgpu::naga::{BinaryOperator, Expression, Literal, MathFunction, Scalar, TypeInner};
 
-use crate::legalise::renumber::Output;
+use super::renumber::{Output, Types};
 
 /// Makes arithmetic give 42 where it would give an infinity or a NaN, orders a NaN both
 /// below and above everything, and lets `tanh` overflow. Loads, stores, selects and bit casts stay exact.
-pub(crate) fn spoil(output: &mut Output, expression: Expression, ty: &TypeInner) {
+pub(super) fn rewrite(output: &mut Output, expression: Expression, types: &Types<'_>) {
     use BinaryOperator::{Equal, Greater, GreaterEqual, Less, LessEqual, NotEqual};
+    let ty = types.result;
     let binary = |op, left, right| Expression::Binary { op, left, right };
     let is_float = ty.scalar() == Some(Scalar::F32) && !matches!(ty, TypeInner::Matrix { .. });
-    let spoiled = match expression {
+    let rewritten = match expression {
         Expression::Binary {
             op: op @ (Less | LessEqual | Greater | GreaterEqual),
             left,
@@ -65,5 +66,5 @@ pub(crate) fn spoil(output: &mut Output, expression: Expression, ty: &TypeInner)
         }
         _ => expression,
     };
-    output.push(spoiled);
+    output.push(rewritten);
 }

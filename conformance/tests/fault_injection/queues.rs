@@ -1,4 +1,4 @@
-//! Streams that put off all work until something waits for it, as a GPU may.
+//! Streams that defer all work until something waits for it, as a GPU may.
 
 use std::collections::VecDeque;
 

@@ -8,7 +8,7 @@ use crate::check::{Check, alike};
 use crate::random;
 use crate::rig::Rig;
 
-tripod::kernels!(mod kernels = "kernels/extensions/halves.wgsl");
+tripod::kernels!(mod kernels = "kernels/extensions/float16.wgsl");
 
 const WIDTH: usize = 96;
 const SCALE: f16 = f16::from_f32_const(1.3);
@@ -61,8 +61,9 @@ fn compute(rig: &Rig, row: usize) -> Check {
     let (input, mut output) = (rig.input(&halves)?, rig.output(WIDTH * ROWS.len())?);
     rig.over(kernels::compute(&input, &mut output, SCALE), WIDTH)?;
 
-    let (exact, (_, ulps, twin)) = (Vec::from_iter(halves.iter().map(|x| x.to_f32())), ROWS[row]);
-    let wanted = Vec::from_iter((0..WIDTH).map(|at| twin(&exact, at)));
+    let (exact, (_, ulps, reference)) =
+        (Vec::from_iter(halves.iter().map(|x| x.to_f32())), ROWS[row]);
+    let wanted = Vec::from_iter((0..WIDTH).map(|at| reference(&exact, at)));
     alike(
         &rig.read(&output)?[row * WIDTH..][..WIDTH],
         &wanted,

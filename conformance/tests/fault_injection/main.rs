@@ -1,4 +1,4 @@
-//! Each planted fault fails the case that is there to catch it.
+//! Each injected fault fails the case that is there to catch it.
 
 mod faulty;
 mod queues;
@@ -21,7 +21,7 @@ fn assert_caught(fault: Fault, name: &str, symptom: &str) {
     }
 }
 
-/// So whatever fails below, fails through its fault.
+/// The device conforms when it has no fault, so each failure below comes from the fault.
 #[test]
 fn lazy_streams_alone_conform() {
     assert_conforms(&faulty::open(Fault::None));

@@ -1,16 +1,17 @@
-//! Resolves names, and gives registers and variables their places when they are first used.
+//! The symbol table. A register or a variable is allocated when it is first used.
 
 use std::collections::HashMap;
 
 use super::{Problem, Result};
 use crate::machine::POISON;
-use crate::machine::kernel::{Kernel, Register, STATIC_SHARED_LIMIT, Special};
+use crate::machine::kernel::{Kernel, STATIC_SHARED_LIMIT, Special};
+use crate::machine::lanes::Register;
+use crate::machine::types::{Space, Type};
 use crate::ptx::LoadError;
 use crate::ptx::syntax::{Entry, Item, Operand, Scope, Variable};
-use crate::ptx::types::{Space, Type};
 
 #[derive(Clone, Copy)]
-enum Meaning<'a> {
+enum Symbol<'a> {
     Register(Type, Option<Register>),
     Variable(&'a Variable<'a>, Option<u64>),
     /// The index of the label's statement.
@@ -20,38 +21,38 @@ enum Meaning<'a> {
 /// A name in a scope of the entry, or in none if it belongs to the module.
 type Key<'a> = (Option<Scope>, &'a str);
 
-pub struct Names<'a> {
+pub struct SymbolTable<'a> {
     pub scope: Scope,
     parents: &'a [Option<Scope>],
-    meanings: HashMap<Key<'a>, Meaning<'a>>,
+    symbols: HashMap<Key<'a>, Symbol<'a>>,
     /// Declarations such as `%r<8>`.
-    families: HashMap<Key<'a>, (Type, u32)>,
+    register_ranges: HashMap<Key<'a>, (Type, u32)>,
     constants: HashMap<u64, Register>,
     kernel: Kernel,
 }
 
-impl<'a> Names<'a> {
+impl<'a> SymbolTable<'a> {
     pub fn new(
         entry: &'a Entry<'a>,
         variables: &[(&'a Variable<'a>, Option<u64>)],
     ) -> std::result::Result<Self, LoadError> {
-        let mut names = Self {
+        let mut symbols = Self {
             scope: 0,
             parents: &entry.parents,
-            meanings: HashMap::new(),
-            families: HashMap::new(),
+            symbols: HashMap::new(),
+            register_ranges: HashMap::new(),
             constants: HashMap::new(),
             kernel: Kernel::default(),
         };
-        names
+        symbols
             .declare_outer(entry, variables)
             .map_err(|problem| LoadError::at(entry.line, problem))?;
         for (index, statement) in entry.body.iter().enumerate() {
-            names
+            symbols
                 .declare_item(Some(statement.scope), &statement.item, index)
                 .map_err(|problem| LoadError::at(statement.line, problem))?;
         }
-        Ok(names)
+        Ok(symbols)
     }
 
     /// A kernel with its registers and memory laid out, and nothing else.
@@ -65,49 +66,52 @@ impl<'a> Names<'a> {
         variables: &[(&'a Variable<'a>, Option<u64>)],
     ) -> Result {
         for &(variable, address) in variables {
-            self.declare((None, variable.name), Meaning::Variable(variable, address))?;
+            self.declare((None, variable.name), Symbol::Variable(variable, address))?;
         }
         for parameter in &entry.parameters {
-            let meaning = Meaning::Variable(parameter, Some(self.place(parameter)?));
-            self.declare((Some(0), parameter.name), meaning)?;
+            let symbol = Symbol::Variable(parameter, Some(self.place(parameter)?));
+            self.declare((Some(0), parameter.name), symbol)?;
         }
         Ok(())
     }
 
     fn declare_item(&mut self, scope: Option<Scope>, item: &'a Item<'a>, index: usize) -> Result {
-        let (name, meaning) = match *item {
+        let (name, symbol) = match *item {
             Item::Registers(name, ty, Some(count)) => {
-                return match self.families.insert((scope, name), (ty, count)) {
+                return match self.register_ranges.insert((scope, name), (ty, count)) {
                     Some(_) => Err(Problem::Redeclared(name.to_owned())),
                     None => Ok(()),
                 };
             }
-            Item::Registers(name, ty, None) => (name, Meaning::Register(ty, None)),
-            Item::Variable(ref variable) => (variable.name, Meaning::Variable(variable, None)),
-            Item::Label(name) => (name, Meaning::Label(index)),
+            Item::Registers(name, ty, None) => (name, Symbol::Register(ty, None)),
+            Item::Variable(ref variable) => (variable.name, Symbol::Variable(variable, None)),
+            Item::Label(name) => (name, Symbol::Label(index)),
             Item::Instruction(_) => return Ok(()),
         };
-        self.declare((scope, name), meaning)
+        self.declare((scope, name), symbol)
     }
 
-    fn declare(&mut self, key: Key<'a>, meaning: Meaning<'a>) -> Result {
-        match self.meanings.insert(key, meaning) {
+    fn declare(&mut self, key: Key<'a>, symbol: Symbol<'a>) -> Result {
+        match self.symbols.insert(key, symbol) {
             Some(_) => Err(Problem::Redeclared(key.1.to_owned())),
             None => Ok(()),
         }
     }
 
-    fn find(&self, name: &'a str) -> Option<(Key<'a>, Meaning<'a>)> {
+    fn find(&self, name: &'a str) -> Option<(Key<'a>, Symbol<'a>)> {
         let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
-        let member_of_family = |scope| {
-            let &(ty, count) = self.families.get(&(scope, stem))?;
+        let in_register_range = |scope| {
+            let &(ty, count) = self.register_ranges.get(&(scope, stem))?;
             let index: u32 = name[stem.len()..].parse().ok()?;
-            (index < count).then_some(Meaning::Register(ty, None))
+            (index < count).then_some(Symbol::Register(ty, None))
         };
         let outward = |scope: &Option<Scope>| scope.map(|scope| self.parents[scope]);
         std::iter::successors(Some(Some(self.scope)), outward).find_map(|scope| {
-            let declared = self.meanings.get(&(scope, name)).copied();
-            Some(((scope, name), declared.or_else(|| member_of_family(scope))?))
+            let declared = self.symbols.get(&(scope, name)).copied();
+            Some((
+                (scope, name),
+                declared.or_else(|| in_register_range(scope))?,
+            ))
         })
     }
 
@@ -133,23 +137,23 @@ impl<'a> Names<'a> {
 
     /// The space and address of the variable called `name`, if it is one.
     pub fn variable(&mut self, name: &'a str) -> Result<Option<(Space, u64)>> {
-        let Some((key, Meaning::Variable(variable, address))) = self.find(name) else {
+        let Some((key, Symbol::Variable(variable, address))) = self.find(name) else {
             return Ok(None);
         };
         let address = address.map_or_else(|| self.place(variable), Ok)?;
-        let placed = Meaning::Variable(variable, Some(address));
-        self.meanings.insert(key, placed);
+        let placed = Symbol::Variable(variable, Some(address));
+        self.symbols.insert(key, placed);
         Ok(Some((variable.space, address)))
     }
 
     pub fn label(&self, name: &'a str) -> Result<usize> {
         match self.find(name) {
-            Some((_, Meaning::Label(index))) => Ok(index),
+            Some((_, Symbol::Label(index))) => Ok(index),
             _ => Err(Problem::Undeclared(name.to_owned())),
         }
     }
 
-    /// A register of no name, which starts with that value.
+    /// A new register with no name, which starts as `initial`.
     pub fn temporary(&mut self, initial: u64) -> Register {
         self.kernel.initial_registers.push(initial);
         self.kernel.initial_registers.len() - 1
@@ -167,12 +171,12 @@ impl<'a> Names<'a> {
 
     /// A declared register and its type.
     pub fn register(&mut self, name: &'a str) -> Result<(Register, Type)> {
-        let Some((key, Meaning::Register(ty, register))) = self.find(name) else {
+        let Some((key, Symbol::Register(ty, register))) = self.find(name) else {
             return Err(Problem::Undeclared(name.to_owned()));
         };
         let register = register.unwrap_or_else(|| self.temporary(POISON & ty.mask()));
-        let placed = Meaning::Register(ty, Some(register));
-        self.meanings.insert(key, placed);
+        let placed = Symbol::Register(ty, Some(register));
+        self.symbols.insert(key, placed);
         Ok((register, ty))
     }
 
@@ -209,9 +213,9 @@ impl<'a> Names<'a> {
     }
 
     /// The type to ask for in `ld`, `st` and `cvt`, whose registers may be wider than the data.
-    pub fn holding(&self, operand: &Operand<'a>, ty: Type) -> Type {
+    pub fn register_type(&self, operand: &Operand<'a>, ty: Type) -> Type {
         if let Operand::Name(name) = operand
-            && let Some((_, Meaning::Register(declared, _))) = self.find(name)
+            && let Some((_, Symbol::Register(declared, _))) = self.find(name)
             && declared.bits > ty.bits
         {
             return declared;
