@@ -73,7 +73,7 @@ def matmul(target: Path, rounds: int) -> list[str]:
         peers["numpy, told to use AVX-512"] = python("numpy", *sizes, OPENBLAS_CORETYPE="SkylakeX")
     ours = {
         "Tripod": tripod(target, "matmul", *sizes),
-        "Tripod, twins off": tripod(target, "matmul", *sizes, "--no-twins"),
+        "Tripod, host routines off": tripod(target, "matmul", *sizes, "--no-twins"),
     }
     speeds = {
         name: [2e-6 * size**3 / ms for size, ms in zip(SIZES, result["figures"])]

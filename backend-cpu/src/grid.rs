@@ -7,9 +7,9 @@ use parking_lot::RwLock;
 use rayon_core::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 
 /// The estimated operations below which waking a thread costs more than it saves.
-const WORTH_SHARING: u64 = 1 << 20;
-/// The estimated operations below which a share is not worth a trip to the shared counter.
-const SMALLEST_SHARE: u64 = 1 << 16;
+const MIN_PARALLEL_COST: u64 = 1 << 20;
+/// The estimated operations in the smallest chunk that is worth an update of the shared counter.
+const MIN_CHUNK_COST: u64 = 1 << 16;
 /// Unoptimised native code gives every value its own place on the stack.
 const STACK_BYTES: usize = 16 << 20;
 
@@ -17,41 +17,40 @@ const STACK_BYTES: usize = 16 << 20;
 struct Remaining {
     next: AtomicU64,
     total: u64,
-    smallest_share: u64,
+    min_chunk: u64,
     threads: u64,
-    /// Set if a thread did not finish its share.
+    /// Set if a thread did not finish its workgroups.
     failed: AtomicBool,
 }
 
-/// The ids of the workgroups that one thread runs. It takes them in shares that shrink towards the
+/// The ids of the workgroups that one thread runs. It takes them in chunks that shrink towards the
 /// end of the grid, so that threads finish together.
 pub struct Groups<'a> {
     remaining: &'a Remaining,
     size: [u32; 3],
     next: [u32; 3],
-    left_in_share: u64,
+    left_in_chunk: u64,
 }
 
 impl Groups<'_> {
     #[inline(never)]
-    fn take_share(&mut self) -> Option<()> {
+    fn take_chunk(&mut self) -> Option<()> {
         let Remaining {
             next,
             total,
-            smallest_share,
+            min_chunk,
             threads,
             ..
         } = self.remaining;
-        let end = |start: u64| {
-            *total.min(&(start + ((total - start) / (4 * threads)).max(*smallest_share)))
-        };
+        let end =
+            |start: u64| *total.min(&(start + ((total - start) / (4 * threads)).max(*min_chunk)));
         let advance = |start| (start < *total).then(|| end(start));
         let start = next
             .fetch_update(Ordering::Relaxed, Ordering::Relaxed, advance)
             .ok()?;
         let [x, y, _] = self.size.map(u64::from);
         self.next = [start % x, start / x % y, start / x / y].map(|axis| axis as u32);
-        self.left_in_share = end(start) - start;
+        self.left_in_chunk = end(start) - start;
         Some(())
     }
 }
@@ -61,10 +60,10 @@ impl Iterator for Groups<'_> {
 
     #[inline]
     fn next(&mut self) -> Option<[u32; 3]> {
-        if self.left_in_share == 0 {
-            self.take_share()?;
+        if self.left_in_chunk == 0 {
+            self.take_chunk()?;
         }
-        self.left_in_share -= 1;
+        self.left_in_chunk -= 1;
         let [x, y, z] = self.next;
         self.next = match (x + 1 < self.size[0], y + 1 < self.size[1]) {
             (true, _) => [x + 1, y, z],
@@ -77,12 +76,14 @@ impl Iterator for Groups<'_> {
 
 type Job<'a> = &'a (dyn Fn() + Sync);
 
-/// Closes a job to latecomers and waits for the threads inside it, even during a panic.
-struct Close<'a>(&'a RwLock<Option<Job<'static>>>);
+/// On drop, stops more threads from starting a job and waits for those that have, even during a
+/// panic.
+struct JoinGuard<'a>(&'a RwLock<Option<Job<'static>>>);
 
-impl Drop for Close<'_> {
+impl Drop for JoinGuard<'_> {
     fn drop(&mut self) {
-        // The others are on their last and smallest shares, so sleeping would cost more.
+        // The other threads are on their last and smallest chunks, so spinning is cheaper than
+        // sleeping.
         let soon = (0..4096).find_map(|_| {
             std::hint::spin_loop();
             self.0.try_write()
@@ -92,8 +93,8 @@ impl Drop for Close<'_> {
 }
 
 pub(crate) struct Threads {
-    /// All but the calling thread.
-    others: Option<ThreadPool>,
+    /// The worker threads. The calling thread is not among them.
+    workers: Option<ThreadPool>,
 }
 
 impl Threads {
@@ -103,14 +104,14 @@ impl Threads {
             .stack_size(STACK_BYTES);
         let builder = builder.thread_name(|index| format!("tripod-cpu-{index}"));
         Ok(Self {
-            others: (count > 1).then(|| builder.build()).transpose()?,
+            workers: (count > 1).then(|| builder.build()).transpose()?,
         })
     }
 
     /// How many there are, the calling one included.
     pub(crate) fn count(&self) -> usize {
         1 + self
-            .others
+            .workers
             .as_ref()
             .map_or(0, ThreadPool::current_num_threads)
     }
@@ -128,19 +129,19 @@ impl Threads {
             .fold(1u64, |all, &axis| all.saturating_mul(axis.into()))
             .min(u64::MAX >> 1);
         let pool = self
-            .others
+            .workers
             .as_ref()
-            .filter(|_| total.saturating_mul(cost) >= WORTH_SHARING);
+            .filter(|_| total.saturating_mul(cost) >= MIN_PARALLEL_COST);
         let threads = pool.map_or(1, |pool| total.min(pool.current_num_threads() as u64 + 1));
-        let smallest_share = if threads > 1 {
-            SMALLEST_SHARE.div_ceil(cost.max(1))
+        let min_chunk = if threads > 1 {
+            MIN_CHUNK_COST.div_ceil(cost.max(1))
         } else {
             total
         };
         let remaining = Remaining {
             next: 0.into(),
             total,
-            smallest_share,
+            min_chunk,
             threads,
             failed: false.into(),
         };
@@ -149,7 +150,7 @@ impl Threads {
                 remaining: &remaining,
                 size,
                 next: [0; 3],
-                left_in_share: 0,
+                left_in_chunk: 0,
             })
             .is_none()
             {
@@ -157,7 +158,7 @@ impl Threads {
             }
         };
         match pool.filter(|_| threads > 1) {
-            Some(pool) => share(pool, threads - 1, &job),
+            Some(pool) => run_with_helpers(pool, threads - 1, &job),
             None => job(),
         }
         !remaining.failed.into_inner()
@@ -168,13 +169,13 @@ impl Threads {
 ///
 /// A rayon scope would wait for every helper to wake, and on a rayon thread it would run unrelated
 /// jobs meanwhile, which could ask for the buffers that this launch has locked.
-fn share(pool: &ThreadPool, helpers: u64, job: Job<'_>) {
-    // SAFETY: helpers use the job only under the read lock, and `Close` takes it away under the
+fn run_with_helpers(pool: &ThreadPool, helpers: u64, job: Job<'_>) {
+    // SAFETY: helpers use the job only under the read lock, and `JoinGuard` takes it away under the
     // write lock before this function returns or unwinds.
     let open = Arc::new(RwLock::new(Some(unsafe {
         std::mem::transmute::<Job<'_>, Job<'static>>(job)
     })));
-    let _close = Close(&open);
+    let _guard = JoinGuard(&open);
     for _ in 0..helpers {
         let open = open.clone();
         pool.spawn(move || {

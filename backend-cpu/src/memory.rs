@@ -58,7 +58,7 @@ impl HostBuffer {
     /// Zeroed memory, or `None` if the system has none.
     pub(crate) fn new(bytes: u64) -> Option<Self> {
         let words = usize::try_from(bytes.div_ceil(4)).ok()?;
-        // Aligning by hand lets the allocator hand over fresh pages without touching them.
+        // With a larger alignment the allocator would zero the memory itself, touching every page.
         let layout = Layout::array::<u32>(words.checked_add(ALIGNMENT / 4)?).ok()?;
         // SAFETY: the layout is not empty.
         let allocation = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?;
@@ -99,7 +99,7 @@ pub(crate) fn with_scratch<T>(
 ) -> Option<T> {
     thread_local!(static SCRATCH: Cell<Option<HostBuffer>> = const { Cell::new(None) });
     let bytes = (words as u64).saturating_mul(4);
-    // While a thread shuts down there is nowhere to keep it.
+    // The thread-local is gone while a thread shuts down.
     let kept = SCRATCH.try_with(Cell::take).ok().flatten();
     let scratch = kept
         .filter(|it| it.all().bytes() >= bytes)
@@ -109,7 +109,8 @@ pub(crate) fn with_scratch<T>(
     outcome
 }
 
-/// Streaming through small pages is bound by page faults and TLB misses. Refusal is harmless.
+/// Streaming through small pages is bound by page faults and TLB misses. It is harmless if the
+/// system refuses.
 #[cfg(target_os = "linux")]
 fn ask_for_huge_pages(start: *mut u8, bytes: usize) {
     const HUGE_PAGE: usize = 2 << 20;

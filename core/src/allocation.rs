@@ -16,17 +16,18 @@ use crate::profile::{Transfer, Work};
 use crate::{Device, Result};
 
 /// A NaN as one `f32` or two `f16`, and far out of range as an index.
-const UNWRITTEN: u32 = 0x7fff_7fff;
+const POISON: u32 = 0x7fff_7fff;
 
-/// A stream as buffers remember it. It holds no [`Device`], whose pool would then hold itself.
+/// The part of a stream that buffers refer to. It holds no [`Device`], which would make a reference
+/// cycle through the pool.
 pub(crate) struct Queue {
     pub(crate) raw: RawStream,
     /// Set when the user's stream is dropped, after which nothing more is queued.
     pub(crate) closed: AtomicBool,
-    /// Counts the device's streams, for a profile.
+    /// The stream's number on its device, which a profile shows.
     pub(crate) number: u32,
     /// Held by the thread whose work the profiler is timing.
-    pub(crate) turn: Mutex<()>,
+    pub(crate) timing_lock: Mutex<()>,
     /// The stated cost of the launches that the backend may still be gathering into one submission.
     pub(crate) unsubmitted_cost: AtomicU64,
 }
@@ -45,7 +46,7 @@ pub(crate) enum Access {
     Write,
     /// Writes every byte and reads none, so new memory need not be zeroed first.
     Replace,
-    /// The same, but only on the word of a kernel's user.
+    /// The same, but promised by a kernel's caller and not checked.
     PromiseToReplace,
 }
 
@@ -56,11 +57,12 @@ pub(crate) struct Allocation {
     capacity: u64,
     queueing: RwLock<()>,
     users: Mutex<Users>,
-    /// Zeroing waits for the first use, which gives it a stream and may make it needless.
+    /// Zeroing is deferred to the first use, which supplies a stream and may overwrite everything
+    /// anyway.
     initialised: AtomicBool,
 }
 
-/// Whether one piece of work may not have both uses.
+/// Whether two uses in one piece of work alias a buffer that is written.
 pub(crate) fn conflict(a: (&Allocation, Access), b: (&Allocation, Access)) -> bool {
     std::ptr::eq(a.0, b.0) && (a.1, b.1) != (Access::Read, Access::Read)
 }
@@ -128,7 +130,8 @@ impl Allocation {
             }
         } else if !wrote_last && !users.readers.iter().any(is_ours) {
             users.writer.iter().try_for_each(wait_for)?;
-            // This stream stands in for dropped ones from here on, so they do not pile up.
+            // This stream waits for dropped readers and replaces them, so that the list does not
+            // keep growing.
             while let Some(at) = users
                 .readers
                 .iter()
@@ -140,16 +143,14 @@ impl Allocation {
             users.readers.push(queue.clone());
         }
 
-        // A device that finds bugs shows a kernel that leaves out part of what it should replace.
+        // A device that finds bugs poisons the buffer, to expose a kernel that does not overwrite
+        // all of it.
         let word = match access {
             _ if !is_new => None,
             Access::Replace => None,
-            Access::PromiseToReplace => self
-                .device
-                .info()
-                .capabilities
-                .finds_bugs
-                .then_some(UNWRITTEN),
+            Access::PromiseToReplace => {
+                self.device.info().capabilities.finds_bugs.then_some(POISON)
+            }
             _ => Some(0),
         };
         if let Some(word) = word {
@@ -171,7 +172,7 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         let users = std::mem::take(self.users.get_mut());
-        self.device.give_back(Block {
+        self.device.recycle(Block {
             raw: self.raw.clone(),
             capacity: self.capacity,
             users,

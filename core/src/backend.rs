@@ -92,8 +92,8 @@ pub trait Device: Any + Send + Sync {
     /// Calls `queue_work` at most once, between two events that time it for the profiler. The
     /// work is one launch or transfer.
     ///
-    /// A backend that gathers work into batches can keep all three in one, so that the time leaves
-    /// out the host's own between submissions.
+    /// A backend that gathers work into batches can keep all three in one, so that the measurement
+    /// excludes the host's time between submissions.
     fn record_around(
         &self,
         stream: &RawStream,
@@ -104,7 +104,8 @@ pub trait Device: Any + Send + Sync {
         Ok([start, self.record(stream)?])
     }
 
-    /// Hands the work queued so far to the device, apart from what follows. It should not wait.
+    /// Submits the work queued so far to the device, separately from later work. It should not
+    /// wait.
     fn flush(&self, stream: &RawStream) -> Result<()> {
         self.is_done(&self.record(stream)?).map(drop)
     }
@@ -112,7 +113,8 @@ pub trait Device: Any + Send + Sync {
     /// Makes the stream's later work wait for an event.
     fn wait(&self, stream: &RawStream, event: &RawEvent) -> Result<()>;
 
-    /// Whether the work before an event is done. Asking again and again must let it finish.
+    /// Whether the work before an event is done. Polling this must be enough for the work to
+    /// finish.
     fn is_done(&self, event: &RawEvent) -> Result<bool>;
 
     /// Waits for the work before an event.

@@ -1,4 +1,4 @@
-//! Holds kernels and launches to the contract, so that no backend has to.
+//! Validates kernels and launches, so that no backend has to.
 
 use std::fmt::{self, Display};
 
@@ -7,7 +7,7 @@ use tripod_compiler::diagnostic::choices;
 
 use crate::allocation::{Access, Allocation, conflict};
 use crate::backend::RawArgument;
-use crate::launch::{ElementType, Given};
+use crate::launch::{ElementType, Payload};
 use crate::view::Extent;
 use crate::{
     Argument, Binding, BindingKind, Call, Device, Error, Interface, Launch, Limits, Result,
@@ -47,7 +47,7 @@ pub fn kernel(device: &str, limits: &Limits, interface: &Interface) -> Result<()
         ..
     } = interface;
     let of_kind = |kind| bindings.iter().filter(move |binding| binding.kind == kind);
-    let most_bytes = |kind| of_kind(kind).map(|it| it.min_bytes).max().unwrap_or(0);
+    let max_bytes = |kind| of_kind(kind).map(|it| it.min_bytes).max().unwrap_or(0);
     let uniform_count = of_kind(BindingKind::Uniform).count() as u64;
     let storage_count = bindings.iter().filter(|it| !it.kind.is_value()).count() as u64;
     let groups = bindings
@@ -87,11 +87,11 @@ pub fn kernel(device: &str, limits: &Limits, interface: &Interface) -> Result<()
             ("bindings", limits.bindings.into()),
         ),
         (
-            most_bytes(BindingKind::Uniform),
+            max_bytes(BindingKind::Uniform),
             ("uniform_binding_bytes", limits.uniform_binding_bytes),
         ),
         (
-            most_bytes(BindingKind::Immediate),
+            max_bytes(BindingKind::Immediate),
             ("immediate_bytes", limits.immediate_bytes),
         ),
         (groups, ("bind_groups", limits.bind_groups.into())),
@@ -185,15 +185,15 @@ impl<'a> Bound<'a> {
                 kernel: entry,
                 binding,
             };
-            let (_, Argument { given, element }) =
+            let (_, Argument { payload, element }) =
                 argument_for(at).ok_or_else(|| site.missing())?;
-            match *given {
-                Given::Value(ref range) => {
+            match *payload {
+                Payload::Value(ref range) => {
                     let value = site.value(&call.values[range.clone()], *element)?;
                     self.arguments.push(RawArgument::Value(value));
                 }
-                Given::Uncopied(bytes) => return Err(device.host_is_full(bytes)),
-                Given::Buffer { extent, writable } => {
+                Payload::Uncopied(bytes) => return Err(device.host_is_full(bytes)),
+                Payload::Buffer { extent, writable } => {
                     site.buffer(extent, writable, *element, runs)?;
                     self.add_buffer(&site, extent)?;
                 }

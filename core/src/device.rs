@@ -38,7 +38,7 @@ pub struct Device(Arc<Shared>);
 
 struct Shared {
     pool: Mutex<Pool>,
-    /// By the kernel's address, which the weak reference keeps from being reused.
+    /// Loaded kernels, keyed by address. The weak reference keeps that address from being reused.
     kernels: RwLock<BTreeMap<usize, (Weak<KernelData>, RawKernel)>>,
     lost: OnceLock<Error>,
     passed_over: Vec<Error>,
@@ -120,9 +120,9 @@ impl Device {
         if let Some(block) = pool.take(capacity) {
             return Ok(Some(block));
         }
-        let bloated = pool.is_bloated();
+        let oversized = pool.is_oversized();
         drop(pool);
-        if bloated {
+        if oversized {
             self.release_pool();
         }
         let raw = self.with_retry(|is_retry| {
@@ -137,7 +137,7 @@ impl Device {
         }))
     }
 
-    /// If `attempt` runs out of memory, releases the pool and makes it once more.
+    /// If `attempt` runs out of memory, releases the pool and tries once more.
     pub(crate) fn with_retry<T>(&self, mut attempt: impl FnMut(bool) -> Result<T>) -> Result<T> {
         match attempt(false) {
             Err(Error::OutOfMemory { .. }) => {
@@ -153,8 +153,8 @@ impl Device {
         &self.0.profiler
     }
 
-    pub(crate) fn give_back(&self, block: Block) {
-        let refused = self.0.pool.lock().give_back(block);
+    pub(crate) fn recycle(&self, block: Block) {
+        let refused = self.0.pool.lock().recycle(block);
         drop(refused);
     }
 

@@ -28,9 +28,10 @@ pub(crate) fn part(limits: &Limits, groups: [u32; 3], cost: u64) -> [u32; 3] {
     part
 }
 
-/// A watchdog times a whole submission, so this ends the current one if `cost` would overfill it.
+/// A watchdog times a whole submission, so this flushes the current one if `cost` would take it
+/// over the limit.
 #[inline]
-pub(crate) fn make_room(device: &Device, queue: &Queue, cost: u64) -> Result<()> {
+pub(crate) fn flush_if_over_budget(device: &Device, queue: &Queue, cost: u64) -> Result<()> {
     if cost == 0 {
         return Ok(());
     }
@@ -49,7 +50,8 @@ pub(crate) fn launch(
     arguments: &[RawArgument<'_>],
     groups: [u32; 3],
 ) -> Result<()> {
-    // It has compiled before, so all that it can lack is memory for the compiler's stack.
+    // The kernel has compiled before, so this can fail only for lack of memory for the compiler's
+    // stack.
     let kernel = launch.call.kernel.for_parts().or_else(|_| {
         device.release_pool();
         launch.call.kernel.for_parts()
@@ -61,20 +63,20 @@ pub(crate) fn launch(
         .take_while(|binding| binding.name != BINDING)
         .count();
 
-    let most = part(&device.info().limits, groups, launch.cost);
+    let max = part(&device.info().limits, groups, launch.cost);
     let group_cost = launch.cost.div_ceil(count(groups));
-    let starts = move |axis: usize| (0..groups[axis]).step_by(most[axis] as usize);
+    let starts = move |axis: usize| (0..groups[axis]).step_by(max[axis] as usize);
     let parts =
         starts(2).flat_map(|z| starts(1).flat_map(move |y| starts(0).map(move |x| [x, y, z])));
     for first in parts {
         let place = [first, groups].map(|[x, y, z]| [x, y, z, 0]);
         let mut arguments = SmallVec::<[RawArgument<'_>; 9]>::from_slice(arguments);
-        // A kernel that never asks where it is does not use the uniform.
+        // A kernel that reads no built-in id does not use the uniform.
         if position < bindings.len() {
             arguments.insert(position, RawArgument::Value(bytemuck::bytes_of(&place)));
         }
-        let size = [0, 1, 2].map(|axis| most[axis].min(groups[axis] - first[axis]));
-        make_room(device, queue, group_cost.saturating_mul(count(size)))?;
+        let size = [0, 1, 2].map(|axis| max[axis].min(groups[axis] - first[axis]));
+        flush_if_over_budget(device, queue, group_cost.saturating_mul(count(size)))?;
         device.with_retry(|_| {
             device
                 .backend()

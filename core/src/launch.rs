@@ -26,7 +26,7 @@ impl ElementType {
 }
 
 #[derive(Debug)]
-pub(crate) enum Given<'a> {
+pub(crate) enum Payload<'a> {
     Buffer {
         extent: Extent<'a>,
         writable: bool,
@@ -41,14 +41,14 @@ pub(crate) enum Given<'a> {
 /// may be written.
 #[derive(Debug)]
 pub struct Argument<'a> {
-    pub(crate) given: Given<'a>,
+    pub(crate) payload: Payload<'a>,
     pub(crate) element: ElementType,
 }
 
 impl<'a> Argument<'a> {
     fn buffer<T: Element>(view: View<'a, T>, writable: bool) -> Self {
         Self {
-            given: Given::Buffer {
+            payload: Payload::Buffer {
                 extent: view.extent,
                 writable,
             },
@@ -167,17 +167,17 @@ impl<'a> Call<'a> {
         // A binding is whole words, but a value of 16-bit numbers may end halfway through one.
         let alignment = T::SCALAR.map_or(align_of::<T>() as u32, Scalar::bytes);
         let padding = if alignment == 2 { bytes % 4 } else { 0 };
-        let given = if self.values.try_reserve(bytes + padding).is_ok() {
+        let payload = if self.values.try_reserve(bytes + padding).is_ok() {
             self.values.extend_from_slice(bytemuck::cast_slice(values));
             self.values.extend_from_slice(&[0; 4][..padding]);
-            Given::Value(start..self.values.len())
+            Payload::Value(start..self.values.len())
         } else {
-            Given::Uncopied(bytes as u64)
+            Payload::Uncopied(bytes as u64)
         };
         self.arguments.push((
             name,
             Argument {
-                given,
+                payload,
                 element: ElementType::of::<T>(),
             },
         ));

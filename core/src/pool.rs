@@ -3,7 +3,7 @@
 use crate::allocation::Users;
 use crate::backend::RawBuffer;
 
-/// How much the pool may hold beyond twice the most that was ever in use.
+/// How much the pool may hold beyond twice the peak use.
 const SPARE_BYTES: u64 = 64 << 20;
 
 /// What a device's pool holds and has done. Sizes are those of the blocks, which are rounded up.
@@ -45,11 +45,11 @@ pub(crate) fn size_class(bytes: u64) -> u64 {
 }
 
 impl Pool {
-    /// The smallest block that is large enough, unless it is half as large again.
+    /// The smallest block that is large enough, unless it is more than 1.5 times the request.
     pub(crate) fn take(&mut self, capacity: u64) -> Option<Block> {
-        let most = capacity.saturating_add(capacity / 2);
+        let max = capacity.saturating_add(capacity / 2);
         let first = self.free.partition_point(|(size, _)| *size < capacity);
-        let mut fitting = self.free[first..].iter_mut().take_while(|it| it.0 <= most);
+        let mut fitting = self.free[first..].iter_mut().take_while(|it| it.0 <= max);
         let block = fitting.find_map(|(_, blocks)| blocks.pop())?;
         self.stats.pooled_bytes -= block.capacity;
         self.stats.reuses += 1;
@@ -68,7 +68,7 @@ impl Pool {
     }
 
     /// Returns the block if there is no memory to list it in. The caller drops it, as for `drain`.
-    pub(crate) fn give_back(&mut self, block: Block) -> Option<Block> {
+    pub(crate) fn recycle(&mut self, block: Block) -> Option<Block> {
         self.stats.used_bytes -= block.capacity;
         let Some(blocks) = self.list_with_room(block.capacity) else {
             return Some(block);
@@ -91,7 +91,7 @@ impl Pool {
 
     /// Whether it holds far more than the program has needed. A host that overcommits never reports
     /// that memory has run out, so ever-changing sizes would otherwise pile up.
-    pub(crate) fn is_bloated(&self) -> bool {
+    pub(crate) fn is_oversized(&self) -> bool {
         self.stats.pooled_bytes > 2 * self.stats.peak_bytes + SPARE_BYTES
     }
 

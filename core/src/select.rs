@@ -1,4 +1,4 @@
-//! From a device name, or a list of them, to a device.
+//! Opens a device from a name, or from a list of names.
 
 use crate::backend::{self, Backend};
 use crate::{Device, DeviceKind, Error, Result};
@@ -21,7 +21,7 @@ pub fn open(names: &str, backends: &[&dyn Backend], absent: &[(&str, &str)]) -> 
     };
     let tidy = names.split_whitespace().collect::<String>().to_lowercase();
 
-    // The whole list is read first, so that a slip shows even where an earlier choice works.
+    // The whole list is read first, so that a typo is reported even if an earlier choice works.
     let mut choices = Vec::new();
     for name in tidy.split(',').filter(|name| !name.is_empty()) {
         let (family, variant) = name

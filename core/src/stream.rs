@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::allocation::{Access, Allocation, Queue, conflict, submit};
 use crate::backend::{self, RawEvent, RawStream, Region};
 use crate::check::{self, Bound};
-use crate::launch::Given;
+use crate::launch::Payload;
 use crate::profile::{Transfer, Work};
 use crate::view::Extent;
 use crate::{
@@ -43,7 +43,7 @@ impl Stream {
                 raw,
                 closed: false.into(),
                 number,
-                turn: Default::default(),
+                timing_lock: Default::default(),
                 unsubmitted_cost: 0.into(),
             }),
             device,
@@ -80,7 +80,7 @@ impl Stream {
                         groups,
                     );
                 }
-                large_grid::make_room(&self.device, &self.queue, launch.cost)?;
+                large_grid::flush_if_over_budget(&self.device, &self.queue, launch.cost)?;
                 self.device
                     .with_retry(|_| backend.launch(stream, &kernel, arguments, groups))
             })
@@ -108,7 +108,7 @@ impl Stream {
         const ACTION: &str = "write to a buffer";
         let to = to.into().0;
         self.check_lengths(ACTION, data.len(), to.len())?;
-        self.touch(
+        self.transfer(
             (ACTION, Transfer::Write),
             to.extent,
             to.extent.overwrite(),
@@ -121,7 +121,7 @@ impl Stream {
         const ACTION: &str = "read a buffer";
         let from = from.into();
         self.check_lengths(ACTION, from.len(), data.len())?;
-        self.touch(
+        self.transfer(
             (ACTION, Transfer::Read),
             from.extent,
             Access::Read,
@@ -145,7 +145,7 @@ impl Stream {
             let problem = "the value is not one 32-bit pattern repeated; use `write` or a kernel";
             return Err(self.device.invalid(ACTION, problem.to_owned()));
         }
-        self.touch(
+        self.transfer(
             (ACTION, Transfer::Fill),
             to,
             to.overwrite(),
@@ -217,7 +217,7 @@ impl Stream {
         self.device.call(|_| {
             let (mut regions, mut uses) = ([None; N], Vec::new());
             for (region, buffer) in regions.iter_mut().zip(&buffers) {
-                let Given::Buffer { extent, writable } = buffer.given else {
+                let Payload::Buffer { extent, writable } = buffer.payload else {
                     continue;
                 };
                 self.device.check_owns(extent.device, "the buffer")?;
@@ -246,7 +246,8 @@ impl Stream {
         })?
     }
 
-    /// Calls `queue_work` once `uses` are safe on this stream, in view of the profiler.
+    /// Calls `queue_work` once `uses` are safe on this stream, and profiles it if a profiler is
+    /// running.
     #[inline]
     fn submit<T>(
         &self,
@@ -260,7 +261,7 @@ impl Stream {
     }
 
     /// Queues work on one range, unless it is empty.
-    fn touch(
+    fn transfer(
         &self,
         (action, transfer): (&'static str, Transfer),
         extent: Extent<'_>,

@@ -9,7 +9,7 @@ use crate::backend::Region;
 use crate::element::bytes_of;
 use crate::{Buffer, Device, Element, Result, SharedBuffer};
 
-/// A range of a buffer's bytes, with the element type forgotten.
+/// A range of a buffer's bytes, with the element type erased.
 #[derive(Clone, Copy)]
 pub(crate) struct Extent<'a> {
     pub(crate) device: &'a Device,

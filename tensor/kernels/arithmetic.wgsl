@@ -1,4 +1,4 @@
-// Operations of a few instructions, on words of any kind.
+// Operations of a few instructions, on 32-bit elements of any type.
 
 const COPY = 0u;
 const SELECT = 1u;
@@ -14,7 +14,7 @@ const NOT_EQUAL = 10u;
 const LESS = 11u;
 const LESS_OR_EQUAL = 12u;
 // Equal, or both NaN.
-const SAME = 13u;
+const EQUAL_OR_BOTH_NAN = 13u;
 const AND = 14u;
 const OR = 15u;
 const XOR = 16u;
@@ -29,17 +29,18 @@ const SQRT = 24u;
 const TO_FLOAT = 25u;
 const TO_SIGNED = 26u;
 const TO_UNSIGNED = 27u;
-// The second operand where the first is above zero or NaN, and elsewhere the third times the second.
-const GATE = 28u;
-// The first of the operations in functions.wgsl.
-const COSTLY = 32u;
+// Leaky ReLU's backward pass: `b` where `a` is above zero or NaN, and `b * c` elsewhere. With `a`
+// equal to `b` it is the forward pass.
+const RELU_BACKWARD = 28u;
+// The first of the operations in math.wgsl.
+const FIRST_MATH = 32u;
 
-fn arithmetic(operation: u32, kind: u32, a: u32, b: u32, c: u32) -> u32 {
+fn apply_arithmetic(operation: u32, kind: u32, a: u32, b: u32, c: u32) -> u32 {
     switch operation {
         case COPY: { return a; }
         case SELECT: { return select(c, b, a != 0u); }
         case MAXIMUM, MINIMUM: { return extreme(a, b, kind, select(0u, ~0u, operation == MINIMUM)); }
-        case EQUAL, NOT_EQUAL, LESS, LESS_OR_EQUAL, SAME: { return u32(compare(operation, kind, a, b)); }
+        case EQUAL, NOT_EQUAL, LESS, LESS_OR_EQUAL, EQUAL_OR_BOTH_NAN: { return u32(compare(operation, kind, a, b)); }
         case AND: { return a & b; }
         case OR: { return a | b; }
         case XOR: { return a ^ b; }
@@ -67,7 +68,7 @@ fn compare(operation: u32, kind: u32, a: u32, b: u32) -> bool {
 fn float_arithmetic(operation: u32, a: u32, b: u32, c: u32) -> u32 {
     let x = float(a);
     let y = float(b);
-    // Whole, infinite or NaN, so that rounding leaves it alone.
+    // Such a value is an integer, an infinity or a NaN, so rounding must not change it.
     let is_large = (a & ~SIGN) >= word(0x1p23f);
     switch operation {
         case ADD: { return word(x + y); }
@@ -75,10 +76,10 @@ fn float_arithmetic(operation: u32, a: u32, b: u32, c: u32) -> u32 {
         case MULTIPLY: { return word(x * y); }
         case MULTIPLY_ADD: { return word(x * y + float(c)); }
         case DIVIDE: { return word(x / y); }
-        case GATE: {
+        case RELU_BACKWARD: {
             // A slope of zero gives zero even for an infinity.
-            let closed = select(word(y * float(c)), 0u, c == 0u);
-            return select(closed, b, (bitcast<i32>(a) > 0) | is_nan(a));
+            let leaked = select(word(y * float(c)), 0u, c == 0u);
+            return select(leaked, b, (bitcast<i32>(a) > 0) | is_nan(a));
         }
         case NEGATE: { return a ^ SIGN; }
         case ABS: { return a & ~SIGN; }
@@ -88,7 +89,8 @@ fn float_arithmetic(operation: u32, a: u32, b: u32, c: u32) -> u32 {
         case ROUND: { return select(word(round(x)), a, is_large); }
         case TRUNC: { return select(word(trunc(x)), a, is_large); }
         case SQRT: { return select(select(word(sqrt(x)), a, (a == 0u) | (a >= INFINITY)), NAN, a > SIGN); }
-        // WGSL saturates at the largest integer that is also a float, and leaves NaN open.
+        // WGSL saturates at the largest integer that is also a float, and leaves the result for NaN
+        // unspecified.
         case TO_SIGNED: {
             let finite = clamped(a, 0x1p32f);
             return select(select(u32(i32(finite)), ~SIGN, finite >= 0x1p31f), 0u, is_nan(a));

@@ -1,11 +1,13 @@
 // Batch norm of contiguous (images, channels, pixels), with a residual and ReLU fused in. Each
-// direction takes two passes: one for sums, and one to apply what follows from them.
+// direction takes two passes: one computes per-channel sums, and one applies the statistics that
+// they give.
 //
-// A workgroup has one channel of a block of images and pixels, so the channel's numbers are uniform.
+// A workgroup has one channel of a block of images and pixels, so the channel's coefficients are
+// uniform.
 
 const WIDTH = 64u;
 
-struct Planes {
+struct Params {
     images: u32,
     channels: u32,
     pixels: u32,
@@ -13,14 +15,15 @@ struct Planes {
     block_images: u32,
     block_pixels: u32,
     adds_residual: u32,
-    // Forward, ReLU follows. Backward, `other` is the result of it, and gates the gradient.
-    rectifies: u32,
+    // In the forward pass, whether to apply ReLU. In the backward pass, whether `other` is ReLU's
+    // output, which masks the gradient.
+    relu: u32,
 }
 
-@group(0) @binding(0) var<uniform> job: Planes;
+@group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read> input: array<f32>;
 // Rows of one number for each channel. The first is its mean, or an estimate of that.
-@group(0) @binding(2) var<storage, read> numbers: array<f32>;
+@group(0) @binding(2) var<storage, read> coefficients: array<f32>;
 @group(0) @binding(3) var<storage, read> other: array<f32>;
 @group(0) @binding(4) var<storage, read> gradient: array<f32>;
 @group(0) @binding(5) var<storage, read_write> result: array<f32>;
@@ -34,21 +37,21 @@ struct Block {
 }
 
 fn block_of(group: vec3u, lane: u32) -> Block {
-    let pixels = min(vec2(group.x, group.x + 1u) * job.block_pixels, vec2(job.pixels));
-    let images = min(vec2(group.z, group.z + 1u) * job.block_images, vec2(job.images));
+    let pixels = min(vec2(group.x, group.x + 1u) * params.block_pixels, vec2(params.pixels));
+    let images = min(vec2(group.z, group.z + 1u) * params.block_images, vec2(params.images));
     return Block(group.y, pixels.x + lane, pixels.y, images);
 }
 
 fn plane(block: Block, image: u32) -> u32 {
-    return (image * job.channels + block.channel) * job.pixels;
+    return (image * params.channels + block.channel) * params.pixels;
 }
 
-fn number(block: Block, row: u32) -> f32 {
-    return numbers[row * job.channels + block.channel];
+fn coefficient_at(block: Block, row: u32) -> f32 {
+    return coefficients[row * params.channels + block.channel];
 }
 
-fn gated_gradient(at: u32) -> f32 {
-    if job.rectifies != 0u {
+fn relu_backward(at: u32) -> f32 {
+    if params.relu != 0u {
         return select(gradient[at], 0.0, bitcast<u32>(other[at]) == 0u);
     }
     return gradient[at];
@@ -59,18 +62,18 @@ fn store_sums(sums: vec2f, group: vec3u, groups: vec3u, lane: u32) {
     let row = groups.x * groups.z * WIDTH;
     let at = group.y * row + (group.z * groups.x + group.x) * WIDTH + lane;
     result[at] = sums.x;
-    result[at + job.channels * row] = sums.y;
+    result[at + params.channels * row] = sums.y;
 }
 
 // The sums of the deviations from the estimate, and of their squares.
 @compute @workgroup_size(WIDTH)
-fn moments(
+fn batch_norm_moments(
     @builtin(workgroup_id) group: vec3u,
     @builtin(num_workgroups) groups: vec3u,
     @builtin(local_invocation_index) lane: u32,
 ) {
     let block = block_of(group, lane);
-    let estimate = number(block, 0u);
+    let estimate = coefficient_at(block, 0u);
     var sums = vec2f();
     for (var image = block.images.x; image < block.images.y; image++) {
         for (var pixel = block.start; pixel < block.end; pixel += WIDTH) {
@@ -81,51 +84,51 @@ fn moments(
     store_sums(sums, group, groups, lane);
 }
 
-// `numbers` has the mean, the gain and the bias.
+// `coefficients` has the mean, the gain and the bias.
 @compute @workgroup_size(WIDTH)
-fn normalise(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
+fn batch_norm(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
     let block = block_of(group, lane);
-    let given = vec3(number(block, 0u), number(block, 1u), number(block, 2u));
+    let c = vec3(coefficient_at(block, 0u), coefficient_at(block, 1u), coefficient_at(block, 2u));
     for (var image = block.images.x; image < block.images.y; image++) {
         for (var pixel = block.start; pixel < block.end; pixel += WIDTH) {
             let at = plane(block, image) + pixel;
-            var value = (input[at] - given.x) * given.y + given.z;
-            if job.adds_residual != 0u {
+            var value = (input[at] - c.x) * c.y + c.z;
+            if params.adds_residual != 0u {
                 value += other[at];
             }
-            result[at] = relu_if(value, job.rectifies != 0u);
+            result[at] = relu_if(value, params.relu != 0u);
         }
     }
 }
 
 // The sums of the gradient, and of the gradient times the deviation.
 @compute @workgroup_size(WIDTH)
-fn gradient_sums(
+fn batch_norm_gradient_sums(
     @builtin(workgroup_id) group: vec3u,
     @builtin(num_workgroups) groups: vec3u,
     @builtin(local_invocation_index) lane: u32,
 ) {
     let block = block_of(group, lane);
-    let mean = number(block, 0u);
+    let mean = coefficient_at(block, 0u);
     var sums = vec2f();
     for (var image = block.images.x; image < block.images.y; image++) {
         for (var pixel = block.start; pixel < block.end; pixel += WIDTH) {
             let at = plane(block, image) + pixel;
-            sums += gated_gradient(at) * vec2(1.0, input[at] - mean);
+            sums += relu_backward(at) * vec2(1.0, input[at] - mean);
         }
     }
     store_sums(sums, group, groups, lane);
 }
 
-// `numbers` has the mean, and then the factors of the gradient, of the deviation and of one.
+// `coefficients` has the mean, the gradient's factor, the deviation's factor and a constant term.
 @compute @workgroup_size(WIDTH)
-fn input_gradient(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
+fn batch_norm_input_gradient(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
     let block = block_of(group, lane);
-    let given = vec4(number(block, 0u), number(block, 1u), number(block, 2u), number(block, 3u));
+    let c = vec4(coefficient_at(block, 0u), coefficient_at(block, 1u), coefficient_at(block, 2u), coefficient_at(block, 3u));
     for (var image = block.images.x; image < block.images.y; image++) {
         for (var pixel = block.start; pixel < block.end; pixel += WIDTH) {
             let at = plane(block, image) + pixel;
-            result[at] = gated_gradient(at) * given.y + ((input[at] - given.x) * given.z + given.w);
+            result[at] = relu_backward(at) * c.y + ((input[at] - c.x) * c.z + c.w);
         }
     }
 }

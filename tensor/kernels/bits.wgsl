@@ -1,4 +1,5 @@
-// Elements as 32-bit words. NaN is found by its bits, because a GPU may assume that there is none.
+// Elements as 32-bit words. NaN is detected from its bits, because a GPU may assume that there is
+// none.
 
 const FLOAT = 0u;
 const SIGNED = 1u;
@@ -20,12 +21,13 @@ fn is_nan(bits: u32) -> bool {
     return (bits & ~SIGN) > INFINITY;
 }
 
-// The float with its size cut to `limit`, so that arithmetic meets no infinity and no NaN.
+// The float with its magnitude clamped to `limit`, so that arithmetic never sees an infinity or a
+// NaN.
 fn clamped(bits: u32, limit: f32) -> f32 {
     return float((bits & SIGN) | min(bits & ~SIGN, word(limit)));
 }
 
-// A word that orders as the element does, with the two zeros equal. It says nothing of NaN.
+// An unsigned key that sorts like the element, with the two zeros equal. NaN's key is unspecified.
 fn ordered(bits: u32, kind: u32) -> u32 {
     if kind == FLOAT {
         return select(SIGN + bits, 0u - bits, bits >= SIGN);
@@ -33,7 +35,8 @@ fn ordered(bits: u32, kind: u32) -> u32 {
     return bits ^ select(0u, SIGN, kind == SIGNED);
 }
 
-// The larger of two elements, or the smaller if `reverse` is all ones. NaN wins, and then the first.
+// The larger of two elements, or the smaller if `reverse` is all ones. NaN propagates, and a tie
+// gives `a`.
 fn extreme(a: u32, b: u32, kind: u32, reverse: u32) -> u32 {
     var is_b = (ordered(b, kind) ^ reverse) > (ordered(a, kind) ^ reverse);
     if kind == FLOAT {

@@ -1,35 +1,35 @@
 // The elementwise kernels. Each serves many operations, and picks one by a uniform branch.
 
-// Two kernels, so that the cheap operations do not pay for the others' registers.
+// There are two kernels, so that simple arithmetic does not pay for the math functions' registers.
 @compute @workgroup_size(WIDTH)
-fn cheap(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
+fn arithmetic(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
     let span = span_of(group.x);
     for (var at = span.start + lane; at < span.end; at += WIDTH) {
-        let given = operands(span, at);
-        output[span.row_start + at] = arithmetic(walk.operation, walk.kind, given.x, given.y, given.z);
+        let values = operands(span, at);
+        output[span.row_start + at] = apply_arithmetic(params.operation, params.kind, values.x, values.y, values.z);
     }
 }
 
 @compute @workgroup_size(WIDTH)
-fn costly(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
+fn math(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
     let span = span_of(group.x);
     for (var at = span.start + lane; at < span.end; at += WIDTH) {
-        let given = operands(span, at);
-        output[span.row_start + at] = function_of(walk.operation, walk.kind, given.x, given.y);
+        let values = operands(span, at);
+        output[span.row_start + at] = apply_math(params.operation, params.kind, values.x, values.y);
     }
 }
 
 // Copies the first operand into the part of `output` that the second describes.
 @compute @workgroup_size(WIDTH)
-fn place(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
+fn copy_into(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
     let span = span_of(group.x);
     for (var at = span.start + lane; at < span.end; at += WIDTH) {
-        let places = scattered(span, at);
-        let value = read_first(span.offsets.x, at, places.x);
-        if walk.forms.y == RUN {
+        let offsets = element_offsets(span, at);
+        let value = read_first(span.offsets.x, at, offsets.x);
+        if params.access.y == CONTIGUOUS {
             output[span.offsets.y + at] = value;
         } else {
-            output[places.y] = value;
+            output[offsets.y] = value;
         }
     }
 }

@@ -1,5 +1,5 @@
-// Distances from differences, which do not cancel, and the choice among them. It follows
-// knn_lists.wgsl.
+// Computes distances from differences, which has no cancellation, and selects the nearest. It is
+// joined after knn_lists.wgsl.
 
 struct Search {
     dimensions: u32,
@@ -22,9 +22,9 @@ struct Search {
 @group(0) @binding(7) var<storage, read_write> measured: array<vec2u>;
 @group(0) @binding(8) var<storage, read_write> distances: array<u32>;
 @group(0) @binding(9) var<storage, read_write> indexes: array<u32>;
-@group(0) @binding(10) var<storage, read_write> unsettled: array<u32>;
+@group(0) @binding(10) var<storage, read_write> needs_retry: array<u32>;
 
-const CANDIDATES_EACH: u32 = 4;
+const CANDIDATES_PER_INVOCATION: u32 = 4;
 
 fn coordinates(at: vec4u) -> vec4f {
     return vec4(points[at.x], points[at.y], points[at.z], points[at.w]);
@@ -32,19 +32,19 @@ fn coordinates(at: vec4u) -> vec4f {
 
 // Fills a tile. Here `queries` are those of `rows` alone, as [dimension][query].
 @compute @workgroup_size(64)
-fn differences(@builtin(global_invocation_id) id: vec3u) {
+fn knn_differences(@builtin(global_invocation_id) id: vec3u) {
     let count = arrayLength(&queries) / search.dimensions;
     if id.x >= count {
         return;
     }
-    let candidates = id.y * CANDIDATES_EACH + vec4(0u, 1u, 2u, 3u);
+    let candidates = id.y * CANDIDATES_PER_INVOCATION + vec4(0u, 1u, 2u, 3u);
     let at = (span.x + min(candidates, vec4(span.y - 1))) * search.dimensions;
     var sums = vec4f();
     for (var d = 0u; d < search.dimensions; d++) {
         let difference = coordinates(at + d) - queries[d * count + id.x];
         sums += difference * difference;
     }
-    for (var i = 0u; i < CANDIDATES_EACH; i++) {
+    for (var i = 0u; i < CANDIDATES_PER_INVOCATION; i++) {
         if candidates[i] < span.y {
             tile[candidates[i] * count + id.x] = sums[i];
         }
@@ -52,22 +52,22 @@ fn differences(@builtin(global_invocation_id) id: vec3u) {
 }
 
 const LANES: u32 = 16;
-var<workgroup> parts: array<f32, LANES * LANES>;
+var<workgroup> partial_sums: array<f32, LANES * LANES>;
 
 fn listed(query: u32, slot: u32) -> u32 {
     return slot_at(query / GANG, query % GANG, search.slots, slot);
 }
 
 // A workgroup takes one query and LANES of its slots. A row of invocations reads several candidates
-// at once, as they are scattered and waiting for memory is the cost.
-@compute @workgroup_size(LANES, LANES / CANDIDATES_EACH)
-fn measure(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) local: vec3u) {
+// at once, because they are scattered and memory latency dominates.
+@compute @workgroup_size(LANES, LANES / CANDIDATES_PER_INVOCATION)
+fn knn_measure(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) local: vec3u) {
     let row = rows[group.y];
     let first = group.x * LANES;
     let here = row * search.dimensions + local.x;
     var there: vec4u;
-    for (var i = 0u; i < CANDIDATES_EACH; i++) {
-        let slot = min(first + local.y * CANDIDATES_EACH + i, search.slots - 1);
+    for (var i = 0u; i < CANDIDATES_PER_INVOCATION; i++) {
+        let slot = min(first + local.y * CANDIDATES_PER_INVOCATION + i, search.slots - 1);
         there[i] = lists[listed(group.y, slot) + GANG] * search.dimensions + local.x;
     }
     var sums = vec4f();
@@ -80,8 +80,8 @@ fn measure(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) lo
         let difference = coordinates(there + whole) - queries[here + whole];
         sums += difference * difference;
     }
-    for (var i = 0u; i < CANDIDATES_EACH; i++) {
-        parts[(local.y * CANDIDATES_EACH + i) * LANES + local.x] = sums[i];
+    for (var i = 0u; i < CANDIDATES_PER_INVOCATION; i++) {
+        partial_sums[(local.y * CANDIDATES_PER_INVOCATION + i) * LANES + local.x] = sums[i];
     }
     workgroupBarrier();
 
@@ -89,7 +89,7 @@ fn measure(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) lo
     if local.y == 0 && slot < search.slots {
         var total = 0.0;
         for (var part = 0u; part < LANES; part++) {
-            total += parts[local.x * LANES + part];
+            total += partial_sums[local.x * LANES + part];
         }
         let index = lists[listed(group.y, slot) + GANG];
         let is_self = search.skips_self == 1 && index == row;
@@ -97,10 +97,10 @@ fn measure(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) lo
     }
 }
 
-// Puts each of the best k in its place. A query is settled if its k-th distance is below the lower
-// bound of every point that was not measured.
+// Writes the best k in order. A query needs no second search if its k-th distance is below the
+// lower bound of every point that was not measured.
 @compute @workgroup_size(GANG)
-fn rank(@builtin(global_invocation_id) id: vec3u) {
+fn knn_rank(@builtin(global_invocation_id) id: vec3u) {
     if id.x >= search.slots {
         return;
     }
@@ -115,6 +115,6 @@ fn rank(@builtin(global_invocation_id) id: vec3u) {
         indexes[row * search.k + place] = entry.y;
     }
     if place == search.k - 1 {
-        unsettled[row] = u32(entry.x >= lists[listed(id.y, search.slots - 1)]);
+        needs_retry[row] = u32(entry.x >= lists[listed(id.y, search.slots - 1)]);
     }
 }

@@ -1,5 +1,5 @@
 // Each query's shortlist: its best candidates so far, in order of key and then of index. A key is
-// the bits of a squared distance, or of a lower bound on one, which order as the distances do.
+// the bits of a squared distance, or of a lower bound on one, and keys sort as the distances do.
 
 // The lists of this many queries are interleaved, so that they are read together.
 const GANG: u32 = 32;
@@ -16,7 +16,7 @@ fn precedes(a: vec2u, b: vec2u) -> bool {
     return a.x < b.x || (a.x == b.x && a.y < b.y);
 }
 
-// NaNs are all alike, and come after infinity.
+// All NaNs get one key, which sorts after infinity's.
 fn key_of(distance: f32) -> u32 {
     let bits = bitcast<u32>(distance) & 0x7fffffff;
     return select(bits, 0x7fc00000u, bits > INFINITE);

@@ -1,9 +1,9 @@
-// Merges a tile of candidates into the shortlists. It follows knn_lists.wgsl.
+// Merges a tile of candidates into the shortlists. It is joined after knn_lists.wgsl.
 
 // Whether the tile holds dot products, and not squared distances.
 override PRODUCTS: bool;
 // Whether the tile is [query][candidate], and not [candidate][query].
-override MIRRORED: bool;
+override TRANSPOSED: bool;
 
 struct Tile {
     queries: u32,
@@ -15,13 +15,13 @@ struct Tile {
 
 @group(0) @binding(0) var<uniform> shape: Tile;
 @group(0) @binding(1) var<storage> tile: array<f32>;
-// Squared lengths, less all that rounding could have added to a distance.
+// Squared norms, less the most that rounding could add to a distance.
 @group(0) @binding(2) var<storage> query_norms: array<f32>;
 @group(0) @binding(3) var<storage> candidate_norms: array<f32>;
 @group(0) @binding(4) var<storage, read_write> lists: array<u32>;
 
 fn key_at(query: u32, norm: f32, candidate: u32) -> u32 {
-    let at = select(candidate * shape.queries + query, query * shape.candidates + candidate, MIRRORED);
+    let at = select(candidate * shape.queries + query, query * shape.candidates + candidate, TRANSPOSED);
     if !PRODUCTS {
         return key_of(tile[at]);
     }
@@ -31,7 +31,7 @@ fn key_at(query: u32, norm: f32, candidate: u32) -> u32 {
 }
 
 @compute @workgroup_size(GANG)
-fn merge(@builtin(workgroup_id) gang: vec3u, @builtin(local_invocation_index) lane: u32) {
+fn knn_merge(@builtin(workgroup_id) gang: vec3u, @builtin(local_invocation_index) lane: u32) {
     let query = gang.x * GANG + lane;
     if query >= shape.queries {
         return;
@@ -42,7 +42,8 @@ fn merge(@builtin(workgroup_id) gang: vec3u, @builtin(local_invocation_index) la
     }
     let last = slot_at(gang.x, lane, shape.slots, shape.slots - 1);
     for (var start = 0u; start < shape.candidates; start += 128) {
-        // Few candidates get in. Marking them first lets the invocations insert theirs together.
+        // Few candidates enter a list. Marking them first lets the invocations insert theirs
+        // together.
         let worst = lists[last];
         var marks = vec4u();
         for (var word = 0u; word < 4; word++) {
@@ -85,8 +86,8 @@ fn ordered(a: vec2u, b: vec2u) -> vec4u {
     return select(vec4(b, a), vec4(a, b), precedes(a, b));
 }
 
-// Four entries share one walk along the list, where each slot keeps the best that reaches it. Some
-// invocation nearly always has far to go, so stopping early gains nothing.
+// Inserts four entries in one pass over the list, in which each slot keeps the best entry that
+// reaches it. Some invocation nearly always needs the whole pass, so stopping early gains nothing.
 fn insert(gang: u32, lane: u32, entries: array<vec2u, 4>) {
     var carried = entries;
     for (var slot = 0u; slot < shape.slots; slot++) {

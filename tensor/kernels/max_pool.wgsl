@@ -1,4 +1,4 @@
-// Max pooling. Along z are the planes, and vectors hold x and then y.
+// Max pooling. The grid's z axis is the plane, and vectors hold x and then y.
 //
 // The entry points `in_pairs` are for the usual case, an even width and a stride of 2. Neighbours
 // then touch neighbouring `vec2f`s, where they would otherwise gather and scatter.
@@ -9,17 +9,17 @@ struct Pool {
     kernel: vec2u,
     stride: vec2u,
     padding: vec2u,
-    keeps_taps: u32,
+    saves_argmax: u32,
 }
 
 @group(0) @binding(0) var<uniform> pool: Pool;
 @group(0) @binding(1) var<storage, read> source: array<f32>;
 @group(0) @binding(2) var<storage, read> source_pairs: array<vec2f>;
-// Each winner's place in its window, in row-major order.
-@group(0) @binding(3) var<storage, read> taps: array<u32>;
+// Each maximum's position in its window, in row-major order.
+@group(0) @binding(3) var<storage, read> argmax: array<u32>;
 @group(0) @binding(4) var<storage, read_write> result: array<f32>;
 @group(0) @binding(5) var<storage, read_write> result_pairs: array<vec2f>;
-@group(0) @binding(6) var<storage, read_write> new_taps: array<u32>;
+@group(0) @binding(6) var<storage, read_write> new_argmax: array<u32>;
 
 const NO_TAP = 0xffffffffu;
 
@@ -42,7 +42,7 @@ fn fetch(row: u32, window: u32, kx: u32, in_pairs: bool) -> f32 {
 }
 
 // Finds the first maximum or else, as in PyTorch, the last NaN. Positions in the padding wrap
-// round, and so fail the same test as those past the end.
+// around, and so fail the same test as those past the end.
 fn pool_window(id: vec3u, in_pairs: bool) {
     if id.x >= pool.output.x || id.y >= pool.output.y {
         return;
@@ -67,23 +67,24 @@ fn pool_window(id: vec3u, in_pairs: bool) {
     }
     let index = output_index(id.z, id.x, id.y);
     result[index] = best;
-    if pool.keeps_taps != 0u {
-        new_taps[index] = tap;
+    if pool.saves_argmax != 0u {
+        new_argmax[index] = tap;
     }
 }
 
 @compute @workgroup_size(16, 8)
-fn forward(@builtin(global_invocation_id) id: vec3u) {
+fn max_pool(@builtin(global_invocation_id) id: vec3u) {
     pool_window(id, false);
 }
 
 @compute @workgroup_size(16, 8)
-fn forward_in_pairs(@builtin(global_invocation_id) id: vec3u) {
+fn max_pool_in_pairs(@builtin(global_invocation_id) id: vec3u) {
     pool_window(id, true);
 }
 
-// An input's gradient, gathered from the windows that it won. An invocation takes one stride's worth
-// of a row, so that neighbours read neighbouring windows, and this is its column `offset`.
+// An input's gradient, gathered from the windows whose maximum it was. An invocation takes one
+// stride's worth of a row, so that neighbours read neighbouring windows, and this is its column
+// `offset`.
 fn gradient(id: vec3u, offset: u32) -> f32 {
     let padded = vec2u(offset, id.y) + pool.padding;
     let last = padded / pool.stride;
@@ -95,7 +96,7 @@ fn gradient(id: vec3u, offset: u32) -> f32 {
         for (var kx = first_tap.x; kx < pool.kernel.x; kx += pool.stride.x) {
             if y < pool.output.y && x < pool.output.x {
                 let index = output_index(id.z, x, y);
-                sum += select(0.0, source[index], taps[index] == ky * pool.kernel.x + kx);
+                sum += select(0.0, source[index], argmax[index] == ky * pool.kernel.x + kx);
             }
             x--;
         }
@@ -105,7 +106,7 @@ fn gradient(id: vec3u, offset: u32) -> f32 {
 }
 
 @compute @workgroup_size(16, 8)
-fn backward(@builtin(global_invocation_id) id: vec3u) {
+fn max_pool_backward(@builtin(global_invocation_id) id: vec3u) {
     if id.x > (pool.input.x - 1u) / pool.stride.x || id.y >= pool.input.y {
         return;
     }
@@ -118,7 +119,7 @@ fn backward(@builtin(global_invocation_id) id: vec3u) {
 }
 
 @compute @workgroup_size(16, 8)
-fn backward_in_pairs(@builtin(global_invocation_id) id: vec3u) {
+fn max_pool_backward_in_pairs(@builtin(global_invocation_id) id: vec3u) {
     if id.x < pool.input.x / 2u && id.y < pool.input.y {
         result_pairs[input_row(id.z, id.y) / 2u + id.x] = vec2f(gradient(id, 0u), gradient(id, 1u));
     }

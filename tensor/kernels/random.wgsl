@@ -18,7 +18,7 @@ struct Draw {
 @group(0) @binding(0) var<uniform> draw: Draw;
 @group(0) @binding(1) var<storage, read_write> output: array<u32>;
 
-fn mixed(state: vec2u, rotations: vec4u) -> vec2u {
+fn four_rounds(state: vec2u, rotations: vec4u) -> vec2u {
     var x = state;
     for (var i = 0; i < 4; i++) {
         x.x += x.y;
@@ -32,15 +32,15 @@ fn threefry(key: vec2u, counter: vec2u) -> vec2u {
     const EVEN = vec4u(13, 15, 26, 6);
     const ODD = vec4u(17, 29, 16, 24);
     let parity = key.x ^ key.y ^ 0x1bd11bdau;
-    var x = mixed(counter + key, EVEN) + vec2(key.y, parity + 1u);
-    x = mixed(x, ODD) + vec2(parity, key.x + 2u);
-    x = mixed(x, EVEN) + vec2(key.x, key.y + 3u);
-    x = mixed(x, ODD) + vec2(key.y, parity + 4u);
-    return mixed(x, EVEN) + vec2(parity, key.x + 5u);
+    var x = four_rounds(counter + key, EVEN) + vec2(key.y, parity + 1u);
+    x = four_rounds(x, ODD) + vec2(parity, key.x + 2u);
+    x = four_rounds(x, EVEN) + vec2(key.x, key.y + 3u);
+    x = four_rounds(x, ODD) + vec2(key.y, parity + 4u);
+    return four_rounds(x, EVEN) + vec2(parity, key.x + 5u);
 }
 
 // The high word of the product. For a fraction of 32 bits, that is multiplying by it.
-fn times(a: u32, b: u32) -> u32 {
+fn multiply_high(a: u32, b: u32) -> u32 {
     let middle = (a >> 16u) * (b & 0xffffu) + (((a & 0xffffu) * (b & 0xffffu)) >> 16u);
     let carry = (middle & 0xffffu) + (a & 0xffffu) * (b >> 16u);
     return (a >> 16u) * (b >> 16u) + (middle >> 16u) + (carry >> 16u);
@@ -53,13 +53,13 @@ fn squared_radius(fraction: u32) -> u32 {
     let gap = 0u - ((fraction | 1u) << halvings);
     var series = 0u;
     for (var k = 22u; k > 0u; k--) {
-        series = times(gap, series + (1u << 31u) / k);
+        series = multiply_high(gap, series + (1u << 31u) / k);
     }
     return halvings * TWICE_LN_2 + (series >> 4u);
 }
 
 // The square root, digit by digit, also with 26 bits after the point.
-fn root(square: u32) -> u32 {
+fn fixed_sqrt(square: u32) -> u32 {
     var digits = square;
     var rest = 0u;
     var result = 0u;
@@ -74,13 +74,13 @@ fn root(square: u32) -> u32 {
 }
 
 // The cosine of this fraction of a right angle, with 30 bits after the point.
-fn cosine(fraction: u32) -> u32 {
+fn fixed_cos(fraction: u32) -> u32 {
     // Taylor's series: the powers of pi / 2 over their factorials.
     const TERMS = array<u32, 7>(1073741824, 1324675879, 272375560, 22401992, 987048, 27060, 506);
-    let square = times(fraction, fraction);
+    let square = multiply_high(fraction, fraction);
     var sum = 0u;
     for (var k = 6; k >= 0; k--) {
-        sum = TERMS[k] - min(TERMS[k], times(square, sum));
+        sum = TERMS[k] - min(TERMS[k], multiply_high(square, sum));
     }
     return sum;
 }
@@ -101,14 +101,14 @@ fn random(@builtin(global_invocation_id) id: vec3u) {
             output[id.x] = scaled(f32(i32(steps)) * 0x1p-24f);
         }
         case NORMAL: {
-            // Box and Muller's, cut to the 24 bits that a float holds exactly.
-            let size = times(root(squared_radius(bits.x)), cosine(bits.y << 1u)) >> 3u;
+            // The Box-Muller transform, truncated to the 24 bits that a float holds exactly.
+            let size = multiply_high(fixed_sqrt(squared_radius(bits.x)), fixed_cos(bits.y << 1u)) >> 3u;
             output[id.x] = scaled(f32(size) * 0x1p-21f) ^ (bits.y & 0x80000000u);
         }
         default: {
             // The bound times a fraction of 64 bits.
             let low = bits.x * draw.bound;
-            output[id.x] = times(bits.x, draw.bound) + u32(low + times(bits.y, draw.bound) < low);
+            output[id.x] = multiply_high(bits.x, draw.bound) + u32(low + multiply_high(bits.y, draw.bound) < low);
         }
     }
 }

@@ -3,14 +3,14 @@
 
 const SUM = 0u;
 const PRODUCT = 1u;
-const LARGEST = 2u;
-const SMALLEST = 3u;
+const MAXIMUM = 2u;
+const MINIMUM = 3u;
 // The sum of `values` times `factors`.
 const DOT = 4u;
 
 const WIDTH = 64u;
 
-struct Pass {
+struct Params {
     operation: u32,
     kind: u32,
     length: u32,
@@ -19,11 +19,11 @@ struct Pass {
     chunks: u32,
     // Chunks times outer times inner.
     outputs: u32,
-    // The workgroups across `inner`, or 0 if it is so short that they run on through the chunks.
-    across: u32,
+    // The workgroups across `inner`, or 0 if it is so short that a workgroup spans several chunks.
+    column_groups: u32,
 }
 
-@group(0) @binding(0) var<uniform> job: Pass;
+@group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read> values: array<u32>;
 @group(0) @binding(2) var<storage, read> factors: array<u32>;
 @group(0) @binding(3) var<storage, read_write> output: array<u32>;
@@ -31,18 +31,18 @@ struct Pass {
 var<workgroup> partial: array<u32, WIDTH>;
 
 fn combine(a: u32, b: u32) -> u32 {
-    switch job.operation {
-        case SUM, DOT: { return select(a + b, word(float(a) + float(b)), job.kind == FLOAT); }
-        case PRODUCT: { return select(a * b, word(float(a) * float(b)), job.kind == FLOAT); }
-        default: { return extreme(a, b, job.kind, select(0u, ~0u, job.operation == SMALLEST)); }
+    switch params.operation {
+        case SUM, DOT: { return select(a + b, word(float(a) + float(b)), params.kind == FLOAT); }
+        case PRODUCT: { return select(a * b, word(float(a) * float(b)), params.kind == FLOAT); }
+        default: { return extreme(a, b, params.kind, select(0u, ~0u, params.operation == MINIMUM)); }
     }
 }
 
-// What combines with the chunk at `start` to no effect.
-fn neutral(start: u32) -> u32 {
-    switch job.operation {
+// The operation's identity. For a maximum or minimum, the chunk's first value serves as one.
+fn identity(start: u32) -> u32 {
+    switch params.operation {
         case SUM, DOT: { return 0u; }
-        case PRODUCT: { return select(1u, word(1.0), job.kind == FLOAT); }
+        case PRODUCT: { return select(1u, word(1.0), params.kind == FLOAT); }
         default: { return values[start]; }
     }
 }
@@ -51,13 +51,13 @@ fn neutral(start: u32) -> u32 {
 fn fold(initial: u32, start: u32, end: u32, step: u32) -> u32 {
     // Sums of floats are most of the work, and have loops with no branch.
     var sum = 0.0;
-    if job.operation == DOT {
+    if params.operation == DOT {
         for (var at = start; at < end; at += step) {
             sum += float(values[at]) * float(factors[at]);
         }
         return word(sum);
     }
-    if (job.operation == SUM) & (job.kind == FLOAT) {
+    if (params.operation == SUM) & (params.kind == FLOAT) {
         for (var at = start; at < end; at += step) {
             sum += float(values[at]);
         }
@@ -70,18 +70,18 @@ fn fold(initial: u32, start: u32, end: u32, step: u32) -> u32 {
     return total;
 }
 
-// Where the chunk with this number starts and ends, along all the rows put end to end.
+// Where the chunk with this number starts and ends, as offsets into the concatenated rows.
 fn chunk_range(number: u32) -> vec2u {
-    let row = number / job.chunks;
-    let start = (number - row * job.chunks) * job.chunk;
-    return row * job.length + vec2(start, min(start + job.chunk, job.length));
+    let row = number / params.chunks;
+    let start = (number - row * params.chunks) * params.chunk;
+    return row * params.length + vec2(start, min(start + params.chunk, params.length));
 }
 
 // For an `inner` of 1: a workgroup shares a chunk.
 @compute @workgroup_size(WIDTH)
-fn rows(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
+fn reduce_rows(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
     let range = chunk_range(group.x);
-    partial[lane] = fold(neutral(range.x), range.x + lane, range.y, WIDTH);
+    partial[lane] = fold(identity(range.x), range.x + lane, range.y, WIDTH);
     workgroupBarrier();
     if lane < 8u {
         var total = partial[lane];
@@ -101,40 +101,41 @@ fn rows(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
 }
 
 fn reduce_column(number: u32, column: u32) {
-    let range = chunk_range(number) * job.inner;
+    let range = chunk_range(number) * params.inner;
     let start = range.x + column;
-    output[number * job.inner + column] = fold(neutral(start), start, range.y, job.inner);
+    output[number * params.inner + column] = fold(identity(start), start, range.y, params.inner);
 }
 
 // An invocation has a chunk to itself, and its neighbours have the next columns.
 @compute @workgroup_size(WIDTH)
-fn columns(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
-    if job.across > 0u {
-        let number = group.x / job.across;
-        let column = (group.x - number * job.across) * WIDTH + lane;
-        if column < job.inner {
+fn reduce_columns(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
+    if params.column_groups > 0u {
+        let number = group.x / params.column_groups;
+        let column = (group.x - number * params.column_groups) * WIDTH + lane;
+        if column < params.inner {
             reduce_column(number, column);
         }
-    } else if group.x * WIDTH + lane < job.outputs {
+    } else if group.x * WIDTH + lane < params.outputs {
         let at = group.x * WIDTH + lane;
-        reduce_column(at / job.inner, at % job.inner);
+        reduce_column(at / params.inner, at % params.inner);
     }
 }
 
-// Running sums of each chunk. If there are several, `factors` has the running sums of their totals.
+// An inclusive scan of each chunk. If there are several chunks, `factors` has the scan of their
+// totals.
 @compute @workgroup_size(WIDTH)
-fn running_sums(@builtin(global_invocation_id) id: vec3u) {
-    if id.x >= job.outputs {
+fn scan(@builtin(global_invocation_id) id: vec3u) {
+    if id.x >= params.outputs {
         return;
     }
-    let number = id.x / job.inner;
+    let number = id.x / params.inner;
     var before = 0u;
-    if number % job.chunks > 0u {
-        before = factors[id.x - job.inner];
+    if number % params.chunks > 0u {
+        before = factors[id.x - params.inner];
     }
-    let range = chunk_range(number) * job.inner;
+    let range = chunk_range(number) * params.inner;
     var total = 0u;
-    for (var at = range.x + id.x % job.inner; at < range.y; at += job.inner) {
+    for (var at = range.x + id.x % params.inner; at < range.y; at += params.inner) {
         total = combine(total, values[at]);
         output[at] = combine(before, total);
     }

@@ -28,15 +28,15 @@ fn weighted_sum(output: u32, start: u32, step: u32) -> f32 {
 
 // For the last axis.
 @compute @workgroup_size(16, 16)
-fn across(@builtin(global_invocation_id) id: vec3u) {
+fn resample_last_axis(@builtin(global_invocation_id) id: vec3u) {
     if id.x < sizes.outputs && id.y < sizes.outer {
         result[id.y * sizes.outputs + id.x] = weighted_sum(id.x, id.y * sizes.inputs, 1u);
     }
 }
 
-// For any other. The weights are the same along x, so whole rows are read at once.
+// For any other axis. The weights are the same along x, so whole rows are read at once.
 @compute @workgroup_size(32, 8)
-fn down(@builtin(global_invocation_id) id: vec3u) {
+fn resample_outer_axis(@builtin(global_invocation_id) id: vec3u) {
     let outer = id.y / sizes.outputs;
     if id.x < sizes.inner && outer < sizes.outer {
         let start = outer * sizes.inputs * sizes.inner + id.x;

@@ -1,5 +1,5 @@
 // RoIAlign as a separable filter: a bin is the sum, over the cells near it, of row weight times
-// column weight times feature. `tabulate` finds those weights, and both directions then read them.
+// column weight times feature. `roi_align_weights` finds those weights, and both directions then read them.
 // Features have their channels last, so that along x only the channel varies.
 
 struct Shape {
@@ -14,7 +14,7 @@ struct Shape {
 struct Sampling {
     scale: f32,
     shift: f32,
-    least_size: f32,
+    min_size: f32,
     // Along each axis of a bin. 0 is as many as the bin has cells, rounded up.
     samples: u32,
 }
@@ -29,20 +29,21 @@ struct Sampling {
 @group(0) @binding(7) var<storage, read> input: array<f32>;
 @group(0) @binding(8) var<storage, read_write> output: array<f32>;
 
-// Where a bin's weight for each cell along an axis starts.
+// The offset of a bin's weights. It has one for each cell along the axis.
 fn weights_at(roi: u32, axis: u32, bin: u32) -> u32 {
     let sizes = shape.bins * shape.cells;
     return roi * (sizes.x + sizes.y) + axis * sizes.x + bin * select(shape.cells.x, shape.cells.y, axis == 1);
 }
 
-// Where the range of cells that a bin touches is. After the last bin's comes the whole region's.
+// The index of the range of cells that a bin touches. The whole region's range follows the last
+// bin's.
 fn span_at(roi: u32, axis: u32, bin: u32) -> u32 {
     return roi * (shape.bins.x + shape.bins.y + 2) + axis * (shape.bins.x + 1) + bin;
 }
 
-// Whether its size is at most 1e30. It goes by the bits, because a GPU may assume that no float is
-// infinite or NaN.
-fn is_tame(x: f32) -> bool {
+// Whether its magnitude is at most 1e30. The test is on the bits, because a GPU may assume that no
+// float is infinite or NaN.
+fn is_bounded(x: f32) -> bool {
     return (bitcast<u32>(x) & 0x7fffffff) <= 0x7149f2ca;
 }
 
@@ -54,26 +55,26 @@ fn cells_in_bin(size: f32, bins: f32) -> f32 {
 
 // x is the region and y the axis. The tables start as zeros, which is a region that reads nothing.
 @compute @workgroup_size(64)
-fn tabulate(@builtin(global_invocation_id) id: vec3u) {
+fn roi_align_weights(@builtin(global_invocation_id) id: vec3u) {
     let roi = id.x;
     let axis = id.y;
     if roi >= shape.rois {
         return;
     }
     let image = rois[5 * roi];
-    let is_whole = is_tame(image) && image == floor(image);
+    let is_whole = is_bounded(image) && image == floor(image);
     if !is_in_range(bitcast<u32>(select(-1, i32(image), is_whole)), shape.images) {
         return;
     }
     let ends = vec2(rois[5 * roi + 2 - axis], rois[5 * roi + 4 - axis]);
     let start = ends.x * sampling.scale - sampling.shift;
     let end = ends.y * sampling.scale - sampling.shift;
-    if !(is_tame(ends.x) & is_tame(ends.y) & is_tame(start) & is_tame(end)) {
+    if !(is_bounded(ends.x) & is_bounded(ends.y) & is_bounded(start) & is_bounded(end)) {
         return;
     }
     let cells = select(shape.cells.x, shape.cells.y, axis == 1);
     let bins = select(shape.bins.x, shape.bins.y, axis == 1);
-    let size = max(end - start, sampling.least_size);
+    let size = max(end - start, sampling.min_size);
     let adapts = sampling.samples == 0;
     let samples = select(f32(sampling.samples), cells_in_bin(size, f32(bins)), adapts);
     if samples < 1 {
@@ -84,14 +85,14 @@ fn tabulate(@builtin(global_invocation_id) id: vec3u) {
     var whole = vec2u(cells, 0);
     for (var bin = 0u; bin < bins; bin++) {
         let origin = start + f32(bin) * (size / f32(bins));
-        // A huge box has countless samples, but they are half a cell apart or more, so only a
+        // A huge box has very many samples, but they are half a cell apart or more, so only a
         // bounded run of them can lie on the map.
         var first = 0.0;
         if adapts && samples > 1 {
             first = max(floor((-1 - origin) / stride) - 1, 0);
         }
-        let most = select(samples, f32(2 * cells + 8), adapts);
-        let count = u32(clamp(samples - first, 0, most));
+        let max_count = select(samples, f32(2 * cells + 8), adapts);
+        let count = u32(clamp(samples - first, 0, max_count));
 
         var span = vec2u(cells, 0);
         for (var i = 0u; i < count; i++) {
@@ -114,7 +115,7 @@ fn tabulate(@builtin(global_invocation_id) id: vec3u) {
 
 // x is the channel, y the bin and z the region.
 @compute @workgroup_size(64)
-fn forward(@builtin(global_invocation_id) id: vec3u) {
+fn roi_align(@builtin(global_invocation_id) id: vec3u) {
     let roi = id.z;
     let bin = vec2u(id.y / shape.bins.y, id.y % shape.bins.y);
     let rows = spans[span_at(roi, 0, bin.x)];
@@ -141,7 +142,7 @@ fn forward(@builtin(global_invocation_id) id: vec3u) {
 
 // x is the channel, y the cell and z the image. Each cell gathers from the bins that read it.
 @compute @workgroup_size(64)
-fn backward(@builtin(global_invocation_id) id: vec3u) {
+fn roi_align_backward(@builtin(global_invocation_id) id: vec3u) {
     let cell = vec2u(id.y / shape.cells.y, id.y % shape.cells.y);
     if id.x >= shape.channels {
         return;

@@ -13,7 +13,7 @@ struct Sort {
     run: u32,
 }
 
-@group(0) @binding(0) var<uniform> job: Sort;
+@group(0) @binding(0) var<uniform> params: Sort;
 @group(0) @binding(1) var<storage, read> keys: array<u32>;
 @group(0) @binding(2) var<storage, read> indexes: array<u32>;
 @group(0) @binding(3) var<storage, read_write> sorted_keys: array<u32>;
@@ -24,13 +24,13 @@ var<workgroup> tile: array<u32, TILE>;
 // Takes the elements as `keys`, and sorts each tile. NaN counts as the largest.
 @compute @workgroup_size(TILE)
 fn sort_tiles(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
-    let start = group.x % job.tiles * TILE;
-    let first = group.x / job.tiles * job.length + start;
-    let count = min(TILE, job.length - start);
+    let start = group.x % params.tiles * TILE;
+    let first = group.x / params.tiles * params.length + start;
+    let count = min(TILE, params.length - start);
     var key = 0u;
     if lane < count {
         let bits = keys[first + lane];
-        key = select(ordered(bits, job.kind), ~0u, (job.kind == FLOAT) & is_nan(bits)) ^ job.reverse;
+        key = select(ordered(bits, params.kind), ~0u, (params.kind == FLOAT) & is_nan(bits)) ^ params.reverse;
     }
     tile[lane] = key;
     workgroupBarrier();
@@ -45,18 +45,18 @@ fn sort_tiles(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_ind
 }
 
 @compute @workgroup_size(TILE)
-fn merge(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
-    let start = group.x % job.tiles * TILE;
-    let row = group.x / job.tiles * job.length;
-    if start + lane >= job.length {
+fn merge_runs(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
+    let start = group.x % params.tiles * TILE;
+    let row = group.x / params.tiles * params.length;
+    if start + lane >= params.length {
         return;
     }
-    let own_run = start & ~(job.run - 1u);
-    let other_run = own_run ^ job.run;
-    let other_count = min(job.run, job.length - min(other_run, job.length));
+    let own_run = start & ~(params.run - 1u);
+    let other_run = own_run ^ params.run;
+    let other_count = min(params.run, params.length - min(other_run, params.length));
     let key = keys[row + start + lane];
     var before = 0u;
-    for (var step = job.run; step > 0u; step >>= 1u) {
+    for (var step = params.run; step > 0u; step >>= 1u) {
         if before + step <= other_count {
             let other = keys[row + other_run + before + step - 1u];
             before += select(0u, step, (other < key) | ((other == key) & (other_run < own_run)));

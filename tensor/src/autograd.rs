@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
-use crate::layout::{Part, Shape};
+use crate::layout::{Shape, Slice};
 use crate::{DType, Error, Result, Tensor};
 
 type Function = dyn Fn(&Tensor, &[bool]) -> Result<Vec<Option<Tensor>>> + Send + Sync;
@@ -17,12 +17,12 @@ enum Rule {
     Function(Box<Function>),
     /// The output is a slice of the one input. Its gradient is added in place, since one of the
     /// input's size for each of many slices would take quadratic time.
-    Part(Part),
+    Slice(Slice),
 }
 
-/// A tensor's place in the graph. It holds none of the tensor's memory, unless a rule needs it.
+/// A tensor's node in the graph. It holds none of the tensor's memory, unless a rule needs it.
 pub(crate) struct Node {
-    /// Higher than those of its inputs, so going down by id visits users before what they used.
+    /// Higher than those of its inputs, so descending ids are a reverse topological order.
     id: u64,
     shape: Shape,
     /// `None` for a leaf. The step is taken out when its gradient has been passed on.
@@ -58,7 +58,7 @@ impl Node {
     }
 }
 
-/// In a loop, since a long chain would otherwise overflow the stack.
+/// Drops the inputs in a loop, since recursing down a long chain would overflow the stack.
 impl Drop for Node {
     fn drop(&mut self) {
         let mut orphans = self.take_inputs();
@@ -102,7 +102,7 @@ impl Tensor {
     /// The same values, through which no gradient flows.
     #[must_use]
     pub fn detach(&self) -> Self {
-        self.viewed(self.layout)
+        self.with_layout(self.layout)
     }
 
     /// Whether an operation on it would now be recorded for [`Self::backward`].
@@ -152,8 +152,8 @@ impl Tensor {
         self.with_rule(inputs, || Rule::Function(Box::new(rule)))
     }
 
-    pub(crate) fn with_part_gradient(self, whole: &Self, part: Part) -> Self {
-        self.with_rule(&[Some(whole)], || Rule::Part(part))
+    pub(crate) fn with_slice_gradient(self, whole: &Self, part: Slice) -> Self {
+        self.with_rule(&[Some(whole)], || Rule::Slice(part))
     }
 
     fn with_rule(mut self, inputs: &[Option<&Self>], rule: impl FnOnce() -> Rule) -> Self {
@@ -192,9 +192,9 @@ impl Tensor {
 }
 
 fn propagate(root: Arc<Node>, grad: Tensor) -> Result<Gradients> {
-    let (mut waiting, mut leaves) = (BTreeMap::new(), BTreeMap::new());
-    receive(&mut waiting, root, grad)?;
-    while let Some((id, (node, grad))) = waiting.pop_last() {
+    let (mut pending, mut leaves) = (BTreeMap::new(), BTreeMap::new());
+    accumulate(&mut pending, root, grad)?;
+    while let Some((id, (node, grad))) = pending.pop_last() {
         let Some(step) = &node.step else {
             leaves.insert(id, grad);
             continue;
@@ -206,9 +206,9 @@ fn propagate(root: Arc<Node>, grad: Tensor) -> Result<Gradients> {
         })?;
         let rule = match rule {
             Rule::Function(function) => function,
-            Rule::Part(part) => {
+            Rule::Slice(part) => {
                 let mut whole = inputs.into_iter().flatten();
-                whole.try_for_each(|it| receive_part(&mut waiting, it, part, &grad))?;
+                whole.try_for_each(|it| accumulate_slice(&mut pending, it, part, &grad))?;
                 continue;
             }
         };
@@ -217,39 +217,44 @@ fn propagate(root: Arc<Node>, grad: Tensor) -> Result<Gradients> {
         drop((rule, grad));
         for (input, grad) in inputs.into_iter().zip(grads) {
             if let Some((input, grad)) = input.zip(grad) {
-                receive(&mut waiting, input, grad)?;
+                accumulate(&mut pending, input, grad)?;
             }
         }
     }
     Ok(Gradients(leaves))
 }
 
-/// By id, the nodes that have been reached, each with the sum of its gradients so far.
-type Waiting = BTreeMap<u64, (Arc<Node>, Tensor)>;
+/// The nodes that have been reached, by id, each with the sum of its gradients so far.
+type Pending = BTreeMap<u64, (Arc<Node>, Tensor)>;
 
-fn receive_part(waiting: &mut Waiting, node: Arc<Node>, part: Part, grad: &Tensor) -> Result<()> {
-    let (total, sum) = match waiting.entry(node.id) {
+fn accumulate_slice(
+    pending: &mut Pending,
+    node: Arc<Node>,
+    part: Slice,
+    grad: &Tensor,
+) -> Result<()> {
+    let (total, sum) = match pending.entry(node.id) {
         Entry::Vacant(entry) => {
             let zeros = Tensor::zeros(grad.device(), &node.shape)?;
             (&mut entry.insert((node, zeros)).1, grad.clone())
         }
         Entry::Occupied(entry) => {
             let total = &mut entry.into_mut().1;
-            let sum = total.viewed(part.of(total.layout)).add(grad)?;
+            let sum = total.with_layout(part.of(total.layout)).add(grad)?;
             (total, sum)
         }
     };
-    let (words, layout) = total.unshared()?;
-    sum.place(words, part.of(layout))
+    let (words, layout) = total.make_unique()?;
+    sum.copy_into(words, part.of(layout))
 }
 
-fn receive(waiting: &mut Waiting, node: Arc<Node>, grad: Tensor) -> Result<()> {
+fn accumulate(pending: &mut Pending, node: Arc<Node>, grad: Tensor) -> Result<()> {
     grad.expect_dtype("backward", DType::F32)?;
     if grad.shape() != &node.shape[..] {
         let rule = "a gradient must have the shape of its tensor";
         return Err(Error::shapes("backward", &node.shape, grad.shape(), rule));
     }
-    match waiting.entry(node.id) {
+    match pending.entry(node.id) {
         Entry::Vacant(entry) => drop(entry.insert((node, grad.detach()))),
         Entry::Occupied(mut entry) => entry.get_mut().1 = entry.get().1.add(&grad)?,
     }
@@ -306,7 +311,7 @@ impl Gradients {
         self.0.remove(&leaf.leaf_id()?)
     }
 
-    /// Adds those of another batch.
+    /// Adds the gradients of another batch.
     pub fn accumulate(&mut self, other: Self) -> Result<()> {
         for (id, grad) in other.0 {
             let sum = match self.0.get(&id) {

@@ -121,7 +121,7 @@ impl Numbers for AxisSet {
     }
 }
 
-/// The place, among `count`, that a number which may count from the end stands for.
+/// Converts an index that may count from the end into one below `count`.
 pub(crate) fn position(number: i64, count: usize) -> Option<usize> {
     let from_start = if number < 0 {
         number + count as i64

@@ -1,14 +1,14 @@
-//! New tensors, from the host's data or from nothing.
+//! New tensors, from the host's data or from a formula.
 
 use std::ops::Range;
 
 use tripod::ndarray::{ArrayRef, Dimension};
 
 use crate::layout::Layout;
-use crate::tensor::{PIECE, expect_count};
+use crate::tensor::{CHUNK_LEN, expect_count};
 use crate::{DType, Data, Device, Result, Tensor, Value};
 
-tripod::kernels!(mod kernels = "kernels/count.wgsl");
+tripod::kernels!(mod kernels = "kernels/arange.wgsl");
 
 impl Tensor {
     /// A tensor of a number, or of nested arrays: `Tensor::new(&device, [[1.0, 2.0], [3.0, 4.0]])`.
@@ -52,8 +52,8 @@ impl Tensor {
         let layout = Layout::dense(shape)?;
         expect_count("from_slice", values.len(), &layout)?;
         let mut buffer = device.alloc_for(&layout)?;
-        for start in (0..buffer.len()).step_by(PIECE) {
-            let piece = device.collect(values.by_ref().take(PIECE).map(T::to_word))?;
+        for start in (0..buffer.len()).step_by(CHUNK_LEN) {
+            let piece = device.collect(values.by_ref().take(CHUNK_LEN).map(T::to_word))?;
             device
                 .stream()
                 .write(buffer.slice_mut(start..start + piece.len())?, &piece)?;
@@ -113,7 +113,7 @@ impl Tensor {
         Layout::dense(&[range.end])?;
         let mut numbers = device.alloc([range.len()])?;
         let output = numbers.view_mut().overwritten();
-        device.launch(kernels::count(range.start as u32, output).over(range.len()))?;
+        device.launch(kernels::arange(range.start as u32, output).over(range.len()))?;
         Self::from_buffer(device, numbers, [range.len()])
     }
 

@@ -26,8 +26,8 @@ struct Shared {
 struct Status {
     words: Buffer<u32>,
     /// The operations, each with whether its indexes are signed, that may have reported since the
-    /// last read. A kernel's ticket is its place here.
-    suspects: Vec<(&'static str, bool)>,
+    /// last read. A kernel reports its index in this list.
+    reporters: Vec<(&'static str, bool)>,
 }
 
 impl Device {
@@ -40,7 +40,7 @@ impl Device {
     pub fn new(device: &tripod::Device) -> Result<Self> {
         let status = Mutex::new(Status {
             words: device.alloc(4)?,
-            suspects: Vec::new(),
+            reporters: Vec::new(),
         });
         let (stream, unused) = (device.stream()?, device.alloc(1)?);
         Ok(Self(Arc::new(Shared {
@@ -88,7 +88,7 @@ impl Device {
         Ok(all)
     }
 
-    /// The whole vectors of `values`, for a kernel that binds them a second time. A binding cannot
+    /// The whole `vec4`s in `values`, for a kernel that binds them a second time. A binding cannot
     /// be empty, so if there are none it gets one that the kernel must not use.
     pub(crate) fn vectors<'a>(&'a self, values: View<'a, f32>) -> Result<View<'a, [f32; 4]>> {
         match values.len() / 4 {
@@ -126,28 +126,28 @@ impl Device {
         indexes: &Tensor,
         launch: impl FnOnce(&mut Buffer<u32>, u32) -> Result<()>,
     ) -> Result<()> {
-        let suspect = (operation, indexes.dtype() != crate::DType::U32);
-        let Status { words, suspects } = &mut *self.0.status.lock();
-        let ticket = suspects.iter().position(|&other| other == suspect);
-        let ticket = ticket.unwrap_or_else(|| {
-            suspects.push(suspect);
-            suspects.len() - 1
+        let reporter = (operation, indexes.dtype() != crate::DType::U32);
+        let Status { words, reporters } = &mut *self.0.status.lock();
+        let operation_id = reporters.iter().position(|&other| other == reporter);
+        let operation_id = operation_id.unwrap_or_else(|| {
+            reporters.push(reporter);
+            reporters.len() - 1
         });
-        launch(words, ticket as u32)
+        launch(words, operation_id as u32)
     }
 
     /// Reports a fault, once. It costs nothing unless a kernel could have found one.
     pub(crate) fn take_fault(&self) -> Result<()> {
-        let Status { words, suspects } = &mut *self.0.status.lock();
-        if suspects.is_empty() {
+        let Status { words, reporters } = &mut *self.0.status.lock();
+        if reporters.is_empty() {
             return Ok(());
         }
         let mut report = [0; 4];
         self.0.stream.read(&*words, &mut report)?;
-        let [is_set, ticket, index, length] = report;
-        let suspect = suspects.get(ticket as usize).copied();
-        suspects.clear();
-        let Some((operation, is_signed)) = suspect.filter(|_| is_set != 0) else {
+        let [is_set, operation_id, index, length] = report;
+        let reporter = reporters.get(operation_id as usize).copied();
+        reporters.clear();
+        let Some((operation, is_signed)) = reporter.filter(|_| is_set != 0) else {
             return Ok(());
         };
         self.0.stream.fill(words, 0)?;

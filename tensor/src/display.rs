@@ -4,8 +4,8 @@ use std::fmt::{self, Write as _};
 
 use crate::{DType, Result, Tensor};
 
-/// A tensor with more elements is shown by its corners.
-const MOST_SHOWN: usize = 1000;
+/// A tensor with more elements is abbreviated to the ends of each axis.
+const MAX_SHOWN: usize = 1000;
 /// How many are then shown at each end of an axis.
 const EDGE: usize = 3;
 const LINE_WIDTH: usize = 100;
@@ -41,7 +41,7 @@ impl Table {
     fn read(tensor: &Tensor, decimals: usize) -> Result<Self> {
         let (mut shown, mut axes) = (tensor.detach(), Vec::new());
         for (axis, &length) in tensor.shape().iter().enumerate() {
-            let is_cut = tensor.numel() > MOST_SHOWN && length > 2 * EDGE;
+            let is_cut = tensor.numel() > MAX_SHOWN && length > 2 * EDGE;
             if is_cut {
                 let ends = [
                     shown.slice(axis, ..EDGE)?,

@@ -28,7 +28,7 @@ impl DType {
         }
     }
 
-    /// The word for `number`, unless this is a type of whole numbers that does not have it.
+    /// The word for `number`, or `None` if this is an integer type that cannot hold it.
     pub(crate) fn word(self, number: f64) -> Option<u32> {
         let word = match self {
             Self::F32 => return Some((number as f32).to_bits()),

@@ -98,7 +98,7 @@ impl Layout {
     }
 
     /// Only these axes, in this order.
-    pub(crate) fn picked(&self, axes: impl IntoIterator<Item = usize>) -> Self {
+    pub(crate) fn select_axes(&self, axes: impl IntoIterator<Item = usize>) -> Self {
         let mut layout = Self { rank: 0, ..*self };
         for (to, from) in axes.into_iter().enumerate() {
             (layout.shape[to], layout.strides[to]) = (self.shape[from], self.strides[from]);
@@ -125,7 +125,7 @@ impl Layout {
         })
     }
 
-    /// The same elements in `target`'s shape, which has as many, if strides can say that.
+    /// The same elements in `target`'s shape, which has as many, if strides can express that.
     pub(crate) fn reshaped(&self, target: &Self) -> Option<Self> {
         let mut layout = *target;
         if self.numel() == 0 {
@@ -134,7 +134,7 @@ impl Layout {
         layout.offset = self.offset;
         let old = self.shape().iter().zip(&self.strides).rev();
         let mut old = old.filter(|&(&length, _)| length > 1);
-        // What the new axes have yet to use of a run of old ones that step evenly.
+        // The length and the stride that remain of the current run of contiguous old axes.
         let (mut left, mut step) = (1, 0u32);
         for axis in (0..target.rank.into()).rev() {
             let length = target.shape[axis];
@@ -178,14 +178,14 @@ pub(crate) fn broadcast_shapes(
 
 /// `length` evenly spaced elements along an axis.
 #[derive(Clone, Copy)]
-pub(crate) struct Part {
+pub(crate) struct Slice {
     pub(crate) axis: usize,
     pub(crate) start: usize,
     pub(crate) length: usize,
     pub(crate) step: u32,
 }
 
-impl Part {
+impl Slice {
     pub(crate) fn of(self, whole: Layout) -> Layout {
         whole.sliced(self.axis, self.start, self.length, self.step)
     }

@@ -27,7 +27,7 @@ mod device;
 mod display;
 mod dtype;
 mod error;
-mod host;
+mod host_memory;
 mod layout;
 pub mod loss;
 pub mod nn;

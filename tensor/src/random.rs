@@ -20,18 +20,18 @@ impl Rng {
         Self::from_state([seed, 0])
     }
 
-    /// All that is needed to go on from here.
+    /// The state from which the sequence can be resumed.
     pub fn state(&self) -> [u64; 2] {
         [self.seed, self.draws]
     }
 
-    /// Goes on from a [`Self::state`].
+    /// Resumes from a [`Self::state`].
     pub fn from_state([seed, draws]: [u64; 2]) -> Self {
         Self { seed, draws }
     }
 
     /// An independent generator for each `label`, such as an epoch or a sample's index. This one
-    /// does not move on.
+    /// does not advance.
     #[must_use]
     pub fn fork(&self, label: u64) -> Self {
         Self::new(threefry(threefry(self.seed, !self.draws), label))
@@ -88,12 +88,12 @@ fn halves(bits: u64) -> [u32; 2] {
 impl Tensor {
     /// `f32`s from 0 up to, but not including, 1.
     pub fn rand(device: &Device, shape: impl AsRef<[usize]>, rng: &mut Rng) -> Result<Self> {
-        drawn(device, shape.as_ref(), rng, Distribution::Unit)
+        sample(device, shape.as_ref(), rng, Distribution::Unit)
     }
 
     /// `f32`s from the standard normal distribution, in steps of 2⁻²¹ and within ±6.7.
     pub fn randn(device: &Device, shape: impl AsRef<[usize]>, rng: &mut Rng) -> Result<Self> {
-        drawn(device, shape.as_ref(), rng, Distribution::Normal(1.0))
+        sample(device, shape.as_ref(), rng, Distribution::Normal(1.0))
     }
 
     /// `i32`s from a range.
@@ -110,15 +110,15 @@ impl Tensor {
             ));
         }
         let bound = range.end.abs_diff(range.start);
-        let offsets = drawn(device, shape.as_ref(), rng, Distribution::Below(bound))?;
+        let offsets = sample(device, shape.as_ref(), rng, Distribution::Below(bound))?;
         offsets.reinterpreted(DType::I32).add(range.start)
     }
 
     /// The `u32`s below `count`, in a random order.
     pub fn randperm(device: &Device, count: usize, rng: &mut Rng) -> Result<Self> {
-        // Equal keys keep their order, so a second round mixes the few that were.
+        // Equal keys keep their order, so a second shuffle mixes the few that tied.
         let mut order = || {
-            let keys = drawn(device, &[count], rng, Distribution::Below(u32::MAX))?;
+            let keys = sample(device, &[count], rng, Distribution::Below(u32::MAX))?;
             keys.reinterpreted(DType::U32).argsort(0, Order::Ascending)
         };
         order()?.index_select(0, &order()?)
@@ -136,7 +136,7 @@ pub(crate) enum Distribution {
     Below(u32),
 }
 
-pub(crate) fn drawn(
+pub(crate) fn sample(
     device: &Device,
     shape: &[usize],
     rng: &mut Rng,

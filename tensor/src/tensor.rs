@@ -1,4 +1,4 @@
-//! The tensor itself: what it is, reading it back, and lending it to a kernel.
+//! The tensor type: its properties, reading it back, and binding it to a kernel.
 
 use std::sync::Arc;
 
@@ -12,8 +12,8 @@ use crate::{Axis, DType, Device, Error, Result, Value};
 /// A range of a buffer binds at a multiple of this many elements.
 const BINDING_ALIGNMENT: u32 = 64;
 
-/// The words that the host converts at once, where it need not hold them all.
-pub(crate) const PIECE: usize = 1 << 18;
+/// How many words the host converts at a time when it streams a tensor.
+pub(crate) const CHUNK_LEN: usize = 1 << 18;
 
 /// An array of up to 8 axes and fewer than 2³¹ elements on a [`Device`]. It never changes, so clones
 /// and views are cheap and share their memory.
@@ -22,7 +22,7 @@ pub struct Tensor {
     storage: Arc<Storage>,
     pub(crate) layout: Layout,
     dtype: DType,
-    /// How its gradient goes on, if it depends on something that wants one.
+    /// Its autograd node, if it depends on something that requires a gradient.
     pub(crate) node: Option<Arc<Node>>,
 }
 
@@ -105,11 +105,14 @@ impl Tensor {
         Ok(words)
     }
 
-    /// The same a megabyte at a time, so that the host needs no room for a whole copy.
-    pub(crate) fn words_in_pieces(&self) -> Result<impl Iterator<Item = Result<Vec<u32>>>> {
+    /// Reads the words a megabyte at a time, so that the host needs no room for a whole copy.
+    pub(crate) fn words_in_chunks(&self) -> Result<impl Iterator<Item = Result<Vec<u32>>>> {
         let (flat, count) = (self.detach().flatten(0)?, self.numel());
-        let starts = (0..count).step_by(PIECE);
-        Ok(starts.map(move |start| flat.narrow(0, start, PIECE.min(count - start))?.to_words()))
+        let starts = (0..count).step_by(CHUNK_LEN);
+        Ok(starts.map(move |start| {
+            flat.narrow(0, start, CHUNK_LEN.min(count - start))?
+                .to_words()
+        }))
     }
 
     /// The tensor on `device`. A copy between two devices waits, and goes through the host.
@@ -122,8 +125,8 @@ impl Tensor {
         Ok(moved.with_unary_gradient(self, move |grad| grad.to(&home)))
     }
 
-    /// Whether [`Self::buffer`] works: the elements are in row-major order, from where a kernel
-    /// can bind them.
+    /// Whether [`Self::buffer`] works: the elements are in row-major order, and start at an offset
+    /// that a kernel can bind.
     pub fn is_contiguous(&self) -> bool {
         let is_aligned = self.layout.offset.is_multiple_of(BINDING_ALIGNMENT);
         self.numel() == 0 || is_aligned && self.layout.is_dense()
@@ -189,7 +192,7 @@ impl Tensor {
     }
 
     /// Another view of the same storage, with no gradient.
-    pub(crate) fn viewed(&self, layout: Layout) -> Self {
+    pub(crate) fn with_layout(&self, layout: Layout) -> Self {
         Self {
             storage: self.storage.clone(),
             layout,
@@ -225,12 +228,12 @@ impl Tensor {
     }
 
     fn words_mut(&mut self) -> Result<ViewMut<'_, u32>> {
-        let (words, layout) = self.unshared()?;
+        let (words, layout) = self.make_unique()?;
         Ok(words.slice_mut(dense_range(&layout))?)
     }
 
-    /// Makes it contiguous and the only user of its storage. Returns that, and where it lies there.
-    pub(crate) fn unshared(&mut self) -> Result<(&mut Buffer<u32>, Layout)> {
+    /// Makes it contiguous and the only user of its storage. Returns the storage and its layout.
+    pub(crate) fn make_unique(&mut self) -> Result<(&mut Buffer<u32>, Layout)> {
         if !self.is_contiguous() || Arc::get_mut(&mut self.storage).is_none() {
             *self = self.copied()?;
         }

@@ -1,4 +1,4 @@
-//! Tripod's side of `bench/tensors.py`: `tensor-speed JOB [--no-twins]` prints one line of JSON.
+//! Tripod's side of `bench/tensors.py`: `tensor-speed JOB [--no-routines]` prints one line of JSON.
 
 mod measure;
 
@@ -16,10 +16,10 @@ const CLASSES: usize = 1000;
 
 fn main() -> Result<()> {
     let mut arguments: Vec<String> = std::env::args().skip(1).collect();
-    let twins = arguments.pop_if(|it| it == "--no-twins").is_none();
+    let routines = arguments.pop_if(|it| it == "--no-twins").is_none();
     let (job, sizes) = arguments.split_first().ok_or(USAGE)?;
     measure::report(|| {
-        let device = Device::new(&tripod::Options::new().twins(twins).open("cpu")?)?;
+        let device = Device::new(&tripod::Options::new().twins(routines).open("cpu")?)?;
         match &**job {
             "matmul" => sizes.iter().map(|size| matmul(&device, size)).collect(),
             "add" => Ok(vec![small_additions(&device)?]),

@@ -13,13 +13,13 @@ pub enum Stop {
     Skip(String),
 }
 
-/// The end of a case.
+/// The outcome of a case.
 pub type Check<T = ()> = Result<T, Stop>;
 
 pub(crate) type Cases = &'static [(&'static str, fn(&Device) -> Check)];
 
 impl Stop {
-    /// Says which of a case's several subjects it was.
+    /// Prefixes the message with the part of the case that failed.
     pub(crate) fn about(self, subject: impl std::fmt::Display) -> Self {
         match self {
             Self::Wrong(problem) => Self::Wrong(format!("{subject}: {problem}")),
@@ -64,7 +64,7 @@ pub(crate) fn equal<T: PartialEq + Debug>(found: T, expected: T) -> Check {
     }
 }
 
-/// The elements are exactly these, where NaN counts as equal to NaN.
+/// Checks that the elements are exactly these, where NaN counts as equal to NaN.
 #[track_caller]
 pub(crate) fn holds<T: Value + PartialOrd + Debug>(tensor: &Tensor, expected: &[T]) -> Check {
     let found = tensor.to_vec::<T>()?;
@@ -80,7 +80,7 @@ pub(crate) fn holds<T: Value + PartialOrd + Debug>(tensor: &Tensor, expected: &[
     }
 }
 
-/// It is an error whose message has this text.
+/// Checks that it is an error whose message has this text.
 #[track_caller]
 pub(crate) fn fails<T: Debug>(result: Result<T, Error>, text: &str) -> Check {
     match result {
@@ -90,8 +90,9 @@ pub(crate) fn fails<T: Debug>(result: Result<T, Error>, text: &str) -> Check {
     }
 }
 
-/// Whether `+`, `-`, `*`, `/` and sums may be given, or asked for, an infinity or a NaN. WGSL does not
-/// promise that. Functions, comparisons and extremes test the bits, and are held to it everywhere.
+/// Whether `+`, `-`, `*`, `/` and sums may be given, or asked for, an infinity or a NaN. WGSL does
+/// not promise that. Functions, comparisons and extremes test the bits, so they must handle them on
+/// every device.
 pub(crate) fn has_non_finite_arithmetic(device: &Device) -> bool {
     device.raw().info().capabilities.non_finite_floats
 }

@@ -1,4 +1,4 @@
-//! Holds an operation to a reference in `f64`.
+//! Compares an operation with a reference in `f64`.
 
 use approx::relative_eq;
 use tripod::ndarray::{ArrayD, Axis, Slice};
@@ -31,14 +31,14 @@ pub(crate) fn upload_strided(device: &Device, array: &Array) -> Result<Tensor> {
     let Some(last) = array.ndim().checked_sub(1) else {
         return Tensor::new(device, [f32::NAN, array.sum() as f32])?.select(0, 1);
     };
-    let mut turned = array.t();
-    turned.invert_axis(Axis(0));
-    let mut shape = turned.shape().to_vec();
+    let mut transposed = array.t();
+    transposed.invert_axis(Axis(0));
+    let mut shape = transposed.shape().to_vec();
     shape[last] = 2 * shape[last] + 1;
     let mut stored = Array::from_elem(shape, f64::NAN);
     stored
         .slice_axis_mut(Axis(last), Slice::new(1, None, 2))
-        .assign(&turned);
+        .assign(&transposed);
     let view = upload(device, &stored)?
         .slice(last, 1..)?
         .step_by(last, 2)?;
@@ -46,7 +46,7 @@ pub(crate) fn upload_strided(device: &Device, array: &Array) -> Result<Tensor> {
         .permute(&(0..=last).rev().collect::<Vec<_>>()[..])
 }
 
-/// The shape is the same, and the values are within `tolerance`.
+/// Checks that the shape is the same, and the values are within `tolerance`.
 #[track_caller]
 pub(crate) fn close(what: &str, tensor: &Tensor, expected: &Array, tolerance: f64) -> Check {
     equal(tensor.shape(), expected.shape())?;

@@ -59,7 +59,7 @@ impl Shape {
         [self.input[0], self.weight[0], size(0), size(1)]
     }
 
-    /// The definition: the places in the input, the weight and the output of every term.
+    /// Visits the offsets in the input, the weight and the output of every term.
     fn each_term(&self, mut visit: impl FnMut(usize, usize, usize)) {
         let ([_, channels, height, width], [outputs, inputs, tall, wide]) =
             (self.input, self.weight);
@@ -87,7 +87,7 @@ impl Shape {
         shaped(&self.output(), output)
     }
 
-    /// Holds the gradients to finite differences.
+    /// Compares the gradients with finite differences.
     fn differentiate(self, device: &Device) -> Check {
         let inputs = [noise(&self.input, 1), noise(&self.weight, 2)];
         let operation = |[x, w]: &[Tensor; 2]| x.conv2d(w, None, self.options());
@@ -95,7 +95,7 @@ impl Shape {
             .map_err(|stop| stop.about(format!("{self:?}")))
     }
 
-    /// Holds every element of the gradients to the definition, which suits larger sizes.
+    /// Compares every element of the gradients with the definition, which suits larger sizes.
     fn compare(self, device: &Device) -> Check {
         let arrays = [
             noise(&self.input, 1),
@@ -264,7 +264,7 @@ fn filters_and_gradients_in_vectors(device: &Device) -> Check {
     .compare(device)
 }
 
-/// The CPU's twin has another algorithm for these.
+/// The CPU uses its Winograd routine for these.
 fn three_by_three_with_many_channels(device: &Device) -> Check {
     let shape = Shape {
         padding: [1, 1],

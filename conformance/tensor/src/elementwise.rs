@@ -209,7 +209,7 @@ fn functions_keep_their_digits_near_zero_and_far_out(device: &Device) -> Check {
     Ok(())
 }
 
-/// WGSL promises only 2^-11 for waves, and for a logarithm near 1 no digit at all.
+/// WGSL promises only 2^-11 for `sin` and `cos`, and for a logarithm near 1 no digit at all.
 fn waves_and_logarithms_are_good_to_the_last_places(device: &Device) -> Check {
     let every_size =
         (1..255 * 16).map(|at| f32::from_bits(at * 0x7_fffd + 0x80_0000).min(f32::MAX));

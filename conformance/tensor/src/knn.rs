@@ -17,7 +17,7 @@ cases!(
     k_above_the_number_of_points_is_an_error,
 );
 
-/// Holds a result to a full sort. Without `queries`, they are the points and skip themselves.
+/// Compares a result with a full sort. Without `queries`, they are the points and skip themselves.
 #[track_caller]
 fn matches(found: (Tensor, Tensor), queries: Option<&Array>, points: &Array, k: usize) -> Check {
     let (skips_self, queries) = (queries.is_none(), queries.unwrap_or(points));
@@ -80,7 +80,7 @@ fn more_points_than_a_tile(device: &Device) -> Check {
     Ok(())
 }
 
-/// So every candidate enters the shortlist, and pushes out another.
+/// In this order every candidate enters the shortlist, and pushes out another.
 fn every_point_is_nearer_than_the_last(device: &Device) -> Check {
     let points = Array::from_shape_fn(&[163, 9][..], |at| (163 - at[0]) as f64);
     let origin = Array::zeros(&[1, 9][..]);

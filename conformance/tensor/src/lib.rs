@@ -1,8 +1,8 @@
 //! The conformance suite's cases for `tripod-tensor`. Use them through `tripod-conformance`.
 //!
-//! Values are held to references in `f64`, and gradients to finite differences of those references.
-//! Each input is given once densely and once as a strided view. Sizes are odd, and just large
-//! enough to cross the kernels' tiles, because the cases also run on a simulated GPU.
+//! Values are compared with references in `f64`, and gradients with finite differences of those
+//! references. Each input is given once densely and once as a strided view. Sizes are odd, and just
+//! large enough to cross the kernels' tiles, because the cases also run on a simulated GPU.
 
 mod check;
 mod compare;

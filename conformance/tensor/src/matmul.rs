@@ -90,7 +90,7 @@ fn batches_broadcast(device: &Device) -> Check {
             [&[2, 1, 3, 2], &[3, 2, 4]],
         ],
     )?;
-    // Three axes that cannot be merged, and then more than the kernel walks.
+    // Three axes that cannot be merged, and then more than the kernel supports.
     with_values(device, &[2, 1, 2, 3, 2], &[2, 1, 2, 2])?;
     with_values(device, &[2, 1, 2, 1, 3, 2], &[2, 1, 2, 2, 2])
 }
@@ -131,13 +131,13 @@ fn views_are_read_in_place(device: &Device) -> Check {
 
 /// These are read as vectors, along the depth or across it, unless a view starts within one.
 fn aligned_operands_in_each_order(device: &Device) -> Check {
-    // The array, stored by rows or by columns, with `margin` NaNs round it.
+    // The array, stored by rows or by columns, with `margin` NaNs around it.
     let stored = |array: &Array, by_columns: bool, margin: [usize; 2]| -> Result<Tensor> {
-        let turned = |it: Tensor| if by_columns { it.t() } else { Ok(it) };
-        let tensor = turned(upload(device, array)?)?;
+        let transposed = |it: Tensor| if by_columns { it.t() } else { Ok(it) };
+        let tensor = transposed(upload(device, array)?)?;
         let [rows, columns] = tensor.dims()?;
         let padded = tensor.pad([margin; 2], f32::NAN)?;
-        turned(
+        transposed(
             padded
                 .narrow(0, margin[0], rows)?
                 .narrow(1, margin[0], columns)?,
@@ -203,7 +203,7 @@ fn empty_shapes(device: &Device) -> Check {
 }
 
 fn nan_reaches_only_its_row_and_column(device: &Device) -> Check {
-    // They are last, where a kernel reads again in place of reading past the edge.
+    // They are in the last row and column, which a kernel rereads instead of reading past the edge.
     let (mut a, mut b) = (noise(&[3, 5], 1), noise(&[5, 4], 2));
     [a[[2, 4]], b[[4, 3]]] = [nan_or(device, 100.0).into(); 2];
     let found = upload(device, &a)?.matmul(&upload(device, &b)?)?;

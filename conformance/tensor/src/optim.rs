@@ -29,7 +29,8 @@ enum Formula {
 const LR: f64 = 0.1;
 const DECAY: f64 = 0.1;
 
-/// Each with where PyTorch 2.16 takes [1.5, -0.25] in five steps down the sum of its sines.
+/// Each formula, with PyTorch 2.16's result after five steps from [1.5, -0.25] on the sum of its
+/// sines.
 const FORMULAS: [(Formula, [f64; 2]); 5] = [
     (
         Formula::Sgd {

@@ -213,7 +213,7 @@ fn a_bad_index_is_an_error_and_writes_nothing(device: &Device) -> Check {
         Tensor::full(device, [2, 3], 5.0)?,
         Tensor::ones(device, [2, 1])?,
     );
-    // Each would land in the other row if it were followed.
+    // Each would land in the other row if it were not checked.
     for (indexes, bad, sums) in [
         ([3, 0], 3, [5.0, 5.0, 5.0, 6.0, 5.0, 5.0]),
         ([0, -1], -1, [6.0, 5.0, 5.0, 5.0, 5.0, 5.0]),

@@ -67,7 +67,7 @@ fn maxima(device: &Device) -> Check {
     for (shape, window) in WINDOWS {
         let largest = |it: ArrayView2<f64>| it.fold(f64::NEG_INFINITY, |a, &b| a.max(b));
         let (x, options) = (noise(shape, 1), options(window));
-        // Without a gradient to prepare for, no winners are recorded.
+        // Without a gradient to prepare for, the positions of the maxima are not recorded.
         let untracked = upload(device, &x)?.max_pool2d(options)?;
         close("untracked", &untracked, &pooled(&x, window, largest), 1e-7)?;
         let reference = |[x]: &[Array; 1]| pooled(x, window, largest);
@@ -137,7 +137,7 @@ fn the_first_maximum_gets_the_gradient(device: &Device) -> Check {
 fn resizing(device: &Device) -> Check {
     use Interpolation::{Bilinear, BilinearAlignCorners, Nearest};
     for mode in [Nearest, Bilinear, BilinearAlignCorners] {
-        // Each old pixel has a tent round it.
+        // Bilinear weights are a triangle function centred on each old pixel.
         let sample = |size: [usize; 2], plane: ArrayView2<f64>, at: [usize; 2]| {
             let [y, x] = [0, 1].map(|axis| {
                 let [old, new, at] =

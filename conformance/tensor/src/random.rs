@@ -61,7 +61,7 @@ fn normal_numbers(device: &Device) -> Check {
             return wrong(format!("Box and Muller give {expected}, found {found}"));
         }
     }
-    // Their last bits have no reference but each other, so this pins what every device must give.
+    // There is no outside reference for their last bits, so this pins what every device must give.
     let digest = found
         .iter()
         .fold(0u32, |digest, it| digest.wrapping_mul(31) ^ it.to_bits());

@@ -1,4 +1,4 @@
-//! The profiler: events round each piece of work, while a [`Profiler`] lives.
+//! The profiler: it records events around each piece of work while a [`Profiler`] lives.
 
 mod recorder;
 mod rows;
@@ -107,10 +107,10 @@ pub(crate) enum Transfer {
     Zero,
 }
 
-/// A device's place for its profiler.
+/// Holds a device's profiler, if it has one.
 #[derive(Default)]
 pub(crate) struct Slot {
-    /// Whether there is a recorder. Reading this is all that work pays when there is none.
+    /// Whether there is a recorder. With no profiler, reading this flag is the only cost.
     is_taken: AtomicBool,
     recorder: Mutex<Option<Arc<Recorder>>>,
 }
@@ -191,7 +191,7 @@ impl Profile {
 }
 
 impl ProfileRow {
-    /// One word for its execution.
+    /// The word for its execution in the table and the trace.
     fn how(&self) -> Option<&'static str> {
         self.execution.as_ref().map(|execution| match execution {
             Execution::Native => "native",

@@ -15,17 +15,18 @@ use crate::backend::{Device, RawEvent};
 use crate::{Error, Result};
 
 /// How much of the latest work the timeline keeps.
-const MOST_SPANS: usize = 100_000;
+const MAX_SPANS: usize = 100_000;
 /// How much work the host may queue ahead of the device, since each piece holds two events.
-const MOST_PENDING: usize = 1024;
+const MAX_PENDING: usize = 1024;
 const POLL_INTERVAL: Duration = Duration::from_micros(50);
-/// CUDA gives the time between events as an `f32`, which only a short one fills exactly enough.
-const LONGEST_STEP_NANOS: i64 = 100_000_000;
+/// CUDA gives the time between events as an `f32`, which is precise only for short intervals. So
+/// the anchor moves up when it is older than this.
+const MAX_ANCHOR_AGE_NANOS: i64 = 100_000_000;
 
 pub(super) struct Recorder {
     started: Instant,
-    /// The streams of an asynchronous device may share one queue, so they all take turns.
-    turn: Mutex<()>,
+    /// The streams of an asynchronous device may share one queue, so one lock serialises them all.
+    timing_lock: Mutex<()>,
     log: Mutex<Log>,
 }
 
@@ -51,7 +52,7 @@ impl Recorder {
     pub(super) fn new() -> Self {
         Self {
             started: Instant::now(),
-            turn: Mutex::default(),
+            timing_lock: Mutex::default(),
             log: Mutex::default(),
         }
     }
@@ -65,16 +66,16 @@ impl Recorder {
         work: Work<'_>,
         queue_work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        // A read waits for the stream anyway, and should not hold the turn meanwhile.
+        // A read waits for the stream anyway, and should not hold the lock meanwhile.
         if let Work::Transfer(Transfer::Read, _) = work {
             backend.synchronize(&queue.raw)?;
         }
-        // The turn keeps another thread's work from coming between the events.
-        let _turn = match work {
+        // The lock keeps another thread's work from coming between the events.
+        let _guard = match work {
             // The user's code may queue work of its own.
             Work::Raw => None,
-            _ if backend.info().capabilities.asynchronous => Some(self.turn.lock()),
-            _ => Some(queue.turn.lock()),
+            _ if backend.info().capabilities.asynchronous => Some(self.timing_lock.lock()),
+            _ => Some(queue.timing_lock.lock()),
         };
         // The work is queued exactly once, whatever becomes of the events.
         let (mut queue_work, mut outcome) = (Some(queue_work), None);
@@ -109,9 +110,9 @@ impl Recorder {
         }
         log.collect(backend, 0)?;
         let host_time = self.started.elapsed();
-        let (rows, new_places) = log.rows.into_sorted();
+        let (rows, new_indexes) = log.rows.into_sorted();
         let moved = |span: Span| Span {
-            row: new_places[span.row],
+            row: new_indexes[span.row],
             ..span
         };
         Ok(Profile {
@@ -133,7 +134,7 @@ impl Log {
     ) -> Result<()> {
         self.pending.push_back(Pending {
             events,
-            row: self.rows.place_of(backend, work),
+            row: self.rows.index_of(backend, work),
             stream,
             size: match work {
                 Work::Launch(_, _, groups) => Size::Groups(groups),
@@ -141,14 +142,14 @@ impl Log {
                 Work::Raw => Size::Unknown,
             },
         });
-        self.collect(backend, MOST_PENDING)
+        self.collect(backend, MAX_PENDING)
     }
 
-    /// Counts the work that is done, and waits until no more than `most_pending` is left.
-    fn collect(&mut self, backend: &dyn Device, most_pending: usize) -> Result<()> {
+    /// Counts the work that is done, and waits until no more than `max_pending` is left.
+    fn collect(&mut self, backend: &dyn Device, max_pending: usize) -> Result<()> {
         while let Some(oldest) = self.pending.pop_front() {
             while !backend.is_done(&oldest.events[1])? {
-                if self.pending.len() < most_pending {
+                if self.pending.len() < max_pending {
                     self.pending.push_front(oldest);
                     return Ok(());
                 }
@@ -163,7 +164,7 @@ impl Log {
                 size: oldest.size,
             };
             self.rows.count(&span);
-            if self.spans.len() == MOST_SPANS {
+            if self.spans.len() == MAX_SPANS {
                 self.spans.pop_front();
             }
             self.spans.push_back(span);
@@ -180,7 +181,7 @@ impl Log {
             later => later,
         };
         let time = since_first.saturating_add(step);
-        if step > LONGEST_STEP_NANOS {
+        if step > MAX_ANCHOR_AGE_NANOS {
             self.anchor = Some((event.clone(), time));
         }
         Ok(time)

@@ -1,4 +1,4 @@
-//! Which work counts as the same, and what it is called.
+//! Groups work into a profile's rows, and labels them.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -14,7 +14,8 @@ use crate::{Execution, Kernel};
 #[derive(Default)]
 pub(super) struct Rows {
     rows: Vec<Row>,
-    /// By the kernel's address, which the weak reference keeps from being reused.
+    /// Each kernel's row, keyed by address. The weak reference keeps that address from being
+    /// reused.
     known: HashMap<usize, (Weak<KernelData>, usize)>,
 }
 
@@ -58,21 +59,21 @@ impl Origin {
 }
 
 impl Rows {
-    pub(super) fn place_of(&mut self, backend: &dyn Device, work: Work<'_>) -> usize {
+    pub(super) fn index_of(&mut self, backend: &dyn Device, work: Work<'_>) -> usize {
         let name = match work {
             Work::Launch(kernel, loaded, _) => {
                 let address = Arc::as_ptr(&kernel.0).addr();
-                if let Some((_, place)) = self.known.get(&address) {
-                    return *place;
+                if let Some((_, index)) = self.known.get(&address) {
+                    return *index;
                 }
                 let execution = backend.execution(loaded);
                 let origin = Origin::of(kernel, &execution);
-                let place = self.find_or_add(kernel.name(), Some(execution), origin);
+                let index = self.find_or_add(kernel.name(), Some(execution), origin);
                 self.known
                     .retain(|_, (kernel, _)| kernel.strong_count() > 0);
-                let known = (Arc::downgrade(&kernel.0), place);
+                let known = (Arc::downgrade(&kernel.0), index);
                 self.known.insert(address, known);
-                return place;
+                return index;
             }
             Work::Transfer(Transfer::Write, _) => "(write)",
             Work::Transfer(Transfer::Read, _) => "(read)",
@@ -116,9 +117,9 @@ impl Rows {
     /// The name, what tells it apart from other rows of that name, and its host routine.
     fn label(&self, row: &Row) -> String {
         let name = &row.totals.name;
-        let namesakes = || self.rows.iter().filter(|it| it.totals.name == *name);
+        let same_name = || self.rows.iter().filter(|it| it.totals.name == *name);
         let parts = row.origin.parts.iter();
-        let own = parts.filter(|part| !namesakes().all(|it| it.origin.parts.contains(part)));
+        let own = parts.filter(|part| !same_name().all(|it| it.origin.parts.contains(part)));
         let label = match own.map(String::as_str).collect::<Vec<_>>().join(", ") {
             own if own.is_empty() => name.clone(),
             own => format!("{name} [{own}]"),
@@ -129,7 +130,7 @@ impl Rows {
         }
     }
 
-    /// The rows by falling time, and where each has gone.
+    /// The rows sorted by descending time, and each old row's new index.
     pub(super) fn into_sorted(self) -> (Vec<ProfileRow>, Vec<usize>) {
         let mut uses = HashMap::new();
         let labelled = self.rows.iter().map(|row| {
@@ -146,10 +147,10 @@ impl Rows {
         });
         let mut rows: Vec<_> = labelled.enumerate().collect();
         rows.sort_by_key(|(_, row)| Reverse(row.total));
-        let mut new_places = vec![0; rows.len()];
+        let mut new_indexes = vec![0; rows.len()];
         for (new, (old, _)) in rows.iter().enumerate() {
-            new_places[*old] = new;
+            new_indexes[*old] = new;
         }
-        (rows.into_iter().map(|(_, row)| row).collect(), new_places)
+        (rows.into_iter().map(|(_, row)| row).collect(), new_indexes)
     }
 }

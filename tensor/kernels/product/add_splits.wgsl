@@ -1,4 +1,4 @@
-// Adds the parts of a product whose sum was split, always in the same order.
+// Adds the partial sums of a split-K product, always in the same order.
 
 struct Splits {
     len: u32,
@@ -7,7 +7,7 @@ struct Splits {
 }
 
 @group(0) @binding(0) var<uniform> params: Splits;
-@group(0) @binding(1) var<storage, read> parts: array<f32>;
+@group(0) @binding(1) var<storage, read> partials: array<f32>;
 @group(0) @binding(2) var<storage, read_write> result: array<f32>;
 
 @compute @workgroup_size(256)
@@ -17,7 +17,7 @@ fn add_splits(@builtin(global_invocation_id) id: vec3u) {
     }
     var sum = 0.0;
     for (var split = 0u; split < params.count; split++) {
-        sum += parts[split * params.len + id.x];
+        sum += partials[split * params.len + id.x];
     }
     result[id.x] = relu_if(sum, params.relu != 0u);
 }

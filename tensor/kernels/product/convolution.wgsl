@@ -1,6 +1,6 @@
 // What a convolution and its two gradients share. Each is a product for tiles.wgsl whose right
-// operand is the patches of some images, read where they lie. All tensors are contiguous.
-// The host routines, in src/ops/routines/convolution.rs, take the same params and bindings.
+// operand is the patches of some images, read in place. All tensors are contiguous. The host
+// routines, in src/ops/routines/convolution.rs, take the same params and bindings.
 
 const ADD_BIAS = 1u;
 const ADD_RESIDUAL = 2u;
@@ -21,7 +21,7 @@ struct Convolution {
     padding: vec2u,
     dilation: vec2u,
     splits: u32,
-    // Flags, for the forward pass.
+    // The flags above. Only the forward pass has any.
     epilogue: u32,
 }
 
@@ -43,30 +43,31 @@ fn unravel(index: u32, size: vec2u) -> vec3u {
     return vec3(plane, row - plane * size[0], index - row * size[1]);
 }
 
-// A share of a place among planes of `size`. A negative row or column has wrapped.
-fn image_place(plane: u32, at: vec2u, size: vec2u) -> vec3u {
+// The offset, row and column of a pixel in planes of `size`. Negative rows and columns wrap.
+fn image_position(plane: u32, at: vec2u, size: vec2u) -> vec3u {
     return vec3((plane * size[0] + at[0]) * size[1] + at[1], at);
 }
 
 // Padding reads as zero.
-fn read_image(place: vec3u, size: vec2u) -> f32 {
-    if (place.y < size[0]) & (place.z < size[1]) {
-        return images[place.x];
+fn read_image(position: vec3u, size: vec2u) -> f32 {
+    if (position.y < size[0]) & (position.z < size[1]) {
+        return images[position.x];
     }
     return 0.0;
 }
 
-// The corner of the input's patch for a pixel of the output, counted through the batch.
+// The top left corner of the input's patch for an output pixel. Pixels are numbered across the
+// batch.
 fn patch_corner(group: u32, pixel: u32) -> vec3u {
     let at = unravel(pixel, params.output_size);
     let plane = (at.x * params.groups + group) * params.inputs;
-    return image_place(plane, at.yz * params.stride - params.padding, params.input_size);
+    return image_position(plane, at.yz * params.stride - params.padding, params.input_size);
 }
 
-// The way from that corner to the value that a weight of the filter multiplies.
+// The displacement from that corner to the value that a filter tap multiplies.
 fn patch_tap(tap: u32) -> vec3u {
     let at = unravel(tap, params.kernel);
-    return image_place(at.x, at.yz * params.dilation, params.input_size);
+    return image_position(at.x, at.yz * params.dilation, params.input_size);
 }
 
 // The offset of that pixel in the output's first channel.
@@ -75,15 +76,15 @@ fn output_pixel(pixel: u32) -> u32 {
     return pixel + pixel / pixels * (params.groups * params.outputs - 1u) * pixels;
 }
 
-fn read_left(place: vec3u) -> f32 {
-    return left_values[place.x];
+fn read_left(position: vec3u) -> f32 {
+    return left_values[position.x];
 }
 
-fn read_left_vector(place: vec3u) -> vec4f {
-    return left_vectors[place.x / 4u];
+fn read_left_vector(position: vec3u) -> vec4f {
+    return left_vectors[position.x / 4u];
 }
 
-// Never reached: patches overlap and start anywhere, so they do not lie in vectors.
-fn read_right_vector(place: vec3u) -> vec4f {
+// Never reached: patches overlap and start anywhere, so they are never aligned vectors.
+fn read_right_vector(position: vec3u) -> vec4f {
     return vec4f();
 }

@@ -37,8 +37,8 @@ fn right_column(p: Product, pixel: u32) -> vec3u {
     return patch_corner(p.group, pixel);
 }
 
-fn read_right(place: vec3u) -> f32 {
-    return read_image(place, params.input_size);
+fn read_right(position: vec3u) -> f32 {
+    return read_image(position, params.input_size);
 }
 
 fn result_column(p: Product, pixel: u32) -> u32 {

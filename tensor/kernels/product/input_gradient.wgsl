@@ -1,8 +1,8 @@
 // A convolution's gradient for its input: filters times the patches of the output's gradient.
 //
-// Under a stride, an input pixel meets only some of a filter's taps. Pixels with the same remainder
-// by the stride, their phase, meet the same ones. So each group has one product for each phase, and
-// nothing is spent on the other taps.
+// Under a stride, an input pixel is touched by only some of a filter's taps. Pixels with the same
+// remainder by the stride, their phase, are touched by the same ones. So each group has one product
+// for each phase, and nothing is spent on the other taps.
 
 struct Product {
     rows: u32,
@@ -21,8 +21,8 @@ struct Product {
     tap_step: vec2u,
 }
 
-// Along one axis, how many taps meet a phase, the first of them, and the step to the next.
-fn taps_that_meet(phase: u32, kernel: u32, stride: u32, padding: u32, dilation: u32) -> vec3u {
+// Along one axis, how many taps touch a phase, the first of them, and the step to the next.
+fn phase_taps(phase: u32, kernel: u32, stride: u32, padding: u32, dilation: u32) -> vec3u {
     var taps = vec3(0u);
     for (var tap = 0u; tap < kernel; tap++) {
         if tap * dilation % stride == (phase + padding) % stride {
@@ -35,8 +35,8 @@ fn taps_that_meet(phase: u32, kernel: u32, stride: u32, padding: u32, dilation: 
 fn product(index: u32) -> Product {
     let at = unravel(index, min(params.stride, params.input_size));
     let size = (params.input_size - at.yz - 1u) / params.stride + 1u;
-    let y = taps_that_meet(at.y, params.kernel[0], params.stride[0], params.padding[0], params.dilation[0]);
-    let x = taps_that_meet(at.z, params.kernel[1], params.stride[1], params.padding[1], params.dilation[1]);
+    let y = phase_taps(at.y, params.kernel[0], params.stride[0], params.padding[0], params.dilation[0]);
+    let x = phase_taps(at.z, params.kernel[1], params.stride[1], params.padding[1], params.dilation[1]);
     // Only filters of one tap have their input channels side by side.
     let one_tap = area(params.kernel) == 1u;
     return Product(
@@ -52,29 +52,29 @@ fn left_row(p: Product, row: u32) -> vec3u {
 
 fn left_depth(p: Product, depth: u32) -> vec3u {
     let at = unravel(depth, p.taps);
-    return image_place(at.x * params.inputs, p.first_tap + at.yz * p.tap_step, params.kernel);
+    return image_position(at.x * params.inputs, p.first_tap + at.yz * p.tap_step, params.kernel);
 }
 
 fn right_depth(p: Product, depth: u32) -> vec3u {
     let at = unravel(depth, p.taps);
     let first = vec2i(p.phase + params.padding - p.first_tap * params.dilation) / vec2i(params.stride);
     let step = p.tap_step * params.dilation / params.stride;
-    return image_place(at.x, vec2u(first) - at.yz * step, params.output_size);
+    return image_position(at.x, vec2u(first) - at.yz * step, params.output_size);
 }
 
 fn right_column(p: Product, pixel: u32) -> vec3u {
     let at = unravel(pixel, p.size);
-    return image_place((at.x * params.groups + p.group) * params.outputs, at.yz, params.output_size);
+    return image_position((at.x * params.groups + p.group) * params.outputs, at.yz, params.output_size);
 }
 
-fn read_right(place: vec3u) -> f32 {
-    return read_image(place, params.output_size);
+fn read_right(position: vec3u) -> f32 {
+    return read_image(position, params.output_size);
 }
 
 fn result_column(p: Product, pixel: u32) -> u32 {
     let at = unravel(pixel, p.size);
     let plane = (at.x * params.groups + p.group) * params.inputs;
-    return image_place(plane, p.phase + at.yz * params.stride, params.input_size).x;
+    return image_position(plane, p.phase + at.yz * params.stride, params.input_size).x;
 }
 
 fn write_result(p: Product, split: u32, row: u32, pixel: u32, sum: f32) {

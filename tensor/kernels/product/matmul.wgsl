@@ -77,20 +77,20 @@ fn right_column(p: Product, column: u32) -> vec3u {
     return vec3(p.right + column * params.right.column, 0u, 0u);
 }
 
-fn read_left(place: vec3u) -> f32 {
-    return left_values[place.x];
+fn read_left(position: vec3u) -> f32 {
+    return left_values[position.x];
 }
 
-fn read_right(place: vec3u) -> f32 {
-    return right_values[place.x];
+fn read_right(position: vec3u) -> f32 {
+    return right_values[position.x];
 }
 
-fn read_left_vector(place: vec3u) -> vec4f {
-    return left_vectors[place.x / 4u];
+fn read_left_vector(position: vec3u) -> vec4f {
+    return left_vectors[position.x / 4u];
 }
 
-fn read_right_vector(place: vec3u) -> vec4f {
-    return right_vectors[place.x / 4u];
+fn read_right_vector(position: vec3u) -> vec4f {
+    return right_vectors[position.x / 4u];
 }
 
 fn result_column(p: Product, column: u32) -> u32 {

@@ -2,14 +2,15 @@
 // the result, and each invocation keeps 8 by 8 of them in registers.
 //
 // The file joined to this one says what the matrices are, by defining:
-// - `params`, a uniform with `splits`: the sum is cut into that many parts, which are stored apart;
+// - `params`, a uniform with `splits`: the number of split-K slices, whose sums are stored
+//   separately;
 // - `product(index)`, which gives a `Product` with `rows`, `columns` and `depth`, and with
 //   `left_along_depth` and `right_along_depth` for an operand whose depth is adjacent in memory,
 //   and `left_in_vectors` and `right_in_vectors` for one that is whole, aligned vectors along its
 //   adjacent side;
-// - `left_row`, `left_depth`, `right_depth` and `right_column`. Each gives one side's share of an
-//   element's place, which is an offset and, in an image, a y and an x. Two shares add up to it;
-// - `read_left` and `read_right`, which take a place, and `read_left_vector` and
+// - `left_row`, `left_depth`, `right_depth` and `right_column`. Each gives what one index adds to
+//   an element's position, which is an offset and, in an image, a y and an x;
+// - `read_left` and `read_right`, which take a position, and `read_left_vector` and
 //   `read_right_vector`, which give the vector that holds it;
 // - `result_column`, which gives a column's offset, and `write_result`.
 
@@ -19,8 +20,8 @@ const TILE_DEPTH = 8u;
 // The depth of four tiles in a row.
 const RUN = 4u * TILE_DEPTH;
 
-// A tile's vector holds four rows or columns at one depth.
-// One spare vector for each depth keeps writes along the depth off each other's banks.
+// A tile's vector holds four rows or columns at one depth. One vector of padding for each depth
+// avoids bank conflicts between writes along the depth.
 const LEFT_PITCH = TILE_ROWS / 4u + 1u;
 const RIGHT_PITCH = TILE_COLUMNS / 4u + 1u;
 var<workgroup> left_tile: array<vec4f, TILE_DEPTH * LEFT_PITCH>;
@@ -47,8 +48,9 @@ fn line_in(slot: u32, i: u32, are_adjacent: bool) -> u32 {
     return select(slot + 16u * i, 4u * slot + i % 4u + i / 4u * 64u, are_adjacent);
 }
 
-// The depth that a tile holds at `depth`. The tiles of a run can take every fourth one in turn. Then
-// a vector along the depth stays with the invocation that read it, and needs no transposing.
+// The operand's depth that a tile holds at its own `depth`. With `interleaves`, the four tiles of a
+// run each take every fourth depth. A vector read along the depth then stays with the invocation
+// that read it, and needs no transposing.
 fn depth_in(start: u32, depth: u32, interleaves: bool) -> u32 {
     return select(start + depth, start / RUN * RUN + 4u * depth + start % RUN / TILE_DEPTH, interleaves);
 }
@@ -62,8 +64,8 @@ fn multiply(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) l
     if first_column >= p.columns {
         return;
     }
-    let share = (p.depth + params.splits * RUN - 1u) / (params.splits * RUN) * RUN;
-    let end = min(p.depth, (split + 1u) * share);
+    let split_depth = (p.depth + params.splits * RUN - 1u) / (params.splits * RUN) * RUN;
+    let end = min(p.depth, (split + 1u) * split_depth);
     let interleaves = (p.left_in_vectors & p.left_along_depth) | (p.right_in_vectors & p.right_along_depth);
     let stop = select(end, (end + RUN - 1u) / RUN * RUN, interleaves);
     let adjacent_rows = p.left_in_vectors & !p.left_along_depth;
@@ -86,7 +88,7 @@ fn multiply(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) l
     var right_run: array<vec4f, 8>;
     var low: array<vec4f, 8>;
     var high: array<vec4f, 8>;
-    for (var start = split * share; start < stop; start += TILE_DEPTH) {
+    for (var start = split * split_depth; start < stop; start += TILE_DEPTH) {
         var b = array<vec4f, 2>();
         let right_at = depth_in(start, right.depth, interleaves);
         if right_at < end {
@@ -156,9 +158,10 @@ fn multiply(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) l
     for (var i = 0u; i < 8u; i++) {
         offsets[i] = result_column(p, first_column + line_in(local.x, i, adjacent_columns));
     }
-    // Moving the sums up, and not indexing them, keeps them in registers with one copy of this code.
-    for (var turn = 0u; turn < 8u; turn++) {
-        let row = first_row + line_in(local.y + turn % 2u * 8u, turn / 2u, adjacent_rows);
+    // Shifting the sums down the array, instead of indexing it, keeps them in registers with one
+    // copy of this code.
+    for (var step = 0u; step < 8u; step++) {
+        let row = first_row + line_in(local.y + step % 2u * 8u, step / 2u, adjacent_rows);
         let sums = array(low[0], high[0]);
         for (var i = 0u; i < 8u; i++) {
             if (row < p.rows) & (first_column + line_in(local.x, i, adjacent_columns) < p.columns) {

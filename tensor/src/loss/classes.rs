@@ -1,4 +1,4 @@
-//! The losses of a choice among classes.
+//! Classification losses.
 
 use super::{Reduction, expect_pair};
 use crate::layout::Shape;
@@ -115,7 +115,7 @@ fn likelihood(
                 "only class indexes can be ignored, not probabilities",
             ));
         }
-        // An impossible class costs nothing if it is not asked for.
+        // A class with a log-probability of -∞ and a target of 0 must add 0, not NaN.
         let is_free = target.eq(0)?.and(logs.eq(f32::NEG_INFINITY)?)?;
         let losses = costs.masked_fill(&is_free, 0)?.mul(target)?.sum(axis)?;
         return options.reduction.of(smoothed(losses)?);
@@ -123,7 +123,7 @@ fn likelihood(
 
     target.expect_integers(name)?;
     let others = (0..logs.rank()).filter(|&other| other != axis);
-    if target.shape() != logs.layout.picked(others).shape() {
+    if target.shape() != logs.layout.select_axes(others).shape() {
         let rule = "the target must have the scores' shape without the axis of classes";
         return Err(Error::shapes(name, logs.shape(), target.shape(), rule));
     }

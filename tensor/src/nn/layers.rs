@@ -3,7 +3,7 @@
 use super::{Init, Module, Store};
 use crate::{Conv2dOptions, Error, Pair, Parameter, Result, Tensor};
 
-/// Uniform within one over the root of the inputs that an output has.
+/// PyTorch's default: uniform within 1 / sqrt(fan_in) of zero.
 fn default_init(fan_in: usize) -> Init {
     Init::Uniform((fan_in.max(1) as f32).sqrt().recip())
 }

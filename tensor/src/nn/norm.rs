@@ -1,9 +1,9 @@
-//! The layers that standardise.
+//! Batch norm and layer norm.
 
 use super::{Init, Module, Store};
 use crate::axes::AxisSet;
 use crate::layout::Shape;
-use crate::ops::Then;
+use crate::ops::NormEpilogue;
 use crate::{Error, Parameter, Result, Tensor};
 
 /// Standardises each channel of (batch, channels, ...) over all the other axes.
@@ -49,7 +49,7 @@ impl BatchNorm {
     /// The norm, plus a `residual`, and then [`Tensor::relu`]. While training on images that takes
     /// less time and memory than three operations.
     pub fn forward_relu(&self, input: &Tensor, residual: Option<&Tensor>) -> Result<Tensor> {
-        self.forward_then(input, Then::Relu(residual))
+        self.forward_with_epilogue(input, NormEpilogue::Relu(residual))
     }
 
     /// The scale and the shift of each channel, unless they depend on the batch.
@@ -66,13 +66,17 @@ impl BatchNorm {
         Ok(Some([scale, shift]))
     }
 
-    fn blend(&self, running: &Parameter, batch: &Tensor, correction: f32) -> Result<()> {
+    fn update_running(&self, running: &Parameter, batch: &Tensor, correction: f32) -> Result<()> {
         let share = batch.flatten(0)?.mul(self.momentum * correction)?;
         running.set(&running.tensor().mul_add(1.0 - self.momentum, share)?)
     }
 
-    /// The norm and what follows it, in the same pass where it can be.
-    pub(crate) fn forward_then(&self, input: &Tensor, then: Then<'_>) -> Result<Tensor> {
+    /// The norm and its epilogue, fused where that is possible.
+    pub(crate) fn forward_with_epilogue(
+        &self,
+        input: &Tensor,
+        epilogue: NormEpilogue<'_>,
+    ) -> Result<Tensor> {
         const NAME: &str = "batch_norm";
         let weight = self.weight.tensor();
         weight.expect_alike(NAME, input)?;
@@ -83,7 +87,7 @@ impl BatchNorm {
         let mut per_channel = Shape::from_elem(1, input.rank());
         per_channel[1] = weight.numel();
         if let Some([scale, shift]) = self.fixed_affine()? {
-            return then
+            return epilogue
                 .apply(input.mul_add(scale.reshape(&per_channel)?, shift.reshape(&per_channel)?)?);
         }
 
@@ -97,16 +101,16 @@ impl BatchNorm {
             return Err(Error::invalid(NAME, problem));
         }
         let bias = self.bias.tensor();
-        let batch = if input.suits_batch_norm(then) {
-            input.batch_norm([&weight, &bias], self.epsilon, then)?
+        let batch = if input.suits_batch_norm(epilogue) {
+            input.batch_norm([&weight, &bias], self.epsilon, epilogue)?
         } else {
             let affine = [&weight.reshape(&per_channel)?, &bias.reshape(&per_channel)?];
             let mut batch = input.standardised(NAME, others, self.epsilon, Some(affine))?;
-            batch.output = then.apply(batch.output)?;
+            batch.output = epilogue.apply(batch.output)?;
             batch
         };
-        self.blend(&self.running_mean, &batch.mean, 1.0)?;
-        self.blend(
+        self.update_running(&self.running_mean, &batch.mean, 1.0)?;
+        self.update_running(
             &self.running_var,
             &batch.variance,
             count as f32 / (count - 1) as f32,
@@ -119,7 +123,7 @@ impl BatchNorm {
 
 impl Module for BatchNorm {
     fn forward(&self, input: &Tensor) -> Result<Tensor> {
-        self.forward_then(input, Then::Nothing)
+        self.forward_with_epilogue(input, NormEpilogue::Identity)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Residual networks, as torchvision and timm lay them out.
 
 use super::{BatchNorm, Conv2d, Init, Linear, Module, Store};
-use crate::ops::{Epilogue, Then};
+use crate::ops::{Epilogue, NormEpilogue};
 use crate::{Conv2dOptions, Error, Pool2dOptions, Result, Tensor};
 
 /// ResNet-18, -34, -50, -101 or -152, which takes torchvision's and timm's weights by their names.
@@ -10,7 +10,7 @@ use crate::{Conv2dOptions, Error, Pool2dOptions, Result, Tensor};
 /// (0.485, 0.456, 0.406) and divided by (0.229, 0.224, 0.225).
 #[derive(Clone, Debug)]
 pub struct ResNet {
-    stem: Unit,
+    stem: ConvNorm,
     blocks: Vec<Block>,
     channels: usize,
     classifier: Option<Linear>,
@@ -37,7 +37,7 @@ impl ResNet {
         if !(1..=4).contains(&stages) {
             return refuse(format!("there are {stages} stages, not 1 to 4"));
         }
-        let stem = Unit::new(store, ["conv1", "bn1"], [3, 64], 7, 2)?;
+        let stem = ConvNorm::new(store, ["conv1", "bn1"], [3, 64], 7, 2)?;
         let (mut blocks, mut channels) = (Vec::new(), 64);
         for (stage, &count) in counts[..stages].iter().enumerate() {
             let width = 64 << stage;
@@ -70,7 +70,7 @@ impl ResNet {
         self.blocks.forward(
             &self
                 .stem
-                .forward(images, Then::Relu(None))?
+                .forward(images, NormEpilogue::Relu(None))?
                 .max_pool2d(pool)?,
         )
     }
@@ -81,7 +81,7 @@ impl ResNet {
             .blocks
             .iter()
             .flat_map(|it| it.units.iter().chain(&it.shortcut));
-        for Unit { norm, .. } in units.chain([&self.stem]) {
+        for ConvNorm { norm, .. } in units.chain([&self.stem]) {
             norm.weight.set_frozen(true);
             norm.bias.set_frozen(true);
         }
@@ -100,8 +100,8 @@ impl Module for ResNet {
 
 #[derive(Clone, Debug)]
 struct Block {
-    units: Vec<Unit>,
-    shortcut: Option<Unit>,
+    units: Vec<ConvNorm>,
+    shortcut: Option<ConvNorm>,
 }
 
 impl Block {
@@ -115,7 +115,7 @@ impl Block {
         let (inputs, mut units) = (*channels, Vec::new());
         for (number, &(outputs, kernel, stride)) in (1..).zip(layers) {
             let names = [&*format!("conv{number}"), &*format!("bn{number}")];
-            units.push(Unit::new(
+            units.push(ConvNorm::new(
                 store,
                 names,
                 [*channels, outputs],
@@ -125,8 +125,8 @@ impl Block {
             *channels = outputs;
         }
         let (names, sizes) = (["downsample.0", "downsample.1"], [inputs, *channels]);
-        let shortcut =
-            (stride > 1 || inputs != *channels).then(|| Unit::new(store, names, sizes, 1, stride));
+        let shortcut = (stride > 1 || inputs != *channels)
+            .then(|| ConvNorm::new(store, names, sizes, 1, stride));
         let shortcut = shortcut.transpose()?;
         Ok(Self { units, shortcut })
     }
@@ -135,13 +135,13 @@ impl Block {
 impl Module for Block {
     fn forward(&self, input: &Tensor) -> Result<Tensor> {
         let residual = match &self.shortcut {
-            Some(shortcut) => &shortcut.forward(input, Then::Nothing)?,
+            Some(shortcut) => &shortcut.forward(input, NormEpilogue::Identity)?,
             None => input,
         };
         let mut x = input.clone();
         for (number, unit) in (1..).zip(&self.units) {
             let residual = (number == self.units.len()).then_some(residual);
-            x = unit.forward(&x, Then::Relu(residual))?;
+            x = unit.forward(&x, NormEpilogue::Relu(residual))?;
         }
         Ok(x)
     }
@@ -149,12 +149,12 @@ impl Module for Block {
 
 /// A convolution and its batch norm.
 #[derive(Clone, Debug)]
-struct Unit {
+struct ConvNorm {
     conv: Conv2d,
     norm: BatchNorm,
 }
 
-impl Unit {
+impl ConvNorm {
     fn new(
         store: &Store,
         [conv, norm]: [&str; 2],
@@ -176,20 +176,23 @@ impl Unit {
         Ok(Self { conv, norm })
     }
 
-    /// A norm that neither learns nor depends on the batch is done by the convolution's kernel.
-    fn forward(&self, x: &Tensor, then: Then<'_>) -> Result<Tensor> {
+    /// A norm that neither learns nor depends on the batch is folded into the convolution's
+    /// fused.
+    fn forward(&self, x: &Tensor, epilogue: NormEpilogue<'_>) -> Result<Tensor> {
         let affine = self.norm.fixed_affine()?;
         let Some([scale, shift]) = affine.filter(|[scale, _]| !scale.is_tracked()) else {
-            return self.norm.forward_then(&self.conv.forward(x)?, then);
+            return self
+                .norm
+                .forward_with_epilogue(&self.conv.forward(x)?, epilogue);
         };
-        let mut epilogue = Epilogue {
+        let mut fused = Epilogue {
             scale: Some(&scale),
             bias: Some(&shift),
             ..Epilogue::default()
         };
-        if let Then::Relu(residual) = then {
-            (epilogue.residual, epilogue.relu) = (residual, true);
+        if let NormEpilogue::Relu(residual) = epilogue {
+            (fused.residual, fused.relu) = (residual, true);
         }
-        x.convolved(&self.conv.weight.tensor(), epilogue, self.conv.options)
+        x.conv2d_with_epilogue(&self.conv.weight.tensor(), fused, self.conv.options)
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::random::{Distribution, drawn};
+use crate::random::{Distribution, sample};
 use crate::{Device, Error, Parameter, Result, Rng, Tensor, no_grad};
 
 /// How a parameter starts.
@@ -17,7 +17,7 @@ pub enum Init {
     Constant(f32),
     /// Uniform within this distance of zero.
     Uniform(f32),
-    /// Normal round zero, with this standard deviation.
+    /// Normal around zero, with this standard deviation.
     Normal(f32),
 }
 
@@ -38,7 +38,8 @@ struct Shared {
     entries: Mutex<Vec<Entry>>,
     names: Mutex<HashSet<String>>,
     rng: Mutex<Rng>,
-    /// Prefixes that were put in or out of training mode. The last that fits a scope decides.
+    /// Prefixes that were put in or out of training mode. The last one that matches a scope
+    /// applies.
     modes: Mutex<Vec<(String, bool)>>,
 }
 
@@ -97,8 +98,8 @@ impl Store {
         let (device, shape) = (self.device(), shape.as_ref());
         self.with_rng(|rng| match init {
             Init::Constant(value) => Tensor::full(device, shape, value),
-            Init::Uniform(bound) => drawn(device, shape, rng, Distribution::Within(bound)),
-            Init::Normal(deviation) => drawn(device, shape, rng, Distribution::Normal(deviation)),
+            Init::Uniform(bound) => sample(device, shape, rng, Distribution::Within(bound)),
+            Init::Normal(deviation) => sample(device, shape, rng, Distribution::Normal(deviation)),
         })
     }
 

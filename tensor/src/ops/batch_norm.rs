@@ -1,4 +1,4 @@
-//! Batch norm of images while training, in as few passes over them as it can be.
+//! Batch norm of images while training, in two passes for each direction.
 
 use tripod::{Call, ViewMut};
 
@@ -11,21 +11,21 @@ const NAME: &str = "batch_norm";
 /// A workgroup's elements. Each invocation adds a few dozen of them in turn.
 const BLOCK: usize = 4096;
 /// A smaller plane would leave most of a workgroup idle.
-const FEWEST_PIXELS: usize = 32;
+const MIN_PIXELS: usize = 32;
 
-/// What follows the norm.
+/// What is applied to the norm's output.
 #[derive(Clone, Copy)]
-pub(crate) enum Then<'a> {
-    Nothing,
+pub(crate) enum NormEpilogue<'a> {
+    Identity,
     /// ReLU, after adding a residual of the same shape if there is one.
     Relu(Option<&'a Tensor>),
 }
 
-impl Then<'_> {
-    /// Does it as operations of its own.
+impl NormEpilogue<'_> {
+    /// Applies it unfused, as separate operations.
     pub(crate) fn apply(self, output: Tensor) -> Result<Tensor> {
         match self {
-            Self::Nothing => Ok(output),
+            Self::Identity => Ok(output),
             Self::Relu(None) => output.relu(),
             Self::Relu(Some(residual)) => output.add(residual)?.relu(),
         }
@@ -35,7 +35,7 @@ impl Then<'_> {
 /// A contiguous (images, channels, ...), cut into the kernels' blocks.
 struct Planes {
     input: Tensor,
-    job: op::Planes,
+    params: op::Params,
     groups: [u32; 3],
 }
 
@@ -53,7 +53,7 @@ impl Planes {
         ];
         Ok(Self {
             input: input.detach().contiguous()?,
-            job: op::Planes::new(sizes[0], sizes[1], sizes[2], sizes[3], sizes[4], 0, 0),
+            params: op::Params::new(sizes[0], sizes[1], sizes[2], sizes[3], sizes[4], 0, 0),
             groups: groups.map(|it| it as u32),
         })
     }
@@ -83,18 +83,24 @@ impl Planes {
         self.input.device().launch(call.groups(self.groups))
     }
 
-    /// The values of one channel.
+    /// The number of values in one channel.
     fn count(&self) -> usize {
-        self.job.images as usize * self.job.pixels as usize
+        self.params.images as usize * self.params.pixels as usize
     }
 
-    /// Each channel's mean and variance. Deviations are taken from the first image's mean, which
-    /// is at most √images standard deviations from the true one, so little cancels.
+    /// Each channel's mean and variance. Deviations are taken from the first image's mean, which is
+    /// at most √images standard deviations from the true one, so there is little cancellation.
     fn moments(&self) -> Result<[Tensor; 2]> {
         let estimate = self.input.select(0, 0)?.flatten(1)?.mean(1)?.contiguous()?;
-        let (input, numbers) = (self.input.buffer::<f32>()?, estimate.buffer::<f32>()?);
-        let [sum, squares] =
-            self.sums(|result| self.launch(op::moments(self.job, input, numbers, result)))?;
+        let (input, coefficients) = (self.input.buffer::<f32>()?, estimate.buffer::<f32>()?);
+        let [sum, squares] = self.sums(|result| {
+            self.launch(op::batch_norm_moments(
+                self.params,
+                input,
+                coefficients,
+                result,
+            ))
+        })?;
         let error = sum.div(self.count())?;
         let variance = squares
             .div(self.count())?
@@ -103,34 +109,49 @@ impl Planes {
         Ok([estimate.add(error)?, variance])
     }
 
-    /// The gradients of the input, if that is wanted, the weight and the bias. `grad` is contiguous,
-    /// and counts only where `gate` is not zero.
+    /// The gradients of the input, if that is wanted, the weight and the bias. `grad` is
+    /// contiguous, and is masked to where `relu_output` is not zero.
     fn gradients(
         &self,
         [mean, scale, gain]: [&Tensor; 3],
         grad: &Tensor,
-        gate: Option<&Tensor>,
+        relu_output: Option<&Tensor>,
         wants_input: bool,
     ) -> Result<[Option<Tensor>; 3]> {
-        let job = op::Planes {
-            rectifies: gate.is_some().into(),
-            ..self.job
+        let params = op::Params {
+            relu: relu_output.is_some().into(),
+            ..self.params
         };
-        let (input, gate) = (
+        let (input, relu_output) = (
             self.input.buffer::<f32>()?,
-            gate.unwrap_or(grad).buffer::<f32>()?,
+            relu_output.unwrap_or(grad).buffer::<f32>()?,
         );
         let (grad, means) = (grad.buffer::<f32>()?, mean.buffer::<f32>()?);
-        let [of_bias, products] = self
-            .sums(|result| self.launch(op::gradient_sums(job, input, means, gate, grad, result)))?;
+        let [of_bias, products] = self.sums(|result| {
+            self.launch(op::batch_norm_gradient_sums(
+                params,
+                input,
+                means,
+                relu_output,
+                grad,
+                result,
+            ))
+        })?;
         let of_weight = products.mul(scale)?;
         let of_input = || {
             let share = gain.div(-(self.count() as f64))?;
             let (slope, shift) = (of_weight.mul(scale)?.mul(&share)?, of_bias.mul(&share)?);
-            let numbers = Tensor::cat(&[mean, gain, &slope, &shift], 0)?;
-            let numbers = numbers.buffer::<f32>()?;
+            let coefficients = Tensor::cat(&[mean, gain, &slope, &shift], 0)?;
+            let coefficients = coefficients.buffer::<f32>()?;
             self.run(self.input.shape(), |result| {
-                self.launch(op::input_gradient(job, input, numbers, gate, grad, result))
+                self.launch(op::batch_norm_input_gradient(
+                    params,
+                    input,
+                    coefficients,
+                    relu_output,
+                    grad,
+                    result,
+                ))
             })
         };
         Ok([
@@ -142,12 +163,13 @@ impl Planes {
 }
 
 impl Tensor {
-    /// Whether [`Self::batch_norm`] takes it and a residual. The shape has a channel axis.
-    pub(crate) fn suits_batch_norm(&self, then: Then<'_>) -> bool {
+    /// Whether [`Self::batch_norm`] can take this input and epilogue. The input must have a channel
+    /// axis.
+    pub(crate) fn suits_batch_norm(&self, epilogue: NormEpilogue<'_>) -> bool {
         let fits = |it: &Self| it.expect_alike(NAME, self).is_ok() && it.shape() == self.shape();
         self.numel() > 0
-            && self.layout.around(1)[2] >= FEWEST_PIXELS
-            && !matches!(then, Then::Relu(Some(residual)) if !fits(residual))
+            && self.layout.around(1)[2] >= MIN_PIXELS
+            && !matches!(epilogue, NormEpilogue::Relu(Some(residual)) if !fits(residual))
     }
 
     /// Standardises each channel, with a weight and a bias of one axis.
@@ -155,7 +177,7 @@ impl Tensor {
         &self,
         [weight, bias]: [&Self; 2],
         epsilon: f32,
-        then: Then<'_>,
+        epilogue: NormEpilogue<'_>,
     ) -> Result<Standardised> {
         super::norm::expect_epsilon(NAME, epsilon)?;
         let planes = Planes::new(self)?;
@@ -163,34 +185,47 @@ impl Tensor {
         let scale = variance.add(epsilon)?.rsqrt()?;
         let gain = scale.mul(weight.detach())?;
 
-        let (rectifies, residual) = match then {
-            Then::Nothing => (false, None),
-            Then::Relu(residual) => (true, residual),
+        let (relu, residual) = match epilogue {
+            NormEpilogue::Identity => (false, None),
+            NormEpilogue::Relu(residual) => (true, residual),
         };
-        let job = op::Planes {
+        let params = op::Params {
             adds_residual: residual.is_some().into(),
-            rectifies: rectifies.into(),
-            ..planes.job
+            relu: relu.into(),
+            ..planes.params
         };
-        let numbers = Self::cat(&[&mean, &gain, &bias.detach()], 0)?;
+        let coefficients = Self::cat(&[&mean, &gain, &bias.detach()], 0)?;
         let other = residual.unwrap_or(&planes.input).contiguous()?;
         let output = planes.run(self.shape(), |result| {
-            let [input, numbers, other] =
-                [&planes.input, &numbers, &other].map(Self::buffer::<f32>);
-            planes.launch(op::normalise(job, input?, numbers?, other?, result))
+            let [input, coefficients, other] =
+                [&planes.input, &coefficients, &other].map(Self::buffer::<f32>);
+            planes.launch(op::batch_norm(
+                params,
+                input?,
+                coefficients?,
+                other?,
+                result,
+            ))
         })?;
 
-        let (gate, kept_mean) = (rectifies.then(|| output.clone()), mean.clone());
+        let (relu_output, kept_mean) = (relu.then(|| output.clone()), mean.clone());
         let inputs = [Some(self), Some(weight), Some(bias), residual];
         let output =
             output.with_gradient(inputs, move |grad, [wants_input, .., wants_residual]| {
-                // The residual's gradient is the gated one, which the norm can then share.
-                let (grad, gate) = match &gate {
-                    Some(gate) if wants_residual => (gate.gated(NAME, grad, 0.0)?, None),
-                    gate => (grad.contiguous()?, gate.as_ref()),
+                // The residual needs the gradient after ReLU's backward pass, so the norm reuses
+                // that.
+                let (grad, relu_output) = match &relu_output {
+                    Some(relu_output) if wants_residual => {
+                        (relu_output.relu_backward(NAME, grad, 0.0)?, None)
+                    }
+                    relu_output => (grad.contiguous()?, relu_output.as_ref()),
                 };
-                let [of_input, of_weight, of_bias] =
-                    planes.gradients([&kept_mean, &scale, &gain], &grad, gate, wants_input)?;
+                let [of_input, of_weight, of_bias] = planes.gradients(
+                    [&kept_mean, &scale, &gain],
+                    &grad,
+                    relu_output,
+                    wants_input,
+                )?;
                 Ok([of_input, of_weight, of_bias, wants_residual.then_some(grad)])
             });
         Ok(Standardised {

@@ -106,7 +106,7 @@ impl Tensor {
         bias: Option<&Self>,
         options: Conv2dOptions,
     ) -> Result<Self> {
-        self.convolved(
+        self.conv2d_with_epilogue(
             weight,
             Epilogue {
                 bias,
@@ -130,10 +130,10 @@ impl Tensor {
             residual,
             relu: true,
         };
-        self.convolved(weight, epilogue, options)
+        self.conv2d_with_epilogue(weight, epilogue, options)
     }
 
-    pub(crate) fn convolved(
+    pub(crate) fn conv2d_with_epilogue(
         &self,
         weight: &Self,
         epilogue: Epilogue<'_>,
@@ -147,7 +147,7 @@ impl Tensor {
             };
             return self
                 .unsqueeze(0)?
-                .convolved(weight, epilogue, options)?
+                .conv2d_with_epilogue(weight, epilogue, options)?
                 .squeeze(0);
         }
         let convolution = self.convolution(weight, epilogue, options)?;
@@ -159,7 +159,7 @@ impl Tensor {
             weight.is_tracked().then_some(input),
             self.is_tracked().then_some(filters),
         );
-        let gate = epilogue.relu.then(|| output.clone());
+        let relu_output = epilogue.relu.then(|| output.clone());
         let scale = epilogue
             .scale
             .map(|it| it.detach().reshape([it.numel(), 1, 1]))
@@ -167,8 +167,8 @@ impl Tensor {
         let inputs = [Some(self), Some(weight), epilogue.bias, epilogue.residual];
         Ok(
             output.with_gradient(inputs, move |grad, [_, _, of_bias, of_residual]| {
-                let grad = match &gate {
-                    Some(output) => output.gated(NAME, grad, 0.0)?,
+                let grad = match &relu_output {
+                    Some(output) => output.relu_backward(NAME, grad, 0.0)?,
                     None => grad.contiguous()?,
                 };
                 let of_sums = scale.as_ref().map_or(Ok(grad.clone()), |it| grad.mul(it))?;

@@ -1,10 +1,10 @@
 //! Arithmetic and functions of each element.
 
-use super::walk::{Given, op};
+use super::strided::{Input, op};
 use crate::{DType, Operand, Result, Tensor};
 
 /// The gradient of an operand that was broadcast from `shape`, if it is wanted.
-pub(crate) fn reduced(
+pub(crate) fn unbroadcast(
     wanted: bool,
     shape: &[usize],
     grad: impl FnOnce() -> Result<Tensor>,
@@ -16,27 +16,27 @@ pub(crate) fn reduced(
 impl Tensor {
     /// `self + other`.
     pub fn add(&self, other: impl Operand) -> Result<Self> {
-        self.add_or_subtract("add", op::ADD, self.into(), other.given())
+        self.add_or_subtract("add", op::ADD, self.into(), other.as_input())
     }
 
     /// `self - other`.
     pub fn sub(&self, other: impl Operand) -> Result<Self> {
-        self.add_or_subtract("sub", op::SUBTRACT, self.into(), other.given())
+        self.add_or_subtract("sub", op::SUBTRACT, self.into(), other.as_input())
     }
 
     pub(super) fn add_or_subtract(
         &self,
         name: &'static str,
         code: u32,
-        a: Given<'_>,
-        b: Given<'_>,
+        a: Input<'_>,
+        b: Input<'_>,
     ) -> Result<Self> {
         self.expect_numbers(name)?;
         let (result, shapes) = (self.apply(name, code, [a, b])?, [a.shape(), b.shape()]);
         Ok(
             result.with_gradient([a.tensor(), b.tensor()], move |grad, wanted| {
-                let of_a = reduced(wanted[0], &shapes[0], || Ok(grad.clone()))?;
-                let of_b = match reduced(wanted[1], &shapes[1], || Ok(grad.clone()))? {
+                let of_a = unbroadcast(wanted[0], &shapes[0], || Ok(grad.clone()))?;
+                let of_b = match unbroadcast(wanted[1], &shapes[1], || Ok(grad.clone()))? {
                     Some(sum) if code == op::SUBTRACT => Some(sum.neg()?),
                     sum => sum,
                 };
@@ -47,32 +47,32 @@ impl Tensor {
 
     /// `self * other`.
     pub fn mul(&self, other: impl Operand) -> Result<Self> {
-        self.multiply("mul", other.given(), None)
+        self.multiply("mul", other.as_input(), None)
     }
 
     /// `self * factor + term`, in one pass.
     pub fn mul_add(&self, factor: impl Operand, term: impl Operand) -> Result<Self> {
-        self.multiply("mul_add", factor.given(), Some(term.given()))
+        self.multiply("mul_add", factor.as_input(), Some(term.as_input()))
     }
 
-    fn multiply(&self, name: &'static str, b: Given<'_>, term: Option<Given<'_>>) -> Result<Self> {
+    fn multiply(&self, name: &'static str, b: Input<'_>, term: Option<Input<'_>>) -> Result<Self> {
         self.expect_numbers(name)?;
-        let (a, c) = (Given::from(self), term.unwrap_or(0.0.into()));
+        let (a, c) = (Input::from(self), term.unwrap_or(0.0.into()));
         let code = term.map_or(op::MULTIPLY, |_| op::MULTIPLY_ADD);
         let result = self.apply(name, code, [a, b, c])?;
         // A factor is kept only if the other one wants a gradient.
-        let kept = |factor: Given<'_>, other: Given<'_>| match other.tensor() {
+        let kept = |factor: Input<'_>, other: Input<'_>| match other.tensor() {
             Some(other) if other.is_tracked() => factor.saved(),
-            _ => Given::Number(0.0).saved(),
+            _ => Input::Number(0.0).saved(),
         };
         let (inputs, factors) = ([a, b, c], [kept(a, b), kept(b, a)]);
-        let shapes = inputs.map(Given::shape);
+        let shapes = inputs.map(Input::shape);
         Ok(
-            result.with_gradient(inputs.map(Given::tensor), move |grad, wanted| {
+            result.with_gradient(inputs.map(Input::tensor), move |grad, wanted| {
                 Ok([
-                    reduced(wanted[0], &shapes[0], || grad.mul(&factors[1]))?,
-                    reduced(wanted[1], &shapes[1], || grad.mul(&factors[0]))?,
-                    reduced(wanted[2], &shapes[2], || Ok(grad.clone()))?,
+                    unbroadcast(wanted[0], &shapes[0], || grad.mul(&factors[1]))?,
+                    unbroadcast(wanted[1], &shapes[1], || grad.mul(&factors[0]))?,
+                    unbroadcast(wanted[2], &shapes[2], || Ok(grad.clone()))?,
                 ])
             }),
         )
@@ -80,26 +80,26 @@ impl Tensor {
 
     /// `self / other`. Integers round towards zero.
     pub fn div(&self, other: impl Operand) -> Result<Self> {
-        self.divide(self.into(), other.given())
+        self.divide(self.into(), other.as_input())
     }
 
-    pub(super) fn divide(&self, a: Given<'_>, b: Given<'_>) -> Result<Self> {
+    pub(super) fn divide(&self, a: Input<'_>, b: Input<'_>) -> Result<Self> {
         self.expect_numbers("div")?;
         if self.dtype() != DType::F32 {
             return self.apply("div", op::QUOTIENT, [a, b]);
         }
         let result = self.apply("div", op::DIVIDE, [a, b])?;
         let quotient = match b.tensor() {
-            Some(divisor) if divisor.is_tracked() => Given::from(&result).saved(),
-            _ => Given::Number(0.0).saved(),
+            Some(divisor) if divisor.is_tracked() => Input::from(&result).saved(),
+            _ => Input::Number(0.0).saved(),
         };
         let (divisor, shapes) = (b.saved(), [a.shape(), b.shape()]);
         Ok(
             result.with_gradient([a.tensor(), b.tensor()], move |grad, wanted| {
                 let shared = grad.div(&divisor)?;
                 Ok([
-                    reduced(wanted[0], &shapes[0], || Ok(shared.clone()))?,
-                    reduced(wanted[1], &shapes[1], || shared.mul(&quotient)?.neg())?,
+                    unbroadcast(wanted[0], &shapes[0], || Ok(shared.clone()))?,
+                    unbroadcast(wanted[1], &shapes[1], || shared.mul(&quotient)?.neg())?,
                 ])
             }),
         )
@@ -108,15 +108,15 @@ impl Tensor {
     /// `self % other`, exactly and with the sign of `self`, as in Rust and PyTorch's `fmod`.
     pub fn rem(&self, other: impl Operand) -> Result<Self> {
         self.expect_numbers("rem")?;
-        let b = other.given();
+        let b = other.as_input();
         let result = self.apply("rem", op::REMAINDER, [self.into(), b])?;
         let (x, y, rest) = (self.detach(), b.saved(), result.clone());
         Ok(
             result.with_gradient([Some(self), b.tensor()], move |grad, wanted| {
                 let times = || rest.sub(&x)?.div(&y)?.round();
                 Ok([
-                    reduced(wanted[0], x.shape(), || Ok(grad.clone()))?,
-                    reduced(wanted[1], &y.get().shape(), || grad.mul(times()?))?,
+                    unbroadcast(wanted[0], x.shape(), || Ok(grad.clone()))?,
+                    unbroadcast(wanted[1], &y.get().shape(), || grad.mul(times()?))?,
                 ])
             }),
         )
@@ -125,21 +125,21 @@ impl Tensor {
     /// `self` to a power, as C's `pow`: a negative base is fine with a whole exponent.
     pub fn pow(&self, exponent: impl Operand) -> Result<Self> {
         self.expect_dtype("pow", DType::F32)?;
-        let b = exponent.given();
+        let b = exponent.as_input();
         let result = self.apply("pow", op::POWER, [self.into(), b])?;
         let (x, y) = (self.detach(), b.saved());
         Ok(
             result.with_gradient([Some(self), b.tensor()], move |grad, wanted| {
                 let y = match y.get() {
-                    Given::Tensor(y) => y.clone(),
-                    Given::Number(y) => Self::full(x.device(), [], y as f32)?,
+                    Input::Tensor(y) => y.clone(),
+                    Input::Number(y) => Self::full(x.device(), [], y as f32)?,
                 };
                 // Zero times an infinity would be NaN where the function is flat.
                 let by_base = || x.pow(y.sub(1)?)?.mul(&y)?.masked_fill(&y.eq(0)?, 0);
                 let by_exponent = || x.pow(&y)?.mul(x.log()?)?.masked_fill(&x.eq(0)?, 0);
                 Ok([
-                    reduced(wanted[0], x.shape(), || grad.mul(by_base()?))?,
-                    reduced(wanted[1], y.shape(), || grad.mul(by_exponent()?))?,
+                    unbroadcast(wanted[0], x.shape(), || grad.mul(by_base()?))?,
+                    unbroadcast(wanted[1], y.shape(), || grad.mul(by_exponent()?))?,
                 ])
             }),
         )
@@ -148,7 +148,7 @@ impl Tensor {
     /// `-self`.
     pub fn neg(&self) -> Result<Self> {
         Ok(self
-            .plain("neg", op::NEGATE)?
+            .unary("neg", op::NEGATE)?
             .with_unary_gradient(self, Self::neg))
     }
 
@@ -170,38 +170,38 @@ impl Tensor {
 
     /// The absolute value.
     pub fn abs(&self) -> Result<Self> {
-        let (result, x) = (self.plain("abs", op::ABS)?, self.detach());
+        let (result, x) = (self.unary("abs", op::ABS)?, self.detach());
         Ok(result.with_unary_gradient(self, move |grad| grad.mul(x.sign()?)))
     }
 
     /// -1, 0 or 1, and NaN for NaN.
     pub fn sign(&self) -> Result<Self> {
-        self.stepped("sign", op::SIGN_OF)
+        self.piecewise_constant("sign", op::SIGN_OF)
     }
 
     /// Rounds down.
     pub fn floor(&self) -> Result<Self> {
-        self.stepped("floor", op::FLOOR)
+        self.piecewise_constant("floor", op::FLOOR)
     }
 
     /// Rounds up.
     pub fn ceil(&self) -> Result<Self> {
-        self.stepped("ceil", op::CEIL)
+        self.piecewise_constant("ceil", op::CEIL)
     }
 
     /// Rounds to the nearest whole number, and halves to the even one.
     pub fn round(&self) -> Result<Self> {
-        self.stepped("round", op::ROUND)
+        self.piecewise_constant("round", op::ROUND)
     }
 
     /// Rounds towards zero.
     pub fn trunc(&self) -> Result<Self> {
-        self.stepped("trunc", op::TRUNC)
+        self.piecewise_constant("trunc", op::TRUNC)
     }
 
     /// The square root.
     pub fn sqrt(&self) -> Result<Self> {
-        self.by_output("sqrt", op::SQRT, |grad, y| grad.div(y.mul(2)?))
+        self.unary_saving_output("sqrt", op::SQRT, |grad, y| grad.div(y.mul(2)?))
     }
 
     /// `1 / sqrt(self)`.
@@ -211,37 +211,37 @@ impl Tensor {
 
     /// The exponential.
     pub fn exp(&self) -> Result<Self> {
-        self.by_output("exp", op::EXP, |grad, y| grad.mul(y))
+        self.unary_saving_output("exp", op::EXP, |grad, y| grad.mul(y))
     }
 
     /// `exp(self) - 1`, accurate near zero.
     pub fn expm1(&self) -> Result<Self> {
-        self.by_output("expm1", op::EXPM1, |grad, y| grad.mul_add(y, grad))
+        self.unary_saving_output("expm1", op::EXPM1, |grad, y| grad.mul_add(y, grad))
     }
 
     /// The natural logarithm.
     pub fn log(&self) -> Result<Self> {
-        self.by_input("log", op::LOG, |grad, x| grad.div(x))
+        self.unary_saving_input("log", op::LOG, |grad, x| grad.div(x))
     }
 
     /// `log(1 + self)`, accurate near zero.
     pub fn log1p(&self) -> Result<Self> {
-        self.by_input("log1p", op::LOG1P, |grad, x| grad.div(x.add(1)?))
+        self.unary_saving_input("log1p", op::LOG1P, |grad, x| grad.div(x.add(1)?))
     }
 
     /// The sine, to a few units in the last place for any angle.
     pub fn sin(&self) -> Result<Self> {
-        self.by_input("sin", op::SIN, |grad, x| grad.mul(x.cos()?))
+        self.unary_saving_input("sin", op::SIN, |grad, x| grad.mul(x.cos()?))
     }
 
     /// The cosine, to a few units in the last place for any angle.
     pub fn cos(&self) -> Result<Self> {
-        self.by_input("cos", op::COS, |grad, x| grad.mul(x.sin()?)?.neg())
+        self.unary_saving_input("cos", op::COS, |grad, x| grad.mul(x.sin()?)?.neg())
     }
 
     /// The error function.
     pub fn erf(&self) -> Result<Self> {
-        self.by_input("erf", op::ERF, |grad, x| {
+        self.unary_saving_input("erf", op::ERF, |grad, x| {
             let slope = x.square()?.neg()?.exp()?;
             grad.mul(slope.mul(std::f32::consts::FRAC_2_SQRT_PI)?)
         })
@@ -260,32 +260,42 @@ impl Tensor {
         self.apply("cast", code, [self.into()])
     }
 
-    fn plain(&self, name: &'static str, code: u32) -> Result<Self> {
+    fn unary(&self, name: &'static str, code: u32) -> Result<Self> {
         self.expect_numbers(name)?;
         self.apply(name, code, [self.into()])
     }
 
-    fn stepped(&self, name: &'static str, code: u32) -> Result<Self> {
+    fn piecewise_constant(&self, name: &'static str, code: u32) -> Result<Self> {
         Ok(self
-            .plain(name, code)?
+            .unary(name, code)?
             .with_unary_gradient(self, Self::zeros_like))
     }
 
     /// A function of floats whose gradient needs its input.
-    pub(super) fn by_input(&self, name: &'static str, code: u32, rule: Chain) -> Result<Self> {
+    pub(super) fn unary_saving_input(
+        &self,
+        name: &'static str,
+        code: u32,
+        rule: Backward,
+    ) -> Result<Self> {
         self.expect_dtype(name, DType::F32)?;
-        let (result, x) = (self.plain(name, code)?, self.detach());
+        let (result, x) = (self.unary(name, code)?, self.detach());
         Ok(result.with_unary_gradient(self, move |grad| rule(grad, &x)))
     }
 
     /// A function of floats whose gradient needs its output.
-    pub(super) fn by_output(&self, name: &'static str, code: u32, rule: Chain) -> Result<Self> {
+    pub(super) fn unary_saving_output(
+        &self,
+        name: &'static str,
+        code: u32,
+        rule: Backward,
+    ) -> Result<Self> {
         self.expect_dtype(name, DType::F32)?;
-        let y = self.plain(name, code)?;
+        let y = self.unary(name, code)?;
         Ok(y.clone()
             .with_unary_gradient(self, move |grad| rule(grad, &y)))
     }
 }
 
-/// From the output's gradient and a saved tensor to the input's gradient.
-type Chain = fn(&Tensor, &Tensor) -> Result<Tensor>;
+/// Computes the input's gradient from the output's gradient and a saved tensor.
+type Backward = fn(&Tensor, &Tensor) -> Result<Tensor>;

@@ -8,27 +8,27 @@ tripod::kernels! {
 }
 
 /// Fewer columns would leave most of a workgroup idle.
-const FEWEST_COLUMNS: usize = 12;
+const MIN_COLUMNS: usize = 12;
 
-/// What happens to a value that is scattered to a place.
+/// How a scattered value combines with the element that is already there.
 #[derive(Clone, Copy, PartialEq)]
-enum Arrival {
-    Adds,
-    Replaces,
+enum ScatterMode {
+    Add,
+    Replace,
 }
 
-/// Indexes are `i32` or `u32`. One that is negative or too large is never followed, and is an
-/// error at the next read.
+/// Indexes are `i32` or `u32`. One that is negative or too large accesses nothing, and is an error
+/// at the next read.
 impl Tensor {
-    /// The slices of an axis at these indexes, whose own shape takes its place. With axis 0 of a
-    /// table, that is an embedding.
+    /// The slices of an axis at these indexes. The indexes' shape replaces that axis. With axis 0
+    /// of a table, that is an embedding.
     pub fn index_select(&self, axis: impl Axis, indexes: &Self) -> Result<Self> {
         const NAME: &str = "index_select";
         let axis = self.axis(NAME, axis)?;
         let sizes = self.layout.around(axis);
         let addresses = self.addresses(NAME, indexes, [1, sizes[1], 1])?;
-        let taken = self.reshape(sizes)?.taken(&addresses)?;
-        taken.reshape(self.shape_with(axis, indexes.shape()))
+        let gathered = self.reshape(sizes)?.gather_at(&addresses)?;
+        gathered.reshape(self.shape_with(axis, indexes.shape()))
     }
 
     /// The tensor with the slices of `values` added at these indexes of an axis.
@@ -47,7 +47,7 @@ impl Tensor {
         let values = values.reshape([outer, indexes.numel(), inner])?;
         let whole = self.reshape([outer, length, inner])?;
         whole
-            .collected(&addresses, &values, Arrival::Adds)?
+            .scatter_at(&addresses, &values, ScatterMode::Add)?
             .reshape(self.shape())
     }
 
@@ -64,8 +64,8 @@ impl Tensor {
         indexes: &Self,
     ) -> Result<Self> {
         let addresses = self.element_addresses(name, axis, indexes)?;
-        let taken = self.reshape([1, self.numel(), 1])?.taken(&addresses)?;
-        taken.reshape(indexes.shape())
+        let gathered = self.reshape([1, self.numel(), 1])?.gather_at(&addresses)?;
+        gathered.reshape(indexes.shape())
     }
 
     /// The tensor with each of `values` added where [`Self::gather`] would have read it. The
@@ -73,16 +73,17 @@ impl Tensor {
     pub fn scatter_add(&self, axis: impl Axis, indexes: &Self, values: &Self) -> Result<Self> {
         self.expect_numbers("scatter_add")?;
         let axis = self.axis("scatter_add", axis)?;
-        self.scattered("scatter_add", axis, indexes, values, Arrival::Adds)
+        self.scatter_as("scatter_add", axis, indexes, values, ScatterMode::Add)
     }
 
-    /// The same, but a value replaces what was there. Of several for one place, the last stays.
+    /// The same, but a value replaces what was there. If several go to one element, the last wins.
     pub fn scatter(&self, axis: impl Axis, indexes: &Self, values: &Self) -> Result<Self> {
         let axis = self.axis("scatter", axis)?;
-        self.scattered("scatter", axis, indexes, values, Arrival::Replaces)
+        self.scatter_as("scatter", axis, indexes, values, ScatterMode::Replace)
     }
 
-    /// The row-major indexes of the elements that are not zero. It waits, to learn how many.
+    /// The row-major indexes of the elements that are not zero. It waits for the device, since the
+    /// result's length depends on the values.
     pub fn nonzero(&self) -> Result<Self> {
         let is_set = self.cast(DType::Bool)?.flatten(0)?;
         let count = is_set.sum(..)?.item::<u32>()?;
@@ -100,13 +101,13 @@ impl Tensor {
             .cast(DType::F32)
     }
 
-    fn scattered(
+    fn scatter_as(
         &self,
         name: &'static str,
         axis: usize,
         indexes: &Self,
         values: &Self,
-        arrival: Arrival,
+        mode: ScatterMode,
     ) -> Result<Self> {
         self.expect_alike(name, values)?;
         if values.layout.broadcast(&indexes.layout).is_none() {
@@ -119,13 +120,13 @@ impl Tensor {
             .reshape([1, indexes.numel(), 1])?;
         let whole = self.reshape([1, self.numel(), 1])?;
         whole
-            .collected(&addresses, &values, arrival)?
+            .scatter_at(&addresses, &values, mode)?
             .reshape(self.shape())
     }
 
-    fn shape_with(&self, axis: usize, in_its_place: &[usize]) -> Shape {
+    fn shape_with(&self, axis: usize, replacement: &[usize]) -> Shape {
         let shape = self.shape();
-        [&shape[..axis], in_its_place, &shape[axis + 1..]]
+        [&shape[..axis], replacement, &shape[axis + 1..]]
             .concat()
             .into()
     }
@@ -144,74 +145,77 @@ impl Tensor {
         self.addresses(name, indexes, self.layout.around(axis))
     }
 
-    /// Checks indexes, and lists the places that they stand for in a dense array of these sizes.
+    /// Checks indexes, and converts them to flat offsets into a dense array of these sizes.
     fn addresses(&self, name: &'static str, indexes: &Self, sizes: [usize; 3]) -> Result<Self> {
         self.expect_same_device(name, indexes)?;
         indexes.expect_integers(name)?;
         Layout::dense(&sizes)?;
         let (device, count, dense) = (self.device(), indexes.numel(), indexes.contiguous()?);
-        let job = self.picking(sizes, count / (sizes[0] * sizes[2]).max(1), count);
+        let params = self.index_params(sizes, count / (sizes[0] * sizes[2]).max(1), count);
         let mut addresses = device.alloc([count])?;
-        device.with_status(name, indexes, |status, ticket| {
+        device.with_status(name, indexes, |status, operation_id| {
             let output = addresses.view_mut().overwritten();
-            device
-                .launch(kernels::addresses(job, dense.words()?, output, status, ticket).over(count))
+            device.launch(
+                kernels::addresses(params, dense.words()?, output, status, operation_id)
+                    .over(count),
+            )
         })?;
         Self::from_buffer(device, addresses, [count])
     }
 
-    /// From (outer, length, inner) to (outer, addresses, inner).
-    fn taken(&self, addresses: &Self) -> Result<Self> {
+    /// Gathers from (outer, length, inner) to (outer, addresses, inner).
+    fn gather_at(&self, addresses: &Self) -> Result<Self> {
         let sizes @ [outer, _, inner] = self.dims()?;
         let dense = Layout::dense(&[outer, addresses.numel(), inner])?;
         let mut words = self.device().alloc_for(&dense)?;
         if self.numel() > 0 {
-            let job = self.picking(sizes, addresses.numel(), dense.numel());
+            let params = self.index_params(sizes, addresses.numel(), dense.numel());
             let (values, output) = (self.contiguous()?, words.view_mut().overwritten());
-            let call = kernels::take(job, addresses.words()?, values.words()?, output);
-            self.device().launch(call.groups(groups(&job)))?;
+            let call = kernels::gather(params, addresses.words()?, values.words()?, output);
+            self.device().launch(call.groups(groups(&params)))?;
         }
         let (result, addresses) = (
             Self::wrap(self.device(), words, self.dtype(), dense),
             addresses.clone(),
         );
         Ok(result.with_unary_gradient(self, move |grad| {
-            Self::zeros(grad.device(), sizes)?.collected(&addresses, grad, Arrival::Adds)
+            Self::zeros(grad.device(), sizes)?.scatter_at(&addresses, grad, ScatterMode::Add)
         }))
     }
 
-    /// The way back. Sorting the addresses gives each place its values, with no atomics.
-    fn collected(&self, addresses: &Self, values: &Self, arrival: Arrival) -> Result<Self> {
+    /// Scatters into (outer, length, inner), which is also the backward pass of `gather_at`.
+    /// Sorting the addresses groups each element's values, so it needs no atomics.
+    fn scatter_at(&self, addresses: &Self, values: &Self, mode: ScatterMode) -> Result<Self> {
         let (sizes, dense) = (self.dims()?, Layout::dense(self.shape())?);
         let mut result = self.detach();
         if self.numel() > 0 && values.numel() > 0 {
-            let mut job = self.picking(sizes, addresses.numel(), self.numel());
-            job.replaces = (arrival == Arrival::Replaces).into();
-            let [sorted, sorted_from] = addresses.sorted_rows(Order::Ascending)?;
+            let mut params = self.index_params(sizes, addresses.numel(), self.numel());
+            params.replaces = (mode == ScatterMode::Replace).into();
+            let [sorted, sources] = addresses.sorted_rows(Order::Ascending)?;
             let (initial, values) = (self.contiguous()?, values.contiguous()?);
             let mut words = self.device().alloc_for(&dense)?;
             let output = words.view_mut().overwritten();
             let (values, initial) = (values.words()?, initial.words()?);
-            let call = kernels::collect(job, &sorted, &sorted_from, values, initial, output);
-            self.device().launch(call.groups(groups(&job)))?;
+            let call = kernels::scatter(params, &sorted, &sources, values, initial, output);
+            self.device().launch(call.groups(groups(&params)))?;
             result = Self::wrap(self.device(), words, self.dtype(), dense);
         }
         let addresses = addresses.clone();
         Ok(result.with_gradient([self, values], move |grad, _| {
-            let of_values = grad.taken(&addresses)?;
-            if arrival == Arrival::Adds {
+            let of_values = grad.gather_at(&addresses)?;
+            if mode == ScatterMode::Add {
                 return Ok([Some(grad.clone()), Some(of_values)]);
             }
-            // Only the value that stayed in a place gets its gradient.
+            // Only the last value written to an element gets that element's gradient.
             let numbers =
                 Self::arange(grad.device(), 0..of_values.numel())?.reshape(of_values.shape())?;
             let untouched = Self::full(grad.device(), sizes, u32::MAX)?;
-            let stayed = untouched.collected(&addresses, &numbers, arrival)?;
+            let last_writer = untouched.scatter_at(&addresses, &numbers, mode)?;
             Ok([
-                Some(stayed.eq(u32::MAX)?.where_cond(grad, 0)?),
+                Some(last_writer.eq(u32::MAX)?.where_cond(grad, 0)?),
                 Some(
-                    stayed
-                        .taken(&addresses)?
+                    last_writer
+                        .gather_at(&addresses)?
                         .eq(&numbers)?
                         .where_cond(&of_values, 0)?,
                 ),
@@ -219,28 +223,32 @@ impl Tensor {
         }))
     }
 
-    fn picking(
+    fn index_params(
         &self,
         [_, length, inner]: [usize; 3],
         picks: usize,
         outputs: usize,
-    ) -> kernels::Picking {
-        let across = (inner as u32).div_ceil(kernels::WIDTH);
-        kernels::Picking {
+    ) -> kernels::Params {
+        let column_groups = (inner as u32).div_ceil(kernels::WIDTH);
+        kernels::Params {
             length: length as u32,
             picks: picks as u32,
             inner: inner as u32,
             outputs: outputs as u32,
-            across: if inner >= FEWEST_COLUMNS { across } else { 0 },
+            column_groups: if inner >= MIN_COLUMNS {
+                column_groups
+            } else {
+                0
+            },
             kind: self.dtype().kind(),
             replaces: 0,
         }
     }
 }
 
-fn groups(job: &kernels::Picking) -> u32 {
-    match job.across {
-        0 => job.outputs.div_ceil(kernels::WIDTH),
-        across => job.outputs / job.inner * across,
+fn groups(params: &kernels::Params) -> u32 {
+    match params.column_groups {
+        0 => params.outputs.div_ceil(kernels::WIDTH),
+        column_groups => params.outputs / params.inner * column_groups,
     }
 }

@@ -1,8 +1,8 @@
-//! Tensors put side by side, or in a frame.
+//! Concatenation, stacking and padding.
 
 use std::borrow::Borrow;
 
-use super::walk::Given;
+use super::strided::Input;
 use crate::layout::{Layout, Shape};
 use crate::{Axis, Error, Result, Tensor};
 
@@ -13,7 +13,7 @@ impl Tensor {
         let first = tensors
             .first()
             .ok_or_else(|| Error::invalid("cat", "there are no tensors"))?;
-        joined(&tensors, first, first.axis("cat", axis)?)
+        concatenate(&tensors, first, first.axis("cat", axis)?)
     }
 
     /// Joins tensors of one shape along a new axis.
@@ -44,7 +44,7 @@ impl Tensor {
             );
             return Err(Error::invalid("pad", problem));
         };
-        let Given::Number(value) = value.given() else {
+        let Input::Number(value) = value.as_input() else {
             return Err(Error::invalid("pad", "the value must be a plain number"));
         };
         let (mut shape, value) = (
@@ -64,13 +64,13 @@ impl Tensor {
         };
         let mut words = self.device().alloc_for(&dense)?;
         self.device().stream().fill(&mut words, value)?;
-        self.place(&mut words, inside(dense))?;
+        self.copy_into(&mut words, inside(dense))?;
         let result = Self::wrap(self.device(), words, self.dtype(), dense);
-        Ok(result.with_unary_gradient(self, move |grad| Ok(grad.viewed(inside(grad.layout)))))
+        Ok(result.with_unary_gradient(self, move |grad| Ok(grad.with_layout(inside(grad.layout)))))
     }
 }
 
-fn joined(tensors: &[&Tensor], first: &Tensor, axis: usize) -> Result<Tensor> {
+fn concatenate(tensors: &[&Tensor], first: &Tensor, axis: usize) -> Result<Tensor> {
     let mut lengths = Vec::new();
     for tensor in tensors {
         first.expect_alike("cat", tensor)?;
@@ -90,7 +90,7 @@ fn joined(tensors: &[&Tensor], first: &Tensor, axis: usize) -> Result<Tensor> {
     let dense = Layout::dense(&shape)?;
     let (mut words, mut start) = (first.device().alloc_for(&dense)?, 0);
     for (tensor, &length) in tensors.iter().zip(&lengths) {
-        tensor.place(&mut words, dense.sliced(axis, start, length, 1))?;
+        tensor.copy_into(&mut words, dense.sliced(axis, start, length, 1))?;
         start += length;
     }
     let result = Tensor::wrap(first.device(), words, first.dtype(), dense);

@@ -1,9 +1,9 @@
 //! Exact nearest neighbours, in memory that does not grow with the number of pairs.
 //!
-//! |x|² + |y|² - 2 x·y comes fast from a matrix product, but cancels. So it only makes each query
-//! a shortlist, by a bound that the true distance cannot be below. The shortlist is then measured
-//! from differences. If that leaves the k-th nearest closer than every other point's bound, the
-//! query is settled; the rest are searched again by differences alone.
+//! A matrix product gives |x|² + |y|² - 2 x·y quickly, but with cancellation. So it is used only as
+//! a lower bound, to make a shortlist for each query. The shortlist's distances are then computed
+//! from differences. If the k-th nearest is closer than every other point's bound, the query is
+//! done. The other queries are searched again by differences alone.
 
 use std::ops::Range;
 
@@ -16,26 +16,25 @@ tripod::kernels! {
     mod kernels = ["kernels/knn_lists.wgsl", "kernels/knn.wgsl"];
     mod of_distances = ["kernels/knn_lists.wgsl", "kernels/knn_merge.wgsl"] {
         override PRODUCTS = false;
-        override MIRRORED = false;
+        override TRANSPOSED = false;
     };
     mod of_products = ["kernels/knn_lists.wgsl", "kernels/knn_merge.wgsl"] {
         override PRODUCTS = true;
-        override MIRRORED = false;
+        override TRANSPOSED = false;
     };
-    mod of_mirrored = ["kernels/knn_lists.wgsl", "kernels/knn_merge.wgsl"] {
+    mod of_transposed = ["kernels/knn_lists.wgsl", "kernels/knn_merge.wgsl"] {
         override PRODUCTS = true;
-        override MIRRORED = true;
+        override TRANSPOSED = true;
     };
 }
 
 const GANG: usize = kernels::GANG as usize;
-/// The most points along a side of a tile. Not a power of two, at which a column would be in one
-/// set of the cache.
-const SIDE: usize = 960;
+/// The largest side of a tile. It is not a power of two, which would put a column in one cache set.
+const MAX_SIDE: usize = 960;
 /// A shortlist's slots beyond k. With more, fewer queries are searched twice.
-const SPARE: usize = 12;
+const EXTRA_SLOTS: usize = 12;
 /// Up to this many dimensions, a product saves nothing.
-const FEW_DIMENSIONS: usize = 8;
+const MAX_DIRECT_DIMENSIONS: usize = 8;
 
 impl Tensor {
     /// For each row of `self`, the `k` nearest rows of `points`: their squared Euclidean distances
@@ -63,10 +62,10 @@ struct Search {
     distances: Buffer<u32>,
     indexes: Buffer<u32>,
     /// Whether each query's shortlist may have missed a neighbour.
-    unsettled: Buffer<u32>,
+    needs_retry: Buffer<u32>,
 }
 
-/// Rows about the points' mean, and the part of a lower bound that is theirs alone.
+/// Rows with the points' mean subtracted, and their squared norms less a margin for rounding.
 struct Block {
     first: u32,
     centred: Tensor,
@@ -83,16 +82,16 @@ impl Search {
         let (skips_self, others) = (points.is_none(), points.unwrap_or(queries));
         queries.expect_dtype(name, DType::F32)?;
         queries.expect_alike(name, others)?;
-        let ([count, dimensions], [held, theirs]) =
+        let ([count, dimensions], [point_count, theirs]) =
             (queries.expect_rank(name)?, others.expect_rank(name)?);
         if dimensions != theirs {
             let rule = "their rows must be equally long";
             return Err(Error::shapes(name, queries.shape(), others.shape(), rule));
         }
-        let most = held.saturating_sub(skips_self.into());
-        if k > most {
+        let max_k = point_count.saturating_sub(skips_self.into());
+        if k > max_k {
             let other = if skips_self { "other " } else { "" };
-            let problem = format!("k is {k}, more than the {most} {other}points");
+            let problem = format!("k is {k}, more than the {max_k} {other}points");
             return Err(Error::invalid(name, problem));
         }
 
@@ -110,14 +109,14 @@ impl Search {
             skips_self,
             distances: device.alloc(shape)?,
             indexes: device.alloc(shape)?,
-            unsettled: device.alloc([count])?,
+            needs_retry: device.alloc([count])?,
         };
         if count > 0 && k > 0 {
             let mut rows = device.collect(0..count as u32)?;
-            if dimensions > FEW_DIMENSIONS && k + SPARE < most {
+            if dimensions > MAX_DIRECT_DIMENSIONS && k + EXTRA_SLOTS < max_k {
                 search.by_products()?;
-                let unsettled = device.stream().download(&search.unsettled)?;
-                rows.retain(|&row| unsettled[row as usize] != 0);
+                let needs_retry = device.stream().download(&search.needs_retry)?;
+                rows.retain(|&row| needs_retry[row as usize] != 0);
             }
             search.by_differences(&rows)?;
         }
@@ -128,7 +127,7 @@ impl Search {
     }
 
     fn by_products(&mut self) -> Result<()> {
-        let slots = self.k + usize::from(self.skips_self) + SPARE;
+        let slots = self.k + usize::from(self.skips_self) + EXTRA_SLOTS;
         let (mut side, mean) = (self.side(slots), self.points.mean(0)?);
         if self.skips_self {
             // Only tiles off the diagonal serve two blocks.
@@ -150,7 +149,8 @@ impl Search {
             .map(|it| self.empty_lists(it.norms.numel(), slots));
         let mut lists = lists.collect::<Result<Vec<_>>>()?;
 
-        // Data is often in some order, and meeting near points first keeps far ones off the lists.
+        // Data is often sorted, so visiting nearby blocks first saves inserting far points into the
+        // lists.
         let (skips_self, blocks) = (self.skips_self, [queries.len(), points.len()]);
         let pairs = (0..blocks[0].max(blocks[1])).flat_map(|gap| {
             (0..blocks[0]).flat_map(move |a| {
@@ -168,18 +168,18 @@ impl Search {
             let [m, n] = [ours, theirs].map(|norms| norms.len() as u32);
             let shape = of_products::Tile::new(m, n, far.first, slots);
             let cost = cost([tile.len(), READ_COST]);
-            let call = of_products::merge(shape, tile, ours, theirs, &mut lists[a]);
+            let call = of_products::knn_merge(shape, tile, ours, theirs, &mut lists[a]);
             device.launch(call.over(m).cost(cost))?;
             if self.skips_self && a != b {
-                let shape = of_mirrored::Tile::new(n, m, near.first, slots);
-                let call = of_mirrored::merge(shape, tile, theirs, ours, &mut lists[b]);
+                let shape = of_transposed::Tile::new(n, m, near.first, slots);
+                let call = of_transposed::knn_merge(shape, tile, theirs, ours, &mut lists[b]);
                 device.launch(call.over(n).cost(cost))?;
             }
         }
         for (block, lists) in queries.iter().zip(&lists) {
             let rows = Vec::from_iter((block.first..).take(block.norms.numel()));
             let rows = self.points.device().stream().upload(&rows)?;
-            self.finish(rows.view(), lists, slots)?;
+            self.measure_and_rank(rows.view(), lists, slots)?;
         }
         Ok(())
     }
@@ -198,39 +198,52 @@ impl Search {
                 let (first, length) = (span.start as u32, span.len() as u32);
                 let mut tile = device.alloc::<f32>([span.len(), count])?;
                 let output = tile.view_mut().overwritten();
-                let call =
-                    kernels::differences(self.job(slots), [first, length], columns, points, output);
-                let grid = [count as u32, length.div_ceil(kernels::CANDIDATES_EACH)];
+                let call = kernels::knn_differences(
+                    self.params(slots),
+                    [first, length],
+                    columns,
+                    points,
+                    output,
+                );
+                let grid = [
+                    count as u32,
+                    length.div_ceil(kernels::CANDIDATES_PER_INVOCATION),
+                ];
                 let cost = cost([count, span.len(), self.points.size(1)?, READ_COST]);
                 device.launch(call.over(grid).cost(cost))?;
                 let shape = of_distances::Tile::new(count as u32, length, first, slots as u32);
                 // It reads no norms.
-                let call = of_distances::merge(shape, &tile, &tile, &tile, &mut lists);
+                let call = of_distances::knn_merge(shape, &tile, &tile, &tile, &mut lists);
                 device.launch(call.over(count))?;
             }
-            self.finish(rows.buffer()?, &lists, slots)?;
+            self.measure_and_rank(rows.buffer()?, &lists, slots)?;
         }
         Ok(())
     }
 
     /// Measures the shortlists of these queries, and writes their results.
-    fn finish(&mut self, rows: View<'_, u32>, lists: &Buffer<u32>, slots: usize) -> Result<()> {
-        let (device, job, count) = (self.points.device(), self.job(slots), rows.len());
+    fn measure_and_rank(
+        &mut self,
+        rows: View<'_, u32>,
+        lists: &Buffer<u32>,
+        slots: usize,
+    ) -> Result<()> {
+        let (device, params, count) = (self.points.device(), self.params(slots), rows.len());
         let (queries, points) = (self.queries.buffer::<f32>()?, self.points.buffer::<f32>()?);
         let mut measured = device.alloc::<[u32; 2]>([count, slots])?;
         let output = measured.view_mut().overwritten();
-        let call = kernels::measure(job, rows, queries, points, lists, output);
+        let call = kernels::knn_measure(params, rows, queries, points, lists, output);
         let launch = call.groups([slots.div_ceil(kernels::LANES as usize), count]);
         device.launch(launch.cost(cost([count, slots, self.points.size(1)?, READ_COST])))?;
         let (distances, indexes) = (&mut self.distances, &mut self.indexes);
-        let call = kernels::rank(
-            job,
+        let call = kernels::knn_rank(
+            params,
             rows,
             lists,
             &mut measured,
             distances,
             indexes,
-            &mut self.unsettled,
+            &mut self.needs_retry,
         );
         device.launch(
             call.over([slots, count])
@@ -238,7 +251,7 @@ impl Search {
         )
     }
 
-    fn job(&self, slots: usize) -> kernels::Search {
+    fn params(&self, slots: usize) -> kernels::Search {
         let dimensions = self.points.shape()[1] as u32;
         kernels::Search::new(
             dimensions,
@@ -252,9 +265,9 @@ impl Search {
     fn side(&self, slots: usize) -> usize {
         let info = self.points.device().raw().info();
         let words = (info.limits.storage_binding_bytes / 4).min(1 << 30) as usize;
-        let mut side = SIDE.min(words.isqrt()).min(words / (2 * slots));
+        let mut side = MAX_SIDE.min(words.isqrt()).min(words / (2 * slots));
         if info.defects.contains(&Defect::LongLoopsEndEarly) {
-            // No candidate costs more rounds of the loops than this.
+            // A candidate takes at most `slots + 4` loop iterations.
             side = side.min(usize::from(u16::MAX) / (slots + 4));
         }
         (side / GANG * GANG).max(GANG)
@@ -272,8 +285,9 @@ impl Block {
     fn new(rows: &Tensor, span: Range<usize>, mean: &Tensor) -> Result<Self> {
         let first = span.start as u32;
         let centred = rows.slice(0, span)?.sub(mean)?;
-        // The most that centring, the product, the norms and the measuring can be off together, as
-        // a share of |x|² + |y|². The product alone may take one rounding for each dimension.
+        // A bound on the total rounding error of centring, the product, the norms and the
+        // measuring, as a fraction of |x|² + |y|². The product alone may take one rounding for each
+        // dimension.
         let roundings = 1.25 * centred.size(1)? as f32 + 256.0;
         let share = roundings * f32::EPSILON / 2.0;
         // Each of those roundings may also flush a subnormal.

@@ -1,39 +1,39 @@
-//! Comparisons, and choosing by them.
+//! Comparisons, bitwise operations and selection.
 
-use super::elementwise::reduced;
-use super::walk::{Given, op};
+use super::elementwise::unbroadcast;
+use super::strided::{Input, op};
 use crate::{DType, Operand, Result, Tensor};
 
 /// Comparisons give `bool`s. With a NaN, only `ne` is true.
 impl Tensor {
     /// `self == other`.
     pub fn eq(&self, other: impl Operand) -> Result<Self> {
-        self.apply("eq", op::EQUAL, [self.into(), other.given()])
+        self.apply("eq", op::EQUAL, [self.into(), other.as_input()])
     }
 
     /// `self != other`.
     pub fn ne(&self, other: impl Operand) -> Result<Self> {
-        self.apply("ne", op::NOT_EQUAL, [self.into(), other.given()])
+        self.apply("ne", op::NOT_EQUAL, [self.into(), other.as_input()])
     }
 
     /// `self < other`.
     pub fn lt(&self, other: impl Operand) -> Result<Self> {
-        self.apply("lt", op::LESS, [self.into(), other.given()])
+        self.apply("lt", op::LESS, [self.into(), other.as_input()])
     }
 
     /// `self <= other`.
     pub fn le(&self, other: impl Operand) -> Result<Self> {
-        self.apply("le", op::LESS_OR_EQUAL, [self.into(), other.given()])
+        self.apply("le", op::LESS_OR_EQUAL, [self.into(), other.as_input()])
     }
 
     /// `self > other`.
     pub fn gt(&self, other: impl Operand) -> Result<Self> {
-        self.apply("gt", op::LESS, [other.given(), self.into()])
+        self.apply("gt", op::LESS, [other.as_input(), self.into()])
     }
 
     /// `self >= other`.
     pub fn ge(&self, other: impl Operand) -> Result<Self> {
-        self.apply("ge", op::LESS_OR_EQUAL, [other.given(), self.into()])
+        self.apply("ge", op::LESS_OR_EQUAL, [other.as_input(), self.into()])
     }
 
     /// Whether each element is NaN.
@@ -49,17 +49,17 @@ impl Tensor {
 
     /// `self & other`, of `bool`s or of integers' bits.
     pub fn and(&self, other: impl Operand) -> Result<Self> {
-        self.bitwise("and", op::AND, other.given())
+        self.bitwise("and", op::AND, other.as_input())
     }
 
     /// `self | other`, of `bool`s or of integers' bits.
     pub fn or(&self, other: impl Operand) -> Result<Self> {
-        self.bitwise("or", op::OR, other.given())
+        self.bitwise("or", op::OR, other.as_input())
     }
 
     /// `self ^ other`, of `bool`s or of integers' bits.
     pub fn xor(&self, other: impl Operand) -> Result<Self> {
-        self.bitwise("xor", op::XOR, other.given())
+        self.bitwise("xor", op::XOR, other.as_input())
     }
 
     /// `!self`, of `bool`s or of integers' bits.
@@ -71,7 +71,7 @@ impl Tensor {
         self.bitwise("not", op::XOR, all_set.into())
     }
 
-    fn bitwise(&self, name: &'static str, code: u32, other: Given<'_>) -> Result<Self> {
+    fn bitwise(&self, name: &'static str, code: u32, other: Input<'_>) -> Result<Self> {
         self.expect_kind(name, "bool, i32 or u32", self.dtype() != DType::F32)?;
         self.apply(name, code, [self.into(), other])
     }
@@ -79,7 +79,7 @@ impl Tensor {
     /// `yes` where this tensor is true and `no` elsewhere, like PyTorch's `where`. Two plain
     /// numbers give `f32`s.
     pub fn where_cond(&self, yes: impl Operand, no: impl Operand) -> Result<Self> {
-        let (yes, no) = (yes.given(), no.given());
+        let (yes, no) = (yes.as_input(), no.as_input());
         let floats = self.reinterpreted(DType::F32);
         let like = yes.tensor().or(no.tensor()).unwrap_or(&floats);
         let result = like.apply("where", op::SELECT, [self.into(), yes, no])?;
@@ -87,8 +87,8 @@ impl Tensor {
         Ok(
             result.with_gradient([yes.tensor(), no.tensor()], move |grad, wanted| {
                 Ok([
-                    reduced(wanted[0], &shapes[0], || condition.where_cond(grad, 0))?,
-                    reduced(wanted[1], &shapes[1], || condition.where_cond(0, grad))?,
+                    unbroadcast(wanted[0], &shapes[0], || condition.where_cond(grad, 0))?,
+                    unbroadcast(wanted[1], &shapes[1], || condition.where_cond(0, grad))?,
                 ])
             }),
         )
@@ -99,42 +99,47 @@ impl Tensor {
         mask.where_cond(value, self)
     }
 
-    /// The larger of each pair, and NaN if either is. Equals share the gradient.
+    /// The larger of each pair, and NaN if either is. Ties share the gradient.
     pub fn maximum(&self, other: impl Operand) -> Result<Self> {
-        self.extreme("maximum", op::MAXIMUM, other.given())
+        self.extreme("maximum", op::MAXIMUM, other.as_input())
     }
 
-    /// The smaller of each pair, and NaN if either is. Equals share the gradient.
+    /// The smaller of each pair, and NaN if either is. Ties share the gradient.
     pub fn minimum(&self, other: impl Operand) -> Result<Self> {
-        self.extreme("minimum", op::MINIMUM, other.given())
+        self.extreme("minimum", op::MINIMUM, other.as_input())
     }
 
-    fn extreme(&self, name: &'static str, code: u32, b: Given<'_>) -> Result<Self> {
+    fn extreme(&self, name: &'static str, code: u32, b: Input<'_>) -> Result<Self> {
         let result = self.apply(name, code, [self.into(), b])?;
         let (x, y, winner) = (self.detach(), b.saved(), result.clone());
         Ok(
             result.with_gradient([Some(self), b.tensor()], move |grad, wanted| {
                 let shared = x.eq(&y)?.where_cond(grad.mul(0.5)?, grad)?;
                 Ok([
-                    reduced(wanted[0], x.shape(), || {
-                        winner.same(&x)?.where_cond(&shared, 0)
+                    unbroadcast(wanted[0], x.shape(), || {
+                        winner.eq_or_both_nan(&x)?.where_cond(&shared, 0)
                     })?,
-                    reduced(wanted[1], &y.get().shape(), || {
-                        winner.same(&y)?.where_cond(&shared, 0)
+                    unbroadcast(wanted[1], &y.get().shape(), || {
+                        winner.eq_or_both_nan(&y)?.where_cond(&shared, 0)
                     })?,
                 ])
             }),
         )
     }
 
-    /// Each element moved between `low` and `high`; NaN stays. One on a bound keeps its gradient.
+    /// Each element limited to the range from `low` to `high`. NaN propagates. An element on a
+    /// bound keeps its gradient.
     pub fn clamp(&self, low: impl Operand, high: impl Operand) -> Result<Self> {
         let raised = self.masked_fill(&self.lt(&low)?, &low)?;
         raised.masked_fill(&raised.gt(&high)?, &high)
     }
 
     /// Equal, or both NaN.
-    pub(super) fn same(&self, other: impl Operand) -> Result<Self> {
-        self.apply("compare", op::SAME, [self.into(), other.given()])
+    pub(super) fn eq_or_both_nan(&self, other: impl Operand) -> Result<Self> {
+        self.apply(
+            "compare",
+            op::EQUAL_OR_BOTH_NAN,
+            [self.into(), other.as_input()],
+        )
     }
 }

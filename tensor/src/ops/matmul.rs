@@ -14,14 +14,15 @@ static KERNEL: LazyLock<Kernel> =
     LazyLock::new(|| host::attach(op::multiply::kernel(), "gemm", routines::matmul::run));
 
 const NAME: &str = "matmul";
-/// The axes of a batch that the kernel can walk.
+/// The axes of a batch that the kernel supports.
 const BATCH_AXES: usize = 3;
 
 impl Tensor {
-    /// The matrix product over the last two axes, for each place along the others, which broadcast.
+    /// The matrix product over the last two axes, for each position along the others, which
+    /// broadcast.
     ///
-    /// A vector counts as a row on the left and as a column on the right, and the result lacks
-    /// that axis. Transposed and other strided views are read where they lie.
+    /// A vector counts as a row on the left and as a column on the right, and the result lacks that
+    /// axis. Transposed and other strided views are read in place.
     ///
     /// ```
     /// # use tripod_tensor::{Device, Tensor};
@@ -58,7 +59,7 @@ impl Tensor {
             None => other.unsqueeze(1)?,
         };
         // With one matrix on the right, the left's batch is just more rows. That may cost a copy,
-        // which is still cheaper than a gradient for each place in the batch.
+        // which is still cheaper than a gradient for each matrix in the batch.
         let all_rows = Layout::dense(&[
             left_batch.iter().product::<usize>() * rows.unwrap_or(1),
             depth,
@@ -75,10 +76,6 @@ impl Tensor {
             false => product.reshape(shape),
         }
     }
-
-    fn turned(&self) -> Result<Self> {
-        self.transpose(-2, -1)
-    }
 }
 
 fn tracked_product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
@@ -90,10 +87,10 @@ fn tracked_product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
         product(left, right)?.with_gradient([left, right], move |grad, _| {
             let of_left = kept_right
                 .as_ref()
-                .map(|it| gradient(&left_layout, grad, &it.turned()?));
+                .map(|it| gradient(&left_layout, grad, &it.t()?));
             let of_right = kept_left
                 .as_ref()
-                .map(|it| gradient(&right_layout, &it.turned()?, grad));
+                .map(|it| gradient(&right_layout, &it.t()?, grad));
             Ok([of_left.transpose()?, of_right.transpose()?])
         }),
     )
@@ -104,13 +101,13 @@ fn tracked_product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
 fn gradient(operand: &Layout, left: &Tensor, right: &Tensor) -> Result<Tensor> {
     let strides = &operand.strides[..operand.shape().len()];
     let whole = match *strides {
-        [.., 1, column] if column != 1 => product(&right.turned()?, &left.turned()?)?.turned()?,
+        [.., 1, column] if column != 1 => product(&right.t()?, &left.t()?)?.t()?,
         _ => product(left, right)?,
     };
     whole.sum_to(operand.shape())
 }
 
-/// Of operands with two axes or more, that are known to match. It has no gradient.
+/// Multiplies operands that have at least two axes and are known to match. It records no gradient.
 fn product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
     let (left_batch, &[rows, depth]) = batch_and_matrix(left)?;
     let (right_batch, &[_, columns]) = batch_and_matrix(right)?;
@@ -184,8 +181,8 @@ fn batch_and_matrix(tensor: &Tensor) -> Result<(&[usize], &[usize; 2])> {
     parts.ok_or_else(|| Error::invalid(NAME, "a matrix has two axes"))
 }
 
-/// The length and the two strides of each axis of a batch, from the innermost out. Those that step
-/// evenly in both operands are merged.
+/// The length and the two strides of each axis of a batch, from the innermost out. Axes that are
+/// contiguous with each other in both operands are coalesced.
 fn batch_axes(batch: &[usize], operands: [&Tensor; 2]) -> SmallVec<[[u32; 3]; MAX_RANK]> {
     let mut axes = SmallVec::<[[u32; 3]; MAX_RANK]>::new();
     for (from_end, &length) in batch.iter().rev().enumerate().filter(|&(_, &it)| it > 1) {

@@ -13,25 +13,25 @@ mod matmul;
 mod nms;
 mod norm;
 mod operators;
-mod passes;
 mod pool;
 mod product;
 mod reduce;
+mod reduce_kernels;
 mod resample;
 mod roi_align;
 mod routines;
 mod sort;
+mod strided;
 mod views;
-mod walk;
 
-pub(crate) use batch_norm::Then;
+pub(crate) use batch_norm::NormEpilogue;
 pub use conv::Conv2dOptions;
 pub(crate) use conv_kernels::Epilogue;
 pub use pool::Pool2dOptions;
 pub use resample::Interpolation;
 pub use roi_align::RoiAlignOptions;
 pub use sort::Order;
-pub use walk::Operand;
+pub use strided::Operand;
 
 /// The product of `factors`, for [`tripod::Launch::cost`].
 fn cost<const N: usize>(factors: [usize; N]) -> u64 {
@@ -39,5 +39,5 @@ fn cost<const N: usize>(factors: [usize; N]) -> u64 {
     factors.into_iter().fold(1, u64::saturating_mul)
 }
 
-/// What a step of a loop that reads memory costs, in the multiply-adds of a tiled product.
+/// The cost of one loop iteration that reads memory, counted in multiply-adds of the tiled product.
 const READ_COST: usize = 32;

@@ -40,16 +40,28 @@ impl Tensor {
         let (corners, classes) = (corners.buffer::<f32>()?, classes.words()?);
 
         let device = self.device();
-        let (mut struck, mut kept) = (device.alloc([count])?, device.alloc::<u32>([count])?);
+        let (mut suppressed, mut kept) = (device.alloc([count])?, device.alloc::<u32>([count])?);
         let mut counts = device.alloc::<u32>([2])?;
         let boxes = count as u32;
         for start in (0..boxes).step_by(kernels::BLOCK as usize) {
             let block = kernels::Block::new(boxes, start, threshold);
-            let call =
-                kernels::settle(block, corners, classes, &mut struck, &mut kept, &mut counts);
+            let call = kernels::suppress_within_block(
+                block,
+                corners,
+                classes,
+                &mut suppressed,
+                &mut kept,
+                &mut counts,
+            );
             device.launch(call.groups(1))?;
-            let call =
-                kernels::suppress(block, corners, classes, &mut struck, &mut kept, &mut counts);
+            let call = kernels::suppress_later(
+                block,
+                corners,
+                classes,
+                &mut suppressed,
+                &mut kept,
+                &mut counts,
+            );
             let later = (boxes - start).saturating_sub(kernels::BLOCK);
             let cost = super::cost([later as usize, kernels::BLOCK as usize, super::READ_COST]);
             device.launch(call.over(later).cost(cost))?;

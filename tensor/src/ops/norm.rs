@@ -1,6 +1,6 @@
 //! Shifting and scaling to a mean of 0 and a variance of 1.
 
-use super::elementwise::reduced;
+use super::elementwise::unbroadcast;
 use crate::axes::AxisSet;
 use crate::layout::Shape;
 use crate::{Axes, DType, Error, Keep, Result, Tensor};
@@ -23,7 +23,7 @@ pub(super) fn expect_epsilon(name: &'static str, epsilon: f32) -> Result<()> {
 }
 
 impl Tensor {
-    /// `(self - mean) / sqrt(variance + epsilon)` over these axes. It is the heart of
+    /// `(self - mean) / sqrt(variance + epsilon)` over these axes. It is the core of
     /// [`crate::nn::BatchNorm`] and [`crate::nn::LayerNorm`], and of group and instance norm.
     pub fn standardize(&self, axes: impl Axes, epsilon: f32) -> Result<Self> {
         let axes = self.axes("standardize", &axes)?;
@@ -67,8 +67,8 @@ impl Tensor {
             };
             Ok([
                 wanted[0].then(of_input).transpose()?,
-                reduced(wanted[1], &affine_shape, || Ok(of_weight.clone()))?,
-                reduced(wanted[2], &affine_shape, || Ok(of_bias.clone()))?,
+                unbroadcast(wanted[1], &affine_shape, || Ok(of_weight.clone()))?,
+                unbroadcast(wanted[2], &affine_shape, || Ok(of_bias.clone()))?,
             ])
         });
         Ok(Standardised {

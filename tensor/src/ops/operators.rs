@@ -2,7 +2,7 @@
 
 use std::ops;
 
-use super::walk::op;
+use super::strided::op;
 use crate::{Operand, Result, Tensor};
 
 macro_rules! operators {

@@ -56,8 +56,9 @@ impl Pool2dOptions {
             padding,
         } = self;
         // These limits keep every position, and every place in a window, within a `u32`.
-        let is_sane = |pair: [usize; 2]| (1..=1 << 30).contains(&pair[0].saturating_mul(pair[1]));
-        let problem = if !is_sane(kernel) || !is_sane(stride) {
+        let is_in_range =
+            |pair: [usize; 2]| (1..=1 << 30).contains(&pair[0].saturating_mul(pair[1]));
+        let problem = if !is_in_range(kernel) || !is_in_range(stride) {
             format!("kernel {kernel:?} and stride {stride:?} must each cover 1 to 2^30 elements")
         } else if (0..2).any(|axis| padding[axis] > kernel[axis] / 2) {
             format!("padding {padding:?} is more than half of kernel {kernel:?}")
@@ -72,8 +73,8 @@ impl Pool2dOptions {
 }
 
 impl Tensor {
-    /// The largest element of each window on the last two axes. NaN wins, and padding never does.
-    /// The first of equal maxima gets the gradient.
+    /// The largest element of each window on the last two axes. NaN propagates, and padding is
+    /// ignored. The first of equal maxima gets the gradient.
     pub fn max_pool2d(&self, options: Pool2dOptions) -> Result<Self> {
         const OPERATION: &str = "max_pool2d";
         let plane = self.plane(OPERATION)?;
@@ -85,7 +86,7 @@ impl Tensor {
             kernel: x_and_y(options.kernel),
             stride: x_and_y(options.stride),
             padding: x_and_y(options.padding),
-            keeps_taps: self.is_tracked().into(),
+            saves_argmax: self.is_tracked().into(),
             ..Default::default()
         };
         let in_pairs = options.stride[1] == 2 && plane[1].is_multiple_of(2);
@@ -93,14 +94,14 @@ impl Tensor {
 
         let (device, shape) = (self.device(), self.shape_with_plane(windows));
         let (input, mut values) = (self.contiguous()?, device.alloc(&shape)?);
-        let mut taps = device.alloc::<u32>(if self.is_tracked() { &shape[..] } else { &[1] })?;
+        let mut argmax = device.alloc::<u32>(if self.is_tracked() { &shape[..] } else { &[1] })?;
         let (source, result) = (input.buffer::<f32>()?, values.view_mut().overwritten());
-        let new_taps = taps.view_mut().overwritten();
+        let new_argmax = argmax.view_mut().overwritten();
         // Both entry points bind both kinds of source, and an odd length has no view as pairs.
         let unused = device.alloc::<[f32; 2]>([1])?;
         let call = match in_pairs {
-            true => kernels::forward_in_pairs(pool, source, source.cast()?, result, new_taps),
-            false => kernels::forward(pool, source, &unused, result, new_taps),
+            true => kernels::max_pool_in_pairs(pool, source, source.cast()?, result, new_argmax),
+            false => kernels::max_pool(pool, source, &unused, result, new_argmax),
         };
         let [height, width] = options.kernel;
         let cost = cost([windows[1], windows[0], planes, height, width, READ_COST]);
@@ -113,8 +114,8 @@ impl Tensor {
             let mut sums = device.alloc::<f32>(&input_shape)?;
             let (source, result) = (grad.buffer::<f32>()?, sums.view_mut().overwritten());
             let call = match in_pairs {
-                true => kernels::backward_in_pairs(pool, source, &taps, result.cast()?),
-                false => kernels::backward(pool, source, &taps, result),
+                true => kernels::max_pool_backward_in_pairs(pool, source, &argmax, result.cast()?),
+                false => kernels::max_pool_backward(pool, source, &argmax, result),
             };
             let grid = [plane[1].div_ceil(options.stride[1]), plane[0], planes];
             device.launch(call.over(grid).cost(cost))?;
@@ -141,7 +142,7 @@ impl Tensor {
             [1, 1] => self
                 .plane(OPERATION)
                 .and_then(|_| self.mean(Keep([-2, -1]))),
-            size => self.resample(OPERATION, size, [Filter::Parts; 2]),
+            size => self.resample(OPERATION, size, [Filter::Adaptive; 2]),
         }
     }
 }

@@ -27,21 +27,22 @@ tripod::kernels! {
 }
 
 /// Enough workgroups to fill a large GPU.
-const WANTED_GROUPS: usize = 512;
-/// A shorter part of a sum would not repay being stored.
-const LEAST_DEPTH: usize = 256;
-/// A longer one rounds worse, and takes more rounds than some drivers allow.
-const MOST_DEPTH: usize = 8192;
-/// All the parts together, which is half of what every device can bind.
-const MOST_PARTIAL_SUMS: usize = 16 << 20;
+const TARGET_GROUPS: usize = 512;
+/// The smallest depth of a split. Storing a shorter one's partial sums would cost more than it
+/// saves.
+const MIN_DEPTH: usize = 256;
+/// A longer split has more rounding error, and more loop iterations than some drivers allow.
+const MAX_DEPTH: usize = 8192;
+/// The partial sums of all splits together. This is half of what every device can bind.
+const MAX_PARTIAL_SUMS: usize = 16 << 20;
 
-/// A batch of products, none of whose sizes is zero. Where they differ, these are the largest's.
+/// A batch of products, none of whose sizes is zero. If their sizes differ, these are the largest.
 pub(super) struct Products {
     pub count: usize,
     pub rows: usize,
     pub columns: usize,
     pub depth: usize,
-    /// Whether ReLU follows. The kernel does that itself, unless its sums are split.
+    /// Whether ReLU follows. The kernel does that itself, except with split-K.
     pub relu: bool,
 }
 
@@ -58,8 +59,9 @@ impl Grid {
 }
 
 impl Products {
-    /// Has `launch` run `kernel`, given the parts to cut each sum into, the memory for them, and
-    /// the grid. Then it adds up the parts.
+    /// Chooses the number of split-K slices, and calls `launch` with it, the output and the grid.
+    /// `launch` must run `kernel`. With more than one slice, a second kernel then adds the partial
+    /// sums.
     pub fn run(
         &self,
         device: &Device,
@@ -84,19 +86,19 @@ impl Products {
         if splits == 1 {
             launch(1, result.view_mut().overwritten(), grid)?;
         } else {
-            let mut parts = device.alloc::<f32>([splits, len])?;
-            launch(splits as u32, parts.view_mut().overwritten(), grid)?;
+            let mut partials = device.alloc::<f32>([splits, len])?;
+            launch(splits as u32, partials.view_mut().overwritten(), grid)?;
             let params = op::Splits::new(len as u32, splits as u32, self.relu.into());
             device.launch(
-                op::add_splits(params, &parts, result.view_mut().overwritten()).over(len),
+                op::add_splits(params, &partials, result.view_mut().overwritten()).over(len),
             )?;
         }
         Tensor::from_buffer(device, result, shape)
     }
 
     fn splits(&self, groups: usize, len: usize) -> usize {
-        let to_fill_the_device = (WANTED_GROUPS / groups).min(self.depth / LEAST_DEPTH);
-        let wanted = to_fill_the_device.max(self.depth.div_ceil(MOST_DEPTH));
-        wanted.min(MOST_PARTIAL_SUMS / len).max(1)
+        let to_fill_the_device = (TARGET_GROUPS / groups).min(self.depth / MIN_DEPTH);
+        let wanted = to_fill_the_device.max(self.depth.div_ceil(MAX_DEPTH));
+        wanted.min(MAX_PARTIAL_SUMS / len).max(1)
     }
 }

@@ -1,6 +1,6 @@
 //! Sums, extremes and statistics over axes.
 
-use super::passes::op;
+use super::reduce_kernels::op;
 use crate::axes::AxisSet;
 use crate::layout::Shape;
 use crate::{Axes, Axis, DType, Error, Keep, Result, Tensor};
@@ -9,18 +9,23 @@ use crate::{Axes, Axis, DType, Error, Keep, Result, Tensor};
 impl Tensor {
     /// The sum. `bool`s are counted as `u32`s.
     pub fn sum(&self, axes: impl Axes) -> Result<Self> {
-        self.reduction("sum", axes, Self::summed)
+        self.reduction("sum", axes, Self::sum_keeping_axes)
     }
 
-    fn summed(&self, axes: AxisSet) -> Result<Self> {
-        let (sums, before) = (self.countable().folded(op::SUM, axes, None)?, self.layout);
+    fn sum_keeping_axes(&self, axes: AxisSet) -> Result<Self> {
+        let (sums, before) = (
+            self.bools_as_u32().reduce_axes(op::SUM, axes, None)?,
+            self.layout,
+        );
         Ok(sums.with_unary_gradient(self, move |grad| grad.expand(before.shape())))
     }
 
     /// The mean, which is NaN for no elements.
     pub fn mean(&self, axes: impl Axes) -> Result<Self> {
         self.expect_dtype("mean", DType::F32)?;
-        self.reduction("mean", axes, |x, axes| x.summed(axes)?.div(x.count(axes)))
+        self.reduction("mean", axes, |x, axes| {
+            x.sum_keeping_axes(axes)?.div(x.count(axes))
+        })
     }
 
     /// The product.
@@ -28,11 +33,14 @@ impl Tensor {
         self.expect_numbers("prod")?;
         self.reduction("prod", axes, |input, axes| {
             let x = input.detach();
-            Ok(x.folded(op::PRODUCT, axes, None)?
+            Ok(x.reduce_axes(op::PRODUCT, axes, None)?
                 .with_unary_gradient(input, move |grad| {
-                    // The product of the others, which a zero among them makes zero.
+                    // The gradient is the product of the other elements, which is zero if any of
+                    // them is.
                     let is_zero = x.eq(0)?;
-                    let other_zeros = is_zero.summed(axes)?.sub(is_zero.cast(DType::U32)?)?;
+                    let other_zeros = is_zero
+                        .sum_keeping_axes(axes)?
+                        .sub(is_zero.cast(DType::U32)?)?;
                     let factors = x.masked_fill(&is_zero, 1)?;
                     let others = factors.prod(Keep(axes))?.div(&factors)?;
                     others.masked_fill(&other_zeros.gt(0)?, 0)?.mul(grad)
@@ -40,17 +48,17 @@ impl Tensor {
         })
     }
 
-    /// The largest element, or NaN if there is one. Equals share the gradient.
+    /// The largest element, or NaN if there is one. Ties share the gradient.
     pub fn max(&self, axes: impl Axes) -> Result<Self> {
-        self.reduction("max", axes, |x, axes| x.best("max", op::LARGEST, axes))
+        self.reduction("max", axes, |x, axes| x.extremum("max", op::MAXIMUM, axes))
     }
 
-    /// The smallest element, or NaN if there is one. Equals share the gradient.
+    /// The smallest element, or NaN if there is one. Ties share the gradient.
     pub fn min(&self, axes: impl Axes) -> Result<Self> {
-        self.reduction("min", axes, |x, axes| x.best("min", op::SMALLEST, axes))
+        self.reduction("min", axes, |x, axes| x.extremum("min", op::MINIMUM, axes))
     }
 
-    fn best(&self, name: &'static str, operation: u32, axes: AxisSet) -> Result<Self> {
+    fn extremum(&self, name: &'static str, operation: u32, axes: AxisSet) -> Result<Self> {
         if self.count(axes) == 0 {
             let problem = format!(
                 "an axis of shape {:?} has nothing to choose from",
@@ -58,29 +66,36 @@ impl Tensor {
             );
             return Err(Error::invalid(name, problem));
         }
-        let (x, best) = (self.detach(), self.folded(operation, axes, None)?);
-        Ok(best.clone().with_unary_gradient(self, move |grad| {
-            let is_best = x.same(&best)?;
-            is_best.where_cond(grad.div(is_best.summed(axes)?.cast(DType::F32)?)?, 0)
+        let (x, extremum) = (self.detach(), self.reduce_axes(operation, axes, None)?);
+        Ok(extremum.clone().with_unary_gradient(self, move |grad| {
+            let is_extremum = x.eq_or_both_nan(&extremum)?;
+            is_extremum.where_cond(
+                grad.div(is_extremum.sum_keeping_axes(axes)?.cast(DType::F32)?)?,
+                0,
+            )
         }))
     }
 
     /// The first index along an axis of the largest element, or of a NaN.
     pub fn argmax(&self, axis: impl Axis) -> Result<Self> {
-        self.index_of_best("argmax", op::LARGEST, self.axis("argmax", axis)?)
+        self.arg_extreme("argmax", op::MAXIMUM, self.axis("argmax", axis)?)
     }
 
     /// The first index along an axis of the smallest element, or of a NaN.
     pub fn argmin(&self, axis: impl Axis) -> Result<Self> {
-        self.index_of_best("argmin", op::SMALLEST, self.axis("argmin", axis)?)
+        self.arg_extreme("argmin", op::MINIMUM, self.axis("argmin", axis)?)
     }
 
-    fn index_of_best(&self, name: &'static str, operation: u32, axis: usize) -> Result<Self> {
-        let best = self.detach().best(name, operation, AxisSet(1 << axis))?;
+    fn arg_extreme(&self, name: &'static str, operation: u32, axis: usize) -> Result<Self> {
+        let extremum = self
+            .detach()
+            .extremum(name, operation, AxisSet(1 << axis))?;
         let mut along = Shape::from_elem(1, self.rank());
         along[axis] = self.shape()[axis];
         let indexes = Self::arange(self.device(), 0..along[axis])?.reshape(along)?;
-        self.same(&best)?.where_cond(&indexes, u32::MAX)?.min(axis)
+        self.eq_or_both_nan(&extremum)?
+            .where_cond(&indexes, u32::MAX)?
+            .min(axis)
     }
 
     /// Whether any element is not zero.
@@ -99,7 +114,7 @@ impl Tensor {
         self.reduction("var", axes, |x, axes| {
             let squares = x.sub(x.detach().mean(Keep(axes))?)?.square()?;
             squares
-                .summed(axes)?
+                .sum_keeping_axes(axes)?
                 .div(x.count(axes).saturating_sub(correction))
         })
     }
@@ -129,9 +144,13 @@ impl Tensor {
     pub fn logsumexp(&self, axes: impl Axes) -> Result<Self> {
         self.expect_dtype("logsumexp", DType::F32)?;
         self.reduction("logsumexp", axes, |x, axes| {
-            let largest = x.folded(op::LARGEST, axes, None)?;
+            let largest = x.reduce_axes(op::MAXIMUM, axes, None)?;
             let shift = largest.is_finite()?.where_cond(&largest, 0)?;
-            x.sub(&shift)?.exp()?.summed(axes)?.log()?.add(&shift)
+            x.sub(&shift)?
+                .exp()?
+                .sum_keeping_axes(axes)?
+                .log()?
+                .add(&shift)
         })
     }
 
@@ -142,24 +161,25 @@ impl Tensor {
         }
         let new_axes = self.rank().saturating_sub(shape.len());
         let grown = (0..self.rank()).filter(|&axis| axis < new_axes || shape[axis - new_axes] == 1);
-        self.summed(AxisSet(grown.map(|axis| 1 << axis).sum()))?
+        self.sum_keeping_axes(AxisSet(grown.map(|axis| 1 << axis).sum()))?
             .reshape(shape)
     }
 
-    /// How many elements each result of a reduction stands for.
+    /// How many elements are reduced into each result.
     pub(crate) fn count(&self, axes: AxisSet) -> usize {
         let reduced = (0..self.rank()).filter(|&axis| axes.has(axis));
         reduced.map(|axis| self.shape()[axis]).product()
     }
 
-    pub(super) fn countable(&self) -> Self {
+    pub(super) fn bools_as_u32(&self) -> Self {
         match self.dtype() {
             DType::Bool => self.reinterpreted(DType::U32),
             _ => self.detach(),
         }
     }
 
-    /// Checks the axes for `reduce`, which keeps them, and then drops them if that was asked.
+    /// Checks the axes and calls `reduce`, which leaves them with length 1. Then it drops them,
+    /// unless they are in `Keep`.
     fn reduction<A: Axes>(
         &self,
         name: &'static str,
@@ -172,7 +192,7 @@ impl Tensor {
             true => Ok(kept),
             false => {
                 let others = (0..self.rank()).filter(|&axis| !axes.has(axis));
-                kept.reshape(self.layout.picked(others).shape())
+                kept.reshape(self.layout.select_axes(others).shape())
             }
         }
     }

@@ -12,7 +12,7 @@ use crate::{DType, Device, Error, Pair, Result, Tensor};
 tripod::kernels!(mod kernels = "kernels/resample.wgsl");
 
 /// Positions are worked out in `f32`, and the host holds a table along each side.
-const LONGEST_SIDE: usize = 1 << 24;
+const MAX_SIDE: usize = 1 << 24;
 
 /// How [`Tensor::resize`] finds values between pixels. Each is a mode of PyTorch's `interpolate`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,14 +59,14 @@ impl Tensor {
         if size.contains(&0) {
             return Err(Error::invalid(operation, format!("size {size:?} is empty")));
         }
-        if let Some(side) = plane.into_iter().chain(size).find(|&it| it > LONGEST_SIDE) {
-            let problem = format!("a side of {side} is above the limit of {LONGEST_SIDE}");
+        if let Some(side) = plane.into_iter().chain(size).find(|&it| it > MAX_SIDE) {
+            let problem = format!("a side of {side} is above the limit of {MAX_SIDE}");
             return Err(Error::invalid(operation, problem));
         }
         let layout = Layout::dense(&self.shape_with_plane(size))?;
         self.device().check_fits(&layout, size_of::<f32>())?;
-        // The pass along rows gathers, so it runs when there are fewest. That also keeps the
-        // tensor in between no larger than the input or the output.
+        // The horizontal pass gathers and is slower, so it runs on whichever tensor has fewer rows.
+        // That also keeps the tensor in between no larger than the input or the output.
         let order = if size[0] <= plane[0] { [0, 1] } else { [1, 0] };
         order.into_iter().try_fold(self.clone(), |x, at| {
             let band = Band {
@@ -120,15 +120,16 @@ impl Tensor {
         let (input, mut sums) = (self.contiguous()?, device.alloc(&shape)?);
         let (source, result) = (input.buffer::<f32>()?, sums.view_mut().overwritten());
         let launch = match inner {
-            1 => kernels::across(sizes, &band, source, result).over([outputs, outer]),
-            _ => kernels::down(sizes, &band, source, result).over([inner, outer * outputs]),
+            1 => kernels::resample_last_axis(sizes, &band, source, result).over([outputs, outer]),
+            _ => kernels::resample_outer_axis(sizes, &band, source, result)
+                .over([inner, outer * outputs]),
         };
         device.launch(launch.cost(cost([outer, outputs, inner, longest, READ_COST])))?;
         Self::from_buffer(device, sums, shape)
     }
 }
 
-/// What happens along one axis.
+/// The filter along one axis.
 #[derive(Clone, Copy)]
 pub(super) enum Filter {
     Resize(Interpolation),
@@ -138,10 +139,11 @@ pub(super) enum Filter {
         padding: usize,
     },
     /// Adaptive pooling.
-    Parts,
+    Adaptive,
 }
 
-/// A filter's matrix. Neither end of a row's run of weights ever moves left.
+/// A filter's matrix. From one row to the next, the start and the end of the nonzero weights never
+/// decrease.
 #[derive(Clone, Copy)]
 struct Band {
     filter: Filter,
@@ -150,8 +152,8 @@ struct Band {
 }
 
 impl Band {
-    /// The input before an output's position, and the share of the next. It is worked out in `f32`,
-    /// as in PyTorch, where rounding decides some nearest neighbours.
+    /// The input before an output's position, and the weight of the next input. It is worked out in
+    /// `f32`, as in PyTorch, where rounding decides some nearest neighbours.
     fn position(self, interpolation: Interpolation, output: usize) -> (usize, f32) {
         let (inputs, outputs, at) = (self.inputs as f32, self.outputs as f32, output as f32);
         let position = match interpolation {
@@ -180,7 +182,7 @@ impl Band {
                 let start = output * stride;
                 start.saturating_sub(padding)..(start + kernel - padding).min(self.inputs)
             }
-            Filter::Parts => {
+            Filter::Adaptive => {
                 let edge = |part: usize| part as u64 * self.inputs as u64;
                 let parts = self.outputs as u64;
                 (edge(output) / parts) as usize..edge(output + 1).div_ceil(parts) as usize
@@ -195,7 +197,7 @@ impl Band {
                 (_, share) => share,
             },
             Filter::Window { kernel, .. } => 1.0 / kernel as f32,
-            Filter::Parts => 1.0 / self.run(output).len() as f32,
+            Filter::Adaptive => 1.0 / self.run(output).len() as f32,
         }
     }
 

@@ -8,7 +8,7 @@ use crate::{DType, Device, Error, Pair, Result, Tensor};
 tripod::kernels!(mod kernels = ["kernels/fault.wgsl", "kernels/roi_align.wgsl"]);
 
 const NAME: &str = "roi_align";
-const MOST_SAMPLES: usize = 1024;
+const MAX_SAMPLES: usize = 1024;
 
 /// How [`Tensor::roi_align`] samples a region.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -67,9 +67,9 @@ impl Tensor {
             samples,
             ..
         } = options;
-        if down == 0 || across == 0 || samples > MOST_SAMPLES || !(scale.is_finite() && scale > 0.0)
+        if down == 0 || across == 0 || samples > MAX_SAMPLES || !(scale.is_finite() && scale > 0.0)
         {
-            let rule = format!("a size and a scale above 0, and at most {MOST_SAMPLES} samples");
+            let rule = format!("a size and a scale above 0, and at most {MAX_SAMPLES} samples");
             return Err(Error::invalid(
                 NAME,
                 format!("it takes {rule}, not {options:?}"),
@@ -88,7 +88,7 @@ impl Tensor {
         }
         let filter = Filter::new([images, channels, height, width], rois, options)?;
         let features = channels_last(self)?;
-        let call = kernels::forward(
+        let call = kernels::roi_align(
             filter.shape,
             filter.rois.buffer()?,
             &filter.weights,
@@ -109,7 +109,7 @@ impl Tensor {
         Ok(pooled.with_unary_gradient(self, move |grad| {
             let (grad, shape) = (channels_last(grad)?, [images, height, width, channels]);
             let mut gathered = grad.device().alloc::<f32>(shape)?;
-            let call = kernels::backward(
+            let call = kernels::roi_align_backward(
                 filter.shape,
                 filter.rois.buffer()?,
                 &filter.weights,
@@ -145,23 +145,23 @@ impl Filter {
             channels as u32,
             count as u32,
         );
-        let (shift, least_size) = if options.is_aligned {
+        let (shift, min_size) = if options.is_aligned {
             (0.5, f32::MIN)
         } else {
             (0.0, 1.0)
         };
         let sampling =
-            kernels::Sampling::new(options.scale, shift, least_size, options.samples as u32);
-        device.with_status(NAME, &rois, |status, ticket| {
+            kernels::Sampling::new(options.scale, shift, min_size, options.samples as u32);
+        device.with_status(NAME, &rois, |status, operation_id| {
             let boxes = rois.buffer()?;
-            let call = kernels::tabulate(
+            let call = kernels::roi_align_weights(
                 shape,
                 sampling,
                 boxes,
                 &mut weights,
                 &mut spans,
                 status,
-                ticket,
+                operation_id,
             );
             device.launch(call.over([count, 2]))
         })?;

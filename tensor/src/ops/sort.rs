@@ -1,4 +1,4 @@
-//! Putting elements in order.
+//! Sorting and top-k.
 
 use tripod::Buffer;
 
@@ -6,7 +6,7 @@ use crate::{Axis, Error, Result, Tensor};
 
 tripod::kernels!(mod kernels = ["kernels/bits.wgsl", "kernels/sort.wgsl"]);
 
-/// Which elements come first. NaN counts as the largest, and equals always keep their order.
+/// Which elements come first. NaN counts as the largest, and the sort is stable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
     /// The smallest.
@@ -46,7 +46,8 @@ impl Tensor {
         Ok((self.gather(axis, &indexes)?, indexes))
     }
 
-    /// Sorts the last axis of a contiguous tensor. The keys of ascending `u32`s are themselves.
+    /// Sorts the last axis of a contiguous tensor. It returns the sorted keys and their indexes.
+    /// For ascending `u32`s, the keys are the values.
     pub(super) fn sorted_rows(&self, order: Order) -> Result<[Buffer<u32>; 2]> {
         let (device, length) = (self.device(), self.size(-1)? as u32);
         let pair = || Result::<_>::Ok([device.alloc(self.shape())?, device.alloc(self.shape())?]);
@@ -54,22 +55,22 @@ impl Tensor {
         if self.numel() == 0 {
             return Ok(sorted);
         }
-        let mut job = kernels::Sort {
+        let mut params = kernels::Sort {
             length,
             tiles: length.div_ceil(kernels::TILE),
             kind: self.dtype().kind(),
             reverse: if order == Order::Descending { !0 } else { 0 },
             run: kernels::TILE,
         };
-        let groups = self.numel() as u32 / length * job.tiles;
+        let groups = self.numel() as u32 / length * params.tiles;
         let [keys, indexes] = sorted.each_mut().map(|it| it.view_mut().overwritten());
-        device.launch(kernels::sort_tiles(job, self.words()?, keys, indexes).groups(groups))?;
-        while job.run < length {
+        device.launch(kernels::sort_tiles(params, self.words()?, keys, indexes).groups(groups))?;
+        while params.run < length {
             let mut merged = pair()?;
             let [keys, indexes] = merged.each_mut().map(|it| it.view_mut().overwritten());
-            let call = kernels::merge(job, &sorted[0], &sorted[1], keys, indexes);
+            let call = kernels::merge_runs(params, &sorted[0], &sorted[1], keys, indexes);
             device.launch(call.groups(groups))?;
-            (sorted, job.run) = (merged, job.run * 2);
+            (sorted, params.run) = (merged, params.run * 2);
         }
         Ok(sorted)
     }

@@ -1,9 +1,9 @@
-//! Other shapes for the same memory. Only `reshape` and `repeat` may copy.
+//! Views: other shapes and strides over the same memory. Only `reshape` and `repeat` may copy.
 
 use std::ops::{Bound, RangeBounds};
 
 use crate::axes::position;
-use crate::layout::{Layout, Part, Shape};
+use crate::layout::{Layout, Shape, Slice};
 use crate::{Axes, Axis, Error, REST, Result, Tensor};
 
 impl Tensor {
@@ -27,8 +27,8 @@ impl Tensor {
             return Err(Error::shapes("reshape", self.shape(), &shape, rule));
         }
         let result = match self.layout.reshaped(&dense) {
-            Some(layout) => self.viewed(layout),
-            None => self.copied()?.viewed(dense),
+            Some(layout) => self.with_layout(layout),
+            None => self.copied()?.with_layout(dense),
         };
         let before = self.layout;
         Ok(result.with_unary_gradient(self, move |grad| grad.reshape_to(before.shape())))
@@ -75,7 +75,7 @@ impl Tensor {
     }
 
     fn permuted(&self, order: Shape) -> Self {
-        let result = self.viewed(self.layout.picked(order.iter().copied()));
+        let result = self.with_layout(self.layout.select_axes(order.iter().copied()));
         result.with_unary_gradient(self, move |grad| {
             let mut back = order.clone();
             order
@@ -102,7 +102,7 @@ impl Tensor {
     pub fn flip(&self, axes: impl Axes) -> Result<Self> {
         let axes = self.axes("flip", &axes)?;
         let flipped = (0..self.rank()).filter(|&axis| axes.has(axis));
-        let result = self.viewed(flipped.fold(self.layout, Layout::flipped));
+        let result = self.with_layout(flipped.fold(self.layout, Layout::flipped));
         Ok(result.with_unary_gradient(self, move |grad| grad.flip(axes)))
     }
 
@@ -113,7 +113,7 @@ impl Tensor {
             let rule = "only an axis of length 1 can grow, and new ones come first";
             Error::shapes("expand", self.shape(), shape, rule)
         })?;
-        let result = self.viewed(layout);
+        let result = self.with_layout(layout);
         Ok(result.with_unary_gradient(self, move |grad| grad.sum_to(before.shape())))
     }
 
@@ -195,13 +195,13 @@ impl Tensor {
     }
 
     fn part(&self, axis: usize, start: usize, length: usize, step: u32) -> Self {
-        let part = Part {
+        let part = Slice {
             axis,
             start,
             length,
             step,
         };
-        self.viewed(part.of(self.layout))
-            .with_part_gradient(self, part)
+        self.with_layout(part.of(self.layout))
+            .with_slice_gradient(self, part)
     }
 }

@@ -23,7 +23,7 @@ mod schedule;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use rules::expect_amount;
+use rules::expect_non_negative;
 pub use rules::{Adam, Rule, Sgd, Update};
 pub use schedule::Schedule;
 
@@ -76,7 +76,7 @@ impl Optimizer {
         parameters: impl IntoIterator<Item = Parameter>,
         rule: impl Rule + 'static,
     ) -> Result<Self> {
-        expect_amount("the learning rate", rule.lr())?;
+        expect_non_negative("the learning rate", rule.lr())?;
         rule.check()?;
         let (rule, before): (Arc<dyn Rule>, _) = (Arc::new(rule), self.slots.len());
         self.slots
@@ -122,7 +122,7 @@ impl Optimizer {
     /// Updates each parameter that has a gradient and is not frozen.
     pub fn step(&mut self, gradients: &Gradients) -> Result<()> {
         let factor = self.schedule.at(self.steps);
-        expect_amount("the schedule's factor", factor)?;
+        expect_non_negative("the schedule's factor", factor)?;
         for slot in self.slots.iter_mut().filter(|it| !it.parameter.is_frozen()) {
             if let Some(gradient) = gradients.get(&slot.parameter) {
                 no_grad(|| slot.update(gradient, factor))?;
@@ -168,12 +168,13 @@ pub fn clip_norm(
         return Err(Error::invalid("clip_norm", "no parameter has a gradient"));
     }
     let norm = Tensor::stack(&norms, 0)?.norm(..)?;
-    let excess = norm.add(1e-6)?.div(limit)?.maximum(1.0)?;
+    let divisor = norm.add(1e-6)?.div(limit)?.maximum(1.0)?;
     for parameter in parameters {
         if let Some(mut gradient) = gradients.remove(parameter) {
             let count = gradient.numel();
-            let call = kernels::shrink(excess.buffer::<f32>()?, gradient.buffer_mut::<f32>()?);
-            excess.device().launch(call.over(count))?;
+            let call =
+                kernels::clip_gradient(divisor.buffer::<f32>()?, gradient.buffer_mut::<f32>()?);
+            divisor.device().launch(call.over(count))?;
             gradients.insert(parameter, &gradient)?;
         }
     }

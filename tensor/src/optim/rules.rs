@@ -93,8 +93,8 @@ impl Rule for Sgd {
     }
 
     fn check(&self) -> Result<()> {
-        expect_amount("the momentum", self.momentum)?;
-        expect_amount("the weight decay", self.weight_decay)
+        expect_non_negative("the momentum", self.momentum)?;
+        expect_non_negative("the weight decay", self.weight_decay)
     }
 
     fn apply(&self, update: Update<'_>) -> Result<()> {
@@ -184,8 +184,8 @@ impl Rule for Adam {
             let problem = format!("the betas {:?} must be at least 0 and below 1", self.betas);
             return Err(Error::invalid("optimizer", problem));
         }
-        expect_amount("epsilon", self.epsilon)?;
-        expect_amount("the weight decay", self.weight_decay)
+        expect_non_negative("epsilon", self.epsilon)?;
+        expect_non_negative("the weight decay", self.weight_decay)
     }
 
     fn apply(&self, update: Update<'_>) -> Result<()> {
@@ -214,7 +214,7 @@ impl Rule for Adam {
     }
 }
 
-pub(super) fn expect_amount(what: &str, value: f64) -> Result<()> {
+pub(super) fn expect_non_negative(what: &str, value: f64) -> Result<()> {
     if (0.0..=f32::MAX.into()).contains(&value) {
         return Ok(());
     }

@@ -1,4 +1,4 @@
-//! The format's types, as those that tensors hold.
+//! Converts between the format's element types and those of tensors.
 
 use ::safetensors::Dtype;
 use tripod::half::{bf16, f16};
@@ -30,27 +30,28 @@ pub(super) fn encode(words: Vec<u32>, dtype: DType) -> Vec<u8> {
     }
 }
 
-/// An `f64` is rounded. Any other change of a value is an error, which finishes "the tensor ...".
+/// An `f64` is rounded. Any other change of a value is an error, whose text completes the sentence
+/// "the tensor ...".
 pub(super) fn decode(bytes: &[u8], stored: Dtype, dtype: DType) -> Result<Vec<u32>, String> {
     if stored == stored_type(dtype) && dtype != DType::Bool {
-        // Bit for bit, whatever NaN it is.
+        // Copying the bits preserves the payloads of NaNs.
         let (words, _) = bytes.as_chunks();
         return Ok(words.iter().copied().map(u32::from_le_bytes).collect());
     }
     let to = Conversion { bytes, dtype };
     match stored {
-        Dtype::BOOL | Dtype::U8 => to.whole(u8::from_le_bytes),
-        Dtype::I8 => to.whole(i8::from_le_bytes),
-        Dtype::U16 => to.whole(u16::from_le_bytes),
-        Dtype::I16 => to.whole(i16::from_le_bytes),
-        Dtype::U32 => to.whole(u32::from_le_bytes),
-        Dtype::I32 => to.whole(i32::from_le_bytes),
-        Dtype::U64 => to.whole(u64::from_le_bytes),
-        Dtype::I64 => to.whole(i64::from_le_bytes),
-        Dtype::F16 => to.real(f16::from_le_bytes),
-        Dtype::BF16 => to.real(bf16::from_le_bytes),
-        Dtype::F32 => to.real(f32::from_le_bytes),
-        Dtype::F64 => to.real(f64::from_le_bytes),
+        Dtype::BOOL | Dtype::U8 => to.integers(u8::from_le_bytes),
+        Dtype::I8 => to.integers(i8::from_le_bytes),
+        Dtype::U16 => to.integers(u16::from_le_bytes),
+        Dtype::I16 => to.integers(i16::from_le_bytes),
+        Dtype::U32 => to.integers(u32::from_le_bytes),
+        Dtype::I32 => to.integers(i32::from_le_bytes),
+        Dtype::U64 => to.integers(u64::from_le_bytes),
+        Dtype::I64 => to.integers(i64::from_le_bytes),
+        Dtype::F16 => to.floats(f16::from_le_bytes),
+        Dtype::BF16 => to.floats(bf16::from_le_bytes),
+        Dtype::F32 => to.floats(f32::from_le_bytes),
+        Dtype::F64 => to.floats(f64::from_le_bytes),
         _ => Err(format!(
             "is {stored}, which cannot be read; save it as F32, F16 or BF16"
         )),
@@ -63,7 +64,7 @@ struct Conversion<'a> {
 }
 
 impl Conversion<'_> {
-    fn whole<const N: usize, T: Into<i128>>(
+    fn integers<const N: usize, T: Into<i128>>(
         &self,
         read: impl Fn([u8; N]) -> T,
     ) -> Result<Vec<u32>, String> {
@@ -75,7 +76,7 @@ impl Conversion<'_> {
         })
     }
 
-    fn real<const N: usize, T: Into<f64>>(
+    fn floats<const N: usize, T: Into<f64>>(
         &self,
         read: impl Fn([u8; N]) -> T,
     ) -> Result<Vec<u32>, String> {

@@ -14,7 +14,7 @@ pub(crate) use writer::Contents;
 pub use writer::save;
 
 /// The format allows 100 MB, which takes seconds to refuse. This has room for 100,000 tensors.
-const MOST_HEADER_BYTES: usize = 16 << 20;
+const MAX_HEADER_BYTES: usize = 16 << 20;
 
 /// Four bytes at the very end of a checkpoint, which hold the CRC-32 of all that comes before.
 pub(crate) const CHECKSUM: &str = "__crc32__";

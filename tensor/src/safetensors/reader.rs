@@ -9,9 +9,9 @@ use ::safetensors::tensor::{Metadata, TensorInfo};
 use parking_lot::Mutex;
 
 use super::convert::{decode, nearest_type};
-use super::{CHECKSUM, MOST_HEADER_BYTES};
+use super::{CHECKSUM, MAX_HEADER_BYTES};
 use crate::layout::Layout;
-use crate::tensor::PIECE;
+use crate::tensor::CHUNK_LEN;
 use crate::{DType, Device, Error, Result, Tensor};
 
 /// An open safetensors file. Opening it touches no device.
@@ -82,18 +82,18 @@ impl Reader {
 
         // A piece at a time, so that the host needs no room for a whole copy.
         let (layout, (start, end)) = (Layout::dense(&info.shape)?, info.data_offsets);
-        let piece_bytes = PIECE * info.dtype.bitsize() / 8;
+        let piece_bytes = CHUNK_LEN * info.dtype.bitsize() / 8;
         let mut bytes = device.collect(std::iter::repeat_n(0, piece_bytes.min(end - start)))?;
         let (mut buffer, mut source) = (device.alloc_for(&layout)?, self.source.lock());
         let unreadable = |reason| Error::read(&self.path, reason);
         source
             .seek(SeekFrom::Start(self.data_start + start as u64))
             .map_err(unreadable)?;
-        for piece in 0..buffer.len().div_ceil(PIECE).max(1) {
+        for piece in 0..buffer.len().div_ceil(CHUNK_LEN).max(1) {
             bytes.truncate(end - start - piece * piece_bytes);
             source.read_exact(&mut bytes).map_err(unreadable)?;
             let words = decode(&bytes, info.dtype, dtype).map_err(unusable)?;
-            let place = buffer.slice_mut(piece * PIECE..piece * PIECE + words.len())?;
+            let place = buffer.slice_mut(piece * CHUNK_LEN..piece * CHUNK_LEN + words.len())?;
             device.stream().write(place, &words)?;
         }
         Ok(Tensor::wrap(device, buffer, dtype, layout))
@@ -144,8 +144,8 @@ fn read_header(source: &mut dyn Source) -> Result<(Metadata, u64), Fault> {
     expect_length(8)?;
     source.read_exact(&mut start)?;
     let header_bytes = u64::from_le_bytes(start);
-    if header_bytes > MOST_HEADER_BYTES as u64 {
-        return Err(Fault::Format(what_else(&start).to_owned()));
+    if header_bytes > MAX_HEADER_BYTES as u64 {
+        return Err(Fault::Format(describe_other_format(&start).to_owned()));
     }
     let data_start = 8 + header_bytes;
     expect_length(data_start)?;
@@ -168,7 +168,7 @@ fn read_header(source: &mut dyn Source) -> Result<(Metadata, u64), Fault> {
     Ok((header, data_start))
 }
 
-fn what_else(start: &[u8]) -> &'static str {
+fn describe_other_format(start: &[u8]) -> &'static str {
     match start {
         [b'P', b'K', 3, 4, ..] | [0x80, 2..=5, ..] => {
             "it is a zip or a pickle, as `torch.save` writes; convert it with `safetensors.torch.save_file`"

@@ -10,7 +10,7 @@ use ::safetensors::tensor::{Metadata, TensorInfo};
 use tripod_atomic_file::AtomicFile;
 
 use super::convert::{encode, stored_type};
-use super::{CHECKSUM, MOST_HEADER_BYTES, is_reserved};
+use super::{CHECKSUM, MAX_HEADER_BYTES, is_reserved};
 use crate::{DType, Error, Result, Tensor};
 
 /// Writes named tensors, from any devices. If it fails, a file that was at `path` is unchanged.
@@ -65,7 +65,7 @@ impl Contents {
 
     /// `path` is for errors.
     pub(crate) fn write(mut self, file: &mut dyn Write, path: &Path) -> Result<()> {
-        // Bytes go last, which keeps every word aligned for readers that map the file.
+        // One-byte tensors go last, which keeps every word aligned for readers that map the file.
         self.tensors
             .sort_by_key(|(_, it)| it.dtype() == DType::Bool);
         let mut crc = crc32fast::Hasher::new();
@@ -78,7 +78,7 @@ impl Contents {
         put(&(header.len() as u64).to_le_bytes())?;
         put(&header)?;
         for (_, tensor) in &self.tensors {
-            for words in tensor.words_in_pieces()? {
+            for words in tensor.words_in_chunks()? {
                 put(&encode(words?, tensor.dtype()))?;
             }
         }
@@ -112,7 +112,7 @@ impl Contents {
         let header = Metadata::new(metadata, entries).map_err(Error::other)?;
         let mut header = serde_json::to_vec(&header).map_err(Error::other)?;
         header.resize(header.len().next_multiple_of(8), b' ');
-        if header.len() > MOST_HEADER_BYTES {
+        if header.len() > MAX_HEADER_BYTES {
             let problem = "the names and the metadata take more than the limit of 16 MiB";
             return Err(Error::invalid("save", problem));
         }

@@ -1,4 +1,4 @@
-//! All that a run needs to go on, in one safetensors file. `docs/training.md` has the format.
+//! All that a run needs to resume, in one safetensors file. `docs/training.md` has the format.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -98,7 +98,7 @@ impl Checkpoint {
         let values = BTreeMap::from_iter(store.tensors());
         let is_alike = |(name, it): (&String, &Tensor)| self.file.shape(name) == Some(it.shape());
         if !values.iter().all(is_alike) {
-            // This fails, with a better account than the optimiser's state would give.
+            // This fails, with a clearer message than loading the optimiser's state would give.
             self.load_weights(store)?;
         }
         let states = self.optimizer_states(store, optimizer)?;
@@ -193,7 +193,7 @@ pub(super) fn to_json(metadata: &impl Serialize) -> Result<Value> {
     let json = serde_json::to_value(metadata).map_err(|error| {
         Error::invalid("checkpoint", format!("the metadata is not JSON: {error}"))
     })?;
-    // JSON has turned them into nulls already, and CBOR keeps them.
+    // JSON has already turned non-finite numbers into nulls. CBOR keeps them, so they can be found.
     if let Ok(exact) = ciborium::Value::serialized(metadata) {
         warn_of_non_finite(&exact, "metadata");
     }

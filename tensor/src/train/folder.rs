@@ -16,7 +16,7 @@ pub(super) struct Folder {
 }
 
 impl Folder {
-    /// Locks it, and returns the checkpoint to go on from.
+    /// Locks the folder, and returns the checkpoint to resume from.
     pub(super) fn open(path: &Path, resume: bool) -> Result<(Self, Option<Checkpoint>)> {
         fs::create_dir_all(path).map_err(|reason| Error::write(path, reason))?;
         let log = Log::open(path.join(Record::FILE_NAME))?;

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
-// A handler cannot be taken out again, so it stays, and acts as the default one while it is idle.
+// A signal handler cannot be removed, so ours acts as the default one while no trainer runs.
 static IDLE: AtomicBool = AtomicBool::new(true);
 static STOP: AtomicBool = AtomicBool::new(false);
 /// None until the handlers are installed.
@@ -32,7 +32,7 @@ impl Interrupts {
         Ok(Self(()))
     }
 
-    pub(super) fn came(&self) -> bool {
+    pub(super) fn was_received(&self) -> bool {
         STOP.load(SeqCst)
     }
 }

@@ -7,7 +7,7 @@ use std::thread;
 use serde::{Deserialize, Serialize};
 
 use super::{Outcome, Ranks, unboxed};
-use crate::{Error, Result, Rng, host};
+use crate::{Error, Result, Rng, host_memory};
 
 /// One item of a batch.
 #[derive(Clone, Debug)]
@@ -57,14 +57,15 @@ impl<B: Send, F: Fn(&mut [Sample]) -> Outcome<B> + Sync> Loader<F> {
         }
     }
 
-    /// Decides the order and each [`Sample::rng`]. It starts as 0. A resumed run keeps its own.
+    /// Decides the order and each [`Sample::rng`]. It starts as 0. A resumed run uses the
+    /// checkpoint's setting.
     #[must_use]
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
     }
 
-    /// Whether each epoch has a new order, as it does unless told. That takes 4 bytes a sample on
-    /// each thread. A resumed run keeps its own.
+    /// Whether each epoch has a new order, as it does by default. That takes 4 bytes a sample on
+    /// each thread. A resumed run uses the checkpoint's setting.
     #[must_use]
     pub fn shuffle(self, shuffle: bool) -> Self {
         Self { shuffle, ..self }
@@ -77,13 +78,13 @@ impl<B: Send, F: Fn(&mut [Sample]) -> Outcome<B> + Sync> Loader<F> {
     }
 
     pub(super) fn start(&self) -> Result<Position> {
-        for (name, size, most) in [
+        for (name, size, max) in [
             ("samples", self.samples, i32::MAX as usize),
             ("batch size", self.batch_size, 1 << 24),
             ("threads", self.threads, 1 << 10),
         ] {
-            if !(1..=most).contains(&size) {
-                let problem = format!("{name} must be from 1 to {most}, not {size}");
+            if !(1..=max).contains(&size) {
+                let problem = format!("{name} must be from 1 to {max}, not {size}");
                 return Err(Error::invalid("loader", problem));
             }
         }
@@ -172,10 +173,10 @@ impl Order {
 
     fn batch(&mut self, start: u64, size: usize) -> Result<Vec<Sample>> {
         if self.position.shuffle && self.indexes.is_empty() {
-            host::reserve(&mut self.indexes, self.position.samples)?;
+            host_memory::reserve(&mut self.indexes, self.position.samples)?;
         }
         let mut samples = Vec::new();
-        host::reserve(&mut samples, size)?;
+        host_memory::reserve(&mut samples, size)?;
         samples.extend((0..size as u64).map(|it| self.sample(start.wrapping_add(it))));
         Ok(samples)
     }

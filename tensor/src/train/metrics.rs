@@ -67,7 +67,7 @@ impl Record {
     }
 }
 
-/// Each with its line end, if it has one.
+/// The file's lines, each with its line end, if it has one.
 fn lines(file: &File) -> impl Iterator<Item = io::Result<Vec<u8>>> {
     let mut reader = BufReader::new(file);
     std::iter::from_fn(move || {
@@ -78,7 +78,7 @@ fn lines(file: &File) -> impl Iterator<Item = io::Result<Vec<u8>>> {
 }
 
 /// Opens a file for one writer and any number of readers.
-fn open_alone(path: &Path) -> Result<File, TryLockError> {
+fn open_exclusive(path: &Path) -> Result<File, TryLockError> {
     let mut options = File::options();
     // Not `append`, with which Windows refuses to shorten a file.
     options.read(true).write(true).create(true).truncate(false);
@@ -113,7 +113,7 @@ pub(super) struct Log {
 
 impl Log {
     pub(super) fn open(path: PathBuf) -> Result<Self> {
-        let file = open_alone(&path).map_err(|failure| match failure {
+        let file = open_exclusive(&path).map_err(|failure| match failure {
             TryLockError::Error(reason) => reason,
             TryLockError::WouldBlock => io::Error::other(
                 "another run is using this folder; stop it, or choose another folder",
@@ -163,7 +163,8 @@ impl Log {
         self.written(line.and_then(|line| (&self.file).write_all((line + "\n").as_bytes())))
     }
 
-    /// Comes before a checkpoint, so that a power cut cannot leave a gap in the lines before it.
+    /// Must be called before a checkpoint is written, so that a power cut cannot leave a gap in the
+    /// lines before it.
     pub(super) fn sync(&self) -> Result<()> {
         self.written(self.file.sync_data())
     }

@@ -9,10 +9,11 @@ use ::mpi::environment::Universe;
 use ::mpi::traits::{Communicator as _, CommunicatorCollectives as _, Root as _};
 
 use super::Ranks;
-use crate::{Error, Result, host};
+use crate::{Error, Result, host_memory};
 
-/// MPI counts elements in an `i32`, and a sum needs a second copy of what it adds.
-const PIECE: usize = 1 << 22;
+/// MPI counts elements in an `i32`, and a sum needs a copy of its input, so exchanges go in chunks
+/// of this size.
+const CHUNK_LEN: usize = 1 << 22;
 
 /// This process's place among those that `mpirun` started. Without `mpirun` it is the only rank.
 ///
@@ -62,8 +63,8 @@ impl Mpi {
         })
     }
 
-    /// Every rank's intent. Each exchange starts with this, so a rank waits for the others only
-    /// here, where one that is leaving can answer it.
+    /// Gathers every rank's intent. Each exchange starts with this, so a rank waits for the others
+    /// only here, where one that is leaving can answer it.
     fn announce(&self, intent: Intent) -> Vec<u64> {
         let mut codes = vec![0; self.size()];
         let world = self.universe.world();
@@ -99,9 +100,9 @@ impl Ranks for Mpi {
 
     fn sum(&self, values: &mut [f32]) -> Result<()> {
         let (length, world, mut own) = (values.len(), self.universe.world(), Vec::new());
-        host::reserve(&mut own, length.min(PIECE))?;
+        host_memory::reserve(&mut own, length.min(CHUNK_LEN))?;
         self.agree(Intent::Sum { length })?;
-        for piece in values.chunks_mut(PIECE) {
+        for piece in values.chunks_mut(CHUNK_LEN) {
             piece.clone_into(&mut own);
             world.all_reduce_into(&own[..], piece, SystemOperation::sum());
         }
@@ -113,11 +114,11 @@ impl Ranks for Mpi {
         let world = self.universe.world();
         let (first, mut length) = (world.process_at_rank(0), bytes.len() as u64);
         first.broadcast_into(&mut length);
-        host::reserve(bytes, (length as usize).saturating_sub(bytes.len()))?;
+        host_memory::reserve(bytes, (length as usize).saturating_sub(bytes.len()))?;
         // The others must hear if this rank had no room.
         self.agree(Intent::Broadcast)?;
         bytes.resize(length as usize, 0);
-        for piece in bytes.chunks_mut(PIECE) {
+        for piece in bytes.chunks_mut(CHUNK_LEN) {
             first.broadcast_into(piece);
         }
         Ok(())

@@ -10,7 +10,7 @@ use indicatif::{FormattedDuration, ProgressBar, ProgressStyle};
 
 use super::Record;
 
-const BETWEEN_LINES: Duration = Duration::from_secs(10);
+const LINE_INTERVAL: Duration = Duration::from_secs(10);
 /// One batch's loss flickers too much to read.
 const AVERAGED_STEPS: usize = 10;
 
@@ -61,20 +61,20 @@ impl Progress {
         let left = FormattedDuration(left.unwrap_or(Duration::MAX));
         let status = format!("step {step}/{last_step}  loss {loss:.4}  {left} left");
 
-        let line_is_due = self.bar.is_hidden() && self.last_line.elapsed() >= BETWEEN_LINES;
+        let line_is_due = self.bar.is_hidden() && self.last_line.elapsed() >= LINE_INTERVAL;
         if line_is_due || !record.evaluation.is_empty() || step == last_step {
             let mut line = status.clone();
             for (name, value) in &record.evaluation {
                 let _ = write!(line, "  {name} {value:.4}");
             }
-            self.say(line);
+            self.print(line);
             self.last_line = Instant::now();
         }
         self.bar.set_message(status);
         self.bar.set_position(step);
     }
 
-    pub(super) fn say(&self, line: impl Display) {
+    pub(super) fn print(&self, line: impl Display) {
         if !self.quiet {
             let _ = self.bar.suspend(|| writeln!(io::stderr(), "{line}"));
         }

@@ -1,6 +1,6 @@
 //! Processes that train one model together, each on its own share of every batch.
 
-use crate::{Gradients, Parameter, Result, Tensor, host};
+use crate::{Gradients, Parameter, Result, Tensor, host_memory};
 
 /// What data-parallel training needs of a transport. The feature `mpi` has one.
 ///
@@ -28,7 +28,7 @@ pub trait Ranks {
         let trained = Vec::from_iter(parameters.iter().filter(|it| !it.is_frozen()));
         // Each gradient follows a count of the ranks that have it.
         let mut values = Vec::new();
-        host::reserve(
+        host_memory::reserve(
             &mut values,
             trained.iter().map(|it| 1 + it.tensor().numel()).sum(),
         )?;
@@ -57,9 +57,9 @@ pub trait Ranks {
 }
 
 /// A process on its own.
-pub(super) struct Alone;
+pub(super) struct SingleProcess;
 
-impl Ranks for Alone {
+impl Ranks for SingleProcess {
     fn rank(&self) -> usize {
         0
     }

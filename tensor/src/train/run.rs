@@ -1,4 +1,4 @@
-//! The loop itself.
+//! The training loop.
 
 use std::path::Path;
 use std::time::Instant;
@@ -9,7 +9,7 @@ use super::loader::Position;
 use super::progress::Progress;
 use super::trainer::Scores;
 use super::{Checkpoint, Ending, Losses, Record, Summary, Trainer, checkpoint, unboxed};
-use crate::host::VecWriter;
+use crate::host_memory::VecWriter;
 use crate::optim::clip_norm;
 use crate::safetensors::{Contents, Reader};
 use crate::{DType, Error, Result, Rng, Tensor, no_grad};
@@ -54,7 +54,7 @@ impl<'a> Run<'a> {
         if let Some(saved) = saved.flatten() {
             run.restore(&saved)?;
         }
-        run.follow_rank_0()?;
+        run.sync_with_rank_0()?;
         [run.seed, _] = run.trainer.store.with_rng(|rng| rng.state());
 
         if let Some(folder) = &run.folder {
@@ -63,17 +63,17 @@ impl<'a> Run<'a> {
             {
                 let copy = copy.display();
                 run.progress
-                    .say(format!("an earlier run's metrics are now in {copy}"));
+                    .print(format!("an earlier run's metrics are now in {copy}"));
             }
             folder.log.rewind(folder.saved_step.unwrap_or(0))?;
             let path = folder.checkpoint.display();
             match folder.saved_step {
                 Some(step) => run
                     .progress
-                    .say(format!("resuming from step {step} of {path}")),
+                    .print(format!("resuming from step {step} of {path}")),
                 None if run.trainer.resume => run
                     .progress
-                    .say(format!("there is no {path} yet; starting afresh")),
+                    .print(format!("there is no {path} yet; starting afresh")),
                 None => {}
             }
         }
@@ -93,7 +93,7 @@ impl<'a> Run<'a> {
     }
 
     /// Sends a checkpoint from memory, so that the ranks need no shared folder.
-    fn follow_rank_0(&mut self) -> Result<()> {
+    fn sync_with_rank_0(&mut self) -> Result<()> {
         let (ranks, name, mut bytes) =
             (self.trainer.ranks, Path::new("rank 0's state"), Vec::new());
         if ranks.size() == 1 {
@@ -117,7 +117,7 @@ impl<'a> Run<'a> {
             .saturating_sub(self.trainer.optimizer.steps())
     }
 
-    /// `losses` works out those of the next batch.
+    /// Runs the remaining steps. `losses` computes the losses of the next batch.
     pub(super) fn finish(mut self, losses: &mut dyn FnMut() -> Result<Losses>) -> Result<Summary> {
         let mut summary = Summary {
             ending: Ending::Finished,
@@ -164,7 +164,7 @@ impl<'a> Run<'a> {
         if let (Ending::Interrupted, Some(folder)) = (summary.ending, &self.folder) {
             let (step, path) = (summary.step, folder.checkpoint.display());
             self.progress
-                .say(format!("interrupted; {path} holds step {step}"));
+                .print(format!("interrupted; {path} holds step {step}"));
         }
         Ok(summary)
     }
@@ -178,7 +178,8 @@ impl<'a> Run<'a> {
         } = self.trainer;
         let (step, lr) = (optimizer.steps() + 1, optimizer.lr());
         if ranks.rank() > 0 {
-            // Each rank drops out differently, although only the first one's state is saved.
+            // Each rank needs its own dropout masks, and only rank 0's generator is in the
+            // checkpoint.
             let own = Rng::new(self.seed).fork(ranks.rank() as u64).fork(step);
             store.with_rng(|rng| *rng = own);
         }
@@ -244,14 +245,15 @@ impl<'a> Run<'a> {
         scores.map_err(unboxed)
     }
 
-    /// Whether the run ends here, on which all ranks agree.
+    /// Whether the run ends after this step. All ranks get the same answer.
     fn ending(
         &mut self,
         record: &Record,
         interrupts: Option<&Interrupts>,
     ) -> Result<Option<Ending>> {
         let is_stopped = self.trainer.stop_hooks.iter_mut().any(|hook| hook(record));
-        let mut votes = [is_stopped, interrupts.is_some_and(Interrupts::came)].map(f32::from);
+        let mut votes =
+            [is_stopped, interrupts.is_some_and(Interrupts::was_received)].map(f32::from);
         self.trainer.ranks.sum(&mut votes)?;
         Ok(match votes.map(|count| count > 0.0) {
             [_, true] => Some(Ending::Interrupted),
@@ -281,7 +283,7 @@ impl<'a> Run<'a> {
             // A buffer may be a mask of infinities.
             let is_trained = tensor.node.is_some();
             let is_bad = |value: &f32| value.is_nan() || is_trained && value.is_infinite();
-            for words in tensor.words_in_pieces()? {
+            for words in tensor.words_in_chunks()? {
                 if let Some(value) = words?.into_iter().map(f32::from_bits).find(is_bad) {
                     return Err(self.diverged(step, format!("`{name}` holds {value}")));
                 }

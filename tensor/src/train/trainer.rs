@@ -1,4 +1,4 @@
-//! What a run is told, and what it reports.
+//! A run's settings, and its summary.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::ranks::Alone;
+use super::ranks::SingleProcess;
 use super::{Loader, Outcome, Ranks, Record, Sample, checkpoint, run};
 use crate::nn::Store;
 use crate::optim::Optimizer;
@@ -17,7 +17,7 @@ pub(super) type Scores = BTreeMap<String, f64>;
 type GradientHook<'a> = Box<dyn FnMut(&mut Gradients) -> Outcome<()> + 'a>;
 type RecordHook<'a, T> = Box<dyn FnMut(&Record) -> T + 'a>;
 
-/// Runs the training loop. A period of 0, which each starts as, means only after the last step.
+/// Runs the training loop. A period of 0, which is the default, means only after the last step.
 #[must_use]
 pub struct Trainer<'a> {
     pub(super) store: Store,
@@ -54,7 +54,7 @@ impl<'a> Trainer<'a> {
             gradient_hooks: Vec::new(),
             stop_hooks: Vec::new(),
             step_hooks: Vec::new(),
-            ranks: &Alone,
+            ranks: &SingleProcess,
             quiet: false,
             catch_signals: true,
             metadata: Value::Null,
@@ -67,7 +67,7 @@ impl<'a> Trainer<'a> {
         self
     }
 
-    /// Whether to go on from the folder's checkpoint if it has one, which is otherwise an error.
+    /// Whether to resume from the folder's checkpoint if it has one, which is otherwise an error.
     pub fn resume(self, resume: bool) -> Self {
         Self { resume, ..self }
     }
@@ -135,13 +135,13 @@ impl<'a> Trainer<'a> {
         Self { ranks, ..self }
     }
 
-    /// Whether to leave standard error alone.
+    /// Whether to print nothing on standard error.
     pub fn quiet(self, quiet: bool) -> Self {
         Self { quiet, ..self }
     }
 
-    /// Whether Ctrl-C and SIGTERM end the run after the step, with a checkpoint, as they do unless
-    /// told. Turn it off if your program handles them itself, and use [`Self::stop_when`].
+    /// Whether Ctrl-C and SIGTERM end the run after the step, with a checkpoint, as they do by
+    /// default. Turn it off if your program handles them itself, and use [`Self::stop_when`].
     pub fn catch_signals(self, catch_signals: bool) -> Self {
         Self {
             catch_signals,

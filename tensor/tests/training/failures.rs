@@ -11,7 +11,7 @@ use tempfile::tempdir;
 use tripod_tensor::Rng;
 
 use crate::assert_fails;
-use crate::job::{AFTER_THE_RUN, Job, Mishap, serve, this_binary};
+use crate::job::{AFTER_THE_RUN, Fault, Job, serve, this_binary};
 
 #[test]
 fn a_run_killed_at_many_moments_ends_bit_for_bit_as_an_unbroken_one() {
@@ -25,7 +25,7 @@ fn a_run_killed_at_many_moments_ends_bit_for_bit_as_an_unbroken_one() {
         } else {
             0
         };
-        let doomed = job.suffering(from + 7, Mishap::Hang);
+        let doomed = job.with_fault(from + 7, Fault::Hang);
         let mut command = Command::new(this_binary());
         let command = doomed.pass_to(&mut command).stderr(Stdio::null());
         let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
@@ -53,7 +53,7 @@ fn with_room_for(blocks: u64, preparation: &str) -> Command {
 
 /// A run at step 3, and a limit that its metrics stay under until step 6, but its checkpoint does not.
 fn cramped(job: &Job) -> u64 {
-    job.suffering(4, Mishap::Error).run().unwrap_err();
+    job.with_fault(4, Fault::Error).run().unwrap_err();
     (fs::metadata(job.checkpoint()).unwrap().len() - 1) / 512
 }
 
@@ -103,7 +103,7 @@ fn ctrl_c_and_sigterm_save_the_step_in_hand() {
             format!("Interrupted at step {step}"),
             format!("holds step {step}"),
         ];
-        job.suffering(step, Mishap::Signals(signals))
+        job.with_fault(step, Fault::Signals(signals))
             .run_by(&mut Command::new(this_binary()))
             .is(true, &[&said[0], &said[1]]);
         assert_eq!(job.saved_step(), step);
@@ -128,7 +128,7 @@ fn a_second_ctrl_c_or_one_after_the_run_ends_the_process() {
         (AFTER_THE_RUN, vec![SIGTERM]),
     ] {
         let (folder, signal) = (tempdir().unwrap(), signals[0]);
-        let job = Job::new(&folder).suffering(step, Mishap::Signals(signals));
+        let job = Job::new(&folder).with_fault(step, Fault::Signals(signals));
         let ended = job.run_by(&mut Command::new(this_binary()));
         assert_eq!(ended.status.signal(), Some(signal), "{}", ended.said);
     }
@@ -136,15 +136,15 @@ fn a_second_ctrl_c_or_one_after_the_run_ends_the_process() {
 
 #[test]
 fn a_nan_stops_the_run_and_never_reaches_the_checkpoint() {
-    for (step, mishap, problem) in [
-        (6, Mishap::NanLoss, "step 6: the loss `size` is NaN"),
-        (5, Mishap::NanGradient, "step 6: the loss `class` is NaN"),
+    for (step, fault, problem) in [
+        (6, Fault::NanLoss, "step 6: the loss `size` is NaN"),
+        (5, Fault::NanGradient, "step 6: the loss `class` is NaN"),
         // The loss is still finite, and a checkpoint is due.
-        (6, Mishap::NanGradient, "step 6: `conv.weight` holds NaN"),
+        (6, Fault::NanGradient, "step 6: `conv.weight` holds NaN"),
     ] {
         let folder = tempdir().unwrap();
         let job = Job::new(&folder);
-        let outcome = job.suffering(step, mishap).run();
+        let outcome = job.with_fault(step, fault).run();
         assert_fails(
             outcome,
             &[problem, "checkpoint.safetensors still holds step 3"],
@@ -158,7 +158,7 @@ fn a_nan_stops_the_run_and_never_reaches_the_checkpoint() {
 fn a_truncated_checkpoint_is_an_error_and_nothing_is_overwritten() {
     let folder = tempdir().unwrap();
     let job = Job::new(&folder);
-    job.suffering(8, Mishap::Error).run().unwrap_err();
+    job.with_fault(8, Fault::Error).run().unwrap_err();
     let (whole, records) = (fs::read(job.checkpoint()).unwrap(), job.records());
     fs::write(job.checkpoint(), &whole[..whole.len() - 100]).unwrap();
     assert_fails(job.run(), &["checkpoint.safetensors: it is cut short"]);

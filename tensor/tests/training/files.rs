@@ -27,7 +27,7 @@ fn entry(dtype: &str, shape: &str, [start, end]: [u64; 2]) -> String {
     format!(r#"{{"dtype":"{dtype}","shape":{shape},"data_offsets":[{start},{end}]}}"#)
 }
 
-/// Through a file whose only tensor holds these bytes.
+/// Reads a file whose only tensor holds these bytes.
 fn read<const N: usize>(dtype: &str, bytes: [u8; N]) -> Result<Tensor> {
     let header = format!(r#"{{"x":{}}}"#, entry(dtype, "[]", [0, N as u64]));
     open(&raw_file(&header, &bytes))?.tensor(&cpu(), "x")

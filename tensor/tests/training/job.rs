@@ -29,12 +29,12 @@ pub struct Job {
     pub has_state: bool,
     pub uses_mpi: bool,
     /// What happens on the last rank, and in which step. Step 0 is before the run.
-    pub mishap: Option<(u64, Mishap)>,
-    pub mishap_on_rank_0: bool,
+    pub fault: Option<(u64, Fault)>,
+    pub fault_on_rank_0: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Mishap {
+pub enum Fault {
     Signals(Vec<i32>),
     Hang,
     Error,
@@ -55,8 +55,8 @@ impl Job {
             threads: 2,
             has_state: true,
             uses_mpi: false,
-            mishap: None,
-            mishap_on_rank_0: false,
+            fault: None,
+            fault_on_rank_0: false,
         }
     }
 
@@ -66,8 +66,8 @@ impl Job {
         job
     }
 
-    pub fn suffering(&self, step: u64, mishap: Mishap) -> Self {
-        self.with(|job| job.mishap = Some((step, mishap)))
+    pub fn with_fault(&self, step: u64, fault: Fault) -> Self {
+        self.with(|job| job.fault = Some((step, fault)))
     }
 
     pub fn run(&self) -> Result<Summary> {
@@ -81,14 +81,14 @@ impl Job {
     /// It checkpoints every 3 steps, evaluates every 4, and resumes.
     fn run_among(&self, ranks: Option<&dyn Ranks>) -> Result<Summary> {
         let rank = ranks.map_or(0, Ranks::rank);
-        let is_unlucky = ranks.is_none() || (rank == 0) == self.mishap_on_rank_0;
-        let mishap = |step| {
-            self.mishap
+        let is_unlucky = ranks.is_none() || (rank == 0) == self.fault_on_rank_0;
+        let fault = |step| {
+            self.fault
                 .iter()
                 .find(|it| it.0 == step && is_unlucky)
                 .map(|it| &it.1)
         };
-        if mishap(0).is_some() {
+        if fault(0).is_some() {
             return Err(tripod_tensor::Error::other("the data is missing"));
         }
         let device = Device::open(&self.device)?;
@@ -122,11 +122,11 @@ impl Job {
             println!("took step {}", record.step);
             Ok(())
         });
-        // The norm would give away a NaN gradient at once.
+        // Clipping would detect a NaN gradient at once.
         if !(is_unlucky
             && matches!(
-                self.mishap,
-                Some((_, Mishap::NanGradient | Mishap::NoClipping))
+                self.fault,
+                Some((_, Fault::NanGradient | Fault::NoClipping))
             ))
         {
             trainer = trainer.clip_norm(1.0);
@@ -139,7 +139,7 @@ impl Job {
             step += 1;
             let logits = model(&input)?;
             let size = logits.square()?.mean(..)?.mul(0.01)?;
-            let size = mishap(step).map_or(Ok(size.clone()), |it| it.befall(size))?;
+            let size = fault(step).map_or(Ok(size.clone()), |it| it.inject(size))?;
             Ok([
                 ("class", cross_entropy(&logits, &classes, Reduction::Mean)?),
                 ("size", size),
@@ -186,11 +186,11 @@ impl Job {
         names
     }
 
-    /// The same job, run without a mishap in a folder of its own, leaves the same bits.
+    /// The same job, run without a fault in a folder of its own, leaves the same bits.
     #[track_caller]
     pub fn assert_as_if_unbroken(&self) {
         let folder = tempfile::tempdir().unwrap();
-        let unbroken = self.with(|job| (job.folder, job.mishap) = (folder.path().into(), None));
+        let unbroken = self.with(|job| (job.folder, job.fault) = (folder.path().into(), None));
         unbroken.run().unwrap();
         self.assert_same_bits(&unbroken);
     }
@@ -254,7 +254,7 @@ pub fn serve() {
         Ok(summary) => println!("{:?} at step {}", summary.ending, summary.step),
         Err(error) => println!("error: {error}"),
     }
-    if let Some((AFTER_THE_RUN, Mishap::Signals(signals))) = job.mishap {
+    if let Some((AFTER_THE_RUN, Fault::Signals(signals))) = job.fault {
         raise(signals[0]).unwrap();
     }
     std::process::exit(outcome.is_err().into());
@@ -274,8 +274,8 @@ impl Ended {
     }
 }
 
-impl Mishap {
-    fn befall(&self, loss: Tensor) -> Outcome<Tensor> {
+impl Fault {
+    fn inject(&self, loss: Tensor) -> Outcome<Tensor> {
         match self {
             Self::Signals(signals) => signals.iter().try_for_each(|&it| raise(it))?,
             Self::NoClipping => {}

@@ -5,7 +5,7 @@ use std::process::Command;
 use signal_hook::consts::{SIGINT, SIGKILL};
 use tempfile::tempdir;
 
-use crate::job::{Ended, Job, Mishap, serve, this_binary};
+use crate::job::{Ended, Fault, Job, serve, this_binary};
 
 fn on_two_ranks(job: &Job) -> Ended {
     let options = "-n 2 --timeout 300 --allow-run-as-root --oversubscribe --bind-to none \
@@ -44,7 +44,7 @@ fn ctrl_c_on_one_rank_stops_both_and_they_resume_bit_for_bit() {
     serve();
     let folder = tempdir().unwrap();
     let [broken, unbroken] = ["broken", "unbroken"].map(|it| Job::new(folder.path().join(it)));
-    let ended = on_two_ranks(&broken.suffering(7, Mishap::Signals(vec![SIGINT]))).is(true, &[]);
+    let ended = on_two_ranks(&broken.with_fault(7, Fault::Signals(vec![SIGINT]))).is(true, &[]);
     assert_eq!(ended.said.matches("Interrupted at step 7").count(), 2);
     on_two_ranks(&broken).is(true, &["resuming from step 7"]);
     on_two_ranks(&unbroken).is(true, &[]);
@@ -54,36 +54,36 @@ fn ctrl_c_on_one_rank_stops_both_and_they_resume_bit_for_bit() {
 #[test]
 fn a_failure_on_one_rank_ends_the_other() {
     serve();
-    for (step, mishap, on_rank_0, said) in [
+    for (step, fault, on_rank_0, said) in [
         (
             0,
-            Mishap::Error,
+            Fault::Error,
             false,
             &["the data is missing", "rank 1 has stopped"][..],
         ),
         (
             5,
-            Mishap::Error,
+            Fault::Error,
             true,
             &["an image is corrupt", "rank 0 has stopped"],
         ),
         (
             5,
-            Mishap::Panic,
+            Fault::Panic,
             false,
             &["a bug in the model", "rank 1 has stopped"],
         ),
         (
             5,
-            Mishap::NanLoss,
+            Fault::NanLoss,
             false,
             &["`size` is NaN", "still holds step 3"],
         ),
-        (5, Mishap::Signals(vec![SIGKILL]), false, &["signal 9"]),
-        (1, Mishap::NoClipping, false, &["are out of step"]),
+        (5, Fault::Signals(vec![SIGKILL]), false, &["signal 9"]),
+        (1, Fault::NoClipping, false, &["are out of step"]),
     ] {
         let folder = tempdir().unwrap();
-        let job = Job::new(&folder).suffering(step, mishap);
-        on_two_ranks(&job.with(|job| job.mishap_on_rank_0 = on_rank_0)).is(false, said);
+        let job = Job::new(&folder).with_fault(step, fault);
+        on_two_ranks(&job.with(|job| job.fault_on_rank_0 = on_rank_0)).is(false, said);
     }
 }

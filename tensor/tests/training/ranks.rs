@@ -9,14 +9,14 @@ use tripod_tensor::{Gradients, Result, Rng, Tensor};
 
 use crate::cpu;
 
-struct Pretence<'a> {
+struct FakeRanks<'a> {
     rank: usize,
     /// What the other rank adds to a sum.
     theirs: &'a [f32],
     sent: &'a RefCell<Vec<u8>>,
 }
 
-impl Ranks for Pretence<'_> {
+impl Ranks for FakeRanks<'_> {
     fn rank(&self) -> usize {
         self.rank
     }
@@ -51,7 +51,7 @@ fn a_gradient_that_one_rank_lacks_counts_as_zero() -> Result<()> {
     let parameters = store.parameters();
     gradients.insert(&parameters[0], &Tensor::new(store.device(), 4.0)?)?;
     let (theirs, sent) = (&[0.0, 0.0, 1.0, 6.0, 0.0, 0.0], &RefCell::default());
-    Pretence {
+    FakeRanks {
         rank: 0,
         theirs,
         sent,
@@ -73,7 +73,7 @@ fn the_ranks_share_out_each_batch_and_draw_their_own_numbers() -> Result<()> {
         let loader = Loader::new(8, 2, |samples| {
             Ok(Vec::from_iter(samples.iter().map(|it| it.index)))
         });
-        let ranks = Pretence {
+        let ranks = FakeRanks {
             rank,
             theirs: &[],
             sent,

@@ -9,7 +9,7 @@ use tripod_tensor::optim::{Optimizer, Schedule, Sgd};
 use tripod_tensor::train::{Checkpoint, Ending, Loader, Outcome, Record, Sample, Summary, Trainer};
 use tripod_tensor::{Error, Parameter, Result, Tensor};
 
-use crate::job::{Job, Mishap};
+use crate::job::{Fault, Job};
 use crate::{assert_fails, cpu};
 
 /// One number, whose loss is itself, so that each step takes 1 from it.
@@ -226,7 +226,7 @@ fn a_resumed_run_keeps_its_own_seeds() {
     let folder = tempdir().unwrap();
     let job = Job::new(&folder);
     assert_fails(
-        job.suffering(11, Mishap::Error).run(),
+        job.with_fault(11, Fault::Error).run(),
         &["an image is corrupt"],
     );
     job.with(|job| job.seed = 2).run().unwrap();

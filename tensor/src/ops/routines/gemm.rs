@@ -16,7 +16,7 @@ const MAX_DEPTH: usize = 256;
 const MAX_IN_PLACE: [usize; 2] = [4096, 32];
 /// The rows and columns of a task whose sums are transposed into the result.
 const MAX_TRANSPOSED: [usize; 2] = [768, 128];
-/// Blocks of rows are a multiple of this, which the height of every microkernel tile divides.
+/// A block's rows are a multiple of this, and so of every microkernel tile's height.
 const ROW_UNIT: usize = 24;
 /// Each task packs its own right operand, which costs as much as a few rows.
 const ROWS_WORTH_PACKING: usize = 384;

@@ -1,4 +1,5 @@
-//! Memory on the host whose size a user chooses, for code that has no device at hand.
+//! Fallible allocation of host memory whose size a user chooses, for code that has no device at
+//! hand.
 
 use std::io;
 

@@ -9,67 +9,67 @@ use crate::{DType, Error, Result, Tensor};
 tripod::kernels! {
     pub(crate) mod op = [
         "kernels/bits.wgsl",
-        "kernels/walk.wgsl",
+        "kernels/strided.wgsl",
         "kernels/arithmetic.wgsl",
-        "kernels/functions.wgsl",
+        "kernels/math.wgsl",
         "kernels/elementwise.wgsl",
     ];
 }
 
 /// A shorter row would leave most of a workgroup idle.
-const SHORTEST_ROW: u32 = 24;
+const MIN_ROW_LEN: u32 = 24;
 
 /// The other side of an elementwise operation: a tensor of the same type, or a plain number, which
 /// takes that type if it can do so without losing its fraction or overflowing.
-pub trait Operand: sealed::Give {}
+pub trait Operand: sealed::AsInput {}
 
-impl<T: sealed::Give> Operand for T {}
+impl<T: sealed::AsInput> Operand for T {}
 
-pub(crate) use sealed::Given;
+pub(crate) use sealed::Input;
 
 mod sealed {
     use crate::Tensor;
 
     #[derive(Clone, Copy)]
-    pub enum Given<'a> {
+    pub enum Input<'a> {
         Tensor(&'a Tensor),
         Number(f64),
     }
 
-    pub trait Give {
+    pub trait AsInput {
         #[doc(hidden)]
-        fn given(&self) -> Given<'_>;
+        fn as_input(&self) -> Input<'_>;
     }
 
-    impl Give for Tensor {
-        fn given(&self) -> Given<'_> {
-            Given::Tensor(self)
+    impl AsInput for Tensor {
+        fn as_input(&self) -> Input<'_> {
+            Input::Tensor(self)
         }
     }
 
-    impl Give for Given<'_> {
-        fn given(&self) -> Given<'_> {
+    impl AsInput for Input<'_> {
+        fn as_input(&self) -> Input<'_> {
             *self
         }
     }
 
-    impl<T: Give> Give for &T {
-        fn given(&self) -> Given<'_> {
-            (**self).given()
+    impl<T: AsInput> AsInput for &T {
+        fn as_input(&self) -> Input<'_> {
+            (**self).as_input()
         }
     }
 
-    impl Give for usize {
-        fn given(&self) -> Given<'_> {
-            Given::Number(*self as f64)
+    impl AsInput for usize {
+        fn as_input(&self) -> Input<'_> {
+            Input::Number(*self as f64)
         }
     }
 
     macro_rules! numbers {
         ($($number:ty),*) => {$(
-            impl Give for $number {
-                fn given(&self) -> Given<'_> {
-                    Given::Number((*self).into())
+            impl AsInput for $number {
+                fn as_input(&self) -> Input<'_> {
+                    Input::Number((*self).into())
                 }
             }
         )*};
@@ -78,7 +78,7 @@ mod sealed {
     numbers!(f32, f64, i32, u32, bool);
 }
 
-impl<'a> Given<'a> {
+impl<'a> Input<'a> {
     pub(crate) fn tensor(self) -> Option<&'a Tensor> {
         match self {
             Self::Tensor(tensor) => Some(tensor),
@@ -90,7 +90,7 @@ impl<'a> Given<'a> {
         self.tensor().map_or(&[][..], Tensor::shape).into()
     }
 
-    /// A copy for a gradient to use later.
+    /// A detached copy, saved for the backward pass.
     pub(crate) fn saved(self) -> Saved {
         match self {
             Self::Tensor(tensor) => Saved::Tensor(tensor.detach()),
@@ -99,13 +99,13 @@ impl<'a> Given<'a> {
     }
 }
 
-impl<'a> From<&'a Tensor> for Given<'a> {
+impl<'a> From<&'a Tensor> for Input<'a> {
     fn from(tensor: &'a Tensor) -> Self {
         Self::Tensor(tensor)
     }
 }
 
-impl From<f64> for Given<'_> {
+impl From<f64> for Input<'_> {
     fn from(number: f64) -> Self {
         Self::Number(number)
     }
@@ -116,23 +116,23 @@ pub(crate) enum Saved {
     Number(f64),
 }
 
-impl sealed::Give for Saved {
-    fn given(&self) -> Given<'_> {
+impl sealed::AsInput for Saved {
+    fn as_input(&self) -> Input<'_> {
         match self {
-            Self::Tensor(tensor) => Given::Tensor(tensor),
-            Self::Number(number) => Given::Number(*number),
+            Self::Tensor(tensor) => Input::Tensor(tensor),
+            Self::Number(number) => Input::Number(*number),
         }
     }
 }
 
 impl Saved {
-    pub(crate) fn get(&self) -> Given<'_> {
-        sealed::Give::given(self)
+    pub(crate) fn get(&self) -> Input<'_> {
+        sealed::AsInput::as_input(self)
     }
 }
 
 impl DType {
-    /// What `kernels/bits.wgsl` calls it.
+    /// The code for this type in `kernels/bits.wgsl`.
     pub(crate) fn kind(self) -> u32 {
         match self {
             Self::F32 => op::FLOAT,
@@ -143,18 +143,23 @@ impl DType {
 }
 
 impl Tensor {
-    /// One operation of the elementwise kernels, with no gradient. The operands have this tensor's
-    /// type and device, except for the condition of a select.
+    /// Runs one operation of the elementwise kernels, and records no gradient. The operands have
+    /// this tensor's type and device, except for the condition of a select.
     pub(crate) fn apply<const N: usize>(
         &self,
         name: &'static str,
         operation: u32,
-        operands: [Given<'_>; N],
+        operands: [Input<'_>; N],
     ) -> Result<Self> {
-        self.apply_to_any(name, operation, &operands)
+        self.apply_to_slice(name, operation, &operands)
     }
 
-    fn apply_to_any(&self, name: &'static str, code: u32, operands: &[Given<'_>]) -> Result<Self> {
+    fn apply_to_slice(
+        &self,
+        name: &'static str,
+        code: u32,
+        operands: &[Input<'_>],
+    ) -> Result<Self> {
         let (mut tensors, mut constants) = ([None; 3], [0; 3]);
         for (at, operand) in operands.iter().enumerate() {
             let Some(tensor) = operand.tensor() else {
@@ -172,10 +177,11 @@ impl Tensor {
             )?;
             tensors[at] = Some(tensor);
         }
-        // The usual case needs no broadcasting and no plan, which would be much of a small one's time.
-        let is_plain = (tensors.iter().flatten()).all(|it| it.layout.is_dense_as(self.shape()))
+        // Dense operands of one shape skip broadcasting and planning, which would dominate the time
+        // of a small operation.
+        let all_dense = (tensors.iter().flatten()).all(|it| it.layout.is_dense_as(self.shape()))
             && tensors.iter().any(Option::is_some);
-        let dense = match is_plain {
+        let dense = match all_dense {
             true => Layout::dense(self.shape())?,
             false => {
                 let mut shapes = tensors.iter().flatten().map(|it| it.shape());
@@ -184,30 +190,30 @@ impl Tensor {
             }
         };
         for (at, operand) in operands.iter().enumerate() {
-            if let Given::Number(number) = *operand {
+            if let Input::Number(number) = *operand {
                 constants[at] = self.word_for(name, number)?;
             }
         }
         let storages = tensors.map(|it| it.unwrap_or(self).storage());
         let mut words = self.device().alloc_for(&dense)?;
         if !words.is_empty() {
-            let (mut walk, groups) = match is_plain {
-                true => plan_plain(words.len() as u32, tensors, constants),
+            let (mut params, groups) = match all_dense {
+                true => plan_dense(words.len() as u32, tensors, constants),
                 false => {
                     let layouts = tensors.map(|it| it?.layout.broadcast(&dense));
                     plan(dense.shape(), &layouts, constants)
                 }
             };
-            (walk.operation, walk.kind) = (code, self.dtype().kind());
+            (params.operation, params.kind) = (code, self.dtype().kind());
             let ([a, b, c], output) = (storages, words.view_mut().overwritten());
-            let call = match code < op::COSTLY {
-                true => op::cheap(walk, a, b, c, output),
-                false => op::costly(walk, a, b, c, output),
+            let call = match code < op::FIRST_MATH {
+                true => op::arithmetic(params, a, b, c, output),
+                false => op::math(params, a, b, c, output),
             };
             self.device().launch(call.groups(groups))?;
         }
         let dtype = match code {
-            op::EQUAL..=op::SAME => DType::Bool,
+            op::EQUAL..=op::EQUAL_OR_BOTH_NAN => DType::Bool,
             op::TO_FLOAT => DType::F32,
             op::TO_SIGNED => DType::I32,
             op::TO_UNSIGNED => DType::U32,
@@ -229,19 +235,20 @@ impl Tensor {
     }
 
     /// Copies it into the part of `target` that `part`, which has its shape, describes.
-    pub(crate) fn place(&self, target: &mut Buffer<u32>, part: Layout) -> Result<()> {
+    pub(crate) fn copy_into(&self, target: &mut Buffer<u32>, part: Layout) -> Result<()> {
         if self.numel() == 0 {
             return Ok(());
         }
-        let (walk, groups) = plan(self.shape(), &[Some(self.layout), Some(part), None], [0; 3]);
-        let call = op::place(walk, self.storage(), target);
+        let (params, groups) = plan(self.shape(), &[Some(self.layout), Some(part), None], [0; 3]);
+        let call = op::copy_into(params, self.storage(), target);
         self.device().launch(call.groups(groups))
     }
 }
 
-/// How to walk a shape that is not empty, and with how many workgroups.
-fn plan(shape: &[usize], layouts: &[Option<Layout>; 3], constants: [u32; 3]) -> (op::Walk, u32) {
-    // Axes that follow each other in every operand are merged, from the innermost out.
+/// The params and the workgroup count for iterating over a shape that is not empty.
+fn plan(shape: &[usize], layouts: &[Option<Layout>; 3], constants: [u32; 3]) -> (op::Params, u32) {
+    // Axes that are contiguous with each other in every operand are coalesced, from the innermost
+    // out.
     let mut axes: SmallVec<[[u32; 4]; MAX_RANK]> = SmallVec::new();
     for (axis, &length) in shape.iter().enumerate().rev().filter(|&(_, &it)| it > 1) {
         let stride = |at: usize| layouts[at].as_ref().map_or(0, |it| it.strides[axis]);
@@ -254,52 +261,52 @@ fn plan(shape: &[usize], layouts: &[Option<Layout>; 3], constants: [u32; 3]) -> 
     }
     let count: u32 = axes.iter().map(|axis| axis[3]).product();
     let innermost = axes.first().copied().unwrap_or([1; 4]);
-    let has_rows = axes.len() <= 1 || innermost[3] >= SHORTEST_ROW;
-    let (row, located) = axes.split_at(if has_rows {
+    let has_rows = axes.len() <= 1 || innermost[3] >= MIN_ROW_LEN;
+    let (row, outer_axes) = axes.split_at(if has_rows {
         axes.len().min(1)
     } else {
         axes.len()
     });
 
-    let mut walk = op::Walk::default();
+    let mut params = op::Params::default();
     for (at, layout) in layouts.iter().enumerate() {
-        walk.offsets[at] = layout.as_ref().map_or(constants[at], |it| it.offset);
-        walk.steps[at] = innermost[at];
-        walk.forms[at] = match layout {
+        params.offsets[at] = layout.as_ref().map_or(constants[at], |it| it.offset);
+        params.strides[at] = innermost[at];
+        params.access[at] = match layout {
             None => op::CONSTANT,
-            Some(_) if row.iter().all(|axis| axis[at] == 0) && count > 1 => op::REPEATED,
-            Some(_) if has_rows && innermost[at] == 1 => op::RUN,
-            Some(layout) if layout.is_dense() => op::RUN,
-            Some(_) => op::SCATTERED,
+            Some(_) if row.iter().all(|axis| axis[at] == 0) && count > 1 => op::BROADCAST,
+            Some(_) if has_rows && innermost[at] == 1 => op::CONTIGUOUS,
+            Some(layout) if layout.is_dense() => op::CONTIGUOUS,
+            Some(_) => op::STRIDED,
         };
     }
-    let listed = if has_rows { located } else { row };
-    walk.axes[..listed.len()].copy_from_slice(listed);
+    let listed = if has_rows { outer_axes } else { row };
+    params.axes[..listed.len()].copy_from_slice(listed);
     match has_rows {
-        true => (walk.row_length, walk.row_axes) = (innermost[3], listed.len() as u32),
-        false => (walk.row_length, walk.element_axes) = (count, listed.len() as u32),
+        true => (params.row_length, params.row_axes) = (innermost[3], listed.len() as u32),
+        false => (params.row_length, params.element_axes) = (count, listed.len() as u32),
     }
-    cut_into_spans(walk, count)
+    split_into_spans(params, count)
 }
 
 /// The same for `count` elements of operands that are all dense, and of one shape.
 #[inline]
-fn plan_plain(count: u32, tensors: [Option<&Tensor>; 3], constants: [u32; 3]) -> (op::Walk, u32) {
-    let mut walk = op::Walk::default();
+fn plan_dense(count: u32, tensors: [Option<&Tensor>; 3], constants: [u32; 3]) -> (op::Params, u32) {
+    let mut params = op::Params::default();
     for (at, tensor) in tensors.iter().enumerate() {
-        (walk.forms[at], walk.offsets[at]) = match tensor {
-            Some(tensor) => (op::RUN, tensor.layout.offset),
+        (params.access[at], params.offsets[at]) = match tensor {
+            Some(tensor) => (op::CONTIGUOUS, tensor.layout.offset),
             None => (op::CONSTANT, constants[at]),
         };
     }
-    walk.row_length = count;
-    cut_into_spans(walk, count)
+    params.row_length = count;
+    split_into_spans(params, count)
 }
 
 #[inline(always)]
-fn cut_into_spans(mut walk: op::Walk, count: u32) -> (op::Walk, u32) {
-    // Long spans spread the cost of starting one, and short ones fill a GPU.
-    walk.span = (count / 1024).clamp(256, 1024).next_multiple_of(op::WIDTH);
-    walk.spans_per_row = walk.row_length.div_ceil(walk.span);
-    (walk, count / walk.row_length * walk.spans_per_row)
+fn split_into_spans(mut params: op::Params, count: u32) -> (op::Params, u32) {
+    // Long spans amortise a workgroup's setup, and short ones give a GPU enough workgroups.
+    params.span = (count / 1024).clamp(256, 1024).next_multiple_of(op::WIDTH);
+    params.spans_per_row = params.row_length.div_ceil(params.span);
+    (params, count / params.row_length * params.spans_per_row)
 }

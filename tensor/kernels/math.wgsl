@@ -1,5 +1,6 @@
-// Operations of many instructions. WGSL leaves its own functions open at zero, infinity and NaN, lets
-// them overflow on the way to a finite result, and promises few digits of `sin`, `cos`, and `log` near
+// The math functions. WGSL's own are unspecified at zero, infinity and NaN, may overflow on the way
+// to a finite result, and promise few digits for `sin`, `cos`, and `log` near 1. So only its `exp`
+// is used here, and non-finite values are passed and tested as bits.
 // 1. So only `exp` is used here, and whatever is not finite is passed and tested as a word.
 
 const EXP = 32u;
@@ -16,7 +17,7 @@ const POWER = 42u;
 const REMAINDER = 43u;
 const QUOTIENT = 44u;
 
-fn function_of(operation: u32, kind: u32, a: u32, b: u32) -> u32 {
+fn apply_math(operation: u32, kind: u32, a: u32, b: u32) -> u32 {
     if kind != FLOAT {
         let quotient = integer_quotient(a, b, kind == SIGNED);
         // `%` is undefined for negative numbers on some Vulkan drivers.
@@ -31,8 +32,8 @@ fn function_of(operation: u32, kind: u32, a: u32, b: u32) -> u32 {
         case SIN, COS: { y = sine(a, operation == COS); }
         case TANH: {
             let size = abs(clamped(a, 10.0));
-            let grown = float(expm1(word(2.0 * size)));
-            y = (a & SIGN) | word(select(grown / (grown + 2.0), 1.0, size > 9.1));
+            let e = float(expm1(word(2.0 * size)));
+            y = (a & SIGN) | word(select(e / (e + 2.0), 1.0, size > 9.1));
         }
         case SIGMOID: {
             let small = float(exponential(a | SIGN));
@@ -66,8 +67,8 @@ fn expm1(a: u32) -> u32 {
     let x = clamped(a, 1.0);
     let tail = 1.0 / 120.0 + x * (1.0 / 720.0 + x * (1.0 / 5040.0 + x * (1.0 / 40320.0)));
     let series = x + x * x * (0.5 + x * (1.0 / 6.0 + x * (1.0 / 24.0 + x * tail)));
-    let grown = exponential(a);
-    return select(select(word(float(grown) - 1.0), INFINITY, grown == INFINITY), word(series), abs(x) < 0.5);
+    let exp_x = exponential(a);
+    return select(select(word(float(exp_x) - 1.0), INFINITY, exp_x == INFINITY), word(series), abs(x) < 0.5);
 }
 
 // log(1 + f) for f from -0.293 to 0.414, by a minimax fit that is good to 3e-8 of the result.
@@ -93,7 +94,7 @@ fn log1p(a: u32) -> u32 {
 }
 
 // The bits of 1 / (2 pi), from 32 places before the point.
-const TURNS_IN_A_RADIAN = array(0u, 0x28be60dbu, 0x9391054au, 0x7f09d5f4u, 0x7d4d3770u, 0x36d8a566u, 0x4f10e410u, 0x7f9458eau);
+const INVERSE_TWO_PI = array(0u, 0x28be60dbu, 0x9391054au, 0x7f09d5f4u, 0x7d4d3770u, 0x36d8a566u, 0x4f10e410u, 0x7f9458eau);
 
 // The upper half of a 64-bit product.
 fn multiply_high(a: u32, b: u32) -> u32 {
@@ -102,14 +103,14 @@ fn multiply_high(a: u32, b: u32) -> u32 {
     return (a >> 16u) * (b >> 16u) + (middle >> 16u) + (other >> 16u);
 }
 
-// What is left of an angle of at least 0.5 after whole turns, as a 64-bit fraction of a turn with its
-// upper word first. This is Payne and Hanek's reduction. Being in integers, it is safe from fast math.
-fn fraction_of_a_turn(size: u32) -> vec2u {
+// Reduces an angle of at least 0.5 modulo 2 pi, to a 64-bit fraction of a turn with its upper word
+// first. This is Payne and Hanek's reduction. It uses integers, so fast math cannot break it.
+fn reduce_angle(size: u32) -> vec2u {
     let significand = (size & 0x7fffffu) | 0x800000u;
     // Earlier bits of the constant give whole turns.
     let first = max(size >> 23u, 118u) - 118u;
     let at = first / 32u;
-    let words = vec4(TURNS_IN_A_RADIAN[at], TURNS_IN_A_RADIAN[at + 1u], TURNS_IN_A_RADIAN[at + 2u], TURNS_IN_A_RADIAN[at + 3u]);
+    let words = vec4(INVERSE_TWO_PI[at], INVERSE_TWO_PI[at + 1u], INVERSE_TWO_PI[at + 2u], INVERSE_TWO_PI[at + 3u]);
     let window = (words.xyz << vec3(first % 32u)) | ((words.yzw >> vec3(1u)) >> vec3(31u - first % 32u));
     let product = significand * window.y;
     let low = product + multiply_high(significand, window.z);
@@ -119,9 +120,10 @@ fn fraction_of_a_turn(size: u32) -> vec2u {
 fn sine(a: u32, is_cosine: bool) -> u32 {
     let size = a & ~SIGN;
     let is_small = size < word(0.78);
-    let turn = fraction_of_a_turn(size);
+    let turn = reduce_angle(size);
     let quarters = select((turn.x + (1u << 29u)) >> 30u, 0u, is_small);
-    // The distance from that quarter turn. Taking its size first keeps the digits of a short one.
+    // The distance from that quarter turn. Taking the magnitude before converting keeps a small
+    // distance accurate.
     let high = turn.x - (quarters << 30u);
     let is_before = (high >= SIGN) & !is_small;
     let distance = vec2f(select(vec2(high, turn.y), ~vec2(high, turn.y), is_before));

@@ -2,7 +2,7 @@
 @group(0) @binding(1) var<storage, read_write> numbers: array<u32>;
 
 @compute @workgroup_size(256)
-fn count(@builtin(global_invocation_id) id: vec3u) {
+fn arange(@builtin(global_invocation_id) id: vec3u) {
     if id.x < arrayLength(&numbers) {
         numbers[id.x] = first + id.x;
     }
