@@ -1,11 +1,11 @@
 //! Text as editors save it, and files that are written whole or not at all.
 
 use std::fs::{self, File};
-use std::io::{self, Read as _, Write as _};
-use std::path::{Path, PathBuf};
+use std::io::{Read as _, Write as _};
+use std::path::Path;
 
 use anyhow::{Context as _, Result, ensure};
-use tempfile::NamedTempFile;
+use tripod_atomic_file::{AtomicFile, folder_of};
 
 /// Reads UTF-8, or UTF-16 with a byte-order mark, and refuses more than `limit` bytes. Bytes that
 /// are not text become U+FFFD, so a comment in an old code page does no harm.
@@ -18,22 +18,9 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
         let mut bytes = Vec::new();
         file.take(limit.saturating_add(1)).read_to_end(&mut bytes)?;
         ensure!(bytes.len() as u64 <= limit, too_large());
-        Ok(decode(&bytes))
+        Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
     };
     read().with_context(|| format!("cannot read {}", path.display()))
-}
-
-/// Bytes as [`read_text`] reads them.
-pub fn decode(bytes: &[u8]) -> String {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16_lossy(&units)
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
-    }
 }
 
 /// Replaces the file in one step, so that nobody ever sees a part of it. A link is followed, and
@@ -43,14 +30,9 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
         if is_special(path) {
             return Ok(fs::write(path, bytes)?);
         }
-        let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-        let mut draft = draft_in(&folder_of(&path))?;
-        if let Ok(existing) = fs::metadata(&path) {
-            draft.as_file().set_permissions(existing.permissions())?;
-        }
-        draft.write_all(bytes.as_ref())?;
-        draft.persist(path).map_err(|failure| failure.error)?;
-        Ok(())
+        let mut file = AtomicFile::create(path)?;
+        file.write_all(bytes.as_ref())?;
+        Ok(file.commit()?)
     };
     check_output(path, &[])?;
     write().with_context(|| format!("cannot write {}", path.display()))
@@ -59,15 +41,6 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
 /// A pipe or a device, such as `/dev/stdout`, which must not be replaced.
 fn is_special(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|it| !it.is_file())
-}
-
-fn folder_of(path: &Path) -> PathBuf {
-    Path::new(".").join(path.with_file_name(""))
-}
-
-fn draft_in(folder: &Path) -> io::Result<NamedTempFile> {
-    // `create_new` gives the usual permissions, where a temporary file's are private.
-    tempfile::Builder::new().make_in(folder, |it| File::create_new(it))
 }
 
 /// Whether both exist and are one file.
@@ -90,7 +63,7 @@ pub fn check_output(path: &Path, extensions: &[&str]) -> Result<()> {
         "cannot write {name}: its folder does not exist"
     );
     if !is_special(path) {
-        draft_in(&folder_of(path)).with_context(|| format!("cannot write {name}"))?;
+        AtomicFile::create(path).with_context(|| format!("cannot write {name}"))?;
     }
     Ok(())
 }
@@ -99,7 +72,7 @@ pub fn check_output(path: &Path, extensions: &[&str]) -> Result<()> {
 pub fn create_folder(path: &Path) -> Result<()> {
     let name = path.display();
     fs::create_dir_all(path).with_context(|| format!("cannot make the folder {name}"))?;
-    draft_in(&Path::new(".").join(path))
+    AtomicFile::create(&path.join("write-test"))
         .with_context(|| format!("cannot write in the folder {name}"))?;
     Ok(())
 }

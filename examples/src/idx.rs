@@ -8,7 +8,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use flate2::bufread::MultiGzDecoder;
 
 /// A header that claims more is refused before anything else is read.
-const MOST_BYTES: usize = 1 << 31;
+const MAX_BYTES: usize = 1 << 31;
 
 /// An array from an IDX file. It stays as compact as the file, and is converted as it is read.
 #[derive(Debug)]
@@ -45,7 +45,7 @@ impl Idx {
         })
     }
 
-    /// The same from any source.
+    /// As [`Self::open`], from any reader.
     pub fn read(file: impl Read) -> Result<Self> {
         let mut file = BufReader::new(file);
         match file.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
@@ -61,7 +61,7 @@ impl Idx {
             read.map(|()| word).context("its header is cut short")
         };
         let [0, 0, code, rank @ 1..=255] = word()? else {
-            bail!("it does not start as one does");
+            bail!("it does not start with IDX's magic number");
         };
         let (value_size, decode): (usize, fn(&[u8]) -> f32) = match code {
             0x08 => (1, |it| it[0].into()),
@@ -78,7 +78,7 @@ impl Idx {
         // Counting an empty dimension as 1 keeps every product of the sizes within the limit.
         let span = |bytes: usize, &size: &usize| bytes.saturating_mul(size.max(1));
         ensure!(
-            shape.iter().fold(value_size, span) <= MOST_BYTES,
+            shape.iter().fold(value_size, span) <= MAX_BYTES,
             "its shape, {shape:?}, is above the limit of 2 GiB"
         );
         let wanted = value_size * shape.iter().product::<usize>();

@@ -1,13 +1,14 @@
-//! What the example programs share, none of which is about Tripod.
+//! What the example programs share.
+//!
+//! [`program`] and [`profiling`] show how a program opens a device and profiles it, and are the parts
+//! to copy. The other modules are about files and the terminal, and not about Tripod. Drawing is in
+//! `examples/drawing`, and the tests' helpers are in `examples/testing`.
 
-pub mod draw;
+pub mod console;
 pub mod files;
 mod idx;
-mod photo;
 pub mod picture;
-pub mod plot;
+pub mod profiling;
 pub mod program;
-pub mod testing;
 
 pub use idx::Idx;
-pub use photo::{Output, Photo};

@@ -21,7 +21,7 @@ pub const EXTENSIONS: &[&str] = &["png", "jpg", "jpeg"];
 pub fn read(path: &Path) -> Result<DynamicImage> {
     let read = || -> Result<_> {
         let mut decoder = decoder(path)?;
-        ensure!(!is_cut_jpeg(&fs::read(path)?), "it is cut short");
+        ensure!(!is_truncated_jpeg(&fs::read(path)?), "it is cut short");
         let orientation = decoder.orientation()?;
         let mut image = DynamicImage::from_decoder(decoder)?;
         image.apply_orientation(orientation);
@@ -81,8 +81,8 @@ fn decoder(path: &Path) -> Result<impl ImageDecoder> {
     Ok(decoder)
 }
 
-/// The decoder would fill the missing part with grey, and say nothing.
-fn is_cut_jpeg(bytes: &[u8]) -> bool {
+/// Whether a JPEG lacks its end marker. The decoder would silently fill the missing part with grey.
+fn is_truncated_jpeg(bytes: &[u8]) -> bool {
     let Some(mut rest) = bytes.strip_prefix(&[0xff, 0xd8]) else {
         return false;
     };

@@ -6,7 +6,7 @@ use tripod_tensor::{Device, Result, Tensor};
 pub type Rect = [f32; 4];
 
 /// An anchor's height over its width.
-pub const SHAPES: [f32; 3] = [0.5, 1.0, 2.0];
+pub const ASPECT_RATIOS: [f32; 3] = [0.5, 1.0, 2.0];
 
 pub fn size([left, top, right, bottom]: Rect) -> [f32; 2] {
     [right - left, bottom - top]
@@ -28,20 +28,20 @@ pub fn iou(a: Rect, b: Rect) -> f32 {
     both / (area(a) + area(b) - both)
 }
 
-/// Follows a picture that is resized from one width and height to another.
+/// The box after its picture is resized from one width and height to another.
 pub fn rescale(rect: Rect, from: [f32; 2], to: [f32; 2]) -> Rect {
     std::array::from_fn(|it| rect[it] / from[it % 2] * to[it % 2])
 }
 
-/// Every size and shape at every cell of a feature map, row by row.
+/// Every size and aspect ratio at every cell of a feature map, row by row.
 pub fn anchors([height, width]: [usize; 2], stride: usize, sizes: &[usize]) -> Vec<Rect> {
-    let halves = |shape: f32| {
+    let halves = |ratio: f32| {
         let half = move |size: &usize| {
-            [1.0 / shape, shape].map(|it| (*size as f32 * it.sqrt() / 2.0).round())
+            [1.0 / ratio, ratio].map(|it| (*size as f32 * it.sqrt() / 2.0).round())
         };
         sizes.iter().map(half)
     };
-    let halves = Vec::from_iter(SHAPES.into_iter().flat_map(halves));
+    let halves = Vec::from_iter(ASPECT_RATIOS.into_iter().flat_map(halves));
     let at_cell = |cell: usize| {
         let [x, y] = [cell % width, cell / width].map(|it| (it * stride) as f32);
         halves
@@ -51,7 +51,7 @@ pub fn anchors([height, width]: [usize; 2], stride: usize, sizes: &[usize]) -> V
     (0..height * width).flat_map(at_cell).collect()
 }
 
-/// Powers of two, three at least, that span all but the rarest of these sides.
+/// At least three powers of two, which span the 2nd to the 98th percentile of `sides`.
 pub fn anchor_sizes(mut sides: Vec<f32>) -> Vec<usize> {
     sides.sort_by(f32::total_cmp);
     let exponent = |percent: usize| {
@@ -72,20 +72,22 @@ pub fn download(rects: &Tensor) -> Result<Vec<Rect>> {
     Ok(rects.to_vec()?.as_chunks().0.to_vec())
 }
 
-/// States a box as a shift of another's centre, in its sides, and the logarithms of their ratios.
-/// The weights bring these to about the same size.
-pub struct Offsets {
-    pub shift_weight: f32,
-    pub growth_weight: f32,
+/// Encodes a box as offsets from a reference box: the shift of the centre, in units of the
+/// reference's sides, and the logarithms of the ratios of their sides. The weights bring the four
+/// to about the same size.
+pub struct BoxCoder {
+    pub centre_weight: f32,
+    pub size_weight: f32,
 }
 
-impl Offsets {
+impl BoxCoder {
     pub fn encode(&self, from: Rect, to: Rect) -> [f32; 4] {
         let (old, new) = (size(from), size(to));
-        let shift =
-            |i: usize| (to[i] + new[i] / 2.0 - from[i] - old[i] / 2.0) / old[i] * self.shift_weight;
-        let growth = |i: usize| (new[i] / old[i]).ln() * self.growth_weight;
-        [shift(0), shift(1), growth(0), growth(1)]
+        let shift = |i: usize| {
+            (to[i] + new[i] / 2.0 - from[i] - old[i] / 2.0) / old[i] * self.centre_weight
+        };
+        let log_ratio = |i: usize| (new[i] / old[i]).ln() * self.size_weight;
+        [shift(0), shift(1), log_ratio(0), log_ratio(1)]
     }
 
     /// The inverse, on the device, clipped to an image's width and height. Both tensors end in an
@@ -95,14 +97,14 @@ impl Offsets {
         let size = high.sub(&low)?;
         let shift = offsets
             .narrow(-1, 0, 2)?
-            .mul_add(1.0 / self.shift_weight, 0.5)?;
+            .mul_add(1.0 / self.centre_weight, 0.5)?;
         let centre = shift.mul_add(&size, &low)?;
         // An untrained network could otherwise overflow the exponential.
-        let growth = offsets
+        let log_ratio = offsets
             .narrow(-1, 2, 2)?
-            .div(self.growth_weight)?
+            .div(self.size_weight)?
             .minimum(62.5f32.ln())?;
-        let half = growth.exp()?.mul(size.mul(0.5)?)?;
+        let half = log_ratio.exp()?.mul(size.mul(0.5)?)?;
         let limits = Tensor::new(from.device(), [within[0], within[1], within[0], within[1]])?;
         Tensor::cat(&[centre.sub(&half)?, centre.add(&half)?], -1)?.clamp(0, limits)
     }
@@ -116,9 +118,9 @@ mod tests {
     fn decoding_undoes_encoding_and_clips() -> Result<()> {
         let (device, offsets) = (
             Device::open("cpu")?,
-            Offsets {
-                shift_weight: 10.0,
-                growth_weight: 5.0,
+            BoxCoder {
+                centre_weight: 10.0,
+                size_weight: 5.0,
             },
         );
         let (from, to) = ([10.0, 20.0, 30.0, 60.0], [5.0, 40.0, 45.0, 80.0]);

@@ -71,7 +71,7 @@ pub struct Config {
     pub rois_per_image: usize,
     /// SGD has a momentum of 0.9. AdamW learns faster from an untrained backbone
     #[arg(long, value_name = "NAME", default_value = "sgd")]
-    pub optimizer: Rule,
+    pub optimizer: OptimizerKind,
     /// It falls to a tenth for the last fifth of the iterations [default: 0.01, or 0.001 for AdamW]
     #[arg(long, value_name = "X", value_parser = not_negative)]
     pub learning_rate: Option<f64>,
@@ -101,13 +101,13 @@ pub struct Config {
 
 #[derive(clap::ValueEnum, Serialize, Clone, Copy, Debug, PartialEq)]
 #[serde(rename_all = "lowercase")]
-pub enum Rule {
+pub enum OptimizerKind {
     Sgd,
     Adamw,
 }
 
-fn within(least: u64, most: u64) -> RangedU64ValueParser<usize> {
-    (least..=most).into()
+fn within(min: u64, max: u64) -> RangedU64ValueParser<usize> {
+    (min..=max).into()
 }
 
 fn not_negative(text: &str) -> Result<f64, &'static str> {
@@ -116,7 +116,7 @@ fn not_negative(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Config {
-    /// A file that gives these settings wherever it is.
+    /// These settings as TOML, with absolute paths so that the file can be moved.
     pub fn to_toml(&self) -> Result<String> {
         let mut config = self.clone();
         let Self {
@@ -175,15 +175,15 @@ impl Settings {
         Ok(settings)
     }
 
-    /// These, and those of `base` where these are silent.
-    pub fn over(mut self, base: Self) -> Self {
+    /// Adds each setting of `base` that is not set here.
+    pub fn with_defaults(mut self, base: Self) -> Self {
         for (key, value) in base.0 {
             self.0.entry(key).or_insert(value);
         }
         self
     }
 
-    /// With the defaults for the rest.
+    /// The whole config, with defaults for what is not set.
     pub fn to_config(&self) -> Result<Config, clap::Error> {
         Config::try_parse_from(self.0.iter().map(|(key, value)| {
             let flag = format!("--{}=", key.replace('_', "-"));
@@ -251,8 +251,8 @@ fn suggestion(unknown: &str) -> String {
     let keys = command.get_arguments().map(|it| it.get_id().as_str());
     let names = keys.map(|key| (key, key)).chain(OTHER_NAMES);
     let unknown = unknown.to_lowercase();
-    let likeness = names.map(|(name, key)| (strsim::jaro_winkler(&unknown, name), key));
-    match likeness.max_by(|a, b| a.0.total_cmp(&b.0)) {
+    let similarities = names.map(|(name, key)| (strsim::jaro_winkler(&unknown, name), key));
+    match similarities.max_by(|a, b| a.0.total_cmp(&b.0)) {
         Some((0.8.., key)) => format!("Did you mean `{key}`?"),
         _ => "The keys are the flags of `detector train --help`, with _ for -.".into(),
     }

@@ -5,8 +5,8 @@ use std::thread;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use image::{ImageReader, RgbImage};
+use tripod_examples::console::{note, progress};
 use tripod_examples::picture;
-use tripod_examples::program::{note, progress};
 
 use crate::coco::{Image, Truth};
 use crate::problems::Problems;
@@ -33,7 +33,7 @@ impl Source {
         }
     }
 
-    /// Decodes all of the image, since a good header proves little.
+    /// Decodes all of the image, since a file with a good header may still be damaged.
     fn check(folder: &Path, image: &Image) -> Result<Self> {
         let path = locate(folder, &image.file_name)
             .with_context(|| format!("{} is missing", folder.join(&image.file_name).display()))?;

@@ -5,13 +5,16 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
 use image::{RgbImage, imageops};
-use tripod_examples::program::{DeviceArg, note};
-use tripod_examples::{draw, files, picture};
+use tripod_examples::console::note;
+use tripod_examples::profiling::Profiling;
+use tripod_examples::program::DeviceArg;
+use tripod_examples::{files, picture};
+use tripod_examples_drawing::draw;
 use tripod_tensor::Rng;
 use tripod_tensor::train::Checkpoint;
 
 use crate::config::{Config, Settings};
-use crate::model::MOST_OVERLAP;
+use crate::model::NMS_THRESHOLD;
 use crate::{detect, shapes, train};
 
 /// Written to the folder too, as a start for a config of one's own.
@@ -41,7 +44,7 @@ pub struct Args {
     device: DeviceArg,
 }
 
-pub fn run(args: Args) -> Result<()> {
+pub fn run(args: Args, profiling: &mut Profiling) -> Result<()> {
     let (folder, config_path) = (&args.out, args.out.join("demo.toml"));
     let is_taken = ["train", "val", "run", "demo.toml"]
         .iter()
@@ -67,13 +70,13 @@ pub fn run(args: Args) -> Result<()> {
         iterations: args.iterations as usize,
         ..Settings::read(&config_path)?.to_config()?
     };
-    let detector = train::train(&config, None)?;
+    let detector = train::train(&config, None, profiling)?;
 
     let step = shapes::SIDE + 6;
     let mut sheet = RgbImage::from_pixel(3 * step - 6, shapes::SIDE, draw::WHITE);
     for place in 0..3 {
         let (mut scene, _) = shapes::scene(&mut rng);
-        let mut found = detector.detect(&scene, MOST_OVERLAP)?;
+        let mut found = detector.detect(&scene, NMS_THRESHOLD)?;
         found.retain(|it| it.score >= 0.5);
         detect::label(&mut scene, &found, &detector.architecture.classes);
         imageops::replace(&mut sheet, &scene, (place * step).into(), 0);

@@ -5,12 +5,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use image::RgbImage;
-use tripod_examples::program::{DeviceArg, note, print, progress};
-use tripod_examples::{draw, files, picture};
+use tripod_examples::console::{note, print, progress};
+use tripod_examples::profiling::Profiling;
+use tripod_examples::program::DeviceArg;
+use tripod_examples::{files, picture};
+use tripod_examples_drawing::draw;
 use tripod_tensor::Device;
 
 use crate::coco::{self, Category, Detection, Id, Truth};
-use crate::model::{Detector, Found, MOST_OVERLAP};
+use crate::model::{Detector, Found, NMS_THRESHOLD};
 use crate::problems::Problems;
 
 #[derive(clap::Args)]
@@ -26,8 +29,8 @@ pub struct Args {
     /// Boxes that score less are not drawn or printed. The JSON has all above 0.05
     #[arg(long, value_name = "X", default_value_t = 0.5, value_parser = fraction)]
     min_score: f32,
-    /// Of two boxes of one class with a higher IoU, only the surer is kept
-    #[arg(long, value_name = "X", default_value_t = MOST_OVERLAP, value_parser = fraction)]
+    /// Of two boxes of one class with a higher IoU, only the one with the higher score is kept
+    #[arg(long, value_name = "X", default_value_t = NMS_THRESHOLD, value_parser = fraction)]
     nms: f32,
     /// COCO annotations to take the image and category ids from, so that `eval` can score the JSON
     #[arg(long, value_name = "FILE")]
@@ -41,8 +44,11 @@ fn fraction(text: &str) -> Result<f32, &'static str> {
     number.ok_or("it must be from 0 to 1")
 }
 
-pub fn run(args: Args) -> Result<()> {
-    let detector = Detector::load(&Device::new(&args.device.open()?)?, &args.checkpoint)?;
+pub fn run(args: Args, profiling: &mut Profiling) -> Result<()> {
+    let detector = Detector::load(
+        &Device::new(&args.device.open(profiling)?)?,
+        &args.checkpoint,
+    )?;
     let classes = &detector.architecture.classes;
     let (image_ids, class_ids): (Vec<_>, Vec<_>) = match &args.ids {
         Some(path) => {
@@ -94,7 +100,7 @@ pub fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-/// Draws the surest last, so that their labels lie on top.
+/// Draws the highest scores last, so that their labels lie on top.
 pub fn label(picture: &mut RgbImage, found: &[Found], classes: &[Category]) {
     for Found { rect, class, score } in found.iter().rev() {
         let text = format!("{} {score:.2}", classes[*class].name);
@@ -113,7 +119,7 @@ fn summary(found: &[Found], classes: &[Category]) -> String {
     }
 }
 
-/// Differs from the input's name, and from those already `taken`.
+/// A name for the drawing that is neither the input's nor in `taken`.
 fn picture_name(input: &Path, taken: &mut HashSet<String>) -> String {
     let stem = input.file_stem().unwrap_or_default().to_string_lossy();
     let extension = if files::extension(input) == "png" {
@@ -129,7 +135,7 @@ fn picture_name(input: &Path, taken: &mut HashSet<String>) -> String {
     name
 }
 
-/// The id of the image whose `file_name` is the longest end of `path`.
+/// The id of the image whose `file_name` is the longest suffix of `path`.
 fn id_in(truth: &Truth, path: &Path) -> Result<Id> {
     let whole = std::path::absolute(path)?;
     let named = truth.images.iter().filter(|it| {

@@ -4,12 +4,14 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use tripod_examples::program::{DeviceArg, note, print, progress};
+use tripod_examples::console::{note, print, progress};
+use tripod_examples::profiling::Profiling;
+use tripod_examples::program::DeviceArg;
 use tripod_tensor::Device;
 
 use crate::coco::{self, Detection, Id, Scores, Truth};
 use crate::dataset::Dataset;
-use crate::model::{Detector, MOST_OVERLAP};
+use crate::model::{Detector, NMS_THRESHOLD};
 use crate::problems::Problems;
 
 #[derive(clap::Args)]
@@ -37,19 +39,20 @@ pub struct Args {
     device: DeviceArg,
 }
 
-pub fn run(args: Args) -> Result<()> {
+pub fn run(args: Args, profiling: &mut Profiling) -> Result<()> {
     let mut problems = Problems::default();
     let scores = match (&args.detections, &args.checkpoint) {
         (Some(results), _) => {
             let truth = Truth::read(&args.truth, &mut problems)?;
-            problems.settle(args.skip_bad)?;
+            problems.report(args.skip_bad)?;
             score_file(&truth, results)?
         }
         (None, Some(checkpoint)) => {
-            let detector = Detector::load(&Device::new(&args.device.open()?)?, checkpoint)?;
+            let detector =
+                Detector::load(&Device::new(&args.device.open(profiling)?)?, checkpoint)?;
             let data = Dataset::open(&args.truth, args.images.as_deref(), &mut problems)?;
-            problems.settle(args.skip_bad)?;
-            Exam::new(&detector, &data)?.take(usize::MAX)?.1
+            problems.report(args.skip_bad)?;
+            Evaluator::new(&detector, &data)?.evaluate(usize::MAX)?.1
         }
         (None, None) => bail!("pass --detections or --checkpoint"),
     };
@@ -63,36 +66,36 @@ fn score_file(truth: &Truth, results: &Path) -> Result<Scores> {
     let detections = coco::read_results(results)?;
     let (results, annotations) = (results.display(), truth.path.display());
     let images = HashSet::<_>::from_iter(truth.images.iter().map(|it| &it.id));
-    if let Some(stray) = detections.iter().find(|it| !images.contains(&it.image_id)) {
+    if let Some(unknown) = detections.iter().find(|it| !images.contains(&it.image_id)) {
         bail!(
             "{results} has image_id {}, which is not in {annotations}: they are for different sets \
              (`detect --ids` takes the ids from a set)",
-            stray.image_id
+            unknown.image_id
         );
     }
     let categories = HashSet::<_>::from_iter(truth.categories.iter().map(|it| &it.id));
-    if let Some(stray) = detections
+    if let Some(unknown) = detections
         .iter()
         .find(|it| !categories.contains(&it.category_id))
     {
         note(format!(
             "warning: {results} has category_id {}, which is not in {annotations}; such detections \
              are not counted",
-            stray.category_id
+            unknown.category_id
         ));
     }
     Ok(coco::score(&truth.images, &truth.categories, &detections))
 }
 
 /// A detector, and a data set to score it on.
-pub struct Exam<'a> {
+pub struct Evaluator<'a> {
     detector: &'a Detector,
     data: &'a Dataset,
     /// The data set's id for each of the detector's classes.
     ids: Vec<Option<Id>>,
 }
 
-impl<'a> Exam<'a> {
+impl<'a> Evaluator<'a> {
     pub fn new(detector: &'a Detector, data: &'a Dataset) -> Result<Self> {
         let (truth, classes) = (&data.truth, &detector.architecture.classes);
         let (ids, path) = (truth.ids_of(classes), truth.path.display());
@@ -118,13 +121,13 @@ impl<'a> Exam<'a> {
         })
     }
 
-    /// On the first `count` images.
-    pub fn take(&self, count: usize) -> Result<(Vec<Detection>, Scores)> {
+    /// Detects in the first `count` images, and scores the result.
+    pub fn evaluate(&self, count: usize) -> Result<(Vec<Detection>, Scores)> {
         let Dataset { truth, sources } = self.data;
         let images = &truth.images[..count.min(sources.len())];
         let (bar, mut detections) = (progress("evaluating", images.len()), Vec::new());
         for (image, source) in bar.wrap_iter(images.iter().zip(sources)) {
-            for found in self.detector.detect(&source.read()?, MOST_OVERLAP)? {
+            for found in self.detector.detect(&source.read()?, NMS_THRESHOLD)? {
                 let category = self.ids[found.class].as_ref();
                 detections.extend(
                     category.map(|it| Detection::new(&image.id, it, found.rect, found.score)),

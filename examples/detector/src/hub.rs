@@ -8,8 +8,9 @@ use std::{env, fs};
 
 use anyhow::{Context as _, Result, bail, ensure};
 use ring::digest;
+use tripod_atomic_file::AtomicFile;
+use tripod_examples::console::{note, progress};
 use tripod_examples::files;
-use tripod_examples::program::{note, progress};
 use ureq::http::Response;
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
@@ -82,7 +83,8 @@ fn download(endpoint: &str, model: &str, folder: &Path) -> Result<PathBuf> {
     note(format!("downloading {model}"));
     let progress = progress("bytes", body.content_length().unwrap_or(0) as usize);
     let mut source = progress.wrap_read(body.into_reader());
-    let mut draft = tempfile::Builder::new().make_in(&snapshot, |it| fs::File::create_new(it))?;
+    let path = snapshot.join(FILE);
+    let mut file = AtomicFile::create(&path).with_context(unwritable)?;
     let mut hash = digest::Context::new(&digest::SHA256);
     let mut chunk = Vec::new();
     for index in 0.. {
@@ -98,7 +100,7 @@ fn download(endpoint: &str, model: &str, folder: &Path) -> Result<PathBuf> {
             break;
         }
         hash.update(&chunk);
-        draft.write_all(&chunk).with_context(unwritable)?;
+        file.write_all(&chunk).with_context(unwritable)?;
     }
     progress.finish_and_clear();
 
@@ -107,9 +109,7 @@ fn download(endpoint: &str, model: &str, folder: &Path) -> Result<PathBuf> {
         sha256.is_none_or(|it| it.eq_ignore_ascii_case(&hash)),
         "the file does not have the SHA-256 that the server gave for it, so try again"
     );
-    let path = snapshot.join(FILE);
-    draft.as_file().sync_all().with_context(unwritable)?;
-    draft.persist(&path).with_context(unwritable)?;
+    file.commit().with_context(unwritable)?;
     files::write(&folder.join("refs/main"), commit)?;
     Ok(path)
 }
@@ -165,7 +165,7 @@ fn request(mut url: String) -> Result<Answer> {
 
 fn agent() -> Agent {
     let seconds = variable("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|it| it.parse::<u32>().ok());
-    let patience = Some(Duration::from_secs(seconds.unwrap_or(30).into()));
+    let timeout = Some(Duration::from_secs(seconds.unwrap_or(30).into()));
     #[allow(
         deprecated,
         reason = "it lacks post-quantum key exchange, but builds far faster than aws-lc"
@@ -178,8 +178,8 @@ fn agent() -> Agent {
         .tls_config(tls.build())
         .http_status_as_error(false)
         .max_redirects(0)
-        .timeout_connect(patience)
-        .timeout_per_read(patience);
+        .timeout_connect(timeout)
+        .timeout_per_read(timeout);
     config.build().new_agent()
 }
 

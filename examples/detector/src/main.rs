@@ -13,10 +13,10 @@ mod dataset;
 mod demo;
 mod detect;
 mod eval;
-mod example;
 mod hub;
 mod model;
 mod plot;
+mod preprocess;
 mod problems;
 mod shapes;
 mod train;
@@ -41,10 +41,10 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    program::main(|command| match command {
-        Command::Train(args) => train::run(args),
-        Command::Detect(args) => detect::run(args),
-        Command::Eval(args) => eval::run(args),
-        Command::Demo(args) => demo::run(args),
+    program::main(|command, profiling| match command {
+        Command::Train(args) => train::run(args, profiling),
+        Command::Detect(args) => detect::run(args, profiling),
+        Command::Eval(args) => eval::run(args, profiling),
+        Command::Demo(args) => demo::run(args, profiling),
     })
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
-use tripod_examples::plot::{self, Panel, Series};
+use tripod_examples_drawing::plot::{self, Panel, Series};
 use tripod_tensor::train::Record;
 
 /// Draws `plot.png` from the folder's metrics, which cover the steps before a resume too.

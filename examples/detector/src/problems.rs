@@ -1,7 +1,7 @@
 //! Gathers what is wrong with the user's data, so that one run names all of it.
 
 use anyhow::{Result, bail};
-use tripod_examples::program::note;
+use tripod_examples::console::note;
 
 #[derive(Default)]
 pub struct Problems(Vec<String>);
@@ -11,8 +11,8 @@ impl Problems {
         self.0.push(problem);
     }
 
-    /// Fails if there are any, unless the user has chosen to go on without what they concern.
-    pub fn settle(self, skip_bad: bool) -> Result<()> {
+    /// Fails if there are any. With `skip_bad` it only warns, and the bad entries are left out.
+    pub fn report(self, skip_bad: bool) -> Result<()> {
         let count = match self.0.len() {
             0 => return Ok(()),
             1 => "1 problem".to_owned(),

@@ -6,7 +6,8 @@ use std::path::Path;
 use anyhow::Result;
 use image::{Rgb, RgbImage};
 use serde_json::json;
-use tripod_examples::{draw, files, picture};
+use tripod_examples::{files, picture};
+use tripod_examples_drawing::draw;
 use tripod_tensor::Rng;
 
 use crate::boxes::{Rect, iou};
@@ -76,7 +77,7 @@ pub fn scene(rng: &mut Rng) -> (RgbImage, Vec<(usize, Rect)>) {
     (scene, shapes)
 }
 
-/// Of any hue.
+/// A colour of a random hue.
 fn colour(rng: &mut Rng, lightness: f32, strength: f32) -> draw::Colour {
     let hue = rng.uniform();
     Rgb([0.0, 1.0, 2.0].map(|it| (lightness + strength * ((hue + it / 3.0) * TAU).cos()) as u8))

@@ -3,17 +3,19 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
+use tripod_examples::console::{note, print};
 use tripod_examples::files;
-use tripod_examples::program::{DeviceArg, note, print};
+use tripod_examples::profiling::Profiling;
+use tripod_examples::program::DeviceArg;
 use tripod_tensor::Device;
 use tripod_tensor::nn::Store;
 use tripod_tensor::optim::{Adam, Optimizer, Schedule, Sgd};
 use tripod_tensor::train::{Checkpoint, Ending, Loader, Record, Sample, Trainer};
 
-use crate::config::{Config, Rule, Settings, is_weights_file};
+use crate::config::{Config, OptimizerKind, Settings, is_weights_file};
 use crate::dataset::Dataset;
-use crate::example::Resize;
-use crate::model::{Architecture, BackboneSource, Detector, Saved};
+use crate::model::{Architecture, BackboneSource, Detector, Metadata};
+use crate::preprocess::Resize;
 use crate::problems::Problems;
 use crate::training_set::TrainingSet;
 use crate::{boxes, coco, eval, plot};
@@ -30,9 +32,9 @@ pub struct Args {
     flags: Settings,
 }
 
-pub fn run(args: Args) -> Result<()> {
+pub fn run(args: Args, profiling: &mut Profiling) -> Result<()> {
     let from_file = args.config.as_deref().map(Settings::read).transpose()?;
-    let settings = args.flags.over(from_file.unwrap_or_default());
+    let settings = args.flags.with_defaults(from_file.unwrap_or_default());
     let mut config = settings.to_config()?;
     let checkpoint = config.out.join(Checkpoint::FILE_NAME);
     if !checkpoint.exists() {
@@ -41,21 +43,21 @@ pub fn run(args: Args) -> Result<()> {
             "there is no {} to resume: name the run's folder with --out",
             checkpoint.display()
         );
-        return train(&config, None).map(drop);
+        return train(&config, None, profiling).map(drop);
     }
     ensure!(
         args.resume,
         "{} is from an earlier run: pass --resume to go on with it, or choose another --out",
         checkpoint.display()
     );
-    let (saved, _) = Saved::open(&checkpoint)?;
+    let (saved, _) = Metadata::open(&checkpoint)?;
     let earlier = Settings::parse(&saved.config, &checkpoint)?;
     let before = earlier.to_config()?;
     // The folder may have moved, and to a machine with other devices: neither is inherited.
     config = Config {
         out: config.out,
         device: config.device,
-        ..settings.over(earlier).to_config()?
+        ..settings.with_defaults(earlier).to_config()?
     };
     let sizes = [&before.anchor_sizes, &saved.architecture.anchor_sizes];
     for (key, is_same) in [
@@ -77,17 +79,17 @@ pub fn run(args: Args) -> Result<()> {
             "`{key}` cannot change when a run resumes: choose another --out"
         );
     }
-    train(&config, Some(saved.architecture)).map(drop)
+    train(&config, Some(saved.architecture), profiling).map(drop)
 }
 
 /// Trains from the start, or from the folder's checkpoint if its architecture is given.
-pub fn train(config: &Config, resumed: Option<Architecture>) -> Result<Detector> {
-    let device = Device::new(
-        &DeviceArg {
-            name: config.device.clone(),
-        }
-        .open()?,
-    )?;
+pub fn train(
+    config: &Config,
+    resumed: Option<Architecture>,
+    profiling: &mut Profiling,
+) -> Result<Detector> {
+    let name = config.device.clone();
+    let device = Device::new(&DeviceArg { name }.open(profiling)?)?;
     let (data, val) = open_data(config)?;
     let resize = Resize {
         short_side: config.short_side,
@@ -136,7 +138,7 @@ pub fn train(config: &Config, resumed: Option<Architecture>) -> Result<Detector>
     ));
     let val = val
         .as_ref()
-        .map(|it| eval::Exam::new(&detector, it))
+        .map(|it| eval::Evaluator::new(&detector, it))
         .transpose()?;
 
     if fit(&detector, &set, val.as_ref(), config, is_resumed)? == Ending::Interrupted {
@@ -144,7 +146,7 @@ pub fn train(config: &Config, resumed: Option<Architecture>) -> Result<Detector>
         bail!("stopped early: `detector train --resume --out {out} --device {device}` goes on");
     }
     if let Some(val) = &val {
-        let (detections, scores) = val.take(usize::MAX)?;
+        let (detections, scores) = val.evaluate(usize::MAX)?;
         coco::write_results(&config.out.join("val_detections.json"), &detections)?;
         print(scores)?;
     }
@@ -155,7 +157,7 @@ pub fn train(config: &Config, resumed: Option<Architecture>) -> Result<Detector>
     Ok(detector)
 }
 
-/// Checks both sets before it complains of either.
+/// Checks both sets first, so that one error lists the problems of both.
 fn open_data(config: &Config) -> Result<(Dataset, Option<Dataset>)> {
     let mut problems = Problems::default();
     let mut open = |path: &Path, images: &Option<PathBuf>| {
@@ -171,14 +173,14 @@ fn open_data(config: &Config) -> Result<(Dataset, Option<Dataset>)> {
         .as_ref()
         .map(|it| open(it, &config.val_images))
         .transpose()?;
-    problems.settle(config.skip_bad)?;
+    problems.report(config.skip_bad)?;
     Ok((train, val))
 }
 
 fn fit(
     detector: &Detector,
     set: &TrainingSet,
-    val: Option<&eval::Exam>,
+    val: Option<&eval::Evaluator>,
     config: &Config,
     resume: bool,
 ) -> Result<Ending> {
@@ -188,7 +190,7 @@ fn fit(
         Ok(samples.iter_mut().map(load).collect::<Result<Vec<_>>>()?)
     });
 
-    let saved = Saved::new(detector.architecture.clone(), config.to_toml()?);
+    let saved = Metadata::new(detector.architecture.clone(), config.to_toml()?);
     let mut trainer = Trainer::new(store, optimizer(store, config)?, steps)
         .folder(out)
         .resume(resume)
@@ -204,7 +206,7 @@ fn fit(
         });
     if let Some(val) = val {
         trainer = trainer.evaluate_every(config.eval_every as u64, || {
-            let (_, scores) = val.take(config.eval_images)?;
+            let (_, scores) = val.evaluate(config.eval_images)?;
             Ok([("AP", scores.stats[0]), ("AP50", scores.stats[1])])
         });
     }
@@ -221,17 +223,17 @@ fn optimizer(store: &Store, config: &Config) -> Result<Optimizer> {
         config.iterations as u64,
     );
     let optimizer = match config.optimizer {
-        Rule::Sgd => {
+        OptimizerKind::Sgd => {
             let rule = Sgd::new(rate.unwrap_or(0.01))
                 .momentum(0.9)
                 .weight_decay(decay);
             Optimizer::new(store.parameters(), rule)?
         }
-        Rule::Adamw => {
+        OptimizerKind::Adamw => {
             let rule = Adam::new(rate.unwrap_or(0.001)).decoupled_decay(decay);
             Optimizer::new(store.parameters(), rule)?
         }
     };
-    let fall = Schedule::steps([steps - steps / 5], 0.1);
-    Ok(optimizer.schedule(Schedule::warm_up(config.warmup as u64).times(fall)))
+    let decay_schedule = Schedule::steps([steps - steps / 5], 0.1);
+    Ok(optimizer.schedule(Schedule::warm_up(config.warmup as u64).times(decay_schedule)))
 }

@@ -1,4 +1,4 @@
-//! The images that have something to teach, as examples for the network.
+//! The images that have boxes, as training examples.
 
 use std::fmt;
 
@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use crate::boxes::{self, Rect};
 use crate::coco::{self, Category};
 use crate::dataset::{Dataset, Source};
-use crate::example::{self, Example, Resize};
+use crate::preprocess::{self, Example, Resize};
 
 pub struct TrainingSet<'a> {
     /// The categories that have boxes.
@@ -72,7 +72,7 @@ impl<'a> TrainingSet<'a> {
             labels,
         } = &self.images[index];
         let picture = self.resize.apply(&source.read()?);
-        let (from, to) = (source.size.map(|it| it as f32), example::size(&picture));
+        let (from, to) = (source.size.map(|it| it as f32), preprocess::size(&picture));
         let boxes = boxes
             .iter()
             .map(|&it| boxes::rescale(it, from, to))
@@ -88,7 +88,7 @@ impl<'a> TrainingSet<'a> {
         Ok(example)
     }
 
-    /// For each box, once resized, the side of a square as large.
+    /// The square root of each box's area, after resizing.
     pub fn box_sides(&self) -> Vec<f32> {
         let sides = self.images.iter().flat_map(|image| {
             let factor = self.resize.factor(image.source.size);

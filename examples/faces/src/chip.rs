@@ -23,12 +23,12 @@ const TEMPLATE: [Point; 5] = [
 pub fn chip(photo: &RgbImage, landmarks: &Landmarks) -> RgbImage {
     let side = f64::from(SIDE);
     let template = TEMPLATE.map(|point| (point + Point::new(0.25, 0.25)) * (side / 1.5));
-    let Similarity { turn, shift } = Similarity::fit(template, landmarks.map(Point::from));
-    let mut centre = turn * Point::new(side / 2.0, side / 2.0) + shift;
-    let mut reach = (side * turn.length() - 1.0) / 2.0;
-    let direction = turn * (1.0 / turn.length());
+    let Similarity { rotation, shift } = Similarity::fit(template, landmarks.map(Point::from));
+    let mut centre = rotation * Point::new(side / 2.0, side / 2.0) + shift;
+    let mut reach = (side * rotation.length() - 1.0) / 2.0;
+    let direction = rotation * (1.0 / rotation.length());
 
-    // A large face is filtered and halved first, lest sampling alias. Each halving eats a border.
+    // A large face is filtered and halved first, to avoid aliasing. Each halving loses a border.
     let (mut halvings, mut border) = (0, 2.0);
     while reach / f64::exp2(halvings.into()) > side - 1.0 {
         halvings += 1;

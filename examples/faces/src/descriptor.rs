@@ -82,7 +82,7 @@ impl Descriptor {
     pub fn encode(&self, chips: &[RgbImage]) -> Result<Vec<Encoding>> {
         let mut encodings = Vec::new();
         for batch in chips.chunks(BATCH) {
-            let mut x = self.stem.rectified(&self.input(batch)?, None)?;
+            let mut x = self.stem.forward_relu(&self.input(batch)?, None)?;
             x = x.max_pool2d(Pool2dOptions::new(3).stride(2))?;
             for block in &self.blocks {
                 x = block.forward(&x)?;
@@ -133,19 +133,19 @@ impl Block {
     }
 
     fn forward(&self, x: &Tensor) -> tripod_tensor::Result<Tensor> {
-        let hidden = self.first.rectified(x, None)?;
+        let hidden = self.first.forward_relu(x, None)?;
         if !self.halves {
-            return self.second.rectified(&hidden, Some(x));
+            return self.second.forward_relu(&hidden, Some(x));
         }
         let main = self.second.forward(&hidden)?;
         // The two differ in channels, and without padding in size too.
         let skip = x.avg_pool2d(Pool2dOptions::new(2))?;
-        (extended(&main, &skip)?.add(&extended(&skip, &main)?))?.relu()
+        (zero_padded(&main, &skip)?.add(&zero_padded(&skip, &main)?))?.relu()
     }
 }
 
 /// `x`, with zeros at the end of each axis on which `other` is longer.
-fn extended(x: &Tensor, other: &Tensor) -> tripod_tensor::Result<Tensor> {
+fn zero_padded(x: &Tensor, other: &Tensor) -> tripod_tensor::Result<Tensor> {
     let sizes = x.shape().iter().zip(other.shape());
     let padding = sizes.map(|(&own, other)| [0, other.saturating_sub(own)]);
     x.pad(Vec::from_iter(padding), 0.0)

@@ -28,7 +28,7 @@ const LAST: [usize; 3] = [1, 45, 9];
 /// The three strided convolutions turn this many pixels a side into one cell, every `CELL_STEP`.
 const CELL_SIDE: i64 = 29;
 const CELL_STEP: i64 = 8;
-/// The other four look this many cells each way.
+/// The receptive field of the other four reaches this many cells each way.
 const HALO: i64 = 10;
 /// Pixels a side of the box that a score stands for.
 const WINDOW: i64 = 80;
@@ -38,8 +38,8 @@ const CELL_BYTES: i64 = 16 * (CELL_STEP / 2).pow(2) * size_of::<f32>() as i64;
 /// At 64 MiB a tile has four million pixels, of which a sixth are its halo.
 const BUFFER_BYTES: u64 = 64 << 20;
 /// The upsampled photo is held whole, at three bytes a pixel, and positions in it are `f32`.
-const MOST_PIXELS: u64 = 500_000_000;
-const MOST_SIDE: u64 = 1 << 18;
+const MAX_PIXELS: u64 = 500_000_000;
+const MAX_SIDE: u64 = 1 << 18;
 
 /// A face's place in a photo.
 #[derive(Clone, Copy, Debug)]
@@ -56,8 +56,8 @@ pub struct Detector {
     means: [f32; 3],
     hidden: Vec<Conv>,
     last: Conv,
-    /// The share of their hull that two boxes may have in common.
-    most_overlap: f64,
+    /// Non-maximum suppression drops a box that shares more than this of its bounding box with another.
+    nms_threshold: f64,
     buffer_bytes: u64,
 }
 
@@ -75,7 +75,7 @@ impl Detector {
         fields.expect("the version", &[1])?;
         fields.name(&["loss_mmod_"])?;
         fields.expect("the detector's version and window", &[1, WINDOW, WINDOW])?;
-        let [_, _, _, most_overlap, ..] = fields.floats::<7>()?;
+        let [_, _, _, nms_threshold, ..] = fields.floats::<7>()?;
 
         let (mut file, means) = NetworkFile::new(fields, device, "input_rgb_image_pyramid")?;
         let mut hidden = Vec::new();
@@ -88,7 +88,7 @@ impl Detector {
             means,
             hidden,
             last: file.conv(LAST, 1)?,
-            most_overlap: most_overlap.into(),
+            nms_threshold: nms_threshold.into(),
             buffer_bytes: BUFFER_BYTES.min(device.raw().info().limits.storage_binding_bytes),
         })
     }
@@ -155,29 +155,29 @@ impl Detector {
         Ok(faces)
     }
 
-    /// As few as the buffers allow, since each has a halo to pay for.
+    /// The fewest tiles that fit the buffers, since each recomputes its halo.
     fn tiles(&self, cells: Rect) -> Vec<Rect> {
-        let most_cells = self.buffer_bytes as i64 / CELL_BYTES;
+        let max_cells = self.buffer_bytes as i64 / CELL_BYTES;
         let border = 2 * HALO + CELL_SIDE / CELL_STEP;
-        let columns = cells.tiles([most_cells.isqrt() - border, i64::from(i32::MAX)]);
+        let columns = cells.tiles([max_cells.isqrt() - border, i64::from(i32::MAX)]);
         let rows = |column: Rect| {
             let [width, _] = column.size();
             let read = (width + border).min(cells.size()[0] + border - 2 * HALO);
-            column.tiles([width, most_cells / read - border])
+            column.tiles([width, max_cells / read - border])
         };
         columns.into_iter().flat_map(rows).collect()
     }
 
     fn scores(&self, mut x: Tensor) -> Result<Vec<f32>> {
         for conv in &self.hidden {
-            x = conv.rectified(&x, None)?;
+            x = conv.forward_relu(&x, None)?;
         }
         Ok(self.last.forward(&x)?.to_vec()?)
     }
 
-    /// dlib divides by the area of the hull, where others divide by that of the union.
+    /// dlib divides by the area of the box round both, where IoU divides by that of their union.
     fn overlap(&self, a: Rect, b: Rect) -> bool {
-        a.intersection(b).area() as f64 > self.most_overlap * a.hull(b).area() as f64
+        a.intersection(b).area() as f64 > self.nms_threshold * a.bounding_box(b).area() as f64
     }
 }
 
@@ -197,10 +197,10 @@ fn checked_size(photo: &RgbImage, upsamplings: u8) -> Result<[i64; 2]> {
     let mut size = [width, height].map(u64::from);
     for done in 0..=upsamplings {
         ensure!(
-            size[0].max(size[1]) <= MOST_SIDE && size[0] * size[1] <= MOST_PIXELS,
+            size[0].max(size[1]) <= MAX_SIDE && size[0] * size[1] <= MAX_PIXELS,
             "{width} by {height} pixels with --upsample {upsamplings} is over the limit of \
-             {} million pixels, or {MOST_SIDE} a side: lower --upsample, or shrink the photo",
-            MOST_PIXELS / 1_000_000
+             {} million pixels, or {MAX_SIDE} a side: lower --upsample, or shrink the photo",
+            MAX_PIXELS / 1_000_000
         );
         if done < upsamplings {
             size = upsampled_size(size);

@@ -77,7 +77,7 @@ impl Rect {
     }
 
     /// The smallest box that holds both.
-    pub(crate) fn hull(self, other: Self) -> Self {
+    pub(crate) fn bounding_box(self, other: Self) -> Self {
         Self {
             left: self.left.min(other.left),
             top: self.top.min(other.top),
@@ -86,11 +86,11 @@ impl Rect {
         }
     }
 
-    /// Cuts it into the fewest nearly equal columns and rows whose sides are at most `most`.
-    pub(crate) fn tiles(self, most: [i64; 2]) -> Vec<Self> {
+    /// Cuts it into the fewest nearly equal columns and rows whose sides are at most `max`.
+    pub(crate) fn tiles(self, max: [i64; 2]) -> Vec<Self> {
         let [columns, rows] = [0, 1].map(|axis| {
             let (start, side) = (self.origin()[axis], self.size()[axis]);
-            let parts = (side + most[axis] - 1) / most[axis];
+            let parts = (side + max[axis] - 1) / max[axis];
             let edge = |part| start + side * part / parts;
             Vec::from_iter((0..parts).map(|part| (edge(part), edge(part + 1) - edge(part))))
         });
@@ -111,7 +111,7 @@ impl Rect {
     }
 }
 
-/// A point, which multiplies as a complex number does: the product turns and scales it.
+/// A point, which multiplies as a complex number does: the product rotates and scales it.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Point {
     pub x: f64,
@@ -170,9 +170,9 @@ impl Mul<f64> for Point {
     }
 }
 
-/// Takes `p` to `turn * p + shift`.
+/// Takes `p` to `rotation * p + shift`. The length of `rotation` is the scale.
 pub(crate) struct Similarity {
-    pub turn: Point,
+    pub rotation: Point,
     pub shift: Point,
 }
 
@@ -187,10 +187,10 @@ impl Similarity {
             product = product + Point::new(from.x, -from.y) * (to - to_centre);
             spread += from.x * from.x + from.y * from.y;
         }
-        let turn = product * (1.0 / spread);
+        let rotation = product * (1.0 / spread);
         Self {
-            turn,
-            shift: to_centre - turn * from_centre,
+            rotation,
+            shift: to_centre - rotation * from_centre,
         }
     }
 }

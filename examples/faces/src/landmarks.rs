@@ -93,9 +93,9 @@ impl Predictor {
         let mut shape = self.mean;
         for stage in &self.stages {
             let now = points(&shape);
-            let turn = Similarity::fit(points(&self.mean), now).turn;
+            let rotation = Similarity::fit(points(&self.mean), now).rotation;
             let samples: Vec<f32> = (stage.anchors.iter().zip(&stage.offsets))
-                .map(|(&anchor, &[x, y])| turn * Point::new(x.into(), y.into()) + now[anchor])
+                .map(|(&anchor, &[x, y])| rotation * Point::new(x.into(), y.into()) + now[anchor])
                 .map(|point| brightness(photo, pixel(point)))
                 .collect();
             for tree in &stage.trees {

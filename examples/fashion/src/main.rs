@@ -11,6 +11,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
+use tripod_examples::console;
+use tripod_examples::profiling::Profiling;
 use tripod_examples::program::{self, DeviceArg};
 use tripod_tensor::loss::{Reduction, cross_entropy};
 use tripod_tensor::nn::{BatchNorm, Conv2d, Dropout, Linear, Module, Store};
@@ -81,14 +83,14 @@ fn accuracy(network: &impl Module, split: &Split, device: &Device) -> Result<f64
     Ok(f64::from(right) / split.len() as f64)
 }
 
-fn run(args: Args) -> anyhow::Result<()> {
+fn run(args: Args, profiling: &mut Profiling) -> anyhow::Result<()> {
     #[cfg(feature = "mpi")]
     let mpi = args.mpi.then(tripod_tensor::train::Mpi::init).transpose()?;
     let (train, test) = (
         Split::open(&args.data, "train")?,
         Split::open(&args.data, "t10k")?,
     );
-    let device = Device::new(&args.device.open()?)?;
+    let device = Device::new(&args.device.open(profiling)?)?;
     let store = Store::new(&device, args.seed);
     let network = network(&store)?;
 
@@ -122,7 +124,7 @@ fn run(args: Args) -> anyhow::Result<()> {
         "not finished; go on with --resume"
     );
     match summary.evaluation.get("accuracy") {
-        Some(accuracy) => program::print(format!("test accuracy {:.2}%", 100.0 * accuracy)),
+        Some(accuracy) => console::print(format!("test accuracy {:.2}%", 100.0 * accuracy)),
         None => Ok(()), // Only the first rank evaluates.
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use tempfile::{TempDir, tempdir};
-use tripod_examples::testing::{Ran, skip};
+use tripod_examples_testing::{Ran, skip};
 
 fn fashion(folder: &TempDir, arguments: &str) -> Ran {
     let mut command = Command::new(env!("CARGO_BIN_EXE_fashion"));

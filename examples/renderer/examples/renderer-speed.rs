@@ -10,6 +10,7 @@ use std::time::Instant;
 use anyhow::Result;
 use clap::Parser;
 use image::Rgb;
+use tripod_examples::console;
 use tripod_examples::program::{self, DeviceArg};
 use tripod_renderer::{Camera, Cameras, Scene, shapes, soft_silhouettes};
 use tripod_tensor::Device;
@@ -36,11 +37,11 @@ fn median(device: &Device, work: impl Fn() -> tripod_tensor::Result<()>) -> Resu
 }
 
 fn main() -> ExitCode {
-    program::main(|args: Args| {
-        let device = Device::new(&args.device.open()?)?;
+    program::main(|args: Args, profiling| {
+        let device = Device::new(&args.device.open(profiling)?)?;
         let camera = Camera::new(2.0, 40.0, 0.0);
         let cameras = Cameras::new(&device, &[camera])?;
-        program::print("triangles  silhouette  shaded  soft, with gradient")?;
+        console::print("triangles  silhouette  shaded  soft, with gradient")?;
         for (around, across) in [(100, 25), (250, 100), (1000, 250)] {
             let ring = shapes::torus(around, across);
             let scene = Scene::new(&device, &ring)?;
@@ -55,7 +56,7 @@ fn main() -> ExitCode {
                 coverage.sum(..)?.backward().map(drop)
             })?;
             let triangles = ring.faces.len();
-            program::print(format_args!(
+            console::print(format_args!(
                 "{triangles:9}  {hard:10.1}  {shaded:6.1}  {soft:19.1}"
             ))?;
         }

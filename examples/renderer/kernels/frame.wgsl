@@ -1,7 +1,8 @@
 // What all the kernels share. Screen coordinates run from -1 at the bottom of a picture to 1 at its
 // top, and at the same scale from left to right.
 
-// A tile is a workgroup. Its rows fill a CPU's vector, and it is low because most triangles are small.
+// A tile is a workgroup. Its rows fill a CPU's vector, and it has few rows because most triangles
+// are small.
 const TILE_WIDTH = 16u;
 const TILE_HEIGHT = 4u;
 const TILE = vec2u(TILE_WIDTH, TILE_HEIGHT);

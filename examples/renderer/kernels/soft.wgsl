@@ -16,19 +16,19 @@
 @group(2) @binding(1) var<storage, read_write> corner_gradients: array<f32>;
 
 // A triangle has no effect where p is below 1 in 10,000.
-const LEAST_LOGIT = -log(9999.0);
-// Densities are summed as integers, whose sum is the same in any order. At `OPAQUE` less than 1e-13
-// of the light gets through, and twice that density still fits in 32 bits.
-const OPAQUE = 30.0;
-const UNITS = 67108864.0;
+const MIN_LOGIT = -log(9999.0);
+// Densities are summed in fixed point, so the order does not matter. At `MAX_DENSITY` less than
+// 1e-13 of the light gets through, and twice that density still fits in 32 bits.
+const MAX_DENSITY = 30.0;
+const FIXED_POINT_SCALE = 67108864.0;
 
 // The nearest point of a triangle's boundary.
-struct Foot {
+struct ClosestPoint {
     // From the pixel to it.
     offset: vec2f,
-    // How much of it each corner is.
+    // Its barycentric coordinates.
     weights: vec3f,
-    // The logit, per squared distance.
+    // The factor from its squared distance to the logit.
     scale: f32,
 }
 
@@ -37,7 +37,7 @@ fn corners_of(triangle: u32) -> mat3x2f {
     return mat3x2f(corners[i], corners[i + 1], corners[i + 2], corners[i + 3], corners[i + 4], corners[i + 5]);
 }
 
-fn wedge(a: vec2f, b: vec2f) -> f32 {
+fn cross_2d(a: vec2f, b: vec2f) -> f32 {
     return a.x * b.y - a.y * b.x;
 }
 
@@ -46,7 +46,7 @@ fn along(edge: vec2f, to: vec2f) -> f32 {
     return saturate(dot(to, edge) * (1 / max(dot(edge, edge), 1e-30)));
 }
 
-fn foot_of(v: mat3x2f, point: vec2f) -> Foot {
+fn closest_point(v: mat3x2f, point: vec2f) -> ClosestPoint {
     let edges = mat3x2f(v[1] - v[0], v[2] - v[1], v[0] - v[2]);
     let to = mat3x2f(point - v[0], point - v[1], point - v[2]);
     let t = vec3f(along(edges[0], to[0]), along(edges[1], to[1]), along(edges[2], to[2]));
@@ -62,27 +62,27 @@ fn foot_of(v: mat3x2f, point: vec2f) -> Foot {
         offset = third;
         weights = vec3f(t.z, 0, 1 - t.z);
     }
-    let area = wedge(edges[0], edges[1]);
-    let sides = vec3f(wedge(edges[0], to[0]), wedge(edges[1], to[1]), wedge(edges[2], to[2])) * sign(area);
+    let area = cross_2d(edges[0], edges[1]);
+    let sides = vec3f(cross_2d(edges[0], to[0]), cross_2d(edges[1], to[1]), cross_2d(edges[2], to[2])) * sign(area);
     // The second test holds inside any triangle, and stops rounding from giving a flat one an inside.
     let is_inside = all(sides > vec3f(0)) & (dot(offset, offset) < abs(area));
-    return Foot(offset, weights, select(-1 / sigma, 1 / sigma, is_inside));
+    return ClosestPoint(offset, weights, select(-1 / sigma, 1 / sigma, is_inside));
 }
 
-fn reach() -> f32 {
-    return sqrt(-LEAST_LOGIT * sigma);
+fn blur_radius() -> f32 {
+    return sqrt(-MIN_LOGIT * sigma);
 }
 
 // Half a pixel smaller all round, since only pixels' centres matter.
 fn soft_bounds(v: mat3x2f) -> vec4f {
-    let bounds = bounds_of(min(v[0], min(v[1], v[2])) - reach(), max(v[0], max(v[1], v[2])) + reach());
+    let bounds = bounds_of(min(v[0], min(v[1], v[2])) - blur_radius(), max(v[0], max(v[1], v[2])) + blur_radius());
     return bounds + vec4f(0.5, 0.5, -0.5, -0.5);
 }
 
-// The line from `a` to `b`, moved out by the reach.
-fn soft_edge(a: vec2f, b: vec2f, turn: f32) -> vec3f {
-    let inward = vec2f(a.y - b.y, b.x - a.x) * turn;
-    return vec3f(inward, reach() * length(inward) - dot(inward, a));
+// The line from `a` to `b`, moved out by the blur radius.
+fn soft_edge(a: vec2f, b: vec2f, winding: f32) -> vec3f {
+    let inward = vec2f(a.y - b.y, b.x - a.x) * winding;
+    return vec3f(inward, blur_radius() * length(inward) - dot(inward, a));
 }
 
 // x is the triangle and y the view.
@@ -91,8 +91,8 @@ fn set_up(@builtin(global_invocation_id) id: vec3u) {
     if id.x < frame.triangles {
         let triangle = id.y * frame.triangles + id.x;
         let v = corners_of(triangle);
-        let turn = sign(wedge(v[1] - v[0], v[2] - v[1]));
-        let edges = mat3x3f(soft_edge(v[0], v[1], turn), soft_edge(v[1], v[2], turn), soft_edge(v[2], v[0], turn));
+        let winding = sign(cross_2d(v[1] - v[0], v[2] - v[1]));
+        let edges = mat3x3f(soft_edge(v[0], v[1], winding), soft_edge(v[1], v[2], winding), soft_edge(v[2], v[0], winding));
         outlines[triangle] = Outline(edges, soft_bounds(v));
     }
 }
@@ -102,8 +102,8 @@ fn set_up(@builtin(global_invocation_id) id: vec3u) {
 fn forward(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u) {
     let point = to_screen(vec2f(id.xy) + 0.5);
     let tile = tile_index(group.xy, group.z);
-    let full = u32(OPAQUE * UNITS);
-    let margin = reach();
+    let full = u32(MAX_DENSITY * FIXED_POINT_SCALE);
+    let margin = blur_radius();
     var sum = 0u;
     let end = ends[tile];
     for (var slot = starts[tile]; slot < end && sum < full; slot++) {
@@ -112,15 +112,15 @@ fn forward(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) grou
         if max(min(v[0].y, min(v[1].y, v[2].y)) - point.y, point.y - max(v[0].y, max(v[1].y, v[2].y))) > margin {
             continue;
         }
-        let foot = foot_of(v, point);
-        let logit = foot.scale * dot(foot.offset, foot.offset);
-        if logit > LEAST_LOGIT {
-            let density = max(logit, 0) + log(1 + exp(-min(abs(logit), OPAQUE)));
-            sum += u32(min(density, OPAQUE) * UNITS + 0.5);
+        let closest = closest_point(v, point);
+        let logit = closest.scale * dot(closest.offset, closest.offset);
+        if logit > MIN_LOGIT {
+            let density = max(logit, 0) + log(1 + exp(-min(abs(logit), MAX_DENSITY)));
+            sum += u32(min(density, MAX_DENSITY) * FIXED_POINT_SCALE + 0.5);
         }
     }
     if all(id.xy < frame.size) {
-        densities[pixel_index(id)] = f32(min(sum, full)) / UNITS;
+        densities[pixel_index(id)] = f32(min(sum, full)) / FIXED_POINT_SCALE;
     }
 }
 
@@ -138,12 +138,12 @@ fn backward(@builtin(global_invocation_id) id: vec3u) {
     for (var y = pixels.y; y < pixels.w; y++) {
         for (var x = pixels.x; x < pixels.z; x++) {
             let gradient = density_gradients[pixel_index(vec3u(x, y, id.y))];
-            let foot = foot_of(v, to_screen(vec2f(vec2u(x, y)) + 0.5));
-            let logit = foot.scale * dot(foot.offset, foot.offset);
-            if logit > LEAST_LOGIT {
+            let closest = closest_point(v, to_screen(vec2f(vec2u(x, y)) + 0.5));
+            let logit = closest.scale * dot(closest.offset, closest.offset);
+            if logit > MIN_LOGIT {
                 // The density's derivative by the logit is p.
-                let pull = gradient / (1 + exp(-min(logit, OPAQUE))) * 2 * foot.scale * foot.offset;
-                sum += mat3x2f(foot.weights.x * pull, foot.weights.y * pull, foot.weights.z * pull);
+                let by_point = gradient / (1 + exp(-min(logit, MAX_DENSITY))) * 2 * closest.scale * closest.offset;
+                sum += mat3x2f(closest.weights.x * by_point, closest.weights.y * by_point, closest.weights.z * by_point);
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Triangles sorted into tiles on the device, so that a pixel meets only those near it.
+//! Triangles sorted into tiles on the device, so that a pixel tests only those near it.
 
 use tripod::Buffer;
 use tripod_tensor::{DType, Device, Error, Result, Tensor};
@@ -79,7 +79,8 @@ impl Bins {
 
         let zeros = Tensor::full(device, [tiles], 0u32)?;
         let counts = bin(zeros, &mut device.alloc([1])?, 0)?;
-        // The one wait: the lists' length decides their memory. As a float, the sum cannot wrap.
+        // This is the only wait for the device, because the total is the size to allocate. It is summed
+        // as a float, which cannot wrap.
         let total: f32 = counts.cast(DType::F32)?.sum(..)?.item()?;
         if total > 1e9 {
             let remedy = "use a smaller picture or fewer triangles";

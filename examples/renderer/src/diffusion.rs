@@ -1,8 +1,8 @@
 //! Spreads each vertex's value over the surface round it.
 //!
 //! A silhouette pulls on a few vertices only, and moving those alone crumples a mesh. So the fit
-//! learns values whose spread is the movement, as in "Large Steps in Inverse Rendering of Geometry"
-//! (Nicolet, Jacobson and Jakob, 2021).
+//! learns latent values, and diffuses them into the offsets, as in "Large Steps in Inverse
+//! Rendering of Geometry" (Nicolet, Jacobson and Jakob, 2021).
 
 use std::collections::BTreeSet;
 
@@ -46,7 +46,7 @@ impl Diffusion {
         let mut other = device.alloc::<f32>(values.shape())?;
         for _ in 0..sweeps {
             let call = kernels::sweep(
-                kernels::Sweep::new(self.stiffness, weight),
+                kernels::Params::new(self.stiffness, weight),
                 self.starts.buffer::<u32>()?,
                 self.neighbours.buffer::<u32>()?,
                 dense.buffer::<f32>()?,

@@ -8,10 +8,10 @@ use crate::{Camera, Cameras, Mesh, Scene, Size, soft_silhouettes};
 
 const VIEWS_PER_STEP: usize = 4;
 const MOMENTUM: f64 = 0.8;
-/// At the first step and the last. A wide blur pulls from afar, but it swells the silhouettes, which
-/// would leave the fit too thin.
+/// The blur at the first step and the last. A wide blur gives gradients far from an edge, but it
+/// enlarges the silhouettes, which would leave the fit too thin.
 const BLUR_IN_PIXELS: [f32; 2] = [0.3, 0.1];
-/// How fast roughness decays, which irons out the folds that no outline shows.
+/// How fast roughness decays, at the first step and the last. It smooths folds that no silhouette shows.
 const RELAXATION: [f32; 2] = [8.0, 0.5];
 
 /// Silhouettes, with the cameras that saw them.
@@ -71,11 +71,11 @@ pub struct Fit<'a> {
     /// Vertices at one position move as one, or the surface would tear at its seams.
     welded: Mesh,
     start: &'a Mesh,
-    became: Vec<u32>,
+    remap: Vec<u32>,
     rest: Tensor,
     faces: Tensor,
-    /// What is learnt. Diffusion makes it each vertex's offset.
-    pulls: Parameter,
+    /// The learnt parameter. Diffusing it gives each vertex's offset.
+    latents: Parameter,
     diffusion: Diffusion,
     steps: usize,
     optimizer: Optimizer,
@@ -86,25 +86,25 @@ impl<'a> Fit<'a> {
     /// Starts from a mesh whose size is about 1.
     pub fn new(start: &'a Mesh, views: &'a Views, settings: Settings) -> Result<Self> {
         let device = views.silhouettes.device();
-        let (welded, became) = start.welded();
+        let (welded, remap) = start.welded();
         let (rest, faces) = welded.upload(device)?;
-        let pulls = Parameter::new(&rest.zeros_like()?);
+        let latents = Parameter::new(&rest.zeros_like()?);
         let sgd = Sgd::new(settings.learning_rate * (1.0 - MOMENTUM)).momentum(MOMENTUM);
         let schedule = Schedule::cosine(settings.steps as u64, 0.05);
         // A finer mesh needs more edges to cover the same distance.
         let stiffness = settings.smoothness * welded.faces.len() as f32 / 1280.0;
         Ok(Self {
-            optimizer: Optimizer::new([pulls.clone()], sgd)?.schedule(schedule),
+            optimizer: Optimizer::new([latents.clone()], sgd)?.schedule(schedule),
             diffusion: Diffusion::new(device, &welded, stiffness)?,
             steps: settings.steps,
             rng: Rng::new(settings.seed),
             views,
             welded,
             start,
-            became,
+            remap,
             rest,
             faces,
-            pulls,
+            latents,
         })
     }
 
@@ -124,19 +124,19 @@ impl<'a> Fit<'a> {
         let vertices = self.rest.add(&offsets)?;
         let screen = cameras.select(&chosen)?.project(&vertices)?;
         let progress = (self.optimizer.steps() as f32 / self.steps as f32).min(1.0);
-        let falling = |[first, last]: [f32; 2]| first * (last / first).powf(progress);
-        let sigma = (2.0 * falling(BLUR_IN_PIXELS) / size[1] as f32).powi(2);
+        let annealed = |[first, last]: [f32; 2]| first * (last / first).powf(progress);
+        let sigma = (2.0 * annealed(BLUR_IN_PIXELS) / size[1] as f32).powi(2);
         let seen = soft_silhouettes(&screen, &self.faces, *size, sigma)?;
         let iou = iou(&seen, &silhouettes.index_select(0, &chosen)?)?;
 
         // One scale for all the vertices keeps the step smooth, where Adam's scale for each would not.
         let mut gradients = iou.neg()?.backward()?;
-        let gradient = gradients.of(&self.pulls)?;
+        let gradient = gradients.of(&self.latents)?;
         let scale = gradient.square()?.mean(..)?.add(1e-30)?.rsqrt()?;
         let normalised = gradient.mul(&scale)?;
-        let roughness = self.pulls.tensor().sub(&offsets)?.detach();
-        let direction = roughness.mul_add(falling(RELAXATION), &normalised)?;
-        gradients.insert(&self.pulls, &direction)?;
+        let roughness = self.latents.tensor().sub(&offsets)?.detach();
+        let direction = roughness.mul_add(annealed(RELAXATION), &normalised)?;
+        gradients.insert(&self.latents, &direction)?;
         self.optimizer.step(&gradients)?;
         iou.item()
     }
@@ -152,13 +152,13 @@ impl<'a> Fit<'a> {
             [0, 1, 2].map(|i| rest[i] + f64::from(offsets[first + i]))
         };
         Ok(Mesh {
-            vertices: self.became.iter().map(moved).collect(),
+            vertices: self.remap.iter().map(moved).collect(),
             faces: self.start.faces.clone(),
         })
     }
 
     fn offsets(&self) -> Result<Tensor> {
-        self.diffusion.spread(&self.pulls.tensor())
+        self.diffusion.spread(&self.latents.tensor())
     }
 }
 

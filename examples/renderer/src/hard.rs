@@ -10,7 +10,7 @@ use crate::{Camera, Cameras, Mesh, Point, Size};
 
 tripod::kernels!(mod kernels = ["kernels/frame.wgsl", "kernels/hard.wgsl"]);
 
-/// In each pixel of a shaded picture.
+/// The samples in each pixel of a shaded picture.
 const SAMPLES: u32 = 8;
 
 /// A mesh on a device. Both sides of its faces are seen.
@@ -21,8 +21,8 @@ pub struct Scene {
     normals: Buffer<[f32; 4]>,
 }
 
-/// The triangles as some cameras see them.
-struct Seen {
+/// The triangles, projected by some cameras and sorted into tiles.
+struct BinnedTriangles {
     batch: Batch,
     outlines: Buffer<kernels::Outline>,
     planes: Buffer<[f32; 4]>,
@@ -44,12 +44,12 @@ impl Scene {
 
     /// `[views, height, width]`: the index of the face at each pixel's centre, or -1.
     pub fn visible_faces(&self, cameras: &Cameras, size: Size) -> Result<Tensor> {
-        let Seen {
+        let BinnedTriangles {
             batch,
             outlines,
             planes,
             bins,
-        } = self.seen(cameras, size)?;
+        } = self.bin(cameras, size)?;
         let mut faces = self.device.alloc::<i32>(batch.shape())?;
         let call = kernels::visible(
             frame!(kernels, batch),
@@ -73,12 +73,12 @@ impl Scene {
     /// A lit, anti-aliased picture on white.
     pub fn shaded(&self, camera: &Camera, size: Size, colour: Rgb<u8>) -> Result<RgbImage> {
         let cameras = Cameras::new(&self.device, &[*camera])?;
-        let Seen {
+        let BinnedTriangles {
             batch,
             outlines,
             planes,
             bins,
-        } = self.seen(&cameras, size)?;
+        } = self.bin(&cameras, size)?;
         let rotation = [0, 1, 2].map(|i| padded(camera.axes().map(|axis| axis[i])));
         let colour = colour.0.map(|it| f32::from(it) / 255.0);
         let mut colours = self.device.alloc::<u32>(size)?;
@@ -90,7 +90,7 @@ impl Scene {
             bins.starts.buffer::<u32>()?,
             bins.ends.buffer::<u32>()?,
             &bins.lists,
-            kernels::Look::new(rotation, colour, camera.zoom() as f32, SAMPLES),
+            kernels::Shading::new(rotation, colour, camera.zoom() as f32, SAMPLES),
             &self.normals,
             colours.view_mut().overwritten(),
         );
@@ -107,7 +107,7 @@ impl Scene {
         Ok(picture)
     }
 
-    fn seen(&self, cameras: &Cameras, size: Size) -> Result<Seen> {
+    fn bin(&self, cameras: &Cameras, size: Size) -> Result<BinnedTriangles> {
         let points = cameras.transform(&self.vertices)?.contiguous()?;
         let (views, triangles) = (points.size(0)?, self.faces.size(0)?);
         let batch = Batch {
@@ -127,7 +127,7 @@ impl Scene {
         );
         self.device.launch(call.over([triangles, views]))?;
         let bins = Bins::new(&self.device, batch, &outlines)?;
-        Ok(Seen {
+        Ok(BinnedTriangles {
             batch,
             outlines,
             planes,

@@ -27,12 +27,12 @@ pub struct Placement {
 
 impl Placement {
     /// From the user's coordinates to the device's.
-    pub fn inward(&self, point: Point) -> Point {
+    pub fn to_device(&self, point: Point) -> Point {
         times(sub(point, self.centre), self.size.recip())
     }
 
-    /// And back.
-    pub fn outward(&self, point: Point) -> Point {
+    /// From the device's coordinates to the user's.
+    pub fn to_user(&self, point: Point) -> Point {
         add(times(point, self.size), self.centre)
     }
 }
@@ -56,7 +56,7 @@ impl Mesh {
     #[must_use]
     pub fn normalised(&self) -> Self {
         let placement = self.placement();
-        self.moved(|point| placement.inward(point))
+        self.moved(|point| placement.to_device(point))
     }
 
     /// With `change` applied to each vertex.
@@ -82,10 +82,10 @@ impl Mesh {
         self.faces.extend(faces);
     }
 
-    /// The mesh with one vertex at each position, and what each of the old vertices became.
+    /// The mesh with one vertex at each position, and the new index of each old vertex.
     pub(crate) fn welded(&self) -> (Self, Vec<u32>) {
         let (mut vertices, mut known) = (Vec::new(), HashMap::new());
-        let became = Vec::from_iter(self.vertices.iter().map(|&point| {
+        let remap = Vec::from_iter(self.vertices.iter().map(|&point| {
             // Adding zero makes -0 into 0.
             let key = point.map(|it| (it + 0.0).to_bits());
             *known.entry(key).or_insert_with(|| {
@@ -95,9 +95,9 @@ impl Mesh {
         }));
         let faces = self.faces.iter();
         let faces = faces
-            .map(|face| face.map(|it| became[it as usize]))
+            .map(|face| face.map(|it| remap[it as usize]))
             .collect();
-        (Self { vertices, faces }, became)
+        (Self { vertices, faces }, remap)
     }
 
     /// A normal for each corner: the mean of those of the faces round it, leaving out any beyond a
@@ -105,7 +105,7 @@ impl Mesh {
     pub(crate) fn corner_normals(&self) -> Vec<Point> {
         const COSINE_OF_CREASE: f64 = 0.64;
         // Bounds the work at the hub of a huge fan, which then looks faceted.
-        const MOST_NEIGHBOURS: usize = 256;
+        const MAX_NEIGHBOURS: usize = 256;
         let (welded, _) = self.welded();
         let areas = Vec::from_iter(
             self.faces
@@ -122,7 +122,7 @@ impl Mesh {
                 let own = normals[corner as usize / 3];
                 let faces = fan.iter().map(|&(_, other)| other as usize / 3);
                 let alike = faces.filter(|&face| dot(normals[face], own) > COSINE_OF_CREASE);
-                smooth[corner as usize] = match fan.len() <= MOST_NEIGHBOURS {
+                smooth[corner as usize] = match fan.len() <= MAX_NEIGHBOURS {
                     true => unit(alike.map(|face| areas[face]).fold([0.0; 3], add)),
                     false => own,
                 };

@@ -27,10 +27,10 @@ pub fn parse(text: &str) -> Result<Mesh> {
     // The empty line at the end finishes a record that ends in a backslash.
     for (line, number) in lines.chain([""]).zip(1..) {
         let line = line.split('#').next().unwrap_or_default().trim_end();
-        // Only these go on over lines: a path to a material may end in a backslash too.
-        let may_go_on =
+        // Only `v` and `f` continue on the next line, since a material's path may end in a backslash.
+        let may_continue =
             || !joined.is_empty() || matches!(line.split_whitespace().next(), Some("v" | "f"));
-        if let Some(part) = line.strip_suffix('\\').filter(|_| may_go_on()) {
+        if let Some(part) = line.strip_suffix('\\').filter(|_| may_continue()) {
             joined.extend([part, " "]);
             continue;
         }

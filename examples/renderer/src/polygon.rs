@@ -2,7 +2,7 @@
 
 use crate::vector::{Point, add, dot, normal};
 
-/// A fan from the first corner, unless that would fold over. Then ears are cut off one by one.
+/// Triangulates as a fan from the first corner, or by ear clipping if a fan would fold over.
 pub fn triangulate(polygon: &[u32], vertices: &[Point], faces: &mut Vec<[u32; 3]>) {
     let normal_of = |face: [u32; 3]| normal(face.map(|it| vertices[it as usize]));
     let up = fan(polygon).map(normal_of).fold([0.0; 3], add);
@@ -12,8 +12,8 @@ pub fn triangulate(polygon: &[u32], vertices: &[Point], faces: &mut Vec<[u32; 3]
     }
 
     let mut ring = polygon.to_vec();
-    // A polygon that crosses itself may have no ear, and one of thousands of corners may be slow to
-    // show them. What is left then becomes a fan.
+    // A polygon that crosses itself may have no ear, and finding the ears of one with thousands of
+    // corners may be slow. What is left then becomes a fan.
     let (mut at, mut misses, mut tries) = (0, 0, 0);
     while ring.len() > 3 && misses < ring.len() && tries < 32 * polygon.len() {
         at %= ring.len();

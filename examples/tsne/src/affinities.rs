@@ -21,13 +21,16 @@ pub struct Affinities {
 impl Affinities {
     /// How many neighbours a perplexity needs, if there are that many.
     pub fn neighbours_for(perplexity: f32, points: usize) -> Result<usize> {
-        let most = points.saturating_sub(1) / NEIGHBOURS_PER_PERPLEXITY;
-        ensure!(most > 0, "a map needs 4 points or more, not {points}");
+        let max_perplexity = points.saturating_sub(1) / NEIGHBOURS_PER_PERPLEXITY;
+        ensure!(
+            max_perplexity > 0,
+            "a map needs 4 points or more, not {points}"
+        );
         let k = (perplexity * NEIGHBOURS_PER_PERPLEXITY as f32) as usize;
         ensure!(
             k < points,
             "a perplexity of {perplexity} is too large for {points} points, as it takes {k} \
-             neighbours of each; use --perplexity {most} or less"
+             neighbours of each; use --perplexity {max_perplexity} or less"
         );
         Ok(k)
     }
@@ -43,7 +46,7 @@ impl Affinities {
         }
         let mut rows = vec![Vec::<(u32, f32)>::new(); count];
         if zip(&mut rows, lengths).any(|(row, length)| row.try_reserve_exact(length).is_err()) {
-            // The message needs memory too.
+            // Free the rows first, since the error message allocates.
             drop(rows);
             bail!(
                 "there is no memory for {k} affinities of each of {count} points; lower --perplexity"
@@ -57,8 +60,8 @@ impl Affinities {
             let mut values = device
                 .stream()
                 .upload(&Vec::from_iter(by_rank.map(|it| it.0)))?;
-            let search = kernel::Search::new(n as u32, k as u32, perplexity.ln());
-            device.launch(kernel::calibrate(search, &mut values).over(n))?;
+            let params = kernel::Params::new(n as u32, k as u32, perplexity.ln());
+            device.launch(kernel::calibrate(params, &mut values).over(n))?;
             let values = device.stream().download(&values)?;
             for (at, list) in block.chunks(k).enumerate() {
                 let point = first + at;

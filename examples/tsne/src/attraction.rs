@@ -1,4 +1,4 @@
-//! The pull of each point's neighbours.
+//! The attractive force on each point, from its neighbours.
 
 use anyhow::Result;
 use tripod::Buffer;
@@ -10,8 +10,8 @@ tripod::kernels!(mod kernel = "src/kernels/attraction.wgsl");
 
 const SLICE: usize = kernel::SLICE as usize;
 
-/// P on the device, in as many parts as the binding limit calls for. A slice may go on from one
-/// part into the next, so the kernels add to their outputs.
+/// P on the device, in sliced ELLPACK format, in as many parts as the binding limit calls for.
+/// A slice may go on from one part into the next, so the kernels add to their outputs.
 pub(crate) struct Attraction {
     device: Device,
     parts: Vec<Part>,
@@ -24,16 +24,16 @@ struct Part {
     affinities: Buffer<f32>,
 }
 
-/// A part on the host.
+/// A part before it is uploaded.
 #[derive(Default)]
-struct Draft {
+struct HostPart {
     first: u32,
     starts: Vec<u32>,
     columns: Vec<u32>,
     affinities: Vec<f32>,
 }
 
-impl Draft {
+impl HostPart {
     fn new(first: u32) -> Self {
         Self {
             first,
@@ -65,37 +65,44 @@ impl Attraction {
         for (&row, at) in order.iter().zip(0..) {
             place[row] = at;
         }
-        let most_steps = rows_in_binding(device, SLICE);
-        let (mut parts, mut draft) = (Vec::new(), Draft::new(0));
+        let max_steps = rows_in_binding(device, SLICE);
+        let (mut parts, mut host_part) = (Vec::new(), HostPart::new(0));
         for (slice, first) in order.chunks(SLICE).zip((0..).step_by(SLICE)) {
             let rows = Vec::from_iter(slice.iter().map(|&row| &affinities.rows[row]));
             for step in 0..rows.iter().map(|row| row.len()).fold(1, usize::max) {
-                if draft.columns.len() == most_steps * SLICE {
-                    parts.push(std::mem::replace(&mut draft, Draft::new(first)).upload(device)?);
+                if host_part.columns.len() == max_steps * SLICE {
+                    parts.push(
+                        std::mem::replace(&mut host_part, HostPart::new(first)).upload(device)?,
+                    );
                 }
-                if step == 0 || draft.starts.is_empty() {
-                    draft.starts.push(draft.steps());
+                if step == 0 || host_part.starts.is_empty() {
+                    host_part.starts.push(host_part.steps());
                 }
                 for lane in 0..SLICE {
                     let entry = rows.get(lane).and_then(|row| row.get(step));
                     let (column, value) = entry.copied().unwrap_or_default();
-                    draft.columns.push(place[column as usize]);
-                    draft.affinities.push(value);
+                    host_part.columns.push(place[column as usize]);
+                    host_part.affinities.push(value);
                 }
             }
         }
-        parts.push(draft.upload(device)?);
+        parts.push(host_part.upload(device)?);
         let device = device.clone();
         Ok(Self { device, parts })
     }
 
-    pub fn pull(&self, positions: &Buffer<[f32; 2]>, pulls: &mut Buffer<[f32; 2]>) -> Result<()> {
+    pub fn compute(
+        &self,
+        positions: &Buffer<[f32; 2]>,
+        attractions: &mut Buffer<[f32; 2]>,
+    ) -> Result<()> {
         self.device
             .stream()
-            .fill(pulls.view_mut().cast()?, 0.0f32)?;
+            .fill(attractions.view_mut().cast()?, 0.0f32)?;
         for part in &self.parts {
             let (starts, columns, p) = (&part.starts, &part.columns, &part.affinities);
-            let call = kernel::attract(part.first, starts, columns, p, positions, &mut *pulls);
+            let call =
+                kernel::attract(part.first, starts, columns, p, positions, &mut *attractions);
             self.device.launch(call.groups(starts.len() - 1))?;
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! Pictures of seven-segment digits, drawn with an unsteady hand.
+//! Pictures of seven-segment digits, with random slant, jitter and noise.
 
 use anyhow::Result;
 use tripod_tensor::Rng;
@@ -21,7 +21,7 @@ const DIGITS: [u8; 10] = [0x3f, 0x06, 0x5b, 0x4f, 0x66, 0x6d, 0x7d, 0x07, 0x7f, 
 
 pub fn digits(count: usize, seed: u64) -> Result<(Points, Labels)> {
     let mut random = Rng::new(seed);
-    let mut within = |most: f32| (2.0 * random.uniform() - 1.0) * most;
+    let mut within = |max: f32| (2.0 * random.uniform() - 1.0) * max;
     let (mut values, mut labels) = (Vec::new(), Vec::new());
     for (digit, lit) in DIGITS.into_iter().enumerate().cycle().take(count) {
         let slant = within(0.25);

@@ -16,7 +16,7 @@ tripod::kernels!(mod kernel = "src/kernels/descent.wgsl");
 const THETA: f32 = 0.5;
 const FINE_THETA: f32 = 0.2;
 
-/// A map on the device. A step waits for nothing.
+/// A map on the device. A step only queues work, and does not wait for it.
 pub struct Descent {
     device: Device,
     /// The device has the points in this order.
@@ -24,8 +24,8 @@ pub struct Descent {
     attraction: Attraction,
     repulsion: Repulsion,
     positions: Buffer<[f32; 2]>,
-    pulls: Buffer<[f32; 2]>,
-    motions: Buffer<[f32; 4]>,
+    attractions: Buffer<[f32; 2]>,
+    momenta: Buffer<[f32; 4]>,
     totals: Buffer<kernel::Totals>,
 }
 
@@ -47,8 +47,8 @@ impl Descent {
             attraction: Attraction::new(device, affinities, &order)?,
             repulsion: Repulsion::new(device, count, method)?,
             positions: device.stream().upload(&positions)?,
-            pulls: device.raw().alloc(count)?,
-            motions: device.raw().alloc(count)?,
+            attractions: device.raw().alloc(count)?,
+            momenta: device.raw().alloc(count)?,
             totals: device.raw().alloc(1)?,
             order,
         })
@@ -56,22 +56,23 @@ impl Descent {
 
     /// Takes one step, with the attraction multiplied by `exaggeration`.
     pub fn step(&mut self, exaggeration: f32, learning_rate: f32) -> Result<()> {
-        self.attraction.pull(&self.positions, &mut self.pulls)?;
+        self.attraction
+            .compute(&self.positions, &mut self.attractions)?;
         self.repel(THETA)?;
         let call = kernel::descend(
             kernel::Step::new(exaggeration, learning_rate),
-            &self.pulls,
-            &self.repulsion.pushes,
+            &self.attractions,
+            &self.repulsion.repulsions,
             &mut self.totals,
             &mut self.positions,
-            &mut self.motions,
+            &mut self.momenta,
         );
         Ok(self.device.launch(call.over(self.order.len()))?)
     }
 
     /// Forgets the momentum and the gains, which do not suit another exaggeration.
-    pub fn come_to_rest(&mut self) -> Result<()> {
-        self.motions = self.device.raw().alloc(self.order.len())?;
+    pub fn reset_momentum(&mut self) -> Result<()> {
+        self.momenta = self.device.raw().alloc(self.order.len())?;
         Ok(())
     }
 
@@ -96,9 +97,9 @@ impl Descent {
     }
 
     fn repel(&mut self, theta: f32) -> Result<()> {
-        self.repulsion.push(&self.positions, theta)?;
-        let call = kernel::add_up(
-            &self.repulsion.pushes,
+        self.repulsion.compute(&self.positions, theta)?;
+        let call = kernel::reduce_totals(
+            &self.repulsion.repulsions,
             &mut self.totals,
             &mut self.positions,
         );

@@ -4,15 +4,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use indicatif::ProgressBar;
-use tripod_examples::program;
+use tripod_examples::console;
 use tripod_tensor::Device;
-use tripod_tsne::{Affinities, Descent, Labels, Method, Neighbours, Points, Start};
+use tripod_tsne::{Affinities, Descent, Init, Labels, Method, Neighbours, Points};
 
 /// The neighbours in the map that vote on a point's label.
-pub const VOTERS: usize = 10;
+pub const KNN_NEIGHBOURS: usize = 10;
 /// The most iterations with exaggeration, which is otherwise a third of them.
-const EXAGGERATED: usize = 250;
-/// Reading the divergence waits for the device, which also keeps the bar true.
+const MAX_EXAGGERATED_ITERATIONS: usize = 250;
+/// Reading the divergence waits for the device, which also keeps the progress bar in step with it.
 const REPORT_EVERY: usize = 50;
 
 #[derive(clap::Args)]
@@ -31,8 +31,8 @@ pub struct Settings {
     #[arg(long, value_parser = at_least(0.001))]
     learning_rate: Option<f32>,
     /// Where the points start
-    #[arg(long, value_enum, default_value_t = Start::Pca)]
-    init: Start,
+    #[arg(long, value_enum, default_value_t = Init::Pca)]
+    init: Init,
     /// How the repulsion is summed
     #[arg(long, value_enum, default_value_t = Method::Auto)]
     repulsion: Method,
@@ -41,10 +41,10 @@ pub struct Settings {
     pub seed: u64,
 }
 
-fn at_least(least: f32) -> impl Fn(&str) -> Result<f32, String> + Clone {
+fn at_least(min: f32) -> impl Fn(&str) -> Result<f32, String> + Clone {
     move |text| {
-        let value = text.parse().ok().filter(|it| (least..=1e9).contains(it));
-        value.ok_or_else(|| format!("it must be a number from {least} to 1e9"))
+        let value = text.parse().ok().filter(|it| (min..=1e9).contains(it));
+        value.ok_or_else(|| format!("it must be a number from {min} to 1e9"))
     }
 }
 
@@ -94,9 +94,12 @@ pub fn run(
 
     let score = |labels| {
         let map = Points::from_rows(map.as_flattened(), 2)?;
-        anyhow::Ok(Neighbours::find(device, &map, VOTERS)?.accuracy(labels))
+        anyhow::Ok(Neighbours::find(device, &map, KNN_NEIGHBOURS)?.accuracy(labels))
     };
-    let accuracy = labels.filter(|_| count > VOTERS).map(score).transpose()?;
+    let accuracy = labels
+        .filter(|_| count > KNN_NEIGHBOURS)
+        .map(score)
+        .transpose()?;
     Ok(Embedding {
         map,
         divergence,
@@ -106,11 +109,11 @@ pub fn run(
 }
 
 fn descend(descent: &mut Descent, count: usize, settings: &Settings) -> Result<()> {
-    let bar = program::progress("descending", settings.iterations);
-    let early = (settings.iterations / 3).min(EXAGGERATED);
+    let bar = console::progress("descending", settings.iterations);
+    let early = (settings.iterations / 3).min(MAX_EXAGGERATED_ITERATIONS);
     for iteration in 0..settings.iterations {
         if iteration == early {
-            descent.come_to_rest()?;
+            descent.reset_momentum()?;
         }
         let exaggeration = if iteration < early {
             settings.exaggeration

@@ -2,24 +2,24 @@
 //!
 //! 1. [`Neighbours`]: each point's nearest, exactly.
 //! 2. [`Affinities`]: a Gaussian of the wanted perplexity over them, made symmetric.
-//! 3. [`Start`]: a first map.
+//! 3. [`Init`]: a first map.
 //! 4. [`Descent`]: neighbours attract, and all points repel.
 
 mod affinities;
 mod attraction;
 mod descent;
+mod init;
 pub mod input;
 mod neighbours;
 mod points;
 mod repulsion;
-mod start;
 
 pub use affinities::Affinities;
 pub use descent::Descent;
+pub use init::Init;
 pub use neighbours::Neighbours;
 pub use points::{Labels, Points};
 pub use repulsion::Method;
-pub use start::Start;
 
 /// How many rows of `width` numbers one binding holds. It is at least 1, so that a row that is too
 /// wide gets the device's own error.

@@ -10,13 +10,15 @@ use anyhow::{Result, ensure};
 use clap::{Parser, Subcommand, value_parser};
 use serde_json::json;
 use tripod::Scalar;
+use tripod_examples::profiling::Profiling;
 use tripod_examples::program::{self, DeviceArg};
-use tripod_examples::{files, plot};
+use tripod_examples::{console, files};
+use tripod_examples_drawing::plot;
 use tripod_npy::Dtype;
 use tripod_tensor::Device;
 use tripod_tsne::input::{self, TableOptions};
 
-use embed::{Settings, VOTERS};
+use embed::{KNN_NEIGHBOURS, Settings};
 
 /// Maps points of many dimensions onto a plane with t-SNE, on any device.
 #[derive(Parser)]
@@ -38,13 +40,13 @@ struct Args {
 enum Command {
     /// Map the rows of a file
     Embed {
-        /// A .npy, CSV, TSV or IDX file, gzipped or not; several are joined
+        /// A .npy, .npz[:ARRAY], CSV, TSV or IDX file, gzipped or not; several are joined
         #[arg(required = true, value_name = "INPUT")]
         inputs: Vec<PathBuf>,
         /// The map: two float32 for each point
         #[arg(long, value_name = "MAP.npy")]
         out: PathBuf,
-        /// A label for each point: .npy, IDX, or one on each line; may be given again
+        /// A label for each point: .npy, .npz[:ARRAY], IDX, or one on each line; may be given again
         #[arg(long, value_name = "FILE")]
         labels: Vec<PathBuf>,
         #[command(flatten)]
@@ -69,13 +71,13 @@ fn main() -> ExitCode {
     program::main(run)
 }
 
-fn run(args: Args) -> Result<()> {
+fn run(args: Args, profiling: &mut Profiling) -> Result<()> {
     let (Command::Embed { out, settings, .. } | Command::Demo { out, settings, .. }) =
         &args.command;
     let picture = args.plot.unwrap_or_else(|| out.with_extension("png"));
     files::check_output(out, &["npy"])?;
     files::check_output(&picture, plot::EXTENSIONS)?;
-    let device = Device::new(&args.device.open()?)?;
+    let device = Device::new(&args.device.open(profiling)?)?;
     let (name, points, labels) = match &args.command {
         Command::Embed {
             inputs,
@@ -85,7 +87,7 @@ fn run(args: Args) -> Result<()> {
         } => {
             check_is_no_input(out, inputs.iter().chain(labels))?;
             let input = input::read(inputs, labels, table)?;
-            input.notes.iter().for_each(program::note);
+            input.notes.iter().for_each(console::note);
             let name = inputs[0].file_name().unwrap_or_default().display();
             let more = if inputs.len() > 1 { " and more" } else { "" };
             (format!("{name}{more}"), input.points, input.labels)
@@ -96,7 +98,7 @@ fn run(args: Args) -> Result<()> {
         }
     };
     let (count, dimensions) = (points.count(), points.dimensions());
-    program::note(format_args!("{count} points of {dimensions} dimensions"));
+    console::note(format_args!("{count} points of {dimensions} dimensions"));
 
     let result = embed::run(&device, points, labels.as_ref(), settings)?;
     let (mut file, data) = (Vec::new(), tripod::bytemuck::cast_slice(&result.map));
@@ -105,7 +107,7 @@ fn run(args: Args) -> Result<()> {
     let labels = labels.unwrap_or_default();
     let title = format!("{name}: {count} points, KL {:.3}", result.divergence);
     plot::scatter(&title, &result.map, &labels.classes, &labels.names).save(&picture)?;
-    program::note(format_args!(
+    console::note(format_args!(
         "wrote {} and {}",
         out.display(),
         picture.display()
@@ -113,7 +115,7 @@ fn run(args: Args) -> Result<()> {
 
     if args.json {
         let [neighbours, affinities, descent] = result.times.map(|it| it.as_secs_f64());
-        return program::print(json!({
+        return console::print(json!({
             "points": count,
             "dimensions": dimensions,
             "kl_divergence": result.divergence,
@@ -121,9 +123,9 @@ fn run(args: Args) -> Result<()> {
             "seconds": { "neighbours": neighbours, "affinities": affinities, "descent": descent },
         }));
     }
-    program::print(format_args!("KL divergence: {:.4}", result.divergence))?;
+    console::print(format_args!("KL divergence: {:.4}", result.divergence))?;
     result.accuracy.map_or(Ok(()), |accuracy| {
-        program::print(format_args!("{VOTERS}-NN accuracy: {accuracy:.4}"))
+        console::print(format_args!("{KNN_NEIGHBOURS}-NN accuracy: {accuracy:.4}"))
     })
 }
 

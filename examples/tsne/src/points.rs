@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 /// The rows whose median becomes the origin.
 const ORIGIN_ROWS: usize = 15;
 /// Data whose largest value is outside this range is scaled, so that squares fit an `f32`.
-const PLAIN_SIZES: std::ops::Range<f64> = 1e-6..1e12;
+const UNSCALED_RANGE: std::ops::Range<f64> = 1e-6..1e12;
 
 /// Finite points with the same number of coordinates each.
 ///
@@ -43,7 +43,7 @@ impl Points {
                 if is_sampled {
                     samples[column].push(value);
                 }
-                // Halves cannot overflow.
+                // Both are halved so that their difference cannot overflow.
                 largest = largest.max((value / 2.0 - samples[column][0] / 2.0).abs());
             }
         }
@@ -52,7 +52,7 @@ impl Points {
             column.sort_by(f64::total_cmp);
             column[column.len() / 2]
         }));
-        let scale = match largest == 0.0 || PLAIN_SIZES.contains(&largest) {
+        let scale = match largest == 0.0 || UNSCALED_RANGE.contains(&largest) {
             true => 1.0,
             false => (30.0 - largest.log2().floor()).min(1000.0).exp2(),
         };

@@ -1,4 +1,4 @@
-//! The push of all points on each.
+//! The repulsive force on each point, from all the others.
 
 use anyhow::Result;
 use tripod::Buffer;
@@ -7,7 +7,7 @@ use tripod_tensor::{Device, Order, Tensor};
 tripod::kernels!(mod kernel = "src/kernels/repulsion.wgsl");
 
 /// [`Method::Auto`] is exact up to this many points.
-const MOST_EXACT: usize = 2048;
+const MAX_EXACT_POINTS: usize = 2048;
 /// The steps for which the points keep their order in the tree.
 const SORT_EVERY: usize = 10;
 
@@ -25,34 +25,35 @@ pub enum Method {
 pub(crate) struct Repulsion {
     device: Device,
     tree: Option<Tree>,
-    /// What the last call of [`Self::push`] gave.
-    pub pushes: Buffer<[f32; 4]>,
+    /// What the last call of [`Self::compute`] gave.
+    pub repulsions: Buffer<[f32; 4]>,
 }
 
 impl Repulsion {
     pub fn new(device: &Device, count: usize, method: Method) -> Result<Self> {
-        let has_tree = method == Method::Tree || (method == Method::Auto && count > MOST_EXACT);
+        let has_tree =
+            method == Method::Tree || (method == Method::Auto && count > MAX_EXACT_POINTS);
         Ok(Self {
             device: device.clone(),
             tree: has_tree.then(|| Tree::new(device, count)).transpose()?,
-            pushes: device.raw().alloc(count)?,
+            repulsions: device.raw().alloc(count)?,
         })
     }
 
     /// The tree opens each node whose radius is more than `theta` times its distance.
-    pub fn push(&mut self, positions: &Buffer<[f32; 2]>, theta: f32) -> Result<()> {
-        let pushes = &mut self.pushes;
+    pub fn compute(&mut self, positions: &Buffer<[f32; 2]>, theta: f32) -> Result<()> {
+        let repulsions = &mut self.repulsions;
         let call = match &mut self.tree {
-            None => kernel::all_pairs(positions, pushes),
+            None => kernel::all_pairs(positions, repulsions),
             Some(tree) => {
                 tree.update(&self.device, positions)?;
-                kernel::walk(
+                kernel::traverse(
                     tree.leaves,
                     theta,
                     &tree.sorted,
                     &tree.order,
                     &tree.nodes,
-                    pushes,
+                    repulsions,
                 )
             }
         };
@@ -83,8 +84,8 @@ impl Tree {
 
     fn update(&mut self, device: &Device, positions: &Buffer<[f32; 2]>) -> Result<()> {
         if self.updates.is_multiple_of(SORT_EVERY) {
-            // The curve needs the bounds.
-            self.fit(device, positions)?;
+            // The Hilbert keys are relative to the root's bounds.
+            self.refit(device, positions)?;
             let count = positions.len();
             let mut keys = device.raw().alloc::<u32>(count)?;
             device.launch(kernel::curve_keys(positions, &self.nodes, &mut keys).over(count))?;
@@ -94,15 +95,15 @@ impl Tree {
                 .copy(order.contiguous()?.buffer::<u32>()?, &mut self.order)?;
         }
         self.updates += 1;
-        self.fit(device, positions)
+        self.refit(device, positions)
     }
 
-    fn fit(&mut self, device: &Device, positions: &Buffer<[f32; 2]>) -> Result<()> {
+    fn refit(&mut self, device: &Device, positions: &Buffer<[f32; 2]>) -> Result<()> {
         let (nodes, sorted) = (&mut self.nodes, &mut self.sorted);
-        let call = kernel::fit_leaves(self.leaves, positions, &self.order, &mut *nodes, sorted);
+        let call = kernel::refit_leaves(self.leaves, positions, &self.order, &mut *nodes, sorted);
         device.launch(call.over(self.leaves))?;
         for level in (0..self.leaves.ilog2()).rev().map(|depth| 1u32 << depth) {
-            device.launch(kernel::fit_level(level, &mut *nodes).over(level))?;
+            device.launch(kernel::refit_level(level, &mut *nodes).over(level))?;
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use tripod_examples::files;
 
 use super::json::Document;
-use super::loose::{Id, Number, four};
+use super::lenient::{Id, Number, four};
 use crate::boxes::Rect;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -11,7 +11,7 @@ use super::{Annotation, Category, Detection, Id, Image};
 /// IoU 0.50, 0.55 and so on to 0.95.
 const THRESHOLDS: usize = 10;
 /// The most detections of one category that count in an image.
-const MOST: usize = 100;
+const MAX_DETECTIONS: usize = 100;
 const SIZES: [(&str, RangeInclusive<f64>); 4] = [
     ("all", 0.0..=1e10),
     ("small", 0.0..=1024.0),
@@ -37,17 +37,17 @@ const STATS: [(&str, Measure, usize); 12] = [
     ("AP", Measure::Precision(None), 3),
     ("AR1", Measure::Recall(1), 0),
     ("AR10", Measure::Recall(10), 0),
-    ("AR100", Measure::Recall(MOST), 0),
-    ("AR100", Measure::Recall(MOST), 1),
-    ("AR100", Measure::Recall(MOST), 2),
-    ("AR100", Measure::Recall(MOST), 3),
+    ("AR100", Measure::Recall(MAX_DETECTIONS), 0),
+    ("AR100", Measure::Recall(MAX_DETECTIONS), 1),
+    ("AR100", Measure::Recall(MAX_DETECTIONS), 2),
+    ("AR100", Measure::Recall(MAX_DETECTIONS), 3),
 ];
 
 #[derive(Serialize)]
 pub struct Scores {
     /// -1 where there is no true box of that size.
     pub stats: [f64; 12],
-    /// Those that have true boxes.
+    /// The categories that have true boxes.
     categories: Vec<CategoryScores>,
 }
 
@@ -61,12 +61,12 @@ struct CategoryScores {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Outcome {
-    Hit,
-    Miss,
+    TruePositive,
+    FalsePositive,
     Ignored,
 }
 
-struct Judged {
+struct MatchedDetection {
     score: f64,
     /// Its place by score in its image.
     rank: usize,
@@ -75,9 +75,9 @@ struct Judged {
 
 /// One category in one size class, pooled over the images.
 #[derive(Default)]
-struct Tally {
+struct Matches {
     true_boxes: usize,
-    detections: Vec<Judged>,
+    detections: Vec<MatchedDetection>,
 }
 
 /// Detections of other images and categories are not counted.
@@ -89,25 +89,27 @@ pub fn score(images: &[Image], categories: &[Category], detections: &[Detection]
     }
     for list in found.values_mut() {
         list.sort_by(|a, b| b.score.total_cmp(&a.score));
-        list.truncate(MOST);
+        list.truncate(MAX_DETECTIONS);
     }
     // The order of the images breaks ties between scores.
     let mut images = Vec::from_iter(images);
     images.sort_by_key(|it| &it.id);
 
     let stats_of = |(index, category): (usize, &Category)| {
-        let mut tallies: [Tally; 4] = Default::default();
+        let mut by_size: [Matches; 4] = Default::default();
         for image in &images {
             let truth = Vec::from_iter(image.annotations.iter().filter(|it| it.category == index));
             let found = found.get(&(&category.id, &image.id));
-            for (tally, (_, areas)) in tallies.iter_mut().zip(&SIZES) {
-                tally.add_image(&truth, found.map_or(&[], Vec::as_slice), areas);
+            for (matches, (_, areas)) in by_size.iter_mut().zip(&SIZES) {
+                matches.add_image(&truth, found.map_or(&[], Vec::as_slice), areas);
             }
         }
-        for tally in &mut tallies {
-            tally.detections.sort_by(|a, b| b.score.total_cmp(&a.score));
+        for matches in &mut by_size {
+            matches
+                .detections
+                .sort_by(|a, b| b.score.total_cmp(&a.score));
         }
-        STATS.map(|(_, measure, size)| tallies[size].measure(measure))
+        STATS.map(|(_, measure, size)| by_size[size].measure(measure))
     };
     let table = Vec::from_iter(categories.iter().enumerate().map(stats_of));
 
@@ -145,7 +147,7 @@ fn overlap(detection: &Detection, truth: &Annotation) -> f64 {
     }
 }
 
-impl Tally {
+impl Matches {
     /// `found` is in order of falling score.
     fn add_image(
         &mut self,
@@ -156,13 +158,14 @@ impl Tally {
         let counts = |it: &Annotation| !it.is_crowd && areas.contains(&it.area);
         self.true_boxes += truth.iter().filter(|it| counts(it)).count();
 
-        let mut taken = vec![[false; THRESHOLDS]; truth.len()];
+        let mut is_matched = vec![[false; THRESHOLDS]; truth.len()];
         for (rank, detection) in found.iter().enumerate() {
             let overlaps = Vec::from_iter(truth.iter().map(|it| overlap(detection, it)));
             let outcomes = std::array::from_fn(|level| {
                 // Rounded as numpy's `linspace` rounds it, since IoUs of exactly 0.6 do occur.
                 let threshold = level as f64 * ((0.95 - 0.5) / 9.0) + 0.5;
-                let free = (0..truth.len()).filter(|&it| truth[it].is_crowd || !taken[it][level]);
+                let free =
+                    (0..truth.len()).filter(|&it| truth[it].is_crowd || !is_matched[it][level]);
                 let best = free
                     .filter(|&it| overlaps[it] >= threshold)
                     .max_by(|&a, &b| {
@@ -170,17 +173,17 @@ impl Tally {
                             .then(overlaps[a].total_cmp(&overlaps[b]))
                     });
                 if let Some(best) = best {
-                    taken[best][level] = true;
+                    is_matched[best][level] = true;
                 }
                 match best {
-                    Some(best) if counts(truth[best]) => Outcome::Hit,
+                    Some(best) if counts(truth[best]) => Outcome::TruePositive,
                     None if areas.contains(&(detection.bbox[2] * detection.bbox[3])) => {
-                        Outcome::Miss
+                        Outcome::FalsePositive
                     }
                     _ => Outcome::Ignored,
                 }
             });
-            self.detections.push(Judged {
+            self.detections.push(MatchedDetection {
                 score: detection.score,
                 rank,
                 outcomes,
@@ -193,11 +196,11 @@ impl Tally {
             _ if self.true_boxes == 0 => None,
             Measure::Precision(Some(level)) => Some(self.average_precision(level)),
             Measure::Precision(None) => mean((0..THRESHOLDS).map(|it| self.average_precision(it))),
-            Measure::Recall(most) => {
-                let best = self.detections.iter().filter(|it| it.rank < most);
+            Measure::Recall(limit) => {
+                let best = self.detections.iter().filter(|it| it.rank < limit);
                 let hits = best
                     .flat_map(|it| it.outcomes)
-                    .filter(|&it| it == Outcome::Hit);
+                    .filter(|&it| it == Outcome::TruePositive);
                 Some(hits.count() as f64 / (self.true_boxes * THRESHOLDS) as f64)
             }
         }
@@ -208,7 +211,7 @@ impl Tally {
         let outcomes = self.detections.iter().map(|it| it.outcomes[level]);
         let mut curve = Vec::new();
         for (before, outcome) in outcomes.filter(|&it| it != Outcome::Ignored).enumerate() {
-            if outcome == Outcome::Hit {
+            if outcome == Outcome::TruePositive {
                 let hits = (curve.len() + 1) as f64;
                 curve.push((hits / self.true_boxes as f64, hits / (before + 1) as f64));
             }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::json::Document;
-use super::loose::{Id, Number, four};
+use super::lenient::{Id, Number, four};
 use crate::problems::Problems;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -189,7 +189,7 @@ impl From<ImageJson> for Image {
     }
 }
 
-/// The first item with each id, and where each id then is.
+/// The first item with each id, and the index of each id among those.
 fn distinct<T>(
     items: Vec<T>,
     id_of: impl Fn(&T) -> &Id,

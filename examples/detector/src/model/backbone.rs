@@ -110,13 +110,14 @@ impl Source {
 #[cfg(test)]
 mod tests {
     use serde_json::Value;
-    use tripod_examples::{files, picture, testing};
+    use tripod_examples::{files, picture};
+    use tripod_examples_testing as testing;
     use tripod_tensor::nn::Module as _;
     use tripod_tensor::{Device, Tensor};
 
     use super::*;
 
-    /// Holds the whole network to timm's logits, and the backbone to its features.
+    /// Compares the whole network with timm's logits, and the backbone with its features.
     fn reproduces_timm(model: &str, device: &str) -> Result<()> {
         let Some(folder) = testing::data("detect/reference") else {
             return Ok(());
@@ -141,7 +142,7 @@ mod tests {
             Source::find(&format!("timm/{model}"))?,
             Device::open(device)?,
         );
-        let input = crate::example::input(
+        let input = crate::preprocess::input(
             &opened,
             &[&picture::read_rgb(&folder.join("chelsea.png"))?],
             1,

@@ -1,4 +1,4 @@
-//! The second stage: for each proposed region, its class and a better box.
+//! The RoI head: a class and a refined box for each proposed region.
 
 use tripod_tensor::loss::{Reduction, cross_entropy};
 use tripod_tensor::nn::{LayerNorm, Linear, Module as _, Store};
@@ -7,26 +7,26 @@ use tripod_tensor::{Result, Rng, RoiAlignOptions, Tensor};
 use super::backbone::STRIDE;
 use super::sampling::Sampler;
 use super::{Found, box_loss};
-use crate::boxes::{self, Offsets, Rect};
-use crate::example::Example;
+use crate::boxes::{self, BoxCoder, Rect};
+use crate::preprocess::Example;
 
-const BINS: usize = 7;
-const OFFSETS: Offsets = Offsets {
-    shift_weight: 10.0,
-    growth_weight: 5.0,
+const POOLED_SIDE: usize = 7;
+const BOX_CODER: BoxCoder = BoxCoder {
+    centre_weight: 10.0,
+    size_weight: 5.0,
 };
 const SAMPLER: Sampler = Sampler {
-    object_from: 0.5,
-    background_below: 0.5,
-    takes_best: false,
-    one_object_in: 4,
+    positive_iou: 0.5,
+    negative_iou: 0.5,
+    allows_low_quality_matches: false,
+    samples_per_positive: 4,
 };
-const LEAST_SCORE: f32 = 0.05;
-const MOST_DETECTIONS: usize = 100;
+const MIN_SCORE: f32 = 0.05;
+const MAX_DETECTIONS: usize = 100;
 
-pub struct Head {
-    /// Without the norms, a large early step can leave every unit silent on every object, which all
-    /// get one score from then on.
+pub struct RoiHead {
+    /// Without the norms, a large early step can make every ReLU output zero for every object, and
+    /// all objects then get the same score.
     hidden: [(Linear, LayerNorm); 2],
     classifier: Linear,
     offsets: Linear,
@@ -34,7 +34,7 @@ pub struct Head {
     labels: usize,
 }
 
-impl Head {
+impl RoiHead {
     pub fn new(store: &Store, channels: usize, width: usize, classes: usize) -> Result<Self> {
         let layer = |name: &str, inputs, outputs| Linear::new(&store.scope(name), inputs, outputs);
         let hidden = |number: u32, inputs| -> Result<_> {
@@ -43,7 +43,10 @@ impl Head {
         };
         let labels = classes + 1;
         Ok(Self {
-            hidden: [hidden(6, BINS * BINS * channels)?, hidden(7, width)?],
+            hidden: [
+                hidden(6, POOLED_SIDE * POOLED_SIDE * channels)?,
+                hidden(7, width)?,
+            ],
             classifier: layer("cls_score", width, labels)?,
             offsets: layer("bbox_pred", width, 4 * labels)?,
             labels,
@@ -60,7 +63,7 @@ impl Head {
         let rois = Tensor::from_slice(features.device(), &rois, [regions.len(), 5])?;
         let pooled = features.roi_align(
             &rois,
-            RoiAlignOptions::new(BINS, 1.0 / STRIDE as f32).samples(2),
+            RoiAlignOptions::new(POOLED_SIDE, 1.0 / STRIDE as f32).samples(2),
         )?;
         // This is the order in which it is stored, so nothing is copied.
         let mut x = pooled.permute([0, 2, 3, 1])?.flatten(1)?;
@@ -74,7 +77,7 @@ impl Head {
         Ok([self.classifier.forward(&x)?, offsets])
     }
 
-    /// Those of the classes and of the offsets, on `count` of each image's proposals.
+    /// The classification loss and the box loss, on `count` of each image's proposals.
     pub fn losses(
         &self,
         features: &Tensor,
@@ -85,7 +88,7 @@ impl Head {
     ) -> Result<[Tensor; 2]> {
         let (mut regions, mut labels, mut targets) = (Vec::new(), Vec::new(), Vec::new());
         for (image, (example, mut candidates)) in batch.iter().zip(proposals).enumerate() {
-            // Early proposals are too poor to show any object.
+            // The true boxes are candidates too, because early proposals overlap no object.
             candidates.extend(&example.boxes);
             for (candidate, object) in SAMPLER.choose(&candidates, &example.boxes, count, rng) {
                 let (region, label) = (
@@ -93,7 +96,7 @@ impl Head {
                     object.map_or(0, |it| example.labels[it]),
                 );
                 let row = regions.len() * self.labels + label as usize;
-                targets.extend(object.map(|it| (row, OFFSETS.encode(region, example.boxes[it]))));
+                targets.extend(object.map(|it| (row, BOX_CODER.encode(region, example.boxes[it]))));
                 regions.push((image, region));
                 labels.push(label);
             }
@@ -109,20 +112,20 @@ impl Head {
         ])
     }
 
-    /// The objects in one image of this width and height, the surest first.
+    /// The objects in one image of this width and height, by falling score.
     pub fn detect(
         &self,
         features: &Tensor,
         proposals: &[Rect],
         size: [f32; 2],
-        most_overlap: f32,
+        nms_threshold: f32,
     ) -> Result<Vec<Found>> {
         let device = features.device();
         let [logits, offsets] = self.predict(
             features,
             &Vec::from_iter(proposals.iter().map(|&it| (0, it))),
         )?;
-        let rects = OFFSETS.decode(
+        let rects = BOX_CODER.decode(
             &boxes::upload(device, proposals)?.unsqueeze(1)?,
             &offsets,
             size,
@@ -133,7 +136,7 @@ impl Head {
 
         let mut candidates = Vec::new();
         for (label, (rect, score)) in (0..self.labels).cycle().zip(scored) {
-            if label > 0 && score > LEAST_SCORE && boxes::has_area(rect) {
+            if label > 0 && score > MIN_SCORE && boxes::has_area(rect) {
                 candidates.push(Found {
                     rect,
                     class: label - 1,
@@ -148,9 +151,9 @@ impl Head {
                     device,
                     Vec::from_iter(candidates.iter().map(|it| it.class as u32)),
                 )?,
-                most_overlap,
+                nms_threshold,
             )?;
-        let kept = kept.to_vec::<u32>()?.into_iter().take(MOST_DETECTIONS);
+        let kept = kept.to_vec::<u32>()?.into_iter().take(MAX_DETECTIONS);
         Ok(kept.map(|it| candidates[it as usize]).collect())
     }
 }

@@ -1,4 +1,5 @@
-//! Faster R-CNN: a backbone makes features, a first stage proposes regions, and a second judges them.
+//! Faster R-CNN: a backbone makes features, a region proposal network (RPN) proposes regions,
+//! and a head classifies them and refines their boxes.
 
 mod backbone;
 mod head;
@@ -17,16 +18,16 @@ use tripod_tensor::{Device, REST, Result, Rng, Tensor};
 
 use crate::boxes::{self, Rect};
 use crate::coco::Category;
-use crate::example::{self, Example, Resize};
+use crate::preprocess::{self, Example, Resize};
 use backbone::STRIDE;
 pub use backbone::Source as BackboneSource;
-use head::Head;
-use proposals::Proposer;
+use head::RoiHead;
+use proposals::Rpn;
 
-/// The IoU above which, of two detections of one class, only the surer is kept.
-pub const MOST_OVERLAP: f32 = 0.5;
+/// Non-maximum suppression drops the weaker of two detections of one class above this IoU.
+pub const NMS_THRESHOLD: f32 = 0.5;
 
-/// All that builds the network, which is why a checkpoint needs no other file.
+/// Everything needed to build the network. A checkpoint stores it, and so needs no other file.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Architecture {
     pub backbone: backbone::Kind,
@@ -39,14 +40,14 @@ pub struct Architecture {
 
 /// A checkpoint's metadata.
 #[derive(Serialize, Deserialize)]
-pub struct Saved {
+pub struct Metadata {
     detector_version: u32,
     pub architecture: Architecture,
     /// The run's settings, as TOML.
     pub config: String,
 }
 
-impl Saved {
+impl Metadata {
     const VERSION: u32 = 1;
 
     pub fn new(architecture: Architecture, config: String) -> Self {
@@ -85,8 +86,8 @@ pub struct Detector {
     pub store: Store,
     pub architecture: Architecture,
     backbone: ResNet,
-    proposer: Proposer,
-    head: Head,
+    rpn: Rpn,
+    head: RoiHead,
 }
 
 impl Detector {
@@ -102,8 +103,8 @@ impl Detector {
         let backbone = architecture.backbone.build(&store.scope("backbone"))?;
         let channels = backbone.channels();
         Ok(Self {
-            proposer: Proposer::new(&store.scope("rpn"), channels, anchor_sizes)?,
-            head: Head::new(&store.scope("head"), channels, *head_width, classes.len())?,
+            rpn: Rpn::new(&store.scope("rpn"), channels, anchor_sizes)?,
+            head: RoiHead::new(&store.scope("head"), channels, *head_width, classes.len())?,
             backbone,
             architecture,
             store,
@@ -113,8 +114,8 @@ impl Detector {
     /// From a checkpoint, or the folder of a run.
     pub fn load(device: &Device, path: &Path) -> anyhow::Result<Self> {
         let (saved, checkpoint) = match path.is_dir() {
-            true => Saved::open(&path.join(Checkpoint::FILE_NAME))?,
-            false => Saved::open(path)?,
+            true => Metadata::open(&path.join(Checkpoint::FILE_NAME))?,
+            false => Metadata::open(path)?,
         };
         let detector = Self::new(device, saved.architecture, 0)?;
         checkpoint.load_weights(&detector.store)?;
@@ -127,7 +128,7 @@ impl Detector {
 
     fn features(&self, pictures: &[&RgbImage]) -> Result<Tensor> {
         self.backbone
-            .features(&example::input(self.store.device(), pictures, STRIDE)?)
+            .features(&preprocess::input(self.store.device(), pictures, STRIDE)?)
     }
 
     /// The four losses, whose sum is minimised.
@@ -137,18 +138,19 @@ impl Detector {
         rois_per_image: usize,
     ) -> Result<[(&'static str, Tensor); 4]> {
         let features = self.features(&Vec::from_iter(batch.iter().map(|it| &it.picture)))?;
-        let first = self.proposer.predict(&features)?;
-        let propose =
-            |(image, it): (usize, &Example)| first.proposals(image, it.size(), 2 * rois_per_image);
+        let prediction = self.rpn.predict(&features)?;
+        let propose = |(image, it): (usize, &Example)| {
+            prediction.proposals(image, it.size(), 2 * rois_per_image)
+        };
         let proposals = batch
             .iter()
             .enumerate()
             .map(propose)
             .collect::<Result<_>>()?;
 
-        // A checkpoint holds the store's generator, so a resumed run samples as an unbroken one.
+        // A checkpoint holds the store's generator, so a resumed run samples as an uninterrupted one.
         let mut rng = self.store.with_rng(|it| Rng::new(it.bits()));
-        let [objectness, proposal_box] = first.losses(batch, &mut rng)?;
+        let [objectness, proposal_box] = prediction.losses(batch, &mut rng)?;
         let [class, final_box] =
             self.head
                 .losses(&features, batch, proposals, rois_per_image, &mut rng)?;
@@ -160,27 +162,26 @@ impl Detector {
         ])
     }
 
-    /// The objects in a picture, in its own pixels, the surest first.
-    pub fn detect(&self, picture: &RgbImage, most_overlap: f32) -> Result<Vec<Found>> {
+    /// The objects in a picture, in its own pixels, by falling score.
+    pub fn detect(&self, picture: &RgbImage, nms_threshold: f32) -> Result<Vec<Found>> {
         let resized = self.architecture.resize.apply(picture);
-        let size = example::size(&resized);
+        let size = preprocess::size(&resized);
         let mut found = self.store.evaluate(|| {
             let features = self.features(&[&resized])?;
-            let proposals = self.proposer.predict(&features)?.proposals(
-                0,
-                size,
-                self.architecture.proposals,
-            )?;
-            self.head.detect(&features, &proposals, size, most_overlap)
+            let proposals =
+                self.rpn
+                    .predict(&features)?
+                    .proposals(0, size, self.architecture.proposals)?;
+            self.head.detect(&features, &proposals, size, nms_threshold)
         })?;
         for object in &mut found {
-            object.rect = boxes::rescale(object.rect, size, example::size(picture));
+            object.rect = boxes::rescale(object.rect, size, preprocess::size(picture));
         }
         Ok(found)
     }
 }
 
-fn rows(tensor: &Tensor, indexes: impl Iterator<Item = usize>) -> Result<Tensor> {
+fn gather_rows(tensor: &Tensor, indexes: impl Iterator<Item = usize>) -> Result<Tensor> {
     let indexes = Vec::from_iter(indexes.map(|it| it as u32));
     tensor.index_select(0, &Tensor::new(tensor.device(), indexes)?)
 }
@@ -188,7 +189,7 @@ fn rows(tensor: &Tensor, indexes: impl Iterator<Item = usize>) -> Result<Tensor>
 /// `targets` are the true offsets for some rows of four. The sum is divided by all that were
 /// `sampled`, the background too, so that one object counts the same in any batch.
 fn box_loss(offsets: &Tensor, targets: &[(usize, [f32; 4])], sampled: usize) -> Result<Tensor> {
-    let predicted = rows(&offsets.reshape([REST, 4])?, targets.iter().map(|it| it.0))?;
+    let predicted = gather_rows(&offsets.reshape([REST, 4])?, targets.iter().map(|it| it.0))?;
     let wanted = boxes::upload(
         offsets.device(),
         &Vec::from_iter(targets.iter().map(|it| it.1)),

@@ -1,4 +1,4 @@
-//! The first stage: for each anchor, whether it is near an object, and how to move it there.
+//! The region proposal network: an objectness score and box offsets for each anchor.
 
 use tripod_tensor::loss::{Reduction, binary_cross_entropy_with_logits};
 use tripod_tensor::nn::{Conv2d, Init, Module as _, Store};
@@ -6,31 +6,31 @@ use tripod_tensor::{Conv2dOptions, Order, REST, Result, Rng, Tensor};
 
 use super::backbone::STRIDE;
 use super::sampling::Sampler;
-use super::{box_loss, rows};
-use crate::boxes::{self, Offsets, Rect};
-use crate::example::Example;
+use super::{box_loss, gather_rows};
+use crate::boxes::{self, BoxCoder, Rect};
+use crate::preprocess::Example;
 
 const WIDTH: usize = 256;
-const OFFSETS: Offsets = Offsets {
-    shift_weight: 1.0,
-    growth_weight: 1.0,
+const BOX_CODER: BoxCoder = BoxCoder {
+    centre_weight: 1.0,
+    size_weight: 1.0,
 };
 const SAMPLER: Sampler = Sampler {
-    object_from: 0.7,
-    background_below: 0.3,
-    takes_best: true,
-    one_object_in: 2,
+    positive_iou: 0.7,
+    negative_iou: 0.3,
+    allows_low_quality_matches: true,
+    samples_per_positive: 2,
 };
 const ANCHORS_PER_IMAGE: usize = 128;
 
-pub struct Proposer {
+pub struct Rpn {
     hidden: Conv2d,
     objectness: Conv2d,
     offsets: Conv2d,
     anchor_sizes: Vec<usize>,
 }
 
-/// What the first stage makes of a batch.
+/// The network's output for a batch.
 pub struct Prediction {
     anchors: Vec<Rect>,
     /// (images, anchors).
@@ -39,7 +39,7 @@ pub struct Prediction {
     offsets: Tensor,
 }
 
-impl Proposer {
+impl Rpn {
     pub fn new(store: &Store, channels: usize, anchor_sizes: &[usize]) -> Result<Self> {
         let layer = |name: &str, inputs, outputs, size: usize| -> Result<Conv2d> {
             let store = store.scope(name);
@@ -60,7 +60,7 @@ impl Proposer {
             }
             Ok(layer)
         };
-        let per_cell = anchor_sizes.len() * boxes::SHAPES.len();
+        let per_cell = anchor_sizes.len() * boxes::ASPECT_RATIOS.len();
         Ok(Self {
             hidden: layer("conv", channels, WIDTH, 3)?,
             objectness: layer("cls_logits", WIDTH, per_cell, 1)?,
@@ -93,7 +93,7 @@ impl Prediction {
             .detach()
             .select(0, image)?
             .index_select(0, &best)?;
-        let moved = OFFSETS.decode(&anchors, &offsets, size)?;
+        let moved = BOX_CODER.decode(&anchors, &offsets, size)?;
         let distinct = boxes::download(&moved.index_select(0, &moved.nms(&scores, 0.7)?)?)?;
         Ok(distinct
             .into_iter()
@@ -102,7 +102,7 @@ impl Prediction {
             .collect())
     }
 
-    /// Those of the objectness and of the offsets.
+    /// The objectness loss and the box loss.
     pub fn losses(&self, batch: &[Example], rng: &mut Rng) -> Result<[Tensor; 2]> {
         let (mut chosen, mut is_object, mut targets) = (Vec::new(), Vec::new(), Vec::new());
         for (image, example) in batch.iter().enumerate() {
@@ -112,12 +112,15 @@ impl Prediction {
                 let row = image * self.anchors.len() + anchor;
                 chosen.push(row);
                 is_object.push(f32::from(object.is_some()));
-                targets.extend(
-                    object.map(|it| (row, OFFSETS.encode(self.anchors[anchor], example.boxes[it]))),
-                );
+                targets.extend(object.map(|it| {
+                    (
+                        row,
+                        BOX_CODER.encode(self.anchors[anchor], example.boxes[it]),
+                    )
+                }));
             }
         }
-        let logits = rows(&self.logits.flatten(0)?, chosen.iter().copied())?;
+        let logits = gather_rows(&self.logits.flatten(0)?, chosen.iter().copied())?;
         let is_object = Tensor::new(logits.device(), is_object)?;
         Ok([
             binary_cross_entropy_with_logits(&logits, &is_object, Reduction::Mean)?,

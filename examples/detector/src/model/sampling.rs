@@ -5,17 +5,17 @@ use tripod_tensor::Rng;
 use crate::boxes::{Rect, iou};
 
 pub struct Sampler {
-    /// A candidate shows the true box that it overlaps most, if their IoU is at least this.
-    pub object_from: f32,
-    /// It shows the background if the IoU is below this. One in between teaches nothing.
-    pub background_below: f32,
-    /// Whether the best candidates for each true box count, however poor.
-    pub takes_best: bool,
-    /// At most one in so many of those chosen shows an object.
-    pub one_object_in: usize,
+    /// A candidate is a positive for the true box that it overlaps most, if their IoU is at least this.
+    pub positive_iou: f32,
+    /// It is a negative if the IoU is below this. One in between is ignored.
+    pub negative_iou: f32,
+    /// Whether the best candidates for each true box are positives, however low their IoU.
+    pub allows_low_quality_matches: bool,
+    /// At most one in this many samples is a positive.
+    pub samples_per_positive: usize,
 }
 
-/// A candidate's index, and that of the true box that it shows.
+/// A candidate's index, and for a positive that of its true box.
 pub type Choice = (usize, Option<usize>);
 
 impl Sampler {
@@ -33,7 +33,7 @@ impl Sampler {
             let overlaps = Vec::from_iter(candidates.iter().map(|&it| iou(it, object)));
             let best = overlaps.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
             for (candidate, overlap) in overlaps.into_iter().enumerate() {
-                is_best[candidate] |= self.takes_best && overlap == best;
+                is_best[candidate] |= self.allows_low_quality_matches && overlap == best;
                 if overlap > nearest[candidate].0 {
                     nearest[candidate] = (overlap, index);
                 }
@@ -42,15 +42,15 @@ impl Sampler {
 
         let (mut objects, mut background) = (Vec::new(), Vec::new());
         for (candidate, (overlap, object)) in nearest.into_iter().enumerate() {
-            if overlap >= self.object_from || is_best[candidate] {
+            if overlap >= self.positive_iou || is_best[candidate] {
                 objects.push((candidate, Some(object)));
-            } else if overlap < self.background_below {
+            } else if overlap < self.negative_iou {
                 background.push((candidate, None));
             }
         }
         rng.shuffle(&mut objects);
         rng.shuffle(&mut background);
-        objects.truncate(count / self.one_object_in);
+        objects.truncate(count / self.samples_per_positive);
         objects.into_iter().chain(background).take(count).collect()
     }
 }
@@ -62,10 +62,10 @@ mod tests {
     #[test]
     fn chooses_by_overlap_within_the_quota() {
         let sampler = Sampler {
-            object_from: 0.7,
-            background_below: 0.3,
-            takes_best: true,
-            one_object_in: 2,
+            positive_iou: 0.7,
+            negative_iou: 0.3,
+            allows_low_quality_matches: true,
+            samples_per_positive: 2,
         };
         let span = |left, right| [left, 0.0, right, 1.0];
         let truth = [span(0.0, 10.0), span(50.0, 51.0), span(900.0, 901.0)];

@@ -5,7 +5,7 @@ use std::fs;
 use image::codecs::jpeg::JpegEncoder;
 use image::{DynamicImage, ImageEncoder as _, imageops};
 use serde_json::json;
-use tripod_examples::testing::data;
+use tripod_examples_testing::data;
 
 use crate::harness::{Folder, TINY, annotations, photo, read_json};
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use tripod_cuda_sim::testing::{Simulator, simulate};
-use tripod_examples::testing::{Ran, data, has_device, skip};
+use tripod_examples_testing::{Ran, data, has_device, skip};
 use tripod_tensor::{Device, Result, RoiAlignOptions, Tensor};
 
 use crate::harness::{DETECTOR, Folder, TINY, assert_near, numbers, read_json};

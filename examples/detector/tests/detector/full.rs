@@ -1,4 +1,4 @@
-//! Whole runs. They take turns, so that each can report its time.
+//! Whole runs. They run one at a time, so that each can report its time.
 
 use std::io::Write as _;
 use std::path::Path;
@@ -8,14 +8,14 @@ use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
 use serde_json::Value;
-use tripod_examples::testing::{Ran, data};
+use tripod_examples_testing::{Ran, data};
 
 use crate::devices::assert_same_detections;
 use crate::harness::{Folder, numbers};
 
 static TURN: Mutex<()> = Mutex::new(());
 
-/// Reports a run's time and scores, and holds it to 2 GiB where Linux tells its peak.
+/// Reports a run's time and scores, and on Linux asserts a peak memory of at most 2 GiB.
 fn measure(what: &str, command: &mut Command) {
     let _turn = TURN.lock();
     let start = Instant::now();
@@ -50,7 +50,7 @@ fn ap50(folder: &Folder, run: &str, truth: &Path) -> f64 {
 }
 
 /// Trains for the default 300 iterations.
-fn reaches(least_ap50: f64, set: &str, file: &str, flags: &str) -> Option<Folder> {
+fn reaches(min_ap50: f64, set: &str, file: &str, flags: &str) -> Option<Folder> {
     let data = data(&format!("detect/{set}"))?;
     let [train, val] = ["train", "val"].map(|it| data.join(it).join(file));
     let folder = Folder::new();
@@ -60,7 +60,7 @@ fn reaches(least_ap50: f64, set: &str, file: &str, flags: &str) -> Option<Folder
         command.arg("--train").arg(train).arg("--val").arg(&val),
     );
     let ap50 = ap50(&folder, "run", &val);
-    assert!(ap50 >= least_ap50, "AP50 is {ap50}");
+    assert!(ap50 >= min_ap50, "AP50 is {ap50}");
     Some(folder)
 }
 

@@ -7,7 +7,7 @@ use std::process::Command;
 use image::{Rgb, RgbImage};
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tripod_examples::testing::Ran;
+use tripod_examples_testing::Ran;
 
 pub const DETECTOR: &str = env!("CARGO_BIN_EXE_detector");
 

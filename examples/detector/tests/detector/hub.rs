@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use std::sync::mpsc::{Receiver, channel};
 use std::{fs, thread};
 
-use tripod_examples::testing::Ran;
+use tripod_examples_testing::Ran;
 
 use crate::harness::Folder;
 

@@ -1,7 +1,7 @@
 //! `eval` on files of detections, against pycocotools and against cases worked by hand.
 
 use serde_json::{Value, json};
-use tripod_examples::testing::{Ran, data};
+use tripod_examples_testing::{Ran, data};
 
 use crate::harness::{Folder, annotations, assert_near, numbers, read_json};
 

@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::Value;
-use tripod_examples::testing::{Ran, data};
+use tripod_examples_testing::{Ran, data};
 use tripod_tensor::train::Record;
 
 use crate::harness::{Folder, TINY, annotations, numbers, photo, read_json};
@@ -46,7 +46,7 @@ fn learns_four_pictures_and_detects_from_the_checkpoint_alone() {
         serde_json::from_str(&folder.run(&format!("{eval} --json")).stdout).unwrap();
     assert!(numbers(&scores["stats"])[1] > 0.7, "{}", direct.stdout);
 
-    // A bad picture does not cost the others, and equal names do not collide.
+    // A bad picture does not stop the others, and equal names do not collide.
     folder.write("more/0.png", folder.read("data/1.png"));
     folder.write("bad.jpg", "not a picture");
     let ran = folder.run("detect model data/0.png bad.jpg more/0.png --out again --min-score 0.05");

@@ -1,6 +1,6 @@
 //! The primitives of dlib's serialisation.
 //!
-//! Nothing is allocated on the word of a length field: either the bytes are there already, or the
+//! A length field is never trusted for an allocation: either the bytes are already in memory, or the
 //! length must be the one that the model is known to have.
 
 use anyhow::{Result, bail, ensure};
@@ -62,7 +62,7 @@ impl<'a> Fields<'a> {
         Ok(())
     }
 
-    /// The same for lengths.
+    /// [`Self::expect`], for lengths.
     pub fn expect_sizes(&mut self, what: &str, expected: &[usize]) -> Result<()> {
         (expected.iter()).try_for_each(|&size| self.expect(what, &[size as i64]))
     }

@@ -13,7 +13,7 @@ pub(crate) use fields::Fields;
 pub(crate) use network::{Conv, NetworkFile};
 
 /// About three times the largest of the three models.
-const MOST_BYTES: u64 = 64 << 20;
+const MAX_BYTES: u64 = 64 << 20;
 
 const WHERE_TO_GET_IT: &str = "The model is in the Python package face_recognition_models 0.3.0: run \
     `pip install --target DIR face_recognition_models`, and give the folder \
@@ -29,7 +29,7 @@ pub(crate) fn read<T>(
     let path = folder.join(name);
     let shown = path.display();
     let mut bytes = Vec::new();
-    match File::open(&path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes)) {
+    match File::open(&path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             bail!("{shown} is missing. {WHERE_TO_GET_IT}")
         }
@@ -42,9 +42,9 @@ pub(crate) fn read<T>(
             "it is compressed, and bunzip2 unpacks it"
         );
         ensure!(
-            bytes.len() as u64 <= MOST_BYTES,
+            bytes.len() as u64 <= MAX_BYTES,
             "it is larger than {} MiB",
-            MOST_BYTES >> 20
+            MAX_BYTES >> 20
         );
         let mut fields = Fields::new(&bytes);
         let model = parse(&mut fields)?;

@@ -18,8 +18,8 @@ impl Conv {
         x.conv2d(&self.weight, Some(&self.bias), self.options)
     }
 
-    /// With `skip` added, and then a ReLU.
-    pub fn rectified(&self, x: &Tensor, skip: Option<&Tensor>) -> tripod_tensor::Result<Tensor> {
+    /// The convolution, plus `skip`, and then a ReLU.
+    pub fn forward_relu(&self, x: &Tensor, skip: Option<&Tensor>) -> tripod_tensor::Result<Tensor> {
         x.conv2d_relu(&self.weight, Some(&self.bias), skip, self.options)
     }
 }
@@ -62,7 +62,7 @@ impl<'a, 'b> NetworkFile<'a, 'b> {
     ) -> Result<T> {
         let name = self.fields.name(names)?;
         let layer = body(self.fields, name)?;
-        // What training left behind.
+        // Flags and tensors that only training uses.
         self.fields.skip_flags(3)?;
         self.fields.skip_tensors(3)?;
         if std::mem::take(&mut self.is_first_layer) {

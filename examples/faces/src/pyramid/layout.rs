@@ -6,7 +6,7 @@ use crate::geometry::{Point, Rect};
 
 /// Each level is this much larger than the next.
 pub(super) const RATIO: f64 = 1.2;
-const LEAST_HEIGHT: i64 = 5;
+const MIN_HEIGHT: i64 = 5;
 /// Blank pixels between levels, and round them all.
 const GAP: i64 = 10;
 const MARGIN: i64 = 11;
@@ -22,7 +22,7 @@ impl Layout {
     pub fn new([width, height]: [i64; 2]) -> Self {
         let sizes: Vec<[i64; 2]> = iter::successors(Some([width, height]), |size| {
             let [width, height] = size.map(|side| side * 5 / 6);
-            (width > 0 && height >= LEAST_HEIGHT).then_some([width, height])
+            (width > 0 && height >= MIN_HEIGHT).then_some([width, height])
         })
         .collect();
         let total = sizes.iter().map(|size| size[1] + GAP).sum::<i64>() - 2 * GAP;

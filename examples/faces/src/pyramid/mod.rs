@@ -1,8 +1,8 @@
 //! The canvas that the detector reads: the photo at every scale, packed side by side.
 //!
-//! For a 24-megapixel photo it would take over 4 GB, so it is painted one rectangle at a time.
-//! Levels that fit in one buffer are kept. Each larger one is worked out from the photo again where
-//! it is wanted, in blocks.
+//! For a 24-megapixel photo it would take over 4 GB, so it is rendered one rectangle at a time.
+//! Levels that fit in one buffer are cached. Each larger one is recomputed from the photo where
+//! it is needed, in blocks.
 
 mod layout;
 
@@ -14,7 +14,7 @@ use tripod_tensor::{Device, Tensor};
 use crate::geometry::Rect;
 pub(crate) use layout::Layout;
 
-tripod::kernels!(mod kernels = "src/pyramid/paint.wgsl");
+tripod::kernels!(mod kernels = "src/pyramid/resample.wgsl");
 
 const PIXEL_BYTES: i64 = 3 * size_of::<f32>() as i64;
 
@@ -24,9 +24,9 @@ struct Patch {
     planes: Buffer<f32>,
 }
 
-/// Pixels of a level, and the corner of the patch where they go.
+/// A rectangle of a level, and the corner in the target patch that it is written to.
 #[derive(Clone, Copy)]
-struct Stroke {
+struct Blit {
     level: usize,
     area: Rect,
     corner: [i64; 2],
@@ -39,7 +39,7 @@ pub(crate) struct Pyramid<'a> {
     layout: &'a Layout,
     /// The side of the photo's largest square that is worked on at once.
     block_side: f64,
-    kept: Vec<Option<Patch>>,
+    cached: Vec<Option<Patch>>,
 }
 
 impl<'a> Pyramid<'a> {
@@ -58,12 +58,12 @@ impl<'a> Pyramid<'a> {
             layout,
             // Well below the limit, which leaves room for margins and keeps a block in the cache.
             block_side: ((buffer_bytes / PIXEL_BYTES) as f64).sqrt() / 4.0,
-            kept: layout.levels.iter().map(|_| None).collect(),
+            cached: layout.levels.iter().map(|_| None).collect(),
         };
         for level in 0..layout.levels.len() {
             let area = pyramid.extent(level);
             if area.area() * PIXEL_BYTES <= buffer_bytes {
-                pyramid.kept[level] = Some(pyramid.patch(level, area, Self::paint)?);
+                pyramid.cached[level] = Some(pyramid.patch(level, area, Self::render)?);
             }
         }
         Ok(pyramid)
@@ -75,12 +75,12 @@ impl<'a> Pyramid<'a> {
         for (level, &place) in self.layout.levels.iter().enumerate() {
             let shared = place.intersection(area);
             if shared.area() > 0 {
-                let stroke = Stroke {
+                let blit = Blit {
                     level,
                     area: shared.within(place),
                     corner: shared.within(area).origin(),
                 };
-                self.paint(stroke, &mut patch)?;
+                self.render(blit, &mut patch)?;
             }
         }
         let [width, height] = area.size().map(|side| side as usize);
@@ -101,65 +101,65 @@ impl<'a> Pyramid<'a> {
         &self,
         level: usize,
         area: Rect,
-        paint: fn(&Self, Stroke, &mut Patch) -> Result<()>,
+        render: fn(&Self, Blit, &mut Patch) -> Result<()>,
     ) -> Result<Patch> {
         let (mut patch, corner) = (self.blank(area)?, [0, 0]);
-        let stroke = Stroke {
+        let blit = Blit {
             level,
             area,
             corner,
         };
-        paint(self, stroke, &mut patch)?;
+        render(self, blit, &mut patch)?;
         Ok(patch)
     }
 
-    fn paint(&self, stroke: Stroke, target: &mut Patch) -> Result<()> {
-        if let Some(source) = &self.kept[stroke.level] {
-            let job = stroke.job(source.area, target);
-            let call = kernels::copy(job, &mut target.planes, &source.planes);
-            return Ok(self.device.launch(call.over(job.size))?);
+    fn render(&self, blit: Blit, target: &mut Patch) -> Result<()> {
+        if let Some(source) = &self.cached[blit.level] {
+            let params = blit.params(source.area, target);
+            let call = kernels::copy(params, &mut target.planes, &source.planes);
+            return Ok(self.device.launch(call.over(params.size))?);
         }
-        if let Some(Some(source)) = self.kept[..stroke.level].last() {
-            return self.shrink(stroke, source, target);
+        if let Some(Some(source)) = self.cached[..blit.level].last() {
+            return self.downsample(blit, source, target);
         }
-        let side = (self.block_side / layout::RATIO.powi(stroke.level as i32)).ceil() as i64;
-        for area in stroke.area.tiles([side, side]) {
-            let offset = area.within(stroke.area).origin();
-            let block = Stroke {
+        let side = (self.block_side / layout::RATIO.powi(blit.level as i32)).ceil() as i64;
+        for area in blit.area.tiles([side, side]) {
+            let offset = area.within(blit.area).origin();
+            let block = Blit {
                 area,
-                corner: [0, 1].map(|axis| stroke.corner[axis] + offset[axis]),
-                ..stroke
+                corner: [0, 1].map(|axis| blit.corner[axis] + offset[axis]),
+                ..blit
             };
-            self.paint_from_photo(block, target)?;
+            self.render_from_photo(block, target)?;
         }
         Ok(())
     }
 
-    /// Works through every larger level, on only the pixels that `stroke` depends on.
-    fn paint_from_photo(&self, stroke: Stroke, target: &mut Patch) -> Result<()> {
-        let Some(larger) = stroke.level.checked_sub(1) else {
-            return self.normalise(stroke, target);
+    /// Works through every larger level, on only the pixels that `blit` depends on.
+    fn render_from_photo(&self, blit: Blit, target: &mut Patch) -> Result<()> {
+        let Some(larger) = blit.level.checked_sub(1) else {
+            return self.normalise(blit, target);
         };
-        let [x_step, y_step] = self.step(stroke.level);
-        // The same product as in the kernel, so the same first neighbour.
+        let [x_step, y_step] = self.step(blit.level);
+        // The kernel computes the same product to find the first source pixel.
         let under = |along: i64, step: f32| (along as f32 * step) as i64;
         let needed = Rect {
-            left: under(stroke.area.left, x_step),
-            top: under(stroke.area.top, y_step),
-            right: under(stroke.area.right, x_step) + 1,
-            bottom: under(stroke.area.bottom, y_step) + 1,
+            left: under(blit.area.left, x_step),
+            top: under(blit.area.top, y_step),
+            right: under(blit.area.right, x_step) + 1,
+            bottom: under(blit.area.bottom, y_step) + 1,
         };
         // A device may round that product the other way.
         let needed = needed.grown(1).intersection(self.extent(larger));
-        let source = self.patch(larger, needed, Self::paint_from_photo)?;
-        self.shrink(stroke, &source, target)
+        let source = self.patch(larger, needed, Self::render_from_photo)?;
+        self.downsample(blit, &source, target)
     }
 
-    fn normalise(&self, stroke: Stroke, target: &mut Patch) -> Result<()> {
-        let job = stroke.job(stroke.area, target);
+    fn normalise(&self, blit: Blit, target: &mut Patch) -> Result<()> {
+        let params = blit.params(blit.area, target);
         let ([left, top], [width, height]) = (
-            job.first.map(|it| it as usize),
-            job.size.map(|it| it as usize),
+            params.first.map(|it| it as usize),
+            params.size.map(|it| it as usize),
         );
         let (pixels, _) = self.photo.as_chunks();
         let rows = pixels.chunks_exact(self.photo.width() as usize);
@@ -169,14 +169,14 @@ impl<'a> Pyramid<'a> {
             words.extend(row[left..][..width].iter().map(word));
         }
         let rgb = self.device.stream().upload(&words)?;
-        let call = kernels::normalise(job, &mut target.planes, &rgb, self.means);
-        Ok(self.device.launch(call.over(job.size))?)
+        let call = kernels::normalise(params, &mut target.planes, &rgb, self.means);
+        Ok(self.device.launch(call.over(params.size))?)
     }
 
-    fn shrink(&self, stroke: Stroke, source: &Patch, target: &mut Patch) -> Result<()> {
-        let (job, step) = (stroke.job(source.area, target), self.step(stroke.level));
-        let call = kernels::shrink(job, &mut target.planes, &source.planes, step);
-        Ok(self.device.launch(call.over(job.size))?)
+    fn downsample(&self, blit: Blit, source: &Patch, target: &mut Patch) -> Result<()> {
+        let (params, step) = (blit.params(source.area, target), self.step(blit.level));
+        let call = kernels::downsample(params, &mut target.planes, &source.planes, step);
+        Ok(self.device.launch(call.over(params.size))?)
     }
 
     /// How far apart a level's pixels lie in the one before, with the corners aligned.
@@ -186,10 +186,10 @@ impl<'a> Pyramid<'a> {
     }
 }
 
-impl Stroke {
-    fn job(self, source: Rect, target: &Patch) -> kernels::Job {
+impl Blit {
+    fn params(self, source: Rect, target: &Patch) -> kernels::Params {
         let words = |pair: [i64; 2]| pair.map(|it| it as u32);
-        kernels::Job {
+        kernels::Params {
             size: words(self.area.size()),
             corner: words(self.corner),
             picture_size: words(target.area.size()),

@@ -6,10 +6,10 @@ use std::path::Path;
 use image::codecs::jpeg::JpegEncoder;
 use image::{ImageEncoder as _, RgbImage, imageops};
 use tripod_examples::picture;
-use tripod_examples::testing::Ran;
+use tripod_examples_testing::Ran;
 use tripod_faces::distance;
 
-use crate::support::{Samples, bounds, encoding, faces, reports, text};
+use crate::harness::{Samples, bounds, encoding, faces, reports, text};
 
 /// As a phone does: on its side, with an EXIF tag that says to turn it clockwise.
 pub fn save_sideways(photo: &RgbImage, path: &Path) {

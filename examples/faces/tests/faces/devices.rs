@@ -1,11 +1,11 @@
 //! Other devices against `cpu`.
 
 use image::imageops;
-use tripod_examples::testing::has_device;
+use tripod_examples_testing::has_device;
 use tripod_faces::{Descriptor, Detector, distance};
 use tripod_tensor::Device;
 
-use crate::support::{Samples, assert_same_detections, bounds, cpu, detect, encoding, reports};
+use crate::harness::{Samples, assert_same_detections, bounds, cpu, detect, encoding, reports};
 
 fn assert_wgpu_agrees(arguments: &[&str], faces: usize) {
     let Some(samples) = Samples::find().filter(|_| has_device("wgpu")) else {

@@ -4,12 +4,12 @@ use std::fs;
 
 use image::{RgbImage, imageops};
 use indicatif::ProgressBar;
-use tripod_examples::testing::has_device;
+use tripod_examples_testing::has_device;
 use tripod_faces::Detector;
 use tripod_tensor::Device;
 
+use crate::harness::{Samples, assert_same_detections, cpu, detect, models};
 use crate::models::patched;
-use crate::support::{Samples, assert_same_detections, cpu, detect, models};
 
 #[test]
 fn tiles_change_no_result() {
@@ -95,7 +95,7 @@ fn a_rotated_photo_of_24_megapixels_takes_under_2_gib() {
     use tripod_faces::distance;
 
     use crate::command::save_sideways;
-    use crate::support::{bounds, encoding, text};
+    use crate::harness::{bounds, encoding, text};
 
     let Some(samples) = Samples::find() else {
         return;

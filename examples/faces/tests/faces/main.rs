@@ -2,7 +2,7 @@
 
 mod command;
 mod devices;
+mod harness;
 mod large;
 mod models;
 mod reference;
-mod support;

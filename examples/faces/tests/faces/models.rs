@@ -4,10 +4,10 @@ use std::fs;
 use std::path::Path;
 
 use image::RgbImage;
-use tripod_examples::testing::Ran;
+use tripod_examples_testing::Ran;
 use tripod_faces::{Descriptor, Detector, Predictor, Rect, chip};
 
-use crate::support::{cpu, faces, models};
+use crate::harness::{cpu, faces, models};
 
 const FILES: [&str; 3] = [Detector::FILE, Predictor::FILE, Descriptor::FILE];
 

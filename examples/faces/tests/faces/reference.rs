@@ -3,7 +3,7 @@
 use serde_json::Value;
 use tripod_faces::{Descriptor, Landmarks, Predictor, chip, distance};
 
-use crate::support::{Samples, bounds, cpu, encoding, reports};
+use crate::harness::{Samples, bounds, cpu, encoding, reports};
 
 fn landmarks(face: &Value) -> Landmarks {
     serde_json::from_value(face["landmarks5"].clone()).unwrap()

@@ -8,7 +8,7 @@ use std::process::Command;
 use image::codecs::gif::GifDecoder;
 use image::{AnimationDecoder as _, GrayImage, Luma, LumaA};
 use tempfile::TempDir;
-use tripod_examples::testing::{Ran, data};
+use tripod_examples_testing::{Ran, data};
 use tripod_renderer::{Mesh, obj, shapes};
 
 struct Folder(TempDir);

@@ -1,7 +1,7 @@
 //! The depth-tested rasteriser, against rays cast in `f64` and against other renderers.
 
 use image::Rgb;
-use tripod_examples::testing::data;
+use tripod_examples_testing::data;
 use tripod_renderer::{Camera, Cameras, Mesh, Point, Scene, Size, shapes};
 use tripod_tensor::{Device, Rng};
 

@@ -6,7 +6,7 @@ mod obj;
 mod soft;
 
 use tripod_cuda_sim::testing::simulate;
-use tripod_examples::testing::{data, has_device};
+use tripod_examples_testing::{data, has_device};
 use tripod_renderer::Mesh;
 use tripod_tensor::Device;
 

@@ -1,6 +1,6 @@
 //! OBJ as tools write it.
 
-use tripod_examples::testing::data;
+use tripod_examples_testing::data;
 use tripod_renderer::{Mesh, obj, shapes};
 
 use crate::{numbers, reference_json};

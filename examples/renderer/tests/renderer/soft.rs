@@ -1,6 +1,6 @@
 //! The soft rasteriser and its gradient.
 
-use tripod_examples::testing::data;
+use tripod_examples_testing::data;
 use tripod_renderer::{Camera, Cameras, Fit, Settings, Size, Views, shapes, soft_silhouettes};
 use tripod_tensor::{Device, Rng, Tensor};
 

@@ -4,6 +4,8 @@
 //! cargo run --release -p tripod-examples --bin quickstart -- photo.jpg blurred.jpg --device cpu
 //! ```
 
+mod photo;
+
 use std::io::Write as _;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -12,7 +14,8 @@ use anyhow::Result;
 use clap::Parser;
 use tripod::Device;
 use tripod::ndarray::{ArrayViewMut3, Axis};
-use tripod_examples::{Output, Photo};
+
+use photo::{Output, Photo};
 
 // Checks the WGSL while this crate builds, and writes `kernels::blur` and `kernels::Line`.
 tripod::kernels!(mod kernels = "src/bin/quickstart/blur.wgsl");
@@ -37,8 +40,8 @@ struct Args {
 fn blur(device: &Device, mut pixels: ArrayViewMut3<f32>, radius: i32) -> tripod::Result<()> {
     let (height, width, _) = pixels.dim();
     let size = [width as i32, height as i32];
-    let bell = |tap: i32| (-4.5 * (tap as f32 / radius as f32).powi(2)).exp();
-    let weights: Vec<f32> = (-radius..=radius).map(bell).collect();
+    let gaussian = |tap: i32| (-4.5 * (tap as f32 / radius as f32).powi(2)).exp();
+    let weights: Vec<f32> = (-radius..=radius).map(gaussian).collect();
 
     // A stream runs its work in order. Only a download waits for it.
     let stream = device.stream()?;

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use anyhow::{Context as _, Result, ensure};
+use encoding_rs::Encoding;
 
 use super::dialect::{Row, SAMPLE_ROWS, Sheet};
 use super::number::{Decimal, is, is_missing};
@@ -37,6 +38,19 @@ pub struct TableOptions {
     /// Whether there is a header, if its names could be values
     #[arg(long)]
     pub header: Option<Header>,
+    /// The encoding of text that has no byte-order mark, such as windows-1252 [default: UTF-8]
+    #[arg(long, value_name = "NAME", value_parser = encoding)]
+    pub encoding: Option<&'static Encoding>,
+}
+
+fn encoding(name: &str) -> Result<&'static Encoding, &'static str> {
+    Encoding::for_label_no_replacement(name.as_bytes())
+        .ok_or("give a name such as utf-8, windows-1252, windows-1251 or shift_jis")
+}
+
+/// A letter that could not be decoded counts too.
+fn starts_with_letter(cell: &str) -> bool {
+    cell.starts_with(|it: char| it.is_alphabetic() || it == char::REPLACEMENT_CHARACTER)
 }
 
 pub(super) fn names_labels(name: &str) -> bool {
@@ -57,7 +71,7 @@ impl Layout {
     /// Adds to `notes` whatever it leaves out.
     pub fn of(sheet: &Sheet, options: &TableOptions, notes: &mut Vec<String>) -> Result<Self> {
         let sample = Vec::from_iter(sheet.rows().take(SAMPLE_ROWS));
-        // The later half is below any titles.
+        // Titles come first, so the second half of the sample is data.
         let body = &sample[sample.len() / 2..];
         let mut widths = Vec::from_iter(body.iter().map(Row::width));
         widths.sort_unstable();
@@ -127,13 +141,11 @@ impl Layout {
                     .map(|row| row.cell(column))
                     .filter(|it| !is_missing(it))
             };
-            let words = cells()
-                .filter(|it| it.starts_with(char::is_alphabetic))
-                .count();
+            let words = cells().filter(|it| starts_with_letter(it)).count();
             2 * words > cells().count()
         };
         let text = Vec::from_iter(columns.iter().copied().filter(is_text));
-        // Classes are filled in and few, unlike remarks and names.
+        // The likeliest labels are a column with no empty cell and few distinct values.
         let unlikeliness = |&column: &usize| {
             let values = HashSet::<_>::from_iter(rows.iter().map(|row| row.cell(column)));
             (values.len() < 2, values.contains(""), values.len())
@@ -154,7 +166,7 @@ impl Layout {
         Ok(())
     }
 
-    /// Its name says so, and it either comes first or has a whole number of its own in each row.
+    /// Whether the column is named like an index, and either comes first or holds distinct integers.
     fn is_index(&self, column: usize, first: Option<usize>, rows: &[Row]) -> bool {
         let (name, mut seen) = (self.name(column).to_lowercase(), HashSet::new());
         let is_named =
@@ -185,7 +197,11 @@ impl Layout {
             |same: fn(&str, &str) -> bool| self.names.iter().position(|it| same(it, wanted.trim()));
         let numbered = || wanted.parse::<usize>().ok()?.checked_sub(1);
         let found = named(|a, b| a == b).or_else(|| named(str::eq_ignore_ascii_case));
-        let found = found.or_else(numbered).filter(|&it| it < self.width);
+        let undecoded = || named(|a, b| a == b.replace(|it: char| !it.is_ascii(), "\u{fffd}"));
+        let found = found
+            .or_else(undecoded)
+            .or_else(numbered)
+            .filter(|&it| it < self.width);
         found.with_context(|| {
             format!(
                 "it has no column `{wanted}`; give a name from its header, or a number from 1 to {}",
@@ -254,7 +270,7 @@ fn find_start(
     Ok((sample.len(), names))
 }
 
-/// Whether `row` is a header of wavelengths, years or the like, which only its text can show.
+/// Whether `row` is a header of wavelengths, years or the like. Only its text cells can show that.
 fn has_numbers_for_names(
     sheet: &Sheet,
     row: &Row,
@@ -270,7 +286,7 @@ fn has_numbers_for_names(
         && (values.is_sorted_by(|a, b| a < b) || values.is_sorted_by(|a, b| a > b));
     for (column, cell) in row.cells().enumerate() {
         let others = || HashSet::<_>::from_iter(below.iter().map(|row| row.cell(column)));
-        if !cell.starts_with(char::is_alphabetic) || is_missing(cell) || others().contains(cell) {
+        if !starts_with_letter(cell) || is_missing(cell) || others().contains(cell) {
             continue;
         }
         if names_labels(cell) || ["id", "index", "name", "sample"].iter().any(is(cell)) {

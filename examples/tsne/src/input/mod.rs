@@ -1,5 +1,5 @@
-//! Reads points and labels from `.npy`, IDX and text files, gzipped or not. A file's contents tell
-//! its format, and its name does not matter.
+//! Reads points and labels from `.npy`, `.npz`, IDX and text files, gzipped or not. A file's
+//! contents tell its format. `data.npz:x` names the array `x` of an archive.
 
 mod dialect;
 mod layout;
@@ -11,10 +11,11 @@ use std::fs::File;
 use std::io::{BufRead as _, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use encoding_rs::Encoding;
 use flate2::bufread::MultiGzDecoder;
-use tripod_examples::Idx;
-use tripod_npy::{Array, Dtype, Number, product, tuple};
+use tripod_examples::{Idx, files};
+use tripod_npy::{Array, Dtype, Number, npz, product, tuple};
 
 use crate::{Labels, Points};
 pub use layout::{Header, TableOptions};
@@ -22,7 +23,7 @@ pub use number::Decimal;
 use table::Table;
 
 /// The largest file, once it is unzipped.
-const MOST_BYTES: u64 = 8 << 30;
+const MAX_BYTES: u64 = 8 << 30;
 
 /// What the files hold.
 #[derive(Debug)]
@@ -74,8 +75,9 @@ pub fn read(inputs: &[PathBuf], labels: &[PathBuf], options: &TableOptions) -> R
 
     let mut names = Vec::new();
     for path in labels {
-        let header_from = (labels.len() == 1).then_some(count + 1);
-        names.extend(read_labels(path, header_from).with_context(|| cannot_read(path))?);
+        let lines_with_header = (labels.len() == 1).then_some(count + 1);
+        let read = read_labels(path, lines_with_header, options, &mut notes);
+        names.extend(read.with_context(|| cannot_read(path))?);
     }
     if labels.is_empty() {
         names.extend(files.into_iter().flat_map(|it| match it.contents {
@@ -137,10 +139,19 @@ impl Rows {
             _ => &[],
         }
     }
+
     fn read(path: &Path, options: &TableOptions, notes: &mut Vec<String>) -> Result<Self> {
-        let contents = match Contents::read(path)? {
-            Ok(array) => array,
-            Err(text) => Contents::Table(Table::parse(&text, options, notes)?),
+        let contents = match Decoded::read(path, options)? {
+            Decoded::Array(array) => array,
+            Decoded::Text { text, warning } => {
+                // Text in the wrong encoding may be why a column or a number is not understood.
+                let table = Table::parse(&text, options, notes).map_err(|error| match &warning {
+                    Some(warning) => anyhow!("{error:#}\n{warning}"),
+                    None => error,
+                });
+                notes.extend(warning);
+                Contents::Table(table?)
+            }
         };
         let is_table = matches!(contents, Contents::Table(_));
         ensure!(
@@ -171,34 +182,59 @@ enum Contents {
     Table(Table),
 }
 
-impl Contents {
-    /// An array, or else the file's text.
-    fn read(path: &Path) -> Result<Result<Self, String>> {
-        let bytes = unzip(File::open(path)?)?;
-        if bytes.starts_with(tripod_npy::MAGIC) {
-            return Ok(Ok(Self::Npy(bytes)));
+/// A file before its text, if it has any, is parsed.
+enum Decoded {
+    Array(Contents),
+    Text {
+        /// Its lines end in `\n`.
+        text: String,
+        /// For the user, if some bytes were not text.
+        warning: Option<String>,
+    },
+}
+
+impl Decoded {
+    fn read(path: &Path, options: &TableOptions) -> Result<Self> {
+        let (file, name) = npz::split_name(path);
+        let bytes = gunzip(File::open(&file)?)?;
+        if name.is_some() || bytes.starts_with(npz::MAGIC) {
+            return match npz::extract(&bytes, name.as_deref(), MAX_BYTES) {
+                Ok(array) => Ok(Self::Array(Contents::Npy(array))),
+                Err(error) if files::extension(&file) == "npz" => Err(error),
+                Err(error) => bail!("{error}; if it is a workbook, save it as .npy or CSV"),
+            };
         }
         match bytes[..] {
             [] => bail!("it is empty"),
-            [0, 0, ..] => return Ok(Ok(Self::Idx(Idx::read(&bytes[..])?))),
-            [b'P', b'K', 3, 4, ..] => {
-                bail!("it is an archive, such as .npz or .xlsx; save it as .npy or CSV")
-            }
-            _ => {}
+            [0, 0, ..] => Ok(Self::Array(Contents::Idx(Idx::read(&bytes[..])?))),
+            _ if bytes.starts_with(tripod_npy::MAGIC) => Ok(Self::Array(Contents::Npy(bytes))),
+            _ => Self::text(path, &bytes, options.encoding.unwrap_or(encoding_rs::UTF_8)),
         }
-        // A byte-order mark overrides either encoding.
-        let encoding = match str::from_utf8(&bytes) {
-            Ok(_) => encoding_rs::UTF_8,
-            Err(_) => encoding_rs::WINDOWS_1252,
-        };
-        let text = encoding.decode(&bytes).0;
+    }
+
+    /// A byte-order mark overrides `encoding`.
+    fn text(path: &Path, bytes: &[u8], encoding: &'static Encoding) -> Result<Self> {
+        let (text, encoding, has_errors) = encoding.decode(bytes);
         ensure!(
             !text.contains('\0'),
             "it is not a .npy, IDX or text file; save text as UTF-8"
         );
-        Ok(Err(text.replace("\r\n", "\n").replace('\r', "\n")))
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let is_damaged = |line: &str| has_errors && line.contains(char::REPLACEMENT_CHARACTER);
+        let warning = text.lines().position(is_damaged).map(|index| {
+            format!(
+                "warning: line {} of {} is not {}, so letters are lost and labels may merge; name \
+                 the file's encoding, as in --encoding windows-1252",
+                index + 1,
+                path.display(),
+                encoding.name()
+            )
+        });
+        Ok(Self::Text { text, warning })
     }
+}
 
+impl Contents {
     fn shape(&self) -> Result<Vec<usize>> {
         Ok(match self {
             Self::Npy(bytes) => {
@@ -224,25 +260,33 @@ impl Contents {
     }
 }
 
-fn unzip(file: File) -> Result<Vec<u8>> {
-    let too_large = || format!("it is larger than the limit of {} GiB", MOST_BYTES >> 30);
-    ensure!(file.metadata()?.len() <= MOST_BYTES, too_large());
+fn gunzip(file: File) -> Result<Vec<u8>> {
+    let too_large = || format!("it is larger than the limit of {} GiB", MAX_BYTES >> 30);
+    ensure!(file.metadata()?.len() <= MAX_BYTES, too_large());
     let mut file = BufReader::new(file);
     let file: Box<dyn Read> = match file.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
         true => Box::new(MultiGzDecoder::new(file)),
         false => Box::new(file),
     };
     let mut bytes = Vec::new();
-    file.take(MOST_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= MOST_BYTES, too_large());
+    file.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_BYTES, too_large());
     Ok(bytes)
 }
 
-/// A text file has a label on each line, and a header if it has `header_from` lines.
-fn read_labels(path: &Path, header_from: Option<usize>) -> Result<Vec<String>> {
-    let text = match Contents::read(path)? {
-        Err(text) => text,
-        Ok(array) => {
+/// A text file has a label on each line, and a header if it has `lines_with_header` lines.
+fn read_labels(
+    path: &Path,
+    lines_with_header: Option<usize>,
+    options: &TableOptions,
+    notes: &mut Vec<String>,
+) -> Result<Vec<String>> {
+    let text = match Decoded::read(path, options)? {
+        Decoded::Text { text, warning } => {
+            notes.extend(warning);
+            text
+        }
+        Decoded::Array(array) => {
             let shape = array.shape()?;
             ensure!(
                 shape.iter().filter(|&&length| length != 1).count() <= 1,
@@ -263,8 +307,8 @@ fn read_labels(path: &Path, header_from: Option<usize>) -> Result<Vec<String>> {
             .map(str::trim)
             .map(unquote),
     );
-    // A header is no point's label, which tells it from a file that is one label too long.
-    let has_header = (Some(labels.len()) == header_from && !labels[1..].contains(&labels[0]))
+    // A header is not repeated below. A file that is just one label too long repeats its first line.
+    let has_header = (Some(labels.len()) == lines_with_header && !labels[1..].contains(&labels[0]))
         || labels.first().is_some_and(|it| layout::names_labels(it));
     labels.drain(..usize::from(has_header));
     Ok(labels)

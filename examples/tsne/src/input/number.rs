@@ -1,5 +1,8 @@
 //! Numbers as spreadsheets write them.
 
+/// What may stand between groups of three digits. U+FFFD is one of the others in an old code page.
+const GROUP_SEPARATORS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\'', '’', '\u{fffd}'];
+
 /// The mark before a number's fraction. The other one may group thousands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Decimal {
@@ -29,7 +32,8 @@ impl Decimal {
             None => ("+", cell.strip_prefix('+').unwrap_or(cell)),
         };
         let (whole, fraction) = size.split_once(mark).unwrap_or((size, "0"));
-        let groups = Vec::from_iter(whole.split([other, ' ', '\u{a0}', '\u{202f}', '\'', '’']));
+        let groups =
+            Vec::from_iter(whole.split(|it| it == other || GROUP_SEPARATORS.contains(&it)));
         let is_grouped = match &groups[..] {
             [first, rest @ ..] if !rest.is_empty() => {
                 (1..=3).contains(&first.len())

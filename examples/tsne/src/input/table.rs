@@ -67,7 +67,7 @@ impl Reader<'_> {
         format!("row {number}, {column}")
     }
 
-    /// The mark of the first value that only one of the two can read.
+    /// The decimal mark, from the first value that parses with only one of the two.
     fn decimal(&self) -> Result<Decimal> {
         let mut unclear = None;
         for row in self.rows() {
@@ -79,7 +79,7 @@ impl Reader<'_> {
                 match [Decimal::Point, Decimal::Comma].map(|mark| mark.parse(cell)) {
                     [Some(_), None] => return Ok(Decimal::Point),
                     [None, Some(_)] => return Ok(Decimal::Comma),
-                    // Semicolons are the sign of a country where a point groups thousands.
+                    // Locales that separate cells with semicolons use a point to group thousands.
                     [Some(_), Some(_)] if cell.contains(',') || self.sheet.delimiter == b';' => {
                         unclear.get_or_insert_with(|| (self.place(&row, column), quoted(cell)));
                     }
@@ -134,7 +134,7 @@ impl Reader<'_> {
         bail!("{}: {problem}", self.place(row, column))
     }
 
-    /// Two faults of a last row would otherwise pass as its label.
+    /// Refuses an unclosed quote or a row of totals at the end, which would otherwise be read as a label.
     fn check_last(&self, row: &Row, labels: &[String]) -> Result<()> {
         let number = self.sheet.number_of(row);
         ensure!(

@@ -10,7 +10,7 @@ const SLICE: u32 = 32;
 @group(0) @binding(2) var<storage> columns: array<u32>;
 @group(0) @binding(3) var<storage> affinities: array<f32>;
 @group(0) @binding(4) var<storage> positions: array<vec2f>;
-@group(0) @binding(5) var<storage, read_write> pulls: array<vec2f>;
+@group(0) @binding(5) var<storage, read_write> attractions: array<vec2f>;
 @group(0) @binding(6) var<storage, read_write> costs: array<f32>;
 
 // The sum of p w d, where d leads from the other point to this one, and w = 1 / (1 + |d|^2).
@@ -22,12 +22,12 @@ fn attract(@builtin(workgroup_id) slice: vec3u, @builtin(local_invocation_index)
     }
     let here = positions[point];
     let end = starts[slice.x + 1];
-    var pull = pulls[point];
+    var force = attractions[point];
     for (var step = starts[slice.x]; step < end; step++) {
         let d = here - positions[columns[step * SLICE + lane]];
-        pull += d * (affinities[step * SLICE + lane] / (1 + dot(d, d)));
+        force += d * (affinities[step * SLICE + lane] / (1 + dot(d, d)));
     }
-    pulls[point] = pull;
+    attractions[point] = force;
 }
 
 // The sum of p ln(p / w), which with ln Z makes the KL divergence.

@@ -1,4 +1,4 @@
-// Each point's push: the sums of w^2 d (in xy) and of w (in z) over all other points, where d leads
+// Each point's repulsion: the sums of w^2 d (in xy) and of w (in z) over all other points, where d leads
 // from the other point to this one, and w = 1 / (1 + |d|^2).
 //
 // The tree is a complete binary one over the points in the order of a Hilbert curve: node i has
@@ -6,7 +6,7 @@
 // bounds are refitted at every step and the points are sorted now and then.
 
 const LEAF: u32 = 16;
-// The points that walk the tree together are those under one node.
+// The points that traverse the tree together are those under one node.
 const LEAVES_IN_GROUP: u32 = 2;
 const GROUP: u32 = LEAVES_IN_GROUP * LEAF;
 const CURVE_BITS = 15u;
@@ -16,13 +16,13 @@ struct Node {
     low: vec2f,
     high: vec2f,
     count: f32,
-    // The squared distance from the centre that no point exceeds.
-    reach: f32,
+    // No point is farther from the centre than this.
+    squared_radius: f32,
     // The sums of xx, yy and xy about the centre.
     moments: vec3f,
 }
 
-// The first node of a level is also how many it has.
+// The index of a level's first node, which is also the level's number of nodes.
 @group(0) @binding(0) var<uniform> level: u32;
 @group(0) @binding(1) var<uniform> theta: f32;
 @group(0) @binding(2) var<storage> positions: array<vec2f>;
@@ -31,23 +31,23 @@ struct Node {
 @group(0) @binding(5) var<storage, read_write> new_nodes: array<Node>;
 @group(0) @binding(6) var<storage, read_write> sorted: array<vec2f>;
 @group(0) @binding(7) var<storage, read_write> keys: array<u32>;
-@group(0) @binding(8) var<storage, read_write> pushes: array<vec4f>;
+@group(0) @binding(8) var<storage, read_write> repulsions: array<vec4f>;
 
 // A point's w with itself.
-const OWN = vec3f(0, 0, 1);
+const SELF_TERM = vec3f(0, 0, 1);
 
-fn push_of_point(d: vec2f) -> vec3f {
+fn repulsion_of_point(d: vec2f) -> vec3f {
     let w = 1 / fma(d.x, d.x, fma(d.y, d.y, 1.0));
     return vec3(w * w * d, w);
 }
 
 // The Taylor series about a node's centre, to second order.
-fn push_of_node(d: vec2f, count: f32, moments: vec3f) -> vec3f {
+fn repulsion_of_node(d: vec2f, count: f32, moments: vec3f) -> vec3f {
     let w = 1 / (1 + dot(d, d));
-    let turned = moments.xy * d + moments.z * d.yx;
-    let along = 4 * w * dot(d, turned);
+    let moments_d = moments.xy * d + moments.z * d.yx;
+    let along = 4 * w * dot(d, moments_d);
     let spread = moments.x + moments.y;
-    let force = (count + w * (3 * along - 2 * spread)) * d - 4 * w * turned;
+    let force = (count + w * (3 * along - 2 * spread)) * d - 4 * w * moments_d;
     return vec3(w * w * force, w * (count + w * (along - spread)));
 }
 
@@ -58,17 +58,17 @@ fn all_pairs(@builtin(global_invocation_id) id: vec3u) {
         return;
     }
     let here = positions[id.x];
-    var push = -OWN;
+    var sum = -SELF_TERM;
     for (var other = 0u; other < n; other++) {
-        push += push_of_point(here - positions[other]);
+        sum += repulsion_of_point(here - positions[other]);
     }
-    pushes[id.x] = vec4(push, 0);
+    repulsions[id.x] = vec4(sum, 0);
 }
 
 // Here `positions` are the sorted ones, and `level` is that of the leaves. A node is opened or not
 // for the whole group, by its distance from the group's bounds, so no invocation diverges.
 @compute @workgroup_size(GROUP)
-fn walk(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u) {
+fn traverse(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u) {
     let n = arrayLength(&positions);
     if id.x >= n {
         return;
@@ -76,21 +76,21 @@ fn walk(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: 
     let here = positions[id.x];
     let low = nodes[level / LEAVES_IN_GROUP + group.x].low;
     let high = nodes[level / LEAVES_IN_GROUP + group.x].high;
-    var push = -OWN;
+    var sum = -SELF_TERM;
     var at = 1u;
     loop {
         let centre = nodes[at].centre;
         let gap = centre - clamp(centre, low, high);
         // w is smooth within a distance of 1, so a small node need not be far.
-        if nodes[at].reach <= theta * theta * (1 + dot(gap, gap)) {
-            push += push_of_node(here - centre, nodes[at].count, nodes[at].moments);
+        if nodes[at].squared_radius <= theta * theta * (1 + dot(gap, gap)) {
+            sum += repulsion_of_node(here - centre, nodes[at].count, nodes[at].moments);
         } else if at < level {
             at *= 2;
             continue;
         } else {
             let end = min((at - level + 1) * LEAF, n);
             for (var other = (at - level) * LEAF; other < end; other++) {
-                push += push_of_point(here - positions[other]);
+                sum += repulsion_of_point(here - positions[other]);
             }
         }
         // On to the next sibling of this node or of an ancestor.
@@ -99,11 +99,11 @@ fn walk(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: 
             break;
         }
     }
-    pushes[order[id.x]] = vec4(push, 0);
+    repulsions[order[id.x]] = vec4(sum, 0);
 }
 
 // Nodes without points come last, and are all zeros.
-fn join(a: Node, b: Node) -> Node {
+fn merge(a: Node, b: Node) -> Node {
     let count = a.count + b.count;
     let share = b.count / max(count, 1);
     let d = b.centre - a.centre;
@@ -116,7 +116,7 @@ fn join(a: Node, b: Node) -> Node {
 }
 
 @compute @workgroup_size(64)
-fn fit_leaves(@builtin(global_invocation_id) id: vec3u) {
+fn refit_leaves(@builtin(global_invocation_id) id: vec3u) {
     let first = id.x * LEAF;
     let end = min(first + LEAF, arrayLength(&positions));
     if first >= end {
@@ -127,16 +127,16 @@ fn fit_leaves(@builtin(global_invocation_id) id: vec3u) {
     for (var at = first; at < end; at++) {
         let here = positions[order[at]];
         sorted[at] = here;
-        leaf = join(leaf, Node(here, here, here, 1, 0, vec3f()));
+        leaf = merge(leaf, Node(here, here, here, 1, 0, vec3f()));
     }
     new_nodes[level + id.x] = leaf;
 }
 
 @compute @workgroup_size(64)
-fn fit_level(@builtin(global_invocation_id) id: vec3u) {
+fn refit_level(@builtin(global_invocation_id) id: vec3u) {
     if id.x < level {
         let at = level + id.x;
-        new_nodes[at] = join(new_nodes[2 * at], new_nodes[2 * at + 1]);
+        new_nodes[at] = merge(new_nodes[2 * at], new_nodes[2 * at + 1]);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use tripod_examples::testing::has_device;
+use tripod_examples_testing::has_device;
 
 use crate::harness::{Folder, TSNE, clusters, npy, number};
 use crate::reference::distance;

@@ -70,6 +70,43 @@ fn labels_come_from_any_format_and_numbers_sort_by_value() {
 }
 
 #[test]
+fn points_and_labels_come_from_one_archive() {
+    let folder = Folder::new();
+    folder.write(
+        "data.npz",
+        include_bytes!("../../../../cli/npy/samples/two.npz"),
+    );
+    let [points, labels] = ["data.npz:x", "data.npz:метки"].map(|it| [folder.path(it)]);
+    let Input { points, labels, .. } = input::read(&points, &labels, &Default::default()).unwrap();
+    assert_eq!(
+        points.values(),
+        Points::from_rows(&VALUES, 4).unwrap().values()
+    );
+    assert_eq!(labels.unwrap().classes, [1, 0, 1]);
+
+    let ran = folder.run("embed data.npz --out map.npy");
+    ran.ends(
+        1,
+        &[
+            "cannot read data.npz",
+            "2 arrays (`x`, `метки`)",
+            "FILE.npz:x",
+        ],
+    );
+}
+
+#[test]
+fn a_profile_and_a_trace_cover_the_run() {
+    let folder = Folder::new();
+    let run = "demo --points 20 --perplexity 3 --iterations 2 --plot map.svg";
+    let ran = folder.run(&format!("{run} --profile --trace trace.json"));
+    ran.ends(0, &["all_pairs"]);
+    let trace = std::fs::read_to_string(folder.path("trace.json")).unwrap();
+    assert!(trace.contains("all_pairs"));
+    assert!(!folder.run(run).succeeds().stderr.contains("all_pairs"));
+}
+
+#[test]
 fn the_legend_has_the_labels_as_text() {
     let folder = Folder::new();
     folder.write("labels.txt", "<b>cats & dogs</b>\nbirds\n".repeat(20));

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::Value;
 use tempfile::TempDir;
-use tripod_examples::testing::Ran;
+use tripod_examples_testing::Ran;
 use tripod_npy::{Array, Number};
 
 pub const TSNE: &str = env!("CARGO_BIN_EXE_tsne");

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use tripod_examples::testing::data;
+use tripod_examples_testing::data;
 use tripod_tensor::Device;
 use tripod_tsne::{Neighbours, input};
 
@@ -103,7 +103,7 @@ fn mnist_reaches_the_references_scores() {
 #[test]
 #[ignore = "a software driver takes a minute"]
 fn digits_reach_them_on_wgpu() {
-    let has_wgpu = tripod_examples::testing::has_device("wgpu");
+    let has_wgpu = tripod_examples_testing::has_device("wgpu");
     let Some(set) = Set::open("digits").filter(|_| has_wgpu) else {
         return;
     };

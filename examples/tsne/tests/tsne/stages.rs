@@ -1,7 +1,7 @@
 //! Each stage on the device, against its definition.
 
 use tripod_tensor::Device;
-use tripod_tsne::{Affinities, Descent, Method, Neighbours, Points, Start};
+use tripod_tsne::{Affinities, Descent, Init, Method, Neighbours, Points};
 
 use crate::harness::{Rows, clusters};
 use crate::reference;
@@ -31,12 +31,12 @@ fn affinities_have_the_perplexity() {
     assert!(pairs.values().all(|&left_out| left_out < 1e-20));
 }
 
-/// The error of one step's slopes over their size, and the error of the divergence.
+/// The error of one step's gradients over their size, and the error of the divergence.
 fn errors(count: usize, method: Method, exaggeration: f32) -> (f64, f64) {
     let (device, rows) = (Device::open("cpu").unwrap(), clusters(count, 10, 5));
     let affinities = affinities(&device, &rows, 5);
     // A map that has spread out, but is not yet at rest.
-    let start = Start::Pca.map(&points(&rows), 0);
+    let start = Init::Pca.map(&points(&rows), 0);
     let mut descent = Descent::new(&device, &affinities, &start, Method::Exact).unwrap();
     (0..40).for_each(|_| descent.step(1.0, count as f32).unwrap());
     let start = descent.map().unwrap();
@@ -46,7 +46,7 @@ fn errors(count: usize, method: Method, exaggeration: f32) -> (f64, f64) {
     let divergence_error = descent.divergence().unwrap() - reference::divergence(&pairs, &map);
 
     let slopes = reference::slopes(&pairs, &map, exaggeration.into());
-    // The steepest point moves by about 1, well below the longest move.
+    // The steepest point moves by about 1, well below the limit on a step.
     let rate = 1.0
         / slopes
             .iter()
@@ -93,7 +93,7 @@ fn the_start_has_the_principal_components() {
         vec![small + 500.0, large + medium, large - medium]
     };
     let rows = Vec::from_iter((0..64).map(row));
-    let map = Start::Pca.map(&points(&rows), 3);
+    let map = Init::Pca.map(&points(&rows), 3);
     for (axis, period, size) in [(0, 2, 2e-4), (1, 4, 1e-4)] {
         let sign = f64::from(map[0][axis].signum()) * wave(0, period).signum();
         for (point, position) in map.iter().enumerate() {

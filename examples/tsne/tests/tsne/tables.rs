@@ -71,11 +71,14 @@ fn labels_are_found_in_any_column_and_encoding() {
     for file in [
         text.as_bytes().to_vec(),
         utf16.flat_map(u16::to_le_bytes).collect(),
-        text.chars().map(|it| it as u8).collect(),
         "1.5,-2,1234.5,\"é, 1\"\n0.25,4,7,è\n3,0.001,8.125,è".into(),
     ] {
         assert_reads(file, "", &["é, 1", "è", "è"]);
     }
+    let latin = Vec::from_iter(text.chars().map(|it| it as u8));
+    assert_reads(latin, "--encoding windows-1252", &["é, 1", "è", "è"]);
+    let cyrillic = b"1.5,-2,1234.5,\xe4\xe0\n0.25,4,7,\xff\n3,0.001,8.125,\xff";
+    assert_reads(cyrillic, "--encoding cp1251", &["да", "я", "я"]);
     let rows = "1.5,7,-2,1234.5\n0.25,8,4,7\n3,7,0.001,8.125\n";
     for (header, flags) in [
         ("x,Label,y,z\n", ""),
@@ -90,6 +93,22 @@ fn labels_are_found_in_any_column_and_encoding() {
     assert_reads(spectra, "", &["u", "v", "u"]);
     let named = "id,name,x,y,z,kind\n9,a,1.5,-2,1234.5,u\n8,b,0.25,4,7,\n7,c,3,0.001,8.125,u";
     assert_reads(named, "--ignore-column name", &["u", "(none)", "u"]);
+}
+
+#[test]
+fn an_old_code_page_that_is_not_named_keeps_its_numbers_and_gets_a_warning() {
+    let text = "x;y;z;Größe\n1,5;-2;1\u{a0}234,5;été\n0,25;4;7;élan\n3;0,001;8,125;élan\n";
+    let file = Vec::from_iter(text.chars().map(|it| it as u8));
+    for flags in ["", "--label-column Größe"] {
+        let labels = ["\u{fffd}t\u{fffd}", "\u{fffd}lan", "\u{fffd}lan"];
+        assert_reads(&file, flags, &labels);
+    }
+    let notes = read(&file, "").unwrap().notes.concat();
+    let error = read(&file, "--label-column none").unwrap_err();
+    for said in [notes, error] {
+        let phrases = ["warning: line 1 of", "is not UTF-8", "--encoding"];
+        assert!(phrases.iter().all(|it| said.contains(it)), "{said}");
+    }
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tripod::backend::{self, RawArgument, RawBuffer, RawEvent, RawKernel, RawStream, Region};
 use tripod::{DeviceInfo, Kernel, Result};
 use tripod_tensor::{Device, Tensor};
-use tripod_tsne::{Descent, Method, Neighbours, Start};
+use tripod_tsne::{Descent, Init, Method, Neighbours};
 
 use crate::harness::clusters;
 use crate::reference;
@@ -74,7 +74,7 @@ fn a_small_limit_changes_nothing() {
     );
 
     let map = |device: &Device| {
-        let (affinities, start) = (affinities(device, &rows, 10), Start::Pca.map(&points, 0));
+        let (affinities, start) = (affinities(device, &rows, 10), Init::Pca.map(&points, 0));
         let mut descent = Descent::new(device, &affinities, &start, Method::Tree).unwrap();
         (0..30).for_each(|_| descent.step(4.0, 100.0).unwrap());
         (descent.divergence().unwrap(), descent.map().unwrap())

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use anyhow::Result;
 use image::RgbImage;
-use tripod_examples::{draw, files, picture};
+use tripod_examples::{files, picture};
+use tripod_examples_drawing::draw;
 
 use crate::finder::Face;
 

@@ -6,8 +6,9 @@ use std::time::Instant;
 use anyhow::{Context as _, Result};
 use image::RgbImage;
 use indicatif::{MultiProgress, ProgressBar};
-use tripod_examples::picture;
-use tripod_examples::program::{self, DeviceArg};
+use tripod_examples::profiling::Profiling;
+use tripod_examples::program::DeviceArg;
+use tripod_examples::{console, picture};
 use tripod_faces::{Descriptor, Detection, Detector, Encoding, Landmarks, Predictor, chip};
 use tripod_tensor::Device;
 
@@ -44,8 +45,8 @@ pub struct Finder {
 }
 
 impl Finder {
-    pub fn open(args: &FinderArgs) -> Result<Self> {
-        let device = Device::new(&args.device.open()?)?;
+    pub fn open(args: &FinderArgs, profiling: &mut Profiling) -> Result<Self> {
+        let device = Device::new(&args.device.open(profiling)?)?;
         Ok(Self {
             detector: Detector::open(&args.models, &device)?,
             predictor: Predictor::open(&args.models)?,
@@ -64,7 +65,7 @@ impl Finder {
         mut found: impl FnMut(&Path, RgbImage, Vec<Face>) -> Result<()>,
     ) -> Result<()> {
         let [photos, tiles] = [("photos", paths.len()), ("tiles ", 1)]
-            .map(|(what, steps)| self.bars.add(program::progress(what, steps)));
+            .map(|(what, steps)| self.bars.add(console::progress(what, steps)));
         for path in paths {
             photos.set_message(path.display().to_string());
             match self.faces(path, &tiles) {
@@ -79,7 +80,7 @@ impl Finder {
 
     /// Prints a remark above the progress bars.
     pub fn note(&self, remark: &str) {
-        self.bars.suspend(|| program::note(remark));
+        self.bars.suspend(|| console::note(remark));
     }
 
     fn faces(&self, path: &Path, tiles: &ProgressBar) -> Result<(RgbImage, Vec<Face>)> {

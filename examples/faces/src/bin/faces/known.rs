@@ -15,7 +15,7 @@ pub struct Known(Vec<(String, Encoding)>);
 
 impl Known {
     /// Encodes each `NAME.jpg` in `folder`, and each picture in a folder `NAME` there.
-    pub fn learn(folder: &Path, finder: &Finder) -> Result<Self> {
+    pub fn load(folder: &Path, finder: &Finder) -> Result<Self> {
         let mut names = BTreeMap::new();
         for entry in entries(folder)? {
             let (name, paths) = match entry.is_dir() {
@@ -51,7 +51,7 @@ impl Known {
         })?;
 
         let folder = folder.display();
-        // Going on would call that person unknown.
+        // Otherwise the person in a picture that failed would be reported as unknown.
         ensure!(
             read == paths.len(),
             "mend or remove the pictures in {folder} that failed"
@@ -76,7 +76,7 @@ fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries = fs::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>);
     let entries =
         entries.with_context(|| format!("cannot read the folder {}", folder.display()))?;
-    // Hidden files and this program's own drawings are nobody's picture.
+    // Hidden files and this program's own drawings are not pictures of known people.
     let is_wanted = |name: &str| !name.starts_with('.') && !name.contains(".faces");
     let visible = (entries.iter()).filter(|it| is_wanted(&it.file_name().to_string_lossy()));
     Ok(visible.map(fs::DirEntry::path).collect())

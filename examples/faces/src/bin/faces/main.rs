@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::{Args, Parser};
-use tripod_examples::program;
+use tripod_examples::{console, program};
 
 use drawing::Drawings;
 use finder::{Face, Finder, FinderArgs};
@@ -59,11 +59,11 @@ fn tolerance(text: &str) -> Result<f32, &'static str> {
 }
 
 fn main() -> ExitCode {
-    program::main(|command| match command {
+    program::main(|command, profiling| match command {
         Command::Encode { photos } => {
-            let finder = Finder::open(&photos.finder)?;
+            let finder = Finder::open(&photos.finder, profiling)?;
             let reports = photos.report(&finder, Encoded::new, |_| String::new())?;
-            program::print(report::json(&reports)?)?;
+            console::print(report::json(&reports)?)?;
             photos.check_complete(&reports)
         }
         Command::Match {
@@ -72,13 +72,13 @@ fn main() -> ExitCode {
             tolerance,
             json,
         } => {
-            let finder = Finder::open(&photos.finder)?;
-            let known = Known::learn(&known_dir, &finder)?;
+            let finder = Finder::open(&photos.finder, profiling)?;
+            let known = Known::load(&known_dir, &finder)?;
             let identify = |face: &Face| Matched::new(face, &known, tolerance);
             let reports = photos.report(&finder, identify, |it| it.label().to_owned())?;
             match json {
-                true => program::print(report::json(&reports)?)?,
-                false => report::lines(&reports).try_for_each(program::print)?,
+                true => console::print(report::json(&reports)?)?,
+                false => report::lines(&reports).try_for_each(console::print)?,
             }
             photos.check_complete(&reports)
         }

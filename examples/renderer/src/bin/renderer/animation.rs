@@ -8,7 +8,7 @@ use image::codecs::gif::{GifEncoder, Repeat};
 use image::{Delay, Frame, RgbImage};
 use tripod_examples::files;
 
-/// Takes each picture, with how many milliseconds it shows, only when the last has been packed.
+/// Each frame is a picture and its duration in milliseconds. Only one is held unencoded at a time.
 pub fn save(path: &Path, frames: impl Iterator<Item = Result<(RgbImage, u32)>>) -> Result<()> {
     // The palette is learnt from every tenth pixel.
     const SPEED: i32 = 10;

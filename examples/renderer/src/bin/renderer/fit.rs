@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use image::{Rgb, RgbImage, imageops};
-use tripod_examples::plot::{self, Panel, Series};
-use tripod_examples::{draw, files, program};
+use tripod_examples::{console, files};
+use tripod_examples_drawing::draw;
+use tripod_examples_drawing::plot::{self, Panel, Series};
 use tripod_renderer::{Camera, Fit, Mesh, Placement, Scene, Settings, Views, obj, shapes};
 use tripod_tensor::Device;
 
@@ -108,7 +109,7 @@ impl Goal {
             size,
             coverage,
         } = views::read(path, longest)?;
-        // The unit is what fills these pictures as a target mesh would fill its own.
+        // The unit is chosen so that an object of size 1 fills these pictures as it does at `DISTANCE`.
         let half_height = |camera: &Camera| camera.distance / camera.zoom();
         let mean = cameras.iter().map(half_height).sum::<f64>() / cameras.len() as f64;
         let unit = mean / half_height(&Camera::new(DISTANCE, 0.0, 0.0));
@@ -144,7 +145,7 @@ pub fn run(device: &Device, args: &Args) -> Result<()> {
     let start = match (&args.start, &goal.mesh) {
         (None, _) => shapes::sphere(if options.size > 64 { 4 } else { 3 }),
         (Some(path), Some(_)) => obj::read(path)?.normalised(),
-        (Some(path), None) => obj::read(path)?.moved(|point| goal.placement.inward(point)),
+        (Some(path), None) => obj::read(path)?.moved(|point| goal.placement.to_device(point)),
     };
     ensure!(
         goal.training.score(&start)? > 0.0,
@@ -165,7 +166,7 @@ pub fn run(device: &Device, args: &Args) -> Result<()> {
     // Most of the change comes early, and so do most of the frames.
     let last_frame = options.frames.saturating_sub(1);
     let share = |frame: usize| (frame as f64 / f64::from(last_frame)).powi(3);
-    let bar = program::progress("fitting", steps);
+    let bar = console::progress("fitting", steps);
     for step in bar.wrap_iter(0..steps) {
         if stages.len() < last_frame as usize && step as f64 >= share(stages.len()) * steps as f64 {
             stages.push((step, fit.mesh()?));
@@ -177,7 +178,7 @@ pub fn run(device: &Device, args: &Args) -> Result<()> {
 
     let fitted = fit.mesh()?;
 
-    obj::write(&path, &fitted.moved(|point| goal.placement.outward(point)))?;
+    obj::write(&path, &fitted.moved(|point| goal.placement.to_user(point)))?;
     let panel = Panel {
         title: "Soft IoU".into(),
         x_label: "step".into(),
@@ -185,19 +186,19 @@ pub fn run(device: &Device, args: &Args) -> Result<()> {
         series: vec![Series::new("each step's views", history)],
     };
     plot::lines(&[panel]).save(&args.out.join("iou.svg"))?;
-    program::print(format_args!(
+    console::print(format_args!(
         "training IoU {:.4}",
         goal.training.score(&fitted)?
     ))?;
     if let Some((_, unseen)) = &goal.mesh {
-        program::print(format_args!("unseen IoU {:.4}", unseen.score(&fitted)?))?;
+        console::print(format_args!("unseen IoU {:.4}", unseen.score(&fitted)?))?;
     }
     if options.frames > 0 {
         stages.push((steps, fitted));
         let target = goal.mesh.as_ref().map(|(mesh, _)| mesh);
         animate(device, &args.out.join("fit.gif"), &stages, target)?;
     }
-    program::note(format_args!("wrote {} and its pictures", path.display()));
+    console::note(format_args!("wrote {} and its pictures", path.display()));
     Ok(())
 }
 
@@ -212,7 +213,7 @@ fn animate(
     let meshes = Vec::from_iter(stages.iter().map(|(_, mesh)| mesh).chain(target));
     let distance = distance_to_see(&meshes);
     let target = target.map(|mesh| Scene::new(device, mesh)).transpose()?;
-    let bar = program::progress("animating", stages.len());
+    let bar = console::progress("animating", stages.len());
     let frames = bar
         .wrap_iter(stages.iter().zip(1u32..))
         .map(|((step, mesh), number)| {
@@ -221,7 +222,7 @@ fn animate(
             let mut frame = RgbImage::new(SIDE * (1 + u32::from(target.is_some())), SIDE);
             let mut panel = |left: u32, scene: &Scene, label: &str, colour| -> Result<()> {
                 let mut picture = scene.shaded(&camera, [SIDE as usize; 2], Rgb(colour))?;
-                draw::text(&mut picture, [8.0, 8.0], label, 12.0, draw::INK);
+                draw::text(&mut picture, [8.0, 8.0], label, 14.0, draw::INK);
                 imageops::replace(&mut frame, &picture, left.into(), 0);
                 Ok(())
             };

@@ -51,8 +51,8 @@ fn demo(device: &Device, out: &Path, options: fit::Options) -> Result<()> {
 }
 
 fn main() -> ExitCode {
-    program::main(|args: Args| {
-        let device = Device::new(&args.device.open()?)?;
+    program::main(|args: Args, profiling| {
+        let device = Device::new(&args.device.open(profiling)?)?;
         match args.command {
             Command::Render(args) => render::run(&device, &args),
             Command::Fit(args) => fit::run(&device, &args),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use clap::Parser;
 use image::{Rgb, RgbImage};
-use tripod_examples::{files, picture, program};
+use tripod_examples::{console, files, picture};
 use tripod_renderer::{Camera, Cameras, Point, Scene, Size, obj};
 use tripod_tensor::Device;
 
@@ -76,7 +76,7 @@ pub fn run(device: &Device, args: &Args) -> Result<()> {
     let mesh = obj::read(&args.mesh)?;
     let placement = mesh.placement();
     let place = |point| {
-        let [x, y, z] = placement.inward(point);
+        let [x, y, z] = placement.to_device(point);
         if args.z_up { [x, z, -y] } else { [x, y, z] }
     };
     let mesh = mesh.moved(place);
@@ -105,7 +105,7 @@ pub fn run(device: &Device, args: &Args) -> Result<()> {
     };
     if is_turntable {
         let count = args.frames.unwrap_or(48);
-        let bar = program::progress("rendering", count as usize);
+        let bar = console::progress("rendering", count as usize);
         let frames = bar.wrap_iter(0..count).map(|frame| {
             let azimuth = camera.azimuth + 360.0 * f64::from(frame) / f64::from(count);
             Ok((draw(Camera { azimuth, ..camera })?, 60))
@@ -114,7 +114,7 @@ pub fn run(device: &Device, args: &Args) -> Result<()> {
     } else {
         picture::save(&args.out, &draw(camera)?)?;
     }
-    program::note(format_args!(
+    console::note(format_args!(
         "wrote {}: {} triangles, from a distance of {}",
         args.out.display(),
         mesh.faces.len(),

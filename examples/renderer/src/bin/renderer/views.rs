@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use image::imageops::{self, FilterType};
 use image::{GrayImage, Luma, Rgba};
-use tripod_examples::{files, picture, program};
+use tripod_examples::{console, files, picture};
 use tripod_renderer::{Camera, Size};
 
 use crate::values;
@@ -64,7 +64,8 @@ fn mask(path: &Path) -> Result<GrayImage> {
             .fold(0, u16::max),
     };
 
-    // An edge lies halfway to the faintest part of the object, leaving out noise and edges' pixels.
+    // The threshold is half the contrast of the object's faint parts. Those are taken at the 20th
+    // percentile, above a floor, so that noise and anti-aliased edges do not count.
     let strongest = image.pixels().map(contrast).fold(0, u16::max);
     ensure!(
         strongest > 0,
@@ -111,9 +112,9 @@ fn parse(text: &str) -> Result<Vec<(PathBuf, Camera)>> {
     {
         bail!("it has no column named just `{name}`");
     }
-    // Notes do no harm, but a misspelt `fov` would.
+    // Other columns are ignored with a note, since one may be a misspelt `fov`.
     for name in names.iter().filter(|name| !is_known(name)) {
-        program::note(format_args!(
+        console::note(format_args!(
             "ignoring the column `{name:.40}`, which is none of {} and fov",
             COLUMNS.join(", ")
         ));

@@ -6,7 +6,7 @@ use image::RgbImage;
 use indicatif::ProgressBar;
 use serde_json::Value;
 use tripod_examples::picture;
-use tripod_examples::testing::{Ran, data, skip};
+use tripod_examples_testing::{Ran, data, skip};
 use tripod_faces::{Detection, Detector, Encoding, Rect};
 use tripod_tensor::Device;
 

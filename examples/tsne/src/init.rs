@@ -4,23 +4,23 @@ use tripod_tensor::Rng;
 
 use crate::Points;
 
-/// The standard deviation of a first map: so small that no point is yet held back by another.
+/// The standard deviation of a first map: small enough for points to move past each other.
 const SPREAD: f64 = 1e-4;
-/// Parts points that would start at one place or on one line, as a share of the spread.
+/// Noise, as a share of the spread, that separates points which would start at one place or on one line.
 const JITTER: f64 = 0.01;
 const SAMPLE: usize = 1024;
 const POWER_ITERATIONS: usize = 20;
 
 /// Where the points start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Start {
+pub enum Init {
     /// On their first two principal components, which keeps the clusters' arrangement
     Pca,
     /// Anywhere
     Random,
 }
 
-impl Start {
+impl Init {
     /// A position for each point.
     pub fn map(self, points: &Points, seed: u64) -> Vec<[f32; 2]> {
         let mut random = Rng::new(seed);
@@ -42,7 +42,7 @@ impl Start {
     }
 }
 
-/// By power iteration. A start needs the leading plane only roughly.
+/// Projects onto the first two principal components, found roughly by power iteration.
 fn principal_components(points: &Points, random: &mut Rng) -> Vec<[f64; 2]> {
     let (count, dimensions) = (points.count(), points.dimensions());
     let mut sample = Vec::from_iter(0..count);

@@ -7,9 +7,9 @@ use tripod_tensor::{Device, Error, Result, Tensor};
 
 use crate::boxes::Rect;
 
-/// ImageNet's, as the backbones were trained with.
+/// ImageNet's mean and standard deviation, which the backbones were trained with.
 const MEAN: [f32; 3] = [0.485, 0.456, 0.406];
-const DEVIATION: [f32; 3] = [0.229, 0.224, 0.225];
+const STD: [f32; 3] = [0.229, 0.224, 0.225];
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Resize {
@@ -74,7 +74,7 @@ pub fn input(device: &Device, pictures: &[&RgbImage], stride: usize) -> Result<T
         let (picture, channel) = (pictures[index / 3], index % 3);
         for (row, pixels) in plane.chunks_mut(width).zip(picture.rows()) {
             for (value, pixel) in row.iter_mut().zip(pixels) {
-                *value = (f32::from(pixel[channel]) / 255.0 - MEAN[channel]) / DEVIATION[channel];
+                *value = (f32::from(pixel[channel]) / 255.0 - MEAN[channel]) / STD[channel];
             }
         }
     }

@@ -9,8 +9,7 @@ use image::{
     ColorType, DynamicImage, ImageDecoder as _, ImageEncoder, ImageReader, Limits, Rgba32FImage,
 };
 use tripod::ndarray::Array3;
-
-use crate::{files, picture};
+use tripod_examples::{files, picture};
 
 /// A picture, turned upright as its EXIF data says.
 pub struct Photo {

@@ -1,18 +1,22 @@
 //! Anti-aliased drawing on a picture. Points are `[x, y]` in pixels from its top left corner, so the
 //! first pixel's centre is `[0.5, 0.5]`. Whatever lies outside the picture is left out.
 
-use font8x8::{BASIC_FONTS, GREEK_FONTS, LATIN_FONTS, UnicodeFonts as _};
 use image::{Rgb, RgbImage};
+
+use crate::font;
 
 /// Red, green and blue.
 pub type Colour = Rgb<u8>;
 
-/// Paper.
+/// The background.
 pub const WHITE: Colour = Rgb([255; 3]);
 /// Nearly black, for text.
 pub const INK: Colour = Rgb([38, 42, 48]);
 
-/// Ten colours that are easy to tell apart, then lighter and darker tints of them, and so on round.
+/// How far the baseline is below the top of a line of text, as a share of its size.
+pub(crate) const BASELINE: f32 = 0.8;
+
+/// Ten colours that are easy to tell apart, then lighter and darker tints of them. After 30 they repeat.
 pub fn palette(index: usize) -> Colour {
     const HUES: [u32; 10] = [
         0x2a6fdb, 0xf2801d, 0x2ca44e, 0xdc3440, 0x8d5bd4, 0x8c5a3c, 0xe86cc0, 0x70777f, 0xbdb81c,
@@ -76,9 +80,9 @@ pub fn labelled_box(image: &mut RgbImage, corners: [f32; 4], label: &str, colour
     if label.is_empty() {
         return;
     }
-    let size = (width.max(height) / 56.0).max(8.0).round();
+    let size = (width.max(height) / 48.0).max(11.0).round();
     let margin = 2.0 * unit;
-    let tag = [text_width(label, size), size].map(|side| (side + 2.0 * margin).ceil());
+    let tag = [font::width(label, size), size].map(|side| (side + 2.0 * margin).ceil());
     let x = (left - unit).min(width - tag[0]).max(0.0);
     let y = (top - tag[1]).min(height - tag[1]).max(0.0);
     fill(image, [x, y, x + tag[0], y + tag[1]], colour);
@@ -88,65 +92,17 @@ pub fn labelled_box(image: &mut RgbImage, corners: [f32; 4], label: &str, colour
     text(image, [x + margin, y + margin], label, size, ink);
 }
 
-/// One line of text, `size` pixels high, from its top left corner. It is legible from 8 up.
-/// Letters beyond Latin-1 and Greek are drawn as `?`.
-pub fn text(image: &mut RgbImage, corner: [f32; 2], text: &str, size: f32, colour: Colour) {
-    const SUBPIXELS: [f32; 4] = [-0.375, -0.125, 0.125, 0.375];
-    let scale = size / 8.0;
-    let [mut left, top] = corner.map(f32::round);
-    for glyph in text.chars().map(Glyph::of) {
-        let right = left + glyph.advance * scale;
-        paint(image, [left, top, right, top + size], colour, |x, y| {
-            let samples = SUBPIXELS
-                .iter()
-                .flat_map(|dy| SUBPIXELS.map(|dx| (x + dx, y + dy)));
-            let inked =
-                samples.filter(|(x, y)| glyph.covers((x - left) / scale, (y - top) / scale));
-            inked.count() as f32 / 16.0
-        });
-        left = right;
-    }
-}
-
-/// How wide [`text`] draws it.
-pub fn text_width(text: &str, size: f32) -> f32 {
-    let advances = text.chars().map(|letter| Glyph::of(letter).advance);
-    advances.sum::<f32>() * size / 8.0
-}
-
-/// A letter of the 8 by 8 font without its side margins, so that text is set proportionally.
-struct Glyph {
-    rows: [u8; 8],
-    advance: f32,
-}
-
-impl Glyph {
-    fn of(letter: char) -> Self {
-        let rows = (BASIC_FONTS.get(letter))
-            .or_else(|| LATIN_FONTS.get(letter))
-            .or_else(|| GREEK_FONTS.get(letter))
-            .or_else(|| BASIC_FONTS.get('?'))
-            .unwrap_or_default();
-        match rows.iter().fold(0, |columns, row| columns | row) {
-            0 => Self { rows, advance: 4.0 },
-            columns => Self {
-                rows: rows.map(|row| row >> columns.trailing_zeros()),
-                advance: (9 - columns.leading_zeros() - columns.trailing_zeros()) as f32,
-            },
-        }
-    }
-
-    /// Interpolating the bits before the threshold turns their staircases into slopes.
-    fn covers(&self, x: f32, y: f32) -> bool {
-        let bit = |x: f32, y: f32| match (0.0..8.0).contains(&x) && (0.0..8.0).contains(&y) {
-            true => f32::from((self.rows[y as usize] >> x as u8) & 1),
-            false => 0.0,
-        };
-        let (x0, y0) = ((x - 0.5).floor(), (y - 0.5).floor());
-        let (across, down) = (x - 0.5 - x0, y - 0.5 - y0);
-        let row = |y| bit(x0, y) * (1.0 - across) + bit(x0 + 1.0, y) * across;
-        row(y0) * (1.0 - down) + row(y0 + 1.0) * down > 0.46
-    }
+/// One line of text, about `size` pixels high, from its top left corner. The font has the Latin,
+/// Greek and Cyrillic alphabets; a letter that it lacks is drawn as a box.
+pub fn text(image: &mut RgbImage, [left, top]: [f32; 2], text: &str, size: f32, colour: Colour) {
+    font::rasterise(
+        text,
+        size,
+        [left, top + BASELINE * size],
+        |[x, y], coverage| {
+            paint(image, [x, y, x + 1.0, y + 1.0], colour, |_, _| coverage);
+        },
+    );
 }
 
 /// Blends `colour` into each pixel within `bounds`, by the `coverage` at its centre.

@@ -1,4 +1,4 @@
-//! Help for the programs' tests.
+//! Helpers for the example programs' tests. It is only ever a dev-dependency.
 
 use std::env;
 use std::io::Write as _;
@@ -26,7 +26,7 @@ fn announce_skip(why: &str) {
 /// A file or folder of reference data, such as `meshes/teapot.obj`. If it is not under
 /// `TRIPOD_DATA`, this calls [`skip`] and returns none.
 ///
-/// The data is not public and cannot be installed, so having none at all is never a failure.
+/// The data is not public and cannot be installed, so an unset `TRIPOD_DATA` is never a failure.
 pub fn data(name: &str) -> Option<PathBuf> {
     let why = format!("set TRIPOD_DATA to a folder that holds {name}");
     let Some(folder) = env::var_os("TRIPOD_DATA") else {

@@ -1,15 +1,19 @@
-//! A list of shapes, and its two ways out.
+//! A plot as a list of shapes, which is written as SVG or drawn in pixels.
 
 use std::path::Path;
 
 use anyhow::Result;
 use image::RgbImage;
+use tripod_examples::{files, picture};
 
 use crate::draw::{self, Colour};
-use crate::{files, picture};
+use crate::font;
 
 /// The endings that [`Figure::save`] takes, for [`files::check_output`].
 pub const EXTENSIONS: &[&str] = &["svg", "png", "jpg", "jpeg"];
+
+/// How far the middle of a capital letter is below the top of its line, as a share of the size.
+const MIDDLE: f32 = 0.45;
 
 /// A finished plot.
 pub struct Figure {
@@ -72,7 +76,7 @@ impl Figure {
         }
     }
 
-    /// In pixels.
+    /// Draws it in pixels.
     pub fn to_picture(&self) -> RgbImage {
         let mut image = RgbImage::from_pixel(self.size[0], self.size[1], draw::WHITE);
         for &(ref shape, colour) in &self.shapes {
@@ -97,8 +101,14 @@ impl Figure {
                     size,
                     align,
                 } => {
-                    let shift = draw::text_width(text, size) * [0.0, 0.5, 1.0][align as usize];
-                    draw::text(&mut image, [x - shift, y - size * 0.45], text, size, colour);
+                    let shift = font::width(text, size) * [0.0, 0.5, 1.0][align as usize];
+                    draw::text(
+                        &mut image,
+                        [x - shift, y - size * MIDDLE],
+                        text,
+                        size,
+                        colour,
+                    );
                 }
             }
         }
@@ -133,9 +143,8 @@ impl Figure {
                     size,
                     align,
                 } => format!(
-                    "<text x='{x:.1}' y='{:.1}' font-size='{}' text-anchor='{}' fill='{colour}'>{}</text>\n",
-                    y + size * 0.38,
-                    size + 1.0,
+                    "<text x='{x:.1}' y='{:.1}' font-size='{size}' text-anchor='{}' fill='{colour}'>{}</text>\n",
+                    y + size * (draw::BASELINE - MIDDLE),
                     ["start", "middle", "end"][*align as usize],
                     escaped(text)
                 ),

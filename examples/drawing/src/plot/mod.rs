@@ -6,14 +6,15 @@ mod figure;
 use image::Rgb;
 
 use crate::draw::{self, Colour, INK};
+use crate::font;
 use axis::Axis;
 use figure::{Align, Shape};
 pub use figure::{EXTENSIONS, Figure};
 
 const GRID: Colour = Rgb([228, 231, 235]);
 const FAINT: Colour = Rgb([100, 107, 116]);
-const TITLE: f32 = 16.0;
-const LABEL: f32 = 12.0;
+const TITLE: f32 = 17.0;
+const LABEL: f32 = 13.0;
 const LEGEND_ROW: f32 = 20.0;
 
 /// A named line. Points that are not finite leave a gap.
@@ -105,9 +106,10 @@ fn draw_panel(figure: &mut Figure, panel: &Panel, left: f32, right: f32) {
 /// `names` for each point; the first 30 names make the legend. Points that are not finite are left out.
 pub fn scatter(title: &str, points: &[[f32; 2]], classes: &[usize], names: &[String]) -> Figure {
     const SIDE: f32 = 760.0;
-    const LISTED: usize = 30;
-    let listed = &names[..names.len().min(LISTED)];
-    let more = (names.len() > LISTED).then(|| format!("and {} more", names.len() - LISTED));
+    const MAX_LEGEND_ENTRIES: usize = 30;
+    let listed = &names[..names.len().min(MAX_LEGEND_ENTRIES)];
+    let more = (names.len() > MAX_LEGEND_ENTRIES)
+        .then(|| format!("and {} more", names.len() - MAX_LEGEND_ENTRIES));
     let widths = listed.iter().chain(&more).map(|name| legend_width(name));
     let mut figure = Figure::new(SIDE + 48.0 + widths.fold(0.0, f32::max), SIDE + 72.0);
     figure.text([24.0, 24.0], title, TITLE, Align::Left, INK);
@@ -116,7 +118,7 @@ pub fn scatter(title: &str, points: &[[f32; 2]], classes: &[usize], names: &[Str
         legend_entry(&mut figure, row(index), name, draw::palette(index));
     }
     if let Some(more) = more {
-        figure.text(row(LISTED), &more, LABEL, Align::Left, FAINT);
+        figure.text(row(MAX_LEGEND_ENTRIES), &more, LABEL, Align::Left, FAINT);
     }
 
     let [x, y] = [0, 1].map(|axis| axis::range(points.iter().map(|it| f64::from(it[axis]))));
@@ -144,7 +146,7 @@ fn legend_entry(figure: &mut Figure, [x, y]: [f32; 2], name: &str, colour: Colou
 }
 
 fn legend_width(name: &str) -> f32 {
-    34.0 + draw::text_width(&shortened(name), LABEL)
+    34.0 + font::width(&shortened(name), LABEL)
 }
 
 fn shortened(name: &str) -> String {
