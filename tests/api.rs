@@ -1,4 +1,4 @@
-//! What users rely on in the public types, and a change could take away unnoticed.
+//! Properties of the public types that users rely on, and that a change could remove unnoticed.
 
 use std::fmt::Debug;
 use std::hash::Hash;

@@ -1,4 +1,4 @@
-//! The manual's list of error messages is held to the source, in both directions.
+//! Each error message that the manual lists is in the source, and each kind of error is listed.
 
 use std::fs;
 use std::path::Path;
@@ -25,7 +25,7 @@ fn sources(folder: &Path) -> String {
     entries.map(text).collect()
 }
 
-/// The messages in the first columns, but for those of other programs.
+/// The messages in the first column of the manual's tables, except those of other programs.
 fn listed() -> Vec<String> {
     let page = read("docs/troubleshooting.md");
     let (ours, _) = page.split_once("## Messages that are not").unwrap();

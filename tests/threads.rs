@@ -1,4 +1,4 @@
-//! The CPU backend's own methods are safe to call from many threads, with no handle to order them.
+//! The CPU backend's own methods are safe to call from many threads, without the handle's locks.
 
 use tripod::Kernel;
 use tripod::backend::{RawArgument, Region};

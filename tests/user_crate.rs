@@ -78,7 +78,7 @@ fn readme_block(language: &str) -> &'static str {
     rest.split_once("```").unwrap().0
 }
 
-/// The "fix that seems not to work": a build product that is older than the kernel.
+/// A stale build product would make an edit to a kernel seem to have no effect.
 #[test]
 fn the_readme_runs_and_editing_its_kernel_rebuilds_it() {
     let user = UserCrate::new("readme", readme_block("rust"));

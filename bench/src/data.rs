@@ -5,12 +5,12 @@ use tripod::Kernel;
 
 use crate::Error;
 
-pub(crate) const M: usize = 1 << 20;
+pub(crate) const MEBI: usize = 1 << 20;
 
 pub(crate) type Timing = Result<crate::Times, Error>;
 
 /// The high halves of a seeded linear congruential sequence.
-pub(crate) fn words(count: usize, mut state: u64) -> impl Iterator<Item = u32> {
+pub(crate) fn random_words(count: usize, mut state: u64) -> impl Iterator<Item = u32> {
     (0..count).map(move |_| {
         state = state
             .wrapping_mul(6_364_136_223_846_793_005)
@@ -20,18 +20,18 @@ pub(crate) fn words(count: usize, mut state: u64) -> impl Iterator<Item = u32> {
 }
 
 /// Uniform from 0.5 to 1.5.
-pub(crate) fn floats(count: usize, seed: u64) -> Vec<f32> {
-    words(count, seed)
+pub(crate) fn random_floats(count: usize, seed: u64) -> Vec<f32> {
+    random_words(count, seed)
         .map(|word| 0.5 + (word >> 8) as f32 / (1 << 24) as f32)
         .collect()
 }
 
-/// An output that shows any element which was not written.
+/// An output of NaNs, so that an element which is not written fails its check.
 pub(crate) fn poison(count: usize) -> Vec<f32> {
     vec![f32::NAN; count]
 }
 
-pub(crate) fn close(
+pub(crate) fn check_close(
     kernel: &Kernel,
     got: &[f32],
     expected: &[f32],
@@ -51,7 +51,7 @@ pub(crate) fn check<T>(
     got: &[T],
     expected: &[T],
     agree: impl Fn(&T, &T) -> bool,
-    most_wrong: usize,
+    max_wrong: usize,
 ) -> Result<(), Error> {
     let right = got
         .iter()
@@ -59,7 +59,7 @@ pub(crate) fn check<T>(
         .filter(|(a, b)| agree(a, b))
         .count();
     match expected.len() - right {
-        wrong if wrong <= most_wrong => Ok(()),
+        wrong if wrong <= max_wrong => Ok(()),
         wrong => Err(Error::Wrong {
             kernel: kernel.name().to_owned(),
             wrong,

@@ -4,15 +4,15 @@
 //! of `peers.py`: one launch whose result is checked, then the median wall time of nine more, each
 //! with its wait. Nine further launches are timed by the device's own events.
 
+mod cases;
 mod data;
-mod later;
 pub mod tensors;
-mod tuned;
 
 use std::time::{Duration, Instant};
 
 use tripod::{Buffer, Call, Device, Element, Kernel, Profile, Stream};
 
+use cases::{images, matrices, numeric, primitives};
 use data::check;
 
 const RUNS: usize = 9;
@@ -23,22 +23,22 @@ macro_rules! cases {
     };
 }
 
-/// Every kernel.
+/// Every kernel. The CPU backend was designed on the first eight, and the last six were held out.
 pub const CASES: [Case; 14] = cases![
-    tuned::saxpy,
-    tuned::black_scholes,
-    tuned::mandelbrot,
-    tuned::nbody,
-    tuned::reduce,
-    tuned::matmul_tiled,
-    tuned::blur,
-    tuned::histogram,
-    later::scan,
-    later::transpose_tiled,
-    later::softmax,
-    later::spmv,
-    later::sort,
-    later::ray_march
+    numeric::saxpy,
+    numeric::black_scholes,
+    images::mandelbrot,
+    numeric::nbody,
+    primitives::reduce,
+    matrices::matmul_tiled,
+    images::blur,
+    primitives::histogram,
+    primitives::scan,
+    matrices::transpose_tiled,
+    primitives::softmax,
+    matrices::spmv,
+    primitives::sort,
+    images::ray_march
 ];
 
 /// Why a kernel has no time.
@@ -104,11 +104,11 @@ impl Bench {
         const BATCH: u32 = 1000;
         let x = self.stream.upload(&[1.0f32; 256])?;
         let mut y = self.stream.device().alloc(256)?;
-        let kernel = self.variant(tuned::saxpy::saxpy::kernel())?;
+        let kernel = self.variant(numeric::saxpy::saxpy::kernel())?;
         let mut batch = || {
             for _ in 0..BATCH {
                 self.stream.launch(
-                    tuned::saxpy::saxpy(&x, &mut y, 256)
+                    numeric::saxpy::saxpy(&x, &mut y, 256)
                         .with_kernel(&kernel)
                         .groups(1),
                 )?;
@@ -140,27 +140,27 @@ impl Bench {
     fn measure<I: Element, O: Element, const N: usize>(
         &self,
         inputs: [&[I]; N],
-        first: &[O],
+        initial: &[O],
         groups: [usize; 2],
         call: impl for<'a> Fn(&'a [Buffer<I>], &'a mut Buffer<O>) -> Call<'a>,
         verify: impl FnOnce(&Kernel, &[O]) -> Result<(), Error>,
     ) -> Result<Times, Error> {
         let inputs = inputs.iter().map(|data| self.stream.upload(data));
         let inputs = inputs.collect::<tripod::Result<Vec<_>>>()?;
-        self.measure_on(&inputs[..], first, groups, call, verify)
+        self.measure_on(&inputs[..], initial, groups, call, verify)
     }
 
-    /// Runs `call` on `inputs` and on an output that starts as `first`. Times it, and gives the
+    /// Runs `call` on `inputs` and on an output that starts as `initial`. Times it, and gives the
     /// output of the first run to `verify`.
     fn measure_on<I: ?Sized, O: Element>(
         &self,
         inputs: &I,
-        first: &[O],
+        initial: &[O],
         groups: [usize; 2],
         call: impl for<'a> Fn(&'a I, &'a mut Buffer<O>) -> Call<'a>,
         verify: impl FnOnce(&Kernel, &[O]) -> Result<(), Error>,
     ) -> Result<Times, Error> {
-        let mut output = self.stream.upload(first)?;
+        let mut output = self.stream.upload(initial)?;
         let kernel = self.variant(call(inputs, &mut output).kernel())?;
         let run = |output: &mut Buffer<O>| {
             self.stream

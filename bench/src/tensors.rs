@@ -17,7 +17,7 @@ pub const OPERATIONS: [(&str, Operation); 3] = [
     ("resnet18_step", resnet18_step),
 ];
 
-/// Holds one element of a result to the sum of products that it should be.
+/// Compares one element of a result with the dot product of `a` and `b`.
 fn check(name: &str, found: &Tensor, a: &Tensor, b: &Tensor) -> Result<(), Error> {
     let terms = a.to_vec::<f32>()?.into_iter().zip(b.to_vec::<f32>()?);
     let expected: f64 = terms.map(|(a, b)| f64::from(a) * f64::from(b)).sum();
@@ -83,7 +83,7 @@ fn resnet18_step(device: &Device, batch: usize) -> Result<Times, Error> {
     };
     let first = step()?;
     let times = times(device.raw(), || step().map(drop))?;
-    // It has learnt its one batch by now.
+    // The batch is always the same, so its loss must have fallen.
     expect("resnet18_step", step()? < first)?;
     Ok(times)
 }

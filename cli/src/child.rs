@@ -1,5 +1,5 @@
-//! Runs this command again in a child process, so that a driver that crashes or hangs takes only that
-//! with it.
+//! Runs this command again in a child process, so that a driver that crashes or hangs does not stop
+//! the parent.
 
 use std::io::{self, BufRead as _, BufReader};
 use std::process::{Command, ExitStatus, Stdio};
@@ -13,19 +13,23 @@ use serde::de::DeserializeOwned;
 
 use crate::console;
 
-/// Tells an answer from whatever a driver prints.
-const ANSWER: &str = "tripod-answer: ";
+/// Marks the lines that are the child's answers, since a driver may print to the same pipe.
+const ANSWER_PREFIX: &str = "tripod-answer: ";
 
 /// How long a child that has finished or been killed is waited for. One that is stuck inside a
 /// driver may never end.
-const GRACE: Duration = Duration::from_secs(2);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Called in the child.
+/// Sends a value from the child to its parent.
 pub fn answer(value: &impl Serialize) -> Result<()> {
-    console::line(format_args!("\n{ANSWER}{}", serde_json::to_string(value)?))
+    console::line(format_args!(
+        "\n{ANSWER_PREFIX}{}",
+        serde_json::to_string(value)?
+    ))
 }
 
-/// Called in the child, which would otherwise keep the GPU after its parent was killed.
+/// Makes the child exit when its standard input closes. Otherwise it would keep the GPU after its
+/// parent was killed.
 pub fn end_with_parent() -> Result<()> {
     thread::Builder::new().spawn(|| {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
@@ -71,45 +75,45 @@ impl Child {
         self
     }
 
-    /// Its next answer. `doing` says what the driver was asked for, should there be none.
-    pub fn answer<T: DeserializeOwned>(&mut self, doing: &str, patience: Duration) -> Result<T> {
-        let (start, mut last_words) = (Instant::now(), String::new());
-        let silence = loop {
+    /// Its next answer. `activity` says what the driver is doing, for the error if none comes.
+    pub fn answer<T: DeserializeOwned>(&mut self, activity: &str, timeout: Duration) -> Result<T> {
+        let (start, mut last_output) = (Instant::now(), String::new());
+        let failure = loop {
             match self
                 .lines
-                .recv_timeout(patience.saturating_sub(start.elapsed()))
+                .recv_timeout(timeout.saturating_sub(start.elapsed()))
             {
-                Ok(line) => match line.strip_prefix(ANSWER) {
+                Ok(line) => match line.strip_prefix(ANSWER_PREFIX) {
                     Some(json) => return Ok(serde_json::from_str(json)?),
-                    None if start.elapsed() > patience => break RecvTimeoutError::Timeout,
+                    None if start.elapsed() > timeout => break RecvTimeoutError::Timeout,
                     None if line.trim().is_empty() => {}
                     None if self.echoes => console::report(line),
                     // Tripod's own warnings repeat what the doctor says.
                     None if line.starts_with("tripod: ") => {}
-                    None => last_words = format!(". Its last words were \"{}\"", line.trim()),
+                    None => last_output = format!(". Its last words were \"{}\"", line.trim()),
                 },
-                Err(silence) => break silence,
+                Err(failure) => break failure,
             }
         };
-        if silence == RecvTimeoutError::Disconnected
+        if failure == RecvTimeoutError::Disconnected
             && let Some(status) = self.wait()
         {
             bail!(
-                "the driver crashed while {doing} ({status}){last_words}. Reinstall or update it, \
+                "the driver crashed while {activity} ({status}){last_output}. Reinstall or update it, \
                  and name another device until then"
             );
         }
         let _ = self.process.kill();
         bail!(
-            "the driver hung while {doing}, and was stopped after {} s{last_words}. Reload it or \
+            "the driver hung while {activity}, and was stopped after {} s{last_output}. Reload it or \
              reboot; if it is only slow, raise `--timeout`",
-            patience.as_secs()
+            timeout.as_secs()
         )
     }
 
     fn wait(&mut self) -> Option<ExitStatus> {
         let start = Instant::now();
-        while start.elapsed() < GRACE && self.process.try_wait().ok()?.is_none() {
+        while start.elapsed() < EXIT_TIMEOUT && self.process.try_wait().ok()?.is_none() {
             thread::sleep(Duration::from_millis(2));
         }
         self.process.try_wait().ok()?

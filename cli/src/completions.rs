@@ -7,7 +7,7 @@ use clap_complete::Shell;
 
 use crate::console;
 
-/// Listing the real devices would load every driver at each key press.
+/// A fixed list, because listing the real devices would load every driver at each key press.
 const DEVICES: [&str; 4] = ["cpu", "cpu:check", "cuda", "wgpu"];
 
 #[derive(clap::Args)]

@@ -45,26 +45,26 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
-    /// Be the child of `--isolate`, and leave out this many cases
+    /// Run as the child process of `--isolate`, and skip this many cases
     #[arg(long, hide = true, value_name = "N")]
     serve_from: Option<u64>,
 }
 
-/// How one device did.
+/// One device's results.
 #[derive(Serialize)]
 struct Report {
     #[serde(flatten)]
     device: Identity,
     #[serde(flatten)]
-    total: Tally,
+    total: Counts,
     seconds: f64,
     groups: Vec<Group>,
-    failures: Vec<Remark>,
-    skips: Vec<Remark>,
+    failures: Vec<CaseReason>,
+    skips: Vec<CaseReason>,
 }
 
 #[derive(Default, Serialize)]
-struct Tally {
+struct Counts {
     passed: usize,
     failed: usize,
     skipped: usize,
@@ -74,17 +74,17 @@ struct Tally {
 struct Group {
     name: &'static str,
     #[serde(flatten)]
-    tally: Tally,
+    counts: Counts,
 }
 
 #[derive(Serialize)]
-struct Remark {
+struct CaseReason {
     case: &'static str,
     reason: String,
 }
 
 pub fn main(args: &Args) -> Result<()> {
-    let patience = args
+    let timeout = args
         .isolate
         .then(|| Duration::from_secs(args.timeout.get()));
     match (args.random, args.serve_from) {
@@ -92,7 +92,7 @@ pub fn main(args: &Args) -> Result<()> {
             return crate::random::serve(&args.devices, args.seed, count, first);
         }
         (Some(count), None) => {
-            return crate::random::main(&args.devices, args.seed, count, patience);
+            return crate::random::main(&args.devices, args.seed, count, timeout);
         }
         (None, _) => {}
     }
@@ -116,17 +116,17 @@ pub fn main(args: &Args) -> Result<()> {
         }
         named => (named.to_vec(), Vec::new()),
     };
-    let test = |name: &str| match patience {
+    let test = |name: &str| match timeout {
         None => {
             let device = options.open(name)?;
             Report::run(Identity::of(&device), &cases, true, |case| {
                 run(case, &device)
             })
         }
-        Some(patience) => {
+        Some(timeout) => {
             let mut arguments = vec![format!("--device={name}"), format!("--filter={filter}")];
             arguments.extend(args.no_twins.then(|| "--no-twins".to_owned()));
-            let mut supervisor = Supervisor::start(arguments, patience)?;
+            let mut supervisor = Supervisor::start(arguments, timeout)?;
             let device = supervisor.devices().first().cloned();
             let device = device.context("the child opened no device")?;
             console::report(&device);
@@ -153,8 +153,8 @@ pub fn main(args: &Args) -> Result<()> {
         show(&reports)?;
     }
     let reasons: Vec<&str> = unavailable.iter().map(|it| &*it.reason).collect();
-    let is_fault = !args.devices.is_empty() || reports.is_empty();
-    ensure!(reasons.is_empty() || !is_fault, reasons.join("\n"));
+    let must_all_open = !args.devices.is_empty() || reports.is_empty();
+    ensure!(reasons.is_empty() || !must_all_open, reasons.join("\n"));
     if !args.json {
         reasons.iter().try_for_each(console::line)?;
     }
@@ -196,27 +196,27 @@ impl Report {
         let bar = console::bar(cases.len() as u64, shows_bar).with_style(style);
         bar.set_prefix(device.name.clone());
 
-        let (mut total, mut groups) = (Tally::default(), Vec::new());
+        let (mut total, mut groups) = (Counts::default(), Vec::new());
         let (mut failures, mut skips) = (Vec::new(), Vec::new());
         let start = Instant::now();
         for group in cases.chunk_by(|a, b| a.group() == b.group()) {
-            let mut tally = Tally::default();
+            let mut counts = Counts::default();
             for case in group {
                 bar.set_message(case.name());
                 let outcome = verdict_on(case);
-                tally.count(&outcome);
+                counts.count(&outcome);
                 total.count(&outcome);
                 let case = case.name();
                 match outcome {
-                    Verdict::Failed(reason) => failures.push(Remark { case, reason }),
-                    Verdict::Skipped(reason) => skips.push(Remark { case, reason }),
+                    Verdict::Failed(reason) => failures.push(CaseReason { case, reason }),
+                    Verdict::Skipped(reason) => skips.push(CaseReason { case, reason }),
                     Verdict::Passed => {}
                 }
                 bar.inc(1);
             }
             groups.push(Group {
                 name: group[0].group(),
-                tally,
+                counts,
             });
         }
         bar.finish_and_clear();
@@ -232,7 +232,7 @@ impl Report {
     }
 }
 
-impl Tally {
+impl Counts {
     fn count(&mut self, outcome: &Verdict) {
         match outcome {
             Verdict::Passed => self.passed += 1,
@@ -242,12 +242,12 @@ impl Tally {
     }
 
     fn cell(&self) -> String {
-        let counts = [
+        let named = [
             (self.passed, "passed"),
             (self.failed, "FAILED"),
             (self.skipped, "skipped"),
         ];
-        let shown = counts.iter().filter(|(count, _)| *count > 0);
+        let shown = named.iter().filter(|(count, _)| *count > 0);
         Vec::from_iter(shown.map(|(count, word)| format!("{count} {word}"))).join(", ")
     }
 }
@@ -263,7 +263,7 @@ fn show(reports: &[Report]) -> Result<()> {
     };
     let mut rows = vec![row("", &|it| it.device.name.clone())];
     for (index, group) in first.groups.iter().enumerate() {
-        rows.push(row(group.name, &|it| it.groups[index].tally.cell()));
+        rows.push(row(group.name, &|it| it.groups[index].counts.cell()));
     }
     rows.push(row("all", &|it| it.total.cell()));
     rows.push(row("time", &|it| format!("{:.1} s", it.seconds)));
@@ -272,8 +272,8 @@ fn show(reports: &[Report]) -> Result<()> {
     console::line("")?;
     for report in reports {
         console::line(&report.device)?;
-        for (word, remarks) in [("skipped", &report.skips), ("FAILED", &report.failures)] {
-            for Remark { case, reason } in remarks {
+        for (word, cases) in [("skipped", &report.skips), ("FAILED", &report.failures)] {
+            for CaseReason { case, reason } in cases {
                 console::line(format_args!("  {word} {case}: {reason}"))?;
             }
         }

@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind, Write as _};
 use anyhow::{Context as _, Result};
 use serde::Serialize;
 
-/// Prints a result. A reader that has gone away, as `head` does, is no failure.
+/// Prints a result. A closed pipe, as after `| head`, is not an error.
 pub fn line(text: impl Display) -> Result<()> {
     match writeln!(io::stdout(), "{text}") {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
@@ -35,7 +35,7 @@ pub fn note(text: impl Display) {
     let _ = writeln!(io::stderr(), "note: {text}");
 }
 
-/// Prints something long that is no result.
+/// Prints on standard error, with no prefix.
 pub fn report(text: impl Display) {
     let _ = writeln!(io::stderr(), "{text}");
 }

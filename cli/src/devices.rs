@@ -57,7 +57,7 @@ pub fn main(args: &Args) -> Result<()> {
         .try_for_each(|it| console::line(&it.reason))
 }
 
-/// Every device, and why each backend that has none has none.
+/// Every device, and the reason for each backend that has no device.
 pub fn list() -> (Vec<DeviceInfo>, Vec<Unavailable>) {
     let (mut devices, mut unavailable) = (Vec::new(), Vec::new());
     for listed in Options::new().devices() {

@@ -46,7 +46,7 @@ impl std::fmt::Display for Identity {
 /// The child's first answer.
 type Opened = Result<Vec<Identity>, String>;
 
-/// Each later one. `is_last` says that a device no longer works.
+/// The child's answer for each item. `is_last` means that a device is lost, so the child exits.
 #[derive(Deserialize, Serialize)]
 struct Answer {
     verdict: Verdict,
@@ -92,27 +92,27 @@ fn round_trip(device: &Device) -> tripod::Result<()> {
 /// The parent's side. It opens no device itself.
 pub struct Supervisor {
     arguments: Vec<String>,
-    patience: Duration,
+    timeout: Duration,
     /// What the first child opened.
     devices: Vec<Identity>,
     /// How many items have ended.
     done: u64,
     child: Option<Child>,
     /// Why no new child could open the devices.
-    gone: Option<String>,
+    restart_error: Option<String>,
 }
 
 impl Supervisor {
     /// `arguments` tell a child's `tripod conformance` what to run.
-    pub fn start(arguments: Vec<String>, patience: Duration) -> Result<Self> {
-        let (child, devices) = spawn(&arguments, 0, patience)?;
+    pub fn start(arguments: Vec<String>, timeout: Duration) -> Result<Self> {
+        let (child, devices) = spawn(&arguments, 0, timeout)?;
         Ok(Self {
             arguments,
-            patience,
+            timeout,
             devices,
             done: 0,
             child: Some(child),
-            gone: None,
+            restart_error: None,
         })
     }
 
@@ -122,17 +122,17 @@ impl Supervisor {
 
     /// The verdict on the next item, which it also prints at once. It fails once the devices are gone.
     pub fn next(&mut self, name: &str) -> Result<Verdict> {
-        let mut child = match (self.child.take(), &self.gone) {
+        let mut child = match (self.child.take(), &self.restart_error) {
             (Some(child), _) => child,
             (None, Some(cause)) => bail!("{cause}"),
             (None, None) => self.restart().inspect_err(|error| {
                 console::report(format_args!("stopped before {name}: {error}"));
-                self.gone = Some(error.to_string());
+                self.restart_error = Some(error.to_string());
             })?,
         };
         let start = Instant::now();
         let answer = child
-            .answer("running it", self.patience)
+            .answer("running it", self.timeout)
             .unwrap_or_else(|error| Answer {
                 verdict: Verdict::Failed(error.to_string()),
                 is_last: true,
@@ -151,9 +151,9 @@ impl Supervisor {
     fn restart(&self) -> Result<Child> {
         let start = Instant::now();
         loop {
-            let error = match spawn(&self.arguments, self.done, self.patience) {
+            let error = match spawn(&self.arguments, self.done, self.timeout) {
                 Ok((child, devices)) if devices == self.devices => return Ok(child),
-                // A name is only a place in a list, which moves up when a GPU drops out.
+                // Names are indexes, so after a GPU drops out the same name may open another one.
                 Ok((_, devices)) => {
                     let found = Vec::from_iter(devices.iter().map(Identity::to_string));
                     anyhow!(
@@ -163,7 +163,7 @@ impl Supervisor {
                 }
                 Err(error) => error,
             };
-            if start.elapsed() > self.patience {
+            if start.elapsed() > self.timeout {
                 return Err(error);
             }
             std::thread::sleep(Duration::from_secs(1));
@@ -171,9 +171,9 @@ impl Supervisor {
     }
 }
 
-fn spawn(arguments: &[String], done: u64, patience: Duration) -> Result<(Child, Vec<Identity>)> {
+fn spawn(arguments: &[String], done: u64, timeout: Duration) -> Result<(Child, Vec<Identity>)> {
     let own = ["conformance".to_owned(), format!("--serve-from={done}")];
     let mut child = Child::start(&[&own, arguments].concat())?.echoing();
-    let opened: Opened = child.answer("opening the device", patience)?;
+    let opened: Opened = child.answer("opening the device", timeout)?;
     Ok((child, opened.map_err(Error::msg)?))
 }

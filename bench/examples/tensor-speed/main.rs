@@ -41,7 +41,7 @@ fn matmul(device: &Device, size: &str) -> Result<f64> {
     })
 }
 
-/// A thousand, so that the milliseconds are microseconds for each.
+/// Times a thousand additions, so the result in milliseconds is the microseconds for one.
 fn small_additions(device: &Device) -> Result<f64> {
     let (a, b) = (Tensor::ones(device, [16])?, Tensor::ones(device, [16])?);
     milliseconds(0.3, || {

@@ -30,7 +30,7 @@ pub fn milliseconds(seconds: f64, mut work: impl FnMut() -> Result<()>) -> Resul
     Ok(times[times.len() / 2])
 }
 
-/// A figure of this process from Linux.
+/// A field of `/proc/self/status`, such as the resident memory.
 pub fn mebibytes(field: &str) -> Result<f64> {
     let status = std::fs::read_to_string("/proc/self/status")?;
     let mut words = status.split_whitespace().skip_while(|&word| word != field);

@@ -1,4 +1,4 @@
-//! `tripod doctor`. This process never loads a driver: see [`child`].
+//! `tripod doctor`. This process never loads a driver; each [`Step`] runs in a child process.
 
 mod step;
 
@@ -33,7 +33,7 @@ pub struct Args {
 enum Status {
     /// Each of its devices ran the kernel.
     Ok,
-    /// It has no device, which is no fault on a machine without such a GPU.
+    /// It has no device, which is normal on a machine without such a GPU.
     Unavailable,
     /// Its driver crashed or hung, or a device that it lists does not work.
     Failed,
@@ -59,7 +59,7 @@ struct Device {
 }
 
 pub fn main(args: &Args) -> Result<()> {
-    let (version, patience) = (
+    let (version, timeout) = (
         env!("CARGO_PKG_VERSION"),
         Duration::from_secs(args.timeout.into()),
     );
@@ -68,7 +68,7 @@ pub fn main(args: &Args) -> Result<()> {
     }
     let mut backends = Vec::new();
     for name in BACKENDS {
-        let backend = Backend::examine(name, patience);
+        let backend = Backend::examine(name, timeout);
         if !args.json {
             console::line(format_args!("\n{backend}"))?;
         }
@@ -90,7 +90,7 @@ pub fn main(args: &Args) -> Result<()> {
 }
 
 impl Backend {
-    fn examine(name: &'static str, patience: Duration) -> Self {
+    fn examine(name: &'static str, timeout: Duration) -> Self {
         let mut backend = Self {
             name,
             status: Status::Ok,
@@ -98,25 +98,25 @@ impl Backend {
             installation: Installation::default(),
             devices: Vec::new(),
         };
-        if let Err(error) = backend.take_steps(patience) {
+        if let Err(error) = backend.run_steps(timeout) {
             (backend.status, backend.reason) = (Status::Failed, Some(format!("{error:#}")));
         }
         backend
     }
 
-    /// Keeps what it has learnt, even if a later step does not answer.
-    fn take_steps(&mut self, patience: Duration) -> Result<()> {
+    /// Stores each result as it comes, so that it is reported even if a later step crashes or hangs.
+    fn run_steps(&mut self, timeout: Duration) -> Result<()> {
         if self.name == "cuda" {
-            self.installation = ask(&["cuda-installation"], "loading", patience)?;
+            self.installation = ask(&["cuda-installation"], "loading", timeout)?;
         }
-        let listing: Listing = ask(&["list", self.name], "starting", patience)?;
+        let listing: Listing = ask(&["list", self.name], "starting", timeout)?;
         self.installation.libraries.extend(listing.vulkan_libraries);
         let devices = listing.devices.unwrap_or_else(|reason| {
             (self.status, self.reason) = (Status::Unavailable, Some(reason));
             Vec::new()
         });
         for listed in devices {
-            let answer = ask(&["try", &listed.name], "running a kernel", patience);
+            let answer = ask(&["try", &listed.name], "running a kernel", timeout);
             let reason = answer.unwrap_or_else(|error| Some(format!("{error:#}")));
             if reason.is_some() {
                 self.status = Status::Failed;
@@ -172,8 +172,8 @@ impl fmt::Display for Backend {
 /// Runs a [`Step`] in a child process.
 fn ask<T: serde::de::DeserializeOwned>(
     step: &[&str],
-    doing: &str,
-    patience: Duration,
+    activity: &str,
+    timeout: Duration,
 ) -> Result<T> {
-    Child::start(&[&["examine"], step].concat())?.answer(doing, patience)
+    Child::start(&[&["examine"], step].concat())?.answer(activity, timeout)
 }

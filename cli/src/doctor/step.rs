@@ -10,7 +10,7 @@ use tripod::{DeviceInfo, Options};
 use crate::child;
 use crate::devices::Defect;
 
-tripod::kernels!(mod trial = "src/doctor/trial.wgsl");
+tripod::kernels!(mod kernels = "src/doctor/sum_of_squares.wgsl");
 
 #[derive(clap::Subcommand)]
 pub enum Step {
@@ -105,7 +105,8 @@ fn list(backend: &str) -> Listing {
     }
 }
 
-/// The Vulkan loader and drivers in this process. wgpu does not name them, but Linux does.
+/// The Vulkan loader and drivers in this process. wgpu does not report them, so they are read from
+/// Linux's list of mapped files.
 fn vulkan_libraries() -> Vec<String> {
     let is_vulkan = |path: &&str| {
         let name = Path::new(path)
@@ -126,7 +127,7 @@ fn try_kernel(device: &str) -> Result<()> {
     let values: Vec<u32> = (0..1024).collect();
     let input = stream.upload(&values)?;
     let mut total = stream.device().alloc(1)?;
-    stream.launch(trial::sum_of_squares(&input, &mut total).over(values.len()))?;
+    stream.launch(kernels::sum_of_squares(&input, &mut total).over(values.len()))?;
     let expected: u32 = values.iter().map(|value| value * value).sum();
     let got = stream.download(&total)?[0];
     ensure!(

@@ -1,4 +1,4 @@
-// Sums squares through workgroup memory, a barrier and an atomic, so that each is seen to work.
+// Sums squares through workgroup memory, a barrier and an atomic, to test all three.
 
 @group(0) @binding(0) var<storage> values: array<u32>;
 @group(0) @binding(1) var<storage, read_write> total: atomic<u32>;

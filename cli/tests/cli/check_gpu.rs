@@ -1,11 +1,11 @@
-//! `scripts/check-gpu`. A stand-in for the command plays the machines that have GPUs.
+//! `scripts/check-gpu`. A mock of the command simulates machines that have GPUs.
 
 use std::process::Command;
 
 use crate::harness::{Folder, Ran, assert_says};
 
-/// It plays Python too. `$TROUBLE` is what the first GPU's conformance run does.
-const STAND_IN: &str = r#"#!/bin/sh
+/// It mocks Python too. `$TROUBLE` is what the first GPU's conformance run does.
+const MOCK: &str = r#"#!/bin/sh
 case "$*" in
 doctor*) printf '  device   %s\n' 'cpu (cpu: a)' 'cuda:0 (gpu: b)' 'cuda:1 (simulated: c)' \
     'cuda:2 (gpu: b)' 'wgpu:0 (gpu: b)' 'wgpu:1 (software: e)' ;;
@@ -24,8 +24,8 @@ fn script(folder: &Folder) -> Command {
 
 fn with_gpus(trouble: &str, options: &str, status: i32) -> String {
     let folder = Folder::with("");
-    folder.write("text", STAND_IN);
-    // By another process: a file that this one has open for writing could not be run.
+    folder.write("text", MOCK);
+    // Another process writes it, because a file that this one has open for writing cannot be run.
     Ran::of(
         Command::new("install").current_dir(folder.path("")),
         "text tripod",

@@ -138,7 +138,7 @@ fn with_real_libraries(files: &[(&str, &str)]) -> Option<Ran> {
     }
     let folder = Folder::with("");
     fs::set_permissions(folder.path(""), fs::Permissions::from_mode(0o755)).unwrap();
-    // By another process: a file that this one has open for writing could not be run.
+    // Another process writes it, because a file that this one has open for writing cannot be run.
     let install = |from: &Path, to: &str| {
         let mut install = Command::new("install");
         Ran::of(install.arg("-D").arg(from).arg(folder.path(to)), "").succeeds();

@@ -1,4 +1,4 @@
-//! Finds every kernel in the repository, with no list to keep.
+//! Finds every kernel in the repository, so that no list of them has to be maintained.
 //!
 //! There are three sources: each call of `kernels!`, read with the macro's own parser; each `.wgsl`
 //! file that is whole by itself; and each Rust string that is. A call that cannot be read or

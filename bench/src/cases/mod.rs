@@ -1,0 +1,6 @@
+//! The benchmark's kernels, by kind of work.
+
+pub(crate) mod images;
+pub(crate) mod matrices;
+pub(crate) mod numeric;
+pub(crate) mod primitives;
