@@ -85,10 +85,10 @@ const INDEXES: &[Bug] = &[
 
 #[rustfmt::skip]
 const LOOPS: &[Bug] = &[
-    bug("budget of 5000 rounds", "for (var k = g; k <<>=|>>> 0u; k--) { out[g] += 1u; } // !"),
-    bug("budget of 5000 rounds", "var k = 0u;\nwhile k < g { // !\nif k == 100u { <<|k++;>> continue; } k++; }"),
-    bug("budget of 5000 rounds", "for (var a = 0u; a < input[9]; <<|a++>>) { // !\nfor (var b = 0u; b < input[3]; b++) { out[g] += b; } }"),
-    bug("budget of 5000 rounds", "<<|atomicStore(&counters[0], 1u);>>\nwhile atomicLoad(&counters[0]) == 0u {} // !\natomicStore(&counters[0], 1u);"),
+    bug("budget of 5000 iterations", "for (var k = g; k <<>=|>>> 0u; k--) { out[g] += 1u; } // !"),
+    bug("budget of 5000 iterations", "var k = 0u;\nwhile k < g { // !\nif k == 100u { <<|k++;>> continue; } k++; }"),
+    bug("budget of 5000 iterations", "for (var a = 0u; a < input[9]; <<|a++>>) { // !\nfor (var b = 0u; b < input[3]; b++) { out[g] += b; } }"),
+    bug("budget of 5000 iterations", "<<|atomicStore(&counters[0], 1u);>>\nwhile atomicLoad(&counters[0]) == 0u {} // !\natomicStore(&counters[0], 1u);"),
 ];
 
 #[rustfmt::skip]

@@ -17,7 +17,7 @@ use crate::check::{Checker, Settings};
 use crate::grid::Threads;
 use crate::host::{Resources, Routine};
 use crate::instruction_set::InstructionSet;
-use crate::interpreter::Plan;
+use crate::interpreter::{Events, Plan};
 use crate::locks::{Access, Buffer, has_aliased_write, with_locks};
 use crate::memory::{HostBuffer, Words, with_scratch};
 use crate::native::{self, Frame, Generated};
@@ -115,7 +115,7 @@ impl CpuDevice {
         let compiled = module.compile_for_checking(Some(&interface.entry), &interface.overrides);
         let program = compiled.map_err(Error::compile)?.program;
         Ok(CpuKernel::Checked {
-            plan: Plan::new(&program, Some(settings)),
+            plan: Plan::new(&program, settings.events()),
             program,
             source,
             settings,
@@ -134,7 +134,7 @@ impl CpuDevice {
             None => "it was given at run time".to_owned(),
         };
         Ok(CpuKernel::Interpreted {
-            plan: Plan::new(&*kernel.program()?, None),
+            plan: Plan::new(&*kernel.program()?, Events::None),
             reason,
         })
     }
@@ -185,7 +185,7 @@ impl CpuDevice {
                             frame,
                             groups,
                             scratch,
-                            Some(&mut checker.lock()),
+                            Some(&mut *checker.lock()),
                         )
                     })
                 });

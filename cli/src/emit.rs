@@ -1,11 +1,14 @@
 //! `tripod emit`.
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, bail};
 use clap::error::ErrorKind;
+use tripod_compiler::analysis::{Divergence, Lanes};
 use tripod_compiler::depth::on_large_stack;
+use tripod_compiler::diagnostic::choices;
 use tripod_compiler::ir::Program;
 use tripod_compiler::limits::NATIVE_STATEMENTS;
-use tripod_compiler::{ptx, rust};
+use tripod_compiler::passes::{Goal, cpu};
+use tripod_compiler::{Compiled, Module, ptx, rust};
 
 use crate::console;
 use crate::shader::Shader;
@@ -18,6 +21,9 @@ pub struct Args {
     /// The GPU to write PTX for [default: sm_30, which runs on them all]
     #[arg(long, value_name = "sm_NN")]
     arch: Option<ptx::Target>,
+    /// Print the IR after this pass, such as `mem2reg` or `cpu-hoist`, or after `all` of them
+    #[arg(long, value_name = "PASS")]
+    after: Option<String>,
     #[command(flatten)]
     shader: Shader,
 }
@@ -33,27 +39,79 @@ enum Target {
 }
 
 pub fn main(args: &Args) -> Result<()> {
-    if args.arch.is_some() && args.target != Target::Ptx {
-        let message = "`--arch` goes only with `--target ptx`\n";
+    let conflict = match (args.target, args.arch, &args.after) {
+        (Target::Rust | Target::Ptx, _, Some(_)) => {
+            Some("`--after` goes only with `--target ir`\n")
+        }
+        (Target::Rust | Target::Ir, Some(_), None) => {
+            Some("`--arch` goes only with `--target ptx` or `--after`\n")
+        }
+        _ => None,
+    };
+    if let Some(message) = conflict {
         clap::Error::raw(ErrorKind::ArgumentConflict, message).exit();
     }
     let (module, compiled) = args.shader.compile()?;
     // The writers recurse once per level of nesting, and so does dropping the program.
-    let text = on_large_stack(module.source().text(), move || {
-        write(args, &{ compiled }.program)
+    let text = on_large_stack(module.source().text(), || {
+        write(args, &module, &{ compiled })
     })??;
     console::line(text.trim_end())
 }
 
-fn write(args: &Args, program: &Program) -> Result<String> {
-    match args.target {
-        Target::Ir => Ok(program.to_string()),
-        Target::Ptx => Ok(ptx::write(program, args.arch.unwrap_or_default()).text),
-        Target::Rust => rust::write(program).with_context(|| {
-            format!(
-                "the kernel has more than {NATIVE_STATEMENTS} statements, so no Rust is written \
-                 for it, and the CPU interprets it"
-            )
-        }),
+fn write(args: &Args, module: &Module, compiled: &Compiled) -> Result<String> {
+    let (program, arch) = (&compiled.program, args.arch.unwrap_or_default());
+    match (args.target, &args.after) {
+        (Target::Ir, None) => Ok(annotated(program)),
+        (Target::Ir, Some(pass)) => after(pass, module, compiled, arch),
+        (Target::Ptx, _) => Ok(ptx::write(program, arch).text),
+        (Target::Rust, _) => rust::write(program).with_context(too_large),
+    }
+}
+
+fn too_large() -> String {
+    format!(
+        "the kernel has more than {NATIVE_STATEMENTS} statements, so no Rust is written for it, \
+         and the CPU interprets it"
+    )
+}
+
+/// With each value's uniformity across a gang of SIMD lanes.
+fn annotated(program: &Program) -> String {
+    let divergence = Divergence::new(program, Lanes::gang(program.workgroup_size));
+    program.annotated(&divergence).to_string()
+}
+
+/// The IR after each run of the `wanted` pass that changed it, or else after its first run.
+fn after(wanted: &str, module: &Module, compiled: &Compiled, arch: ptx::Target) -> Result<String> {
+    let (mut names, mut previous, mut text) = (vec!["all"], String::new(), String::new());
+    let mut observer = |name: &'static str, program: &Program| {
+        let ir = if name.starts_with("ptx-") {
+            program.to_string()
+        } else {
+            annotated(program)
+        };
+        let is_first_run = !names.contains(&name);
+        if (name == wanted && is_first_run) || ([name, "all"].contains(&wanted) && ir != previous) {
+            text += &format!("// after {name}\n{ir}\n");
+        }
+        names.extend(is_first_run.then_some(name));
+        previous = ir;
+    };
+    let Compiled {
+        interface, program, ..
+    } = compiled;
+    module.compile_for(
+        Goal::Speed,
+        Some(&interface.entry),
+        &interface.overrides,
+        &mut observer,
+    )?;
+    let is_native = cpu::prepare(program, NATIVE_STATEMENTS, &mut observer).is_some();
+    ptx::prepare(program, arch, &mut observer);
+    match text.is_empty() {
+        false => Ok(text),
+        true if wanted.starts_with("cpu-") && !is_native => bail!(too_large()),
+        true => bail!("there is no pass `{wanted}`; {}", choices(wanted, names)),
     }
 }

@@ -9,33 +9,33 @@ use std::ops::Range;
 
 use tripod_compiler::BindingKind;
 use tripod_compiler::diagnostic::Diagnostic;
-use tripod_compiler::ir::{Program, Space, Span, WORD};
+use tripod_compiler::ir::{Program, Space, Span, Type, WORD};
 
+use crate::interpreter::{Events, NonFinite, Site, Watcher};
 use races::{Clock, Shadow, SubgroupClock, Touch};
 
 /// What `cpu:check` looks for, besides races and indexes out of range.
 #[derive(Clone, Copy)]
 pub(crate) struct Settings {
-    /// The rounds of all its loops that one workgroup may make.
+    /// The iterations of all its loops that one workgroup may make.
     pub(crate) loop_budget: u64,
     /// Whether making a NaN or an infinity is a finding.
     pub(crate) finite: bool,
 }
 
-/// A read or a write of one variable by the statement at `span`.
-#[derive(Clone, Copy)]
-pub(crate) struct Site {
-    pub(crate) memory: usize,
-    pub(crate) writes: bool,
-    /// Atomics never race: WGSL's types keep their words from any other access.
-    pub(crate) atomic: bool,
-    pub(crate) span: Span,
+impl Settings {
+    /// What the interpreter must report.
+    pub(crate) fn events(self) -> Events {
+        if self.finite {
+            Events::EffectsAndFloats
+        } else {
+            Events::Effects
+        }
+    }
 }
 
-impl Site {
-    fn verb(self) -> &'static str {
-        if self.writes { "writes" } else { "reads" }
-    }
+fn verb(writes: bool) -> &'static str {
+    if writes { "writes" } else { "reads" }
 }
 
 /// Watches one launch.
@@ -49,10 +49,10 @@ pub(crate) struct Checker<'a> {
     subgroups: SubgroupClock,
     shadows: Vec<Shadow>,
     /// By memory, the bytes of its narrowest access, and so of each cell of its shadow.
-    grains: Vec<usize>,
-    /// The loops that are running, the outermost first, with the rounds of each.
+    granularity: Vec<usize>,
+    /// The loops that are running, the outermost first, with the iterations of each.
     loops: Vec<(Span, u64)>,
-    rounds: u64,
+    iterations: u64,
     /// By invocation, the expression in which it has just made a NaN or an infinity.
     made: Vec<Option<Span>>,
     pub(crate) finding: Option<Diagnostic>,
@@ -60,14 +60,17 @@ pub(crate) struct Checker<'a> {
 
 impl<'a> Checker<'a> {
     pub(crate) fn new(program: &'a Program, settings: Settings) -> Self {
-        let mut grains = vec![WORD as usize; program.memories.len()];
+        let mut granularity = vec![WORD as usize; program.memories.len()];
         program.body.walk(&mut |stmt| {
-            if let Some(address) = stmt.address().filter(|address| address.half) {
-                grains[address.memory.0 as usize] = address.unit() as usize;
+            if let Some(address) = stmt
+                .address()
+                .filter(|_| stmt.accessed_type() == Some(Type::I16))
+            {
+                granularity[address.memory.0 as usize] = 2;
             }
         });
         Self {
-            grains,
+            granularity,
             program,
             settings,
             groups: Vec::new(),
@@ -76,27 +79,10 @@ impl<'a> Checker<'a> {
             subgroups: SubgroupClock::new(program.invocations() as usize),
             shadows: program.memories.iter().map(|_| Shadow::default()).collect(),
             loops: Vec::new(),
-            rounds: 0,
+            iterations: 0,
             made: vec![None; program.invocations() as usize],
             finding: None,
         }
-    }
-
-    pub(crate) fn start_workgroup(&mut self, id: [u32; 3]) {
-        self.storage.start_workgroup();
-        self.workgroup.start_workgroup();
-        self.subgroups.start_workgroup();
-        self.groups.push((id, self.storage.now));
-        self.rounds = 0;
-    }
-
-    pub(crate) fn barrier(&mut self, workgroup: bool, storage: bool) {
-        self.workgroup.now += u64::from(workgroup);
-        self.storage.now += u64::from(storage);
-    }
-
-    pub(crate) fn subgroup_barrier(&mut self, invocations: impl Iterator<Item = usize>) {
-        self.subgroups.barrier(invocations);
     }
 
     fn report(&mut self, finding: Diagnostic) {
@@ -116,27 +102,11 @@ impl<'a> Checker<'a> {
         self.who(invocation, self.storage.now)
     }
 
-    pub(crate) fn out_of_range(&mut self, site: Site, invocation: usize, index: u32, bound: u32) {
-        let name = &self.program.memories[site.memory].name;
-        // No array is so long, and a negative index is the usual way to get there.
-        let index = index as i32;
-        let message =
-            format!("index {index} is out of range in `{name}`, where the length is {bound}");
-        let remark = format!("{} {} here", self.current(invocation), site.verb());
-        self.report(Diagnostic::new(message).label(site.span, remark));
-    }
-
-    /// Notes an access to bytes that are in range.
-    pub(crate) fn access(&mut self, site: Site, invocation: usize, bytes: Range<usize>) {
-        for byte in bytes.step_by(self.grains[site.memory]) {
-            self.touch(site, invocation, byte);
-        }
-    }
-
     fn touch(&mut self, site: Site, invocation: usize, byte: usize) {
         let memory = &self.program.memories[site.memory];
         let (clock, shared) = match memory.space {
-            _ if site.atomic => return,
+            // Atomics never race: WGSL's types keep their words from any other access.
+            _ if site.atomic || self.has_finding() => return,
             Space::Workgroup => (self.workgroup, false),
             Space::Binding(_, BindingKind::ReadWrite) => (self.storage, true),
             _ => return,
@@ -148,7 +118,8 @@ impl<'a> Checker<'a> {
             writes: site.writes,
             span: site.span,
         };
-        let Some(cell) = self.shadows[site.memory].cell(byte / self.grains[site.memory]) else {
+        let Some(cell) = self.shadows[site.memory].cell(byte / self.granularity[site.memory])
+        else {
             return self.report(Diagnostic::new(
                 "there is no memory left to look for races with",
             ));
@@ -162,10 +133,6 @@ impl<'a> Checker<'a> {
         } else {
             self.storage.now
         };
-        let first = Site {
-            writes: earlier.writes,
-            ..site
-        };
         let remedy = match (shared, earlier.time < clock.workgroup_start) {
             (true, true) => "no barrier orders workgroups: use atomics, or a second launch",
             (true, false) => {
@@ -176,41 +143,83 @@ impl<'a> Checker<'a> {
         let finding = Diagnostic::new(format!("data race on `{}` at byte {}", memory.name, byte))
             .label(
                 site.span,
-                format!("{} {} here", self.current(invocation), site.verb()),
+                format!("{} {} here", self.current(invocation), verb(site.writes)),
             )
             .label(
                 earlier.span,
                 format!(
                     "{} {} here",
                     self.who(earlier.invocation.into(), when),
-                    first.verb()
+                    verb(earlier.writes)
                 ),
             )
             .note(remedy);
         self.report(finding);
     }
+}
 
-    /// A loop with `depth` loops round it is about to start.
-    pub(crate) fn enter_loop(&mut self, depth: usize, span: Span) {
+impl Watcher for Checker<'_> {
+    fn has_finding(&self) -> bool {
+        self.finding.is_some()
+    }
+
+    fn start_workgroup(&mut self, id: [u32; 3]) {
+        self.storage.start_workgroup();
+        self.workgroup.start_workgroup();
+        self.subgroups.start_workgroup();
+        self.groups.push((id, self.storage.now));
+        self.iterations = 0;
+    }
+
+    fn barrier(&mut self, workgroup: bool, storage: bool) {
+        self.workgroup.now += u64::from(workgroup);
+        self.storage.now += u64::from(storage);
+    }
+
+    fn subgroup_barrier(&mut self, invocations: &mut dyn Iterator<Item = usize>) {
+        self.subgroups.barrier(invocations);
+    }
+
+    fn out_of_range(&mut self, site: Site, invocation: usize, index: u32, bound: u32) {
+        if self.has_finding() {
+            return;
+        }
+        let name = &self.program.memories[site.memory].name;
+        // No array is so long, and a negative index is the usual way to get there.
+        let index = index as i32;
+        let message =
+            format!("index {index} is out of range in `{name}`, where the length is {bound}");
+        let remark = format!("{} {} here", self.current(invocation), verb(site.writes));
+        self.report(Diagnostic::new(message).label(site.span, remark));
+    }
+
+    fn access(&mut self, site: Site, invocation: usize, bytes: Range<usize>) {
+        for byte in bytes.step_by(self.granularity[site.memory]) {
+            self.touch(site, invocation, byte);
+        }
+    }
+
+    fn enter_loop(&mut self, depth: usize, span: Span) {
         self.loops.truncate(depth);
         self.loops.push((span, 0));
     }
 
-    pub(crate) fn round(&mut self, depth: usize, invocation: impl FnOnce() -> usize) {
+    fn repeat_loop(&mut self, depth: usize, invocation: &dyn Fn() -> usize) {
         self.loops.truncate(depth + 1);
         self.loops[depth].1 += 1;
-        self.rounds += 1;
+        self.iterations += 1;
         let budget = self.settings.loop_budget;
-        if self.rounds > budget
-            && let Some(&(span, rounds)) = self.loops.iter().max_by_key(|(_, rounds)| *rounds)
+        if self.iterations > budget
+            && let Some(&(span, iterations)) =
+                self.loops.iter().max_by_key(|(_, iterations)| *iterations)
         {
             let finding = Diagnostic::new(format!(
-                "a workgroup's loops passed the budget of {budget} rounds"
+                "a workgroup's loops passed the budget of {budget} iterations"
             ))
             .label(
                 span,
                 format!(
-                    "{} is in round {rounds} of this loop",
+                    "{} is in iteration {iterations} of this loop",
                     self.current(invocation())
                 ),
             )
@@ -219,21 +228,20 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// Notes a float result that is not finite. A built-in function may make one on its way to a
-    /// finite answer, so it counts only if it is what the whole expression gives.
-    pub(crate) fn non_finite(
-        &mut self,
-        span: Span,
-        invocation: usize,
-        result: f32,
-        is_new: bool,
-        is_last: bool,
-    ) {
+    /// A built-in function may make one on its way to a finite answer, so it counts only if it is
+    /// what the whole expression gives.
+    fn non_finite(&mut self, invocation: usize, result: NonFinite) {
+        let NonFinite {
+            span,
+            value,
+            is_new,
+            is_last,
+        } = result;
         if is_new {
             self.made[invocation] = Some(span);
         }
         if is_last && self.made[invocation] == Some(span) {
-            let what = if result.is_nan() {
+            let what = if value.is_nan() {
                 "a NaN"
             } else {
                 "an infinity"
@@ -243,8 +251,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// The expression has given its result.
-    pub(crate) fn end_expression(&mut self) {
+    fn end_expression(&mut self) {
         self.made.fill(None);
     }
 }

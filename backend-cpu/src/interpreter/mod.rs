@@ -1,29 +1,31 @@
 //! Runs IR directly, for kernels that have no native code.
 //!
 //! Each operation runs across the whole workgroup before the next, so dispatch is paid once per
-//! workgroup, the loops vectorise, and a barrier is nothing at all. Uniform values stay scalars.
+//! workgroup, the loops vectorise, and a barrier costs nothing. Uniform values stay scalars.
 //! Divergence works as in native code: a break parks its lanes at the end of its target, and skips
 //! to the end of the nearest divergent scope.
 
 mod machine;
 mod plan;
-mod probe;
-mod vectors;
+mod watcher;
 
 use std::sync::atomic::AtomicU32;
 
-use tripod_compiler::ir::{AtomicOp, Label, Op, SubgroupOp};
+use tripod_compiler::ir::{AtomicOp, Label, Op, Span, SubgroupOp, Type};
 
 use crate::InstructionSet;
-use crate::check::Checker;
 use crate::grid::Groups;
 use crate::memory::Words;
 use crate::native::Frame;
+pub(crate) use watcher::{Events, NonFinite, Site, Watcher};
 
-/// A vector register: one word per invocation. Booleans and masks are 0 or 1.
+/// A vector register: one word per invocation. Booleans and masks are 0 or 1, and a 64-bit value
+/// takes two.
 type Register = usize;
 /// A scalar register, for a uniform value or the first lane of a linear one.
 type Slot = usize;
+/// The low and the high word of a value. A narrower one's high word is zero.
+type Pair = [Register; 2];
 
 /// That of NVIDIA's GPUs, which many kernels take for granted.
 pub(crate) const SUBGROUP_SIZE: usize = 32;
@@ -42,6 +44,8 @@ pub(crate) struct Plan {
     registers: usize,
     /// The first values of the slots, which hold the constants.
     slots: Vec<u32>,
+    /// How far the slot of a 64-bit value's high word is from that of its low word.
+    high_words: usize,
     /// Registers that hold one constant throughout.
     constants: Vec<(Register, u32)>,
     memories: Vec<Memory>,
@@ -86,6 +90,8 @@ enum Home {
 enum Step {
     Scalar(Slot, Op),
     Vector(Register, Op),
+    /// An operation with a 64-bit operand or result, and the registers of those.
+    Wide(Op, Box<(Pair, [Pair; 3])>),
     /// Sets lane `l` to `slot + l * step`.
     Spread {
         to: Register,
@@ -107,11 +113,34 @@ enum Step {
     Load(Home, Access),
     Store(Access, Register),
     Atomic(Register, AtomicOp, Access, [Register; 2]),
+    WideAtomic(Pair, AtomicOp, Access, [Pair; 2]),
     Subgroup(Register, SubgroupOp, [Register; 2]),
     Zero(usize),
     Scope(Box<Scope>),
-    Probe(Box<probe::Probe>),
+    Probe(Box<Probe>),
 }
+
+/// A step that only reports to the [`Watcher`].
+enum Probe {
+    Access(Site, Access),
+    Barrier {
+        workgroup: bool,
+        storage: bool,
+    },
+    SubgroupBarrier,
+    /// Each has the number of loops round the loop.
+    EnterLoop(usize, Span),
+    RepeatLoop(usize),
+    /// A float operation, and whether its result is that of a whole expression.
+    Float {
+        span: Span,
+        result: Float,
+        operands: Vec<Float>,
+        is_last: bool,
+    },
+}
+
+type Float = (Type, Pair);
 
 /// The address of one word, or of half a word, in which case it counts in halves throughout.
 struct Access {
@@ -149,17 +178,17 @@ impl Plan {
         frame: &Frame<'_>,
         groups: Groups<'_>,
         scratch: Words<'_>,
-        checker: Option<&mut Checker<'_>>,
+        watcher: Option<&mut dyn Watcher>,
     ) -> Option<()> {
         #[cfg(target_arch = "x86_64")]
         {
             let level = fearless_simd::Level::new();
             match (set, level.as_avx512(), level.as_avx2()) {
                 (InstructionSet::Avx512, Some(simd), _) => {
-                    return machine::run(simd, self, frame, groups, scratch, checker);
+                    return machine::run(simd, self, frame, groups, scratch, watcher);
                 }
                 (InstructionSet::Avx2, _, Some(simd)) => {
-                    return machine::run(simd, self, frame, groups, scratch, checker);
+                    return machine::run(simd, self, frame, groups, scratch, watcher);
                 }
                 _ => {}
             }
@@ -171,7 +200,7 @@ impl Plan {
             frame,
             groups,
             scratch,
-            checker,
+            watcher,
         )
     }
 }

@@ -1,7 +1,6 @@
 //! What the code from `kernels!` is built on. **Internal**: it changes with the compiler.
 
 mod atomics;
-mod interval;
 
 use std::sync::Once;
 
@@ -13,9 +12,8 @@ pub use crate::__native_kernel as native_kernel;
 use crate::InstructionSet;
 pub use crate::grid::Groups;
 use crate::memory::Words;
-pub(crate) use atomics::update;
-pub use atomics::{Tally, update_local, update_shared};
-pub use interval::Interval;
+pub use atomics::{Privatised, Word};
+pub(crate) use atomics::{update, update_pair};
 
 /// What every workgroup of a launch sees.
 pub struct Frame<'a> {
@@ -31,14 +29,19 @@ impl Frame<'_> {
         self.bindings[binding].start()
     }
 
-    /// Collects this thread's updates to a binding.
+    /// Privatises this thread's atomics on a binding.
     ///
     /// # Safety
     ///
-    /// `scratch` must be `TALLY_WORDS` words that nothing else uses while the tally lives.
-    pub unsafe fn tally(&self, binding: usize, op: AtomicOp, scratch: *mut u32) -> Tally<'_> {
+    /// `scratch` must be `PRIVATISED_WORDS` words that nothing else uses while the result lives.
+    pub unsafe fn privatise(
+        &self,
+        binding: usize,
+        op: AtomicOp,
+        scratch: *mut u32,
+    ) -> Privatised<'_> {
         // SAFETY: the caller vouches for the same.
-        unsafe { Tally::new(self.bindings[binding], op, scratch) }
+        unsafe { Privatised::new(self.bindings[binding], op, scratch) }
     }
 
     /// The length of the run-time array at `offset` in a binding. It is below 2^31, unless the
@@ -205,4 +208,18 @@ impl Ready<'_> {
 pub fn zeros() -> *mut u32 {
     static ZEROS: [u32; 4] = [0; 4];
     ZEROS.as_ptr().cast_mut()
+}
+
+/// The C library's, for the angles that are too large for the polynomial.
+#[cold]
+#[inline(never)]
+pub fn sin(angle: f32) -> f32 {
+    angle.sin()
+}
+
+/// The C library's, for the angles that are too large for the polynomial.
+#[cold]
+#[inline(never)]
+pub fn cos(angle: f32) -> f32 {
+    angle.cos()
 }

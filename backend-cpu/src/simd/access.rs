@@ -10,15 +10,9 @@ pub(super) struct Unaligned<T>(pub(super) T);
 macro_rules! access {
     ($with:ident) => {
         $with! {
-            /// Each lane's offset, after `index` steps of `words`.
-            #[inline]
-            pub fn advance(offsets: Ints, index: Ints, words: usize) -> Ints {
-                offsets + index * words as u32
-            }
-
             /// The lanes of `m` whose index is in range.
             #[inline]
-            pub fn below(m: Mask, index: Ints, bound: u32) -> Mask {
+            fn below(m: Mask, index: Ints, bound: u32) -> Mask {
                 m & index.simd_lt(bound)
             }
 
@@ -45,27 +39,27 @@ macro_rules! access {
 
             /// Gives each lane its word of the `index`th of `count` vectors of its own, or zero.
             #[inline]
-            pub unsafe fn load_picked(array: *mut u32, count: u32, stride: usize, index: Ints) -> Ints {
-                let mut picked = splat_int(0);
+            pub unsafe fn load_selected(array: *mut u32, count: u32, stride: usize, index: Ints) -> Ints {
+                let mut selected = splat_int(0);
                 for at in 0..count {
                     // SAFETY: the caller vouches for `count` vectors, `stride` words apart.
-                    picked = index.simd_eq(at).select(unsafe { load(array.add(at as usize * stride)) }, picked);
+                    selected = index.simd_eq(at).select(unsafe { load(array.add(at as usize * stride)) }, selected);
                 }
-                picked
+                selected
             }
 
-            /// The reverse of `load_picked`, for the active lanes.
+            /// The reverse of `load_selected`, for the active lanes.
             #[inline]
-            pub unsafe fn store_picked(array: *mut u32, count: u32, stride: usize, index: Ints, m: Mask, a: Ints) {
+            pub unsafe fn store_selected(array: *mut u32, count: u32, stride: usize, index: Ints, m: Mask, a: Ints) {
                 for at in 0..count {
-                    // SAFETY: as in `load_picked`.
+                    // SAFETY: as in `load_selected`.
                     unsafe { store_own(array.add(at as usize * stride), m & index.simd_eq(at), a) }
                 }
             }
 
             /// Reads `array[first + lane]`, or zero where that is not below `bound`.
             #[inline]
-            pub unsafe fn load_run(array: *mut u32, first: u32, bound: u32) -> Ints {
+            pub unsafe fn load_checked(array: *mut u32, first: u32, bound: u32) -> Ints {
                 if u64::from(first) + LANES as u64 <= u64::from(bound) {
                     // SAFETY: every lane is below the bound.
                     return unsafe { load(array.add(first as usize)) };
@@ -79,7 +73,7 @@ macro_rules! access {
             /// Writes `array[first + lane]` for the active lanes below `bound`. `OWN` tells whether the
             /// array is this thread's alone.
             #[inline]
-            pub unsafe fn store_run<const OWN: bool>(array: *mut u32, first: u32, bound: u32, mut m: Mask, a: Ints) {
+            pub unsafe fn store_checked<const OWN: bool>(array: *mut u32, first: u32, bound: u32, mut m: Mask, a: Ints) {
                 if u64::from(first) + LANES as u64 > u64::from(bound) {
                     $crate::simd::access::rarely();
                     m = below(m, linear(first, 1), bound);
@@ -87,14 +81,14 @@ macro_rules! access {
                     // SAFETY: every lane is below the bound.
                     return unsafe { store_own(array.add(first as usize), m, a) };
                 }
-                // SAFETY: as in `load_run`.
+                // SAFETY: as in `load_checked`.
                 unsafe { store_masked(array.wrapping_offset(first as i32 as isize), m, a) }
             }
 
             /// Reads `array[index]` for the active lanes, where the index is likely to step by 0 or 1.
             #[inline]
             pub unsafe fn load_likely<const STEP: u32>(array: *mut u32, index: Ints, bound: u32, m: Mask) -> Ints {
-                let first = first_int(index);
+                let first = index[0];
                 let last = u64::from(first) + u64::from(STEP) * (LANES as u64 - 1);
                 // SAFETY: only elements below the bound are read.
                 unsafe {
@@ -108,14 +102,14 @@ macro_rules! access {
                 }
             }
 
-            /// Writes `array[index]` for the active lanes, where the index is likely to be a run.
+            /// Writes `array[index]` for the active lanes, where the index is likely to be consecutive.
             #[inline]
             pub unsafe fn store_likely<const OWN: bool>(array: *mut u32, index: Ints, bound: u32, m: Mask, a: Ints) {
-                let first = first_int(index);
+                let first = index[0];
                 // SAFETY: only elements below the bound are written.
                 unsafe {
                     if index.simd_eq(linear(first, 1)).all_true() {
-                        store_run::<OWN>(array, first, bound, m, a)
+                        store_checked::<OWN>(array, first, bound, m, a)
                     } else {
                         scatter(array, index, below(m, index, bound), a)
                     }
@@ -124,7 +118,7 @@ macro_rules! access {
 
             /// Reads `at[lane * spacing]` for the lanes of `m`. Loads at fixed distances beat a gather.
             #[inline]
-            pub unsafe fn load_spaced(at: *mut u32, spacing: u32, m: Mask) -> Ints {
+            pub unsafe fn load_strided(at: *mut u32, spacing: u32, m: Mask) -> Ints {
                 if !m.all_true() {
                     // SAFETY: the caller vouches for the words of those lanes.
                     return unsafe { gather(at, linear(0, spacing), m) };
@@ -133,10 +127,17 @@ macro_rules! access {
                 each(linear(0, spacing), |offset| unsafe { at.add(offset as usize).read_volatile() })
             }
 
+            /// The reverse of `load_strided`.
+            #[inline]
+            pub unsafe fn store_strided(at: *mut u32, spacing: u32, m: Mask, a: Ints) {
+                // SAFETY: the caller vouches for the words of the lanes of `m`.
+                unsafe { scatter(at, linear(0, spacing), m, a) }
+            }
+
             /// Reads `N` words from each of `array[first + lane * step]`, which lie `SPACING` words apart.
             /// That is 2 or 4.
             #[inline]
-            pub unsafe fn load_strided<const SPACING: usize, const N: usize>(
+            pub unsafe fn load_interleaved<const SPACING: usize, const N: usize>(
                 array: *mut u32,
                 first: u32,
                 step: u32,
@@ -168,9 +169,9 @@ macro_rules! access {
                 words
             }
 
-            /// The reverse of `load_strided`, for the active lanes.
+            /// The reverse of `load_interleaved`, for the active lanes.
             #[inline]
-            pub unsafe fn store_strided<const SPACING: usize, const N: usize>(
+            pub unsafe fn store_interleaved<const SPACING: usize, const N: usize>(
                 array: *mut u32,
                 first: u32,
                 step: u32,
@@ -195,7 +196,7 @@ macro_rules! access {
                     let start = array.wrapping_offset((first as i32 as isize).wrapping_mul(stride));
                     let m = below(m, linear(first, step), bound);
                     for (at, &word) in words.iter().enumerate() {
-                        // SAFETY: only elements below the bound are written, as in `store_run`.
+                        // SAFETY: only elements below the bound are written, as in `store_checked`.
                         unsafe { scatter(start.wrapping_add(at), linear(0, SPACING as u32), m, word) }
                     }
                 }
@@ -219,9 +220,9 @@ macro_rules! access {
                 });
             }
 
-            /// Like `load_run`.
+            /// Like `load_checked`.
             #[inline]
-            pub unsafe fn load_half_run(array: *mut u16, first: u32, bound: u32) -> Ints {
+            pub unsafe fn load_checked_halves(array: *mut u16, first: u32, bound: u32) -> Ints {
                 if u64::from(first) + LANES as u64 > u64::from(bound) {
                     $crate::simd::access::rarely();
                     let index = linear(first, 1);
@@ -232,9 +233,9 @@ macro_rules! access {
                 unsafe { load_halves(array.add(first as usize)) }
             }
 
-            /// Like `store_run`.
+            /// Like `store_checked`.
             #[inline]
-            pub unsafe fn store_half_run(array: *mut u16, first: u32, bound: u32, m: Mask, a: Ints) {
+            pub unsafe fn store_checked_halves(array: *mut u16, first: u32, bound: u32, m: Mask, a: Ints) {
                 if m.all_true() && u64::from(first) + LANES as u64 <= u64::from(bound) {
                     let halves = a.to_array().map(|word| word as u16);
                     // SAFETY: every lane is active and below the bound.
@@ -246,16 +247,15 @@ macro_rules! access {
                 }
             }
 
-            /// Applies an atomic operation for each active lane in turn, and gives the old values.
+            /// Applies an atomic operation for each active lane in turn, and puts the old values in `old`.
             #[inline]
-            pub unsafe fn update(
-                base: *mut u32,
+            pub unsafe fn update<W: Copy, V: std::ops::IndexMut<usize, Output = W>>(
+                base: *mut W,
                 offsets: Ints,
                 m: Mask,
-                [a, b]: [Ints; 2],
-                apply: impl Fn(*mut u32, u32, u32) -> u32,
-            ) -> Ints {
-                let mut old = splat_int(0);
+                [a, b, mut old]: [V; 3],
+                apply: impl Fn(*mut W, W, W) -> W,
+            ) -> V {
                 // The offsets must come through memory. If they are extracted from a vector, Zen 4
                 // guesses that each lane has the word of the one before, and takes 13 times as long.
                 let offsets = offsets.to_array();

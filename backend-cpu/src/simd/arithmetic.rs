@@ -5,17 +5,23 @@
 macro_rules! arithmetic {
     ($with:ident) => {
         pub const LANES: usize = Ints::LEN;
+        pub type Longs = [u64; LANES];
+        pub type Doubles = [f64; LANES];
 
         arithmetic! { @define $with
             splat_int(a: u32) -> Ints = Ints::splat(token(), a);
             splat_float(a: f32) -> Floats = Floats::splat(token(), a);
             splat_bool(a: bool) -> Mask = Mask::splat(token(), a);
-            linear(first: u32, step: u32) -> Ints = {
-                let lanes = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
-                Ints::from_slice(token(), &lanes[..LANES]) * step + first
-            };
-            first_int(a: Ints) -> u32 = a[0];
-            first_float(a: Floats) -> f32 = a[0];
+            splat_long(a: u64) -> Longs = [a; LANES];
+            splat_double(a: f64) -> Doubles = [a; LANES];
+            lane() -> Ints = Ints::from_slice(token(), &[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15][..LANES]);
+            linear(first: u32, step: u32) -> Ints = lane() * step + first;
+            is_set(m: Mask, lane: usize) -> bool = m.select(splat_int(1), splat_int(0))[lane] != 0;
+            int_lanes(f: impl Fn(usize) -> u32) -> Ints = Ints::load_array(token(), each_lane(f));
+            float_lanes(f: impl Fn(usize) -> f32) -> Floats = Floats::load_array(token(), each_lane(f));
+            bool_lanes(f: impl Fn(usize) -> bool) -> Mask = int_lanes(|lane| f(lane).into()).simd_eq(1);
+            long_lanes(f: impl Fn(usize) -> u64) -> Longs = each_lane(f);
+            double_lanes(f: impl Fn(usize) -> f64) -> Doubles = each_lane(f);
             last_active(m: Mask, a: Ints) -> u32 = a[(m.to_bitmask() | 1).ilog2() as usize % LANES];
             any(m: Mask) -> bool = m.any_true();
             each(a: Ints, f: impl Fn(u32) -> u32) -> Ints = {
@@ -45,7 +51,7 @@ macro_rules! arithmetic {
             div_u(a: Ints, b: Ints) -> Ints = {
                 let (mut lanes, divisors) = (a.to_array(), b.to_array());
                 for (lane, divisor) in lanes.iter_mut().zip(&divisors) {
-                    *lane = math::divide(*lane, *divisor);
+                    *lane = $crate::simd::arithmetic::divide(*lane, *divisor);
                 }
                 Ints::load_array(token(), lanes)
             };
@@ -96,7 +102,8 @@ macro_rules! arithmetic {
             fmul(a: Floats, b: Floats) -> Floats = a * b;
             fdiv(a: Floats, b: Floats) -> Floats = a / b;
             fma(a: Floats, b: Floats, c: Floats) -> Floats = a.mul_add(b, c);
-            scalar_fma(a: f32, b: f32, c: f32) -> f32 = if FUSES { a.mul_add(b, c) } else { a * b + c };
+            fma_f32(a: f32, b: f32, c: f32) -> f32 = if FUSES { a.mul_add(b, c) } else { a * b + c };
+            fma_f64(a: f64, b: f64, c: f64) -> f64 = if FUSES { a.mul_add(b, c) } else { a * b + c };
             fmin(a: Floats, b: Floats) -> Floats = a.min_precise(b);
             fmax(a: Floats, b: Floats) -> Floats = a.max_precise(b);
             fneg(a: Floats) -> Floats = -a;
@@ -106,23 +113,30 @@ macro_rules! arithmetic {
             trunc(a: Floats) -> Floats = a.trunc();
             round(a: Floats) -> Floats = a.round_ties_even();
             sqrt(a: Floats) -> Floats = a.sqrt();
-            exp(a: Floats) -> Floats = math::exp(token(), a);
-            exp2(a: Floats) -> Floats = math::exp2(token(), a);
-            log(a: Floats) -> Floats = math::log(token(), a);
-            log2(a: Floats) -> Floats = math::log2(token(), a);
-            sin(a: Floats) -> Floats = math::sin(token(), a);
-            cos(a: Floats) -> Floats = math::cos(token(), a);
             feq(a: Floats, b: Floats) -> Mask = a.simd_eq(b);
             fne(a: Floats, b: Floats) -> Mask = !a.simd_eq(b);
             flt(a: Floats, b: Floats) -> Mask = a.simd_lt(b);
             fle(a: Floats, b: Floats) -> Mask = a.simd_le(b);
 
+            truncate(a: Ints) -> Ints = a & 0xffff;
+            extend_s(a: Ints) -> Ints = ((a << 16).cast_signed() >> 16).cast_unsigned();
             signed_to_float(a: Ints) -> Floats = a.cast_signed().to_float();
             unsigned_to_float(a: Ints) -> Floats = a.to_float();
             float_to_signed(a: Floats) -> Ints = a.to_int::<Signed>().cast_unsigned();
             float_to_unsigned(a: Floats) -> Ints = a.to_int();
             to_bits(a: Floats) -> Ints = a.to_bits();
             from_bits(a: Ints) -> Floats = Floats::from_bits(a);
+        }
+
+        $with! {
+            #[inline]
+            fn each_lane<T: Copy + Default>(f: impl Fn(usize) -> T) -> [T; LANES] {
+                let mut lanes = [T::default(); LANES];
+                for (at, lane) in lanes.iter_mut().enumerate() {
+                    *lane = f(at);
+                }
+                lanes
+            }
         }
     };
     (@define $with:ident $($name:ident($($argument:ident: $ty:ty),*) -> $result:ty = $body:expr;)*) => {
@@ -133,4 +147,34 @@ macro_rules! arithmetic {
             }
         )*}
     };
+}
+
+/// `a / b` in a form that vectorises, since no instruction set here divides integers. An `f64`
+/// quotient is close enough to round to the answer or to one more.
+#[inline(always)]
+pub(super) fn divide(a: u32, b: u32) -> u32 {
+    const ROUNDER: f64 = (1u64 << 52) as f64;
+    let quotient = f64::from(a) / f64::from(b);
+    let rounded = quotient + ROUNDER;
+    (rounded.to_bits() as u32).wrapping_sub(u32::from(rounded - ROUNDER > quotient))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn division_through_floats_is_exact() {
+        let edges = (0..32).flat_map(|bit| {
+            [
+                u32::MAX >> bit,
+                1 << bit,
+                (1 << bit) + 1,
+                0xdead_beef >> bit,
+            ]
+        });
+        for a in edges.clone().chain([0]) {
+            for b in edges.clone() {
+                assert_eq!(super::divide(a, b), a / b, "{a} / {b}");
+            }
+        }
+    }
 }

@@ -7,7 +7,6 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Avx2, f32x8, i32x8, mask32x8, u32x8};
 
 use super::access::{Unaligned, for_each_lane};
-use super::math;
 
 /// Compiles functions with the features that fearless_simd's `Avx2` stands for.
 #[doc(hidden)]
@@ -25,7 +24,7 @@ pub type Mask = mask32x8<Avx2>;
 type Signed = i32x8<Avx2>;
 type Register = __m256i;
 type HalfRegister = __m128i;
-pub const IS_TUNED: bool = true;
+pub const WANTS_FAST_PATHS: bool = true;
 const FUSES: bool = true;
 const MASKS_STORES: bool = false;
 
@@ -52,7 +51,7 @@ __with_avx2! {
 
     #[inline]
     pub fn from_half(a: Ints) -> Floats {
-        let halves: __m256i = (a & 0xffff).into();
+        let halves: __m256i = a.into();
         let packed = _mm_packus_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256::<1>(halves));
         _mm256_cvtph_ps(packed).simd_into(token())
     }

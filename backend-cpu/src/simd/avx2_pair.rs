@@ -5,14 +5,14 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Avx2, f32x16, i32x16, mask32x16, u32x16};
 
 use super::access::for_each_lane;
-use super::{avx2 as half, math};
+use super::avx2 as half;
 use crate::__with_avx2;
 
 pub type Ints = u32x16<Avx2>;
 pub type Floats = f32x16<Avx2>;
 pub type Mask = mask32x16<Avx2>;
 type Signed = i32x16<Avx2>;
-pub const IS_TUNED: bool = true;
+pub const WANTS_FAST_PATHS: bool = true;
 const FUSES: bool = true;
 const MASKS_STORES: bool = false;
 

@@ -7,7 +7,6 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Avx512, f32x16, i32x16, mask32x16, u32x16};
 
 use super::access::{Unaligned, for_each_lane};
-use super::math;
 
 /// Compiles functions with the features that fearless_simd's `Avx512` stands for.
 #[doc(hidden)]
@@ -25,7 +24,7 @@ pub type Mask = mask32x16<Avx512>;
 type Signed = i32x16<Avx512>;
 type Register = __m512i;
 type HalfRegister = __m256i;
-pub const IS_TUNED: bool = true;
+pub const WANTS_FAST_PATHS: bool = true;
 const FUSES: bool = true;
 const MASKS_STORES: bool = true;
 

@@ -4,10 +4,9 @@ use std::mem::transmute;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x4, i32x4, mask32x4, u32x4};
-use tripod_compiler::ir::Unary;
+use tripod_compiler::ir::{Convert, Type};
 
 use super::access::{Unaligned, for_each_lane};
-use super::math;
 
 /// Compiles functions as they are.
 #[doc(hidden)]
@@ -62,8 +61,8 @@ pub type Floats = f32x4<Token>;
 pub type Mask = mask32x4<Token>;
 type Signed = i32x4<Token>;
 type HalfRegister = u64;
-/// Whether it is worth a second version of a phase. Few x86 processors have only the baseline.
-pub const IS_TUNED: bool = !cfg!(target_arch = "x86_64");
+/// Few x86 processors have only the baseline, so fast paths are not worth compiling there.
+pub const WANTS_FAST_PATHS: bool = !cfg!(target_arch = "x86_64");
 const FUSES: bool = cfg!(target_arch = "aarch64");
 const MASKS_STORES: bool = false;
 
@@ -79,12 +78,16 @@ pub fn inverse_sqrt(a: Floats) -> Floats {
 
 #[inline]
 pub fn to_half(a: Floats) -> Ints {
-    each(to_bits(a), |bits| Unary::ToHalf.eval(bits))
+    each(to_bits(a), |bits| {
+        Convert::FloatToFloat.eval(Type::F32, Type::F16, bits.into()) as u32
+    })
 }
 
 #[inline]
 pub fn from_half(a: Ints) -> Floats {
-    from_bits(each(a, |bits| Unary::FromHalf.eval(bits)))
+    from_bits(each(a, |bits| {
+        Convert::FloatToFloat.eval(Type::F16, Type::F32, bits.into()) as u32
+    }))
 }
 
 #[inline]

@@ -14,7 +14,6 @@
 mod access;
 #[macro_use]
 mod arithmetic;
-pub(crate) mod math;
 
 #[cfg(target_arch = "x86_64")]
 pub mod avx2;

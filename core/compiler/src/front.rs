@@ -1,20 +1,17 @@
 //! From source text to a checked module, and from one of its entry points to IR.
 
 use std::error::Error;
-use std::sync::Arc;
 
 use naga::back::pipeline_constants::{PipelineConstantError, process_overrides};
 use naga::valid::{Capabilities, ModuleInfo, ValidationError, ValidationFlags, Validator};
 use naga::{ShaderStage, WithSpan};
 
 use crate::diagnostic::{Diagnostic, choices};
-use crate::ir::Program;
-use crate::layout::Layout;
-use crate::passes::Goal;
-use crate::{
-    CompileError, Interface, Source, constants, depth, dialect, limits, lower, overrides, passes,
-    rules, split,
-};
+use crate::interface::Interface;
+use crate::lower::Compiled;
+use crate::passes::{Goal, Observer};
+use crate::source::{CompileError, Source};
+use crate::{constants, depth, dialect, limits, lower, overrides, passes, rules, split};
 
 /// WGSL that has passed every check that does not depend on the entry point or the overrides.
 #[derive(Debug)]
@@ -22,17 +19,6 @@ pub struct Module {
     source: Source,
     module: naga::Module,
     info: ModuleInfo,
-}
-
-/// One entry point, with its overrides fixed.
-#[derive(Clone, Debug)]
-pub struct Compiled {
-    /// What it needs from its caller.
-    pub interface: Interface,
-    /// The type of each of the interface's bindings.
-    pub layouts: Vec<Arc<Layout>>,
-    /// What it does.
-    pub program: Program,
 }
 
 impl Module {
@@ -86,7 +72,7 @@ impl Module {
         entry: Option<&str>,
         overrides: &[(String, f64)],
     ) -> Result<Compiled, CompileError> {
-        self.compile_for(Goal::Speed, entry, overrides)
+        self.compile_for(Goal::Speed, entry, overrides, &mut |_, _| {})
     }
 
     /// Like [`Self::compile`], for a program whose every operation can be blamed on the source.
@@ -95,14 +81,16 @@ impl Module {
         entry: Option<&str>,
         overrides: &[(String, f64)],
     ) -> Result<Compiled, CompileError> {
-        self.compile_for(Goal::Checking, entry, overrides)
+        self.compile_for(Goal::Checking, entry, overrides, &mut |_, _| {})
     }
 
-    fn compile_for(
+    /// The same for any goal, with an observer of the passes.
+    pub fn compile_for(
         &self,
         goal: Goal,
         entry: Option<&str>,
         overrides: &[(String, f64)],
+        observer: Observer<'_>,
     ) -> Result<Compiled, CompileError> {
         guarded(&self.source, || {
             let entry = Some((ShaderStage::Compute, self.choose(entry)?));
@@ -118,7 +106,14 @@ impl Module {
                 })?;
             let mut compiled = lower::lower(&module, &info)?;
             compiled.interface.overrides = overrides;
-            compiled.program = passes::optimise(compiled.program, goal)?;
+            compiled.program = passes::optimise(compiled.program, goal, observer);
+            let (bytes, limit) = (compiled.program.private_bytes(), limits::PRIVATE_BYTES);
+            if bytes > limit {
+                return Err(Diagnostic::new(format!(
+                    "each invocation of `{}` needs {bytes} bytes for its arrays; the limit is {limit}",
+                    compiled.program.name,
+                )));
+            }
             Ok(compiled)
         })
     }
@@ -224,6 +219,12 @@ fn in_wgsl_terms(mut message: String) -> String {
         ("Float", 4, "f32"),
         ("Sint", 4, "i32"),
         ("Uint", 4, "u32"),
+        ("Float", 2, "f16"),
+        ("Sint", 2, "i16"),
+        ("Uint", 2, "u16"),
+        ("Float", 8, "f64"),
+        ("Sint", 8, "i64"),
+        ("Uint", 8, "u64"),
         ("Bool", 1, "bool"),
     ] {
         let scalar = format!("Scalar {{ kind: {kind}, width: {width} }}");

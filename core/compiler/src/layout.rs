@@ -8,8 +8,8 @@ use naga::proc::IndexableLength;
 use naga::{Handle, ScalarKind, Span, TypeInner};
 
 use crate::diagnostic::Diagnostic;
+use crate::interface::{Capability, Scalar};
 use crate::ir::{Type, WORD};
-use crate::{Capability, Scalar};
 
 /// A WGSL type with its offsets and strides, all in bytes.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,7 +56,7 @@ impl Layout {
         match (self, self.elements()) {
             (Self::Struct { size, .. }, _) => *size,
             (_, Some((_, count, stride))) => count.unwrap_or(1).saturating_mul(stride),
-            (Self::Scalar(scalar), _) => scalar.bytes(),
+            (Self::Scalar(scalar) | Self::Atomic(scalar), _) => scalar.bytes(),
             _ => WORD,
         }
     }
@@ -133,9 +133,26 @@ impl Layout {
     /// The IR type of a scalar.
     pub(crate) fn ir_type(&self) -> Type {
         match self.scalar() {
-            Some(Scalar::F32 | Scalar::F16) => Type::F32,
-            Some(_) => Type::I32,
+            Some(Scalar::F16) => Type::F16,
+            Some(Scalar::F32) => Type::F32,
+            Some(Scalar::F64) => Type::F64,
+            Some(Scalar::I16 | Scalar::U16) => Type::I16,
+            Some(Scalar::I32 | Scalar::U32) => Type::I32,
+            Some(Scalar::I64 | Scalar::U64) => Type::I64,
             None => Type::Bool,
+        }
+    }
+
+    /// What its offset must be a multiple of in dense packing. Only an atomic needs more than a word.
+    fn dense_alignment(&self) -> u32 {
+        match self {
+            Self::Atomic(scalar) => scalar.bytes(),
+            Self::Array { element, .. } => element.dense_alignment(),
+            Self::Struct { members, .. } => {
+                let each = members.iter().map(|it| it.layout.dense_alignment());
+                each.max().unwrap_or(WORD)
+            }
+            _ => WORD,
         }
     }
 }
@@ -169,9 +186,11 @@ impl fmt::Display for Layout {
 pub(crate) enum Packing {
     /// WGSL's, for memory that the host sees.
     Host,
-    /// One word per scalar with no padding, for values and for memory that only the kernel sees.
-    /// An `f16` is kept as the `f32` that equals it.
+    /// For memory that only the kernel sees. A scalar takes at least a word, and only a 64-bit
+    /// atomic has padding before it.
     Dense,
+    /// A word for each scalar, whatever its type. This finds a part in a value's list of scalars.
+    Counted,
 }
 
 /// Converts naga's types, and refuses those that Tripod does not run.
@@ -219,29 +238,25 @@ impl<'a> Layouts<'a> {
         packing: Packing,
         span: Span,
     ) -> Result<Layout, Diagnostic> {
-        let dense = packing == Packing::Dense;
-        if inner.scalar() == Some(naga::Scalar::F16) {
-            self.requires.insert(Capability::F16);
-        }
-        let scalar = |element, span| match element {
-            naga::Scalar::F16 if dense => Ok(Layout::Scalar(Scalar::F32)),
-            _ => scalar(element, span),
-        };
-        let vector = |size: naga::VectorSize, element| -> Result<Layout, Diagnostic> {
+        let dense = packing != Packing::Host;
+        let mut vector = |size: naga::VectorSize, element| -> Result<Layout, Diagnostic> {
             Ok(Layout::Vector {
-                element: Arc::new(scalar(element, span)?),
+                element: Arc::new(self.scalar(element, packing, span)?),
                 count: size as u32,
             })
         };
         Ok(match *inner {
-            TypeInner::Scalar(element) => scalar(element, span)?,
-            TypeInner::Atomic(element) => match scalar(element, span)? {
-                Layout::Scalar(integer @ (Scalar::I32 | Scalar::U32)) => Layout::Atomic(integer),
-                _ => {
-                    self.requires.insert(Capability::F32Atomics);
-                    Layout::Atomic(Scalar::F32)
-                }
-            },
+            TypeInner::Scalar(element) => self.scalar(element, packing, span)?,
+            TypeInner::Atomic(element) => {
+                let scalar = self.scalar(element, Packing::Host, span)?.scalar();
+                self.requires.extend(match scalar {
+                    Some(Scalar::I32 | Scalar::U32) => None,
+                    Some(Scalar::I64 | Scalar::U64) => Some(Capability::I64Atomics),
+                    Some(Scalar::F32) => Some(Capability::F32Atomics),
+                    _ => return Err(Diagnostic::unsupported("this type of atomic", span)),
+                });
+                scalar.map_or(Layout::Bool, Layout::Atomic)
+            }
             TypeInner::Vector { size, scalar } => vector(size, scalar)?,
             TypeInner::Matrix {
                 columns,
@@ -277,11 +292,20 @@ impl<'a> Layouts<'a> {
                 ref members,
                 span: host_size,
             } => {
-                let mut end = 0u32;
+                let (mut end, mut alignment) = (0u32, WORD);
+                let align = |at: u32, to| at.checked_next_multiple_of(to).unwrap_or(u32::MAX);
                 let mut converted = Vec::new();
                 for member in members {
                     let layout = self.of(member.ty, packing, span)?;
-                    let offset = if dense { end } else { member.offset };
+                    let offset = match packing {
+                        Packing::Host => member.offset,
+                        _ if !self.requires.contains(&Capability::I64Atomics) => end,
+                        _ => {
+                            let own = layout.dense_alignment();
+                            alignment = alignment.max(own);
+                            align(end, own)
+                        }
+                    };
                     end = offset.saturating_add(layout.size());
                     let name = member.name.clone().unwrap_or_default();
                     converted.push(Member {
@@ -290,7 +314,11 @@ impl<'a> Layouts<'a> {
                         layout,
                     });
                 }
-                let size = if dense { end } else { host_size };
+                let size = if dense {
+                    align(end, alignment)
+                } else {
+                    host_size
+                };
                 Layout::Struct {
                     name: String::new(),
                     members: converted,
@@ -300,23 +328,43 @@ impl<'a> Layouts<'a> {
             _ => return Err(refuse(inner, span)),
         })
     }
-}
 
-pub(crate) fn scalar(scalar: naga::Scalar, span: Span) -> Result<Layout, Diagnostic> {
-    let letter = match (scalar.kind, scalar.width) {
-        (ScalarKind::Bool, _) => return Ok(Layout::Bool),
-        (ScalarKind::Float, 4) => return Ok(Layout::Scalar(Scalar::F32)),
-        (ScalarKind::Float, 2) => return Ok(Layout::Scalar(Scalar::F16)),
-        (ScalarKind::Sint, 4) => return Ok(Layout::Scalar(Scalar::I32)),
-        (ScalarKind::Uint, 4) => return Ok(Layout::Scalar(Scalar::U32)),
-        (ScalarKind::Float | ScalarKind::AbstractFloat, _) => 'f',
-        (ScalarKind::Sint | ScalarKind::AbstractInt, _) => 'i',
-        (ScalarKind::Uint, _) => 'u',
-    };
-    Err(Diagnostic::unsupported(
-        format!("the type `{letter}{}`", scalar.width * 8),
-        span,
-    ))
+    /// The layout of a number or a boolean. The capability that it needs is noted.
+    pub(crate) fn scalar(
+        &mut self,
+        scalar: naga::Scalar,
+        packing: Packing,
+        span: Span,
+    ) -> Result<Layout, Diagnostic> {
+        let (scalar, needs) = match (scalar.kind, scalar.width) {
+            (ScalarKind::Bool, _) => return Ok(Layout::Bool),
+            (ScalarKind::Float, 2) => (Scalar::F16, Some(Capability::F16)),
+            (ScalarKind::Float, 4) => (Scalar::F32, None),
+            (ScalarKind::Float, 8) => (Scalar::F64, Some(Capability::F64)),
+            (ScalarKind::Sint, 2) => (Scalar::I16, Some(Capability::I16)),
+            (ScalarKind::Sint, 4) => (Scalar::I32, None),
+            (ScalarKind::Sint, 8) => (Scalar::I64, Some(Capability::I64)),
+            (ScalarKind::Uint, 2) => (Scalar::U16, Some(Capability::I16)),
+            (ScalarKind::Uint, 4) => (Scalar::U32, None),
+            (ScalarKind::Uint, 8) => (Scalar::U64, Some(Capability::I64)),
+            _ => return Err(Diagnostic::unsupported("an abstract number here", span)),
+        };
+        self.requires.extend(needs);
+        Ok(match packing {
+            Packing::Counted => Layout::Bool,
+            // A struct pads it to a word.
+            Packing::Dense if scalar.bytes() < WORD => Layout::Struct {
+                name: String::new(),
+                members: vec![Member {
+                    name: String::new(),
+                    offset: 0,
+                    layout: Arc::new(Layout::Scalar(scalar)),
+                }],
+                size: WORD,
+            },
+            _ => Layout::Scalar(scalar),
+        })
+    }
 }
 
 fn refuse(inner: &TypeInner, span: Span) -> Diagnostic {

@@ -1,13 +1,17 @@
 //! Tripod's WGSL compiler. **Internal**: its API changes in any release. Use the `tripod` crate.
 //!
 //! ```text
-//! WGSL -> naga -> rules -> lower -> passes -> IR -> analysis -> SIMD Rust, PTX, or the interpreter
+//!                                           +-> PTX passes -> PTX text
+//! WGSL -> naga -> rules -> lower -> passes -+-> CPU passes -> SIMD Rust
+//!                                           +-> the interpreter
 //! ```
 //!
 //! - Lowering happens once. It inlines calls, splits composites into scalars, gives each index its
 //!   bound and spells out WGSL's edge rules, so that a back end handles a few dozen plain
 //!   operations (see [`ir`]).
-//! - The compiler knows no device, and its back ends only write text.
+//! - Every optimisation is one of the [`passes`], from IR to IR. The code generators, [`ptx`] and
+//!   [`rust`], only select instructions.
+//! - The compiler knows no device, and writes only text.
 //! - Every fault in a kernel is a [`CompileError`] that shows the file, the line and a caret.
 
 pub mod analysis;
@@ -22,14 +26,14 @@ pub mod layout;
 pub mod limits;
 mod lower;
 mod overrides;
-mod passes;
+pub mod passes;
 pub mod ptx;
 mod rules;
 pub mod rust;
 mod source;
 pub mod split;
-mod zeroing;
 
-pub use front::{Compiled, Module};
+pub use front::Module;
 pub use interface::{Binding, BindingKind, Capability, Interface, Scalar};
+pub use lower::Compiled;
 pub use source::{CompileError, Source};

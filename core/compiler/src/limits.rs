@@ -24,5 +24,8 @@ pub const WORKGROUP_INVOCATIONS: u64 = 1024;
 /// IR statements above which `kernels!` writes no native code, because rustc would take minutes.
 pub const NATIVE_STATEMENTS: usize = 4000;
 
-/// The words of the largest buffer whose atomic updates a CPU thread collects by itself.
-pub const TALLY_WORDS: usize = 4096;
+/// The words of the largest buffer whose atomics a CPU thread applies to a copy of its own.
+pub const PRIVATISED_WORDS: usize = 4096;
+
+/// The lanes of the widest CPU vector. Memory per invocation is laid out for this many.
+pub const MAX_LANES: u32 = 16;

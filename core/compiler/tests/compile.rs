@@ -2,7 +2,7 @@
 
 use std::fmt::Write as _;
 
-use tripod_compiler::{CompileError, Compiled, Module, Source, rust};
+use tripod_compiler::{Capability, CompileError, Compiled, Module, Source, rust};
 
 const OUT: &str = "@group(0) @binding(0) var<storage, read_write> out: array<u32>;\n";
 
@@ -64,18 +64,6 @@ fn what_is_not_supported_is_refused_by_name() {
         (
             kernel(texture, "out[i] = textureDimensions(image).x;"),
             "a texture is not supported",
-        ),
-        (
-            kernel("enable wgpu_int16;", "out[i] = u32(i16(i));"),
-            "the type `i16` is not supported",
-        ),
-        (
-            kernel("", "out[i] = u32(u64(i) + 1lu);"),
-            "the type `u64` is not supported",
-        ),
-        (
-            kernel("enable wgpu_f64;", "out[i] = u32(f64(i));"),
-            "the type `f64` is not supported",
         ),
         (
             "@vertex fn draw() -> @builtin(position) vec4f { return vec4f(); }".to_owned(),
@@ -303,12 +291,6 @@ fn chains_just_inside_the_limits_compile() {
 }
 
 #[test]
-fn a_counter_stays_uniform_in_a_loop_that_lanes_leave_apart() {
-    let body = "var n = 0u; loop { if out[2u * i + n] == 0u { break; } n++; } out[i] = n;";
-    insta::assert_snapshot!(ir("", body));
-}
-
-#[test]
 fn unrolling_turns_an_array_into_values() {
     let body = "var a: array<u32, 3>; for (var k = 0u; k < 3u; k++) { a[k] = i << k; } out[i] = a[1] + a[2];";
     insta::assert_snapshot!(ir("", body));
@@ -317,6 +299,23 @@ fn unrolling_turns_an_array_into_values() {
 #[test]
 fn edge_rules_are_spelt_out() {
     insta::assert_snapshot!(ir("", "out[i] = u32(i32(f32(i)) / i32(out[0])) >> i;"));
+}
+
+#[test]
+fn a_kernel_requires_the_widths_that_it_uses() {
+    use Capability::{F16, F64, I16, I64, I64Atomics};
+    let all = "enable f16; enable wgpu_f64; enable wgpu_int16; var<workgroup> sum: atomic<u64>;";
+    for (body, wanted) in [
+        ("out[i] = i;", &[][..]),
+        ("out[i] = u32(f16(i));", &[F16]),
+        ("out[i] = u32(f64(i));", &[F64]),
+        ("out[i] = u32(i16(i));", &[I16]),
+        ("out[i] = u32(u64(i) + 1lu);", &[I64]),
+        ("out[i] = u32(atomicLoad(&sum));", &[I64, I64Atomics]),
+    ] {
+        let compiled = compile(&kernel(all, body), None, &[]).unwrap();
+        assert_eq!(compiled.interface.requires, wanted, "{body}");
+    }
 }
 
 #[test]

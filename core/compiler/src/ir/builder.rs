@@ -1,12 +1,13 @@
 //! Builds IR block by block, simplifying as it goes.
 
-use std::collections::HashMap;
+use naga::FastHashMap;
 
-use super::{Address, Binary, Block, Exit, Index, Label, Memory, MemoryId, Op, Program, Scope};
-use super::{ScopeKind, Space, Stmt, StmtKind, Type, Unary, Value, Var, WORD};
+use super::{Address, Binary, Block, Convert, Each, Exit, Input, Label, Memory, MemoryId, Op};
+use super::{AtomicOp, Program, Scope, ScopeKind, SubgroupOp};
+use super::{Space, Stmt, StmtKind, Type, Unary, Value, Var, WORD};
 
 /// An `if` whose arms hold at most this many pure operations becomes selects.
-const MOST_SPECULATED: usize = 8;
+const MAX_SPECULATED: usize = 8;
 
 /// A computation that need not be repeated while its result is in scope.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -36,26 +37,26 @@ pub(crate) struct Builder {
     /// The source of the statements being added.
     pub(crate) span: naga::Span,
     /// Whether a short `if` may become selects, which computes what the source would not.
-    speculates: bool,
+    pub(crate) speculates: bool,
     current: OpenBlock,
     enclosing: Vec<OpenBlock>,
     /// By variable, the operation that defined it.
     definitions: Vec<Option<Op>>,
     targets: Vec<Target>,
-    available: HashMap<Reusable, Vec<Var>>,
+    available: FastHashMap<Reusable, Vec<Var>>,
 }
 
 impl Builder {
-    pub(crate) fn new(memories: Vec<Memory>, speculates: bool) -> Self {
+    pub(crate) fn new(memories: Vec<Memory>) -> Self {
         let mut builder = Self {
             memories,
             span: naga::Span::UNDEFINED,
-            speculates,
+            speculates: false,
             current: OpenBlock::default(),
             enclosing: Vec::new(),
             definitions: Vec::new(),
             targets: Vec::new(),
-            available: HashMap::new(),
+            available: FastHashMap::default(),
         };
         builder.label();
         builder
@@ -82,13 +83,19 @@ impl Builder {
     }
 
     pub(crate) fn memory(&mut self, name: &str, space: Space, size: u32) -> MemoryId {
-        self.memories.push(Memory {
-            name: name.to_owned(),
-            space,
-            size,
-            runtime_array: None,
-        });
+        self.memories.push(Memory::new(name, space, size));
         MemoryId(self.memories.len() as u32 - 1)
+    }
+
+    pub(crate) fn space(&self, memory: MemoryId) -> &Space {
+        &self.memories[memory.0 as usize].space
+    }
+
+    /// A private scalar that holds zero, for `mem2reg` to turn into values.
+    pub(crate) fn local(&mut self, name: &str, ty: Type) -> Address {
+        let memory = self.memory(name, Space::Private, Space::Private.size_of(ty));
+        self.push(StmtKind::Zero(Address::start_of(memory)));
+        Address::start_of(memory)
     }
 
     pub(crate) fn var(&mut self, ty: Type) -> Var {
@@ -110,7 +117,7 @@ impl Builder {
         Label(self.targets.len() as u32 - 1)
     }
 
-    pub(super) fn definition(&self, value: Value) -> Option<Op> {
+    pub(crate) fn definition(&self, value: Value) -> Option<Op> {
         self.definitions[value.var()?.id as usize]
     }
 
@@ -119,11 +126,12 @@ impl Builder {
         self.current.exit.is_none()
     }
 
+    /// Adds a statement, unless control cannot reach it.
     pub(crate) fn push(&mut self, kind: StmtKind) {
-        self.current.stmts.push(Stmt {
-            kind,
-            span: self.span,
-        });
+        if self.is_reachable() {
+            let span = self.span;
+            self.current.stmts.push(Stmt { kind, span });
+        }
     }
 
     pub(crate) fn op(&mut self, op: Op) -> Value {
@@ -156,33 +164,86 @@ impl Builder {
         self.op(Op::Select(condition, yes, no))
     }
 
+    pub(crate) fn input(&mut self, input: Input) -> Value {
+        self.op(Op::Input(input))
+    }
+
+    pub(crate) fn fma(&mut self, a: Value, b: Value, c: Value) -> Value {
+        self.op(Op::Fma(a, b, c))
+    }
+
+    /// Does nothing if `a` has the type already.
+    pub(crate) fn convert(&mut self, op: Convert, to: Type, a: Value) -> Value {
+        match a.ty() == to {
+            true => a,
+            false => self.op(Op::Convert(op, to, a)),
+        }
+    }
+
+    pub(crate) fn bitcast(&mut self, to: Type, a: Value) -> Value {
+        self.convert(Convert::Bitcast, to, a)
+    }
+
+    /// The bits of a number, as an integer.
+    pub(crate) fn bits_of(&mut self, a: Value) -> Value {
+        self.bitcast(a.ty().as_integer(), a)
+    }
+
+    /// Cuts a number into pieces of a narrower type, the lowest first.
+    pub(crate) fn split(&mut self, whole: Value, to: Type) -> Vec<Value> {
+        let bits = self.bits_of(whole);
+        let piece = |shift: u32| {
+            let moved = self.binary(Binary::ShrU, bits, bits.ty().int(shift.into()));
+            let low = self.resize(moved, to.as_integer(), Convert::ExtendU);
+            self.bitcast(to, low)
+        };
+        let shifts = (0..whole.ty().width()).step_by(to.width() as usize);
+        shifts.map(piece).collect()
+    }
+
+    /// The reverse of [`Self::split`].
+    pub(crate) fn join(&mut self, pieces: &[Value], to: Type) -> Value {
+        let ty = to.as_integer();
+        let mut whole = ty.int(0);
+        for (&piece, at) in pieces.iter().zip(0..) {
+            let bits = self.bits_of(piece);
+            let wide = self.resize(bits, ty, Convert::ExtendU);
+            let placed = self.binary(Binary::Shl, wide, ty.int(at * i64::from(bits.ty().width())));
+            whole = self.binary(Binary::Or, whole, placed);
+        }
+        self.bitcast(to, whole)
+    }
+
+    /// An integer in another width. `extend` says how it gets wider.
+    pub(crate) fn resize(&mut self, mut a: Value, to: Type, extend: Convert) -> Value {
+        if a.ty() != to {
+            for ty in [Type::I32, to] {
+                let narrows = ty.width() < a.ty().width();
+                a = self.convert(if narrows { Convert::Truncate } else { extend }, ty, a);
+            }
+        }
+        a
+    }
+
     fn remember(&mut self, key: Reusable, vars: Vec<Var>) {
         self.available.insert(key.clone(), vars);
         self.current.reusable.push(key);
     }
 
-    /// Adds an index to `address`, as part of its offset if it is sure to be in range.
-    pub(crate) fn index(address: &mut Address, index: Index) {
-        // A run-time array has at least one element.
-        let constant = index
-            .value
-            .bits()
-            .filter(|&at| at < index.bound.unwrap_or(1));
-        match constant.and_then(|at| address.offset.checked_add(at.checked_mul(index.stride)?)) {
-            Some(offset) => address.offset = offset,
-            None => address.indexes.push(index),
-        }
-    }
-
     pub(crate) fn load(&mut self, address: Address, types: &[Type]) -> Vec<Value> {
-        let space = &self.memories[address.memory.0 as usize].space;
-        if let (Space::Constant(words), []) = (space, &address.indexes[..]) {
+        let space = self.space(address.memory);
+        if let (Space::Constant(words), true) = (space, address.is_constant()) {
             let words = &words[(address.offset / WORD) as usize..];
-            return types
+            let scalars = words.chunks((space.size_of(types[0]) / WORD) as usize);
+            let bits = scalars.map(|it| {
+                it.iter()
+                    .rfold(0, |high, &low| (high << 32) | u64::from(low))
+            });
+            return (types
                 .iter()
-                .zip(words)
-                .map(|(&ty, &bits)| Value::Const(ty, bits))
-                .collect();
+                .zip(bits)
+                .map(|(&ty, bits)| Value::Const(ty, bits)))
+            .collect();
         }
         let key = space
             .is_read_only()
@@ -200,6 +261,57 @@ impl Builder {
             vars
         });
         vars.into_iter().map(Value::from).collect()
+    }
+
+    pub(crate) fn load_one(&mut self, address: &Address, ty: Type) -> Value {
+        self.load(address.clone(), &[ty])[0]
+    }
+
+    pub(crate) fn store_one(&mut self, address: &Address, value: Value) {
+        self.push(StmtKind::Store(address.clone(), vec![value]));
+    }
+
+    /// Gives the old value, which is an integer of type `ty`.
+    pub(crate) fn atomic(
+        &mut self,
+        op: AtomicOp,
+        ty: Type,
+        at: Address,
+        values: Vec<Value>,
+    ) -> Value {
+        let old = self.var(ty);
+        self.push(StmtKind::Atomic(old, op, at, values));
+        old.into()
+    }
+
+    pub(crate) fn subgroup(
+        &mut self,
+        op: SubgroupOp,
+        values: &[Value],
+        mask: Option<Value>,
+    ) -> Value {
+        let result = self.var(match op {
+            SubgroupOp::Ballot | SubgroupOp::Barrier => Type::I32,
+            _ => values[0].ty(),
+        });
+        self.push(StmtKind::Subgroup(result, op, values.to_vec(), mask));
+        result.into()
+    }
+
+    /// Adds a statement other than a scope, and gives the values that stand for its results.
+    pub(crate) fn add(&mut self, kind: StmtKind) -> Vec<Value> {
+        match kind {
+            StmtKind::Let(_, op) => vec![self.op(op)],
+            StmtKind::Load(vars, address) => {
+                self.load(address, &Vec::from_iter(vars.iter().map(|var| var.ty)))
+            }
+            StmtKind::Atomic(old, op, at, values) => vec![self.atomic(op, old.ty, at, values)],
+            StmtKind::Subgroup(_, op, values, mask) => vec![self.subgroup(op, &values, mask)],
+            _ => {
+                self.push(kind);
+                Vec::new()
+            }
+        }
     }
 
     /// Ends the current block, unless it has already ended.
@@ -227,7 +339,13 @@ impl Builder {
 
     /// Starts a nested block.
     pub(crate) fn open(&mut self) {
-        self.enclosing.push(std::mem::take(&mut self.current));
+        // A block inside unreachable code is unreachable too, so its breaks must not count.
+        let inner = OpenBlock {
+            exit: self.current.exit.as_ref().map(|_| Exit::Unreachable),
+            ..OpenBlock::default()
+        };
+        self.enclosing
+            .push(std::mem::replace(&mut self.current, inner));
     }
 
     /// Finishes the block that [`Self::open`] started, with `exit` if it has not ended yet.
@@ -251,6 +369,7 @@ impl Builder {
         let agreed = std::mem::take(&mut target.agreed);
         let falls_out = |block: &Block| matches!(block.exit, Exit::Break(to, _) if to == label);
         match kind {
+            _ if !self.is_reachable() => types.iter().map(|&ty| Value::Const(ty, 0)).collect(),
             ScopeKind::Block(body) if breaks == 1 && falls_out(&body) => {
                 self.current.stmts.extend(body.stmts);
                 body.exit.operands().to_vec()
@@ -275,6 +394,7 @@ impl Builder {
                     .collect()
             }
             kind => {
+                let never_ends = breaks == 0 && !matches!(kind, ScopeKind::Each(..));
                 let results: Vec<Var> = types.iter().map(|&ty| self.var(ty)).collect();
                 let from_outside = |value: &Value| value.var().is_none_or(|var| var.id < first_var);
                 let values = results.iter().enumerate().map(|(at, &result)| {
@@ -291,7 +411,7 @@ impl Builder {
                     results,
                     kind,
                 }));
-                if breaks == 0 {
+                if never_ends {
                     self.exit(Exit::Unreachable);
                 }
                 values
@@ -300,8 +420,91 @@ impl Builder {
     }
 }
 
+/// Builds scopes from closures, for whatever holds a builder. A closure gets the scope's label, and
+/// gives the values that its block ends with.
+pub(crate) trait Build: Sized {
+    fn b(&mut self) -> &mut Builder;
+
+    /// A block that ends by breaking to `label`, unless `body` has ended it.
+    fn arm(&mut self, label: Label, body: impl FnOnce(&mut Self) -> Vec<Value>) -> Block {
+        self.b().open();
+        let values = body(self);
+        self.b().close(Exit::Break(label, values))
+    }
+
+    fn build_block(
+        &mut self,
+        types: &[Type],
+        body: impl FnOnce(&mut Self, Label) -> Vec<Value>,
+    ) -> Vec<Value> {
+        let label = self.b().label();
+        let block = self.arm(label, |this| body(this, label));
+        self.b().scope(label, types, ScopeKind::Block(block))
+    }
+
+    /// Calls `arm` for each outcome of the condition that is possible.
+    fn build_if(
+        &mut self,
+        condition: Value,
+        types: &[Type],
+        mut arm: impl FnMut(&mut Self, Label, bool) -> Vec<Value>,
+    ) -> Vec<Value> {
+        if let Some(bits) = condition.bits() {
+            return self.build_block(types, |this, label| arm(this, label, bits != 0));
+        }
+        let label = self.b().label();
+        let [then, otherwise] =
+            [true, false].map(|it| self.arm(label, |this| arm(this, label, it)));
+        self.b()
+            .scope(label, types, ScopeKind::If(condition, then, otherwise))
+    }
+
+    /// `body` also gets the parameters, and gives their next values.
+    fn build_loop(
+        &mut self,
+        first: &[Value],
+        types: &[Type],
+        body: impl FnOnce(&mut Self, Label, &[Value]) -> Vec<Value>,
+    ) -> Vec<Value> {
+        let label = self.b().label();
+        let params = Vec::from_iter(first.iter().map(|&it| (self.b().var(it.ty()), it)));
+        self.b().open();
+        let next = body(
+            self,
+            label,
+            &Vec::from_iter(params.iter().map(|it| it.0.into())),
+        );
+        let block = self.b().close(Exit::Continue(next));
+        self.b().scope(label, types, ScopeKind::Loop(params, block))
+    }
+
+    fn build_each(&mut self, each: Each, body: impl FnOnce(&mut Self, Label)) {
+        let label = self.b().label();
+        self.b().open();
+        body(self, label);
+        let block = self.b().close(Exit::Break(label, Vec::new()));
+        self.b().scope(label, &[], ScopeKind::Each(each, block));
+    }
+
+    /// Breaks to `label` with `values`, unless `condition` holds.
+    fn break_unless(&mut self, condition: Value, label: Label, values: &[Value]) {
+        self.build_if(condition, &[], |this, _, holds| {
+            if !holds {
+                this.b().exit(Exit::Break(label, values.to_vec()));
+            }
+            Vec::new()
+        });
+    }
+}
+
+impl Build for Builder {
+    fn b(&mut self) -> &mut Builder {
+        self
+    }
+}
+
 fn is_cheap(arm: &Block) -> bool {
-    arm.stmts.len() <= MOST_SPECULATED
+    arm.stmts.len() <= MAX_SPECULATED
         && arm
             .stmts
             .iter()

@@ -1,35 +1,17 @@
 //! Constant folding, and algebra that changes no result.
 
-use super::{Binary, Builder, Op, Type, Unary, Value};
-
-impl Op {
-    /// The result's bits, if `known` has those of every operand.
-    pub fn eval(self, known: impl Fn(Value) -> Option<u32>) -> Option<u32> {
-        Some(match self {
-            Self::Input(_) => return None,
-            Self::Unary(op, a) => op.eval(known(a)?),
-            Self::Binary(op, a, b) => op.eval(known(a)?, known(b)?),
-            Self::Fma(a, b, c) => {
-                let [a, b, c] = [known(a)?, known(b)?, known(c)?].map(f32::from_bits);
-                a.mul_add(b, c).to_bits()
-            }
-            Self::Select(condition, yes, no) => {
-                known(if known(condition)? != 0 { yes } else { no })?
-            }
-        })
-    }
-}
+use super::{Binary, Builder, Convert, Op, Type, Unary, Value};
 
 /// Decides a comparison, `min` or `max` with the least or the greatest integer. These must not reach
 /// ptxas 13.0, which gets `x >= 0u` and `max(x, 0u)` wrong.
 fn fold_extreme(op: Binary, a: Value, b: Value) -> Option<Value> {
     use Binary::*;
     let [least, greatest] = match op {
-        MinU | MaxU | LtU | LeU => [0, u32::MAX],
-        MinS | MaxS | LtS | LeS => [i32::MIN as u32, i32::MAX as u32],
+        MinU | MaxU | LtU | LeU => [MaxU, MinU],
+        MinS | MaxS | LtS | LeS => [MaxS, MinS],
         _ => return None,
     }
-    .map(Value::int);
+    .map(|op| Value::Const(a.ty(), op.identity(a.ty())));
     let (ascending, descending) = (a == least || b == greatest, a == greatest || b == least);
     match op {
         MinU | MinS if ascending => Some(a),
@@ -40,6 +22,16 @@ fn fold_extreme(op: Binary, a: Value, b: Value) -> Option<Value> {
         LtU | LtS if descending => Some(Value::bool(false)),
         _ => None,
     }
+}
+
+/// Whether `x` is a power of two that is a normal number, as is its reciprocal.
+fn has_exact_reciprocal(ty: Type, x: f64) -> bool {
+    let min_normal = match ty {
+        Type::F16 => 2f64.powi(-14),
+        Type::F32 => f32::MIN_POSITIVE.into(),
+        _ => f64::MIN_POSITIVE,
+    };
+    x.to_bits() << 12 == 0 && x.abs() >= min_normal && x.recip().abs() >= min_normal
 }
 
 impl Builder {
@@ -56,6 +48,7 @@ impl Builder {
         match op {
             Op::Unary(op, a) => self.fold_unary(op, a),
             Op::Binary(op, a, b @ Value::Const(_, bits)) => self.fold_with_constant(op, a, b, bits),
+            Op::Convert(op, to, a) => self.fold_convert(op, to, a),
             Op::Select(condition, yes, no) => self.fold_select(condition, yes, no),
             _ => None,
         }
@@ -63,13 +56,9 @@ impl Builder {
 
     fn fold_unary(&mut self, op: Unary, a: Value) -> Option<Value> {
         use Binary::*;
-        use Unary::{FNeg, FromBits, FromHalf, Not, ToBits, ToHalf};
+        use Unary::{FNeg, Not};
         match (op, self.definition(a)?) {
-            (Not, Op::Unary(Not, x))
-            | (FNeg, Op::Unary(FNeg, x))
-            | (ToBits, Op::Unary(FromBits, x))
-            | (FromBits, Op::Unary(ToBits, x)) => Some(x),
-            (ToHalf, Op::Unary(FromHalf, x)) => Some(self.binary(And, x, Value::int(0xffff))),
+            (Not, Op::Unary(Not, x)) | (FNeg, Op::Unary(FNeg, x)) => Some(x),
             (Not, Op::Binary(comparison, x, y)) => {
                 let opposites = [(Eq, Ne), (LtS, LeS), (LtU, LeU), (FEq, FNe)];
                 let &(p, q) = opposites
@@ -81,10 +70,24 @@ impl Builder {
         }
     }
 
-    fn fold_with_constant(&mut self, op: Binary, a: Value, b: Value, bits: u32) -> Option<Value> {
+    /// Undoes a conversion that lost nothing.
+    fn fold_convert(&self, op: Convert, to: Type, a: Value) -> Option<Value> {
+        use Convert::{Bitcast, ExtendS, ExtendU, FloatToFloat, Truncate};
+        let Op::Convert(inner, _, x) = self.definition(a)? else {
+            return None;
+        };
+        let is_inverse = match (inner, op) {
+            (Bitcast, Bitcast) | (ExtendS | ExtendU, Truncate) => true,
+            (FloatToFloat, FloatToFloat) => x.ty().width() < a.ty().width(),
+            _ => false,
+        };
+        (is_inverse && x.ty() == to).then_some(x)
+    }
+
+    fn fold_with_constant(&mut self, op: Binary, a: Value, b: Value, bits: u64) -> Option<Value> {
         use Binary::*;
-        let all_ones = if a.ty() == Type::Bool { 1 } else { u32::MAX };
-        let float = f32::from_bits(bits);
+        let ty = a.ty();
+        let (all_ones, float) = (ty.all_ones(), ty.decode(bits));
         Some(match op {
             Add | Sub | Or | Xor | Shl | ShrS | ShrU if bits == 0 => a,
             Mul | DivS | DivU if bits == 1 => a,
@@ -92,16 +95,15 @@ impl Builder {
             And if bits == all_ones => a,
             Or if bits == all_ones => b,
             FMul if float == 1.0 => a,
-            Sub => self.binary(Add, a, Value::int(bits.wrapping_neg())),
-            DivU if bits.is_power_of_two() => self.binary(ShrU, a, Value::int(bits.ilog2())),
-            RemU if bits.is_power_of_two() => self.binary(And, a, Value::int(bits - 1)),
-            // Only a power of two has an exact reciprocal.
-            FDiv if bits << 9 == 0 && float.is_normal() && float.recip().is_normal() => {
-                self.binary(FMul, a, Value::float(float.recip()))
+            Sub => self.binary(Add, a, ty.int(bits.wrapping_neg() as i64)),
+            DivU if bits.is_power_of_two() => self.binary(ShrU, a, ty.int(bits.ilog2().into())),
+            RemU if bits.is_power_of_two() => self.binary(And, a, Value::Const(ty, bits - 1)),
+            FDiv if has_exact_reciprocal(ty, float) => {
+                self.binary(FMul, a, ty.float(float.recip()))
             }
             Add | Mul | And => match self.definition(a)? {
-                Op::Binary(inner, x, Value::Const(ty, first)) if inner == op => {
-                    self.binary(op, x, Value::Const(ty, op.eval(first, bits)))
+                Op::Binary(inner, x, Value::Const(_, first)) if inner == op => {
+                    self.binary(op, x, Value::Const(ty, op.eval(ty, first, bits)))
                 }
                 _ => return None,
             },

@@ -4,7 +4,7 @@
 const DROPPED: u32 = 13;
 /// The difference between the biases, in an `f32`'s exponent field.
 const REBIAS: u32 = (127 - 15) << 23;
-const LEAST_NORMAL: f32 = 1.0 / 16_384.0;
+const MIN_NORMAL: f32 = 1.0 / 16_384.0;
 const INFINITY: u32 = 0x7c00;
 
 /// Rounds to nearest, with ties to even.
@@ -12,11 +12,11 @@ const INFINITY: u32 = 0x7c00;
 pub(super) fn narrow(bits: u32) -> u32 {
     let x = f32::from_bits(bits).abs();
     let size = x.to_bits();
-    // The last place of a half is that of the subnormals, so adding one does the rounding.
+    // The last place of 0.5 is that of the subnormals, so adding 0.5 does the rounding.
     let subnormal = (x + 0.5).to_bits().wrapping_sub(0.5f32.to_bits());
     let nudge = (1 << (DROPPED - 1)) - 1 + ((size >> DROPPED) & 1);
     let normal = (size.wrapping_sub(REBIAS).wrapping_add(nudge) >> DROPPED).min(INFINITY);
-    let number = if x < LEAST_NORMAL { subnormal } else { normal };
+    let number = if x < MIN_NORMAL { subnormal } else { normal };
     (if x.is_nan() { 0x7e00 } else { number }) | ((bits >> 16) & 0x8000)
 }
 
@@ -24,7 +24,7 @@ pub(super) fn narrow(bits: u32) -> u32 {
 #[inline(always)]
 pub(super) fn widen(bits: u32) -> u32 {
     let size = bits & 0x7fff;
-    let subnormal = (size as i32 as f32 * (LEAST_NORMAL / 1024.0)).to_bits();
+    let subnormal = (size as i32 as f32 * (MIN_NORMAL / 1024.0)).to_bits();
     let normal = (size << DROPPED) + if size >= INFINITY { 2 * REBIAS } else { REBIAS };
     (if size < 0x400 { subnormal } else { normal }) | ((bits & 0x8000) << 16)
 }

@@ -1,9 +1,47 @@
-//! The operations, and what each computes.
-//!
-//! `eval` is the definition. It works on bits, with a boolean as 0 or 1, and is total: where the IR
-//! promises something about an operand, a back end may do anything safe if the promise is broken.
+//! The operations that have no effect but their result, and those on atomics.
 
-use super::{Type, half};
+use super::{MemoryId, Type, Value};
+
+/// An operation with no effect but its result. It is safe to run speculatively.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// Reads an input.
+    Input(Input),
+    /// See [`Unary`].
+    Unary(Unary, Value),
+    /// See [`Binary`].
+    Binary(Binary, Value, Value),
+    /// Gives a value of another type. See [`Convert`].
+    Convert(Convert, Type, Value),
+    /// `a * b + c`, fused where the hardware can.
+    Fma(Value, Value, Value),
+    /// The second operand if the first is true, and otherwise the third. They are not booleans.
+    Select(Value, Value, Value),
+}
+
+/// A value that the launch or the target supplies. Axes are 0, 1 and 2.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Input {
+    /// `local_invocation_index`.
+    LocalIndex,
+    /// One axis of `local_invocation_id`.
+    LocalId(usize),
+    /// One axis of `workgroup_id`.
+    GroupId(usize),
+    /// One axis of `num_workgroups`.
+    GroupCount(usize),
+    /// `subgroup_size`, which the target chooses. On the CPU it is the lanes in a vector.
+    SubgroupSize,
+    /// The number of whole elements in a binding's run-time array.
+    ArrayLength(MemoryId),
+    /// After vectorisation, the vector of the lanes' numbers.
+    Lane,
+    /// A boolean: whether the instruction set is common enough to be given fast paths, which take
+    /// time to compile.
+    WantsFastPaths,
+    /// Zero, in a form that NVIDIA's compiler cannot see through.
+    OpaqueZero,
+}
 
 /// Declares an operation enum, with its name in dumps and a list of all its variants.
 macro_rules! operations {
@@ -38,8 +76,8 @@ macro_rules! operations {
 }
 
 operations! {
-    /// An operation on one value. The approximate ones are at least as accurate as WGSL asks, and
-    /// follow IEEE 754 for zeros, infinities and NaN.
+    /// An operation on one value, with a result of the same type. The approximate ones take only an
+    /// `f32`, are at least as accurate as WGSL asks, and follow IEEE 754 for zeros, infinities and NaN.
     Unary {
         /// Of a boolean only: an integer is inverted with `xor`.
         Not = "not",
@@ -68,18 +106,42 @@ operations! {
         Sin = "sin",
         /// Approximate.
         Cos = "cos",
+        /// A GPU's instruction, which the `math` pass refines. It flushes subnormals.
+        InverseSqrtEstimate = "inverse_sqrt_estimate",
+        /// A GPU's instruction, which the `math` pass refines.
+        Exp2Estimate = "exp2_estimate",
+        /// A GPU's instruction, which the `math` pass refines. It flushes subnormals.
+        Log2Estimate = "log2_estimate",
+        /// A GPU's instruction, which the `math` pass refines.
+        SinEstimate = "sin_estimate",
+        /// A GPU's instruction, which the `math` pass refines.
+        CosEstimate = "cos_estimate",
+        /// After vectorisation, a scalar: whether a boolean is true in any lane.
+        AnyLane = "any",
+        /// After vectorisation, a scalar: the value in the first lane.
+        FirstLane = "first",
+    }
+}
+
+operations! {
+    /// A change of type. A 16-bit number is converted only to and from the 32-bit one of its kind.
+    Convert {
+        /// To a narrower integer.
+        Truncate = "truncate",
+        /// To a wider integer, with the sign.
+        ExtendS = "extend_s",
+        /// To a wider integer, with zeros.
+        ExtendU = "extend_u",
+        /// To the nearest float of another width, with ties to even.
+        FloatToFloat = "float_to_float",
         SignedToFloat = "signed_to_float",
         UnsignedToFloat = "unsigned_to_float",
         /// Rounds towards zero. The operand is in range.
         FloatToSigned = "float_to_signed",
         /// Rounds towards zero. The operand is in range.
         FloatToUnsigned = "float_to_unsigned",
-        ToBits = "to_bits",
-        FromBits = "from_bits",
-        /// The bits of the nearest `f16`, with ties to even.
-        ToHalf = "to_half",
-        /// The `f16` in the lower 16 bits.
-        FromHalf = "from_half",
+        /// Between an integer and a float of one width.
+        Bitcast = "bitcast",
     }
 }
 
@@ -107,15 +169,17 @@ operations! {
         Or = "or",
         /// Of integers or booleans.
         Xor = "xor",
-        /// The count is below 32.
+        /// The count is below the width.
         Shl = "shl",
-        /// The count is below 32.
+        /// The count is below the width.
         ShrS = "shr_s",
-        /// The count is below 32.
+        /// The count is below the width.
         ShrU = "shr_u",
         FAdd = "fadd",
         FSub = "fsub",
         FMul = "fmul",
+        /// Half of the product, which is one instruction on a GPU.
+        FMulHalf = "fmul_half",
         FDiv = "fdiv",
         /// If one operand is NaN, the other.
         FMin = "fmin",
@@ -158,54 +222,68 @@ operations! {
     }
 }
 
-impl Unary {
-    /// The type of the result, given the operand's.
-    pub fn result(self, operand: Type) -> Type {
+impl Op {
+    /// The type of the result.
+    pub fn ty(self) -> Type {
         match self {
-            Self::SignedToFloat | Self::UnsignedToFloat | Self::FromBits | Self::FromHalf => {
-                Type::F32
-            }
-            Self::FloatToSigned | Self::FloatToUnsigned | Self::ToBits | Self::ToHalf => Type::I32,
-            _ => operand,
+            Self::Input(Input::WantsFastPaths) => Type::Bool,
+            Self::Input(_) => Type::I32,
+            Self::Convert(_, to, _) => to,
+            Self::Binary(op, ..) if op.compares() => Type::Bool,
+            Self::Unary(_, a) | Self::Binary(_, a, _) | Self::Fma(a, ..) => a.ty(),
+            Self::Select(_, a, _) => a.ty(),
         }
     }
 
-    /// The result's bits.
-    #[inline(always)]
-    pub fn eval(self, a: u32) -> u32 {
-        let x = f32::from_bits(a);
+    /// Whether it takes only an instruction or two, and so is not worth a branch to skip.
+    pub fn is_cheap(self) -> bool {
+        use Binary::{DivS, DivU, RemS, RemU};
+        !matches!(self, Self::Unary(op, _) if op.is_transcendental())
+            && !matches!(self, Self::Binary(DivS | DivU | RemS | RemU, ..))
+    }
+
+    /// Whether its result or any operand has `width` bits.
+    pub fn has_width(self, width: u32) -> bool {
+        self.ty().width() == width || self.operands().any(|it| it.ty().width() == width)
+    }
+
+    /// The same operation on other operands.
+    #[must_use]
+    pub fn map(self, mut f: impl FnMut(Value) -> Value) -> Self {
         match self {
-            Self::Not => a ^ 1,
-            Self::CountOnes => a.count_ones(),
-            Self::LeadingZeros => a.leading_zeros(),
-            Self::ReverseBits => a.reverse_bits(),
-            Self::FNeg => (-x).to_bits(),
-            Self::FAbs => x.abs().to_bits(),
-            Self::Floor => x.floor().to_bits(),
-            Self::Ceil => x.ceil().to_bits(),
-            Self::Trunc => x.trunc().to_bits(),
-            Self::Round => x.round_ties_even().to_bits(),
-            Self::Sqrt => x.sqrt().to_bits(),
-            Self::InverseSqrt => (1.0 / x.sqrt()).to_bits(),
-            Self::Exp => x.exp().to_bits(),
-            Self::Exp2 => x.exp2().to_bits(),
-            Self::Log => x.ln().to_bits(),
-            Self::Log2 => x.log2().to_bits(),
-            Self::Sin => x.sin().to_bits(),
-            Self::Cos => x.cos().to_bits(),
-            Self::SignedToFloat => (a as i32 as f32).to_bits(),
-            Self::UnsignedToFloat => (a as f32).to_bits(),
-            Self::FloatToSigned => x as i32 as u32,
-            Self::FloatToUnsigned => x as u32,
-            Self::ToBits | Self::FromBits => a,
-            Self::ToHalf => half::narrow(a),
-            Self::FromHalf => half::widen(a),
+            Self::Input(_) => self,
+            Self::Unary(op, a) => Self::Unary(op, f(a)),
+            Self::Binary(op, a, b) => Self::Binary(op, f(a), f(b)),
+            Self::Convert(op, to, a) => Self::Convert(op, to, f(a)),
+            Self::Fma(a, b, c) => Self::Fma(f(a), f(b), f(c)),
+            Self::Select(c, a, b) => Self::Select(f(c), f(a), f(b)),
         }
+    }
+
+    /// The operands, in order.
+    pub fn operands(self) -> impl Iterator<Item = Value> {
+        let operands = match self {
+            Self::Input(_) => [None; 3],
+            Self::Unary(_, a) | Self::Convert(_, _, a) => [Some(a), None, None],
+            Self::Binary(_, a, b) => [Some(a), Some(b), None],
+            Self::Fma(a, b, c) | Self::Select(a, b, c) => [a, b, c].map(Some),
+        };
+        operands.into_iter().flatten()
+    }
+}
+
+impl Unary {
+    /// Whether it is an exponential, a logarithm, a sine or a cosine.
+    #[inline(always)]
+    pub fn is_transcendental(self) -> bool {
+        use Unary::*;
+        matches!(self, Exp | Exp2 | Log | Log2 | Sin | Cos)
     }
 }
 
 impl Binary {
     /// Whether it compares, and so gives a boolean.
+    #[inline(always)]
     pub fn compares(self) -> bool {
         use Binary::*;
         matches!(
@@ -223,78 +301,36 @@ impl Binary {
         ) || matches!(self, FAdd | FMul | FMin | FMax | FEq | FNe)
     }
 
-    /// The result's bits.
+    /// Whether it takes floats.
     #[inline(always)]
-    pub fn eval(self, a: u32, b: u32) -> u32 {
-        let (i, j) = (a as i32, b as i32);
-        let (x, y) = (f32::from_bits(a), f32::from_bits(b));
-        match self {
-            Self::Add => a.wrapping_add(b),
-            Self::Sub => a.wrapping_sub(b),
-            Self::Mul => a.wrapping_mul(b),
-            Self::DivS => i.checked_div(j).unwrap_or(i) as u32,
-            Self::DivU => a.checked_div(b).unwrap_or(a),
-            Self::RemS => i.checked_rem(j).unwrap_or(0) as u32,
-            Self::RemU => a.checked_rem(b).unwrap_or(0),
-            Self::MinS => i.min(j) as u32,
-            Self::MinU => a.min(b),
-            Self::MaxS => i.max(j) as u32,
-            Self::MaxU => a.max(b),
-            Self::And => a & b,
-            Self::Or => a | b,
-            Self::Xor => a ^ b,
-            Self::Shl => a.wrapping_shl(b),
-            Self::ShrS => i.wrapping_shr(b) as u32,
-            Self::ShrU => a.wrapping_shr(b),
-            Self::FAdd => (x + y).to_bits(),
-            Self::FSub => (x - y).to_bits(),
-            Self::FMul => (x * y).to_bits(),
-            Self::FDiv => (x / y).to_bits(),
-            Self::FMin => x.min(y).to_bits(),
-            Self::FMax => x.max(y).to_bits(),
-            Self::Eq => (a == b).into(),
-            Self::Ne => (a != b).into(),
-            Self::LtS => (i < j).into(),
-            Self::LtU => (a < b).into(),
-            Self::LeS => (i <= j).into(),
-            Self::LeU => (a <= b).into(),
-            Self::FEq => (x == y).into(),
-            Self::FNe => (x != y).into(),
-            Self::FLt => (x < y).into(),
-            Self::FLe => (x <= y).into(),
-        }
+    pub fn is_float(self) -> bool {
+        use Binary::*;
+        matches!(self, FAdd | FSub | FMul | FMulHalf | FDiv | FMin | FMax)
+            || matches!(self, FEq | FNe | FLt | FLe)
+    }
+
+    /// Whether it reads its integers as signed.
+    pub fn is_signed(self) -> bool {
+        use Binary::*;
+        matches!(self, DivS | RemS | MinS | MaxS | ShrS | LtS | LeS)
     }
 }
 
 impl AtomicOp {
-    /// The operand that changes nothing, if updates give the same word in any order and grouping.
-    pub fn identity(self) -> Option<u32> {
-        match self {
-            Self::Add | Self::Or | Self::Xor | Self::MaxU => Some(0),
-            Self::And | Self::MinU => Some(u32::MAX),
-            Self::MinS => Some(i32::MAX as u32),
-            Self::MaxS => Some(i32::MIN as u32),
-            _ => None,
-        }
-    }
-
-    /// What a word that held `old` holds afterwards.
+    /// How it combines the old value with its operand, if it does.
     #[inline(always)]
-    pub fn eval(self, old: u32, value: u32, expected: u32) -> u32 {
-        match self {
-            Self::Load => old,
-            Self::Store | Self::Exchange => value,
-            Self::CompareExchange if old == expected => value,
-            Self::CompareExchange => old,
-            Self::Add => Binary::Add.eval(old, value),
-            Self::FAdd => Binary::FAdd.eval(old, value),
-            Self::And => Binary::And.eval(old, value),
-            Self::Or => Binary::Or.eval(old, value),
-            Self::Xor => Binary::Xor.eval(old, value),
-            Self::MinS => Binary::MinS.eval(old, value),
-            Self::MinU => Binary::MinU.eval(old, value),
-            Self::MaxS => Binary::MaxS.eval(old, value),
-            Self::MaxU => Binary::MaxU.eval(old, value),
-        }
+    pub fn binary(self) -> Option<Binary> {
+        Some(match self {
+            Self::Load | Self::Store | Self::Exchange | Self::CompareExchange => return None,
+            Self::FAdd => Binary::FAdd,
+            Self::Add => Binary::Add,
+            Self::And => Binary::And,
+            Self::Or => Binary::Or,
+            Self::Xor => Binary::Xor,
+            Self::MinS => Binary::MinS,
+            Self::MinU => Binary::MinU,
+            Self::MaxS => Binary::MaxS,
+            Self::MaxU => Binary::MaxU,
+        })
     }
 }

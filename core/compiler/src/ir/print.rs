@@ -1,42 +1,48 @@
-//! The IR as text, with each value's shape across a gang of SIMD lanes.
+//! The IR as text.
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Address, Block, Exit, Input, Op, Program, ScopeKind, Space, Stmt, StmtKind};
-use super::{Type, Value, Var};
-use crate::BindingKind;
-use crate::analysis::{Analysis, Lanes, Shape};
+use super::{Address, Block, Each, Exit, InRange, Index, Input, Label, Op, Pattern, Program};
+use super::{Scope, ScopeKind, Space, Stmt, StmtKind, Type, Uniformity, Value, Var};
+use crate::interface::BindingKind;
+
+/// What an analysis has to say in a dump.
+pub trait Annotations {
+    /// How a value differs between lanes.
+    fn uniformity_of(&self, var: Var) -> Uniformity;
+    /// Whether lanes can reach the end of a scope apart.
+    fn diverges(&self, label: Label) -> bool;
+}
+
+impl Program {
+    /// The text, with the uniformity of each value and scope.
+    pub fn annotated<'a>(&'a self, notes: &'a dyn Annotations) -> impl Display + 'a {
+        fmt::from_fn(move |f| {
+            let notes = Some(notes);
+            Printer { f, notes }.program(self)
+        })
+    }
+}
 
 impl Display for Program {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        writeln!(
-            f,
-            "kernel {} workgroup_size {:?}",
-            self.name, self.workgroup_size
-        )?;
-        for id in self.used_memories() {
-            let memory = self.memory(id);
-            let space = match &memory.space {
-                Space::Binding(_, BindingKind::Read) => "read",
-                Space::Binding(_, BindingKind::ReadWrite) => "read_write",
-                Space::Binding(..) => "uniform",
-                Space::Constant(_) => "constant",
-                Space::Workgroup => "workgroup",
-                Space::Private | Space::Carried(_) => "private",
-            };
-            let more = if memory.runtime_array.is_some() {
-                " or more"
-            } else {
-                ""
-            };
-            writeln!(
-                f,
-                "memory m{} {space} {}: {} bytes{more}",
-                id.0, memory.name, memory.size
-            )?;
+        Printer { f, notes: None }.program(self)
+    }
+}
+
+impl Display for Type {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl Display for Uniformity {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Uniform => f.write_str("uniform"),
+            Self::Linear(step) => write!(f, "linear({})", step as i32),
+            Self::Varying => f.write_str("varying"),
         }
-        let analysis = Analysis::new(self, &self.body, Lanes::gang(self.workgroup_size));
-        Printer { f, analysis }.block(&self.body, 0)
     }
 }
 
@@ -46,38 +52,81 @@ impl Display for Value {
             Self::Var(var) => write!(f, "v{}", var.id),
             Self::Const(Type::Bool, bits) => write!(f, "{}", bits != 0),
             Self::Const(Type::I32, bits) => write!(f, "{}", bits as i32),
-            Self::Const(Type::F32, bits) => write!(f, "{:?}", f32::from_bits(bits)),
+            Self::Const(Type::F32, bits) => write!(f, "{:?}", f32::from_bits(bits as u32)),
+            Self::Const(ty, bits) if ty.is_float() => write!(f, "{:?}{ty}", ty.decode(bits)),
+            Self::Const(ty, bits) => write!(f, "{}{ty}", ty.signed(bits)),
+        }
+    }
+}
+
+impl Display for Index {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{} * ({} ", self.stride, self.value)?;
+        match (self.in_range, self.bound) {
+            (InRange::Unknown, Some(bound)) => write!(f, "< {bound})"),
+            (InRange::Unknown, None) => f.write_str("< length)"),
+            (InRange::WhenReached, _) => f.write_str("in range)"),
+            (InRange::Always, _) => f.write_str("always in range)"),
+        }
+    }
+}
+
+impl Display for Pattern {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Scalar => f.write_str("scalar"),
+            Self::Contiguous => f.write_str("contiguous"),
+            Self::CheckedContiguous(index) => write!(f, "contiguous from {index}"),
+            Self::Interleaved(index, step) => write!(f, "interleaved from {index} by {step}"),
+            Self::Strided(index, step) => write!(f, "strided from {index} by {step}"),
+            Self::Likely(index, step) => write!(f, "at {index}, likely by {step}"),
+            Self::Selected(index) => write!(f, "selected by {index}"),
+            Self::Gather(offsets) => write!(f, "at offsets {offsets}"),
         }
     }
 }
 
 impl Display for Address {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let indexes = self.indexes.iter().map(|index| {
-            let bound = index
-                .bound
-                .map_or("length".to_owned(), |bound| bound.to_string());
-            format!("{} * ({} < {bound})", index.stride, index.value)
-        });
         let offset = (self.offset != 0 || self.indexes.is_empty()).then(|| self.offset.to_string());
-        let terms: Vec<String> = indexes.chain(offset).collect();
-        let width = if self.half { "half " } else { "" };
-        write!(f, "{width}m{}[{}]", self.memory.0, terms.join(" + "))
+        let terms: Vec<String> = self
+            .indexes
+            .iter()
+            .map(Index::to_string)
+            .chain(offset)
+            .collect();
+        write!(f, "m{}[{}", self.memory.0, terms.join(" + "))?;
+        if let Some(vector) = &self.vector {
+            write!(f, "; {}; mask {}", vector.pattern, vector.mask)?;
+        }
+        f.write_str("]")
+    }
+}
+
+impl Display for Input {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        const AXES: [&str; 3] = ["x", "y", "z"];
+        match *self {
+            Self::LocalIndex => f.write_str("local_index"),
+            Self::LocalId(axis) => write!(f, "local_id.{}", AXES[axis]),
+            Self::GroupId(axis) => write!(f, "group_id.{}", AXES[axis]),
+            Self::GroupCount(axis) => write!(f, "group_count.{}", AXES[axis]),
+            Self::SubgroupSize => f.write_str("subgroup_size"),
+            Self::ArrayLength(memory) => write!(f, "length m{}", memory.0),
+            Self::Lane => f.write_str("lane"),
+            Self::WantsFastPaths => f.write_str("wants_fast_paths"),
+            Self::OpaqueZero => f.write_str("opaque_zero"),
+        }
     }
 }
 
 impl Display for Op {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let axis = |axis: usize| ["x", "y", "z"][axis];
         let name = match *self {
-            Self::Input(Input::LocalIndex) => return f.write_str("local_index"),
-            Self::Input(Input::SubgroupSize) => return f.write_str("subgroup_size"),
-            Self::Input(Input::LocalId(at)) => return write!(f, "local_id.{}", axis(at)),
-            Self::Input(Input::GroupId(at)) => return write!(f, "group_id.{}", axis(at)),
-            Self::Input(Input::GroupCount(at)) => return write!(f, "group_count.{}", axis(at)),
-            Self::Input(Input::ArrayLength(memory)) => return write!(f, "length m{}", memory.0),
+            Self::Input(input) => return input.fmt(f),
             Self::Unary(op, _) => op.name(),
             Self::Binary(op, ..) => op.name(),
+            Self::Convert(op, ..) => op.name(),
             Self::Fma(..) => "fma",
             Self::Select(..) => "select",
         };
@@ -86,16 +135,12 @@ impl Display for Op {
 }
 
 fn list(items: impl IntoIterator<Item = impl Display>) -> String {
-    items
-        .into_iter()
-        .map(|item| item.to_string())
-        .collect::<Vec<_>>()
-        .join(", ")
+    Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(", ")
 }
 
 struct Printer<'a, 'b> {
     f: &'a mut Formatter<'b>,
-    analysis: Analysis,
+    notes: Option<&'a dyn Annotations>,
 }
 
 impl Printer<'_, '_> {
@@ -103,32 +148,76 @@ impl Printer<'_, '_> {
         writeln!(self.f, "{}{text}", "  ".repeat(depth))
     }
 
+    fn program(&mut self, program: &Program) -> fmt::Result {
+        let Program {
+            name,
+            workgroup_size,
+            ..
+        } = program;
+        writeln!(self.f, "kernel {name} workgroup_size {workgroup_size:?}")?;
+        for id in program.used_memories() {
+            let memory = program.memory(id);
+            let space = match &memory.space {
+                Space::Binding(_, BindingKind::Read) => "read",
+                Space::Binding(_, BindingKind::ReadWrite) => "read_write",
+                Space::Binding(..) => "uniform",
+                Space::Constant(_) => "constant",
+                Space::Workgroup => "workgroup",
+                Space::Private => "private",
+                Space::Carried(uniformity) => &format!("carried {uniformity}"),
+                Space::CarriedByWorkgroup => "carried by the workgroup",
+            };
+            write!(
+                self.f,
+                "memory m{} {space} {}: {} bytes",
+                id.0, memory.name, memory.size
+            )?;
+            if memory.runtime_array.is_some() {
+                self.f.write_str(" or more")?;
+            }
+            if let Some(op) = memory.privatised {
+                write!(self.f, ", privatised for {}", op.name())?;
+            }
+            writeln!(self.f)?;
+        }
+        self.block(&program.body, 0)
+    }
+
     fn declaration(&self, var: Var) -> String {
-        let shape = match self.analysis.shape(var.into()) {
-            Shape::Uniform => "uniform".to_owned(),
-            Shape::Linear(step) => format!("linear({})", step as i32),
-            Shape::Varying => "varying".to_owned(),
-        };
-        format!(
-            "v{}: {shape} {}",
-            var.id,
-            format!("{:?}", var.ty).to_lowercase()
-        )
+        match self.notes {
+            Some(notes) => format!("v{}: {} {}", var.id, notes.uniformity_of(var), var.ty),
+            None => format!("v{}: {}", var.id, var.ty),
+        }
     }
 
     fn block(&mut self, block: &Block, depth: usize) -> fmt::Result {
-        block
-            .stmts
-            .iter()
-            .try_for_each(|stmt| self.stmt(stmt, depth))?;
+        for stmt in &block.stmts {
+            self.stmt(stmt, depth)?;
+        }
         match &block.exit {
-            Exit::Break(label, _) if label.0 == 0 => self.line(depth, "return"),
+            Exit::Break(Label::ROOT, _) => self.line(depth, "return"),
             Exit::Break(label, values) => {
                 self.line(depth, format_args!("break L{}({})", label.0, list(values)))
             }
             Exit::Continue(values) => self.line(depth, format_args!("continue({})", list(values))),
             Exit::Unreachable => Ok(()),
         }
+    }
+
+    fn head(&self, scope: &Scope) -> String {
+        let head = match &scope.kind {
+            ScopeKind::Block(_) => "block".to_owned(),
+            ScopeKind::If(condition, ..) => format!("if {condition}"),
+            ScopeKind::Loop(params, _) => {
+                let declare = |&(var, first)| format!("{} = {first}", self.declaration(var));
+                format!("loop({})", list(params.iter().map(declare)))
+            }
+            ScopeKind::Each(Each::Workgroup, _) => "each workgroup".to_owned(),
+            ScopeKind::Each(Each::Invocation(count), _) => format!("each invocation < {count}"),
+        };
+        let diverges = self.notes.is_some_and(|it| it.diverges(scope.label));
+        let prefix = if diverges { "divergent " } else { "" };
+        format!("L{}: {prefix}{head} {{", scope.label.0)
     }
 
     fn stmt(&mut self, stmt: &Stmt, depth: usize) -> fmt::Result {
@@ -141,43 +230,21 @@ impl Printer<'_, '_> {
             StmtKind::Atomic(_, op, address, values) => {
                 format!("atomic_{} {address} ({})", op.name(), list(values))
             }
-            StmtKind::Subgroup(_, op, values) => {
-                format!(
-                    "subgroup_{} ({})",
-                    format!("{op:?}").to_lowercase(),
-                    list(values)
-                )
+            StmtKind::Subgroup(_, op, values, mask) => {
+                let mask = mask.map(|it| format!(" mask {it}")).unwrap_or_default();
+                format!("subgroup_{op:?} ({}){mask}", list(values)).to_lowercase()
             }
-            StmtKind::Zero(memory) => format!("zero m{}", memory.0),
+            StmtKind::Zero(address) => format!("zero {address}"),
             StmtKind::Barrier { .. } => "barrier".to_owned(),
-            StmtKind::Scope(scope) => {
-                let head = match &scope.kind {
-                    ScopeKind::Block(_) => "block".to_owned(),
-                    ScopeKind::If(condition, ..) => format!("if {condition}"),
-                    ScopeKind::Loop(params, _) => {
-                        let declare =
-                            |&(var, first)| format!("{} = {first}", self.declaration(var));
-                        format!("loop({})", list(params.iter().map(declare)))
-                    }
-                };
-                let divergent = self.analysis.is_divergent(scope.label);
-                format!(
-                    "L{}: {}{head} {{",
-                    scope.label.0,
-                    if divergent { "divergent " } else { "" }
-                )
-            }
+            StmtKind::Scope(scope) => self.head(scope),
         };
         self.line(depth, format_args!("{results}{equals}{text}"))?;
-        if let Some(scope) = stmt.scope() {
-            for (at, block) in scope.blocks().enumerate() {
-                if at > 0 {
-                    self.line(depth, "} else {")?;
-                }
-                self.block(block, depth + 1)?;
+        for (at, block) in stmt.blocks().enumerate() {
+            if at > 0 {
+                self.line(depth, "} else {")?;
             }
-            self.line(depth, "}")?;
+            self.block(block, depth + 1)?;
         }
-        Ok(())
+        stmt.scope().map_or(Ok(()), |_| self.line(depth, "}"))
     }
 }

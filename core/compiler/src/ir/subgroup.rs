@@ -4,9 +4,10 @@
 //! size, which is a power of two from 4 to 32. Those of its invocations take part that came the same
 //! way: they meet again at the end of each scope, as early as the structure allows.
 
-use super::Binary;
+use super::{Binary, Type};
 
-/// What the invocations that take part work out together. Numbers are passed as their bits.
+/// What the invocations that take part work out together. After `legalise`, numbers are passed
+/// as 32-bit integers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SubgroupOp {
     /// One bit for each lane whose operand, a boolean, is true.
@@ -20,6 +21,11 @@ pub enum SubgroupOp {
     Scan(Binary),
     /// Makes the lanes' writes visible to each other. It has no operand, and no useful result.
     Barrier,
+}
+
+#[inline(always)]
+fn identity(op: Binary) -> u32 {
+    op.identity(if op.is_float() { Type::F32 } else { Type::I32 }) as u32
 }
 
 impl SubgroupOp {
@@ -48,34 +54,16 @@ impl SubgroupOp {
                 }
             }
             Self::Reduce(op) => {
-                out.fill(
-                    or_else(op.identity()).fold(op.identity(), |all, word| op.eval(all, word)),
-                );
+                let none = identity(op);
+                out.fill(or_else(none).fold(none, |all, word| op.eval32(all, word)));
             }
             Self::Scan(op) => {
-                let mut all = op.identity();
+                let mut all = identity(op);
                 for (out, word) in out.iter_mut().zip(or_else(all)) {
-                    (*out, all) = (all, op.eval(all, word));
+                    (*out, all) = (all, op.eval32(all, word));
                 }
             }
             Self::Barrier => {}
-        }
-    }
-}
-
-impl Binary {
-    /// The bits that change nothing, for an operation that a subgroup can combine with.
-    #[inline(always)]
-    pub fn identity(self) -> u32 {
-        match self {
-            Self::Mul => 1,
-            Self::And | Self::MinU => u32::MAX,
-            Self::MinS => i32::MAX as u32,
-            Self::MaxS => i32::MIN as u32,
-            Self::FMul => 1f32.to_bits(),
-            Self::FMin => f32::INFINITY.to_bits(),
-            Self::FMax => f32::NEG_INFINITY.to_bits(),
-            _ => 0,
         }
     }
 }

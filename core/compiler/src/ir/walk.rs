@@ -1,50 +1,7 @@
 //! What statements define, use and contain.
 
-use super::{Address, Block, Exit, Input, MemoryId, Op, Scope, ScopeKind, Stmt, StmtKind};
+use super::{Address, Block, Each, Exit, Input, MemoryId, Op, Scope, ScopeKind, Stmt, StmtKind};
 use super::{Type, Value, Var};
-
-impl Op {
-    /// The type of the result.
-    pub fn ty(self) -> Type {
-        match self {
-            Self::Input(_) => Type::I32,
-            Self::Unary(op, a) => op.result(a.ty()),
-            Self::Binary(op, ..) if op.compares() => Type::Bool,
-            Self::Binary(_, a, _) | Self::Fma(a, ..) | Self::Select(_, a, _) => a.ty(),
-        }
-    }
-
-    /// Whether it takes only an instruction or two, and so is not worth branching round.
-    pub fn is_cheap(self) -> bool {
-        use super::Binary::{DivS, DivU, RemS, RemU};
-        use super::Unary::{Cos, Exp, Exp2, Log, Log2, Sin};
-        !matches!(self, Self::Unary(Exp | Exp2 | Log | Log2 | Sin | Cos, _))
-            && !matches!(self, Self::Binary(DivS | DivU | RemS | RemU, ..))
-    }
-
-    /// The same operation on other operands.
-    #[must_use]
-    pub fn map(self, mut f: impl FnMut(Value) -> Value) -> Self {
-        match self {
-            Self::Input(_) => self,
-            Self::Unary(op, a) => Self::Unary(op, f(a)),
-            Self::Binary(op, a, b) => Self::Binary(op, f(a), f(b)),
-            Self::Fma(a, b, c) => Self::Fma(f(a), f(b), f(c)),
-            Self::Select(c, a, b) => Self::Select(f(c), f(a), f(b)),
-        }
-    }
-
-    /// The operands, in order.
-    pub fn operands(self) -> impl Iterator<Item = Value> {
-        let operands = match self {
-            Self::Input(_) => [None; 3],
-            Self::Unary(_, a) => [Some(a), None, None],
-            Self::Binary(_, a, b) => [Some(a), Some(b), None],
-            Self::Fma(a, b, c) | Self::Select(a, b, c) => [a, b, c].map(Some),
-        };
-        operands.into_iter().flatten()
-    }
-}
 
 impl Stmt {
     /// The values that it defines for the statements after it.
@@ -60,20 +17,24 @@ impl Stmt {
 
     /// The values that it uses itself, leaving out those in nested blocks.
     pub fn operands(&self) -> Vec<Value> {
-        let indexes = self
-            .address()
-            .into_iter()
-            .flat_map(|address| &address.indexes);
-        let mut operands: Vec<Value> = indexes.map(|index| index.value).collect();
+        let mut operands = Vec::new();
+        if let Some(address) = self.address() {
+            operands.extend(address.indexes.iter().map(|index| index.value));
+            if let Some(&(mut vector)) = address.vector.as_deref() {
+                operands.push(vector.mask);
+                operands.extend(vector.pattern.operand_mut().copied());
+            }
+        }
         match &self.kind {
             StmtKind::Let(_, op) => operands.extend(op.operands()),
-            StmtKind::Store(_, values)
-            | StmtKind::Atomic(.., values)
-            | StmtKind::Subgroup(.., values) => operands.extend(values),
+            StmtKind::Store(_, values) | StmtKind::Atomic(.., values) => operands.extend(values),
+            StmtKind::Subgroup(.., values, mask) => operands.extend(values.iter().chain(mask)),
             StmtKind::Scope(scope) => match &scope.kind {
-                ScopeKind::If(condition, ..) => operands.push(*condition),
+                ScopeKind::If(value, ..) | ScopeKind::Each(Each::Invocation(value), _) => {
+                    operands.push(*value);
+                }
                 ScopeKind::Loop(params, _) => operands.extend(params.iter().map(|param| param.1)),
-                ScopeKind::Block(_) => {}
+                ScopeKind::Block(_) | ScopeKind::Each(Each::Workgroup, _) => {}
             },
             StmtKind::Load(..) | StmtKind::Zero(_) | StmtKind::Barrier { .. } => {}
         }
@@ -85,7 +46,18 @@ impl Stmt {
         match &self.kind {
             StmtKind::Load(_, address)
             | StmtKind::Store(address, _)
-            | StmtKind::Atomic(_, _, address, _) => Some(address),
+            | StmtKind::Atomic(_, _, address, _)
+            | StmtKind::Zero(address) => Some(address),
+            _ => None,
+        }
+    }
+
+    /// The type of the first scalar that it reads or writes.
+    pub fn accessed_type(&self) -> Option<Type> {
+        match &self.kind {
+            StmtKind::Load(vars, _) => Some(vars.first()?.ty),
+            StmtKind::Store(_, values) => Some(values.first()?.ty()),
+            StmtKind::Atomic(var, ..) => Some(var.ty),
             _ => None,
         }
     }
@@ -93,11 +65,19 @@ impl Stmt {
     /// The memory that it mentions.
     pub fn memory(&self) -> Option<MemoryId> {
         match self.kind {
-            StmtKind::Zero(memory) | StmtKind::Let(_, Op::Input(Input::ArrayLength(memory))) => {
-                Some(memory)
-            }
+            StmtKind::Let(_, Op::Input(Input::ArrayLength(memory))) => Some(memory),
             _ => self.address().map(|address| address.memory),
         }
+    }
+
+    /// Whether it is a barrier.
+    pub fn is_barrier(&self) -> bool {
+        matches!(self.kind, StmtKind::Barrier { .. })
+    }
+
+    /// The blocks directly inside it.
+    pub fn blocks(&self) -> impl Iterator<Item = &Block> {
+        self.scope().into_iter().flat_map(Scope::blocks)
     }
 
     /// The scope that it is.
@@ -109,11 +89,26 @@ impl Stmt {
     }
 }
 
+impl StmtKind {
+    /// The place that it reads or writes, to change.
+    pub fn address_mut(&mut self) -> Option<&mut Address> {
+        match self {
+            Self::Load(_, address)
+            | Self::Store(address, _)
+            | Self::Atomic(_, _, address, _)
+            | Self::Zero(address) => Some(address),
+            _ => None,
+        }
+    }
+}
+
 impl Scope {
     /// The blocks directly inside.
     pub fn blocks(&self) -> impl Iterator<Item = &Block> {
         let (first, second) = match &self.kind {
-            ScopeKind::Block(body) | ScopeKind::Loop(_, body) => (body, None),
+            ScopeKind::Block(body) | ScopeKind::Loop(_, body) | ScopeKind::Each(_, body) => {
+                (body, None)
+            }
             ScopeKind::If(_, then, otherwise) => (then, Some(otherwise)),
         };
         std::iter::once(first).chain(second)
@@ -122,7 +117,9 @@ impl Scope {
     /// The blocks directly inside, to change.
     pub fn blocks_mut(&mut self) -> impl Iterator<Item = &mut Block> {
         let (first, second) = match &mut self.kind {
-            ScopeKind::Block(body) | ScopeKind::Loop(_, body) => (body, None),
+            ScopeKind::Block(body) | ScopeKind::Loop(_, body) | ScopeKind::Each(_, body) => {
+                (body, None)
+            }
             ScopeKind::If(_, then, otherwise) => (then, Some(otherwise)),
         };
         std::iter::once(first).chain(second)
@@ -157,7 +154,7 @@ impl Block {
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Stmt)) {
         for stmt in &self.stmts {
             visit(stmt);
-            for block in stmt.scope().into_iter().flat_map(Scope::blocks) {
+            for block in stmt.blocks() {
                 block.walk(visit);
             }
         }
@@ -165,12 +162,7 @@ impl Block {
 
     /// Visits this block and every block inside it, the inner ones first.
     pub fn walk_blocks<'a>(&'a self, visit: &mut impl FnMut(&'a Block)) {
-        for block in self
-            .stmts
-            .iter()
-            .filter_map(Stmt::scope)
-            .flat_map(Scope::blocks)
-        {
+        for block in self.stmts.iter().flat_map(Stmt::blocks) {
             block.walk_blocks(visit);
         }
         visit(self);
@@ -186,6 +178,12 @@ impl Block {
             }
         }
         visit(self);
+    }
+
+    /// Whether `test` holds for a statement at any depth.
+    pub fn any(&self, test: &impl Fn(&Stmt) -> bool) -> bool {
+        let holds = |stmt: &Stmt| test(stmt) || stmt.blocks().any(|block| block.any(test));
+        self.stmts.iter().any(holds)
     }
 
     /// The number of statements at any depth.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use naga::{BinaryOperator as Wgsl, ScalarKind, UnaryOperator};
 
-use crate::ir::{Binary, Builder, Type, Unary, Value};
+use crate::ir::{Binary, Builder, Convert, Type, Unary, Value};
 
 /// A scalar, vector or matrix.
 pub(super) struct Typed {
@@ -42,10 +42,21 @@ impl Builder {
     pub(super) fn wgsl_unary(&mut self, op: UnaryOperator, kind: ScalarKind, a: Value) -> Value {
         match (op, kind) {
             (UnaryOperator::Negate, ScalarKind::Float) => self.unary(Unary::FNeg, a),
-            (UnaryOperator::Negate, _) => self.binary(Binary::Sub, Value::int(0), a),
+            (UnaryOperator::Negate, _) => self.negate(a),
             (_, ScalarKind::Bool) => self.unary(Unary::Not, a),
-            _ => self.binary(Binary::Xor, a, Value::int(u32::MAX)),
+            _ => self.binary(Binary::Xor, a, a.ty().int(-1)),
         }
+    }
+
+    pub(super) fn negate(&mut self, integer: Value) -> Value {
+        self.binary(Binary::Sub, integer.ty().int(0), integer)
+    }
+
+    /// Shifts by `count`, which has any width, modulo the width of `x`.
+    pub(super) fn shift(&mut self, op: Binary, x: Value, count: Value) -> Value {
+        let count = self.resize(count, x.ty(), Convert::ExtendU);
+        let count = self.binary(Binary::And, count, x.ty().int((x.ty().width() - 1).into()));
+        self.binary(op, x, count)
     }
 
     pub(super) fn wgsl_binary(&mut self, op: Wgsl, left: &Typed, right: &Typed) -> Vec<Value> {
@@ -54,6 +65,11 @@ impl Builder {
             && left.rows.or(right.rows).is_some()
             && a.len() > 1
             && b.len() > 1;
+        if (is_matrix_product || op == Wgsl::Modulo) && a[0].ty() == Type::F16 {
+            let [left, right] = [left, right].map(|it| self.widen_halves(it));
+            let wide = self.wgsl_binary(op, &left, &right);
+            return self.round_to_halves(wide);
+        }
         if !is_matrix_product {
             return broadcast([a, b], |[a, b]| self.scalar_binary(op, left.kind, a, b));
         }
@@ -85,8 +101,8 @@ impl Builder {
             (Wgsl::Subtract, _) => (pick([FSub, Sub, Sub]), a, b),
             (Wgsl::Multiply, _) => (pick([FMul, Mul, Mul]), a, b),
             (Wgsl::Divide, ScalarKind::Sint) => {
-                let minus_one = self.binary(Eq, b, Value::int(u32::MAX));
-                let negated = self.binary(Sub, Value::int(0), a);
+                let minus_one = self.binary(Eq, b, b.ty().int(-1));
+                let negated = self.negate(a);
                 (
                     DivS,
                     self.select(minus_one, negated, a),
@@ -110,12 +126,8 @@ impl Builder {
             (Wgsl::GreaterEqual, _) => (pick([FLe, LeS, LeU]), b, a),
             (Wgsl::And | Wgsl::LogicalAnd, _) => (And, a, b),
             (Wgsl::InclusiveOr | Wgsl::LogicalOr, _) => (Or, a, b),
-            (Wgsl::ShiftLeft, _) => (Shl, a, self.binary(And, b, Value::int(31))),
-            (Wgsl::ShiftRight, _) => (
-                pick([ShrU, ShrS, ShrU]),
-                a,
-                self.binary(And, b, Value::int(31)),
-            ),
+            (Wgsl::ShiftLeft, _) => return self.shift(Shl, a, b),
+            (Wgsl::ShiftRight, _) => return self.shift(pick([ShrU, ShrS, ShrU]), a, b),
         };
         self.binary(op, a, b)
     }
@@ -123,7 +135,7 @@ impl Builder {
     /// `x / 0` and `MIN / -1` are `x`, and their remainders are 0: just as when dividing by 1. Every
     /// -1 is replaced, and the dividend negated, so that a uniform divisor stays uniform.
     fn divisor(&mut self, kind: ScalarKind, b: Value) -> Value {
-        let one = Value::int(1);
+        let one = b.ty().int(1);
         match kind {
             ScalarKind::Float => b,
             ScalarKind::Sint => {
@@ -132,36 +144,6 @@ impl Builder {
                 self.select(is_zero_or_minus_one, one, b)
             }
             _ => self.binary(Binary::MaxU, b, one),
-        }
-    }
-
-    /// The number of type `to` that has the bits of `a`.
-    pub(super) fn reinterpret(&mut self, a: Value, to: Type) -> Value {
-        match (a.ty(), to) {
-            (Type::I32, Type::F32) => self.unary(Unary::FromBits, a),
-            (Type::F32, Type::I32) => self.unary(Unary::ToBits, a),
-            _ => a,
-        }
-    }
-
-    pub(super) fn convert(&mut self, a: Value, from: ScalarKind, to: ScalarKind) -> Value {
-        use ScalarKind::{Bool, Float, Sint, Uint};
-        // A float saturates at the last float that the integer can hold. NaN gives the lowest.
-        let mut saturate = |op, low: f32, high: f32| {
-            let raised = self.binary(Binary::FMax, a, Value::float(low));
-            let clamped = self.binary(Binary::FMin, raised, Value::float(high));
-            self.unary(op, clamped)
-        };
-        match (from, to) {
-            (Float, Sint) => saturate(Unary::FloatToSigned, -2_147_483_648.0, 2_147_483_520.0),
-            (Float, Uint) => saturate(Unary::FloatToUnsigned, 0.0, 4_294_967_040.0),
-            (Float, Bool) => self.binary(Binary::FNe, a, Value::Const(Type::F32, 0)),
-            (Sint, Float) => self.unary(Unary::SignedToFloat, a),
-            (Uint, Float) => self.unary(Unary::UnsignedToFloat, a),
-            (Sint | Uint, Bool) => self.binary(Binary::Ne, a, Value::int(0)),
-            (Bool, Float) => self.select(a, Value::float(1.0), Value::float(0.0)),
-            (Bool, Sint | Uint) => self.select(a, Value::int(1), Value::int(0)),
-            _ => a,
         }
     }
 }

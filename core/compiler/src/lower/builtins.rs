@@ -7,14 +7,22 @@ use super::Result;
 use super::arithmetic::{Typed, broadcast, by_kind};
 use crate::diagnostic::Diagnostic;
 use crate::ir::Binary::{self, FAdd, FDiv, FLe, FLt, FMax, FMin, FMul, FSub};
-use crate::ir::{Builder, Op, Unary, Value};
+use crate::ir::{Builder, Type, Unary, Value};
 
-pub(super) const ZERO: Value = Value::float(0.0);
-pub(super) const ONE: Value = Value::float(1.0);
+/// The position of an integer's highest bit.
+fn top_bit(x: Value) -> Value {
+    x.ty().int((x.ty().width() - 1).into())
+}
 
 impl Builder {
     pub(super) fn builtin(&mut self, function: Math, arguments: &[Typed]) -> Result<Vec<Value>> {
-        let kind = arguments[0].kind;
+        let (kind, ty) = (arguments[0].kind, arguments[0].scalars[0].ty());
+        if ty == Type::F16 {
+            let arguments = Vec::from_iter(arguments.iter().map(|it| self.widen_halves(it)));
+            return self
+                .builtin(function, &arguments)
+                .map(|it| self.round_to_halves(it));
+        }
         // Arguments that the function does not take repeat its last one, and are ignored.
         let [a, b, c, d] =
             [0, 1, 2, 3].map(|at| &arguments[at.min(arguments.len() - 1)].scalars[..]);
@@ -33,9 +41,9 @@ impl Builder {
                 self.each(FDiv, a, &[length])
             }
             Math::Cross => {
-                let turn = |v: &[Value], by: usize| [0, 1, 2].map(|at| v[(at + by) % 3]);
-                let left = self.each(FMul, &turn(a, 1), &turn(b, 2));
-                let right = self.each(FMul, &turn(a, 2), &turn(b, 1));
+                let rotate = |v: &[Value], by: usize| [0, 1, 2].map(|at| v[(at + by) % 3]);
+                let left = self.each(FMul, &rotate(a, 1), &rotate(b, 2));
+                let right = self.each(FMul, &rotate(a, 2), &rotate(b, 1));
                 self.each(FSub, &left, &right)
             }
             Math::Reflect => {
@@ -47,7 +55,7 @@ impl Builder {
             Math::Refract => self.refract(a, b, c[0]),
             Math::FaceForward => {
                 let along = self.dot(kind, b, c);
-                let faces = self.binary(FLt, along, ZERO);
+                let faces = self.binary(FLt, along, ty.float(0.0));
                 broadcast([a], |[x]| {
                     let flipped = self.unary(Unary::FNeg, x);
                     self.select(faces, x, flipped)
@@ -55,7 +63,7 @@ impl Builder {
             }
             Math::Determinant => {
                 let columns: Vec<&[Value]> = a.chunks(arguments[0].rows.unwrap_or(1)).collect();
-                vec![self.determinant(&columns)]
+                vec![self.determinant(ty, &columns)]
             }
             Math::InsertBits => broadcast([a, b, c, d], |operands| self.insert_bits(operands)),
             Math::Frexp | Math::Modf => {
@@ -80,7 +88,7 @@ impl Builder {
                         _ => self.integer_builtin(function, kind, operands),
                     };
                     known &= result.is_some();
-                    result.unwrap_or(ZERO)
+                    result.unwrap_or(operands[0])
                 });
                 if !known {
                     let name = function.try_to_wgsl().unwrap_or("this function");
@@ -96,28 +104,29 @@ impl Builder {
     }
 
     fn refract(&mut self, incident: &[Value], normal: &[Value], ratio: Value) -> Vec<Value> {
+        let [zero, one] = [0.0, 1.0].map(|it| ratio.ty().float(it));
         let cosine = self.dot(ScalarKind::Float, normal, incident);
         let sine_squared = self.polynomial(cosine, &[1.0, 0.0, -1.0]);
         let ratio_squared = self.binary(FMul, ratio, ratio);
         let bent = self.binary(FMul, ratio_squared, sine_squared);
-        let rest = self.binary(FSub, ONE, bent);
-        let (is_reflected, root) = (self.binary(FLt, rest, ZERO), self.unary(Unary::Sqrt, rest));
-        let along = self.op(Op::Fma(ratio, cosine, root));
+        let rest = self.binary(FSub, one, bent);
+        let (is_reflected, root) = (self.binary(FLt, rest, zero), self.unary(Unary::Sqrt, rest));
+        let along = self.fma(ratio, cosine, root);
         let (onward, back) = (
             self.each(FMul, incident, &[ratio]),
             self.each(FMul, normal, &[along]),
         );
         let refracted = self.each(FSub, &onward, &back);
-        broadcast([&refracted], |[x]| self.select(is_reflected, ZERO, x))
+        broadcast([&refracted], |[x]| self.select(is_reflected, zero, x))
     }
 
     /// Expands along the first row. The builder shares the minors that repeat.
-    fn determinant(&mut self, columns: &[&[Value]]) -> Value {
-        let mut sum = ONE;
+    fn determinant(&mut self, ty: Type, columns: &[&[Value]]) -> Value {
+        let mut sum = ty.float(1.0);
         for (at, column) in columns.iter().enumerate() {
             let mut minor: Vec<&[Value]> = columns.iter().map(|it| &it[1..]).collect();
             minor.remove(at);
-            let minor = self.determinant(&minor);
+            let minor = self.determinant(ty, &minor);
             let term = self.binary(FMul, column[0], minor);
             sum = match at {
                 0 => term,
@@ -141,6 +150,7 @@ impl Builder {
     }
 
     fn float_builtin(&mut self, function: Math, [x, y, z]: [Value; 3]) -> Option<Value> {
+        let [zero, one] = [0.0, 1.0].map(|it| x.ty().float(it));
         Some(match function {
             Math::Abs => self.unary(Unary::FAbs, x),
             Math::Floor => self.unary(Unary::Floor, x),
@@ -148,6 +158,10 @@ impl Builder {
             Math::Trunc => self.unary(Unary::Trunc, x),
             Math::Round => self.unary(Unary::Round, x),
             Math::Sqrt => self.unary(Unary::Sqrt, x),
+            Math::InverseSqrt if x.ty() == Type::F64 => {
+                let root = self.unary(Unary::Sqrt, x);
+                self.binary(FDiv, one, root)
+            }
             Math::InverseSqrt => self.unary(Unary::InverseSqrt, x),
             Math::Exp => self.unary(Unary::Exp, x),
             Math::Exp2 => self.unary(Unary::Exp2, x),
@@ -158,8 +172,8 @@ impl Builder {
             Math::Min => self.binary(FMin, x, y),
             Math::Max => self.binary(FMax, x, y),
             Math::Clamp => self.clamp(x, y, z),
-            Math::Saturate => self.clamp(x, ZERO, ONE),
-            Math::Fma => self.op(Op::Fma(x, y, z)),
+            Math::Saturate => self.clamp(x, zero, one),
+            Math::Fma => self.fma(x, y, z),
             Math::Radians => self.binary(FMul, x, Value::float(1f32.to_radians())),
             Math::Degrees => self.binary(FMul, x, Value::float(1f32.to_degrees())),
             Math::Sinh => self.sinh(x),
@@ -168,18 +182,21 @@ impl Builder {
             Math::Asinh => self.asinh(x),
             Math::Acosh => self.acosh(x),
             Math::Atanh => self.atanh(x),
-            Math::Atan => self.atan2(x, ONE),
+            Math::Atan => self.atan2(x, one),
             Math::Atan2 => self.atan2(x, y),
             Math::Asin => {
-                let cosine = self.other_leg(x);
+                let cosine = self.sqrt_of_one_minus_square(x);
                 self.atan2(x, cosine)
             }
             Math::Acos => {
-                let sine = self.other_leg(x);
+                let sine = self.sqrt_of_one_minus_square(x);
                 self.atan2(sine, x)
             }
             Math::Ldexp => self.ldexp(x, y),
-            Math::QuantizeToF16 => self.round_to_half(x),
+            Math::QuantizeToF16 => {
+                let half = self.resize_float(x, Type::F16);
+                self.resize_float(half, Type::F32)
+            }
             Math::Tan => {
                 let (sine, cosine) = (self.unary(Unary::Sin, x), self.unary(Unary::Cos, x));
                 self.binary(FDiv, sine, cosine)
@@ -194,22 +211,22 @@ impl Builder {
                 self.unary(Unary::Exp2, exponent)
             }
             Math::Sign => {
-                let (positive, negative) = (self.binary(FLt, ZERO, x), self.binary(FLt, x, ZERO));
-                let rest = self.select(negative, Value::float(-1.0), x);
-                self.select(positive, ONE, rest)
+                let (positive, negative) = (self.binary(FLt, zero, x), self.binary(FLt, x, zero));
+                let rest = self.select(negative, x.ty().float(-1.0), x);
+                self.select(positive, one, rest)
             }
             Math::Step => {
                 let reached = self.binary(FLe, x, y);
-                self.select(reached, ONE, ZERO)
+                self.select(reached, one, zero)
             }
             Math::Mix => {
-                let rest = self.binary(FSub, ONE, z);
+                let rest = self.binary(FSub, one, z);
                 self.dot(ScalarKind::Float, &[x, y], &[rest, z])
             }
             Math::SmoothStep => {
                 let (along, width) = (self.binary(FSub, z, x), self.binary(FSub, y, x));
                 let t = self.binary(FDiv, along, width);
-                let t = self.clamp(t, ZERO, ONE);
+                let t = self.clamp(t, zero, one);
                 self.polynomial(t, &[0.0, 0.0, 3.0, -2.0])
             }
             _ => return None,
@@ -218,10 +235,10 @@ impl Builder {
 
     /// Horner's rule, with the constant term first.
     pub(super) fn polynomial(&mut self, x: Value, coefficients: &[f32]) -> Value {
-        let terms = coefficients.iter().rev().map(|&it| Value::float(it));
+        let terms = coefficients.iter().rev().map(|&it| x.ty().float(it.into()));
         terms
-            .reduce(|sum, term| self.op(Op::Fma(sum, x, term)))
-            .unwrap_or(ZERO)
+            .reduce(|sum, term| self.fma(sum, x, term))
+            .unwrap_or(x)
     }
 
     fn integer_builtin(
@@ -230,7 +247,7 @@ impl Builder {
         kind: ScalarKind,
         [x, y, z]: [Value; 3],
     ) -> Option<Value> {
-        use Binary::{MaxS, MaxU, MinS, MinU, ShrS, ShrU, Sub, Xor};
+        use Binary::{MaxS, MaxU, MinS, MinU, ShrS, ShrU, Xor};
         let (min, max) = (
             by_kind(kind, [FMin, MinS, MinU]),
             by_kind(kind, [FMax, MaxS, MaxU]),
@@ -245,11 +262,11 @@ impl Builder {
             }
             Math::Abs if !signed => x,
             Math::Abs => {
-                let negated = self.binary(Sub, Value::int(0), x);
+                let negated = self.negate(x);
                 self.binary(MaxS, x, negated)
             }
             Math::Sign => {
-                let bounds = [x, Value::int(u32::MAX), Value::int(1)];
+                let bounds = [x, x.ty().int(-1), x.ty().int(1)];
                 self.integer_builtin(Math::Clamp, kind, bounds)?
             }
             Math::ExtractBits => self.extract_bits(if signed { ShrS } else { ShrU }, [x, y, z]),
@@ -261,13 +278,13 @@ impl Builder {
                 self.unary(Unary::LeadingZeros, reversed)
             }
             Math::FirstTrailingBit => {
-                let negated = self.binary(Sub, Value::int(0), x);
+                let negated = self.negate(x);
                 let lowest = self.binary(Binary::And, x, negated);
                 self.highest_bit(lowest)
             }
             Math::FirstLeadingBit if !signed => self.highest_bit(x),
             Math::FirstLeadingBit => {
-                let sign = self.binary(ShrS, x, Value::int(31));
+                let sign = self.binary(ShrS, x, top_bit(x));
                 let unlike_sign = self.binary(Xor, x, sign);
                 self.highest_bit(unlike_sign)
             }
@@ -278,6 +295,6 @@ impl Builder {
     /// The position of the highest set bit, or -1.
     fn highest_bit(&mut self, x: Value) -> Value {
         let zeros = self.unary(Unary::LeadingZeros, x);
-        self.binary(Binary::Sub, Value::int(31), zeros)
+        self.binary(Binary::Sub, top_bit(x), zeros)
     }
 }

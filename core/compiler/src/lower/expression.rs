@@ -7,9 +7,9 @@ use naga::{Expression, Handle, Literal, RelationalFunction, ScalarKind, TypeInne
 use super::arithmetic::{Typed, broadcast};
 use super::{Frame, Lowering, Operand, Pointer, Result};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Address, Binary, Input, MemoryId, Op, Value, WORD};
-use crate::layout::{self, Packing};
-use crate::{Capability, limits};
+use crate::ir::{Address, Binary, Input, MemoryId, Type, Value, WORD};
+use crate::layout::Packing;
+use crate::limits;
 
 impl Frame<'_> {
     pub(super) fn define(&mut self, handle: Handle<Expression>, operand: Operand) {
@@ -68,6 +68,12 @@ impl<'a> Lowering<'a> {
         Ok(self.scalars(f, at)?[0])
     }
 
+    /// An integer of any width, as an index.
+    pub(super) fn index(&mut self, f: &mut Frame<'a>, at: Handle<Expression>) -> Result<Value> {
+        let Typed { scalars, kind, .. } = self.typed(f, at)?;
+        Ok(self.b.index(scalars[0], kind))
+    }
+
     pub(super) fn pointer(&mut self, f: &mut Frame<'a>, at: Handle<Expression>) -> Result<Pointer> {
         match self.operand(f, at)? {
             Operand::Pointer(pointer) => Ok(pointer),
@@ -108,7 +114,7 @@ impl<'a> Lowering<'a> {
             }
             Expression::GlobalVariable(global) => return self.global(global).map(Operand::Pointer),
             Expression::Access { base, index } => {
-                let index = self.scalar(f, index)?;
+                let index = self.index(f, index)?;
                 return self.access(f, base, index);
             }
             Expression::AccessIndex { base, index } => {
@@ -137,7 +143,7 @@ impl<'a> Lowering<'a> {
             }
             Expression::ArrayLength(pointer) => {
                 let memory = self.pointer(f, pointer)?.address.memory;
-                vec![self.b.op(Op::Input(Input::ArrayLength(memory)))]
+                vec![self.b.input(Input::ArrayLength(memory))]
             }
             Expression::Unary { op, expr } => {
                 let Typed { scalars, kind, .. } = self.typed(f, expr)?;
@@ -185,47 +191,24 @@ impl<'a> Lowering<'a> {
                 self.b.builtin(fun, &arguments)?
             }
             Expression::As { expr, target } => {
-                layout::scalar(target, self.b.span)?;
+                let to = (target.kind, self.scalar_type(target)?);
                 let Typed { scalars, kind, .. } = self.typed(f, expr)?;
-                scalars
-                    .iter()
-                    .map(|&a| self.b.convert(a, kind, target.kind))
-                    .collect()
+                scalars.iter().map(|&a| self.b.cast(a, kind, to)).collect()
             }
             Expression::Bitcast { expr, ty } => {
                 let (to, scalars) = (self.dense(ty)?.ir_type(), self.scalars(f, expr)?);
-                let halves = [expr, at].map(|it| self.is_half(f, it));
-                self.b.bitcast(&scalars, to, halves)
+                self.b.wgsl_bitcast(&scalars, to)
             }
             _ => return self.unsupported("this expression"),
         };
-        Ok(match f.function.expressions[at] {
-            Expression::Binary { .. } | Expression::Math { .. } | Expression::As { .. } => {
-                self.rounded(f, at, scalars)
-            }
-            _ => Operand::Scalars(scalars.into()),
-        })
+        Ok(Operand::Scalars(scalars.into()))
     }
 
-    /// Whether it is a scalar, vector or matrix of `f16`.
-    fn is_half(&self, f: &Frame<'a>, at: Handle<Expression>) -> bool {
-        f.info[at].ty.inner_with(&self.module.types).scalar() == Some(naga::Scalar::F16)
-    }
-
-    /// Arithmetic on `f16` is done in `f32`, and its result is rounded here.
-    pub(super) fn rounded(
-        &mut self,
-        f: &Frame<'a>,
-        at: Handle<Expression>,
-        mut scalars: Vec<Value>,
-    ) -> Operand {
-        if self.is_half(f, at) {
-            self.layouts.requires.insert(Capability::F16);
-            scalars
-                .iter_mut()
-                .for_each(|x| *x = self.b.round_to_half(*x));
-        }
-        Operand::Scalars(scalars.into())
+    fn scalar_type(&mut self, scalar: naga::Scalar) -> Result<Type> {
+        Ok(self
+            .layouts
+            .scalar(scalar, Packing::Host, self.b.span)?
+            .ir_type())
     }
 
     fn global(&mut self, global: Handle<naga::GlobalVariable>) -> Result<Pointer> {
@@ -251,19 +234,22 @@ impl<'a> Lowering<'a> {
             Operand::Scalars(scalars) => scalars,
         };
         let inner = f.info[base].ty.inner_with(&self.module.types);
-        let layout = Arc::new(self.layouts.of_inner(inner, Packing::Dense, self.b.span)?);
         let whole = Pointer {
             address: Address::start_of(MemoryId(u32::MAX)),
-            layout,
+            layout: Arc::new(
+                self.layouts
+                    .of_inner(inner, Packing::Counted, self.b.span)?,
+            ),
         };
-        let part = whole.clone().part(at);
+        let part = whole.part(at);
         if part.address.indexes.is_empty() {
             let [first, count] = [part.address.offset, part.layout.size()].map(|it| it / WORD);
             return Ok(Operand::Scalars(
                 scalars[first as usize..][..count as usize].into(),
             ));
         }
-        let part = self.spill(whole.layout, &scalars)?.part(at);
+        let layout = self.layouts.of_inner(inner, Packing::Dense, self.b.span)?;
+        let part = self.spill(Arc::new(layout), &scalars)?.part(at);
         Ok(Operand::Scalars(self.load(&part)?.into()))
     }
 
@@ -300,19 +286,18 @@ impl<'a> Lowering<'a> {
     }
 
     fn literal(&mut self, literal: Literal) -> Result<Value> {
-        match literal {
-            Literal::F32(value) => Ok(Value::float(value)),
-            Literal::F16(value) => {
-                self.layouts.requires.insert(Capability::F16);
-                Ok(Value::float(value.to_f32()))
-            }
-            Literal::U32(value) => Ok(Value::int(value)),
-            Literal::I32(value) => Ok(Value::int(value as u32)),
-            Literal::Bool(value) => Ok(Value::bool(value)),
-            other => {
-                layout::scalar(other.scalar(), self.b.span)?;
-                self.unsupported("this literal")
-            }
-        }
+        let bits = match literal {
+            Literal::F16(value) => value.to_bits().into(),
+            Literal::F32(value) => value.to_bits().into(),
+            Literal::F64(value) | Literal::AbstractFloat(value) => value.to_bits() as i64,
+            Literal::I16(value) => value.into(),
+            Literal::U16(value) => value.into(),
+            Literal::I32(value) => value.into(),
+            Literal::U32(value) => value.into(),
+            Literal::I64(value) | Literal::AbstractInt(value) => value,
+            Literal::U64(value) => value as i64,
+            Literal::Bool(value) => value.into(),
+        };
+        Ok(self.scalar_type(literal.scalar())?.int(bits))
     }
 }

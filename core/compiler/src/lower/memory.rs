@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use super::{Lowering, Pointer, Result};
-use crate::Scalar;
-use crate::ir::{Address, AtomicOp, Builder, Index, Space, StmtKind, Type, Unary, Value, WORD};
+use crate::ir::{Address, AtomicOp, Index, Space, StmtKind, Type, Value, WORD};
 use crate::layout::Layout;
 
 impl Pointer {
@@ -12,19 +11,12 @@ impl Pointer {
     pub(super) fn part(mut self, index: Value) -> Self {
         let layout = match (&*self.layout, self.layout.elements()) {
             (Layout::Struct { members, .. }, _) => {
-                let member = &members[index.bits().unwrap_or(0) as usize];
+                let member = &members[index.as_u32().unwrap_or(0) as usize];
                 self.address.offset += member.offset;
                 member.layout.clone()
             }
             (_, Some((element, bound, stride))) => {
-                Builder::index(
-                    &mut self.address,
-                    Index {
-                        value: index,
-                        stride,
-                        bound,
-                    },
-                );
+                self.address.push(Index::new(index, stride, bound));
                 element.clone()
             }
             _ => return self,
@@ -40,14 +32,6 @@ impl Pointer {
             offset,
             ..self.address.clone()
         }
-    }
-}
-
-fn half_after(address: &Address, words: u32) -> Address {
-    Address {
-        offset: address.offset + words * WORD,
-        half: true,
-        ..address.clone()
     }
 }
 
@@ -71,20 +55,21 @@ impl Lowering<'_> {
         let pointer = self.variable(name, Space::Private, layout);
         match first {
             Some(scalars) => self.store(&pointer, scalars)?,
-            None => self.b.push(StmtKind::Zero(pointer.address.memory)),
+            None => self.b.push(StmtKind::Zero(pointer.address.clone())),
         }
         Ok(pointer)
     }
 
     /// Puts a value in memory, so that it can be indexed at run time.
     pub(super) fn spill(&mut self, layout: Arc<Layout>, scalars: &[Value]) -> Result<Pointer> {
-        let Some(words) = scalars
-            .iter()
-            .map(|value| value.bits())
-            .collect::<Option<Vec<_>>>()
-        else {
-            return self.private("indexed value", layout, Some(scalars));
-        };
+        let mut words = Vec::new();
+        for scalar in scalars {
+            let Some(bits) = scalar.bits() else {
+                return self.private("indexed value", layout, Some(scalars));
+            };
+            words.push(bits as u32);
+            words.extend((scalar.ty().width() == 64).then_some((bits >> 32) as u32));
+        }
         let memory = *self.tables.entry(words).or_insert_with_key(|words| {
             self.b
                 .memory("table", Space::Constant(words.clone()), layout.size())
@@ -113,10 +98,8 @@ impl Lowering<'_> {
                 let address = pointer.at(offset);
                 match element {
                     Layout::Atomic(_) => {
-                        let old = self.atomic(AtomicOp::Load, address, Vec::new());
-                        scalars.push(self.b.reinterpret(old, element.ir_type()));
+                        scalars.push(self.atomic(AtomicOp::Load, element.ir_type(), address, &[]));
                     }
-                    Layout::Scalar(Scalar::F16) => scalars.extend(self.load_halves(address, count)),
                     _ => scalars.extend(
                         self.b
                             .load(address, &vec![element.ir_type(); count as usize]),
@@ -132,7 +115,7 @@ impl Lowering<'_> {
         let whole = pointer.layout.size() == memory.size && pointer.address.indexes.is_empty();
         if memory.space == Space::Private && whole && scalars.iter().all(|it| it.bits() == Some(0))
         {
-            self.b.push(StmtKind::Zero(pointer.address.memory));
+            self.b.push(StmtKind::Zero(pointer.address.clone()));
             return Ok(());
         }
         let mut rest = scalars.iter().copied();
@@ -142,53 +125,25 @@ impl Lowering<'_> {
                 let values: Vec<Value> = rest.by_ref().take(count as usize).collect();
                 let address = pointer.at(offset);
                 match element {
-                    Layout::Atomic(_) => _ = self.atomic(AtomicOp::Store, address, values),
-                    Layout::Scalar(Scalar::F16) => self.store_halves(address, &values),
+                    Layout::Atomic(_) => {
+                        _ = self.atomic(AtomicOp::Store, values[0].ty(), address, &values)
+                    }
                     _ => self.b.push(StmtKind::Store(address, values)),
                 }
             });
         Ok(())
     }
 
-    /// A vector starts on a word, so its pairs move as whole words.
-    fn load_halves(&mut self, address: Address, count: u32) -> Vec<Value> {
-        let (last, mut halves) = (half_after(&address, count / 2), Vec::new());
-        if count > 1 {
-            for word in self.b.load(address, &vec![Type::I32; count as usize / 2]) {
-                halves.extend(self.b.unpack_halves(word));
-            }
-        }
-        if count % 2 == 1 {
-            let bits = self.b.load(last, &[Type::I32])[0];
-            halves.push(self.b.unary(Unary::FromHalf, bits));
-        }
-        halves
-    }
-
-    fn store_halves(&mut self, address: Address, halves: &[Value]) {
-        let (pairs, rest) = halves.as_chunks();
-        if let [last] = *rest {
-            let bits = self.b.unary(Unary::ToHalf, last);
-            self.b.push(StmtKind::Store(
-                half_after(&address, pairs.len() as u32),
-                vec![bits],
-            ));
-        }
-        if !pairs.is_empty() {
-            let words = pairs
-                .iter()
-                .map(|&[low, high]| self.b.pack_halves(low, high))
-                .collect();
-            self.b.push(StmtKind::Store(address, words));
-        }
-    }
-
-    /// Gives the old bits.
-    pub(super) fn atomic(&mut self, op: AtomicOp, address: Address, values: Vec<Value>) -> Value {
-        let bits = |value| self.b.reinterpret(value, Type::I32);
-        let values = values.into_iter().map(bits).collect();
-        let old = self.b.var(Type::I32);
-        self.b.push(StmtKind::Atomic(old, op, address, values));
-        old.into()
+    /// Gives the old value, of type `ty`.
+    pub(super) fn atomic(
+        &mut self,
+        op: AtomicOp,
+        ty: Type,
+        address: Address,
+        values: &[Value],
+    ) -> Value {
+        let values = values.iter().map(|&it| self.b.bits_of(it)).collect();
+        let old = self.b.atomic(op, ty.as_integer(), address, values);
+        self.b.bitcast(ty, old)
     }
 }

@@ -1,16 +1,17 @@
 //! naga's IR to ours.
 //!
 //! Calls are inlined, and a composite becomes the list of its scalars. Every variable, and every
-//! function's result, becomes a private memory; a later pass turns most of those into values.
+//! function's result, becomes a private memory; `mem2reg` turns most of those into values.
 
 mod arithmetic;
 mod bits;
 mod builtins;
+mod conversions;
 mod expression;
-mod inverse;
 mod memory;
 mod statement;
 mod subgroup;
+mod trigonometry;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -19,9 +20,21 @@ use naga::valid::{FunctionInfo, ModuleInfo};
 use naga::{AddressSpace, BuiltIn, Handle, Span, StorageAccess, TypeInner};
 
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Address, Binary, Builder, Input, Label, MemoryId, Op, Space, Value};
+use crate::interface::{Binding, BindingKind, Interface};
+use crate::ir::{Address, Binary, Builder, Input, Label, MemoryId, Program, Space, Value};
 use crate::layout::{Layout, Layouts, Packing};
-use crate::{Binding, BindingKind, Compiled, Interface, limits};
+use crate::limits;
+
+/// One entry point, with its overrides fixed.
+#[derive(Clone, Debug)]
+pub struct Compiled {
+    /// What it needs from its caller.
+    pub interface: Interface,
+    /// The type of each of the interface's bindings.
+    pub layouts: Vec<Arc<Layout>>,
+    /// What it does.
+    pub program: Program,
+}
 
 type Result<T> = std::result::Result<T, Diagnostic>;
 
@@ -85,7 +98,7 @@ pub(crate) fn lower(module: &naga::Module, info: &ModuleInfo) -> Result<Compiled
         module,
         info,
         layouts: Layouts::new(module),
-        b: Builder::new(Vec::new(), false),
+        b: Builder::new(Vec::new()),
         globals: HashMap::new(),
         constants: HashMap::new(),
         tables: HashMap::new(),
@@ -197,21 +210,19 @@ impl Lowering<'_> {
         let b = &mut self.b;
         let local = |b: &mut Builder, axis: usize| match size[axis] {
             1 => Value::int(0),
-            _ => b.op(Op::Input(Input::LocalId(axis))),
+            _ => b.input(Input::LocalId(axis)),
         };
         let axes = 0..3;
         Ok(match binding.and_then(naga::Binding::to_built_in) {
-            Some(BuiltIn::LocalInvocationIndex) => vec![b.op(Op::Input(Input::LocalIndex))],
+            Some(BuiltIn::LocalInvocationIndex) => vec![b.input(Input::LocalIndex)],
             Some(BuiltIn::LocalInvocationId) => axes.map(|axis| local(b, axis)).collect(),
-            Some(BuiltIn::WorkGroupId) => {
-                axes.map(|a| b.op(Op::Input(Input::GroupId(a)))).collect()
+            Some(BuiltIn::WorkGroupId) => axes.map(|a| b.input(Input::GroupId(a))).collect(),
+            Some(BuiltIn::NumWorkGroups) => {
+                axes.map(|axis| b.input(Input::GroupCount(axis))).collect()
             }
-            Some(BuiltIn::NumWorkGroups) => axes
-                .map(|axis| b.op(Op::Input(Input::GroupCount(axis))))
-                .collect(),
             Some(BuiltIn::GlobalInvocationId) => axes
                 .map(|axis| {
-                    let group = b.op(Op::Input(Input::GroupId(axis)));
+                    let group = b.input(Input::GroupId(axis));
                     let first = b.binary(Binary::Mul, group, Value::int(size[axis]));
                     let within = local(b, axis);
                     b.binary(Binary::Add, first, within)

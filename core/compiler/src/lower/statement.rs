@@ -6,10 +6,8 @@ use naga::valid::FunctionInfo;
 use naga::{AtomicFunction, Barrier, Expression, Handle, Span, Statement, SwitchCase, SwitchValue};
 
 use super::{Frame, Lowering, Operand, Pointer, Result};
-use crate::Scalar;
-use crate::ir::{
-    AtomicOp, Binary, Exit, Label, ScopeKind, StmtKind, SubgroupOp, Type, Unary, Value,
-};
+use crate::interface::Scalar;
+use crate::ir::{AtomicOp, Binary, Exit, Label, ScopeKind, StmtKind, SubgroupOp, Unary, Value};
 
 fn leave(label: Label) -> Exit {
     Exit::Break(label, Vec::new())
@@ -178,9 +176,11 @@ impl<'a> Lowering<'a> {
                 result,
             } => {
                 let typed = self.typed(f, *argument)?;
-                let collect = |&value| self.collect(*op, *collective_op, typed.kind, value);
-                let scalars: Vec<Value> = typed.scalars.iter().map(collect).collect();
-                f.define(*result, self.rounded(f, *result, scalars));
+                let each = |&value| self.collective(*op, *collective_op, typed.kind, value);
+                f.define(
+                    *result,
+                    Operand::Scalars(typed.scalars.iter().map(each).collect()),
+                );
             }
             _ => return self.unsupported("this statement"),
         }
@@ -237,12 +237,14 @@ impl<'a> Lowering<'a> {
                     break;
                 }
                 let matches = clause.iter().fold(Value::bool(false), |any, case| {
-                    let bits = match case.value {
-                        SwitchValue::I32(value) => value as u32,
-                        SwitchValue::U32(value) => value,
+                    let value = match case.value {
+                        SwitchValue::I32(value) => value.into(),
+                        SwitchValue::U32(value) => value.into(),
                         SwitchValue::Default => return Value::bool(true),
                     };
-                    let equal = this.b.binary(Binary::Eq, selector, Value::int(bits));
+                    let equal = this
+                        .b
+                        .binary(Binary::Eq, selector, selector.ty().int(value));
                     this.b.binary(Binary::Or, any, equal)
                 });
                 this.branch(matches, |this, taken| {
@@ -339,46 +341,30 @@ impl<'a> Lowering<'a> {
     ) -> Result<Vec<Value>> {
         let Pointer { address, layout } = self.pointer(f, pointer)?;
         let value = self.scalar(f, value)?;
-        let signed = layout.scalar() == Some(Scalar::I32);
-        let float = value.ty() == Type::F32;
+        let signed = matches!(layout.scalar(), Some(Scalar::I32 | Scalar::I64));
+        let (ty, float) = (value.ty(), value.ty().is_float());
         let (op, value) = match function {
             AtomicFunction::Add if float => (AtomicOp::FAdd, value),
             AtomicFunction::Subtract if float => (AtomicOp::FAdd, self.b.unary(Unary::FNeg, value)),
             AtomicFunction::Add => (AtomicOp::Add, value),
-            AtomicFunction::Subtract => (
-                AtomicOp::Add,
-                self.b.binary(Binary::Sub, Value::int(0), value),
-            ),
+            AtomicFunction::Subtract => (AtomicOp::Add, self.b.negate(value)),
             AtomicFunction::And => (AtomicOp::And, value),
             AtomicFunction::InclusiveOr => (AtomicOp::Or, value),
             AtomicFunction::ExclusiveOr => (AtomicOp::Xor, value),
-            AtomicFunction::Min => (
-                if signed {
-                    AtomicOp::MinS
-                } else {
-                    AtomicOp::MinU
-                },
-                value,
-            ),
-            AtomicFunction::Max => (
-                if signed {
-                    AtomicOp::MaxS
-                } else {
-                    AtomicOp::MaxU
-                },
-                value,
-            ),
+            AtomicFunction::Min if signed => (AtomicOp::MinS, value),
+            AtomicFunction::Min => (AtomicOp::MinU, value),
+            AtomicFunction::Max if signed => (AtomicOp::MaxS, value),
+            AtomicFunction::Max => (AtomicOp::MaxU, value),
             AtomicFunction::Exchange { compare: None } => (AtomicOp::Exchange, value),
             AtomicFunction::Exchange {
                 compare: Some(expected),
             } => {
                 let expected = self.scalar(f, expected)?;
-                let old = self.atomic(AtomicOp::CompareExchange, address, vec![value, expected]);
+                let old = self.atomic(AtomicOp::CompareExchange, ty, address, &[value, expected]);
                 return Ok(vec![old, self.b.binary(Binary::Eq, old, expected)]);
             }
         };
-        let old = self.atomic(op, address, vec![value]);
-        Ok(vec![self.b.reinterpret(old, value.ty())])
+        Ok(vec![self.atomic(op, ty, address, &[value])])
     }
 }
 

@@ -5,25 +5,21 @@ use naga::{BuiltIn, CollectiveOperation, Direction, Expression, GatherMode, Hand
 
 use super::arithmetic::by_kind;
 use super::{Frame, Lowering, Result};
-use crate::Capability;
+use crate::interface::Capability;
 use crate::ir::Binary::{self, Add, And, Or, ShrU, Sub, Xor};
-use crate::ir::{Input, Op, StmtKind, SubgroupOp, Type, Unary, Value};
+use crate::ir::{Input, SubgroupOp, Type, Unary, Value};
 
 impl<'a> Lowering<'a> {
     pub(super) fn subgroup(&mut self, op: SubgroupOp, operands: &[Value]) -> Value {
         self.layouts.requires.insert(Capability::Subgroups);
-        let bits = |&value| self.b.reinterpret(value, Type::I32);
-        let operands = operands.iter().map(bits).collect();
-        let result = self.b.var(Type::I32);
-        self.b.push(StmtKind::Subgroup(result, op, operands));
-        result.into()
+        self.b.subgroup(op, operands, None)
     }
 
     /// One of the four subgroup arguments of an entry point.
     pub(super) fn subgroup_input(&mut self, input: BuiltIn, invocations: u32) -> Value {
         self.layouts.requires.insert(Capability::Subgroups);
         let b = &mut self.b;
-        let [size, index] = [Input::SubgroupSize, Input::LocalIndex].map(|it| b.op(Op::Input(it)));
+        let [size, index] = [Input::SubgroupSize, Input::LocalIndex].map(|it| b.input(it));
         let last = b.binary(Sub, size, Value::int(1));
         let shift = b.unary(Unary::CountOnes, last);
         match input {
@@ -48,7 +44,7 @@ impl<'a> Lowering<'a> {
         argument: Handle<Expression>,
     ) -> Result<Vec<Value>> {
         // A shuffle ignores the bits of this that number the subgroup.
-        let own = self.b.op(Op::Input(Input::LocalIndex));
+        let own = self.b.input(Input::LocalIndex);
         let (op, from, by) = match mode {
             GatherMode::BroadcastFirst => {
                 let active = self.ballot(Value::bool(true));
@@ -60,37 +56,27 @@ impl<'a> Lowering<'a> {
                 )
             }
             GatherMode::Broadcast(lane) | GatherMode::Shuffle(lane) => {
-                (Or, self.scalar(f, lane)?, Value::int(0))
+                (Or, self.index(f, lane)?, Value::int(0))
             }
-            GatherMode::ShuffleDown(by) => (Add, own, self.scalar(f, by)?),
-            GatherMode::ShuffleUp(by) => (Sub, own, self.scalar(f, by)?),
-            GatherMode::ShuffleXor(by) => (Xor, own, self.scalar(f, by)?),
+            GatherMode::ShuffleDown(by) => (Add, own, self.index(f, by)?),
+            GatherMode::ShuffleUp(by) => (Sub, own, self.index(f, by)?),
+            GatherMode::ShuffleXor(by) => (Xor, own, self.index(f, by)?),
             GatherMode::QuadBroadcast(lane) => (
                 Or,
                 self.b.binary(And, own, Value::int(!3)),
-                self.scalar(f, lane)?,
+                self.index(f, lane)?,
             ),
             GatherMode::QuadSwap(Direction::X) => (Xor, own, Value::int(1)),
             GatherMode::QuadSwap(Direction::Y) => (Xor, own, Value::int(2)),
             GatherMode::QuadSwap(Direction::Diagonal) => (Xor, own, Value::int(3)),
         };
         let (lane, scalars) = (self.b.binary(op, from, by), self.scalars(f, argument)?);
-        let shuffle = |&value: &Value| match value.ty() {
-            Type::Bool => {
-                let word = self.b.convert(value, ScalarKind::Bool, ScalarKind::Uint);
-                let word = self.subgroup(SubgroupOp::Shuffle, &[word, lane]);
-                self.b.convert(word, ScalarKind::Uint, ScalarKind::Bool)
-            }
-            ty => {
-                let word = self.subgroup(SubgroupOp::Shuffle, &[value, lane]);
-                self.b.reinterpret(word, ty)
-            }
-        };
+        let shuffle = |&value: &Value| self.subgroup(SubgroupOp::Shuffle, &[value, lane]);
         Ok(scalars.iter().map(shuffle).collect())
     }
 
     /// A reduction or a scan of one scalar.
-    pub(super) fn collect(
+    pub(super) fn collective(
         &mut self,
         op: Wgsl,
         extent: CollectiveOperation,
@@ -100,13 +86,13 @@ impl<'a> Lowering<'a> {
         use Binary::{Eq, FAdd, FMax, FMin, FMul, MaxS, MaxU, MinS, MinU, Mul, Ne};
         let op = match op {
             Wgsl::All => {
-                let dissents = self.b.unary(Unary::Not, value);
-                let noes = self.ballot(dissents);
-                return self.b.binary(Eq, noes, Value::int(0));
+                let is_false = self.b.unary(Unary::Not, value);
+                let lanes = self.ballot(is_false);
+                return self.b.binary(Eq, lanes, Value::int(0));
             }
             Wgsl::Any => {
-                let ayes = self.ballot(value);
-                return self.b.binary(Ne, ayes, Value::int(0));
+                let lanes = self.ballot(value);
+                return self.b.binary(Ne, lanes, Value::int(0));
             }
             Wgsl::Add => by_kind(kind, [FAdd, Add, Add]),
             Wgsl::Mul => by_kind(kind, [FMul, Mul, Mul]),
@@ -116,14 +102,19 @@ impl<'a> Lowering<'a> {
             Wgsl::Or => Or,
             Wgsl::Xor => Xor,
         };
-        let others = match extent {
+        // A sum of `f16` is rounded only once.
+        let ty = value.ty();
+        let value = match ty {
+            Type::F16 => self.b.resize_float(value, Type::F32),
+            _ => value,
+        };
+        let mut result = match extent {
             CollectiveOperation::Reduce => self.subgroup(SubgroupOp::Reduce(op), &[value]),
             _ => self.subgroup(SubgroupOp::Scan(op), &[value]),
         };
-        let others = self.b.reinterpret(others, value.ty());
-        match extent {
-            CollectiveOperation::InclusiveScan => self.b.binary(op, others, value),
-            _ => others,
+        if extent == CollectiveOperation::InclusiveScan {
+            result = self.b.binary(op, result, value);
         }
+        self.b.resize_float(result, ty)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::ir::{Binary, Op, Program, Stmt, StmtKind, Type, Unary, Value, Var};
 
-pub(super) fn fuse_multiply_adds(program: &mut Program) {
+pub(super) fn run(program: &mut Program) {
     let uses = program.body.use_counts(program.vars);
     let vars = &mut program.vars;
     program.body.walk_blocks_mut(&mut |block| {
@@ -13,13 +13,11 @@ pub(super) fn fuse_multiply_adds(program: &mut Program) {
         for mut stmt in std::mem::take(&mut block.stmts) {
             let span = stmt.span;
             let mut negate = |value: Value| {
+                let ty = value.ty();
                 if let Some(bits) = value.bits() {
-                    return Value::float(-f32::from_bits(bits));
+                    return Value::Const(ty, Unary::FNeg.eval(ty, bits));
                 }
-                let var = Var {
-                    id: *vars,
-                    ty: Type::F32,
-                };
+                let var = Var { id: *vars, ty };
                 *vars += 1;
                 let kind = StmtKind::Let(var, Op::Unary(Unary::FNeg, value));
                 block.stmts.push(Stmt { kind, span });
@@ -33,7 +31,8 @@ pub(super) fn fuse_multiply_adds(program: &mut Program) {
                     products.get(&left).copied(),
                     products.get(&right).copied(),
                 ) {
-                    (Binary::FMul, ..) if uses[var.id as usize] == 1 => {
+                    // Each operation on `f16` is rounded.
+                    (Binary::FMul, ..) if uses[var.id as usize] == 1 && var.ty != Type::F16 => {
                         products.insert((*var).into(), (left, right));
                     }
                     (Binary::FAdd, _, Some((a, b))) => *op = Op::Fma(a, b, left),
@@ -46,4 +45,16 @@ pub(super) fn fuse_multiply_adds(program: &mut Program) {
             block.stmts.push(stmt);
         }
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::passes::testing::{after, assert_pass};
+
+    #[test]
+    fn only_a_product_with_one_use_is_fused() {
+        let body =
+            "let x = floats[0]; let square = x * x; floats[1] = (square + square) - x * 3.0;";
+        assert_pass!(after("simplify", body), super::run);
+    }
 }

@@ -1,47 +1,76 @@
-//! The passes that every back end gains from. Low-level optimisation is left to rustc or the driver.
+//! The passes from IR to IR. Passes decide, and code generators only translate.
+//!
+//! Those here serve every back end. [`cpu`] and [`ptx`] go on from there, each to a form that needs
+//! only instruction selection. Low-level optimisation is left to rustc or the driver.
 
-mod cells;
+mod bounds;
 mod contract;
-mod prune;
-mod rebuild;
+pub mod cpu;
+mod dce;
+mod legalise;
+pub mod math;
+mod mem2reg;
+mod pipeline;
+pub mod ptx;
+#[cfg(test)]
+pub(crate) mod testing;
 mod unroll;
+mod zeroing;
 
-use crate::diagnostic::Diagnostic;
-use crate::ir::Program;
-use crate::limits;
+use crate::ir::{Program, Rewriter};
+pub use pipeline::Observer;
+use pipeline::Pipeline;
 
-/// A round unrolls one level of a loop nest, which can let the next turn an array into values.
-const MOST_ROUNDS: usize = 8;
+/// An iteration unrolls one level of a loop nest, which can let an array become values.
+const MAX_ITERATIONS: usize = 8;
 
 /// What a program is compiled for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Goal {
+pub enum Goal {
+    /// To run.
     Speed,
-    /// Nothing is computed that the source would not compute, and no two expressions are fused.
+    /// Nothing is computed that the source would not compute, and no two expressions are fused. So
+    /// every operation can be blamed on the source.
     Checking,
 }
 
-pub(crate) fn optimise(mut program: Program, goal: Goal) -> Result<Program, Diagnostic> {
-    for round in 0..MOST_ROUNDS {
-        let (rebuilt, progressed) = rebuild::rebuild(&program, goal);
-        program = rebuilt;
-        prune::prune(&mut program);
-        if !progressed && round > 0 {
+/// The passes that every back end gains from.
+pub(crate) fn optimise(program: Program, goal: Goal, observer: Observer<'_>) -> Program {
+    let mut passes = Pipeline::new(program, observer);
+    passes.run("lower", |_| {});
+    for iteration in 0..MAX_ITERATIONS {
+        // At first the counters of loops are in memory.
+        let unrolled = iteration > 0 && passes.run("unroll", unroll::fully);
+        if !passes.run("mem2reg", mem2reg::run) && !unrolled && iteration > 0 {
             break;
         }
+        passes.run("dce", dce::run);
+        passes.run("simplify", |it| simplify(it, goal == Goal::Speed));
+        passes.run("dce", dce::run);
     }
     if goal == Goal::Speed {
-        contract::fuse_multiply_adds(&mut program);
-        prune::prune(&mut program);
+        passes.run("contract", contract::run);
     }
+    passes.run("legalise", legalise::run);
+    passes.run("dce", dce::run);
+    passes.finish()
+}
 
-    let bytes = program.private_bytes();
-    if bytes > limits::PRIVATE_BYTES {
-        return Err(Diagnostic::new(format!(
-            "each invocation of `{}` needs {bytes} bytes for its arrays; the limit is {}",
-            program.name,
-            limits::PRIVATE_BYTES
-        )));
+/// Folds constants, shares subexpressions and drops needless scopes, as every copy through the
+/// builder does. If it `speculates`, it also turns short `if`s into selects.
+fn simplify(program: &mut Program, speculates: bool) {
+    let mut rewriter = Rewriter::new(program, ());
+    rewriter.b.speculates = speculates;
+    *program = rewriter.run();
+}
+
+#[cfg(test)]
+mod tests {
+    use super::testing::{assert_pass, promoted};
+
+    #[test]
+    fn simplify() {
+        let body = "var x = n; if lane < 9u { x = (lane + 1u) + 2u; } data[lane + 3u] = x;";
+        assert_pass!(promoted(body), |it| super::simplify(it, true));
     }
-    Ok(program)
 }

@@ -1,75 +1,173 @@
-//! Decides which loops to unroll, by running their counters at compile time.
+//! Unrolls innermost loops whose trip count is a constant.
 
 use std::collections::HashMap;
 
-use crate::ir::{Exit, Program, Scope, ScopeKind, Space, StmtKind, Value, Var};
+use crate::analysis::loops::{is_innermost, trip_count};
+use crate::ir::{Block, Exit, Label, Program, Rewriter, Rules, Scope, ScopeKind, Space};
+use crate::ir::{Stmt, StmtKind, Value, Var};
 
-/// The statements that one loop may become.
-const BUDGET: usize = 256;
+/// The statements that one loop may become when it is unrolled fully.
+const FULL_BUDGET: usize = 256;
 /// The same for a loop that indexes a private array, which unrolling may move into registers.
-const BUDGET_WITH_ARRAY: usize = 1024;
-/// The statements that one round may add to a program.
-const MOST_GROWTH: usize = 2048;
+const FULL_BUDGET_WITH_ARRAY: usize = 1024;
+/// The statements that one run of the pass may add to a program.
+const MAX_GROWTH: usize = 2048;
+/// The statements that the copies in a partly unrolled loop may have together.
+const PARTIAL_BUDGET: usize = 160;
 
-/// How often the body of an innermost loop is entered, counting the time that it breaks, if that is
-/// known and small. `first` has the parameters' first values.
-pub(super) fn rounds(
-    program: &Program,
-    scope: &Scope,
-    first: &[Value],
-    growth: usize,
-) -> Option<usize> {
-    let ScopeKind::Loop(params, body) = &scope.kind else {
-        return None;
-    };
-    let (mut innermost, mut budget) = (true, BUDGET);
-    body.walk(&mut |stmt| {
-        innermost &= !stmt.scope().is_some_and(Scope::is_loop);
-        let indexed = stmt.address().filter(|address| !address.indexes.is_empty());
-        if indexed.is_some_and(|address| program.memory(address.memory).space == Space::Private) {
-            budget = BUDGET_WITH_ARRAY;
+#[derive(Clone, Copy)]
+enum Plan {
+    /// This many copies replace the loop.
+    Full(u32),
+    /// The body is this many copies. The test is true in all but the first.
+    Partial(u32, Var),
+}
+
+/// Replaces short loops with copies of their bodies. Returns whether there was any.
+pub(super) fn fully(program: &mut Program) -> bool {
+    let mut growth = 0;
+    unroll(program, |program, scope, body| {
+        let indexes_private_array = body.any(&|stmt| {
+            let indexed = stmt.address().filter(|it| !it.is_constant());
+            indexed.is_some_and(|it| program.memory(it.memory).space == Space::Private)
+        });
+        let budget = if indexes_private_array {
+            FULL_BUDGET_WITH_ARRAY
+        } else {
+            FULL_BUDGET
+        };
+        let max = (budget / body.size().max(1)) as u32;
+        let iterations = trip_count(scope, max)?.iterations;
+        (iterations <= max && growth <= MAX_GROWTH).then(|| {
+            growth += (iterations as usize + 1) * body.size();
+            Plan::Full(iterations + 1)
+        })
+    })
+}
+
+/// Repeats the body of a counted loop that can also end early. NVIDIA's compiler unrolls only those
+/// that cannot, and the counter's test and branch are a large part of a short iteration.
+pub(super) fn partly(program: &mut Program) -> bool {
+    unroll(program, |_, scope, body| {
+        let (mut inner, mut exits) = (Vec::new(), 0);
+        body.walk(&mut |stmt| inner.extend(stmt.scope().map(|it| it.label)));
+        let count = trip_count(scope, 0).filter(|_| body.size() <= PARTIAL_BUDGET)?;
+        body.walk_blocks(&mut |block| {
+            exits += usize::from(matches!(block.exit, Exit::Break(to, _) if !inner.contains(&to)));
+        });
+        let fits = |&copies: &u32| {
+            count.iterations.is_multiple_of(copies)
+                && copies as usize * body.size() <= PARTIAL_BUDGET
+        };
+        let copies = [8, 4, 2].into_iter().find(fits).filter(|_| exits > 1)?;
+        Some(Plan::Partial(copies, count.test?))
+    })
+}
+
+fn unroll(
+    program: &mut Program,
+    mut plan: impl FnMut(&Program, &Scope, &Block) -> Option<Plan>,
+) -> bool {
+    let mut plans = HashMap::new();
+    program.body.walk(&mut |stmt| {
+        if let Some(scope) = stmt.scope().filter(|it| is_innermost(it))
+            && let Some(plan) = scope.blocks().find_map(|body| plan(program, scope, body))
+        {
+            plans.insert(scope.label, plan);
         }
     });
-    if !innermost || growth > MOST_GROWTH {
-        return None;
+    let is_needed = !plans.is_empty();
+    if is_needed {
+        *program = Rewriter::new(
+            program,
+            Unroller {
+                plans,
+                known_true: None,
+            },
+        )
+        .run();
+    }
+    is_needed
+}
+
+struct Unroller {
+    plans: HashMap<Label, Plan>,
+    known_true: Option<Var>,
+}
+
+impl Rules for Unroller {
+    fn stmt(r: &mut Rewriter<'_, Self>, stmt: &Stmt) {
+        match &stmt.kind {
+            StmtKind::Let(var, _) if r.rules.known_true == Some(*var) => {
+                r.define(&[*var], &[Value::bool(true)]);
+            }
+            StmtKind::Scope(
+                scope @ Scope {
+                    kind: ScopeKind::Loop(_, body),
+                    ..
+                },
+            ) if r.rules.plans.contains_key(&scope.label) => {
+                let results = r.replace_scope(scope, &scope.results, |r| r.unrolled(scope, body));
+                r.define(&scope.results, &results);
+            }
+            _ => r.copy(stmt),
+        }
+    }
+}
+
+impl Rewriter<'_, Unroller> {
+    fn unrolled(&mut self, scope: &Scope, body: &Block) -> ScopeKind {
+        let (params, first): (Vec<Var>, Vec<Value>) = scope.params().iter().copied().unzip();
+        let iterate = |r: &mut Self, from: &[Value]| {
+            r.define(&params, &r.values(from));
+            r.inline(body);
+        };
+        match self.rules.plans[&scope.label] {
+            Plan::Full(copies) => {
+                self.b.open();
+                iterate(self, &first);
+                (1..copies).for_each(|_| iterate(self, body.exit.operands()));
+                ScopeKind::Block(self.b.close(Exit::Unreachable))
+            }
+            Plan::Partial(copies, test) => self.copy_loop(scope, body, |r| {
+                r.inline(body);
+                r.rules.known_true = Some(test);
+                (1..copies).for_each(|_| iterate(r, body.exit.operands()));
+                r.rules.known_true = None;
+            }),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::passes::testing::{assert_pass, optimised, promoted};
+
+    #[test]
+    fn fully() {
+        let body = "for (var i = 4u; i > 1u; i /= 2u) { data[i] = lane; }";
+        assert_pass!(promoted(body), super::fully);
     }
 
-    let mut carried: Vec<Option<u32>> = first.iter().map(|value| value.bits()).collect();
-    for round in 0..=budget / body.size().max(1) {
-        let params = params.iter().zip(&carried);
-        let mut known: HashMap<Var, u32> = params
-            .filter_map(|(&(param, _), &bits)| Some((param, bits?)))
-            .collect();
-        let bits = |known: &HashMap<Var, u32>, value: Value| {
-            value.bits().or_else(|| known.get(&value.var()?).copied())
-        };
-        for stmt in &body.stmts {
-            match &stmt.kind {
-                StmtKind::Let(var, op) => {
-                    let result = op.eval(|value| bits(&known, value));
-                    known.extend(result.map(|result| (*var, result)));
-                }
-                StmtKind::Scope(Scope {
-                    label,
-                    kind: ScopeKind::If(test, yes, no),
-                    ..
-                }) => {
-                    let taken = bits(&known, *test).map(|bits| if bits != 0 { yes } else { no });
-                    // An arm with no nested scope cannot break to anything but its exit.
-                    if let Some(arm) = taken
-                        && matches!(arm.exit, Exit::Break(to, _) if to != *label)
-                        && arm.stmts.iter().all(|stmt| stmt.scope().is_none())
-                    {
-                        return Some(round + 1);
-                    }
-                }
-                _ => {}
-            }
-        }
-        let Exit::Continue(next) = &body.exit else {
-            return Some(1);
-        };
-        carried = next.iter().map(|&value| bits(&known, value)).collect();
+    #[test]
+    fn partly() {
+        let body = "for (var i = 0u; i < 202u; i++) { if data[i] == 0u { break; } }";
+        assert_pass!(optimised(body), super::partly);
     }
-    None
+
+    #[test]
+    fn a_loop_is_partly_unrolled_if_it_has_an_early_exit_and_its_count_divides() {
+        let copies = |head: &str, leave: &str| {
+            let mut program =
+                optimised(&format!("for ({head}) {{ if data[i] == 0 {{ {leave} }} }}"));
+            super::partly(&mut program);
+            program.to_string().matches("load m0").count()
+        };
+        assert_eq!(copies("var i = 0; i < 800; i++", "break;"), 8);
+        assert_eq!(copies("var i = 2; i < 800; i += 3", "break;"), 2);
+        assert_eq!(copies("var i = 0; i < 801; i++", "break;"), 1);
+        assert_eq!(copies("var i = 0; i < 801; i += 2", "break;"), 1);
+        assert_eq!(copies("var i = 0u; i < n; i++", "break;"), 1);
+        assert_eq!(copies("var i = 0; i < 800; i++", "other[i] = 1;"), 1);
+    }
 }

@@ -2,14 +2,13 @@
 
 use std::fmt::Write as _;
 
-use super::memory::Fetches;
-use super::{Writer, emit, next, operand, unroll};
+use super::{Writer, emit, next, operand};
 use crate::ir::{Block, Exit, Label, Scope, ScopeKind, StmtKind, Value, Var};
 
 impl<'a> Writer<'a> {
     pub(super) fn body(&mut self) {
         self.block(&self.program.body, &mut Vec::new(), Some(Label::ROOT));
-        self.place_end(Label::ROOT);
+        self.place(Label::ROOT.0);
         emit!(self, "ret");
     }
 
@@ -17,19 +16,19 @@ impl<'a> Writer<'a> {
         next(&mut self.labels)
     }
 
+    /// Places a label, if anything has branched to it.
     pub(super) fn place(&mut self, label: u32) {
-        let _ = writeln!(self.code, "$L{label}:");
-    }
-
-    pub(super) fn end_of(&self, scope: Label) -> u32 {
-        self.ends[scope.0 as usize]
-    }
-
-    fn place_end(&mut self, scope: Label) {
-        let label = self.end_of(scope);
         if self.reached.contains(&label) {
-            self.place(label);
+            let _ = writeln!(self.code, "$L{label}:");
         }
+    }
+
+    /// Places a label that will be branched back to.
+    pub(super) fn loop_top(&mut self) -> u32 {
+        let top = self.label();
+        self.reached.insert(top);
+        self.place(top);
+        top
     }
 
     /// `guard` is empty, or a predicate such as `@%p1 `.
@@ -40,33 +39,24 @@ impl<'a> Writer<'a> {
 
     /// `follows` is the scope whose end comes next in the text, and so needs no branch.
     fn block(&mut self, block: &'a Block, enclosing: &mut Vec<&'a Scope>, follows: Option<Label>) {
-        let mut fetches = Fetches::plan(self.program, block, &self.uses);
-        for (at, stmt) in block.stmts.iter().enumerate() {
+        for stmt in &block.stmts {
             match &stmt.kind {
-                StmtKind::Let(var, _) if self.known_true == Some(*var) => {
-                    self.copy(&operand(*var), "1", var.ty);
-                }
                 StmtKind::Let(var, op) => self.operation(*var, *op),
-                StmtKind::Load(vars, address) if address.half => self.load_half(vars[0], address),
-                StmtKind::Store(address, values) if address.half => {
-                    self.store_half(address, values[0])
-                }
-                StmtKind::Load(vars, address) => self.load(vars, address, &mut fetches, at),
+                StmtKind::Load(vars, address) => self.load(vars, address),
                 StmtKind::Store(address, values) => self.store(address, values),
-                StmtKind::Atomic(old, op, address, values) => {
-                    self.atomic(*old, *op, address, values);
+                StmtKind::Atomic(old, op, at, values) => self.atomic(*old, *op, at, values),
+                StmtKind::Subgroup(to, op, values, Some(mask)) => {
+                    self.subgroup(*to, *op, values, *mask)
                 }
-                StmtKind::Subgroup(result, op, values) => self.subgroup(*result, *op, values),
-                StmtKind::Zero(memory) => self.zero_private(*memory),
                 StmtKind::Barrier { .. } => emit!(self, "bar.sync 0"),
                 StmtKind::Scope(scope) => {
                     enclosing.push(scope);
-                    let entered = self.diverge(scope);
                     self.scope(scope, enclosing);
-                    if let Some(entered) = entered {
-                        self.converge(&entered, enclosing);
-                    }
                     enclosing.pop();
+                    self.place(scope.label.0);
+                }
+                StmtKind::Subgroup(.., None) | StmtKind::Zero(_) => {
+                    unreachable!("the passes leave none")
                 }
             }
         }
@@ -75,11 +65,8 @@ impl<'a> Writer<'a> {
                 let target = enclosing.iter().rfind(|scope| scope.label == *label);
                 let results = target.into_iter().flat_map(|scope| &scope.results);
                 self.assign(results.copied().zip(values.iter().copied()));
-                if let Some(stop) = self.masks.stop_before(*label, enclosing) {
-                    emit!(self, "mov.b32 %leaving, {}", label.0);
-                    self.branch("", self.end_of(stop));
-                } else if follows != Some(*label) {
-                    self.branch("", self.end_of(*label));
+                if follows != Some(*label) {
+                    self.branch("", label.0);
                 }
             }
             Exit::Continue(values) => {
@@ -91,49 +78,41 @@ impl<'a> Writer<'a> {
     }
 
     fn scope(&mut self, scope: &'a Scope, enclosing: &mut Vec<&'a Scope>) {
-        self.ends[scope.label.0 as usize] = self.label();
         let end = Some(scope.label);
         match &scope.kind {
             ScopeKind::Block(body) => self.block(body, enclosing, end),
             ScopeKind::If(condition, then, otherwise) => {
                 let condition = self.register(*condition);
                 let (yes, no) = (format!("@{condition} "), format!("@!{condition} "));
-                let is_direct = |label: &Label| self.masks.stop_before(*label, enclosing).is_none();
-                let [first, second] =
-                    [then, otherwise].map(|arm| bare_break(arm).filter(is_direct));
-                let (guard, label, rest) = match (first, second) {
-                    (Some(label), other) if Some(label) != end || other.is_none() => {
-                        (yes, label, otherwise)
+                let rest = match [then, otherwise].map(bare_break) {
+                    [Some(label), other] if Some(label) != end || other.is_none() => {
+                        self.branch(&yes, label.0);
+                        otherwise
                     }
-                    (_, Some(label)) => (no, label, then),
+                    [_, Some(label)] => {
+                        self.branch(&no, label.0);
+                        then
+                    }
                     _ => {
                         let second = self.label();
                         self.branch(&no, second);
                         self.block(then, enclosing, None);
                         self.place(second);
-                        self.block(otherwise, enclosing, end);
-                        return self.place_end(scope.label);
+                        otherwise
                     }
                 };
-                self.branch(&guard, self.end_of(label));
                 self.block(rest, enclosing, end);
             }
             ScopeKind::Loop(params, body) => {
                 self.assign(params.iter().copied());
-                let top = self.label();
-                self.place(top);
+                let top = self.loop_top();
                 self.block(body, enclosing, end);
-                if let Some((copies, test)) = unroll::plan(scope) {
-                    self.known_true = Some(test);
-                    (1..copies).for_each(|_| self.block(body, enclosing, end));
-                    self.known_true = None;
-                }
                 if matches!(body.exit, Exit::Continue(_)) {
                     self.branch("", top);
                 }
             }
+            ScopeKind::Each(..) => unreachable!("only the CPU's passes make it"),
         }
-        self.place_end(scope.label);
     }
 
     fn assign(&mut self, pairs: impl Iterator<Item = (Var, Value)>) {

@@ -2,31 +2,24 @@
 //!
 //! - The header is PTX 6.0 for sm_30, which every driver since CUDA 9 loads on every GPU since
 //!   Kepler. It is raised only for an instruction that the kernel uses and the [`Target`] has.
-//! - The driver's compiler allocates registers, schedules, unrolls and shares subexpressions. The
-//!   writer does only what that compiler cannot know to be right: it drops range checks that cannot
-//!   fail, widens accesses whose alignment WGSL fixes, and skips zeroing that cannot be seen.
-//! - A range check is a predicate on its access, never a branch.
+//! - The [passes](crate::passes::ptx) have made every decision, so this only selects instructions.
+//! - A bounds check is a predicate on its access, never a branch.
 
+mod arithmetic;
 mod control;
-mod math;
 mod memory;
 mod parameters;
-mod ranges;
 #[cfg(test)]
 mod tests;
-mod unroll;
 mod warp;
-mod workarounds;
 
 use std::collections::BTreeSet;
 use std::fmt::{self, Write as _};
 use std::str::FromStr;
 
 use crate::ir::{Program, Type, Value, Var};
+use crate::passes::{self, Observer};
 pub use parameters::{Parameters, Slot};
-use ranges::Checks;
-use warp::Masks;
-use workarounds::Workarounds;
 
 /// The GPU to write for, such as `sm_90`. The default is the oldest, whose PTX runs on them all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,8 +32,8 @@ pub struct UnknownTarget(String);
 
 impl Target {
     const OLDEST: Self = Self(30);
-    /// The first desktop GPUs with `ld.global.nc`.
-    const READ_ONLY_LOADS: Self = Self(35);
+    /// The first desktop GPUs with `ld.global.nc`, and with `min`, `max` and logic on 64-bit atomics.
+    const SM_35: Self = Self(35);
 
     /// For a compute capability, as 10 times its major number plus its minor, unless it is too old.
     pub fn new(sm: u32) -> Option<Self> {
@@ -82,7 +75,12 @@ pub struct Ptx {
 
 /// Writes `program` for `target`. It recurses once per level of nesting: see [`crate::depth`].
 pub fn write(program: &Program, target: Target) -> Ptx {
-    Writer::new(program, target).module()
+    Writer::new(&prepare(program, target, &mut |_, _| {}), target).module()
+}
+
+/// The program after the passes for `target`, which is what [`write`] translates.
+pub fn prepare(program: &Program, target: Target, observer: Observer<'_>) -> Program {
+    passes::ptx::prepare(program.clone(), target >= Target::SM_35, observer)
 }
 
 /// Appends one instruction.
@@ -100,22 +98,15 @@ struct Writer<'a> {
     /// The oldest GPU that has every instruction written so far.
     needs: Target,
     parameters: Parameters,
-    checks: Checks,
-    masks: Masks,
-    workarounds: Workarounds,
     uses: Vec<u32>,
     code: String,
-    /// How many registers are taken of each kind. A variable's own has its id for a number.
-    predicates: u32,
-    words: u32,
+    /// The numbers that registers have taken. A variable's register has its id for a number.
+    registers: u32,
     pointers: u32,
+    /// The numbers that labels have taken. The end of a scope has that of its label.
     labels: u32,
     /// The labels that something branches to.
     reached: BTreeSet<u32>,
-    /// By scope, the label at its end. Each copy of an unrolled scope has its own.
-    ends: Vec<u32>,
-    /// The test of a loop's counter, in a copy of its body that does not need it.
-    known_true: Option<Var>,
 }
 
 impl<'a> Writer<'a> {
@@ -125,31 +116,26 @@ impl<'a> Writer<'a> {
             target,
             needs: Target::OLDEST,
             parameters: Parameters::new(program),
-            checks: Checks::new(program),
-            masks: Masks::new(program),
-            workarounds: Workarounds::new(program),
             uses: program.body.use_counts(program.vars),
             code: String::new(),
-            predicates: program.vars,
-            words: program.vars,
+            registers: program.vars,
             pointers: program.memories.len() as u32,
-            labels: 1,
+            labels: program.labels,
             reached: BTreeSet::new(),
-            ends: vec![0; program.labels as usize],
-            known_true: None,
         }
     }
 
     fn module(mut self) -> Ptx {
         // The prefix keeps clear of PTX's own names, and of the writer's.
         let entry = format!("wgsl_{}", ascii(&self.program.name));
-        let (tables, mut variables) = self.declare_memories(&entry);
-        if self.masks.are_used {
-            variables += warp::DECLARATIONS;
-            self.start_warp();
-        }
-        self.zero_workgroup_memory();
+        let (tables, variables) = self.declare_memories(&entry);
         self.body();
+        let mut registers = String::new();
+        for (kind, prefix) in [("pred", "%p"), ("b16", "%h"), ("b32", "%r"), ("b64", "%d")] {
+            if self.code.contains(prefix) {
+                let _ = writeln!(registers, "\t.reg .{kind} {prefix}<{}>;", self.registers);
+            }
+        }
 
         let [x, y, z] = self.program.workgroup_size;
         let parameter = match self.parameters.bytes {
@@ -159,10 +145,8 @@ impl<'a> Writer<'a> {
         let text = format!(
             ".version 6.0\n.target {}\n.address_size 64\n\n{tables}\
              .visible .entry {entry}({parameter})\n.reqntid {x}, {y}, {z}\n{{\n\
-             \t.reg .pred %p<{}>;\n\t.reg .b32 %r<{}>;\n\t.reg .b64 %a<{}>;\n{variables}\n{}}}\n",
+             {registers}\t.reg .b64 %a<{}>;\n{variables}\n{}}}\n",
             self.needs,
-            self.predicates.max(1),
-            self.words.max(1),
             self.pointers.max(1),
             self.code,
         );
@@ -175,10 +159,8 @@ impl<'a> Writer<'a> {
 
     /// A register of its own for a value of this type.
     fn temporary(&mut self, ty: Type) -> String {
-        match ty {
-            Type::Bool => format!("%p{}", next(&mut self.predicates)),
-            Type::I32 | Type::F32 => format!("%r{}", next(&mut self.words)),
-        }
+        let id = next(&mut self.registers);
+        operand(Var { id, ty })
     }
 
     fn pointer(&mut self) -> String {
@@ -207,10 +189,17 @@ fn next(counter: &mut u32) -> u32 {
 
 fn operand(value: impl Into<Value>) -> String {
     match value.into() {
-        Value::Var(var) if var.ty == Type::Bool => format!("%p{}", var.id),
-        Value::Var(var) => format!("%r{}", var.id),
+        Value::Var(Var { id, ty }) => match ty.width() {
+            1 => format!("%p{id}"),
+            16 => format!("%h{id}"),
+            32 => format!("%r{id}"),
+            _ => format!("%d{id}"),
+        },
         Value::Const(Type::F32, bits) => format!("0f{bits:08X}"),
-        Value::Const(_, bits) => (bits as i32).to_string(),
+        Value::Const(Type::F64, bits) => format!("0d{bits:016X}"),
+        Value::Const(Type::I32, bits) => (bits as i32).to_string(),
+        Value::Const(Type::I64, bits) if bits >> 31 != 0 => format!("{bits:#x}"),
+        Value::Const(_, bits) => bits.to_string(),
     }
 }
 
@@ -218,8 +207,11 @@ fn operand(value: impl Into<Value>) -> String {
 fn suffix(ty: Type) -> &'static str {
     match ty {
         Type::Bool => "pred",
+        Type::I16 | Type::F16 => "b16",
         Type::I32 => "b32",
+        Type::I64 => "b64",
         Type::F32 => "f32",
+        Type::F64 => "f64",
     }
 }
 

@@ -1,10 +1,10 @@
 //! Where a launch puts its arguments. A kernel has one parameter: a block of bytes.
 
-use crate::BindingKind;
+use crate::interface::BindingKind;
 use crate::ir::{MemoryId, Program, Space};
 
 /// The most that every driver takes.
-const MOST_BYTES: u32 = 4096;
+const MAX_BYTES: u32 = 4096;
 
 /// What the widest load needs.
 const ALIGNMENT: u32 = 16;
@@ -51,7 +51,7 @@ impl Parameters {
         });
 
         let mut parameters = Self::default();
-        let mut spare = MOST_BYTES.saturating_sub(POINTER_BYTES * bindings.len() as u32);
+        let mut spare = MAX_BYTES.saturating_sub(POINTER_BYTES * bindings.len() as u32);
         for (index, kind, memory) in bindings {
             let at = parameters.bytes;
             let size = u64::from(memory.size).next_multiple_of(ALIGNMENT.into());

@@ -1,91 +1,33 @@
-//! Loads, stores and atomics, each in the cheapest form that the shapes of its indexes allow.
-//!
-//! Every index is checked against its bound, either where it is used or by `hoist` for the whole
-//! workgroup. Memory safety rests on those checks, on layout, and on the analysis: an index that it
-//! calls uniform or evenly spaced is checked and used through its first lane and its step, and `hoist`
-//! takes an interval from the same shapes. A wrong shape can therefore be an access out of bounds.
+//! Loads, stores and atomics: one vector function for each [`Pattern`].
 
-use std::ptr::from_ref;
-
-use super::expression::widen;
+use super::expression::scalar;
 use super::{Writer, emit};
-use crate::analysis::Shape;
-use crate::ir::{Address, AtomicOp, Index, MemoryId, Space, Type, Value, Var, WORD};
+use crate::ir::{Address, AtomicOp, InRange, Index, Pattern, Space, Type, Value, Var, WORD};
 
-/// The most words from lane to lane that still count as evenly spaced. No lane's offset overflows.
-const MOST_SPACING: u32 = 1 << 16;
-/// The longest private array that is cheaper to go through whole than to gather from.
-const MOST_PICKED: u32 = 8;
-
-/// An address, split by the shapes of its indexes. For half a word, it counts in halves.
+/// An address as text.
 struct Place {
-    /// The pointer after the constant and uniform parts.
+    /// The pointer after the constant and scalar parts. It counts the scalars that are moved.
     pointer: String,
-    /// Whether the uniform indexes are in range, if there are any.
+    /// Whether the scalar indexes are in range, if any must be checked.
     test: Option<String>,
-    form: Form,
-    /// The words from one scalar of a vector to the next.
-    step: &'static str,
-}
-
-enum Form {
-    /// One address for the whole gang.
-    Single,
-    /// Private memory at one offset, where the lanes' copies lie side by side.
-    Own,
-    /// One of a few such offsets: their number, the words between them, and each lane's choice.
-    Picked(String),
-    /// Consecutive words that are known to be in range. The pointer is the first lane's.
-    Whole,
-    /// Consecutive words: the first index and the bound.
-    Run(String, String),
-    /// Lanes 2 or 4 words apart: that spacing, and then the first index, its step and the bound.
-    Strided(u32, String),
-    /// Lanes further apart: the spacing, and the lanes that are active and in range. The pointer is
-    /// the first lane's.
-    Spaced(u32, String),
-    /// An index that is likely to have a step of 0 or 1: the step, and then the index and the bound.
-    Likely(u32, String),
-    /// Anything else: each lane's offset, and the lanes that are active and in range.
-    Scattered(String, String),
-}
-
-fn bound(address: &Address, index: &Index) -> String {
-    index.bound.map_or_else(
-        || format!("len{}", address.memory.0),
-        |bound| bound.to_string(),
-    )
-}
-
-/// Converts an expression of type `ty` to the integers that memory holds.
-fn to_word(expression: String, ty: Type, vector: bool) -> String {
-    match (ty, vector) {
-        (Type::I32, _) => expression,
-        (Type::F32, false) => format!("{expression}.to_bits()"),
-        (Type::F32, true) => format!("v::to_bits({expression})"),
-        (Type::Bool, false) => format!("{expression} as u32"),
-        (Type::Bool, true) => {
-            format!("v::select_int({expression}, v::splat_int(1), v::splat_int(0))")
-        }
-    }
-}
-
-fn from_word(word: String, ty: Type, vector: bool) -> String {
-    match (ty, vector) {
-        (Type::I32, _) => word,
-        (Type::F32, false) => format!("f32::from_bits({word})"),
-        (Type::F32, true) => format!("v::from_bits({word})"),
-        (Type::Bool, false) => format!("{word} != 0"),
-        (Type::Bool, true) => format!("v::ne({word}, v::splat_int(0))"),
-    }
+    /// Whether it is in private memory, where the lanes' copies lie side by side.
+    is_own: bool,
+    /// Whether no other thread can see it.
+    is_local: bool,
+    pattern: Pattern,
+    mask: String,
+    is_unmasked: bool,
+    /// The arguments that describe the pattern's index, to follow the pointer.
+    index: String,
 }
 
 impl Place {
     /// The pointer to one scalar of a vector.
-    fn word(&self, at: usize) -> String {
-        match at {
-            0 => self.pointer.clone(),
-            _ => format!("{}.wrapping_add({at}{})", self.pointer, self.step),
+    fn at(&self, at: usize) -> String {
+        match (at, self.is_own) {
+            (0, _) => self.pointer.clone(),
+            (_, false) => format!("{}.wrapping_add({at})", self.pointer),
+            (_, true) => format!("{}.wrapping_add({at} * v::LANES)", self.pointer),
         }
     }
 
@@ -97,284 +39,188 @@ impl Place {
     }
 }
 
-impl Writer<'_> {
-    /// The start of the gang's share of a private or carried memory.
-    fn own(&self, memory: MemoryId) -> String {
-        match (
-            self.scratch.per_gang,
-            self.program.memory(memory).size / WORD,
-        ) {
-            (true, words) => format!("p{}.add(first as usize * {words})", memory.0),
-            (false, _) => format!("p{}", memory.0),
-        }
-    }
+/// The words from one lane's place to the next.
+fn spacing(index: Index, step: u32) -> u32 {
+    step * (index.stride / WORD)
+}
 
-    fn place(&self, address: &Address, allow_runs: bool) -> Place {
-        let shape = |index: &Index| self.analysis.shape(index.value);
-        let (uniform, other): (Vec<&Index>, Vec<&Index>) = address
+impl Writer<'_> {
+    fn place(&self, address: &Address, ty: Type) -> Place {
+        let (id, space) = (address.memory.0, &self.program.memory(address.memory).space);
+        let (unit, is_own) = (space.size_of(ty), space.is_per_invocation());
+        let bound = |index: &Index| index.bound.map_or(format!("len{id}"), |it| it.to_string());
+
+        let mut pointer = format!("p{id}");
+        if unit != WORD {
+            pointer += &format!(".cast::<u{}>()", ty.width());
+        }
+        let term = |it: &Index| format!("{} as usize * {}", scalar(it.value), it.stride / unit);
+        let offset = (address.offset > 0).then(|| (address.offset / unit).to_string());
+        let terms = Vec::from_iter(address.indexes.iter().map(term).chain(offset)).join(" + ");
+        match (terms.is_empty(), is_own) {
+            (true, _) => {}
+            (_, true) => pointer += &format!(".add(({terms}) * v::LANES)"),
+            (_, false) => pointer += &format!(".add({terms})"),
+        }
+        let unproven = address
             .indexes
             .iter()
-            .partition(|index| shape(index) == Shape::Uniform);
-        let space = &self.program.memory(address.memory).space;
-        let is_own = matches!(space, Space::Private | Space::Carried(_));
-        let step = if is_own { " * v::LANES" } else { "" };
+            .filter(|it| it.in_range == InRange::Unknown);
+        let tests = unproven.map(|it| format!("{} < {}", scalar(it.value), bound(it)));
 
-        let mut pointer = if is_own {
-            self.own(address.memory)
-        } else {
-            format!("p{}", address.memory.0)
-        };
-        let unit = address.unit();
-        if address.half {
-            pointer += ".cast::<u16>()";
-        }
-        let mut terms: Vec<String> = uniform
-            .iter()
-            .map(|index| {
+        let all = (Value::bool(true), Pattern::Scalar);
+        let (mask, pattern) = address
+            .vector
+            .as_ref()
+            .map_or(all, |it| (it.mask, it.pattern));
+        let index = match pattern {
+            Pattern::Scalar | Pattern::Contiguous => String::new(),
+            Pattern::CheckedContiguous(it) => format!("{}, {}", scalar(it.value), bound(&it)),
+            Pattern::Interleaved(it, step) => {
+                format!("{}, {step}, {}", scalar(it.value), bound(&it))
+            }
+            Pattern::Strided(it, step) => {
+                // The bound is below 2^31, so a lane in range is so with the first index read as signed.
+                let (first, stride) = (scalar(it.value), it.stride / WORD);
+                pointer +=
+                    &format!(".wrapping_offset(({first} as i32 as isize).wrapping_mul({stride}))");
+                spacing(it, step).to_string()
+            }
+            Pattern::Likely(it, _) => format!("{}, {}", self.vector(it.value), bound(&it)),
+            Pattern::Selected(it) => {
                 format!(
-                    "{} as usize * {}",
-                    self.scalar(index.value),
-                    index.stride / unit
+                    "{}, {} * v::LANES, {}",
+                    bound(&it),
+                    it.stride / WORD,
+                    self.vector(it.value)
                 )
-            })
-            .collect();
-        terms.extend((address.offset > 0).then(|| (address.offset / unit).to_string()));
-        if !terms.is_empty() {
-            pointer += &format!(".add(({}){step})", terms.join(" + "));
-        }
-        let tests = uniform
-            .iter()
-            .filter(|it| !self.is_in_range(it))
-            .map(|it| format!("{} < {}", self.scalar(it.value), bound(address, it)));
-        let test = tests.reduce(|all, next| format!("{all} && {next}"));
-
-        let form = match other[..] {
-            [] if is_own => Some(Form::Own),
-            [] if allow_runs => Some(Form::Single),
-            [index] if is_own => index.bound.filter(|&it| it <= MOST_PICKED).map(|count| {
-                let (words, index) = (index.stride / unit, self.vector(index.value));
-                Form::Picked(format!("{count}, {words}{step}, {index}"))
-            }),
-            [index] if allow_runs => self.orderly(address, index, &mut pointer),
-            _ => None,
+            }
+            Pattern::Gather(offsets) => self.vector(offsets),
         };
-        let form = form.unwrap_or_else(|| {
-            let mut offsets = if is_own {
-                "v::linear(0, 1)"
-            } else {
-                "v::splat_int(0)"
-            }
-            .to_owned();
-            let mut mask = "m".to_owned();
-            for index in other {
-                let (value, words) = (self.vector(index.value), index.stride / unit);
-                offsets = format!("v::advance({offsets}, {value}, {words}{step})");
-                mask = self.within(mask, address, index);
-            }
-            Form::Scattered(offsets, mask)
-        });
         Place {
             pointer,
-            test,
-            form,
-            step,
+            test: tests.reduce(|all, next| format!("{all} && {next}")),
+            is_own,
+            is_local: is_own || *space == Space::Workgroup,
+            pattern,
+            mask: self.vector(mask),
+            is_unmasked: mask == Value::bool(true),
+            index,
         }
-    }
-
-    fn is_in_range(&self, index: &Index) -> bool {
-        self.regular.in_range.contains(&from_ref(index))
-    }
-
-    /// The lanes of `mask` whose index is in range.
-    fn within(&self, mask: String, address: &Address, index: &Index) -> String {
-        if self.is_in_range(index) {
-            return mask;
-        }
-        let value = self.vector(index.value);
-        format!("v::below({mask}, {value}, {})", bound(address, index))
-    }
-
-    /// A form for the one index that differs between lanes, if they are likely to be evenly spaced.
-    fn orderly(&self, address: &Address, index: &Index, pointer: &mut String) -> Option<Form> {
-        let (stride, bound) = (index.stride / address.unit(), bound(address, index));
-        let first = self.scalar(index.value);
-        let Shape::Linear(step) = self.analysis.shape(index.value) else {
-            let step = *self.likely_steps.get(&index.value.var()?)?;
-            let applies = step <= 1 && stride == 1 && !address.half;
-            return applies.then(|| Form::Likely(step, format!("{first}, {bound}")));
-        };
-        Some(match step.checked_mul(stride)? {
-            1 if address.half => Form::Run(first, bound),
-            _ if address.half => return None,
-            1 if self.is_in_range(index) => {
-                *pointer += &format!(".add({first} as usize)");
-                Form::Whole
-            }
-            1 => Form::Run(first, bound),
-            spacing @ (2 | 4) => Form::Strided(spacing, format!("{first}, {step}, {bound}")),
-            spacing @ ..=MOST_SPACING => {
-                // The bound is below 2^31, so a lane in range is so with `first` read as signed.
-                *pointer +=
-                    &format!(".wrapping_offset(({first} as i32 as isize).wrapping_mul({stride}))");
-                Form::Spaced(spacing, self.within("m".to_owned(), address, index))
-            }
-            _ => return None,
-        })
-    }
-
-    /// One scalar of a load, if it is the same for the whole workgroup throughout this phase.
-    pub(super) fn common_load(&self, var: Var, address: &Address, at: usize) -> Option<String> {
-        let id = address.memory.0;
-        let word = if self.is_preloaded(address) {
-            format!("u{id}_{}", address.offset / WORD + at as u32)
-        } else if self.common.contains(&address.memory) {
-            format!("was{id}")
-        } else {
-            return None;
-        };
-        Some(from_word(word, var.ty, false))
-    }
-
-    pub(super) fn is_cheap_to_load(&self, address: &Address) -> bool {
-        matches!(
-            self.place(address, true).form,
-            Form::Single | Form::Own | Form::Whole | Form::Run(..)
-        )
-    }
-
-    /// Defines `var` from memory's integers, which have the given shape.
-    fn define(&mut self, var: Var, word: String, shape: Shape) {
-        self.assign(var, from_word(word, var.ty, shape == Shape::Varying), shape);
-    }
-
-    /// Defines `var` from an expression of the given shape.
-    pub(super) fn assign(&mut self, var: Var, value: String, shape: Shape) {
-        let value = if self.is_varying(var.into()) {
-            widen(value, var.ty, shape)
-        } else {
-            value
-        };
-        emit!(self, "v{} = {value};", var.id);
     }
 
     pub(super) fn load(&mut self, vars: &[Var], address: &Address) {
-        let mut place = self.place(address, true);
-        let zero = "v::splat_int(0)";
-        let needs_words = matches!(
-            (&place.form, &place.test),
-            (Form::Strided(..), _) | (Form::Single, Some(_))
-        );
-        if needs_words {
-            self.line("{");
-        }
-        if let Form::Strided(spacing, index) = &place.form {
-            let (pointer, count) = (&place.pointer, vars.len());
-            let read = format!("v::load_strided::<{spacing}, {count}>({pointer}, {index})");
-            emit!(
-                self,
-                "let words = {};",
-                place.guard(read, &format!("[{zero}; {count}]"))
-            );
-        }
-        if let (Form::Single, Some(_)) = (&place.form, &place.test) {
+        let mut place = self.place(address, vars[0].ty);
+        let (count, zero) = (vars.len(), "v::splat_int(0)");
+        let halves = if vars[0].ty == Type::I16 {
+            "_halves"
+        } else {
+            ""
+        };
+        // What the scalars of a vector share.
+        let words = match (place.pattern, &place.test) {
+            (Pattern::Interleaved(index, step), _) => {
+                let (spacing, Place { pointer, index, .. }) = (spacing(index, step), &place);
+                let read = format!("v::load_interleaved::<{spacing}, {count}>({pointer}, {index})");
+                Some(place.guard(read, &format!("[{zero}; {count}]")))
+            }
             // Choosing the pointer leaves the loads unconditional, so they fold into broadcasts.
-            emit!(
-                self,
-                "let words = {};",
-                place.guard(place.pointer.clone(), "rt::zeros()")
-            );
-            (place.pointer, place.test) = ("words".to_owned(), None);
+            (Pattern::Scalar, Some(_)) => {
+                let chosen = place.guard(place.pointer.clone(), "rt::zeros().cast()");
+                place.pointer = "words".to_owned();
+                Some(chosen)
+            }
+            _ => None,
+        };
+        if let Some(words) = &words {
+            self.line("{");
+            emit!(self, "let words = {words};");
         }
         for (at, &var) in vars.iter().enumerate() {
-            if let Some(value) = self.common_load(var, address, at) {
-                self.assign(var, value, Shape::Uniform);
-                continue;
-            }
-            let pointer = place.word(at);
-            let vector = |read: String| (place.guard(read, zero), Shape::Varying);
-            let (word, shape) = match (&place.form, &self.program.memory(address.memory).space) {
-                (_, &Space::Carried(shape)) if shape != Shape::Varying => {
-                    (format!("{pointer}.read()"), shape)
+            let (pointer, Place { index, mask, .. }) = (place.at(at), &place);
+            let call = |text: String| place.guard(text, zero);
+            let read = match (place.pattern, var.ty) {
+                (Pattern::Scalar, Type::F32) => format!("{pointer}.cast::<f32>().read_volatile()"),
+                (Pattern::Scalar, Type::I16) => format!("{pointer}.read_volatile() as u32"),
+                (Pattern::Scalar, _) => format!("{pointer}.read_volatile()"),
+                (Pattern::Contiguous, _) => call(format!("v::load({pointer})")),
+                (Pattern::CheckedContiguous(_), _) => {
+                    call(format!("v::load_checked{halves}({pointer}, {index})"))
                 }
-                (Form::Single, _) if var.ty == Type::F32 => (
-                    format!("{pointer}.cast::<f32>().read_volatile().to_bits()"),
-                    Shape::Uniform,
-                ),
-                (Form::Single, _) => (format!("{pointer}.read_volatile()"), Shape::Uniform),
-                (Form::Own | Form::Whole, _) => vector(format!("v::load({pointer})")),
-                (Form::Picked(choice), _) => vector(format!("v::load_picked({pointer}, {choice})")),
-                (Form::Run(first, bound), _) => {
-                    vector(format!("v::load_run({pointer}, {first}, {bound})"))
+                (Pattern::Interleaved(..), _) => format!("words[{at}]"),
+                (Pattern::Strided(..), _) => {
+                    call(format!("v::load_strided({pointer}, {index}, {mask})"))
                 }
-                (Form::Strided(..), _) => (format!("words[{at}]"), Shape::Varying),
-                (Form::Spaced(spacing, mask), _) => {
-                    vector(format!("v::load_spaced({pointer}, {spacing}, {mask})"))
-                }
-                (Form::Likely(step, index), _) => {
-                    vector(format!("v::load_likely::<{step}>({pointer}, {index}, m)"))
-                }
-                (Form::Scattered(offsets, mask), _) => {
-                    vector(format!("v::gather({pointer}, {offsets}, {mask})"))
+                (Pattern::Likely(_, step), _) => call(format!(
+                    "v::load_likely::<{step}>({pointer}, {index}, {mask})"
+                )),
+                (Pattern::Selected(_), _) => call(format!("v::load_selected({pointer}, {index})")),
+                (Pattern::Gather(_), _) => {
+                    call(format!("v::gather{halves}({pointer}, {index}, {mask})"))
                 }
             };
-            self.define(var, word, shape);
+            match var.ty == Type::F32 && place.pattern != Pattern::Scalar {
+                true => emit!(self, "v{} = v::from_bits({read});", var.id),
+                false => emit!(self, "v{} = {read};", var.id),
+            }
         }
-        if needs_words {
+        if words.is_some() {
             self.line("}");
         }
     }
 
-    pub(super) fn words(&self, value: Value) -> String {
-        to_word(self.vector(value), value.ty(), true)
-    }
-
-    /// One word for the whole gang. If the lanes differ they race, and the last one wins.
-    fn one_word(&self, value: Value) -> String {
-        match self.analysis.shape(value) {
-            Shape::Uniform => to_word(self.scalar(value), value.ty(), false),
-            _ => format!("v::last_active(m, {})", self.words(value)),
-        }
-    }
-
     pub(super) fn store(&mut self, address: &Address, values: &[Value]) {
-        let place = self.place(address, true);
-        let space = &self.program.memory(address.memory).space;
-        let (is_local, mut writes) = (*space == Space::Workgroup, Vec::new());
+        let place = self.place(address, values[0].ty());
+        let (
+            Place {
+                index,
+                mask,
+                is_local,
+                ..
+            },
+            mut writes,
+        ) = (&place, Vec::new());
+        let is_half = values[0].ty() == Type::I16;
         for (at, &value) in values.iter().enumerate() {
-            let (pointer, words) = (place.word(at), self.words(value));
-            writes.push(match (&place.form, space) {
-                _ if self.common.contains(&address.memory) => {
-                    format!("now{} = {};", address.memory.0, self.one_word(value))
+            let (pointer, words) = (place.at(at), self.words(value));
+            let name = match place.pattern {
+                Pattern::Scalar => {
+                    let word = match (self.is_vector(value), value.ty()) {
+                        (true, _) => format!("v::last_active({mask}, {words})"),
+                        (false, Type::F32) => scalar(value) + ".to_bits()",
+                        (false, _) => scalar(value),
+                    };
+                    writes.push(format!(
+                        "{pointer}.write_volatile({word}{});",
+                        if is_half { " as u16" } else { "" }
+                    ));
+                    continue;
                 }
-                (_, Space::Carried(Shape::Varying)) => format!("v::store({pointer}, {words});"),
-                (_, Space::Carried(_)) => format!("{pointer}.write(v::first_int({words}));"),
-                (Form::Single, _) => format!("{pointer}.write_volatile({});", self.one_word(value)),
-                (Form::Own, _) => format!("v::store_own({pointer}, m, {words});"),
-                (Form::Picked(choice), _) => {
-                    format!("v::store_picked({pointer}, {choice}, m, {words});")
+                Pattern::Contiguous => {
+                    writes.push(match (place.is_unmasked, place.is_own) {
+                        (true, _) => format!("v::store({pointer}, {words});"),
+                        (_, true) => format!("v::store_own({pointer}, {mask}, {words});"),
+                        (_, false) => format!("v::store_masked({pointer}, {mask}, {words});"),
+                    });
+                    continue;
                 }
-                (Form::Whole, _) => format!("v::store_masked({pointer}, m, {words});"),
-                (Form::Run(first, bound), _) => {
-                    format!("v::store_run::<{is_local}>({pointer}, {first}, {bound}, m, {words});")
+                Pattern::Interleaved(first, step) => {
+                    let all = Vec::from_iter(values.iter().map(|&it| self.words(it))).join(", ");
+                    let sizes = format!("{}, {}", spacing(first, step), values.len());
+                    writes.push(format!(
+                        "v::store_interleaved::<{sizes}>({pointer}, {index}, {mask}, [{all}]);"
+                    ));
+                    break;
                 }
-                (Form::Strided(spacing, index), _) if at == 0 => {
-                    let all: Vec<String> = values.iter().map(|&value| self.words(value)).collect();
-                    let (count, all) = (all.len(), all.join(", "));
-                    format!(
-                        "v::store_strided::<{spacing}, {count}>({pointer}, {index}, m, [{all}]);"
-                    )
-                }
-                (Form::Strided(..), _) => continue,
-                (Form::Spaced(spacing, mask), _) => {
-                    format!("v::scatter({pointer}, v::linear(0, {spacing}), {mask}, {words});")
-                }
-                (Form::Likely(_, index), _) => {
-                    format!("v::store_likely::<{is_local}>({pointer}, {index}, m, {words});")
-                }
-                (Form::Scattered(offsets, mask), _) => {
-                    format!("v::scatter({pointer}, {offsets}, {mask}, {words});")
-                }
-            });
+                Pattern::CheckedContiguous(_) if is_half => "store_checked_halves",
+                Pattern::CheckedContiguous(_) => &format!("store_checked::<{is_local}>"),
+                Pattern::Strided(..) => "store_strided",
+                Pattern::Likely(..) => &format!("store_likely::<{is_local}>"),
+                Pattern::Selected(_) => "store_selected",
+                Pattern::Gather(_) if is_half => "scatter_halves",
+                Pattern::Gather(_) => "scatter",
+            };
+            writes.push(format!("v::{name}({pointer}, {index}, {mask}, {words});"));
         }
         match &place.test {
             Some(test) => emit!(self, "if {test} {{ {} }}", writes.join(" ")),
@@ -382,72 +228,44 @@ impl Writer<'_> {
         }
     }
 
-    pub(super) fn load_half(&mut self, var: Var, address: &Address) {
-        let place = self.place(address, true);
-        let pointer = &place.pointer;
-        let read = match &place.form {
-            Form::Run(first, bound) => format!("v::load_half_run({pointer}, {first}, {bound})"),
-            Form::Scattered(offsets, mask) => {
-                format!("v::gather_halves({pointer}, {offsets}, {mask})")
-            }
-            _ => {
-                let read = place.guard(format!("{pointer}.read_volatile() as u32"), "0");
-                return self.define(var, read, Shape::Uniform);
-            }
-        };
-        self.define(var, place.guard(read, "v::splat_int(0)"), Shape::Varying);
-    }
-
-    pub(super) fn store_half(&mut self, address: &Address, value: Value) {
-        let place = self.place(address, true);
-        let (pointer, words) = (&place.pointer, self.words(value));
-        let write = match &place.form {
-            Form::Run(first, bound) => {
-                format!("v::store_half_run({pointer}, {first}, {bound}, m, {words})")
-            }
-            Form::Scattered(offsets, mask) => {
-                format!("v::scatter_halves({pointer}, {offsets}, {mask}, {words})")
-            }
-            _ => format!("{pointer}.write_volatile({} as u16)", self.one_word(value)),
-        };
-        emit!(self, "{};", place.guard(write, ""));
-    }
-
-    pub(super) fn zero(&mut self, memory: MemoryId) {
-        let words = self.program.memory(memory).size / WORD;
-        emit!(self, "v::zero_own({}, {words}, m);", self.own(memory));
+    pub(super) fn zero(&mut self, address: &Address) {
+        let Place {
+            pointer,
+            mask,
+            is_own,
+            ..
+        } = self.place(address, Type::I32);
+        let words = self.program.memory(address.memory).size / WORD;
+        match is_own {
+            true => emit!(self, "v::zero_own({pointer}, {words}, {mask});"),
+            false => emit!(self, "{pointer}.write_bytes(0, {words});"),
+        }
     }
 
     pub(super) fn atomic(&mut self, var: Var, op: AtomicOp, address: &Address, values: &[Value]) {
+        let place = self.place(address, var.ty);
+        let Place {
+            pointer,
+            index,
+            mask,
+            ..
+        } = &place;
+        let [a, b, zero] =
+            [0, 1, 2].map(|at| self.vector(values.get(at).copied().unwrap_or(var.ty.int(0))));
+        let update = |how: &str| {
+            let each = format!("|word, a, b| rt::Word::{how}(rt::AtomicOp::{op:?}, word, a, b)");
+            format!("v::update({pointer}, {index}, {mask}, [{a}, {b}, {zero}], {each})")
+        };
         // One thread runs a whole workgroup, so its own memory needs no atomic instruction.
-        let is_local = self.program.memory(address.memory).space == Space::Workgroup;
-        match op {
-            AtomicOp::Load if is_local => return self.load(&[var], address),
-            AtomicOp::Store if is_local => {
-                self.store(address, values);
-                return self.define(var, "0u32".to_owned(), Shape::Uniform);
-            }
-            _ => {}
-        }
-        let place = self.place(address, false);
-        if let Form::Scattered(offsets, mask) = &place.form {
-            let [a, b] =
-                [0, 1].map(|at| self.vector(values.get(at).copied().unwrap_or(Value::int(0))));
-            let update = |how: &str| {
-                let each = format!("|word, a, b| rt::{how}(rt::AtomicOp::{op:?}, word, a, b)");
-                let pointer = &place.pointer;
-                format!("v::update({pointer}, {offsets}, {mask}, [{a}, {b}], {each})")
-            };
-            let (local, shared) = (update("update_local"), update("update_shared"));
-            let update = if self.scratch.tallies.contains_key(&address.memory) {
-                let id = address.memory.0;
-                format!("if tally{id}.is_own() {{ {local} }} else {{ {shared} }}")
-            } else if is_local {
-                local
-            } else {
-                shared
-            };
-            self.define(var, place.guard(update, "v::splat_int(0)"), Shape::Varying);
-        }
+        let (local, shared) = (update("update_local"), update("update_shared"));
+        let update = match self.program.memory(address.memory).privatised {
+            Some(_) => format!(
+                "if copy{}.is_own() {{ {local} }} else {{ {shared} }}",
+                address.memory.0
+            ),
+            None if place.is_local => local,
+            None => shared,
+        };
+        emit!(self, "v{} = {};", var.id, place.guard(update, &zero));
     }
 }

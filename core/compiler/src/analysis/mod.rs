@@ -1,0 +1,10 @@
+//! Facts about a program that passes and back ends share. Nothing here changes the IR.
+
+mod cost;
+pub(crate) mod likely;
+pub(crate) mod loops;
+mod uniformity;
+pub(crate) mod zeroing;
+
+pub use cost::estimated_cost;
+pub use uniformity::{Divergence, Lanes};

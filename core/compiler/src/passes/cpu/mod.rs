@@ -1,0 +1,98 @@
+//! The passes for the CPU, where one thread runs a workgroup as gangs of invocations in SIMD lanes.
+//!
+//! Afterwards the program is what one thread does, in scalars and vectors:
+//!
+//! - Its only [`Each`](crate::ir::Each) scope is the one over workgroups. There is no barrier, and
+//!   every branch is on a scalar. Divergence is in masks, which are ordinary values.
+//! - Each access in a gang has its mask and its [`Pattern`](crate::ir::Pattern).
+//! - The transcendental functions are polynomials.
+//!
+//! The number of lanes is still open, so one program serves every instruction set.
+
+mod access;
+mod barriers;
+mod hoist;
+mod interval;
+mod privatise;
+mod scratch;
+mod vectorise;
+mod width;
+
+use super::{Observer, Pipeline, bounds, dce, legalise, math, mem2reg, simplify, zeroing};
+use crate::analysis::{Divergence, Lanes, estimated_cost};
+use crate::ir::Program;
+pub use scratch::Scratch;
+pub use width::Width;
+
+/// A program that is ready for instruction selection, with what a code generator must know of it.
+#[derive(Debug)]
+pub struct Vectorised {
+    /// The code.
+    pub program: Program,
+    /// Which values are vectors: the varying ones.
+    pub divergence: Divergence,
+    /// How many lanes suit it.
+    pub width: Width,
+    /// Where its variables lie.
+    pub scratch: Scratch,
+    /// See [`estimated_cost`].
+    pub cost: u64,
+}
+
+/// Runs the passes, unless the program has over `max_statements` once it is split at its barriers.
+pub fn prepare(
+    program: &Program,
+    max_statements: usize,
+    observer: Observer<'_>,
+) -> Option<Vectorised> {
+    if program.body.size() > 2 * max_statements {
+        return None;
+    }
+    let (width, cost) = (Width::of(program), estimated_cost(program));
+    let lanes = match width {
+        Width::One => Lanes::Alone,
+        _ => Lanes::gang(program.workgroup_size),
+    };
+    let mut passes = Pipeline::new(program.clone(), observer);
+    passes.run("cpu-zeroing", zeroing::run);
+    passes.run("cpu-privatise", privatise::run);
+    passes.run("cpu-barriers", |it| {
+        barriers::run(it, lanes, max_statements)
+    })?;
+    passes.run("cpu-legalise", legalise::run);
+    passes.run("cpu-hoist", hoist::run);
+    // This comes after the split, so that no proof rests on all invocations reaching a barrier.
+    passes.run("cpu-bounds", bounds::run);
+    passes.run("cpu-math", |it| math::run(it, math::Target::Cpu));
+    passes.run("cpu-vectorise", |it| vectorise::run(it, lanes));
+    passes.run("cpu-mem2reg", mem2reg::run);
+    passes.run("cpu-simplify", |it| {
+        dce::run(it);
+        simplify(it, false);
+        dce::run(it);
+    });
+    let program = passes.finish();
+    Some(Vectorised {
+        divergence: Divergence::new(&program, lanes),
+        scratch: Scratch::plan(&program),
+        program,
+        width,
+        cost,
+    })
+}
+
+/// Small programs for the tests of these passes.
+#[cfg(test)]
+fn after(pass: &str, body: &str) -> Program {
+    let mut found = None;
+    prepare(
+        &super::testing::optimised(body),
+        1000,
+        &mut |name, program| {
+            found = found.take().or((name == pass).then(|| program.clone()));
+        },
+    );
+    let mut program = found.unwrap();
+    dce::run(&mut program);
+    program
+}

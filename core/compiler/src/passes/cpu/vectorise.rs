@@ -1,0 +1,355 @@
+//! Turns each loop over invocations into one over gangs, which run in the lanes of vectors.
+//!
+//! A uniform value stays a scalar, a linear one becomes the scalar of its first lane, and only a
+//! varying one becomes a vector. A scope that is not divergent stays as it is.
+//!
+//! A divergent scope collects the lanes that have reached its end. A break parks its lanes there, and
+//! then skips to the end of the nearest divergent scope, where other lanes may be waiting. Code with
+//! an effect never runs with an empty mask, so a scalar store needs no test, and a uniform loop cannot
+//! spin on values that no lane owns.
+
+use std::collections::HashMap;
+
+use crate::analysis::{Divergence, Lanes, likely};
+use crate::ir::{Address, Binary, Block, Build, Each, Exit, Input, Label, Op, Program, Rewriter};
+use crate::ir::{
+    Rules, Scope, ScopeKind, Space, Stmt, StmtKind, Type, Unary, Uniformity, Value, Var,
+};
+use crate::limits::MAX_LANES;
+
+/// An arm of at most this many harmless statements runs without testing its mask, because a
+/// mispredicted branch costs more.
+const MAX_SPECULATED: usize = 6;
+
+pub(super) const ALL_LANES: Value = Value::bool(true);
+
+/// Leaves masks and results in private memory, for `mem2reg`.
+pub(super) fn run(program: &mut Program, lanes: Lanes) {
+    let divergence = Divergence::new(program, lanes);
+    let vectoriser = Vectoriser {
+        likely_steps: likely::steps(&program.body, &divergence),
+        divergence,
+        lanes,
+        gang: None,
+        enclosing: Vec::new(),
+        is_speculating: false,
+    };
+    *program = Rewriter::new(program, vectoriser).run();
+    for memory in program
+        .memories
+        .iter_mut()
+        .filter(|it| it.space == Space::CarriedByWorkgroup)
+    {
+        memory.space = Space::Private;
+    }
+}
+
+pub(super) struct Vectoriser {
+    pub(super) divergence: Divergence,
+    pub(super) likely_steps: HashMap<Var, u32>,
+    lanes: Lanes,
+    /// Inside the loop over gangs: the index of this one's first invocation, and its active lanes.
+    pub(super) gang: Option<(Value, Address)>,
+    enclosing: Vec<Enclosing>,
+    /// Whether this code may run with an empty mask.
+    pub(super) is_speculating: bool,
+}
+
+/// A scope round the code that is being written, from the gang's inwards.
+struct Enclosing {
+    label: Label,
+    is_loop: bool,
+    /// Whether a break has left it for an outer scope.
+    escapes: bool,
+    /// Only if it is divergent.
+    parking: Option<Parking>,
+}
+
+/// Where a divergent scope keeps the lanes that have reached its end, and their results.
+struct Parking {
+    lanes: Address,
+    results: Vec<Address>,
+    is_empty: bool,
+}
+
+impl Rules for Vectoriser {
+    fn stmt(r: &mut Rewriter<'_, Self>, stmt: &Stmt) {
+        match &stmt.kind {
+            StmtKind::Scope(Scope {
+                label,
+                kind: ScopeKind::Each(Each::Invocation(count), body),
+                ..
+            }) => {
+                r.gangs(*label, r.value(*count), body);
+            }
+            _ if r.rules.gang.is_none() => r.copy(stmt),
+            StmtKind::Let(var, op) => {
+                let value = r.operation(*var, *op);
+                r.define(&[*var], &[value]);
+            }
+            StmtKind::Subgroup(var, op, values, _) => {
+                let (values, mask) = (r.vectors(values), r.mask());
+                let value = r.b.subgroup(*op, &values, Some(mask));
+                r.define(&[*var], &[value]);
+            }
+            StmtKind::Scope(scope) => r.scope(scope),
+            _ => r.access(stmt),
+        }
+    }
+
+    fn leave(r: &mut Rewriter<'_, Self>, label: Label, values: &[Value]) {
+        let Some(depth) = r.rules.enclosing.iter().rposition(|it| it.label == label) else {
+            return r.copy_break(label, values);
+        };
+        let passed = &mut r.rules.enclosing[depth..];
+        passed[1..].iter_mut().for_each(|it| it.escapes = true);
+        let repeats = passed.iter().any(|it| it.is_loop);
+        let Some(parking) = &mut passed[0].parking else {
+            return r.copy_break(label, values);
+        };
+        let keeps_earlier = !std::mem::replace(&mut parking.is_empty, false) || repeats;
+        let (lanes, results) = (parking.lanes.clone(), parking.results.clone());
+        let mask = r.mask();
+        for (slot, mut value) in results.iter().zip(r.vectors(values)) {
+            if keeps_earlier {
+                let earlier = r.b.load_one(slot, value.ty());
+                value = r.b.select(mask, value, earlier);
+            }
+            r.b.store_one(slot, value);
+        }
+        let earlier = r.b.load_one(&lanes, Type::Bool);
+        let all = r.b.binary(Binary::Or, earlier, mask);
+        r.b.store_one(&lanes, all);
+        r.b.exit(Exit::Break(r.nearest_divergent(), Vec::new()));
+    }
+
+    fn pass(r: &mut Rewriter<'_, Self>, receiver: Var, value: Value) -> Value {
+        match r.rules.divergence.is_varying(receiver.into()) {
+            true => r.vector(value),
+            false => r.value(value),
+        }
+    }
+}
+
+impl Rewriter<'_, Vectoriser> {
+    /// An old value with every lane spelt out.
+    pub(super) fn vector(&mut self, old: Value) -> Value {
+        match self.rules.divergence.of(old) {
+            Uniformity::Linear(step) => self.ramp(self.value(old), step),
+            _ => self.value(old),
+        }
+    }
+
+    pub(super) fn vectors(&mut self, old: &[Value]) -> Vec<Value> {
+        old.iter().map(|&it| self.vector(it)).collect()
+    }
+
+    fn ramp(&mut self, first: Value, step: u32) -> Value {
+        let lane = self.b.input(Input::Lane);
+        let offsets = self.b.binary(Binary::Mul, lane, Value::int(step));
+        self.b.binary(Binary::Add, offsets, first)
+    }
+
+    /// The active lanes.
+    pub(super) fn mask(&mut self) -> Value {
+        match &self.rules.gang {
+            Some((_, mask)) => self.b.load_one(mask, Type::Bool),
+            None => ALL_LANES,
+        }
+    }
+
+    fn set_mask(&mut self, lanes: Value) {
+        if let Some((_, mask)) = &self.rules.gang {
+            self.b.store_one(mask, lanes);
+        }
+    }
+
+    fn gangs(&mut self, label: Label, count: Value, body: &Block) {
+        let invocations = self.old.invocations();
+        self.build_loop(&[Value::int(0)], &[], |r, gangs, params| {
+            let first = params[0];
+            let goes_on = r.b.binary(Binary::LtU, first, count);
+            r.break_unless(goes_on, gangs, &[]);
+            let (mut mask, mut lanes) = (ALL_LANES, Value::int(1));
+            if r.rules.lanes != Lanes::Alone {
+                lanes = r.b.input(Input::SubgroupSize);
+                if !invocations.is_multiple_of(MAX_LANES) {
+                    let indexes = r.ramp(first, 1);
+                    mask = r.b.binary(Binary::LtU, indexes, Value::int(invocations));
+                }
+            }
+            r.rules.gang = Some((first, r.b.local("mask", Type::Bool)));
+            r.set_mask(mask);
+            r.enter(label, false, &[]);
+            r.build_block(&[], |r, gang| {
+                r.bind(label, gang);
+                r.inline(body);
+                Vec::new()
+            });
+            r.rules.enclosing.clear();
+            r.rules.gang = None;
+            vec![r.b.binary(Binary::Add, first, lanes)]
+        });
+    }
+
+    /// Where the result is linear, the operation applies to the first lanes.
+    fn operation(&mut self, var: Var, op: Op) -> Value {
+        let is_varying = self.rules.divergence.is_varying(var.into());
+        let first = self.rules.gang.as_ref().map_or(Value::int(0), |it| it.0);
+        let op = match op {
+            Op::Input(Input::LocalIndex) => return first,
+            Op::Input(Input::LocalId(axis)) => {
+                let size = self.old.workgroup_size;
+                let index = if is_varying {
+                    self.ramp(first, 1)
+                } else {
+                    first
+                };
+                let rows = self.b.binary(
+                    Binary::DivU,
+                    index,
+                    Value::int(size[..axis].iter().product()),
+                );
+                Op::Binary(Binary::RemU, rows, Value::int(size[axis]))
+            }
+            _ if is_varying => op.map(|it| self.vector(it)),
+            _ => op.map(|it| self.value(it)),
+        };
+        self.b.op(op)
+    }
+
+    /// The new label at whose end other lanes may be waiting.
+    fn nearest_divergent(&self) -> Label {
+        let nearest = self.rules.enclosing.iter().rfind(|it| it.parking.is_some());
+        self.label(nearest.unwrap_or(&self.rules.enclosing[0]).label)
+    }
+
+    fn enter(&mut self, label: Label, is_loop: bool, results: &[Var]) {
+        let parking = self.rules.divergence.is_divergent(label).then(|| Parking {
+            lanes: self.b.local("arrived", Type::Bool),
+            results: results
+                .iter()
+                .map(|it| self.b.local("result", it.ty))
+                .collect(),
+            is_empty: true,
+        });
+        self.rules.enclosing.push(Enclosing {
+            label,
+            is_loop,
+            escapes: false,
+            parking,
+        });
+    }
+
+    fn scope(&mut self, scope: &Scope) {
+        let entered = self.mask();
+        self.enter(scope.label, scope.is_loop(), &scope.results);
+        match &scope.kind {
+            ScopeKind::If(test, then, otherwise) if self.rules.divergence.is_varying(*test) => {
+                let test = self.value(*test);
+                self.masked_arm(scope.label, entered, test, then);
+                // `not` would fold into a second comparison.
+                let inverse = self.b.binary(Binary::Xor, test, ALL_LANES);
+                self.masked_arm(scope.label, entered, inverse, otherwise);
+            }
+            _ if self.rules.divergence.is_divergent(scope.label) => _ = self.copy_scope(scope, &[]),
+            _ => {
+                let results = self.copy_scope(scope, &scope.results);
+                self.define(&scope.results, &results);
+            }
+        }
+        let Some(Enclosing {
+            escapes, parking, ..
+        }) = self.rules.enclosing.pop()
+        else {
+            return;
+        };
+        if !escapes {
+            self.set_mask(entered);
+        }
+        let Some(parking) = parking else {
+            return;
+        };
+        if escapes || parking.is_empty {
+            let arrived = self.b.load_one(&parking.lanes, Type::Bool);
+            self.set_mask(arrived);
+            let any = if parking.is_empty {
+                Value::bool(false)
+            } else {
+                self.b.unary(Unary::AnyLane, arrived)
+            };
+            self.break_unless(any, self.nearest_divergent(), &[]);
+        }
+        for (&result, slot) in scope.results.iter().zip(&parking.results) {
+            let value = self.b.load_one(slot, result.ty);
+            self.define(&[result], &[value]);
+        }
+    }
+
+    fn masked_arm(&mut self, label: Label, entered: Value, test: Value, arm: &Block) {
+        let mask = self.b.binary(Binary::And, entered, test);
+        self.set_mask(mask);
+        let is_harmless = |stmt: &Stmt| match &stmt.kind {
+            StmtKind::Let(_, op) => op.is_cheap(),
+            StmtKind::Load(vars, address) => self.is_cheap_to_load(address, vars[0].ty),
+            _ => false,
+        };
+        let speculates = arm.stmts.len() <= MAX_SPECULATED && arm.stmts.iter().all(is_harmless);
+        let runs = if speculates {
+            Value::bool(true)
+        } else {
+            self.b.unary(Unary::AnyLane, mask)
+        };
+        self.rules.is_speculating = speculates;
+        self.build_if(runs, &[], |r, end, runs| {
+            if runs {
+                r.bind(label, end);
+                r.inline(arm);
+            }
+            Vec::new()
+        });
+        self.rules.is_speculating = false;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::analysis::Lanes;
+    use crate::ir::Program;
+    use crate::passes::cpu::after;
+    use crate::passes::testing::assert_pass;
+
+    fn vectorise(program: &mut Program) {
+        super::run(program, Lanes::InOneRow);
+        crate::passes::mem2reg::run(program);
+        crate::passes::simplify(program, false);
+    }
+
+    #[test]
+    fn a_loop_that_lanes_leave_apart() {
+        let body = "var i = 0u; loop { if data[lane + i] == 0u { break; } i++; } other[lane] = i;";
+        assert_pass!(after("cpu-math", body), vectorise);
+    }
+
+    #[test]
+    fn each_index_gets_its_pattern() {
+        let body = "var own: array<u32, 3>;
+            data[lane * 2u] = other[lane * 5u] + other[lane / n] + own[data[0] + lane] + tile[lane ^ 1u];";
+        assert_pass!(after("cpu-math", body), vectorise);
+    }
+
+    /// Only the lanes that take the branch vouch for `n`, and the load may run with none.
+    #[test]
+    fn a_speculated_load_keeps_its_bounds_check() {
+        let checks = |more: &str| {
+            let body = format!(
+                "var x = 0u; if (n < 64u) & (data[lane] > 0u) {{ x = tile[n]; {more} }} data[lane] = x;"
+            );
+            after("cpu-simplify", &body)
+                .to_string()
+                .contains("< 64); scalar")
+        };
+        assert!(checks(""));
+        assert!(!checks("other[lane] = 1u;"));
+    }
+}

@@ -1,0 +1,150 @@
+//! Turns the private memories that are never indexed at run time into SSA values.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use crate::ir::{Address, Block, Label, MemoryId, Program, Rewriter, Rules, Space};
+use crate::ir::{Stmt, StmtKind, Type, Value};
+
+/// One scalar of such a memory, by offset.
+type Slot = (MemoryId, u32);
+
+/// Returns whether there was any.
+pub(super) fn run(program: &mut Program) -> bool {
+    let promotion = Promotion::new(program);
+    let is_needed = !promotion.memories.is_empty();
+    if is_needed {
+        *program = Rewriter::new(program, promotion).run();
+    }
+    is_needed
+}
+
+struct Promotion {
+    memories: BTreeSet<MemoryId>,
+    /// The slots that are ever stored to. The others are always zero.
+    types: BTreeMap<Slot, Type>,
+    /// The slots that each scope writes and that were declared outside it.
+    written: HashMap<Label, Vec<Slot>>,
+    /// What each slot holds at this point of the copy. One that is absent holds zero.
+    contents: HashMap<Slot, Value>,
+}
+
+/// The consecutive slots of type `ty` from `address` on.
+fn slots(address: &Address, ty: Type) -> impl Iterator<Item = Slot> + use<> {
+    let (memory, size) = (address.memory, Space::Private.size_of(ty));
+    (address.offset..)
+        .step_by(size as usize)
+        .map(move |offset| (memory, offset))
+}
+
+impl Promotion {
+    fn new(program: &Program) -> Self {
+        let mut memories = program.used_memories();
+        memories.retain(|&id| program.memory(id).space == Space::Private);
+        let mut types = BTreeMap::new();
+        program.body.walk(&mut |stmt| {
+            if let Some(address) = stmt.address().filter(|it| !it.is_constant()) {
+                memories.remove(&address.memory);
+            } else if let StmtKind::Store(address, values) = &stmt.kind {
+                let ty = values[0].ty();
+                types.extend(slots(address, ty).take(values.len()).map(|it| (it, ty)));
+            }
+        });
+        types.retain(|(memory, _), _| memories.contains(memory));
+        let mut promotion = Self {
+            memories,
+            types,
+            written: HashMap::new(),
+            contents: HashMap::new(),
+        };
+        promotion.scan(&program.body, &mut HashMap::new());
+        promotion
+    }
+
+    /// The slots that `stmt` writes, if it is a store to a promoted memory or zeroes one.
+    fn writes(&self, stmt: &Stmt) -> Option<(MemoryId, Vec<Slot>)> {
+        let address = stmt
+            .address()
+            .filter(|it| self.memories.contains(&it.memory))?;
+        let memory = address.memory;
+        let slots = match &stmt.kind {
+            StmtKind::Store(_, values) => {
+                slots(address, values[0].ty()).take(values.len()).collect()
+            }
+            StmtKind::Zero(_) => {
+                let all = self.types.range((memory, 0)..=(memory, u32::MAX));
+                all.map(|(&slot, _)| slot).collect()
+            }
+            _ => return None,
+        };
+        Some((memory, slots))
+    }
+
+    /// The slots that `block` writes. A memory is initialised where it is declared, so `declared`,
+    /// which numbers memories by their first write, tells which are local to a scope.
+    fn scan(&mut self, block: &Block, declared: &mut HashMap<MemoryId, usize>) -> BTreeSet<Slot> {
+        let mut written = BTreeSet::new();
+        for stmt in &block.stmts {
+            let before = declared.len();
+            if let Some((memory, slots)) = self.writes(stmt) {
+                declared.entry(memory).or_insert(before);
+                written.extend(slots);
+            } else if let Some(scope) = stmt.scope() {
+                let mut inner = BTreeSet::new();
+                for block in scope.blocks() {
+                    inner.extend(self.scan(block, declared));
+                }
+                inner.retain(|(memory, _)| declared[memory] < before);
+                self.written
+                    .insert(scope.label, inner.iter().copied().collect());
+                written.extend(inner);
+            }
+        }
+        written
+    }
+
+    fn read(&self, slot: Slot, ty: Type) -> Value {
+        self.contents.get(&slot).copied().unwrap_or(ty.int(0))
+    }
+}
+
+impl Rules for Promotion {
+    fn stmt(r: &mut Rewriter<'_, Self>, stmt: &Stmt) {
+        match (&stmt.kind, r.rules.writes(stmt)) {
+            (StmtKind::Store(_, values), Some((_, slots))) => {
+                let values = r.values(values);
+                r.rules.contents.extend(slots.into_iter().zip(values));
+            }
+            (_, Some((_, slots))) => slots.iter().for_each(|it| _ = r.rules.contents.remove(it)),
+            (StmtKind::Load(vars, address), _) if r.rules.memories.contains(&address.memory) => {
+                let each = vars.iter().zip(slots(address, vars[0].ty));
+                let values = Vec::from_iter(each.map(|(var, slot)| r.rules.read(slot, var.ty)));
+                r.define(vars, &values);
+            }
+            _ => r.copy(stmt),
+        }
+    }
+
+    fn carried(&self, scope: Label) -> Vec<Value> {
+        let slots = self.written.get(&scope).into_iter().flatten();
+        slots
+            .map(|slot| self.read(*slot, self.types[slot]))
+            .collect()
+    }
+
+    fn arrive(&mut self, scope: Label, values: &[Value]) {
+        let slots = self.written.get(&scope).into_iter().flatten();
+        self.contents
+            .extend(slots.copied().zip(values.iter().copied()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::passes::testing::{after, assert_pass};
+
+    #[test]
+    fn variables_become_parameters_and_results() {
+        let body = "var x = lane; loop { x += n; if x > 99u { break; } } data[0] = x;";
+        assert_pass!(after("lower", body), super::run);
+    }
+}
