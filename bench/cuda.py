@@ -8,10 +8,10 @@ No GPU is needed, and nothing is timed. Both sides go through the same ptxas. Th
 if one of Tripod's kernels spills, or passes 1.25 times NVRTC's with the same range checks.
 
 The two sides may unroll differently, so a loop is measured by the work in it: each kernel names an
-instruction that occurs a known number of times in one round of its source loop.
+instruction that occurs a known number of times in one iteration of its source loop.
 
-- Where the number of rounds depends on the data, the count is per round, in the loop that does the
-  most rounds at once. Any others only handle its remainder.
+- Where the number of iterations depends on the data, the count is per iteration, in the loop that does the
+  most iterations at once. Any others only handle its remainder.
 - Otherwise it is the whole kernel, with a loop that was not unrolled counted once for each trip.
 
 Padding and the subroutines for rare cases of division and square root are left out on both sides.
@@ -33,10 +33,10 @@ TARGET = 1.25
 KERNELS = {
     "saxpy": ("STG", 1, "kernel"),
     "black_scholes": ("STG", 1, "kernel"),
-    "mandelbrot": ("FSETP", 1, "round"),
-    "nbody": ("MUFU.RSQ", 1, "round"),
+    "mandelbrot": ("FSETP", 1, "iteration"),
+    "nbody": ("MUFU.RSQ", 1, "iteration"),
     "reduce": ("BAR", 9, "kernel"),
-    "matmul_tiled": ("FFMA", 16, "round"),
+    "matmul_tiled": ("FFMA", 16, "iteration"),
     "blur": ("LDG", 9, "kernel"),
     "histogram": ("ATOMS", 16, "kernel"),
 }
@@ -112,7 +112,7 @@ def count(listing, marker, times, unit):
         return sum(opcode.startswith(marker) for opcode in part)
 
     hot = max((opcodes[loop] for loop in loops), key=marks, default=[])
-    if unit == "round":
+    if unit == "iteration":
         return len(hot) * times / marks(hot)
     missing = times - marks(opcodes)
     if missing < 0 or (missing and not marks(hot)):

@@ -1,4 +1,4 @@
-//! Planted bugs, each of which `cpu:check` must report at its line, and their correct twins.
+//! Planted bugs, each of which `cpu:check` must report at its line, and their corrections.
 
 use tripod::{Error, Kernel, Options, Result};
 
@@ -29,7 +29,7 @@ let g = id.x;
 let x = f32(g);
 ";
 
-/// A body in which `<<wrong|right>>` marks what differs between the twins, and the comments `// !`
+/// A body in which `<<wrong|right>>` marks what differs between the two versions, and the comments `// !`
 /// mark the lines to be reported, unless those are in the prelude's function of that name.
 struct Bug {
     body: &'static str,

@@ -183,7 +183,7 @@ impl Capabilities {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Defect {
-    /// Loops silently end after 65,535 rounds in all.
+    /// Loops silently end after 65,535 iterations in all.
     LongLoopsEndEarly,
     /// `num_subgroups` leaves out a last subgroup that is not full.
     PartialSubgroupIsNotCounted,
@@ -207,7 +207,7 @@ impl fmt::Display for Defect {
                  lavapipe from Mesa 26 or later, or use `cpu`"
             }
             Self::LongLoopsEndEarly => {
-                "this driver silently ends a kernel's loops after 65,535 rounds in all, which \
+                "this driver silently ends a kernel's loops after 65,535 iterations in all, which \
                  gives wrong results; install lavapipe from Mesa 25 or later, or use `cpu`"
             }
         })

@@ -14,6 +14,7 @@ fn bad_usage_exits_with_2() {
         ("launch", "unrecognized subcommand"),
         ("bench", "--device"),
         ("bench --device cpu --threads 0", "--threads"),
+        ("emit kernel.wgsl --target ptx --after dce", "--target ir"),
         ("emit kernel.wgsl --target spirv", "ir, rust, ptx"),
         ("emit kernel.wgsl --target ptx --arch 90", "sm_NN"),
         (
@@ -72,12 +73,22 @@ fn emit_writes_each_target() {
         &emit("--target ir --entry saxpy --set scale=12.25"),
         &["saxpy", "12.25"],
     );
+    let hoisted = emit("--target ir --after cpu-hoist");
+    assert_says(&hoisted, &["// after cpu-hoist", "each invocation"]);
+    assert_eq!(hoisted.matches("// after").count(), 1);
+    assert_says(
+        &emit("--target ir --after all"),
+        &["// after lower", "// after cpu-vectorise", "// after ptx-"],
+    );
     assert_says(&emit("--target rust"), &["fn ", "rt::"]);
     assert_says(
         &emit("--target ptx"),
         &[".version 6.0", ".target sm_30", ".reqntid"],
     );
     assert_says(&emit("--target ptx --arch sm_90"), &["ld.global.nc"]);
+    folder
+        .tripod("emit kernel.wgsl --target ir --after mem2ref")
+        .fails(&["there is no pass `mem2ref`", "did you mean `mem2reg`?"]);
     folder
         .tripod("emit absent.wgsl --target ir")
         .ends(1, &["cannot read absent.wgsl"]);

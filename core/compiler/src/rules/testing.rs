@@ -18,9 +18,9 @@ pub(super) fn check(source: &str) -> Result<(), Diagnostic> {
     super::check(&module, &info)
 }
 
-/// One of the two programs in `twins`, where `«a¦b»` is `a` in the accepted one and `b` in the other.
-fn twin(twins: &str, refused: bool) -> String {
-    let pieces = twins.split(['«', '¦', '»']).enumerate();
+/// One of the two programs in `pair`, where `«a¦b»` is `a` in the accepted one and `b` in the other.
+fn one_of(pair: &str, refused: bool) -> String {
+    let pieces = pair.split(['«', '¦', '»']).enumerate();
     let dropped = if refused { 1 } else { 2 };
     pieces
         .filter(|(index, _)| index % 3 != dropped)
@@ -28,23 +28,23 @@ fn twin(twins: &str, refused: bool) -> String {
         .collect()
 }
 
-/// Asserts that each first twin is accepted, and each second refused with labels on the given text.
-pub(super) fn assert_twins(wrap: impl Fn(&str) -> String, cases: &[(&str, &[&str])]) {
+/// Asserts that the first of each pair is accepted, and the second refused with labels on the given text.
+pub(super) fn assert_pairs(wrap: impl Fn(&str) -> String, cases: &[(&str, &[&str])]) {
     let mut failures = Vec::new();
-    for &(twins, expected) in cases {
-        if let Err(diagnostic) = check(&wrap(&twin(twins, false))) {
-            failures.push(format!("{twins}\n  refused the first: {diagnostic:?}"));
+    for &(pair, expected) in cases {
+        if let Err(diagnostic) = check(&wrap(&one_of(pair, false))) {
+            failures.push(format!("{pair}\n  refused the first: {diagnostic:?}"));
         }
-        let source = wrap(&twin(twins, true));
+        let source = wrap(&one_of(pair, true));
         match check(&source) {
-            Ok(()) => failures.push(format!("{twins}\n  accepted the second")),
+            Ok(()) => failures.push(format!("{pair}\n  accepted the second")),
             Err(Diagnostic { labels, .. }) => {
                 let found: Vec<_> = labels
                     .into_iter()
                     .map(|(range, _)| &source[range])
                     .collect();
                 if found != expected {
-                    failures.push(format!("{twins}\n  labelled {found:?}, not {expected:?}"));
+                    failures.push(format!("{pair}\n  labelled {found:?}, not {expected:?}"));
                 }
             }
         }

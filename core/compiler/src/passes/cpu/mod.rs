@@ -9,7 +9,6 @@
 //!
 //! The number of lanes is still open, so one program serves every instruction set.
 
-mod access;
 mod barriers;
 mod hoist;
 mod interval;

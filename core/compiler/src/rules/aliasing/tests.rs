@@ -1,4 +1,4 @@
-use crate::rules::testing::{assert_twins, check, lines};
+use crate::rules::testing::{assert_pairs, check, lines};
 
 fn program(text: &str) -> String {
     format!(
@@ -15,7 +15,7 @@ fn program(text: &str) -> String {
 
 #[test]
 fn two_arguments() {
-    assert_twins(program, &[
+    assert_pairs(program, &[
         ("fn f() { var a = 1u; var b = 1u; copy(&a, &«b¦a»); }", &["copy(&a, &a)", "var a = 1u"]),
         ("fn f() { var a = 1u; «_ = sum¦copy»(&a, &a); }", &["copy(&a, &a)", "var a = 1u"]),
         ("fn f() { var a: array<u32, 2>; var b = a; copy(&a[0], &«b¦a»[1]); }", &["copy(&a[0], &a[1])", "var a: array<u32, 2>"]),
@@ -42,7 +42,7 @@ fn an_argument_and_a_global() {
         "fn r() -> u32 { return «h¦g»; } fn w(p: P) { put(p); _ = r(); }",
         "fn r(q: P) -> u32 { return *q; } fn w(p: P) { put(&«h¦g»); _ = r(p); }",
     ];
-    assert_twins(
+    assert_pairs(
         |text| program(&format!("{text} fn f() {{ w(&g); }}")),
         &cases.map(|case| (case, labels)),
     );
@@ -64,7 +64,7 @@ fn a_doubling_call_graph_over_many_globals() {
     let calls = lines(40, |i| {
         format!("fn f{i}(p: P) {{ f{0}(p); f{0}(p); }}", i + 1)
     });
-    assert_twins(
+    assert_pairs(
         |text| {
             program(&format!(
                 "{globals} {calls} fn f40(p: P) {{ *p = v130; }} {text}"

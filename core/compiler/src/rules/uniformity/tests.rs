@@ -1,6 +1,6 @@
 use std::time::{Duration, Instant};
 
-use crate::rules::testing::{assert_twins, check, lines, validate};
+use crate::rules::testing::{assert_pairs, check, lines, validate};
 
 const BARRIER: &str = "workgroupBarrier";
 
@@ -28,21 +28,21 @@ fn program(text: &str) -> String {
     .replace("SYNC", "workgroupBarrier();")
 }
 
-/// Each case leaves a value in `x` that is uniform only in the first twin, because of `id`.
+/// Each case leaves a value in `x` that is uniform only in the first program, because of `id`.
 fn assert_x_varies(cases: &[&str]) {
     let labels: &[&str] = &[BARRIER, "x > 9", "id"];
     let cases: Vec<_> = cases.iter().map(|&case| (case, labels)).collect();
-    assert_twins(
+    assert_pairs(
         |text| program(&format!("{text} if x > 9 {{ SYNC }}")),
         &cases,
     );
 }
 
-/// Each case has a barrier that the condition `id > 0` makes divergent only in the second twin.
+/// Each case has a barrier that the condition `id > 0` makes divergent only in the second program.
 fn assert_diverges(cases: &[&str]) {
     let labels: &[&str] = &[BARRIER, "id > 0", "id"];
     let cases: Vec<_> = cases.iter().map(|&case| (case, labels)).collect();
-    assert_twins(program, &cases);
+    assert_pairs(program, &cases);
 }
 
 #[test]
@@ -75,14 +75,14 @@ fn sources() {
         ),
     ];
     for (uniform, varying, source) in cases {
-        let twins = format!("let x = «{uniform}¦{varying}»; if x > 9 {{ SYNC }}");
-        assert_twins(program, &[(&twins, &[BARRIER, "x > 9", source])]);
+        let pair = format!("let x = «{uniform}¦{varying}»; if x > 9 {{ SYNC }}");
+        assert_pairs(program, &[(&pair, &[BARRIER, "x > 9", source])]);
     }
 }
 
 #[test]
 fn entry_points() {
-    assert_twins(|text| text.replace("SYNC", "workgroupBarrier();"), &[
+    assert_pairs(|text| text.replace("SYNC", "workgroupBarrier();"), &[
         ("struct In { @builtin(workgroup_id) a: vec3u, @builtin(«num_workgroups¦global_invocation_id») b: vec3u }
           @compute @workgroup_size(4) fn main(all: In) { if all.a.x > 0 { SYNC } }", &[BARRIER, "all.a.x > 0", "all"]),
         ("struct In { @builtin(local_invocation_id) a: vec3u }
@@ -109,7 +109,7 @@ fn branches() {
         "switch u { case 0 { if id > 0 { break; } «} case 1 {¦» SYNC } default {} }",
         "switch u { case 0 { if id > 0 { break; } } default { «¦return;» } } SYNC",
     ]);
-    assert_twins(
+    assert_pairs(
         program,
         &[
             (
@@ -175,7 +175,7 @@ fn assignments_in_loops() {
 
 #[test]
 fn short_circuits() {
-    assert_twins(
+    assert_pairs(
         |text| {
             program(&format!(
                 "fn f() -> bool {{ SYNC return true; }} --- {text}"
@@ -204,7 +204,7 @@ fn short_circuits() {
 
 #[test]
 fn what_callees_need() {
-    assert_twins(
+    assert_pairs(
         program,
         &[
             (
@@ -253,7 +253,7 @@ fn what_callees_hand_back() {
         "fn f(p: F, v: u32) { switch u { default { *p = v; break; } } } --- var x = 0u; f(&x, «u¦id»);",
         "fn swap(p: F, q: F) { let t = *p; *p = *q; *q = t; } --- var x = «id¦u»; var y = «u¦id»; swap(&y, &x);",
     ]);
-    assert_twins(
+    assert_pairs(
         program,
         &[
             (

@@ -4,7 +4,7 @@
 //! uniform or linear is checked and used through its first lane and its step. A wrong uniformity can
 //! therefore be an access out of bounds.
 
-use super::vectorise::{ALL_LANES, Vectoriser};
+use super::{ALL_LANES, Vectoriser};
 use crate::ir::{Address, AtomicOp, Binary, InRange, Index, Input, Pattern, Rewriter, Space, Stmt};
 use crate::ir::{StmtKind, Type, Unary, Uniformity, Value, VectorAccess, WORD};
 use crate::limits::MAX_LANES;

@@ -8,6 +8,8 @@
 //! an effect never runs with an empty mask, so a scalar store needs no test, and a uniform loop cannot
 //! spin on values that no lane owns.
 
+mod access;
+
 use std::collections::HashMap;
 
 use crate::analysis::{Divergence, Lanes, likely};
@@ -21,7 +23,7 @@ use crate::limits::MAX_LANES;
 /// mispredicted branch costs more.
 const MAX_SPECULATED: usize = 6;
 
-pub(super) const ALL_LANES: Value = Value::bool(true);
+const ALL_LANES: Value = Value::bool(true);
 
 /// Leaves masks and results in private memory, for `mem2reg`.
 pub(super) fn run(program: &mut Program, lanes: Lanes) {
@@ -44,15 +46,15 @@ pub(super) fn run(program: &mut Program, lanes: Lanes) {
     }
 }
 
-pub(super) struct Vectoriser {
-    pub(super) divergence: Divergence,
-    pub(super) likely_steps: HashMap<Var, u32>,
+struct Vectoriser {
+    divergence: Divergence,
+    likely_steps: HashMap<Var, u32>,
     lanes: Lanes,
     /// Inside the loop over gangs: the index of this one's first invocation, and its active lanes.
-    pub(super) gang: Option<(Value, Address)>,
+    gang: Option<(Value, Address)>,
     enclosing: Vec<Enclosing>,
     /// Whether this code may run with an empty mask.
-    pub(super) is_speculating: bool,
+    is_speculating: bool,
 }
 
 /// A scope round the code that is being written, from the gang's inwards.
@@ -133,14 +135,14 @@ impl Rules for Vectoriser {
 
 impl Rewriter<'_, Vectoriser> {
     /// An old value with every lane spelt out.
-    pub(super) fn vector(&mut self, old: Value) -> Value {
+    fn vector(&mut self, old: Value) -> Value {
         match self.rules.divergence.of(old) {
             Uniformity::Linear(step) => self.ramp(self.value(old), step),
             _ => self.value(old),
         }
     }
 
-    pub(super) fn vectors(&mut self, old: &[Value]) -> Vec<Value> {
+    fn vectors(&mut self, old: &[Value]) -> Vec<Value> {
         old.iter().map(|&it| self.vector(it)).collect()
     }
 
@@ -151,7 +153,7 @@ impl Rewriter<'_, Vectoriser> {
     }
 
     /// The active lanes.
-    pub(super) fn mask(&mut self) -> Value {
+    fn mask(&mut self) -> Value {
         match &self.rules.gang {
             Some((_, mask)) => self.b.load_one(mask, Type::Bool),
             None => ALL_LANES,
