@@ -88,7 +88,10 @@ fn emit_writes_each_target() {
     assert_says(&emit("--target ptx --arch sm_90"), &["ld.global.nc"]);
     folder
         .tripod("emit kernel.wgsl --target ir --after mem2ref")
-        .fails(&["there is no pass `mem2ref`", "did you mean `mem2reg`?"]);
+        .ends(
+            1,
+            &["there is no pass `mem2ref`", "did you mean `mem2reg`?"],
+        );
     folder
         .tripod("emit absent.wgsl --target ir")
         .ends(1, &["cannot read absent.wgsl"]);

@@ -44,6 +44,7 @@ pub fn prepare(
     max_statements: usize,
     observer: Observer<'_>,
 ) -> Option<Vectorised> {
+    // Such a program is too large even if half of it is barriers, and is not worth analysing.
     if program.body.size() > 2 * max_statements {
         return None;
     }
