@@ -32,6 +32,21 @@ fn replace(output: &mut Output, expression: &Expression, types: &Types<'_>) -> O
             ..
         } => tanh(output, arg, ty, ty.scalar()?),
         Expression::Math { .. } => bit_functions::expand(output, expression, ty)?,
+        // naga clamps to the range of f16, although that is wider than the range of i16.
+        Expression::As {
+            expr,
+            target: Scalar::I16,
+        } if types.operands[0].scalar() == Some(Scalar::F16) => {
+            let mut wide = output.convert(expr, Scalar::F32);
+            for (fun, limit) in [
+                (MathFunction::Max, -32_768.0),
+                (MathFunction::Min, 32_752.0),
+            ] {
+                let limit = output.splat(Literal::F32(limit), ty);
+                wide = output.math(fun, wide, Some(limit));
+            }
+            output.convert(wide, Scalar::I16)
+        }
         // naga's SPIR-V widens an integer by the sign of the target, where the source's must decide.
         Expression::As { expr, target } => {
             let source = types.operands[0].scalar()?;

@@ -89,3 +89,22 @@ pub(crate) fn missing(module: &naga::Module, key: &str) -> Diagnostic {
     ))
     .label(span.unwrap_or_default(), "declared here")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_width_has_its_own_range() {
+        for (scalar, last, beyond) in [
+            (Scalar::I16, -32_768.0, -32_769.0),
+            (Scalar::U16, 65_535.0, 65_536.0),
+            (Scalar::F16, 65_504.0, 65_520.0),
+            (Scalar::F32, 3e38, 4e38),
+            (Scalar::F64, f64::MAX, f64::INFINITY),
+        ] {
+            let fits = |value| misfit(&TypeInner::Scalar(scalar), value).is_none();
+            assert!(fits(last) && !fits(beyond), "{scalar:?}");
+        }
+    }
+}
