@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use indicatif::ProgressStyle;
 use tripod::{Device, DeviceKind};
-use tripod_conformance::differential::{Sample, compare};
+use tripod_conformance::differential::{Sample, common_extensions, compare};
 
 use crate::isolate::{self, Identity, Supervisor, Verdict};
 use crate::{console, devices};
@@ -21,28 +21,26 @@ pub fn main(
     let Some(patience) = patience else {
         let devices = open(names)?;
         let identities = Vec::from_iter(devices.iter().map(Identity::of));
-        return report(&identities, first_seed, count, false, |sample| {
-            Ok(run(sample, &devices))
+        return report(&identities, first_seed, count, false, |seed| {
+            Ok(run(seed, &devices))
         });
     };
     let mut arguments = vec![format!("--random={count}"), format!("--seed={first_seed}")];
     arguments.extend(names.iter().map(|name| format!("--device={name}")));
     let mut supervisor = Supervisor::start(arguments, patience)?;
     let devices = supervisor.devices().to_vec();
-    report(&devices, first_seed, count, true, |sample| {
-        supervisor.next(&format!("seed {}", sample.seed))
+    report(&devices, first_seed, count, true, |seed| {
+        supervisor.next(&format!("seed {seed}"))
     })
 }
 
 pub fn serve(names: &[String], first_seed: u64, count: NonZeroU64, skipped: u64) -> Result<()> {
-    let rest = Sample::batch(
-        first_seed.wrapping_add(skipped),
-        count.get().saturating_sub(skipped),
-    );
+    let rest = (skipped..count.get()).map(|at| first_seed.wrapping_add(at));
     isolate::serve(|| open(names), rest, run)
 }
 
-fn run(sample: Sample, devices: &[Device]) -> Verdict {
+fn run(seed: u64, devices: &[Device]) -> Verdict {
+    let sample = Sample::new(seed, common_extensions(devices));
     compare(&sample, devices).map_or(Verdict::Passed, |it| Verdict::Failed(format!("\n{it}\n")))
 }
 
@@ -71,15 +69,15 @@ fn report(
     first_seed: u64,
     count: NonZeroU64,
     is_isolated: bool,
-    mut verdict_on: impl FnMut(Sample) -> Result<Verdict>,
+    mut verdict_on: impl FnMut(u64) -> Result<Verdict>,
 ) -> Result<()> {
     devices.iter().try_for_each(console::line)?;
 
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len}, {eta} left")?;
     let bar = console::bar(count.get(), !is_isolated).with_style(style);
     let mut disagreements = 0;
-    for sample in Sample::batch(first_seed, count.get()) {
-        if let Verdict::Failed(disagreement) = verdict_on(sample)? {
+    for at in 0..count.get() {
+        if let Verdict::Failed(disagreement) = verdict_on(first_seed.wrapping_add(at))? {
             disagreements += 1;
             // A supervisor has printed it already.
             if !is_isolated {
@@ -92,7 +90,7 @@ fn report(
     ensure!(
         disagreements == 0,
         "the devices disagree on {disagreements} of {count} kernels; \
-         `--random 1 --seed SEED` runs one again"
+         `--random 1 --seed SEED` runs one again on the same devices"
     );
     console::line(format_args!(
         "all agree on {count} random kernels, from seed {first_seed}"

@@ -4,9 +4,9 @@
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use tripod::{BindingKind, Device, Kernel, Wgsl};
+use tripod::{BindingKind, Capability, Device, Kernel, Wgsl};
 use tripod_random_kernels::GUARDED;
-pub use tripod_random_kernels::Sample;
+pub use tripod_random_kernels::{Extensions, Sample};
 
 use crate::case::message;
 
@@ -20,6 +20,27 @@ pub struct Disagreement {
     pub sample: Sample,
     /// Each different answer, with the devices that gave it.
     groups_by_answer: Vec<(Vec<String>, Answer)>,
+}
+
+/// The extensions that all of `devices` have.
+pub fn common_extensions(devices: &[Device]) -> Extensions {
+    let all_have = |capability| {
+        devices
+            .iter()
+            .all(|it| it.info().capabilities.has(capability))
+    };
+    // With 16-bit or 64-bit integers, a kernel may have more buffers than WebGPU's default of 8.
+    let has_bindings = devices
+        .iter()
+        .all(|it| it.info().limits.storage_bindings >= 15);
+    Extensions {
+        f16: all_have(Capability::F16),
+        f64: all_have(Capability::F64),
+        i16: all_have(Capability::I16) && has_bindings,
+        i64: all_have(Capability::I64) && has_bindings,
+        i64_atomics: all_have(Capability::I64Atomics),
+        subgroups: all_have(Capability::Subgroups),
+    }
 }
 
 /// Runs `sample` on every device. If they disagree, gives the smallest kernel on which the same

@@ -5,7 +5,7 @@
 use std::path::PathBuf;
 use std::{env, fs, io};
 
-use tripod_random_kernels::Sample;
+use tripod_random_kernels::{Extensions, Sample};
 
 /// Each is compiled for every instruction set, in every run of the tests.
 const QUICK_COUNT: u64 = 24;
@@ -26,7 +26,7 @@ fn main() -> io::Result<()> {
     );
     let folder = PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default());
     let (mut modules, mut list) = (String::new(), String::new());
-    for Sample { seed, wgsl, .. } in Sample::batch(seed, count) {
+    for Sample { seed, wgsl, .. } in Sample::batch(seed, count, Extensions::ALL) {
         let path = folder.join(format!("{seed}.wgsl"));
         fs::write(&path, wgsl)?;
         modules += &format!("tripod::kernels!(mod seed_{seed} = {path:?});\n");

@@ -110,15 +110,26 @@ impl Choices {
             .map(|option| option.2)
     }
 
-    /// A word that is often small, or at an edge of some operation.
-    pub(crate) fn word(&mut self) -> u32 {
-        match self.below(10) {
-            0..4 => self.below(9),
-            4 => self.below(70),
-            5 => self.below(4).wrapping_neg(),
-            6 => (1u32 << 31).wrapping_add(self.below(4)) - 2,
-            7 => (1u32 << self.below(32)) - self.below(2),
-            _ => self.next() as u32,
+    /// A number of `bits` bits that is often small, or at an edge of some operation.
+    pub(crate) fn number(&mut self, bits: u32) -> u64 {
+        let number = match self.below(10) {
+            0..4 => self.below(9).into(),
+            4 => self.below(70).into(),
+            5 => u64::from(self.below(4)).wrapping_neg(),
+            6 => (1 << (bits - 1)) + u64::from(self.below(4)) - 2,
+            7 => (1 << self.below(bits)) - u64::from(self.below(2)),
+            _ => self.next(),
+        };
+        number & (u64::MAX >> (64 - bits))
+    }
+
+    /// `len` words of memory that holds such numbers.
+    pub(crate) fn memory(&mut self, len: u32, bits: u32) -> Vec<u32> {
+        let mut bytes = Vec::new();
+        while bytes.len() < len as usize * 4 {
+            bytes.extend(&self.number(bits).to_le_bytes()[..bits as usize / 8]);
         }
+        let words = bytes.as_chunks().0.iter().copied();
+        words.map(u32::from_le_bytes).collect()
     }
 }

@@ -82,7 +82,7 @@ impl Generator {
         context.breaks = context.jump();
         let lowest = if scalar == Scalar::I32 { -2 } else { 0 };
         let mut labels: Vec<String> = (lowest..lowest + 4)
-            .map(|it: i32| scalar.literal(it as u32))
+            .map(|it: i32| scalar.literal(it as u64))
             .collect();
         labels.truncate(1 + self.choose.below(4) as usize);
         labels.insert(
@@ -247,9 +247,9 @@ impl Generator {
         self.scoped(context, |g| {
             g.node(Role::Other, 0, |g, _| {
                 let theirs = g.variable(|it| it.phase.is_some())?;
-                let ty = if theirs.ty.holds(U32) { U32 } else { I32 };
-                let path = g.path(theirs.ty, ty, false);
-                g.line(format!("note(u32({}{path}));", theirs.text));
+                let ty = theirs.ty.first_scalar();
+                let value = theirs.text + &g.path(theirs.ty, ty, false);
+                g.line(format!("note({});", ty.digest(&value)));
                 Some(())
             });
         });

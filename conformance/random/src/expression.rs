@@ -32,14 +32,14 @@ impl Generator {
     /// An expression or a literal.
     pub(crate) fn operand(&mut self, ty: Type, size: u32, uniform: bool) -> String {
         match self.choose.percent(35) {
-            true => self.literal(ty, |word| word),
+            true => self.literal(ty, &|bits| bits),
             false => self.expression(ty, size, uniform),
         }
     }
 
-    pub(crate) fn literal(&mut self, ty: Type, allowed: fn(u32) -> u32) -> String {
+    pub(crate) fn literal(&mut self, ty: Type, allowed: &dyn Fn(u64) -> u64) -> String {
         if let Type::Vector(scalar, 1) = ty {
-            return scalar.literal(allowed(self.choose.word()));
+            return scalar.literal(allowed(self.choose.number(scalar.bits())));
         }
         let parts: Vec<String> = ty
             .parts()
@@ -120,7 +120,7 @@ impl Generator {
     fn leaf(&mut self, ty: Type, uniform: bool) -> String {
         let found = self.variable(|it| it.ty.holds(ty) && (it.uniform || !uniform));
         match (found, ty, self.choose.below(20)) {
-            (_, U32, 0) => format!("known({}u)", self.choose.word()),
+            (_, U32, 0) => format!("known({}u)", self.choose.number(32)),
             (_, U32, 1) => format!("TABLE[{}]", self.below(6, uniform)),
             (Some(variable), U32, _) | (Some(variable), _, 6..) => {
                 variable.text + &self.path(variable.ty, ty, uniform)
@@ -142,16 +142,18 @@ impl Generator {
     /// A value made from values of another scalar type.
     fn conversion(&mut self, to: Scalar, width: u32, size: u32, uniform: bool) -> String {
         use Scalar::{Bool, F32, I32, U32};
-        let from = match to {
+        let plain = match to {
             U32 => self.choose.pick(&[I32, I32, Bool]),
             I32 => self.choose.pick(&[U32, U32, U32, U32, Bool, F32]),
             Bool => self.choose.pick(&[U32, U32, U32, U32, I32, I32, F32]),
             F32 => self.choose.pick(&[U32, I32]),
+            _ => self.choose.pick(&[U32, U32, U32, I32, I32, Bool, F32]),
         };
+        let from = self.extension_scalar(35).unwrap_or(plain);
         let (ty, source) = (Type::Vector(to, width), Type::Vector(from, width));
         let a = self.expression(source, size, uniform);
         match (from, to, self.choose.below(4)) {
-            (_, F32, _) => format!("{ty}({a} % 1000)"),
+            _ if from.is_integer() && to.is_float() => format!("{ty}({a} % 1000)"),
             // One bit of almost any value differs between lanes, so a branch on it diverges.
             (U32, Bool, 0 | 1) => format!("{ty}({a} & {source}({}u))", 1 << self.choose.below(3)),
             (_, Bool, _) => {
@@ -159,8 +161,17 @@ impl Generator {
                 format!("({a} {operator} {})", self.operand(source, size, uniform))
             }
             // Lavapipe 26.2 gets `firstLeadingBit` of a bare `i32(f32(x))` wrong for -1 and -2.
-            (F32, I32, _) => format!("({ty}({a}) * 3)"),
-            (U32 | I32, _, 0) => format!("bitcast<{ty}>({a})"),
+            (_, _, form) if from.is_float() && to.is_integer() => {
+                // A power of two keeps the product exact, and takes some results past their range.
+                let scale = match (from, form) {
+                    (Scalar::F16, _) | (_, 1..) => 1,
+                    _ => 1u64 << (to.bits() - 9),
+                };
+                format!("({ty}({a} * {scale}) * 3)")
+            }
+            (_, _, 0) if from.is_integer() && from.bits() == to.bits() => {
+                format!("bitcast<{ty}>({a})")
+            }
             _ => format!("{ty}({a})"),
         }
     }
@@ -186,14 +197,29 @@ impl Generator {
             }
             (_, 5 | 6) | (Scalar::Bool, 7..14) => self.conversion(scalar, width, size, uniform),
             (Scalar::Bool, _) => self.logic(width, size, uniform),
-            (Scalar::F32, _) => {
-                let (a, b) = (
-                    self.expression(ty, size, uniform),
-                    self.operand(ty, size, uniform),
-                );
-                format!("{}(-{a}, {b})", self.choose.pick(&["min", "max"]))
-            }
+            _ if scalar.is_float() => self.exact_float(scalar, width, size, uniform),
             _ => self.arithmetic(scalar, width, size, uniform),
+        }
+    }
+
+    /// An operation that needs no rounding, and whose result is again a small whole number.
+    fn exact_float(&mut self, scalar: Scalar, width: u32, size: u32, uniform: bool) -> String {
+        let ty = Type::Vector(scalar, width);
+        let (form, a) = (self.choose.below(7), self.expression(ty, size, uniform));
+        // naga refuses most built-ins on a constant f64.
+        let b = match form {
+            2..5 => self.expression(ty, size, uniform),
+            _ => self.operand(ty, size, uniform),
+        };
+        let to_whole = self.choose.pick(&["floor", "ceil", "trunc", "round"]);
+        let small = |x: &str| format!("clamp({x}, {ty}(-30), {ty}(30))");
+        match form {
+            0 => format!("{to_whole}(({a} + {b}) * 0.5)"),
+            1 => format!("{to_whole}(({a} - {b}) * 0.25)"),
+            2 => format!("({} * {})", small(&a), small(&b)),
+            3 => format!("fma({}, {}, {ty}(7))", small(&a), small(&b)),
+            4 => format!("(abs({a}) * sign({b}))"),
+            _ => format!("{}(-{a}, {b})", self.choose.pick(&["min", "max"])),
         }
     }
 
@@ -233,7 +259,7 @@ impl Generator {
         let a = self.expression(ty, size, uniform);
         match form {
             1 | 2 => format!("{}({a})", self.choose.pick(BIT_FUNCTIONS)),
-            3 | 4 if scalar == Scalar::I32 => {
+            3 | 4 if scalar.is_signed_integer() => {
                 format!("{}({a}))", self.choose.pick(&["(-", "(sign"]))
             }
             5 => format!("(~{a})"),
@@ -247,6 +273,16 @@ impl Generator {
                 self.operand(ty, 0, uniform),
                 self.expression(ty, 0, uniform)
             ),
+            12 => {
+                let [offset, count] = [0, 1].map(|_| self.below(scalar.bits() + 3, uniform));
+                match self.choose.percent(50) {
+                    true => format!("extractBits({a}, {offset}, {count})"),
+                    false => format!(
+                        "insertBits({a}, {}, {offset}, {count})",
+                        self.operand(ty, 0, uniform)
+                    ),
+                }
+            }
             9..12 => {
                 let operator = self.choose.pick(&["+", "-", "-", "*", "/", "%"]);
                 let a = right_operand(operator, width, a);
@@ -273,10 +309,11 @@ impl Generator {
         let operator = self.choose.pick(&[
             "+", "+", "+", "-", "*", "*", "/", "%", "&", "|", "^", "<<", ">>",
         ]);
-        let (scalar, allowed): (Scalar, fn(u32) -> u32) = match operator {
-            "<<" | ">>" => (Scalar::U32, |word| word % 32),
-            "/" | "%" => (scalar, |word| word.max(1)),
-            _ => (scalar, |word| word),
+        let counts = u64::from(scalar.bits());
+        let (scalar, allowed): (Scalar, &dyn Fn(u64) -> u64) = match operator {
+            "<<" | ">>" => (Scalar::U32, &|bits| bits % counts),
+            "/" | "%" => (scalar, &|bits| bits.max(1)),
+            _ => (scalar, &|bits| bits),
         };
         let ty = Type::Vector(scalar, width);
         match self.choose.percent(45) {

@@ -4,8 +4,9 @@
 //! updates each shared atomic with one commutative operation whose result it ignores. Between a pair
 //! of barriers that nothing jumps out of, it may instead read what others own, and write none of it.
 
+use crate::Extensions;
 use crate::choices::{Choices, Role};
-use crate::types::{COMPOSITES, SCALARS, Type};
+use crate::types::{COMPOSITES, SCALARS, Scalar, Type};
 
 pub(crate) struct Generator {
     pub(crate) choose: Choices,
@@ -19,6 +20,10 @@ pub(crate) struct Generator {
     pub(crate) context: Context,
     /// The invocations in a workgroup.
     pub(crate) lanes: u32,
+    /// What this kernel may use.
+    pub(crate) extensions: Extensions,
+    /// Whether `subgroup_lane` is set. naga has that built-in only in a workgroup of one row.
+    pub(crate) has_subgroup_lane: bool,
     /// What separates phases.
     pub(crate) barrier: &'static str,
 }
@@ -192,9 +197,28 @@ impl Generator {
         self.named(format!("v{}", self.names), ty)
     }
 
+    /// With this chance in 100, a 16-bit or 64-bit scalar, if the kernel has any.
+    pub(crate) fn extension_scalar(&mut self, chance: u32) -> Option<Scalar> {
+        let scalars = self.extensions.scalars().into_iter();
+        let scalar = self
+            .choose
+            .pick_stably(scalars.map(|it| (1, it as u64, it)));
+        let is_taken = self.choose.percent(chance);
+        scalar.filter(|_| is_taken)
+    }
+
+    pub(crate) fn any_scalar_type(&mut self) -> Type {
+        let (extension, plain) = (self.extension_scalar(50), self.choose.pick(SCALARS));
+        extension.map_or(plain, |it| Type::Vector(it, 1))
+    }
+
     pub(crate) fn any_type(&mut self) -> Type {
-        let types = self.choose.pick(&[SCALARS, SCALARS, COMPOSITES]);
-        self.choose.pick(types)
+        match (self.extension_scalar(50), self.choose.below(9)) {
+            (_, 0..6) => self.any_scalar_type(),
+            (Some(scalar), 6) => Type::Array(scalar.as_element(), self.choose.pick(&[3, 9])),
+            (Some(scalar), _) => Type::Vector(scalar, 2 + self.choose.below(3)),
+            (None, _) => self.choose.pick(COMPOSITES),
+        }
     }
 
     /// A variable that `suits` and may be used here. The function's own are the likeliest.

@@ -3,8 +3,10 @@
 use crate::choices::{Choices, Edits, Role};
 use crate::generator::{Context, Function, Generator, Jump, Kind, Phase};
 use crate::statement::{ATOMIC_OPERATIONS, ATOMICS_EACH};
-use crate::types::{IVEC3, MEMBERS, RECORD_WORDS, Type, U32, UVEC2, UVEC3, UVEC4};
-use crate::{GUARDED, Sample};
+use crate::types::{
+    I16, I64, IVEC3, MEMBERS, RECORD_WORDS, Scalar, Type, U16, U32, U64, UVEC2, UVEC3, UVEC4,
+};
+use crate::{Extensions, GUARDED, Sample};
 
 /// Whole and partial gangs and warps, and rows that do and do not divide into gangs.
 const WORKGROUP_SIZES: &[[u32; 3]] = &[
@@ -33,7 +35,7 @@ const RECORDS: u32 = 7;
 const ROW: Type = Type::Array(&U32, 3);
 
 impl Generator {
-    pub(crate) fn sample(seed: u64, edits: Edits) -> Sample {
+    pub(crate) fn sample(seed: u64, allowed: Extensions, edits: Edits) -> Sample {
         let mut g = Self {
             choose: Choices::new(seed, edits),
             text: String::new(),
@@ -44,6 +46,8 @@ impl Generator {
             functions: Vec::new(),
             context: Context::default(),
             lanes: 0,
+            extensions: Extensions::default(),
+            has_subgroup_lane: false,
             barrier: "workgroupBarrier();",
         };
         let size = g
@@ -54,14 +58,18 @@ impl Generator {
             .unwrap_or([1; 3]);
         g.lanes = size.iter().product();
         let invocations = g.lanes * groups.iter().product::<u32>();
+        g.extensions = g.some_of(allowed);
+        g.has_subgroup_lane = g.extensions.subgroups && size[0] == g.lanes;
 
         g.globals(invocations);
+        g.extension_globals(invocations);
         for _ in 0..g.choose.below(3) {
             g.node(Role::Other, 0, |g, _| g.function());
         }
         g.entry_point(size, invocations);
         let wgsl = g.declarations() + &g.text;
 
+        // In words.
         let lengths = [
             ("params", 4),
             ("input", input_len(invocations)),
@@ -73,21 +81,113 @@ impl Generator {
             ("totals", ATOMICS),
             ("cells", invocations),
         ];
-        let bindings = lengths.map(|(name, len)| {
-            let start = g.choose.next();
-            let mut words = Choices::new(start, Edits::new());
-            (name, (0..len).map(|_| words.word()).collect())
-        });
+        // These have the bits in each number too.
+        let other_widths = [
+            ("shorts", invocations, 16),
+            ("short_output", invocations, 16),
+            ("short_triples", invocations * 2, 16),
+            ("longs", invocations * 4, 64),
+            ("long_pairs", invocations * 4, 64),
+            ("long_totals", ATOMICS * 2, 64),
+            ("long_cells", invocations * 2, 64),
+        ];
+        let lengths = lengths.map(|(name, len)| (name, len, 32));
+        let bindings = lengths
+            .into_iter()
+            .chain(other_widths)
+            .map(|(name, len, bits)| {
+                let mut numbers = Choices::new(g.choose.next(), Edits::new());
+                (name, numbers.memory(len, bits))
+            });
+        let bindings = bindings.collect();
         let Choices { edits, nodes, .. } = g.choose;
         Sample {
             seed,
             wgsl,
             groups,
-            bindings: bindings.to_vec(),
+            bindings,
+            allowed,
             invocations,
             edits,
             nodes,
         }
+    }
+
+    /// Leaves out most extensions, so that many kernels have few types and shrinking can drop each.
+    fn some_of(&mut self, allowed: Extensions) -> Extensions {
+        let mut keeps = |is_allowed: bool, chance| {
+            let is_kept = self.node(Role::Other, 0, |g, _| g.choose.percent(chance));
+            is_allowed && is_kept == Some(true)
+        };
+        let i64 = keeps(allowed.i64, 35);
+        Extensions {
+            f16: keeps(allowed.f16, 20),
+            f64: keeps(allowed.f64, 20),
+            i16: keeps(allowed.i16, 25),
+            i64,
+            i64_atomics: keeps(allowed.i64_atomics && i64, 50),
+            subgroups: keeps(allowed.subgroups, 30),
+        }
+    }
+
+    fn extension_globals(&mut self, invocations: u32) {
+        let counts = format!("atomicLoad(&long_counts[{}])", self.choose.below(ATOMICS));
+        let Extensions {
+            i16,
+            i64,
+            i64_atomics,
+            ..
+        } = self.extensions;
+        let (lanes, tile) = (self.lanes, self.extension_tile_type());
+        let globals = [
+            (i16, self.named("shorts[id]", I16)),
+            (
+                i16,
+                self.named("shorts", Type::Array(&I16, invocations * 2))
+                    .uniform(true),
+            ),
+            (i16, self.named("short_output[id]", U16).kind(Kind::Global)),
+            (
+                i16,
+                self.named("short_triples[id]", Type::Vector(Scalar::I16, 3))
+                    .kind(Kind::Global),
+            ),
+            (i64, self.named("longs[id]", U64)),
+            (
+                i64,
+                self.named("longs", Type::Array(&U64, invocations * 2))
+                    .uniform(true),
+            ),
+            (
+                i64,
+                self.named("long_pairs[id]", Type::Vector(Scalar::I64, 2))
+                    .kind(Kind::Global),
+            ),
+            (
+                i64_atomics,
+                self.named(counts, I64).during(Phase::ReadOthers),
+            ),
+            (
+                *tile != U32,
+                self.named("other_tile[lane]", *tile)
+                    .kind(Kind::Global)
+                    .during(Phase::WriteOwn),
+            ),
+            (
+                *tile != U32,
+                self.named("other_tile", Type::Array(tile, lanes))
+                    .during(Phase::ReadOthers),
+            ),
+        ];
+        let enabled = globals.into_iter().filter(|(is_enabled, _)| *is_enabled);
+        self.variables.extend(enabled.map(|(_, variable)| variable));
+    }
+
+    /// The element of `other_tile`, which is not used if that is `u32`.
+    fn extension_tile_type(&self) -> &'static Type {
+        let scalars = self.extensions.scalars();
+        let at = self.lanes as usize % scalars.len().max(1);
+        scalars.get(at).map_or(&U32, |it| it.as_element())
     }
 
     fn globals(&mut self, invocations: u32) {
@@ -193,8 +293,14 @@ impl Generator {
         self.line(
             "    @builtin(local_invocation_id) local: vec3u, @builtin(workgroup_id) group: vec3u,",
         );
+        if self.has_subgroup_lane {
+            self.line("    @builtin(subgroup_invocation_id) index_in_subgroup: u32,");
+        }
         self.line("    @builtin(global_invocation_id) global: vec3u, @builtin(num_workgroups) n: vec3u) {");
         self.line("lane = index;");
+        if self.has_subgroup_lane {
+            self.line("subgroup_lane = index_in_subgroup;");
+        }
         self.line("id = lane + LANES * (group.x + n.x * (group.y + n.y * group.z));");
         self.context = Context {
             uniform: true,
@@ -233,7 +339,7 @@ impl Generator {
     /// What the functions need at module scope, and no more.
     fn declarations(&mut self) -> String {
         let members = MEMBERS.map(|(name, ty)| format!("{name}: {ty}")).join(", ");
-        let table = self.literal(Type::Array(&U32, 6), |word| word);
+        let table = self.literal(Type::Array(&U32, 6), &|bits| bits);
         let mut bindings = 0..;
         let mut binding = |space: &str, name: &'static str, ty: &str| {
             let number = bindings.next().unwrap_or_default();
@@ -272,17 +378,44 @@ impl Generator {
             binding(writable, "results", "array<Record>"),
             binding(writable, "totals", &atomics),
             binding(writable, "cells", "array<atomic<i32>>"),
+            (
+                "subgroup_lane",
+                "var<private> subgroup_lane: u32;".to_owned(),
+            ),
+            (
+                "other_tile",
+                format!(
+                    "var<workgroup> other_tile: array<{}, LANES>;",
+                    self.extension_tile_type()
+                ),
+            ),
+            (
+                "long_counts",
+                format!("var<workgroup> long_counts: array<atomic<i64>, {ATOMICS}>;"),
+            ),
+            binding("storage", "shorts", "array<i16>"),
+            binding(writable, "short_output", "array<u16>"),
+            binding(writable, "short_triples", "array<vec3<i16>>"),
+            binding("storage", "longs", "array<u64>"),
+            binding(writable, "long_pairs", "array<vec2<i64>>"),
+            binding(
+                writable,
+                "long_totals",
+                &format!("array<atomic<u64>, {ATOMICS}>"),
+            ),
+            binding(writable, "long_cells", "array<atomic<i64>>"),
             ("TABLE", format!("const TABLE = {table};")),
             ("Record", format!("struct Record {{ {members} }}")),
         ];
         let mut text = format!(
-            "override {GUARDED} = false;\nconst LANES = {}u;\n",
+            "{}override {GUARDED} = false;\nconst LANES = {}u;\n",
+            self.extensions.directives(),
             self.lanes
         );
         text += "var<private> lane: u32;\nvar<private> id: u32;\nvar<private> trace: u32;\n";
         for (name, declaration) in candidates {
             let mentions = |text: &str| {
-                text.split(|c: char| !c.is_alphanumeric())
+                text.split(|c: char| !c.is_alphanumeric() && c != '_')
                     .any(|word| word == name)
             };
             if mentions(&self.text) || mentions(&text) {

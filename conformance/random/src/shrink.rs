@@ -42,7 +42,7 @@ impl Sample {
         let mut candidates = std::iter::once(None).chain(replacements).map(|edit| {
             let mut edits = self.edits.clone();
             edits.insert(node.seed, edit);
-            Generator::sample(self.seed, edits)
+            Generator::sample(self.seed, self.allowed, edits)
         });
         candidates.find(|candidate| candidate.size() < self.size() && fails(candidate))
     }

@@ -3,7 +3,7 @@
 use crate::GUARDED;
 use crate::choices::Role;
 use crate::generator::{Context, Generator, Kind, Phase, Variable};
-use crate::types::{BOOL, I32, SCALARS, Scalar, Type, U32};
+use crate::types::{BOOL, I32, I64, Type, U32, U64};
 
 /// Writes a statement that holds about this many others, or nothing if no suitable variable is in scope.
 type Form = fn(&mut Generator, u32) -> Option<()>;
@@ -62,18 +62,23 @@ impl Generator {
         self.node(Role::Statement, inside, |g, inside| {
             let together = u32::from(g.context.uniform);
             let writes_own = together * u32::from(g.context.phase == Some(Phase::WriteOwn));
-            let simple: [(u32, Form); 11] = [
+            let simple: [(u32, Form); 12] = [
                 (6, |g, _| g.declaration(Kind::ReadOnly)),
                 (4, |g, _| g.declaration(Kind::Local)),
                 (14, |g, _| g.assignment()),
                 (2, |g, _| g.swap()),
                 (2, |g, _| g.pointer()),
                 (12, |g, _| g.call()),
-                (3, |g, _| g.atomic()),
+                (3 + 5 * u32::from(g.extensions.i64_atomics), |g, _| {
+                    g.atomic()
+                }),
                 (4, |g, _| g.out_of_range_access()),
                 (5, |g, _| g.conditional_jump()),
                 (6 * together, |g, _| g.lone_barrier()),
                 (writes_own, |g, _| g.uniform_load()),
+                (30 * together * u32::from(g.extensions.subgroups), |g, _| {
+                    g.subgroup_operation()
+                }),
             ];
             let compound: [(u32, Form); 5] = [
                 (6, Self::branch),
@@ -127,9 +132,7 @@ impl Generator {
         let target = self.writable(|_| true)?;
         let (place, ty) = self.part(&target);
         let (operator, value) = match ty {
-            Type::Vector(scalar @ (Scalar::U32 | Scalar::I32), width)
-                if self.choose.percent(50) =>
-            {
+            Type::Vector(scalar, width) if scalar.is_integer() && self.choose.percent(50) => {
                 self.operator_and_operand(scalar, width, 1, target.uniform)
             }
             _ => ("", self.operand(ty, 2, target.uniform)),
@@ -206,25 +209,29 @@ impl Generator {
             self.choose.below(5),
             self.context.phase == Some(Phase::WriteOwn),
         );
-        let value = self.operand(if form == 0 { I32 } else { U32 }, 1, false);
+        let is_long = self.choose.percent(65) && self.extensions.i64_atomics;
+        let (array, ty) = match (form, is_long) {
+            (0, false) => ("cells", I32),
+            (0, true) => ("long_cells", I64),
+            (3.., false) if writes_own => ("counts", U32),
+            (3.., true) if writes_own => ("long_counts", I64),
+            (_, false) => ("totals", U32),
+            (_, true) => ("long_totals", U64),
+        };
+        let value = self.operand(ty, 1, false);
         if form == 0 {
             // Nobody else touches this one, so its old value does not depend on the schedule.
             let (old, operation) = (
-                self.fresh(I32),
+                self.fresh(ty),
                 self.choose.pick(&[operation, "Exchange", "Min", "Max"]),
             );
             self.line(format!(
-                "let {} = atomic{operation}(&cells[id], {value});",
+                "let {} = atomic{operation}(&{array}[id], {value});",
                 old.text
             ));
             self.variables.push(old);
             return Some(());
         }
-        let array = if form > 2 && writes_own {
-            "counts"
-        } else {
-            "totals"
-        };
         let (first, at) = (group * ATOMICS_EACH, self.below(ATOMICS_EACH, false));
         self.line(format!(
             "atomic{operation}(&{array}[{first}u + {at}], {value});"
@@ -296,7 +303,7 @@ impl Generator {
 
     /// A barrier that the answer does not depend on, with a value that lives across it.
     fn lone_barrier(&mut self) -> Option<()> {
-        let ty = self.choose.pick(SCALARS);
+        let ty = self.any_scalar_type();
         let (carried, uniform) = (self.fresh(ty), self.choose.percent(30));
         let value = self.expression(ty, 1, uniform);
         self.line(format!("let {} = {value};", carried.text));

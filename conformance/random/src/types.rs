@@ -7,8 +7,14 @@ pub(crate) enum Scalar {
     U32,
     I32,
     Bool,
-    /// Only ever a small whole number, so that every operation on it is exact.
+    /// Like the other floats, only ever a whole number within ±1000, so that every operation is exact.
     F32,
+    F16,
+    F64,
+    U16,
+    I16,
+    U64,
+    I64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,6 +28,10 @@ pub(crate) enum Type {
 pub(crate) const U32: Type = Type::Vector(Scalar::U32, 1);
 pub(crate) const I32: Type = Type::Vector(Scalar::I32, 1);
 pub(crate) const BOOL: Type = Type::Vector(Scalar::Bool, 1);
+pub(crate) const I16: Type = Type::Vector(Scalar::I16, 1);
+pub(crate) const U16: Type = Type::Vector(Scalar::U16, 1);
+pub(crate) const I64: Type = Type::Vector(Scalar::I64, 1);
+pub(crate) const U64: Type = Type::Vector(Scalar::U64, 1);
 pub(crate) const UVEC2: Type = Type::Vector(Scalar::U32, 2);
 pub(crate) const UVEC3: Type = Type::Vector(Scalar::U32, 3);
 pub(crate) const UVEC4: Type = Type::Vector(Scalar::U32, 4);
@@ -86,6 +96,13 @@ impl Type {
             || (self == Self::Record && MEMBERS.iter().any(|it| it.1.holds(wanted)))
     }
 
+    /// The type of its first number.
+    pub(crate) fn first_scalar(self) -> Self {
+        self.parts()
+            .first()
+            .map_or(self, |part| part.1.first_scalar())
+    }
+
     /// A `u32` that depends on every scalar of `value`.
     pub(crate) fn digest(self, value: &str) -> String {
         let parts = self
@@ -96,20 +113,65 @@ impl Type {
             .reduce(|sum, part| format!("({sum} * 5u + {part})"))
             .unwrap_or_else(|| match self {
                 U32 => value.to_owned(),
-                Self::Vector(Scalar::F32, _) => format!("u32(i32({value}))"),
+                I64 | U64 => format!("(u32({value}) + u32({value} >> 32u) * 3u)"),
+                Self::Vector(scalar, _) if scalar.is_float() => format!("u32(i32({value}))"),
                 _ => format!("u32({value})"),
             })
     }
 }
 
 impl Scalar {
-    pub(crate) fn literal(self, word: u32) -> String {
+    pub(crate) fn bits(self) -> u32 {
         match self {
-            Self::U32 => format!("{word}u"),
-            Self::I32 if word == 1 << 31 => "i32(-2147483648)".to_owned(),
-            Self::I32 => format!("{}i", word as i32),
-            Self::Bool => (word & 1 == 1).to_string(),
-            Self::F32 => format!("{}f", word as i8),
+            Self::F16 | Self::U16 | Self::I16 => 16,
+            Self::U32 | Self::I32 | Self::F32 | Self::Bool => 32,
+            Self::F64 | Self::U64 | Self::I64 => 64,
+        }
+    }
+
+    pub(crate) fn is_float(self) -> bool {
+        matches!(self, Self::F16 | Self::F32 | Self::F64)
+    }
+
+    pub(crate) fn is_signed_integer(self) -> bool {
+        matches!(self, Self::I16 | Self::I32 | Self::I64)
+    }
+
+    pub(crate) fn is_integer(self) -> bool {
+        !self.is_float() && self != Self::Bool
+    }
+
+    /// The scalar as a type that an array can refer to.
+    pub(crate) fn as_element(self) -> &'static Type {
+        match self {
+            Self::U32 => &U32,
+            Self::I32 => &I32,
+            Self::Bool => &BOOL,
+            Self::F32 => &Type::Vector(Self::F32, 1),
+            Self::F16 => &Type::Vector(Self::F16, 1),
+            Self::F64 => &Type::Vector(Self::F64, 1),
+            Self::U16 => &U16,
+            Self::I16 => &I16,
+            Self::U64 => &U64,
+            Self::I64 => &I64,
+        }
+    }
+
+    /// A literal made from as many low bits of `bits` as the type has.
+    pub(crate) fn literal(self, bits: u64) -> String {
+        match self {
+            Self::U32 => format!("{}u", bits as u32),
+            Self::I32 if bits as i32 == i32::MIN => "i32(-2147483648)".to_owned(),
+            Self::I32 => format!("{}i", bits as i32),
+            Self::Bool => (bits & 1 == 1).to_string(),
+            Self::F32 => format!("{}f", bits as i8),
+            Self::F16 => format!("{}h", bits as i8),
+            Self::F64 => format!("{}.0lf", bits as i8),
+            Self::U16 => format!("u16({})", bits as u16),
+            Self::I16 => format!("i16({})", bits as i16),
+            Self::U64 => format!("{bits}lu"),
+            Self::I64 if bits as i64 == i64::MIN => "i64(-9223372036854775807 - 1)".to_owned(),
+            Self::I64 => format!("{}li", bits as i64),
         }
     }
 }

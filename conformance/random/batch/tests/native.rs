@@ -3,7 +3,7 @@
 use std::io::Write as _;
 
 use tripod::{Execution, InstructionSet, Options};
-use tripod_conformance::differential::{Disagreement, Sample, answer, built_answer};
+use tripod_conformance::differential::{Disagreement, Extensions, Sample, answer, built_answer};
 
 include!(concat!(env!("OUT_DIR"), "/batch.rs"));
 
@@ -18,7 +18,7 @@ fn native_code_agrees_with_the_interpreter() {
     let devices: Vec<_> = InstructionSet::available().into_iter().map(open).collect();
     let (mut native, mut disagreements) = (0, Vec::new());
     for (seed, kernel) in built() {
-        let sample = Sample::new(seed);
+        let sample = Sample::new(seed, Extensions::ALL);
         let mut answers = vec![("interpreter".to_owned(), answer(&sample, &devices[0].1))];
         for (set, device) in &devices {
             answers.push((set.to_string(), built_answer(kernel, &sample, device)));

@@ -1,13 +1,15 @@
 //! Random kernels compiled at run time. `tripod conformance --random` runs many more.
 
-use tripod::Device;
-use tripod_conformance::differential::{Disagreement, Sample, answer, compare};
+use tripod::{Capability, Device, Kernel};
+use tripod_conformance::differential::{
+    Disagreement, Extensions, Sample, answer, common_extensions, compare,
+};
 use tripod_cuda_sim::testing::{simulate, skip};
 
 #[track_caller]
 fn assert_agrees_with_the_interpreter(device: Device, first_seed: u64, count: u64) {
     let devices = [tripod::open("cpu").unwrap(), device];
-    for sample in Sample::batch(first_seed, count) {
+    for sample in Sample::batch(first_seed, count, common_extensions(&devices)) {
         if let Some(disagreement) = compare(&sample, &devices) {
             panic!("{disagreement}");
         }
@@ -52,8 +54,8 @@ fn an_injected_fault_is_caught_and_shrunk() {
             runs.map(|(name, it)| (name.to_owned(), answer(it, &cpu)))
                 .to_vec()
         };
-        let mut large =
-            Sample::batch(0, 1000).filter(|it| it.wgsl.contains(right) && body_lines(it) > 30);
+        let mut large = Sample::batch(0, 1000, Extensions::default())
+            .filter(|it| it.wgsl.contains(right) && body_lines(it) > 30);
         let found = large
             .find_map(|it| Disagreement::smallest(&it, answers))
             .expect(right);
@@ -76,13 +78,58 @@ fn body_lines(sample: &Sample) -> usize {
 #[test]
 fn a_kernel_that_every_device_refuses_is_no_agreement() {
     let refusals = ["a", "b"].map(|name| (name.to_owned(), Err("refused".to_owned())));
-    let report = Disagreement::among(&Sample::new(0), refusals).unwrap();
+    let report = Disagreement::among(&Sample::new(0, Extensions::ALL), refusals).unwrap();
     assert!(report.to_string().ends_with("\na, b: refused"), "{report}");
 }
 
 #[test]
 fn a_seed_gives_one_kernel() {
-    let [a, b, other] = [7, 7, 8].map(Sample::new);
+    let [a, b, other] = [7, 7, 8].map(|seed| Sample::new(seed, Extensions::ALL));
     assert_eq!((&a.wgsl, &a.bindings), (&b.wgsl, &b.bindings));
     assert_ne!(a.wgsl, other.wgsl);
+}
+
+fn requires(sample: &Sample) -> Vec<Capability> {
+    let kernel = Kernel::from_wgsl(&*sample.wgsl).unwrap();
+    kernel.interface().requires.clone()
+}
+
+/// These are the seeds that `cpu:check` runs above.
+#[test]
+fn every_extension_is_generated() {
+    use Capability::{F16, F64, I16, I64, I64Atomics, Subgroups};
+    let samples = Vec::from_iter(Sample::batch(0, 200, Extensions::ALL));
+    let required = Vec::from_iter(samples.iter().map(requires));
+    for capability in [F16, F64, I16, I64, I64Atomics, Subgroups] {
+        let count = required
+            .iter()
+            .filter(|it| it.contains(&capability))
+            .count();
+        assert!(count >= 10, "only {count} kernels need {capability}");
+    }
+    assert!(required.iter().filter(|it| it.is_empty()).count() >= 30);
+    let forms = "u16( i16( u64( i64( f16( f64( vec3<f16> array<f64 long_cells[ long_counts[ long_totals[ \
+        other_tile[ subgroupAdd( subgroupXor( subgroupMax( subgroupInclusiveAdd( subgroupBallot( \
+        subgroupShuffleXor( subgroupBroadcastFirst( quadBroadcast(";
+    for form in forms.split(' ') {
+        assert!(
+            samples.iter().any(|it| it.wgsl.contains(form)),
+            "no kernel has {form}"
+        );
+    }
+}
+
+#[test]
+fn only_allowed_extensions_are_used() {
+    let allowed = Extensions {
+        i64: true,
+        ..Extensions::default()
+    };
+    for sample in Sample::batch(0, 40, allowed) {
+        let required = requires(&sample);
+        assert!(
+            matches!(required[..], [] | [Capability::I64]),
+            "{required:?}"
+        );
+    }
 }
