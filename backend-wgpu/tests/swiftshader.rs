@@ -29,8 +29,15 @@ fn conforms() {
         device.info().description.contains("SwiftShader"),
         "{device}"
     );
-    // It lacks two parts of WGSL, and large workgroups. Any other skip is a failure.
-    let lacked = ["`f16`", "`f32_atomics`", "needs 1024 invocations"];
+    // It lacks float atomics, every width but 32 bits, and large workgroups. Any other skip is a failure.
+    let lacked = [
+        "`f16`",
+        "`f32_atomics`",
+        "`f64`",
+        "`i64`",
+        "`i16`",
+        "needs 1024 invocations",
+    ];
     let is_expected = |reason: &str| lacked.iter().any(|it| reason.contains(it));
     let failures = cases().iter().filter_map(|case| match case.run(&device) {
         Outcome::Passed => None,

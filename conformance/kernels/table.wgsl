@@ -1,19 +1,15 @@
 // Calls `apply`, from the file joined to this one, on every pair of a left and a right operand.
-// Each `put` that it makes fills one column of the results.
+// Each `put` that it makes fills one column of the results. Operands and results are of type `Word`.
 
-@group(0) @binding(0) var<storage> lefts: array<u32>;
-@group(0) @binding(1) var<storage> rights: array<u32>;
-@group(0) @binding(2) var<storage, read_write> results: array<u32>;
+@group(0) @binding(0) var<storage> lefts: array<Word>;
+@group(0) @binding(1) var<storage> rights: array<Word>;
+@group(0) @binding(2) var<storage, read_write> results: array<Word>;
 
 var<private> cursor: u32;
 
-fn put(bits: u32) {
-    results[cursor] = bits;
+fn put(value: Word) {
+    results[cursor] = value;
     cursor += arrayLength(&lefts) * arrayLength(&rights);
-}
-
-fn put_float(value: f32) {
-    put(bitcast<u32>(value));
 }
 
 @compute @workgroup_size(1)

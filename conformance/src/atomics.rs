@@ -1,12 +1,14 @@
-//! Every atomic operation, on both integer types and in both address spaces.
+//! Every atomic operation, on 32-bit and 64-bit integers and in both address spaces.
 
+use std::cmp::{max_by_key, min_by_key};
 use std::fmt::Debug;
 
-use tripod::bytemuck::{cast, cast_slice};
+use tripod::bytemuck::{cast_slice, pod_read_unaligned};
 use tripod::{Call, Element, View, ViewMut};
 
 use crate::case::Group;
-use crate::check::{Check, same};
+use crate::check::{Check, refused, same};
+use crate::contract::proxy::Proxy;
 use crate::random;
 use crate::rig::Rig;
 
@@ -15,6 +17,8 @@ tripod::kernels! {
     mod storage_u32 = ["kernels/atomics/storage.wgsl", "kernels/atomics/operations.wgsl"] { alias T = u32; };
     mod workgroup_i32 = ["kernels/atomics/workgroup.wgsl", "kernels/atomics/operations.wgsl"] { alias T = i32; };
     mod workgroup_u32 = ["kernels/atomics/workgroup.wgsl", "kernels/atomics/operations.wgsl"] { alias T = u32; };
+    mod storage_i64 = ["kernels/atomics/storage.wgsl", "kernels/atomics/operations.wgsl"] { alias T = i64; };
+    mod workgroup_u64 = ["kernels/atomics/workgroup.wgsl", "kernels/atomics/operations.wgsl"] { alias T = u64; };
     mod grid = "kernels/atomics/grid.wgsl";
 }
 
@@ -23,19 +27,29 @@ const SIZE: usize = storage_u32::ordered::WORKGROUP_SIZE[0] as usize;
 /// Takes the cells, the operands, and where to put the values seen.
 type Launcher<T> = for<'a> fn(ViewMut<'a, T>, View<'a, T>, ViewMut<'a, T>) -> Call<'a>;
 
-/// The references compute on words, and use this type only to compare them.
+/// The references compute on 64 bits, and use this type only to compare and to truncate them.
 trait Integer: Element + Ord + Debug {
-    fn min_word(a: u32, b: u32) -> u32 {
-        cast(Self::min(cast(a), cast(b)))
+    fn truncate(bits: u64) -> Self {
+        pod_read_unaligned(&bits.to_le_bytes()[..size_of::<Self>()])
     }
 
-    fn max_word(a: u32, b: u32) -> u32 {
-        cast(Self::max(cast(a), cast(b)))
+    fn all(bits: &[u64]) -> Vec<Self> {
+        bits.iter().map(|&it| Self::truncate(it)).collect()
+    }
+
+    fn smaller(a: u64, b: u64) -> u64 {
+        min_by_key(a, b, |&it| Self::truncate(it))
+    }
+
+    fn larger(a: u64, b: u64) -> u64 {
+        max_by_key(a, b, |&it| Self::truncate(it))
     }
 }
 
 impl Integer for i32 {}
 impl Integer for u32 {}
+impl Integer for i64 {}
+impl Integer for u64 {}
 
 pub(crate) fn add(group: &mut Group) {
     macro_rules! cases {
@@ -52,42 +66,42 @@ pub(crate) fn add(group: &mut Group) {
         )+};
     }
     cases!(storage_i32, storage_u32, workgroup_i32, workgroup_u32);
+    cases!(storage_i64, workgroup_u64);
     group.kernel("across_workgroups", across_workgroups);
+    group.kernel("u64_across_workgroups", u64_across_workgroups);
+    group.plain("without_i64_atomics", refused_without_i64_atomics);
 }
 
 /// The cells afterwards, and `rows` of values seen.
 fn run<T: Integer>(
     rig: &Rig,
     launcher: Launcher<T>,
-    cells: &[u32],
-    operands: &[u32],
+    cells: &[u64],
+    operands: &[u64],
     rows: usize,
-) -> Check<[Vec<u32>; 2]> {
-    let (mut cells, operands) = (
-        rig.input(cast_slice(cells))?,
-        rig.input(cast_slice(operands))?,
-    );
+) -> Check<[Vec<T>; 2]> {
+    let (mut cells, operands) = (rig.input(&T::all(cells))?, rig.input(&T::all(operands))?);
     let mut seen = rig.output(rows * SIZE)?;
     rig.groups(
         launcher((&mut cells).into(), (&operands).into(), (&mut seen).into()),
         1,
     )?;
-    Ok([rig.read(&cells)?, rig.read(&seen)?].map(|it| cast_slice(&it).to_vec()))
+    Ok([rig.read(&cells)?, rig.read(&seen)?])
 }
 
 fn uncontended<T: Integer>(rig: &Rig, launcher: Launcher<T>) -> Check {
-    let (mut cells, operands) = (random::words(9, SIZE), random::words(10, 2 * SIZE));
+    let (mut cells, operands) = (random::longs(9, SIZE), random::longs(10, 2 * SIZE));
     let [got_cells, got_seen] = run(rig, launcher, &cells, &operands, 10)?;
-    let steps: [fn(u32, u32, u32) -> u32; 10] = [
+    let steps: [fn(u64, u64, u64) -> u64; 10] = [
         |cell, x, _| cell.wrapping_add(x),
-        |cell, _, y| T::max_word(cell, y),
+        |cell, _, y| T::larger(cell, y),
         |cell, x, _| cell.wrapping_sub(x),
-        |cell, _, y| T::min_word(cell, y),
+        |cell, _, y| T::smaller(cell, y),
         |cell, x, _| cell & x,
         |cell, _, y| cell ^ y,
         |cell, x, _| cell | x,
         |_, _, y| y,
-        |_, x, y| T::max_word(x, y),
+        |_, x, y| T::larger(x, y),
         |cell, _, _| cell,
     ];
     let mut seen = Vec::new();
@@ -97,28 +111,28 @@ fn uncontended<T: Integer>(rig: &Rig, launcher: Launcher<T>) -> Check {
             *cell = step(*cell, operands[local], operands[local + SIZE]);
         }
     }
-    same(&got_seen, &seen)?;
-    same(&got_cells, &cells)
+    same(&got_seen, &T::all(&seen))?;
+    same(&got_cells, &T::all(&cells))
 }
 
 fn contended<T: Integer>(rig: &Rig, launcher: Launcher<T>) -> Check {
-    let (mut cells, operands) = (random::words(11, SIZE), random::words(12, SIZE));
+    let (mut cells, operands) = (random::longs(11, SIZE), random::longs(12, SIZE));
     let [got, _] = run(rig, launcher, &cells, &operands, 0)?;
     for (local, &x) in operands
         .iter()
         .enumerate()
         .filter(|(local, _)| local % 3 != 0)
     {
-        let (bin, bit) = (x as usize & 3, 1 << (local & 31));
+        let (bin, bit) = (x as usize & 3, 1 << (local % (8 * size_of::<T>())));
         cells[bin] = cells[bin].wrapping_add(x);
         cells[4] = cells[4].wrapping_sub(3);
-        cells[8 + bin] = T::min_word(cells[8 + bin], x);
-        cells[5] = T::max_word(cells[5], x);
+        cells[8 + bin] = T::smaller(cells[8 + bin], x);
+        cells[5] = T::larger(cells[5], x);
         cells[12 + bin] &= !bit;
         cells[16 + bin] |= bit;
         cells[6] ^= x;
     }
-    same(&got, &cells)
+    same(&got, &T::all(&cells))
 }
 
 fn sorted<T: Ord + Copy>(parts: &[&[T]]) -> Vec<T> {
@@ -129,10 +143,16 @@ fn sorted<T: Ord + Copy>(parts: &[&[T]]) -> Vec<T> {
 
 /// Whatever a cell ever held was seen by exactly one invocation, or is still there.
 fn ordered<T: Integer>(rig: &Rig, launcher: Launcher<T>) -> Check {
-    let operands = random::words(13, SIZE);
-    let [cells, seen] = run(rig, launcher, &[100; SIZE], &operands, 3)?;
-    let counts: Vec<u32> = (100..=100 + SIZE as u32).collect();
-    let held = [&counts, &sorted(&[&operands, &[100]]), &counts];
+    // Counting from here carries into the high word of a 64-bit cell.
+    const FIRST: u64 = (1 << 32) - 30;
+    let operands = random::longs(13, SIZE);
+    let [cells, seen] = run(rig, launcher, &[FIRST; SIZE], &operands, 3)?;
+    let counts = T::all(&Vec::from_iter(FIRST..=FIRST + SIZE as u64));
+    let (counts, exchanged) = (
+        sorted(&[&counts]),
+        sorted(&[&T::all(&operands), &counts[..1]]),
+    );
+    let held = [&counts, &exchanged, &counts];
     for ((seen, last), held) in seen.chunks(SIZE).zip(cells).zip(held) {
         same(&sorted(&[seen, &[last]]), held)?;
     }
@@ -160,4 +180,48 @@ fn across_workgroups(rig: &Rig) -> Check {
         [grid::Totals::new(negative.len() as u32, negative[0], bins)],
     )?;
     same(&sorted(&[&rig.read(&queue)?]), &negative)
+}
+
+/// The same, where an update of one word at a time would lose carries.
+fn u64_across_workgroups(rig: &Rig) -> Check {
+    let data = random::longs(15, 50_003);
+    let (mut counters, mut sums) = (
+        rig.input(&[grid::Counters::default()])?,
+        rig.input(&[7; 5])?,
+    );
+    let mut tickets = rig.output(data.len())?;
+    rig.groups(
+        grid::long_sums(&rig.input(&data)?, &mut counters, &mut sums, &mut tickets),
+        97,
+    )?;
+
+    let mut wanted = [7u64; 5];
+    for &x in &data {
+        let sum = &mut wanted[(x % 5) as usize];
+        *sum = sum.wrapping_add(x);
+    }
+    rig.expect(&sums, wanted)?;
+    let (count, highest) = (data.len() as u64, data.iter().copied().fold(0, u64::max));
+    rig.expect(
+        &counters,
+        [grid::Counters::new(
+            count as u32,
+            count * 0xffff_ffff,
+            highest,
+        )],
+    )?;
+    let issued = Vec::from_iter((0..count).map(|at| at * 0xffff_ffff));
+    same(&sorted(&[&rig.read(&tickets)?]), &issued)
+}
+
+fn refused_without_i64_atomics(rig: &Rig) -> Check {
+    let (_, rig) = Proxy::with_info(rig, |info| {
+        (info.capabilities.i64, info.capabilities.i64_atomics) = (true, false);
+    })?;
+    let message = format!(
+        "kernel `long_sums` needs the capability `i64_atomics`, which {} does not have; use another \
+         device, such as `cpu`",
+        rig.device.name()
+    );
+    refused(rig.device.load(grid::long_sums::kernel()), &message)
 }

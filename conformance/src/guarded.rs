@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use tripod::bytemuck::cast_slice;
+use tripod::bytemuck::{Pod, cast_slice, cast_slice_mut};
 use tripod::{Buffer, Element, Stream, View, ViewMut};
 
 use crate::check::{Check, ensure};
@@ -18,6 +18,13 @@ const GUARD: u32 = 0x7fd0_0000;
 
 pub(crate) fn is_guard(word: u32) -> bool {
     word >> 16 == GUARD >> 16
+}
+
+/// Copies the bytes into elements of another type, whose alignment may be larger.
+pub(crate) fn reinterpret<A: Pod, B: Pod>(from: &[A]) -> Vec<B> {
+    let mut to = vec![B::zeroed(); size_of_val(from) / size_of::<B>()];
+    cast_slice_mut::<B, u8>(&mut to).copy_from_slice(cast_slice(from));
+    to
 }
 
 /// Binds like a buffer of `T`.
@@ -51,7 +58,7 @@ impl<T: Element> Guarded<T> {
                 "memory {side} a binding was written"
             );
         }
-        Ok(cast_slice(contents).to_vec())
+        Ok(reinterpret(contents))
     }
 }
 

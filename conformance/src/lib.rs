@@ -35,6 +35,7 @@ mod shortcuts;
 mod table;
 #[cfg(feature = "tensor")]
 mod tensor;
+mod widths;
 
 /// Runs the manual's example of a backend.
 #[cfg(doctest)]
@@ -74,6 +75,7 @@ pub fn cases() -> &'static [Case] {
             Group::build("shortcuts", shortcuts::add),
             Group::build("algorithms", algorithms::add),
             Group::build("extensions", extensions::add),
+            Group::build("widths", widths::add),
             #[cfg(feature = "tensor")]
             Group::build("tensor", tensor::add),
         ];

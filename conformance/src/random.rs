@@ -11,6 +11,17 @@ pub(crate) fn words(seed: u64, len: usize) -> Vec<u32> {
     (0..len as u64).map(word).collect()
 }
 
+/// `len` numbers of 64 bits.
+pub(crate) fn longs(seed: u64, len: usize) -> Vec<u64> {
+    let join = |&[low, high]: &[u32; 2]| u64::from(high) << 32 | u64::from(low);
+    words(seed, 2 * len)
+        .as_chunks()
+        .0
+        .iter()
+        .map(join)
+        .collect()
+}
+
 /// `len` words below `bound`.
 pub(crate) fn below(seed: u64, len: usize, bound: u32) -> Vec<u32> {
     words(seed, len).iter().map(|word| word % bound).collect()

@@ -5,11 +5,10 @@ use std::fmt::Debug;
 use std::sync::atomic::{AtomicU16, Ordering};
 
 use parking_lot::Mutex;
-use tripod::bytemuck::cast_slice;
 use tripod::{Call, Device, DeviceKind, Element, Execution, Grid, Kernel, Stream};
 
-use crate::check::{Check, ensure, same};
-use crate::guarded::{Guarded, POISON};
+use crate::check::{Check, Stop, ensure, same};
+use crate::guarded::{Guarded, POISON, reinterpret};
 
 /// How a kernel reaches the device.
 #[derive(Clone, Copy)]
@@ -43,7 +42,7 @@ impl Rig {
     }
 
     pub(crate) fn input<T: Element>(&self, data: &[T]) -> Check<Guarded<T>> {
-        self.guarded(cast_slice(data))
+        self.guarded(&reinterpret(data))
     }
 
     /// `len` elements of [`POISON`].
@@ -71,6 +70,16 @@ impl Rig {
         same(&self.read(buffer)?, &Vec::from_iter(wanted))
     }
 
+    /// Skips the case unless the device takes an immediate of type `T`.
+    pub(crate) fn require_immediate<T>(&self) -> Check {
+        if self.device.info().limits.immediate_bytes < size_of::<T>() as u64 {
+            return Err(Stop::Skip(
+                "its limit `immediate_bytes` is too low".to_owned(),
+            ));
+        }
+        Ok(())
+    }
+
     /// Launches this many workgroups.
     pub(crate) fn groups(&self, call: Call<'_>, groups: impl Grid) -> Check {
         Ok(self.stream.launch(self.route(call)?.groups(groups))?)
@@ -81,9 +90,14 @@ impl Rig {
         Ok(self.stream.launch(self.route(call)?.over(invocations))?)
     }
 
-    /// Sends a call of a kernel from `kernels!` along this rig's route.
+    /// Sends a call of a kernel from `kernels!` along this rig's route. Skips the case if the
+    /// device lacks a capability that the kernel requires.
     pub(crate) fn route<'a>(&self, call: Call<'a>) -> Check<Call<'a>> {
         let (built, info) = (call.kernel(), self.device.info());
+        let requires = &built.interface().requires;
+        if let Some(missing) = requires.iter().find(|&&it| !info.capabilities.has(it)) {
+            return Err(Stop::Skip(format!("it lacks the capability `{missing}`")));
+        }
         match self.route {
             Route::Source => Ok(call.with_kernel(from_source(built)?)),
             Route::Built if info.kind == DeviceKind::Cpu && !info.capabilities.finds_bugs => {

@@ -7,17 +7,19 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use approx::abs_diff_eq;
+use half::f16;
 use tripod::bytemuck::cast_slice;
 use tripod::{Element, Kernel, View, ViewMut};
 
 use crate::case::Group;
 use crate::check::{Check, ensure};
+use crate::guarded::POISON;
 use crate::rig::Rig;
 
 /// What a function must give.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Wanted {
-    Bits(u32),
+    Bits(u64),
     /// A float, and the error that it may have.
     Near(f64, f64),
     /// The same, where an infinity or a NaN is met on the way and WGSL promises nothing.
@@ -26,17 +28,16 @@ pub(crate) enum Wanted {
     Anything,
 }
 
-impl From<u32> for Wanted {
-    fn from(value: u32) -> Self {
-        Self::Bits(value)
-    }
+macro_rules! exact {
+    ($($integer:ty => $unsigned:ty),+) => {$(
+        impl From<$integer> for Wanted {
+            fn from(value: $integer) -> Self {
+                Self::Bits((value as $unsigned).into())
+            }
+        }
+    )+};
 }
-
-impl From<i32> for Wanted {
-    fn from(value: i32) -> Self {
-        Self::Bits(value as u32)
-    }
-}
+exact!(i16 => u16, u16 => u16, i32 => u32, u32 => u32, i64 => u64, u64 => u64);
 
 /// A function's name and its reference. The order is that of the `put`s in the WGSL.
 pub(crate) type Column<T, R = T> = (&'static str, fn(T, T) -> R);
@@ -55,6 +56,7 @@ macro_rules! entry_points {
 }
 pub(crate) use entry_points;
 
+/// Results have the size of `T`. Lists of 16-bit operands have an even length.
 pub(crate) struct Table<T> {
     pub(crate) entry_points: EntryPoints,
     pub(crate) lefts: Vec<T>,
@@ -86,12 +88,13 @@ impl<T: Element + Debug> Table<T> {
         reference: &dyn Fn(T, T) -> Wanted,
     ) -> Check {
         let (width, height) = (self.lefts.len(), self.rights.len());
-        let lefts = rig.input::<u32>(cast_slice(&self.lefts))?;
-        let rights = rig.input::<u32>(cast_slice(&self.rights))?;
+        // Bytes suit a binding of any type.
+        let lefts = rig.input::<u8>(cast_slice(&self.lefts))?;
+        let rights = rig.input::<u8>(cast_slice(&self.rights))?;
         let has_non_finite = rig.device.info().capabilities.non_finite_floats;
         let grids = [[width, height], [width, height], [width * height, 1]];
         for (kernel, grid) in self.entry_points.into_iter().zip(grids) {
-            let mut results = rig.output::<u32>(width * height * columns)?;
+            let mut results = rig.output::<u8>(width * height * columns * size_of::<T>())?;
             let call = kernel()
                 .call()
                 .bind("lefts", View::from(&lefts))
@@ -100,10 +103,9 @@ impl<T: Element + Debug> Table<T> {
             let results = rig.read(&results)?;
 
             let (uniformity, mut compared) = (kernel().name().replace('_', " "), 0);
-            for (at, &bits) in results[column * width * height..][..width * height]
-                .iter()
-                .enumerate()
-            {
+            let results = results.chunks(size_of::<T>()).skip(column * width * height);
+            for (at, bytes) in results.take(width * height).enumerate() {
+                let bits = bits_of(bytes);
                 let (a, b) = (self.lefts[at % width], self.rights[at / width]);
                 let (value, error) = match reference(a, b) {
                     Wanted::Bits(wanted) => {
@@ -118,9 +120,9 @@ impl<T: Element + Debug> Table<T> {
                     Wanted::NonFinite(value, error) if has_non_finite => (value, error),
                     Wanted::NonFinite(..) | Wanted::Anything => continue,
                 };
-                let got = f32::from_bits(bits);
+                let got = float_of(bits, bytes.len());
                 ensure!(
-                    is_near(got, value, error),
+                    is_near(bits, bytes.len(), value, error),
                     "{uniformity} {a:?} and {b:?} gave {got:?}, not {value:?} within {error:.1e}"
                 );
                 compared += 1;
@@ -134,10 +136,33 @@ impl<T: Element + Debug> Table<T> {
     }
 }
 
-fn is_near(got: f32, wanted: f64, error: f64) -> bool {
-    match wanted as f32 {
-        rounded if rounded.is_nan() => got.is_nan() && got.to_bits() != crate::guarded::POISON,
-        rounded if rounded.is_infinite() => got == rounded,
-        _ => abs_diff_eq!(f64::from(got), wanted, epsilon = error),
+/// The bits of a number of up to 8 bytes.
+pub(crate) fn bits_of(bytes: &[u8]) -> u64 {
+    let from_the_top = bytes.iter().rev();
+    from_the_top.fold(0, |bits, &byte| bits << 8 | u64::from(byte))
+}
+
+/// The float of `size` bytes that has these bits.
+pub(crate) fn float_of(bits: u64, size: usize) -> f64 {
+    match size {
+        2 => f16::from_bits(bits as u16).into(),
+        4 => f32::from_bits(bits as u32).into(),
+        _ => f64::from_bits(bits),
+    }
+}
+
+fn is_near(bits: u64, size: usize, wanted: f64, error: f64) -> bool {
+    let (got, rounded) = (
+        float_of(bits, size),
+        match size {
+            2 => f16::from_f64(wanted).into(),
+            4 => (wanted as f32).into(),
+            _ => wanted,
+        },
+    );
+    match rounded {
+        _ if rounded.is_nan() => got.is_nan() && bits != u64::from(POISON),
+        _ if rounded.is_infinite() => got == rounded,
+        _ => abs_diff_eq!(got, wanted, epsilon = error),
     }
 }

@@ -1,5 +1,5 @@
 // One workgroup works on `cells`, which the file joined to this one puts in storage or in
-// workgroup memory. `T` is i32 or u32.
+// workgroup memory. `T` is an integer of 32 or 64 bits.
 
 const SIZE = 70u;
 
@@ -39,8 +39,8 @@ fn contended(@builtin(local_invocation_index) local: u32) {
         atomicSub(&cells[4], 3);
         atomicMin(&cells[8 + bin], x);
         atomicMax(&cells[5], x);
-        atomicAnd(&cells[12 + bin], ~(T(1) << (local & 31)));
-        atomicOr(&cells[16 + bin], T(1) << (local & 31));
+        atomicAnd(&cells[12 + bin], ~(T(1) << local));
+        atomicOr(&cells[16 + bin], T(1) << local);
         atomicXor(&cells[6], x);
     }
     end(local);

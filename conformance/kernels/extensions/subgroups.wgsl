@@ -1,4 +1,4 @@
-enable subgroups;
+enable subgroups, f16, wgpu_f64, wgpu_int16;
 
 @group(0) @binding(0) var<storage> values: array<u32>;
 @group(0) @binding(1) var<storage, read_write> results: array<u32>;
@@ -120,4 +120,65 @@ fn diverge(ids: Ids) {
     put(subgroupAdd(x));
     workgroupBarrier();
     put(subgroupInclusiveAdd(x));
+}
+
+fn put_long(value: u64) {
+    put(u32(value) ^ u32(value >> 32));
+}
+
+// In each of the rest, too, the invocations whose value is a multiple of 5 sit out.
+@compute @workgroup_size(INVOCATIONS)
+fn longs(ids: Ids) {
+    let word = start(ids);
+    if word % 5 == 0 {
+        return;
+    }
+    let x = u64(word) * 0x9e3779b97f4a7c15lu;
+    put_long(subgroupAdd(x));
+    put_long(subgroupExclusiveMul(x | 1));
+    put_long(subgroupXor(x));
+    put_long(subgroupMax(x));
+    put_long(u64(subgroupMin(i64(x))));
+    put_long(subgroupBroadcastFirst(x));
+    put_long(subgroupShuffleXor(vec2(0, x), 3u).y);
+}
+
+@compute @workgroup_size(INVOCATIONS)
+fn shorts(ids: Ids) {
+    let word = start(ids);
+    if word % 5 == 0 {
+        return;
+    }
+    let x = u16(word);
+    put(u32(subgroupAdd(x)));
+    put(u32(subgroupInclusiveMul(i16(x | 1))));
+    put(u32(subgroupMin(x)));
+    put(u32(subgroupMax(i16(x))));
+    put(u32(subgroupShuffleXor(i16(x), 3u)));
+}
+
+// The sums are exact.
+@compute @workgroup_size(INVOCATIONS)
+fn doubles(ids: Ids) {
+    let word = start(ids);
+    if word % 5 == 0 {
+        return;
+    }
+    let x = f64(word);
+    put(u32(subgroupAdd(x) / 128));
+    put(u32(subgroupExclusiveAdd(x) / 128));
+    put(u32(-subgroupMax(-x)));
+    put(u32(subgroupShuffleXor(x, 3u)));
+}
+
+@compute @workgroup_size(INVOCATIONS)
+fn halves(ids: Ids) {
+    let word = start(ids);
+    if word % 5 == 0 {
+        return;
+    }
+    let x = f16(word % 16);
+    put(u32(subgroupInclusiveAdd(x)));
+    put(u32(subgroupMin(x + 1)));
+    put(u32(subgroupShuffleXor(x, 3u)));
 }

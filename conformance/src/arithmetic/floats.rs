@@ -11,8 +11,8 @@ use crate::random;
 use crate::table::{Column, Table, Wanted, entry_points};
 
 tripod::kernels! {
-    mod operators = ["kernels/table.wgsl", "kernels/arithmetic/floats.wgsl"];
-    mod functions = ["kernels/table.wgsl", "kernels/arithmetic/functions.wgsl"];
+    mod operators = ["kernels/table.wgsl", "kernels/table_32.wgsl", "kernels/arithmetic/floats.wgsl"];
+    mod functions = ["kernels/table.wgsl", "kernels/table_32.wgsl", "kernels/arithmetic/functions.wgsl"];
 }
 
 /// A column whose reference takes its one or two operands as f64.

@@ -6,7 +6,7 @@ use super::accuracy::{EPSILON, rounded, within};
 use crate::case::Group;
 use crate::table::{Column, Table, Wanted, entry_points};
 
-tripod::kernels!(mod geometry = ["kernels/table.wgsl", "kernels/arithmetic/geometry.wgsl"]);
+tripod::kernels!(mod geometry = ["kernels/table.wgsl", "kernels/table_32.wgsl", "kernels/arithmetic/geometry.wgsl"]);
 
 /// What the WGSL makes of its operands, under the same names.
 struct Operands {

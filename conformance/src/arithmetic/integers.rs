@@ -6,9 +6,9 @@ use crate::random;
 use crate::table::{Column, Table, Wanted, entry_points};
 
 tripod::kernels! {
-    mod signed = ["kernels/table.wgsl", "kernels/arithmetic/integers.wgsl"] { alias T = i32; };
-    mod unsigned = ["kernels/table.wgsl", "kernels/arithmetic/integers.wgsl"] { alias T = u32; };
-    mod conversions = ["kernels/table.wgsl", "kernels/arithmetic/conversions.wgsl"];
+    mod signed = ["kernels/table.wgsl", "kernels/table_32.wgsl", "kernels/arithmetic/integers.wgsl"] { alias T = i32; };
+    mod unsigned = ["kernels/table.wgsl", "kernels/table_32.wgsl", "kernels/arithmetic/integers.wgsl"] { alias T = u32; };
+    mod conversions = ["kernels/table.wgsl", "kernels/table_32.wgsl", "kernels/arithmetic/conversions.wgsl"];
 }
 
 /// Edge values, including those for which a division or a conversion by way of floats would be off by one.
@@ -57,7 +57,7 @@ const FLOAT_EDGES: [f32; 16] = [
 ];
 
 /// Packs tests into the low bits of a word.
-pub(super) fn flags<const N: usize>(tests: [bool; N]) -> u32 {
+pub(crate) fn flags<const N: usize>(tests: [bool; N]) -> u32 {
     tests
         .iter()
         .rev()

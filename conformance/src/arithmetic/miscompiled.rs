@@ -3,7 +3,7 @@
 use crate::case::Group;
 use crate::table::{Column, Table, entry_points};
 
-tripod::kernels!(mod forms = ["kernels/table.wgsl", "kernels/arithmetic/miscompiled.wgsl"]);
+tripod::kernels!(mod forms = ["kernels/table.wgsl", "kernels/table_32.wgsl", "kernels/arithmetic/miscompiled.wgsl"]);
 
 const FORMS: &[Column<i32>] = &[
     ("max_of_abs", |a, b| a.wrapping_abs().max(b)),

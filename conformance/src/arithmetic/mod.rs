@@ -9,6 +9,7 @@ mod packing;
 mod special_functions;
 
 use crate::case::Group;
+pub(crate) use integers::flags;
 
 pub(crate) fn add(group: &mut Group) {
     integers::add(group);

@@ -7,7 +7,7 @@ use crate::case::Group;
 use crate::random;
 use crate::table::{Column, Table, Wanted, entry_points};
 
-tripod::kernels!(mod packing = ["kernels/table.wgsl", "kernels/arithmetic/packing.wgsl"]);
+tripod::kernels!(mod packing = ["kernels/table.wgsl", "kernels/table_32.wgsl", "kernels/arithmetic/packing.wgsl"]);
 
 /// The offset and the mask of the field that `b` describes, with 64 bits so that nothing wraps.
 fn field(b: u32) -> (u32, u64) {
@@ -18,7 +18,7 @@ fn field(b: u32) -> (u32, u64) {
 fn extract(a: u32, b: u32, signed: bool) -> Wanted {
     let (offset, mask) = field(b);
     let bits = (u64::from(a) >> offset) & mask;
-    Wanted::Bits(
+    Wanted::from(
         (if signed && bits > mask / 2 {
             bits | !mask
         } else {
@@ -29,7 +29,7 @@ fn extract(a: u32, b: u32, signed: bool) -> Wanted {
 
 fn insert(a: u32, b: u32) -> Wanted {
     let ((offset, mask), new) = (field(b), u64::from((!a).wrapping_mul(77)));
-    Wanted::Bits((u64::from(a) & !(mask << offset) | ((new & mask) << offset)) as u32)
+    Wanted::from((u64::from(a) & !(mask << offset) | ((new & mask) << offset)) as u32)
 }
 
 fn pack_ints(a: u32, b: u32, narrow: fn(i32) -> u8) -> Wanted {

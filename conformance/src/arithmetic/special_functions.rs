@@ -6,7 +6,7 @@ use crate::case::Group;
 use crate::random;
 use crate::table::{Column, Table, Wanted, entry_points};
 
-tripod::kernels!(mod special_functions = ["kernels/table.wgsl", "kernels/arithmetic/special_functions.wgsl"]);
+tripod::kernels!(mod special_functions = ["kernels/table.wgsl", "kernels/table_32.wgsl", "kernels/arithmetic/special_functions.wgsl"]);
 
 const ARCTANGENT_ULPS: f64 = 4096.0;
 

@@ -14,9 +14,9 @@ use crate::rig::Rig;
 use crate::table::{Table, entry_points};
 
 tripod::kernels! {
-    mod branching = ["kernels/table.wgsl", "kernels/control/trace.wgsl", "kernels/control/branches.wgsl"];
-    mod looping = ["kernels/table.wgsl", "kernels/control/trace.wgsl", "kernels/control/loops.wgsl"];
-    mod calling = ["kernels/table.wgsl", "kernels/control/trace.wgsl", "kernels/control/calls.wgsl"];
+    mod branching = ["kernels/table.wgsl", "kernels/table_32.wgsl", "kernels/control/trace.wgsl", "kernels/control/branches.wgsl"];
+    mod looping = ["kernels/table.wgsl", "kernels/table_32.wgsl", "kernels/control/trace.wgsl", "kernels/control/loops.wgsl"];
+    mod calling = ["kernels/table.wgsl", "kernels/table_32.wgsl", "kernels/control/trace.wgsl", "kernels/control/calls.wgsl"];
     mod effects = "kernels/control/effects.wgsl";
 }
 

@@ -2,7 +2,7 @@
 
 use half::f16;
 
-use super::{refused_without, require};
+use super::refused_without;
 use crate::case::Group;
 use crate::check::{Check, alike};
 use crate::random;
@@ -52,7 +52,6 @@ fn half(whole: usize) -> f16 {
 }
 
 fn compute(rig: &Rig, row: usize) -> Check {
-    require(rig, kernels::compute::kernel())?;
     let halves = Vec::from_iter(
         random::floats(41, WIDTH, -200.0, 200.0)
             .into_iter()
@@ -76,7 +75,6 @@ fn compute(rig: &Rig, row: usize) -> Check {
 
 fn interleave(rig: &Rig) -> Check {
     const RUNS: usize = 2000;
-    require(rig, kernels::interleave::kernel())?;
     let places = || 0..RUNS * 16 * 3;
     let mut output = rig.input(&Vec::from_iter(places().map(|at| half(at % 1000))))?;
     rig.groups(kernels::interleave(&mut output), [2, RUNS])?;
@@ -87,7 +85,6 @@ fn interleave(rig: &Rig) -> Check {
 }
 
 fn mask(rig: &Rig) -> Check {
-    require(rig, kernels::mask::kernel())?;
     let mut output = rig.input(&Vec::from_iter((0..40).map(half)))?;
     rig.over(kernels::mask(&mut output, SCALE), 40)?;
     let wanted = (0..40).map(|at| match at {
@@ -99,7 +96,6 @@ fn mask(rig: &Rig) -> Check {
 }
 
 fn layout(rig: &Rig) -> Check {
-    require(rig, kernels::update::kernel())?;
     let mut records = [0, 1, 2, 3].map(|at| {
         let turn = [[1, 2, 3, 0], [4, 5, 6, 0]].map(|column| column.map(half));
         let (position, odd) = ([at, 77, 10].map(half), [7, 8, 9].map(half));

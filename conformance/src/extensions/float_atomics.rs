@@ -1,6 +1,6 @@
 //! `atomic<f32>`.
 
-use super::{refused_without, require};
+use super::refused_without;
 use crate::case::Group;
 use crate::check::{Check, same};
 use crate::rig::Rig;
@@ -17,7 +17,6 @@ pub(super) fn add(group: &mut Group) {
 /// Every sum is exact, so the order of the additions does not matter.
 fn lose_no_update(rig: &Rig) -> Check {
     const COUNT: usize = 48 * 400;
-    require(rig, kernels::accumulate::kernel())?;
     let steps = |size: f32| (0..COUNT).map(move |at| at as f32 * size);
     let (mut totals, mut tickets) = (rig.input(&[0f32; 4])?, rig.output::<f32>(COUNT)?);
     let mut cells = rig.input(&Vec::from_iter(steps(1.0)))?;

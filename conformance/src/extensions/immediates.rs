@@ -1,7 +1,7 @@
 //! `var<immediate>`.
 
 use crate::case::Group;
-use crate::check::{Check, Stop};
+use crate::check::Check;
 use crate::rig::Rig;
 
 tripod::kernels!(mod kernels = "kernels/extensions/immediates.wgsl");
@@ -11,11 +11,7 @@ pub(super) fn add(group: &mut Group) {
 }
 
 fn each_launch_has_its_own(rig: &Rig) -> Check {
-    if rig.device.info().limits.immediate_bytes < size_of::<kernels::Settings>() as u64 {
-        return Err(Stop::Skip(
-            "its limit `immediate_bytes` is too low".to_owned(),
-        ));
-    }
+    rig.require_immediate::<kernels::Settings>()?;
     let (mut sums, mut wanted) = (rig.input(&[0u32; 40])?, [0; 40]);
     for (count, weights, shift) in [(40, [1, 20, 300], -1), (17, [4000, 0, 50_000], 7)] {
         let settings = kernels::Settings::new(count, weights, shift);

@@ -8,7 +8,7 @@ mod subgroups;
 use tripod::{Capabilities, Kernel};
 
 use crate::case::Group;
-use crate::check::{Check, Stop, refused};
+use crate::check::{Check, refused};
 use crate::contract::proxy::Proxy;
 use crate::rig::Rig;
 
@@ -19,17 +19,8 @@ pub(crate) fn add(group: &mut Group) {
     float16::add(group);
 }
 
-/// Skips the case unless the device has all that `kernel` requires.
-fn require(rig: &Rig, kernel: &Kernel) -> Check {
-    let (capabilities, requires) = (rig.device.info().capabilities, &kernel.interface().requires);
-    match requires.iter().find(|&&it| !capabilities.has(it)) {
-        Some(missing) => Err(Stop::Skip(format!("it lacks the capability `{missing}`"))),
-        None => Ok(()),
-    }
-}
-
 /// Checks that `kernel` is refused by a device with no capabilities, for want of this one.
-fn refused_without(rig: &Rig, kernel: &Kernel, capability: &str) -> Check {
+pub(crate) fn refused_without(rig: &Rig, kernel: &Kernel, capability: &str) -> Check {
     let (_, rig) = Proxy::with_info(rig, |info| info.capabilities = Capabilities::default())?;
     let (name, device) = (kernel.name(), rig.device.name());
     let message = format!(

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tripod::{Defect, Kernel, View, ViewMut};
 
-use super::{refused_without, require};
+use super::refused_without;
 use crate::case::Group;
 use crate::check::{Check, ensure};
 use crate::random;
@@ -123,6 +123,69 @@ const DIVERGE: &[Column] = &[
     ("after_a_barrier", |it| sum(it.before().chain([it.x]))),
 ];
 
+/// The 64-bit operand that the WGSL makes from a value.
+fn long(x: u32) -> u64 {
+    u64::from(x).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+fn both_words(value: u64) -> Option<u32> {
+    Some(value as u32 ^ (value >> 32) as u32)
+}
+
+const LONGS: &[Column] = &[
+    ("add_u64", |it| {
+        both_words(it.all().map(long).fold(0, u64::wrapping_add))
+    }),
+    ("exclusive_mul_u64", |it| {
+        both_words(it.before().map(|x| long(x) | 1).fold(1, u64::wrapping_mul))
+    }),
+    ("xor_u64", |it| {
+        both_words(it.all().map(long).reduce(|a, b| a ^ b)?)
+    }),
+    ("max_u64", |it| both_words(it.all().map(long).max()?)),
+    ("min_i64", |it| {
+        both_words(it.all().map(long).min_by_key(|&x| x as i64)?)
+    }),
+    ("broadcast_first_u64", |it| {
+        both_words(long(it.all().next()?))
+    }),
+    ("shuffle_xor_u64", |it| both_words(long(it.at(it.id ^ 3)?))),
+];
+
+const SHORTS: &[Column] = &[
+    ("add_u16", |it| Some(sum(it.all())? & 0xffff)),
+    ("inclusive_mul_i16", |it| {
+        Some(odd_product(it.before().chain([it.x]))? as i16 as u32)
+    }),
+    ("min_u16", |it| it.all().map(|x| x & 0xffff).min()),
+    ("max_i16", |it| {
+        Some(it.all().map(|x| x as i16).max()? as u32)
+    }),
+    (
+        "shuffle_xor_i16",
+        |it| Some(it.at(it.id ^ 3)? as i16 as u32),
+    ),
+];
+
+const DOUBLES: &[Column] = &[
+    ("add_f64", |it| {
+        Some((it.all().map(u64::from).sum::<u64>() / 128) as u32)
+    }),
+    ("exclusive_add_f64", |it| {
+        Some((it.before().map(u64::from).sum::<u64>() / 128) as u32)
+    }),
+    ("max_f64", |it| it.all().min()),
+    ("shuffle_xor_f64", |it| it.at(it.id ^ 3)),
+];
+
+const HALVES: &[Column] = &[
+    ("inclusive_add_f16", |it| {
+        sum(it.before().chain([it.x]).map(|x| x % 16))
+    }),
+    ("min_f16", |it| it.all().map(|x| x % 16 + 1).min()),
+    ("shuffle_xor_f16", |it| Some(it.at(it.id ^ 3)? % 16)),
+];
+
 /// A kernel, its columns, and which invocations take part.
 type Suite = (fn() -> &'static Kernel, &'static [Column], fn(u32) -> bool);
 
@@ -130,10 +193,14 @@ pub(super) fn add(group: &mut Group) {
     group.plain("without_subgroups", |rig| {
         refused_without(rig, kernels::combine::kernel(), "subgroups")
     });
-    let suites: [Suite; 3] = [
+    let suites: [Suite; 7] = [
         (kernels::combine::kernel, COMBINE, |x| x % 5 != 0),
         (kernels::exchange::kernel, EXCHANGE, |_| true),
         (kernels::diverge::kernel, DIVERGE, |_| true),
+        (kernels::longs::kernel, LONGS, |x| x % 5 != 0),
+        (kernels::shorts::kernel, SHORTS, |x| x % 5 != 0),
+        (kernels::doubles::kernel, DOUBLES, |x| x % 5 != 0),
+        (kernels::halves::kernel, HALVES, |x| x % 5 != 0),
     ];
     for suite in suites {
         for (column, (name, _)) in suite.1.iter().enumerate() {
@@ -147,7 +214,6 @@ pub(super) fn add(group: &mut Group) {
 }
 
 fn check(rig: &Rig, (kernel, columns, takes_part): Suite, column: usize) -> Check {
-    require(rig, kernel())?;
     // Nobody in the first workgroup sits out, since whole subgroups may take a faster way.
     let mut values = random::words(31, COUNT);
     values[..INVOCATIONS]

@@ -3,7 +3,7 @@
 use crate::case::Group;
 use crate::table::{Column, Table, entry_points};
 
-tripod::kernels!(mod variables = ["kernels/table.wgsl", "kernels/layout/variables.wgsl"]);
+tripod::kernels!(mod variables = ["kernels/table.wgsl", "kernels/table_32.wgsl", "kernels/layout/variables.wgsl"]);
 
 /// The element at an index, modulo the length.
 fn pick<const N: usize>(from: [u32; N], at: u32) -> u32 {

@@ -87,6 +87,11 @@ caught! {
         "control/long_loops.built", "are wrong";
     dirty_workgroup_memory: Miscompiles("if local >= group.x * 9", ""), "barriers/partly_written.built", "are wrong";
     swapped_atomics: Miscompiles("atomicMin", "atomicMax"), "atomics/workgroup_i32_contended.built", "are wrong";
+    carry_lost_between_words: Miscompiles("put(a + b)", "put(Word(u32(a + b)) + (((a >> 32) + (b >> 32)) << 32))"),
+        "widths/u64_add.built", "gave";
+    f64_through_f32: Miscompiles("put(x * y)", "put(Word(f32(x * y)))"), "widths/f64_multiply.built", "within";
+    extension_by_the_wrong_sign: Miscompiles("i64(x)", "i64(i32(x))"), "widths/convert_u32.built", "became the i64";
+    truncated_index: Miscompiles("[indexes[i]]", "[u32(indexes[i])]"), "widths/i64_indexes_out_of_range.built", "not None";
 
     silent_interpreter: InterpretsEverything, "algorithms/scan.built", "`scan` was interpreted";
     panic_in_the_backend: Panics, "algorithms/sort.source", "panicked: the driver gave up";
