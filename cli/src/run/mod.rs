@@ -126,7 +126,8 @@ pub fn main(args: &Args) -> Result<()> {
         destination,
     } in &outputs
     {
-        let bytes = stream.download(&buffers[*index])?;
+        let mut bytes = stream.download(&buffers[*index])?;
+        bytes.truncate(contents[*index].packing.bytes());
         let written = destination.stage(|to| match file.format {
             Format::Raw => Ok(to.write_all(&bytes)?),
             _ => contents[*index].save_npy(to, bytes),
@@ -259,15 +260,18 @@ fn launch(
     let mut buffers = Vec::new();
     let mut call = kernel.call();
     for (Binding { name, kind, .. }, contents) in bindings.iter().zip(contents) {
-        let size = contents.packing.bytes();
+        let size = contents.packing.bound_bytes();
         let buffer = match (kind, contents.bytes.take()) {
             (BindingKind::Uniform | BindingKind::Immediate, bytes) => {
                 let mut bytes = bytes.unwrap_or_default();
-                bytes.resize(size.next_multiple_of(4), 0);
+                bytes.resize(size, 0);
                 call = call.values(name, &bytes);
                 stream.device().alloc(0)
             }
-            (_, Some(bytes)) => stream.upload(&bytes),
+            (_, Some(mut bytes)) => {
+                bytes.resize(size, 0);
+                stream.upload(&bytes)
+            }
             (_, None) => stream.device().alloc(size),
         };
         buffers.push(buffer.with_context(|| format!("binding `{name}`"))?);

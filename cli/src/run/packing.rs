@@ -97,6 +97,15 @@ impl<'a> Packing<'a> {
         }
     }
 
+    /// The size of its binding. A type of fixed size that ends halfway through a word is padded, but
+    /// padding would change the length of a run-time array.
+    pub fn bound_bytes(self) -> usize {
+        match self.layout.runtime_array() {
+            Some(_) => self.bytes(),
+            None => self.bytes().next_multiple_of(4),
+        }
+    }
+
     /// How many numbers it holds, saturating.
     pub fn numbers(self) -> usize {
         match (self.layout, self.elements()) {

@@ -41,6 +41,38 @@ fn halves_and_immediates_are_read_and_written() {
 }
 
 #[test]
+fn numbers_of_16_and_64_bits_stay_exact() {
+    let folder = Folder::with(
+        "enable wgpu_f64, wgpu_int16;
+        struct Step { up: u64, down: i16 }
+        override SCALE: f64;
+        @group(0) @binding(0) var<uniform> step: Step;
+        @group(0) @binding(1) var<storage, read_write> longs: array<u64>;
+        @group(0) @binding(2) var<storage, read_write> doubles: vec3<f64>;
+        @group(0) @binding(3) var<storage, read_write> shorts: array<i16, 3>;
+        @compute @workgroup_size(1) fn main() {
+            longs[1] += step.up;
+            doubles.z *= SCALE;
+            shorts[2] += step.down;
+        }",
+    );
+    folder.write("longs.npy", &npy("'<u8'", "(2,)", &[u64::MAX, 1 << 63]));
+    let inputs = "--in step=up=9007199254740993,down=-32768 --in longs=longs.npy \
+        --in doubles=0.1,1e300,3 --in shorts=1,-2,7 --set SCALE=1e-200";
+    let outputs = "--out longs=a.npy --out doubles=b.npy --out shorts=c.npy";
+    let ran = folder.run(&format!("{inputs} {outputs}"));
+    assert_eq!(ran.succeeds().stderr, "");
+    folder.assert_npy(
+        "a.npy",
+        "'<u8'",
+        "(2,)",
+        &[u64::MAX, (1 << 63) + (1 << 53) + 1],
+    );
+    folder.assert_npy("b.npy", "'<f8'", "(3,)", &[0.1f64, 1e300, 3.0 * 1e-200]);
+    folder.assert_npy("c.npy", "'<i2'", "(3,)", &[1i16, -2, -32_761]);
+}
+
+#[test]
 fn wgsl_may_be_saved_as_windows_saves_it() {
     let text = format!("\u{feff}// café\n{SAXPY}").replace('\n', "\r\n");
     let utf16 = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
