@@ -46,6 +46,8 @@ fn long_work_goes_in_parts(rig: &Rig) -> Check {
     for (name, operation) in operations {
         let run = |launch_cost: u64| -> Check<_> {
             let (proxy, rig) = Proxy::with_info(rig, |it| it.limits.launch_cost = launch_cost)?;
+            // A host routine would take the whole grid, whatever its cost.
+            *proxy.hides_host_routines.lock() = true;
             let values = Vec::from_iter((0..1200u16).map(|at| f32::from(at * 7 % 11)));
             let compute = || {
                 let x = Tensor::from_slice(&Device::new(&rig.device)?, &values, [2, 3, 10, 20])?;

@@ -36,6 +36,8 @@ pub(crate) struct Proxy {
     failures: Mutex<Vec<(Method, Error)>>,
     /// How many more polls are told that their event is not done.
     pub(crate) pending_polls: Mutex<u32>,
+    /// Whether a kernel that has a host routine is reported as native, so that its launch can be split.
+    pub(crate) hides_host_routines: Mutex<bool>,
 }
 
 impl Proxy {
@@ -54,13 +56,14 @@ impl Proxy {
     ) -> Check<(Arc<Self>, Rig)> {
         let (inner, mut info) = (rig.device.backend().clone(), rig.device.info().clone());
         change(&mut info);
-        let (calls, failures, pending_polls) = Default::default();
+        let (calls, failures, pending_polls, hides_host_routines) = Default::default();
         let proxy = Arc::new(Self {
             inner,
             info,
             calls,
             failures,
             pending_polls,
+            hides_host_routines,
         });
         Ok((proxy.clone(), rig.on(&Device::new(proxy))?))
     }
@@ -102,7 +105,10 @@ impl backend::Device for Proxy {
     }
 
     fn execution(&self, kernel: &RawKernel) -> Execution {
-        self.inner.execution(kernel)
+        match self.inner.execution(kernel) {
+            Execution::Twin if *self.hides_host_routines.lock() => Execution::Native,
+            execution => execution,
+        }
     }
 
     fn launch(
