@@ -32,39 +32,7 @@ fn replace(output: &mut Output, expression: &Expression, types: &Types<'_>) -> O
             ..
         } => tanh(output, arg, ty, ty.scalar()?),
         Expression::Math { .. } => bit_functions::expand(output, expression, ty)?,
-        // naga clamps to the range of f16, although that is wider than the range of i16.
-        Expression::As {
-            expr,
-            target: Scalar::I16,
-        } if types.operands[0].scalar() == Some(Scalar::F16) => {
-            let mut wide = output.convert(expr, Scalar::F32);
-            for (fun, limit) in [
-                (MathFunction::Max, -32_768.0),
-                (MathFunction::Min, 32_752.0),
-            ] {
-                let limit = output.splat(Literal::F32(limit), ty);
-                wide = output.math(fun, wide, Some(limit));
-            }
-            output.convert(wide, Scalar::I16)
-        }
-        // naga's SPIR-V widens an integer by the sign of the target, where the source's must decide.
-        Expression::As { expr, target } => {
-            let source = types.operands[0].scalar()?;
-            let kinds = [source.kind, target.kind];
-            let changes_sign =
-                kinds.contains(&ScalarKind::Sint) && kinds.contains(&ScalarKind::Uint);
-            if !changes_sign || source.width == target.width {
-                return None;
-            }
-            let resized = output.convert(
-                expr,
-                Scalar {
-                    kind: source.kind,
-                    ..target
-                },
-            );
-            output.convert(resized, target)
-        }
+        Expression::As { expr, target } => conversion(output, expr, types.operands[0], target)?,
         Expression::Access { base, index } => {
             let index = index_of_32_bits(output, index, types.operands[1].scalar()?)?;
             output.push(Expression::Access { base, index })
@@ -83,6 +51,39 @@ fn tanh(output: &mut Output, x: Value, ty: &TypeInner, scalar: Scalar) -> Value 
     let sign = output.math(MathFunction::Sign, x, None);
     let plain = output.math(MathFunction::Tanh, x, None);
     output.select(is_large, sign, plain)
+}
+
+/// `x` has the type `ty`.
+fn conversion(output: &mut Output, x: Value, ty: &TypeInner, target: Scalar) -> Option<Value> {
+    use ScalarKind::{Float, Sint, Uint};
+    let source = ty.scalar()?;
+    let intermediate = match (source.kind, target.kind) {
+        // naga's SPIR-V widens an integer by the sign of the target, where the source's must decide.
+        (Sint, Uint) | (Uint, Sint) if source.width != target.width => output.convert(
+            x,
+            Scalar {
+                width: target.width,
+                ..source
+            },
+        ),
+        // naga's HLSL and MSL writers panic on these, and its SPIR-V lets an f16 overflow an i16.
+        (Float, Sint | Uint) if target.width == 2 => {
+            // An f16 saturates at the last integer that it can hold too.
+            let (min, max) = match (target.kind, source.width) {
+                (Sint, 2) => (-32_768, 32_752),
+                (Sint, _) => (-32_768, 32_767),
+                (_, 2) => (0, 65_504),
+                _ => (0, 65_535),
+            };
+            let [min, max] = [min, max].map(|it| output.splat(Literal::I32(it), ty));
+            let word = output.convert(x, Scalar::I32);
+            let raised = output.math(MathFunction::Max, word, Some(min));
+            let clamped = output.math(MathFunction::Min, raised, Some(max));
+            output.convert(clamped, Scalar::I16)
+        }
+        _ => return None,
+    };
+    Some(output.convert(intermediate, target))
 }
 
 /// naga's bounds checks take every index to have 32 bits. One that is too large for that stays out

@@ -17,7 +17,7 @@ const LEN = 38u;
 @group(0) @binding(7) var<uniform> start: u32;
 @group(0) @binding(8) var<storage, read_write> seen: array<T>;
 
-const TABLE = array(T(1), T(20), T(300));
+const TABLE = array<T, 3>(T(1), T(20), T(300));
 
 var<workgroup> tile: array<T, LEN>;
 var<private> own: array<T, 13>;
@@ -36,7 +36,7 @@ fn moves(@builtin(local_invocation_index) i: u32) {
     output[7 * SIZE + i] = TABLE[i % 3];
 
     own[i % 13] = x;
-    var short = array(value, row.y, row.z);
+    var short = array<T, 3>(value, row.y, row.z);
     short[i % 3] = x;
     var a = x;
     var b = value;
