@@ -56,7 +56,7 @@ fn numbers_of_16_and_64_bits_stay_exact() {
             shorts[2] += step.down;
         }",
     );
-    folder.write("longs.npy", &npy("'<u8'", "(2,)", &[u64::MAX, 1 << 63]));
+    folder.write("longs.npy", npy("'<u8'", "(2,)", &[u64::MAX, 1 << 63]));
     let inputs = "--in step=up=9007199254740993,down=-32768 --in longs=longs.npy \
         --in doubles=0.1,1e300,3 --in shorts=1,-2,7 --set SCALE=1e-200";
     let outputs = "--out longs=a.npy --out doubles=b.npy --out shorts=c.npy";
