@@ -14,7 +14,11 @@ macro_rules! arithmetic {
             splat_bool(a: bool) -> Mask = Mask::splat(token(), a);
             splat_long(a: u64) -> Longs = [a; LANES];
             splat_double(a: f64) -> Doubles = [a; LANES];
-            lane() -> Ints = Ints::from_slice(token(), &[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15][..LANES]);
+            lane() -> Ints = {
+                // A borrowed literal would be a static of this crate, whose values the caller cannot fold.
+                let lanes = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
+                Ints::from_slice(token(), &lanes[..LANES])
+            };
             linear(first: u32, step: u32) -> Ints = lane() * step + first;
             is_set(m: Mask, lane: usize) -> bool = m.select(splat_int(1), splat_int(0))[lane] != 0;
             int_lanes(f: impl Fn(usize) -> u32) -> Ints = Ints::load_array(token(), each_lane(f));

@@ -200,6 +200,7 @@ impl Rewriter<'_, Vectoriser> {
         let first = self.rules.gang.as_ref().map_or(Value::int(0), |it| it.0);
         let op = match op {
             Op::Input(Input::LocalIndex) => return first,
+            Op::Input(Input::LocalId(0)) if self.old.workgroup_size[1..] == [1, 1] => return first,
             Op::Input(Input::LocalId(axis)) => {
                 let size = self.old.workgroup_size;
                 let index = if is_varying {
