@@ -14,12 +14,12 @@ from pathlib import Path
 from statistics import geometric_mean, median
 
 HERE = Path(__file__).parent
-# The kernels that the CPU backend was designed on. The others came later.
+# The kernels that the CPU backend was designed on.
 EIGHT = "saxpy black_scholes mandelbrot nbody reduce matmul_tiled blur histogram".split()
-LEAST_SPEEDUP = {"Tripod": 7.0, "Tripod, AVX2": 3.0}
-LEAST_BESIDE_ISPC = 1.2
-LEAST_BESIDE_ISPC_IN_EACH = 0.9
-MOST_LAUNCH_MICROSECONDS = 2.0
+MIN_SPEEDUP = {"Tripod": 7.0, "Tripod, AVX2": 3.0}
+MIN_BESIDE_ISPC = 1.2
+MIN_BESIDE_ISPC_IN_EACH = 0.9
+MAX_LAUNCH_MICROSECONDS = 2.0
 TRIPOD_COLUMNS = {
     "Tripod": ["--device", "cpu"],
     "Tripod, AVX2": ["--device", "cpu:avx2"],
@@ -102,16 +102,16 @@ def main() -> None:
     print(f"A one-workgroup launch: {launch:.2f} microseconds")
 
     misses = [f"{kernel} is slower than a peer" for kernel in ours if ours[kernel] > faster_peer[kernel]]
-    for column, least in LEAST_SPEEDUP.items():
+    for column, least in MIN_SPEEDUP.items():
         if speedup(times[column], eight) < least:
             misses.append(f"{column} is below {least} times PoCL and lavapipe")
-    if speedup(ours, ispc) < LEAST_BESIDE_ISPC:
-        misses.append(f"Tripod is below {LEAST_BESIDE_ISPC} times ISPC")
+    if speedup(ours, ispc) < MIN_BESIDE_ISPC:
+        misses.append(f"Tripod is below {MIN_BESIDE_ISPC} times ISPC")
     for kernel, ms in ispc.items():
-        if ms / ours[kernel] < LEAST_BESIDE_ISPC_IN_EACH:
-            misses.append(f"{kernel} is below {LEAST_BESIDE_ISPC_IN_EACH} times ISPC")
-    if launch >= MOST_LAUNCH_MICROSECONDS:
-        misses.append(f"a launch takes {MOST_LAUNCH_MICROSECONDS} microseconds or more")
+        if ms / ours[kernel] < MIN_BESIDE_ISPC_IN_EACH:
+            misses.append(f"{kernel} is below {MIN_BESIDE_ISPC_IN_EACH} times ISPC")
+    if launch >= MAX_LAUNCH_MICROSECONDS:
+        misses.append(f"a launch takes {MAX_LAUNCH_MICROSECONDS} microseconds or more")
     if misses:
         sys.exit("missed: " + "; ".join(misses))
 

@@ -19,8 +19,8 @@ from compare import run_json
 
 HERE = Path(__file__).parent
 SIZES = [128, 256, 512, 1024, 2048]
-MOST_MICROSECONDS_TO_ADD = 1.0
-MOST_GROWTH = 1.01
+MAX_MICROSECONDS_TO_ADD = 1.0
+MAX_GROWTH = 1.01
 
 # Each runs a new process, and gives its figures and its memory in MiB, before and at the peak.
 Contestants = dict[str, Callable[[], dict]]
@@ -92,7 +92,7 @@ def add(target: Path, rounds: int) -> list[str]:
     contestants = {"PyTorch": python("add"), "candle": candle(target, "add"), "Tripod": tripod(target, "add")}
     rows = {name: result["figures"] for name, result in measure(contestants, rounds).items()}
     table(["Adding 16 numbers", "Microseconds"], rows, 2)
-    return ["a small addition is too slow"] if rows["Tripod"][0] >= MOST_MICROSECONDS_TO_ADD else []
+    return ["a small addition is too slow"] if rows["Tripod"][0] >= MAX_MICROSECONDS_TO_ADD else []
 
 
 def race(title: str, peers: Contestants, ours: Callable[[], dict], rounds: int) -> list[str]:
@@ -137,7 +137,7 @@ def detector(target: Path, rounds: int) -> list[str]:
 def memory(target: Path, _rounds: int) -> list[str]:
     resident = tripod(target, "memory")()["figures"]
     table(["After step", *(str(100 * at) for at in range(1, 11))], {"Resident MiB": resident}, 1)
-    return ["memory grows"] if max(resident) > MOST_GROWTH * resident[0] else []
+    return ["memory grows"] if max(resident) > MAX_GROWTH * resident[0] else []
 
 
 JOBS = {

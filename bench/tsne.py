@@ -24,7 +24,7 @@ import numpy as np
 CORES = len(os.sched_getaffinity(0))
 NEIGHBOURS = 90
 FASHION = Path("/usr/share/datasets/fashion-mnist")
-MOST_MIB = 2048
+MAX_MIB = 2048
 
 
 def files(data: str, kind: str) -> list[Path]:
@@ -136,7 +136,7 @@ def main() -> None:
         speed, mib = compare(args.tsne, name, data, args.rounds or rounds)
         verdicts.append(f"{part}: {speed:.2f} times the speed of {name}")
         misses += [f"{part} is below {least} times {name}"] * (speed < least)
-        misses += [f"{part} takes {MOST_MIB} MiB or more"] * (mib >= MOST_MIB)
+        misses += [f"{part} takes {MAX_MIB} MiB or more"] * (mib >= MAX_MIB)
     print("", *verdicts, sep="\n")
     if misses:
         sys.exit("missed: " + "; ".join(misses))

@@ -177,11 +177,14 @@ impl Adapter {
         info.capabilities.f16 = has(Features::SHADER_F16);
         info.capabilities.f32_atomics = has(Features::SHADER_FLOAT32_ATOMIC);
         info.capabilities.subgroups = has(Features::SUBGROUP);
-        info.capabilities.f64 = has(Features::SHADER_F64);
-        info.capabilities.i64 = has(Features::SHADER_INT64);
+        // With vectors of 512 bits, lavapipe overruns its stack while it compiles 64-bit arithmetic.
+        let has_wide =
+            |it| has(it) && !(raw.name.contains("llvmpipe") && raw.name.contains("512 bits"));
+        info.capabilities.f64 = has_wide(Features::SHADER_F64);
+        info.capabilities.i64 = has_wide(Features::SHADER_INT64);
         // Metal has only `min` and `max` with no result, which is too little to count.
         info.capabilities.i64_atomics =
-            has(Features::SHADER_INT64 | Features::SHADER_INT64_ATOMIC_ALL_OPS);
+            has_wide(Features::SHADER_INT64 | Features::SHADER_INT64_ATOMIC_ALL_OPS);
         info.capabilities.i16 = has(Features::SHADER_I16);
         info.capabilities.host_memory =
             matches!(raw.device_type, DeviceType::Cpu | DeviceType::IntegratedGpu);

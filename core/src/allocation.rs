@@ -4,40 +4,19 @@
 //! for an event on the earlier; a buffer that stays on one stream never causes an event.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::{Mutex, RwLock};
-use smallvec::SmallVec;
 
-use crate::backend::{RawBuffer, RawStream, Region};
 use crate::locks::with_locks;
 use crate::pool::Block;
 use crate::profile::{Transfer, Work};
+use crate::queue::{Queue, Users};
+use crate::raw::{RawBuffer, Region};
 use crate::{Device, Result};
 
 /// A NaN as one `f32` or two `f16`, and far out of range as an index.
 const POISON: u32 = 0x7fff_7fff;
-
-/// The part of a stream that buffers refer to. It holds no [`Device`], which would make a reference
-/// cycle through the pool.
-pub(crate) struct Queue {
-    pub(crate) raw: RawStream,
-    /// Set when the user's stream is dropped, after which nothing more is queued.
-    pub(crate) closed: AtomicBool,
-    /// The stream's number on its device, which a profile shows.
-    pub(crate) number: u32,
-    /// Held by the thread whose work the profiler is timing.
-    pub(crate) timing_lock: Mutex<()>,
-    /// The stated cost of the launches that the backend may still be gathering into one submission.
-    pub(crate) unsubmitted_cost: AtomicU64,
-}
-
-/// The stream that last wrote some memory, and the others that have read it since.
-#[derive(Default)]
-pub(crate) struct Users {
-    writer: Option<Arc<Queue>>,
-    readers: SmallVec<[Arc<Queue>; 2]>,
-}
 
 /// What a piece of work does to a buffer.
 #[derive(Clone, Copy, PartialEq, Eq)]

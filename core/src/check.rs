@@ -6,8 +6,8 @@ use smallvec::SmallVec;
 use tripod_compiler::diagnostic::choices;
 
 use crate::allocation::{Access, Allocation, conflict};
-use crate::backend::RawArgument;
 use crate::launch::{ElementType, Payload};
+use crate::raw::RawArgument;
 use crate::view::Extent;
 use crate::{
     Argument, Binding, BindingKind, Call, Device, Error, Interface, Launch, Limits, Result,

@@ -9,11 +9,12 @@ use std::sync::{Arc, OnceLock, Weak};
 use parking_lot::{Mutex, RwLock};
 use tripod_compiler::depth::{Unfinished, on_large_stack};
 
-use crate::allocation::{Allocation, Users};
-use crate::backend::{self, RawKernel};
+use crate::allocation::Allocation;
 use crate::element::bytes_of;
 use crate::kernel::KernelData;
 use crate::pool::{Block, Pool, size_class};
+use crate::queue::Users;
+use crate::raw::{self, RawKernel};
 use crate::{
     Buffer, DeviceInfo, Element, Error, Execution, Kernel, MemoryStats, Result, Stream, check,
     profile,
@@ -44,16 +45,16 @@ struct Shared {
     passed_over: Vec<Error>,
     streams_made: AtomicU32,
     profiler: profile::Slot,
-    backend: Arc<dyn backend::Device>,
+    backend: Arc<dyn raw::Device>,
 }
 
 impl Device {
     /// Wraps a backend's device. Applications call `tripod::open` instead.
-    pub fn new(backend: Arc<dyn backend::Device>) -> Self {
+    pub fn new(backend: Arc<dyn raw::Device>) -> Self {
         Self::chosen(backend, Vec::new())
     }
 
-    pub(crate) fn chosen(backend: Arc<dyn backend::Device>, passed_over: Vec<Error>) -> Self {
+    pub(crate) fn chosen(backend: Arc<dyn raw::Device>, passed_over: Vec<Error>) -> Self {
         let (pool, kernels, lost, streams_made, profiler) = Default::default();
         Self(Arc::new(Shared {
             pool,
@@ -82,7 +83,7 @@ impl Device {
     }
 
     /// The backend's device, for code that wraps or extends a backend.
-    pub fn backend(&self) -> &Arc<dyn backend::Device> {
+    pub fn backend(&self) -> &Arc<dyn raw::Device> {
         &self.0.backend
     }
 
@@ -227,10 +228,7 @@ impl Device {
     }
 
     /// Every use of the backend goes through here, so that a lost device keeps its first error.
-    pub(crate) fn call<T>(
-        &self,
-        work: impl FnOnce(&dyn backend::Device) -> Result<T>,
-    ) -> Result<T> {
+    pub(crate) fn call<T>(&self, work: impl FnOnce(&dyn raw::Device) -> Result<T>) -> Result<T> {
         if let Some(first) = self.0.lost.get() {
             return Err(first.clone());
         }

@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering;
 use smallvec::SmallVec;
 use tripod_compiler::split::BINDING;
 
-use crate::allocation::Queue;
-use crate::backend::RawArgument;
+use crate::queue::Queue;
+use crate::raw::RawArgument;
 use crate::{Device, Launch, Limits, Result};
 
 fn count(groups: [u32; 3]) -> u64 {

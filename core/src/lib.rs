@@ -21,6 +21,8 @@ mod launch;
 mod locks;
 mod pool;
 mod profile;
+mod queue;
+mod raw;
 mod select;
 mod stream;
 mod view;

@@ -1,7 +1,7 @@
 //! Keeps freed memory for reuse. Blocks are never divided, because wgpu tracks whole buffers.
 
-use crate::allocation::Users;
-use crate::backend::RawBuffer;
+use crate::queue::Users;
+use crate::raw::RawBuffer;
 
 /// How much the pool may hold beyond twice the peak use.
 const SPARE_BYTES: u64 = 64 << 20;

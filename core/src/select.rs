@@ -1,6 +1,6 @@
 //! Opens a device from a name, or from a list of names.
 
-use crate::backend::{self, Backend};
+use crate::raw::{self, Backend};
 use crate::{Device, DeviceKind, Error, Result};
 
 /// Opens the first device of a comma-separated list that opens, and warns of those passed over.
@@ -60,16 +60,16 @@ pub fn open(names: &str, backends: &[&dyn Backend], absent: &[(&str, &str)]) -> 
 fn announce(device: Device) -> Device {
     let info = device.info();
     for cause in device.passed_over() {
-        backend::warn(format_args!("using {}, because {cause}", info.name));
+        raw::warn(format_args!("using {}, because {cause}", info.name));
     }
     if matches!(info.kind, DeviceKind::Software | DeviceKind::Simulated) {
         let (name, kind, description) = (&info.name, info.kind, &info.description);
-        backend::warn(format_args!(
+        raw::warn(format_args!(
             "{name} is a {kind} device, not a GPU: {description}"
         ));
     }
     for defect in &info.defects {
-        backend::warn(format_args!("{}: {defect}", info.name));
+        raw::warn(format_args!("{}: {defect}", info.name));
     }
     device
 }

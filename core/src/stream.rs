@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use crate::allocation::{Access, Allocation, Queue, conflict, submit};
-use crate::backend::{self, RawEvent, RawStream, Region};
+use crate::allocation::{Access, Allocation, conflict, submit};
 use crate::check::{self, Bound};
 use crate::launch::Payload;
 use crate::profile::{Transfer, Work};
+use crate::queue::Queue;
+use crate::raw::{self, RawEvent, RawStream, Region};
 use crate::view::Extent;
 use crate::{
     Argument, Buffer, Device, Element, Execution, Launch, Result, View, ViewMut, large_grid,
@@ -266,7 +267,7 @@ impl Stream {
         (action, transfer): (&'static str, Transfer),
         extent: Extent<'_>,
         access: Access,
-        mut work: impl FnMut(&dyn backend::Device, Region<'_>) -> Result<()>,
+        mut work: impl FnMut(&dyn raw::Device, Region<'_>) -> Result<()>,
     ) -> Result<()> {
         self.device.call(|backend| {
             self.check_extent(action, extent)?;

@@ -5,8 +5,8 @@ use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
 
 use crate::allocation::{Access, Allocation};
-use crate::backend::Region;
 use crate::element::bytes_of;
+use crate::raw::Region;
 use crate::{Buffer, Device, Element, Result, SharedBuffer};
 
 /// A range of a buffer's bytes, with the element type erased.

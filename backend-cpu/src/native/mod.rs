@@ -4,7 +4,7 @@ mod atomics;
 
 use std::sync::Once;
 
-pub use tripod_compiler::ir::{AtomicOp, Binary, SubgroupOp};
+pub use tripod_compiler::ir::{AtomicOp, Binary, SubgroupOp, Unary};
 use tripod_compiler::limits::NATIVE_STATEMENTS;
 use tripod_core::backend::warn;
 
@@ -208,18 +208,4 @@ impl Ready<'_> {
 pub fn zeros() -> *mut u32 {
     static ZEROS: [u32; 4] = [0; 4];
     ZEROS.as_ptr().cast_mut()
-}
-
-/// The C library's, for the angles that are too large for the polynomial.
-#[cold]
-#[inline(never)]
-pub fn sin(angle: f32) -> f32 {
-    angle.sin()
-}
-
-/// The C library's, for the angles that are too large for the polynomial.
-#[cold]
-#[inline(never)]
-pub fn cos(angle: f32) -> f32 {
-    angle.cos()
 }

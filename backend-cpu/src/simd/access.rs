@@ -1,6 +1,6 @@
 //! Loads, stores and atomics for a gang.
 
-/// Lets a vector be read in one volatile access at any half of a word.
+/// Lets a vector be moved in one volatile access at any half of a word.
 #[repr(C, packed(2))]
 #[derive(Clone, Copy)]
 pub(super) struct Unaligned<T>(pub(super) T);
@@ -259,9 +259,10 @@ macro_rules! access {
                 // The offsets must come through memory. If they are extracted from a vector, Zen 4
                 // guesses that each lane has the word of the one before, and takes 13 times as long.
                 let offsets = offsets.to_array();
+                let offsets = std::hint::black_box(&offsets);
                 for_each_lane::<LANES>(m.to_bitmask(), |lane| {
-                    // SAFETY: a reference can be read, and the caller vouches for the active lanes' words.
-                    let word = unsafe { base.add(std::ptr::read_volatile(&offsets[lane]) as usize) };
+                    // SAFETY: the caller vouches for the active lanes' words.
+                    let word = unsafe { base.add(offsets[lane] as usize) };
                     old[lane] = apply(word, a[lane], b[lane]);
                 });
                 old
@@ -270,7 +271,7 @@ macro_rules! access {
     };
 }
 
-/// Defines `load` and `load_halves` over a module's `Register` and `HalfRegister`.
+/// Defines `load`, `store_whole` and `load_halves` over a module's `Register` and `HalfRegister`.
 macro_rules! load_one_register {
     ($with:ident) => {
         $with! {
@@ -278,6 +279,13 @@ macro_rules! load_one_register {
             pub unsafe fn load(at: *mut u32) -> Ints {
                 // SAFETY: the caller vouches for `LANES` words, and a vector is only its lanes.
                 unsafe { transmute::<Register, Ints>(at.cast::<Unaligned<Register>>().read_volatile().0) }
+            }
+
+            /// Being volatile, it stays one store. LLVM would split that of a vector that was built lane by lane.
+            #[inline]
+            pub unsafe fn store_whole(at: *mut u32, a: Ints) {
+                // SAFETY: as in `load`.
+                unsafe { at.cast::<Unaligned<Register>>().write_volatile(Unaligned(transmute::<Ints, Register>(a))) }
             }
 
             #[inline]

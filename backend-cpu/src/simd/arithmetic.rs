@@ -133,6 +133,21 @@ macro_rules! arithmetic {
         }
 
         $with! {
+            /// A transcendental function that the compiler did not expand.
+            #[inline(never)]
+            pub fn call(op: $crate::native::Unary, a: Floats) -> Floats {
+                let (operands, mut results) = (to_bits(a).to_array(), [0; LANES]);
+                op.specialise(
+                    #[inline(always)]
+                    |op| {
+                        if op.is_transcendental() {
+                            $crate::simd::math::transcendental(FUSES, op, &mut results, &operands);
+                        }
+                    },
+                );
+                from_bits(Ints::load_array(token(), results))
+            }
+
             #[inline]
             fn each_lane<T: Copy + Default>(f: impl Fn(usize) -> T) -> [T; LANES] {
                 let mut lanes = [T::default(); LANES];

@@ -53,6 +53,15 @@ __with_avx2! {
     }
 
     #[inline]
+    pub unsafe fn store_whole(at: *mut u32, a: Ints) {
+        // SAFETY: as in `load`.
+        unsafe {
+            half::store_whole(at, a.split().0);
+            half::store_whole(at.add(half::LANES), a.split().1);
+        }
+    }
+
+    #[inline]
     unsafe fn load_halves(at: *mut u16) -> Ints {
         // SAFETY: the caller vouches for `LANES` halves.
         unsafe { half::load_halves(at).combine(half::load_halves(at.add(half::LANES))) }

@@ -14,6 +14,7 @@
 mod access;
 #[macro_use]
 mod arithmetic;
+pub(crate) mod math;
 
 #[cfg(target_arch = "x86_64")]
 pub mod avx2;

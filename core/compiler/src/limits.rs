@@ -24,10 +24,6 @@ pub const WORKGROUP_INVOCATIONS: u64 = 1024;
 /// IR statements above which `kernels!` writes no native code, because rustc would take minutes.
 pub const NATIVE_STATEMENTS: usize = 4000;
 
-/// The same, once masks are explicit and each transcendental function is a polynomial. In an
-/// unoptimised build each statement has its own room on the stack, of which a thread may have 2 MiB.
-pub const VECTORISED_STATEMENTS: usize = 10_000;
-
 /// The words of the largest buffer whose atomics a CPU thread applies to a copy of its own.
 pub const PRIVATISED_WORDS: usize = 4096;
 

@@ -12,8 +12,8 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use crate::allocation::Queue;
-use crate::backend::RawKernel;
+use crate::queue::Queue;
+use crate::raw::RawKernel;
 use crate::{Device, Execution, Kernel, Result};
 use recorder::Recorder;
 

@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 
 use super::rows::Rows;
 use super::{Profile, Size, Span, Transfer, Work};
-use crate::allocation::Queue;
-use crate::backend::{Device, RawEvent};
+use crate::queue::Queue;
+use crate::raw::{Device, RawEvent};
 use crate::{Error, Result};
 
 /// How much of the latest work the timeline keeps.

@@ -7,8 +7,8 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use super::{ProfileRow, Size, Span, Transfer, Work};
-use crate::backend::Device;
 use crate::kernel::KernelData;
+use crate::raw::Device;
 use crate::{Execution, Kernel};
 
 #[derive(Default)]

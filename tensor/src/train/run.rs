@@ -8,13 +8,31 @@ use super::interrupt::Interrupts;
 use super::loader::Position;
 use super::progress::Progress;
 use super::trainer::Scores;
-use super::{Checkpoint, Ending, Losses, Record, Summary, Trainer, checkpoint, unboxed};
+use super::{
+    Checkpoint, Ending, Loader, Losses, Outcome, Record, Sample, Summary, Trainer, checkpoint,
+    unboxed,
+};
 use crate::host_memory::VecWriter;
 use crate::optim::clip_norm;
 use crate::safetensors::{Contents, Reader};
 use crate::{DType, Error, Result, Rng, Tensor, no_grad};
 
-pub(super) struct Run<'a> {
+impl Trainer<'_> {
+    /// Trains. `loss` turns a batch into one number, or into named ones whose sum is minimised.
+    pub fn run<B: Send, L: Into<Losses>>(
+        self,
+        loader: &Loader<impl Fn(&mut [Sample]) -> Outcome<B> + Sync>,
+        mut loss: impl FnMut(B) -> Outcome<L>,
+    ) -> Result<Summary> {
+        let (ranks, stride) = (self.ranks, loader.stride(self.ranks));
+        let run = Run::start(self, loader.start()?, stride)?;
+        loader.stream(run.position(), ranks, run.steps_left(), |next_batch| {
+            run.finish(&mut || Ok(loss(next_batch()?).map_err(unboxed)?.into()))
+        })
+    }
+}
+
+struct Run<'a> {
     trainer: Trainer<'a>,
     /// Only rank 0 has one.
     folder: Option<Folder>,
@@ -28,7 +46,7 @@ pub(super) struct Run<'a> {
 
 impl<'a> Run<'a> {
     /// Brings every rank to the state that the run starts or resumes from.
-    pub(super) fn start(mut trainer: Trainer<'a>, position: Position, stride: u64) -> Result<Self> {
+    fn start(mut trainer: Trainer<'a>, position: Position, stride: u64) -> Result<Self> {
         if trainer.folder.is_none() && (trainer.resume || trainer.checkpoint_period > 0) {
             return Err(Error::invalid("train", "checkpoints need a `folder`"));
         }
@@ -107,18 +125,18 @@ impl<'a> Run<'a> {
         self.restore(&Checkpoint::read(Reader::from_bytes(bytes, name)?)?)
     }
 
-    pub(super) fn position(&self) -> Position {
+    fn position(&self) -> Position {
         self.position
     }
 
-    pub(super) fn steps_left(&self) -> u64 {
+    fn steps_left(&self) -> u64 {
         self.trainer
             .steps
             .saturating_sub(self.trainer.optimizer.steps())
     }
 
     /// Runs the remaining steps. `losses` computes the losses of the next batch.
-    pub(super) fn finish(mut self, losses: &mut dyn FnMut() -> Result<Losses>) -> Result<Summary> {
+    fn finish(mut self, losses: &mut dyn FnMut() -> Result<Losses>) -> Result<Summary> {
         let mut summary = Summary {
             ending: Ending::Finished,
             step: self.trainer.optimizer.steps(),

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::ranks::SingleProcess;
-use super::{Loader, Outcome, Ranks, Record, Sample, checkpoint, run};
+use super::{Outcome, Ranks, Record, checkpoint};
 use crate::nn::Store;
 use crate::optim::Optimizer;
 use crate::{Gradients, Result, Tensor};
@@ -147,19 +147,6 @@ impl<'a> Trainer<'a> {
             catch_signals,
             ..self
         }
-    }
-
-    /// Trains. `loss` turns a batch into one number, or into named ones whose sum is minimised.
-    pub fn run<B: Send, L: Into<Losses>>(
-        self,
-        loader: &Loader<impl Fn(&mut [Sample]) -> Outcome<B> + Sync>,
-        mut loss: impl FnMut(B) -> Outcome<L>,
-    ) -> Result<Summary> {
-        let (ranks, stride) = (self.ranks, loader.stride(self.ranks));
-        let run = run::Run::start(self, loader.start()?, stride)?;
-        loader.stream(run.position(), ranks, run.steps_left(), |next_batch| {
-            run.finish(&mut || Ok(loss(next_batch()?).map_err(super::unboxed)?.into()))
-        })
     }
 }
 

@@ -1,6 +1,5 @@
 //! Executes a [`Plan`].
 
-mod math;
 mod probes;
 mod vectors;
 

@@ -3,8 +3,8 @@
 use fearless_simd::prelude::*;
 use tripod_compiler::ir::{Binary, Convert, Op, SubgroupOp, Type, Unary, Value};
 
-use super::math;
 use crate::interpreter::{ACTIVE, Pair, Register, SUBGROUP_SIZE};
+use crate::simd::math;
 
 pub(super) struct Vectors<S> {
     simd: S,
@@ -145,7 +145,7 @@ impl<S: Simd> Vectors<S> {
                         for (((lane, &a), &b), &c) in
                             out.iter_mut().zip(get(a)).zip(get(b)).zip(get(c))
                         {
-                            *lane = math::fma::<S>(a, b, c);
+                            *lane = math::fma(fuses::<S>(), a, b, c);
                         }
                     }
                     Op::Select(test, a, b) => {
@@ -218,13 +218,19 @@ impl<S: Simd> Vectors<S> {
     }
 }
 
+/// Every instruction set but SSE2 has a fused multiply-add.
+#[inline(always)]
+fn fuses<S: Simd>() -> bool {
+    S::f32s::LEN > 4 || cfg!(target_arch = "aarch64")
+}
+
 #[inline(always)]
 fn unary<S: Simd>(op: Unary, out: &mut [u32], a: &[u32]) {
     op.specialise(
         #[inline(always)]
         |op| {
             if op.is_transcendental() {
-                return math::transcendental::<S>(op, out, a);
+                return math::transcendental(fuses::<S>(), op, out, a);
             }
             for (lane, &a) in out.iter_mut().zip(a) {
                 *lane = op.eval32(a);

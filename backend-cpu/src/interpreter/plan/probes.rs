@@ -38,11 +38,11 @@ impl Planner<'_> {
     }
 
     pub(super) fn probe_before(&mut self, stmt: &Stmt) {
-        let (writes, atomic, words) = match &stmt.kind {
+        let (writes, atomic) = match &stmt.kind {
             _ if self.events == Events::None => return,
-            StmtKind::Load(vars, _) => (false, false, vars.len()),
-            StmtKind::Store(_, values) => (true, false, values.len()),
-            StmtKind::Atomic(_, op, ..) => (*op != AtomicOp::Load, true, 1),
+            StmtKind::Load(..) => (false, false),
+            StmtKind::Store(..) => (true, false),
+            StmtKind::Atomic(_, op, ..) => (*op != AtomicOp::Load, true),
             &StmtKind::Barrier { workgroup, storage } => {
                 return self.probe(Probe::Barrier { workgroup, storage });
             }
@@ -55,7 +55,7 @@ impl Planner<'_> {
             _ => return,
         };
         let place = stmt.address().zip(stmt.accessed_type());
-        for ((address, ty), word) in place.into_iter().cycle().zip(0..words) {
+        for ((address, ty), word) in place.into_iter().cycle().zip(0..stmt.accessed_count()) {
             let access = self.access(address, ty, word);
             let (memory, span) = (access.memory, stmt.span);
             self.probe(Probe::Access(

@@ -62,6 +62,16 @@ impl Stmt {
         }
     }
 
+    /// How many consecutive scalars of that type it reads or writes.
+    pub fn accessed_count(&self) -> usize {
+        match &self.kind {
+            StmtKind::Load(vars, _) => vars.len(),
+            StmtKind::Store(_, values) => values.len(),
+            StmtKind::Atomic(..) => 1,
+            _ => 0,
+        }
+    }
+
     /// The memory that it mentions.
     pub fn memory(&self) -> Option<MemoryId> {
         match self.kind {

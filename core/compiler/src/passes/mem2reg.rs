@@ -41,12 +41,20 @@ impl Promotion {
         let mut memories = program.used_memories();
         memories.retain(|&id| program.memory(id).space == Space::Private);
         let mut types = BTreeMap::new();
+        let mut accessed = HashMap::new();
         program.body.walk(&mut |stmt| {
-            if let Some(address) = stmt.address().filter(|it| !it.is_constant()) {
+            let (Some(address), count) = (stmt.address(), stmt.accessed_count()) else {
+                return;
+            };
+            let ty = stmt.accessed_type().unwrap_or(Type::I32);
+            let is_private = memories.contains(&address.memory);
+            let touched = || slots(address, ty).take(if is_private { count } else { 0 });
+            // A target's passes may move a float as an integer, and a value has only one type.
+            if !address.is_constant() || touched().any(|it| *accessed.entry(it).or_insert(ty) != ty)
+            {
                 memories.remove(&address.memory);
-            } else if let StmtKind::Store(address, values) = &stmt.kind {
-                let ty = values[0].ty();
-                types.extend(slots(address, ty).take(values.len()).map(|it| (it, ty)));
+            } else if let StmtKind::Store(..) = stmt.kind {
+                types.extend(touched().map(|it| (it, ty)));
             }
         });
         types.retain(|(memory, _), _| memories.contains(memory));
@@ -140,11 +148,21 @@ impl Rules for Promotion {
 
 #[cfg(test)]
 mod tests {
+    use crate::ir::{Builder, Type, Value};
     use crate::passes::testing::{after, assert_pass};
 
     #[test]
     fn variables_become_parameters_and_results() {
         let body = "var x = lane; loop { x += n; if x > 99u { break; } } data[0] = x;";
         assert_pass!(after("lower", body), super::run);
+    }
+
+    #[test]
+    fn a_slot_that_is_moved_as_two_types_stays_in_memory() {
+        let mut b = Builder::new(Vec::new());
+        let slot = b.local("x", Type::F32);
+        b.store_one(&slot, Value::float(1.0));
+        b.load_one(&slot, Type::I32);
+        assert!(!super::run(&mut b.finish("main".to_owned(), [1; 3])));
     }
 }

@@ -83,3 +83,23 @@ fn uniforms_overflow_to_memory_largest_first() {
     ];
     assert_eq!(parameters(255).slots[1..], values);
 }
+
+/// `k` is found to be constant only after the shared passes, when zeroing has become integer stores.
+#[test]
+fn a_float_array_that_is_promoted_late_keeps_its_type() {
+    let program = optimised(
+        "var k = 0u; var own: array<f32, 4>;
+         while floats[1] > 0 {
+             let old = k;
+             while floats[2] > 0 { floats[2] -= 1; k *= 1u; }
+             if floats[3] > 0 { k = old; }
+             floats[1] -= 1;
+         }
+         own[k] = floats[lane];
+         if floats[lane] > 0 { own = array<f32, 4>(); floats[9] = 1; }
+         floats[lane] = own[k] + 1;",
+    );
+    let text = write(&program, Target::default()).text;
+    let moves_integer_as_float = |line: &str| line.contains("mov.f32") && line.ends_with(" 0;");
+    assert!(!text.lines().any(moves_integer_as_float), "{text}");
+}

@@ -198,9 +198,10 @@ impl Writer<'_> {
                 }
                 Pattern::Contiguous => {
                     writes.push(match (place.is_unmasked, place.is_own) {
-                        (true, _) => format!("v::store({pointer}, {words});"),
-                        (_, true) => format!("v::store_own({pointer}, {mask}, {words});"),
-                        (_, false) => format!("v::store_masked({pointer}, {mask}, {words});"),
+                        (true, true) => format!("v::store({pointer}, {words});"),
+                        (true, false) => format!("v::store_whole({pointer}, {words});"),
+                        (false, true) => format!("v::store_own({pointer}, {mask}, {words});"),
+                        (false, false) => format!("v::store_masked({pointer}, {mask}, {words});"),
                     });
                     continue;
                 }

@@ -41,7 +41,7 @@ impl Writer<'_> {
                 let each = scalar_op(op, |it| if it == a { "x".to_owned() } else { scalar(it) });
                 format!("v::each({}, |x| {each})", self.vector(a))
             }
-            _ if op.has_width(64) || matches!(op, Op::Unary(Unary::Sin | Unary::Cos, _)) => {
+            _ if op.has_width(64) => {
                 let each = scalar_op(op, |it| self.lane(it, "lane"));
                 format!("v::{}_lanes(|lane| {each})", suffix(var.ty))
             }
@@ -65,6 +65,9 @@ impl Writer<'_> {
                 return format!("v::{}_by({}, {})", op.name(), self.vector(a), scalar(b));
             }
             Op::Binary(op @ (And | Or | Xor), a, _) => &format!("{}_{}", op.name(), suffix(a.ty())),
+            Op::Unary(op, a) if op.is_transcendental() => {
+                return format!("v::call(rt::Unary::{op:?}, {})", self.vector(a));
+            }
             Op::Binary(op, ..) => op.name(),
             Op::Unary(op, _) => op.name(),
             Op::Convert(op, to, a) => match (op, a.ty(), to) {
@@ -164,7 +167,9 @@ fn scalar_unary(op: Unary, a: &str) -> String {
         Unary::Round => format!("{a}.round_ties_even()"),
         // The vector form gives the same bits as in other lanes.
         Unary::InverseSqrt => format!("v::inverse_sqrt(v::splat_float({a}))[0]"),
-        Unary::Sin | Unary::Cos => format!("rt::{}({a})", op.name()),
+        _ if op.is_transcendental() => {
+            format!("v::call(rt::Unary::{op:?}, v::splat_float({a}))[0]")
+        }
         _ => format!("{a}.{}()", op.name()),
     }
 }

@@ -10,16 +10,12 @@ mod expression;
 use crate::ir::{
     Block, Each, Exit, Label, Program, Scope, ScopeKind, Space, Stmt, StmtKind, Value, Var,
 };
-use crate::limits::{NATIVE_STATEMENTS, VECTORISED_STATEMENTS};
+use crate::limits::NATIVE_STATEMENTS;
 use crate::passes::cpu::{self, Vectorised, Width};
 
-/// An expression for the program's native code, or `None` above [`NATIVE_STATEMENTS`] or
-/// [`VECTORISED_STATEMENTS`].
+/// An expression for the program's native code, or `None` above [`NATIVE_STATEMENTS`].
 pub fn write(program: &Program) -> Option<String> {
     let kernel = &cpu::prepare(program, NATIVE_STATEMENTS, &mut |_, _| {})?;
-    if kernel.program.body.size() > VECTORISED_STATEMENTS {
-        return None;
-    }
     let mut writer = Writer {
         kernel,
         program: &kernel.program,

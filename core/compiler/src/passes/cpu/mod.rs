@@ -5,7 +5,7 @@
 //! - Its only [`Each`](crate::ir::Each) scope is the one over workgroups. There is no barrier, and
 //!   every branch is on a scalar. Divergence is in masks, which are ordinary values.
 //! - Each access in a gang has its mask and its [`Pattern`](crate::ir::Pattern).
-//! - The transcendental functions are polynomials.
+//! - The transcendental functions are polynomials, and any that is left is a call.
 //!
 //! The number of lanes is still open, so one program serves every instruction set.
 

@@ -105,11 +105,14 @@ impl Arithmetic for Symbolic<'_> {
     }
 }
 
+/// Each becomes some 25 statements, which take rustc time, and in an unoptimised build stack.
+const MAX_CPU_EXPANSIONS: usize = 100;
+
 /// Whose operations to expand into.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Target {
-    /// `inverse_sqrt` stays, since the best way differs by instruction set. So do `sin` and `cos`
-    /// of huge angles, which are calls to the C library.
+    /// `inverse_sqrt` stays, since the best way differs by instruction set. Any other function that
+    /// stays is a call: for a huge angle, or in a kernel with over [`MAX_CPU_EXPANSIONS`] of them.
     Cpu,
     Gpu,
 }
@@ -120,6 +123,13 @@ pub(super) fn run(program: &mut Program, target: Target) {
         StmtKind::Let(_, Op::Unary(op, _)) => op.is_transcendental(),
         _ => false,
     };
+    let mut count = 0;
+    program
+        .body
+        .walk(&mut |stmt| count += usize::from(applies(program, stmt)));
+    if target == Target::Cpu && count > MAX_CPU_EXPANSIONS {
+        return;
+    }
     expand(program, applies, |b, kind| {
         let StmtKind::Let(_, Op::Unary(op, x)) = kind else {
             return b.add(kind);
@@ -149,6 +159,16 @@ mod tests {
             it,
             Target::Cpu
         ));
+    }
+
+    #[test]
+    fn very_many_stay_calls_on_the_cpu() {
+        let calls_left = |count| {
+            let mut program = optimised(&"floats[0] = exp(floats[0]);".repeat(count));
+            run(&mut program, Target::Cpu);
+            program.to_string().matches("exp(").count()
+        };
+        assert_eq!([100, 101].map(calls_left), [0, 101]);
     }
 
     #[test]

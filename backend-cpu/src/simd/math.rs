@@ -1,23 +1,19 @@
-//! The transcendental functions, from the formulas that the compiler expands for native code. They
-//! are evaluated for one lane with no branch, so that the loop over lanes vectorises.
+//! The transcendental functions, for the interpreter and for native code that calls them. The
+//! compiler's formulas are evaluated for one lane with no branch, so that the loop over lanes vectorises.
 
-use std::marker::PhantomData;
-
-use fearless_simd::prelude::*;
 use tripod_compiler::ir::{Binary, Convert, Type, Unary, Value};
 use tripod_compiler::passes::math::{Arithmetic, cpu};
 
-/// Fused where the instruction set has that: in every one but SSE2.
+/// `fuses` must be a constant, and tells whether the instruction set has a fused multiply-add.
 #[inline(always)]
-pub(super) fn fma<S: Simd>(a: u32, b: u32, c: u32) -> u32 {
+pub(crate) fn fma(fuses: bool, a: u32, b: u32, c: u32) -> u32 {
     let (a, b, c) = (f32::from_bits(a), f32::from_bits(b), f32::from_bits(c));
-    let fuses = S::f32s::LEN > 4 || cfg!(target_arch = "aarch64");
     if fuses { a.mul_add(b, c) } else { a * b + c }.to_bits()
 }
 
 #[inline(always)]
-pub(super) fn transcendental<S: Simd>(op: Unary, out: &mut [u32], operands: &[u32]) {
-    let (bits, mut all_in_domain) = (&Bits::<S>(PhantomData), 1);
+pub(crate) fn transcendental(fuses: bool, op: Unary, out: &mut [u32], operands: &[u32]) {
+    let (bits, mut all_in_domain) = (&Bits { fuses }, 1);
     for (lane, &x) in out.iter_mut().zip(operands) {
         *lane = cpu::evaluate(bits, op, x);
         all_in_domain &= cpu::is_in_domain(bits, op, x).unwrap_or(1);
@@ -31,9 +27,11 @@ pub(super) fn transcendental<S: Simd>(op: Unary, out: &mut [u32], operands: &[u3
     }
 }
 
-struct Bits<S>(PhantomData<S>);
+struct Bits {
+    fuses: bool,
+}
 
-impl<S: Simd> Arithmetic for Bits<S> {
+impl Arithmetic for Bits {
     type Value = u32;
 
     #[inline(always)]
@@ -62,7 +60,7 @@ impl<S: Simd> Arithmetic for Bits<S> {
 
     #[inline(always)]
     fn fma(&self, a: u32, b: u32, c: u32) -> u32 {
-        fma::<S>(a, b, c)
+        fma(self.fuses, a, b, c)
     }
 
     #[inline(always)]
@@ -74,7 +72,7 @@ impl<S: Simd> Arithmetic for Bits<S> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::simd::baseline::Token;
+    use crate::simd::baseline as v;
 
     /// The worst error in units of the last place, over floats of every sign and size.
     fn worst_ulps(op: Unary, exact: fn(f64) -> f64, least_unit: f64) -> f64 {
@@ -94,9 +92,7 @@ mod tests {
             .map(f32::from_bits)
             .chain(specials);
         inputs.fold(0.0, |worst, x| {
-            let mut out = [0];
-            transcendental::<Token>(op, &mut out, &[x.to_bits()]);
-            let (got, wanted) = (f32::from_bits(out[0]), exact(x.into()));
+            let (got, wanted) = (v::call(op, v::splat_float(x))[0], exact(x.into()));
             let nearest = wanted as f32;
             if !nearest.is_finite() {
                 assert!(
