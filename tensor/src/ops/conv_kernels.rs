@@ -3,9 +3,9 @@
 use std::sync::LazyLock;
 
 use tripod::bytemuck::cast;
-use tripod::{Execution, Kernel, host};
+use tripod::{Kernel, host};
 
-use super::product::{Products, forward, of_input, of_weight};
+use super::product::{Products, forward, of_input, of_weight, runs_host_routines};
 use super::routines::convolution::{self as routines, Method, Pass};
 use crate::layout::Layout;
 use crate::{Conv2dOptions, Device, Result, Tensor};
@@ -38,9 +38,8 @@ impl Forms {
     }
 
     fn choose(&self, device: &Device, params: &forward::Convolution) -> Result<&Kernel> {
-        // A device that runs the WGSL gets one kernel for all shapes, so that it compiles it once.
-        if device.raw().load(&self.direct)? != Execution::Twin {
-            return Ok(&self.direct);
+        if !runs_host_routines(device)? {
+            return Ok(self.plain);
         }
         Ok(match Method::choose(self.pass, params) {
             Some(Method::Direct) => &self.direct,

@@ -3,14 +3,14 @@
 use std::sync::LazyLock;
 
 use smallvec::SmallVec;
-use tripod::{Execution, Kernel, host};
+use tripod::{Kernel, host};
 
-use super::product::{Products, matmul as op};
+use super::product::{Products, matmul as op, runs_host_routines};
 use super::routines;
 use crate::layout::{Layout, MAX_RANK, Shape, broadcast_shapes};
 use crate::{DType, Error, Result, Tensor};
 
-static KERNEL: LazyLock<Kernel> =
+static WITH_ROUTINE: LazyLock<Kernel> =
     LazyLock::new(|| host::attach(op::multiply::kernel(), "gemm", routines::matmul::run));
 
 const NAME: &str = "matmul";
@@ -119,9 +119,8 @@ fn product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
     }
     // The host routine takes no negative strides, and copying is much faster than the WGSL.
     let is_flipped = |it: &Tensor| it.layout.is_flipped();
-    if (is_flipped(left) || is_flipped(right))
-        && left.device().raw().load(&KERNEL)? == Execution::Twin
-    {
+    let on_host = runs_host_routines(left.device())?;
+    if on_host && (is_flipped(left) || is_flipped(right)) {
         let [left, right] = [left, right].map(|it| match is_flipped(it) {
             true => it.copied(),
             false => Ok(it.detach()),
@@ -164,7 +163,12 @@ fn product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
         depth,
         relu,
     };
-    products.run(device, &KERNEL, &shape, |splits, result, grid| {
+    let kernel = if on_host {
+        &WITH_ROUTINE
+    } else {
+        op::multiply::kernel()
+    };
+    products.run(device, kernel, &shape, |splits, result, grid| {
         params.splits = splits;
         let (left, right) = (
             left.storage().cast::<f32>()?,
@@ -172,7 +176,7 @@ fn product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
         );
         let (left_vectors, right_vectors) = (device.vectors(left)?, device.vectors(right)?);
         let call = op::multiply(params, left, right, result, left_vectors, right_vectors);
-        device.launch(grid.of(call.with_kernel(&KERNEL)))
+        device.launch(grid.of(call.with_kernel(kernel)))
     })
 }
 

@@ -1,6 +1,8 @@
 //! Launches the tiled product of `kernels/product/`, for `matmul` and `conv2d`.
 
-use tripod::{Call, Execution, Kernel, Launch, ViewMut};
+use std::sync::LazyLock;
+
+use tripod::{Call, Execution, Kernel, Launch, ViewMut, host};
 
 use self::matmul::{TILE_COLUMNS, TILE_ROWS};
 use crate::{Device, Result, Tensor};
@@ -56,6 +58,15 @@ impl Grid {
     pub fn of(self, call: Call<'_>) -> Launch<'_> {
         call.groups(self.groups).cost(self.cost)
     }
+}
+
+/// Whether the device says that it runs host routines. One that does not must get the plain kernels:
+/// it may pass its work on to the CPU, which would run a routine on params that were meant for WGSL.
+pub(super) fn runs_host_routines(device: &Device) -> Result<bool> {
+    // It is never launched. Being small, it costs a GPU little to load.
+    static PROBE: LazyLock<Kernel> =
+        LazyLock::new(|| host::attach(op::add_splits::kernel(), "probe", |_| Ok(())));
+    Ok(device.raw().load(&PROBE)? == Execution::Twin)
 }
 
 impl Products {

@@ -229,7 +229,11 @@ mod tests {
                 }
                 let is_shift = matches!(op, Binary::Shl | Binary::ShrS | Binary::ShrU);
                 let op = Op::Binary(op, ty.int(x), ty.int(if is_shift { y & 15 } else { y }));
-                assert_eq!(promote(b, op).bits(), op.eval(Value::bits), "{op}");
+                let (found, wanted) = (promote(b, op).bits(), op.eval(Value::bits));
+                // The sign of a NaN is unspecified.
+                let is_nan =
+                    |it: Option<u64>| op.ty().is_float() && ty.decode(it.unwrap()).is_nan();
+                assert!(found == wanted || (is_nan(found) && is_nan(wanted)), "{op}");
             }
             for op in [Unary::CountOnes, Unary::LeadingZeros, Unary::ReverseBits] {
                 let (short, long) = (Type::I16.int(x), Type::I64.int((x << 40) | y));
