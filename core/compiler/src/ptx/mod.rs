@@ -78,7 +78,7 @@ pub fn write(program: &Program, target: Target) -> Ptx {
     Writer::new(&prepare(program, target, &mut |_, _| {}), target).module()
 }
 
-/// The program after the passes for `target`, which is what [`write`] translates.
+/// The program after the passes for `target`, which is what [`write()`] translates.
 pub fn prepare(program: &Program, target: Target, observer: Observer<'_>) -> Program {
     passes::ptx::prepare(program.clone(), target >= Target::SM_35, observer)
 }
