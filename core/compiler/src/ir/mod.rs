@@ -26,6 +26,8 @@ mod walk;
 
 use std::collections::BTreeSet;
 
+use crate::interface::BindingKind;
+
 pub(crate) use builder::{Build, Builder};
 pub use memory::{Address, InRange, Index, Memory, MemoryId, Pattern, Space, VectorAccess, WORD};
 pub use naga::Span;
@@ -161,6 +163,12 @@ impl Program {
     /// The number of invocations in a workgroup.
     pub fn invocations(&self) -> u32 {
         self.workgroup_size.iter().product()
+    }
+
+    /// Whether `stmt` reads a uniform at a constant place, and so always gives the same values.
+    pub(crate) fn is_uniform_load(&self, stmt: &Stmt) -> bool {
+        matches!(&stmt.kind, StmtKind::Load(_, at) if at.is_constant()
+            && matches!(self.memory(at.memory).space, Space::Binding(_, BindingKind::Uniform)))
     }
 
     /// The memories that the code mentions, in order. The rest need no room.

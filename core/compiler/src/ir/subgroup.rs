@@ -23,9 +23,16 @@ pub enum SubgroupOp {
     Barrier,
 }
 
-#[inline(always)]
-fn identity(op: Binary) -> u32 {
-    op.identity(if op.is_float() { Type::F32 } else { Type::I32 }) as u32
+impl Binary {
+    /// The type of the words that a subgroup combines with it.
+    #[inline(always)]
+    pub(crate) fn word_type(self) -> Type {
+        if self.is_float() {
+            Type::F32
+        } else {
+            Type::I32
+        }
+    }
 }
 
 impl SubgroupOp {
@@ -54,11 +61,11 @@ impl SubgroupOp {
                 }
             }
             Self::Reduce(op) => {
-                let none = identity(op);
+                let none = op.identity(op.word_type()) as u32;
                 out.fill(or_else(none).fold(none, |all, word| op.eval32(all, word)));
             }
             Self::Scan(op) => {
-                let mut all = identity(op);
+                let mut all = op.identity(op.word_type()) as u32;
                 for (out, word) in out.iter_mut().zip(or_else(all)) {
                     (*out, all) = (all, op.eval32(all, word));
                 }

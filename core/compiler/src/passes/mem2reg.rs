@@ -43,18 +43,20 @@ impl Promotion {
         let mut types = BTreeMap::new();
         let mut accessed = HashMap::new();
         program.body.walk(&mut |stmt| {
-            let (Some(address), count) = (stmt.address(), stmt.accessed_count()) else {
+            let Some(address) = stmt.address().filter(|it| memories.contains(&it.memory)) else {
                 return;
             };
-            let ty = stmt.accessed_type().unwrap_or(Type::I32);
-            let is_private = memories.contains(&address.memory);
-            let touched = || slots(address, ty).take(if is_private { count } else { 0 });
-            // A target's passes may move a float as an integer, and a value has only one type.
-            if !address.is_constant() || touched().any(|it| *accessed.entry(it).or_insert(ty) != ty)
-            {
+            if !address.is_constant() {
                 memories.remove(&address.memory);
-            } else if let StmtKind::Store(..) = stmt.kind {
-                types.extend(touched().map(|it| (it, ty)));
+            } else if let Some(ty) = stmt.accessed_type() {
+                for slot in slots(address, ty).take(stmt.accessed_count()) {
+                    // A target's passes may move a float as an integer, and a value has one type.
+                    if *accessed.entry(slot).or_insert(ty) != ty {
+                        memories.remove(&address.memory);
+                    } else if let StmtKind::Store(..) = stmt.kind {
+                        types.insert(slot, ty);
+                    }
+                }
             }
         });
         types.retain(|(memory, _), _| memories.contains(memory));

@@ -1,12 +1,11 @@
 //! Small programs for the tests of passes.
 
-use super::Goal;
+use super::{Goal, Observer};
 use crate::ir::Program;
 use crate::{Module, Source};
 
-/// A kernel of 64 invocations round `body`, just after the first run of the shared pass `after`, or
-/// else after them all.
-fn compile(body: &str, after: Option<&str>) -> Program {
+/// A kernel of 64 invocations round `body`, after the shared passes.
+fn compile(body: &str, observer: Observer<'_>) -> Program {
     let wgsl = format!(
         "enable f16; enable wgpu_f64; enable wgpu_int16;
          @group(0) @binding(0) var<storage, read_write> data: array<u32>;
@@ -26,19 +25,24 @@ fn compile(body: &str, after: Option<&str>) -> Program {
          }}"
     );
     let module = Module::parse(Source::new("test.wgsl", &wgsl)).unwrap();
-    let mut early = None;
-    let mut observer = |name: &'static str, program: &Program| {
-        if after == Some(name) {
-            early.get_or_insert_with(|| program.clone());
+    let compiled = module.compile_for(Goal::Speed, None, &[], observer);
+    compiled.unwrap().program
+}
+
+/// The program just after the first run of `pass`, among the passes that `run` makes.
+pub(crate) fn first_after(pass: &str, run: impl FnOnce(Observer<'_>)) -> Program {
+    let mut found = None;
+    run(&mut |name, program| {
+        if name == pass {
+            found.get_or_insert_with(|| program.clone());
         }
-    };
-    let compiled = module.compile_for(Goal::Speed, None, &[], &mut observer);
-    early.unwrap_or(compiled.unwrap().program)
+    });
+    found.expect("no such pass ran")
 }
 
 /// With the dead code that the pass left.
 pub(crate) fn raw_after(pass: &str, body: &str) -> Program {
-    compile(body, Some(pass))
+    first_after(pass, |observer| drop(compile(body, observer)))
 }
 
 pub(crate) fn after(pass: &str, body: &str) -> Program {
@@ -52,7 +56,7 @@ pub(crate) fn promoted(body: &str) -> Program {
 }
 
 pub(crate) fn optimised(body: &str) -> Program {
-    compile(body, None)
+    compile(body, &mut |_, _| {})
 }
 
 /// Runs one pass and verifies its result. Dead code is left out of the text, to keep it short.

@@ -106,7 +106,7 @@ impl Writer<'_> {
 
 impl Combination {
     fn new(op: Binary, is_scan: bool, to: String, value: String) -> Self {
-        let ty = if op.is_float() { Type::F32 } else { Type::I32 };
+        let ty = op.word_type();
         Self {
             instruction: binary(op, ty),
             identity: op.identity(ty) as i32,

@@ -9,7 +9,6 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::analysis::{Divergence, Lanes};
-use crate::interface::BindingKind::Uniform;
 use crate::ir::{Address, Binary, Block, Build, Each, Exit, Label, Memory, MemoryId, Program};
 use crate::ir::{Rewriter, Rules, Scope, ScopeKind, Space, Span, Stmt, StmtKind, Type, Uniformity};
 use crate::ir::{Value, Var};
@@ -271,13 +270,12 @@ struct Carrier<'a> {
 impl<'a> Carrier<'a> {
     fn new(program: &'a Program, lanes: Lanes) -> Self {
         let in_gang = Divergence::new(program, lanes);
-        let is_uniform = |id| matches!(program.memory(id).space, Space::Binding(_, Uniform));
         let mut recomputable: HashMap<Var, (&Stmt, u32)> = HashMap::new();
         program.body.walk(&mut |stmt| {
             let own = match &stmt.kind {
                 StmtKind::Let(var, _) if in_gang.is_varying((*var).into()) => VECTOR_COST,
                 StmtKind::Let(..) => 1,
-                StmtKind::Load(_, at) if at.is_constant() && is_uniform(at.memory) => 0,
+                _ if program.is_uniform_load(stmt) => 0,
                 _ => return,
             };
             let operands = stmt.operands().into_iter().filter_map(Value::var);

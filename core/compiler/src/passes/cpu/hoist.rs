@@ -14,7 +14,6 @@
 use std::collections::{HashMap, HashSet};
 
 use super::interval::Interval;
-use crate::interface::BindingKind;
 use crate::ir::{Binary, Block, Build, Each, Exit, InRange, Input, Label, MemoryId, Op, Program};
 use crate::ir::{Rewriter, Rules, Scope, ScopeKind, Space, Stmt, StmtKind, Value, Var};
 use crate::limits::MAX_LANES;
@@ -27,21 +26,11 @@ pub(super) fn run(program: &mut Program) {
     // Uniforms are read once, before any store could be taken to change them. The builder then
     // replaces the other copies of these loads.
     program.body.walk(&mut |stmt| {
-        if is_uniform_load(program, stmt) {
+        if program.is_uniform_load(stmt) {
             r.copy(stmt);
         }
     });
     *program = r.run();
-}
-
-fn is_uniform_load(program: &Program, stmt: &Stmt) -> bool {
-    let is_uniform = |id| {
-        matches!(
-            program.memory(id).space,
-            Space::Binding(_, BindingKind::Uniform)
-        )
-    };
-    matches!(&stmt.kind, StmtKind::Load(_, at) if at.is_constant() && is_uniform(at.memory))
 }
 
 /// What the version of the loop that is being written can take for granted.
@@ -186,7 +175,7 @@ impl<'a> Facts<'a> {
                         .extend(scope.params().iter().map(|it| (it.0, (stmt, None))));
                     None
                 }
-                _ => is_uniform_load(program, stmt).then_some(INVARIANT),
+                _ => program.is_uniform_load(stmt).then_some(INVARIANT),
             };
             facts
                 .vars

@@ -84,15 +84,9 @@ pub fn prepare(
 /// Small programs for the tests of these passes.
 #[cfg(test)]
 fn after(pass: &str, body: &str) -> Program {
-    let mut found = None;
-    prepare(
-        &super::testing::optimised(body),
-        1000,
-        &mut |name, program| {
-            found = found.take().or((name == pass).then(|| program.clone()));
-        },
-    );
-    let mut program = found.unwrap();
+    use super::testing::{first_after, optimised};
+    let run = |observer: Observer<'_>| drop(prepare(&optimised(body), 1000, observer));
+    let mut program = first_after(pass, run);
     dce::run(&mut program);
     program
 }
