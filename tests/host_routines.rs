@@ -59,6 +59,19 @@ fn load_and_the_profile_tell_which_form_ran() -> Result<()> {
 }
 
 #[test]
+fn a_routine_that_was_made_for_other_bindings_does_not_run() -> Result<()> {
+    let wgsl = blas::saxpy::kernel().source();
+    let writes_x = Kernel::from_wgsl(wgsl.replace("storage, read>", "storage, read_write>"))?;
+    let other = host::attach(&writes_x, "other", |it| it.output::<f32>("x").map(drop));
+    let routine = other.host_routine().unwrap().clone();
+    let kernel = blas::saxpy::kernel().with_host_routine("other", routine);
+    let device = tripod::open("cpu")?;
+    assert_ne!(device.load(&kernel)?, Execution::Twin);
+    assert_eq!(launch(&device, &kernel)?, [1.0, 2.0, 3.0, 0.0]);
+    Ok(())
+}
+
+#[test]
 fn a_routine_gets_the_devices_threads_and_separate_scratch_memory() -> Result<()> {
     let kernel = with(|context| {
         assert_eq!(context.threads(), 2);

@@ -54,8 +54,11 @@ pub(crate) struct Resources<'a> {
 }
 
 impl Routine {
+    /// The routine that was attached to `kernel`. One that was made for other bindings does not
+    /// count, since the launch locks and checks its buffers by the kernel's.
     pub(crate) fn of(kernel: &Kernel) -> Option<Arc<Self>> {
-        kernel.host_routine()?.clone().downcast().ok()
+        let routine: Arc<Self> = kernel.host_routine()?.clone().downcast().ok()?;
+        (routine.interface.bindings == kernel.interface().bindings).then_some(routine)
     }
 
     /// # Safety
