@@ -63,7 +63,10 @@ impl Number {
 fn round(value: f64, scalar: Scalar) -> Option<(f64, u64)> {
     match scalar {
         Scalar::F16 => {
-            let half = f16::from_f64(value);
+            // `from_f64` rounds twice, so it is given a value that it can hold.
+            let power_of_two = f64::from_bits(value.to_bits() & f64::INFINITY.to_bits());
+            let ulp = power_of_two.clamp(f16::MIN_POSITIVE.into(), 32768.0) / 1024.0;
+            let half = f16::from_f64((value / ulp).round_ties_even() * ulp);
             Some((half.into(), half.to_bits().into()))
         }
         Scalar::F32 => Some(((value as f32).into(), (value as f32).to_bits().into())),
@@ -114,6 +117,20 @@ mod tests {
         let mut slot = vec![0; scalar.bytes() as usize];
         text.parse::<Number>()?.store(scalar, &mut slot)?;
         Ok(slot)
+    }
+
+    #[test]
+    fn a_float_becomes_the_nearest_f16() {
+        let nearest = |value| round(value, Scalar::F16).unwrap().1 as u16;
+        for below in 0..f16::MAX.to_bits() {
+            let [low, high] = [below, below + 1].map(|it| f64::from(f16::from_bits(it)));
+            let tie = low.midpoint(high);
+            let found = [tie.next_down(), tie, tie.next_up()].map(nearest);
+            assert_eq!(found, [below, below.next_multiple_of(2), below + 1]);
+        }
+        let found = [-0.0, 65519.9, 65520.0, f64::MAX, f64::NEG_INFINITY].map(nearest);
+        assert_eq!(found, [0x8000, 0x7bff, 0x7c00, 0x7c00, 0xfc00]);
+        assert!(f16::from_bits(nearest(f64::NAN)).is_nan());
     }
 
     #[test]
