@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
 use anyhow::{Context as _, Result, bail, ensure};
-use tripod_atomic_file::{AtomicFile, folder_of};
+use tripod_atomic_file::{AtomicFile, folder_of, follow_links};
 use tripod_npy::npz;
 
 #[derive(Clone, PartialEq)]
@@ -75,7 +75,8 @@ impl Destination {
             }
             Err(error) if error.kind() != std::io::ErrorKind::NotFound => return Err(error.into()),
             Err(_) => {
-                let folder = folder_of(path).canonicalize();
+                let path = follow_links(path);
+                let folder = folder_of(&path).canonicalize();
                 let folder = folder.ok().context("its folder does not exist")?;
                 folder.join(path.file_name().unwrap_or_default())
             }

@@ -3,6 +3,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
+use std::iter::successors;
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
@@ -11,6 +12,9 @@ const TEMPORARY_SUFFIX: &str = ".partial";
 
 /// How much of the target's name the temporary file's has. File systems allow 255 bytes in all.
 const MAX_NAME_BYTES: usize = 200;
+
+/// As on Linux. Links may form a circle.
+const MAX_LINKS: usize = 40;
 
 /// A temporary file beside the target, which [`Self::commit`] renames over it. If it is dropped
 /// first, it is deleted and the target is unchanged.
@@ -90,8 +94,11 @@ pub fn folder_of(path: &Path) -> &Path {
     parent.unwrap_or(Path::new("."))
 }
 
-fn follow_links(path: &Path) -> PathBuf {
-    fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
+/// The file that writing to `path` would make or replace. It need not exist.
+pub fn follow_links(path: &Path) -> PathBuf {
+    let follow = |link: &PathBuf| Some(folder_of(link).join(fs::read_link(link).ok()?));
+    let chain = successors(Some(path.to_owned()), follow);
+    chain.take(MAX_LINKS).last().unwrap_or_default()
 }
 
 fn temporary_prefix(target: &Path) -> String {
@@ -132,9 +139,10 @@ mod tests {
 
         let folder = tempfile::tempdir().unwrap();
         let [file, link] = ["file", "link"].map(|name| folder.path().join(name));
-        fs::write(&file, "old").unwrap();
-        fs::set_permissions(&file, fs::Permissions::from_mode(0o640)).unwrap();
         symlink("file", &link).unwrap();
+        // The link leads to nothing yet.
+        start(&link, "old").commit().unwrap();
+        fs::set_permissions(&file, fs::Permissions::from_mode(0o640)).unwrap();
         start(&link, "new").commit().unwrap();
         assert!(link.is_symlink());
         assert_eq!(fs::read_to_string(&file).unwrap(), "new");
