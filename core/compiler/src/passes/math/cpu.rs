@@ -7,7 +7,7 @@ use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LN_2, LOG2_E};
 
 use super::{Arithmetic, Formula};
 use crate::ir::Binary::{
-    Add, And, Eq, FAdd, FDiv, FEq, FLt, FMul, FSub, Shl, ShrS, ShrU, Sub, Xor,
+    Add, And, Eq, FAdd, FDiv, FEq, FLe, FLt, FMul, FSub, Shl, ShrS, ShrU, Sub, Xor,
 };
 use crate::ir::{Convert, Type, Unary};
 
@@ -126,7 +126,8 @@ fn split_log<A: Arithmetic>(a: &A, x: A::Value) -> (A::Value, A::Value) {
 
 #[inline(always)]
 fn log_specials<A: Arithmetic>(a: &A, x: A::Value, ordinary: A::Value) -> A::Value {
-    let result = a.select(a.with_float(FLt, x, f32::INFINITY), ordinary, x);
+    // Not `x < INFINITY`: LLVM makes that `vcmpneq_oq`, which valgrind gets wrong for NaN.
+    let result = a.select(a.with_float(FLe, x, f32::MAX), ordinary, x);
     let result = a.select(
         a.with_float(FEq, x, 0.0),
         a.float(f32::NEG_INFINITY),
