@@ -1,4 +1,4 @@
-//! Tripod's side of `bench/tensors.py`: `tensor-speed JOB [--no-routines]` prints one line of JSON.
+//! Tripod's side of `bench/tensors.py`: `tensor-speed JOB [--no-twins]` prints one line of JSON.
 
 mod measure;
 
