@@ -98,7 +98,7 @@ pub fn folder_of(path: &Path) -> &Path {
 pub fn follow_links(path: &Path) -> PathBuf {
     let follow = |link: &PathBuf| Some(folder_of(link).join(fs::read_link(link).ok()?));
     let chain = successors(Some(path.to_owned()), follow);
-    chain.take(MAX_LINKS).last().unwrap_or_default()
+    chain.take(1 + MAX_LINKS).last().unwrap_or_default()
 }
 
 fn temporary_prefix(target: &Path) -> String {
@@ -130,6 +130,17 @@ mod tests {
         assert_eq!(state(), ("old".into(), 1));
         start(&path, "new").commit().unwrap();
         assert_eq!(state(), ("new".into(), 1));
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn the_longest_chain_of_links_is_followed_to_its_end() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |number: usize| folder.path().join(number.to_string());
+        for number in 0..MAX_LINKS {
+            std::os::unix::fs::symlink(path(number + 1), path(number)).unwrap();
+        }
+        assert_eq!(follow_links(&path(0)), path(MAX_LINKS));
     }
 
     #[cfg(unix)]
