@@ -1,5 +1,7 @@
 //! Inputs, and comparisons with references.
 
+use std::ops::Range;
+
 use approx::relative_eq;
 use tripod::Kernel;
 
@@ -21,8 +23,13 @@ pub(crate) fn random_words(count: usize, mut state: u64) -> impl Iterator<Item =
 
 /// Uniform from 0.5 to 1.5.
 pub(crate) fn random_floats(count: usize, seed: u64) -> Vec<f32> {
+    uniform(count, seed, 0.5..1.5)
+}
+
+pub(crate) fn uniform(count: usize, seed: u64, range: Range<f32>) -> Vec<f32> {
+    let step = (range.end - range.start) / (1 << 24) as f32;
     random_words(count, seed)
-        .map(|word| 0.5 + (word >> 8) as f32 / (1 << 24) as f32)
+        .map(|word| range.start + step * (word >> 8) as f32)
         .collect()
 }
 

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use tripod::{Buffer, Call, Device, Element, Kernel, Profile, Stream};
 
-use cases::{images, matrices, numeric, primitives};
+use cases::{geometry, images, matrices, numeric, primitives, transforms};
 use data::check;
 
 const RUNS: usize = 9;
@@ -23,8 +23,8 @@ macro_rules! cases {
     };
 }
 
-/// Every kernel. The CPU backend was designed on the first eight, and the last six were held out.
-pub const CASES: [Case; 14] = cases![
+/// Every kernel. The CPU backend was designed on the first eight, and tuned on the next eleven.
+pub const CASES: [Case; 19] = cases![
     numeric::saxpy,
     numeric::black_scholes,
     images::mandelbrot,
@@ -38,7 +38,12 @@ pub const CASES: [Case; 14] = cases![
     primitives::softmax,
     matrices::spmv,
     primitives::sort,
-    images::ray_march
+    images::ray_march,
+    geometry::sph_density,
+    geometry::bvh_trace,
+    transforms::sha256,
+    transforms::fft,
+    transforms::attention
 ];
 
 /// Why a kernel has no time.
@@ -83,6 +88,7 @@ pub struct Case {
 pub struct Bench {
     stream: Stream,
     from_source: bool,
+    timed: bool,
 }
 
 impl Bench {
@@ -91,7 +97,17 @@ impl Bench {
         Ok(Self {
             stream: device.stream()?,
             from_source,
+            timed: true,
         })
+    }
+
+    /// Launches a kernel once and checks its result, without timing it.
+    pub fn check(device: &Device, from_source: bool, case: &Case) -> Result<(), Error> {
+        let bench = Self {
+            timed: false,
+            ..Self::new(device, from_source)?
+        };
+        (case.run)(&bench).map(drop)
     }
 
     /// The median time of a kernel whose result is right.
@@ -169,7 +185,14 @@ impl Bench {
         };
         run(&mut output)?;
         let result = self.stream.download(&output)?;
-        let time = times(self.stream.device(), || run(&mut output))?;
+        let time = match self.timed {
+            true => times(self.stream.device(), || run(&mut output))?,
+            false => Times {
+                wall: Duration::ZERO,
+                device: Duration::ZERO,
+                profile: self.stream.device().profiler()?.finish()?,
+            },
+        };
         verify(&kernel, &result)?;
         Ok(time)
     }

@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 
 use anyhow::{Context as _, Result};
+use clap::builder::PossibleValuesParser;
 use serde_json::{Map, json};
 use tripod::Options;
 use tripod_bench::{Bench, CASES, Times, tensors};
@@ -17,6 +18,14 @@ pub struct Args {
     /// The CPU's threads [default: one per core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
+    /// Time only this kernel; may be repeated [default: all]
+    #[arg(
+        long = "kernel",
+        value_name = "NAME",
+        value_parser = PossibleValuesParser::new(CASES.map(|case| case.name)),
+        conflicts_with = "tensors"
+    )]
+    kernels: Vec<String>,
     /// Compile the kernels at run time, so that the CPU interprets them
     #[arg(long)]
     from_source: bool,
@@ -71,7 +80,9 @@ pub fn main(args: &Args) -> Result<()> {
     } else {
         let bench = Bench::new(&device, args.from_source)?;
         for case in &CASES {
-            record(case.name, bench.time(case))?;
+            if args.kernels.is_empty() || args.kernels.iter().any(|name| name == case.name) {
+                record(case.name, bench.time(case))?;
+            }
         }
         let microseconds = bench.launch_cost()?.as_nanos() as f64 / 1e3;
         show(format!("{:<16}{microseconds:>10.3} µs", "one launch"))?;

@@ -1,6 +1,8 @@
 //! The benchmark's kernels, by kind of work.
 
+pub(crate) mod geometry;
 pub(crate) mod images;
 pub(crate) mod matrices;
 pub(crate) mod numeric;
 pub(crate) mod primitives;
+pub(crate) mod transforms;

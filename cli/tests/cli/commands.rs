@@ -14,6 +14,8 @@ fn bad_usage_exits_with_2() {
         ("launch", "unrecognized subcommand"),
         ("bench", "--device"),
         ("bench --device cpu --threads 0", "--threads"),
+        ("bench --device cpu --kernel sha1", "possible values: saxpy"),
+        ("bench --device cpu --kernel fft --tensors 1", "--tensors"),
         ("emit kernel.wgsl --target ptx --after dce", "--target ir"),
         ("emit kernel.wgsl --target spirv", "ir, rust, ptx"),
         ("emit kernel.wgsl --target ptx --arch 90", "sm_NN"),
@@ -116,14 +118,22 @@ fn run_profiles_as_a_table_and_as_a_trace() {
 }
 
 #[test]
+fn every_benchmark_kernel_agrees_with_its_reference() {
+    let device = tripod::open("cpu").unwrap();
+    for case in &tripod_bench::CASES {
+        tripod_bench::Bench::check(&device, false, case).unwrap();
+    }
+}
+
+#[test]
 fn bench_gives_each_kernels_time_and_the_cost_of_a_launch() {
-    let report = tripod("bench --device cpu --threads 3 --json")
+    let report = tripod("bench --device cpu --threads 3 --kernel saxpy --kernel fft --json")
         .succeeds()
         .json();
     assert_eq!(report["device"], "cpu");
     assert_says(report["description"].as_str().unwrap(), &["3 threads"]);
     let kernels = report["kernels_ms"].as_object().unwrap();
-    assert!(kernels.len() == 14 && kernels.contains_key("saxpy"));
+    assert!(kernels.len() == 2 && kernels.contains_key("saxpy") && kernels.contains_key("fft"));
     assert!(
         kernels
             .values()

@@ -1,0 +1,105 @@
+"""The sizes and inputs that peers.py gives each kernel. They are those of src/cases/, value for value."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+M = 1 << 20
+
+
+@dataclass
+class Case:
+    n: int
+    groups: tuple[int, int]
+    workgroup_size: tuple[int, int]
+    # In binding order. The last is the output.
+    buffers: Callable[[], list[Array]]
+    # Two floats that differ by less than this agree, however small they are. Integers must be equal.
+    floor: float = 1e-3
+    # The share of the output that may differ, where rounding decides a branch.
+    max_wrong: float = 0.0
+    opencl: str = "kernels.cl"
+
+
+def words(count: int, seed: int) -> Array:
+    """The high halves of a seeded linear congruential sequence."""
+    powers = np.cumprod(np.full(count, 6_364_136_223_846_793_005, np.uint64))
+    sums = np.cumsum(powers) - powers + np.uint64(1)
+    states = powers * np.uint64(seed) + sums * np.uint64(1_442_695_040_888_963_407)
+    return (states >> np.uint64(32)).astype(np.uint32)
+
+
+def floats(count: int, seed: int, low: float = 0.5, high: float = 1.5) -> Array:
+    fractions = (words(count, seed) >> 8).astype(np.float32) / np.float32(1 << 24)
+    return np.float32(low) + np.float32(high - low) * fractions
+
+
+def zeros(count: int, dtype: type = np.float32) -> Array:
+    return np.zeros(count, dtype)
+
+
+def sparse(rows: int) -> list[Array]:
+    """A square matrix with 4 to 27 entries in each row, in any columns, and a vector."""
+    starts = np.cumsum([0, *(4 + words(rows, 14) % 24)]).astype(np.uint32)
+    entries = int(starts[-1])
+    return [starts, words(entries, 15) % rows, floats(entries, 16), floats(rows, 17)]
+
+
+def fluid(count: int, grid: int) -> list[Array]:
+    """Particles sorted by cell, and where each cell starts."""
+    particles = floats(8 * count, 19, 0, 1).reshape(count, 8)
+    cells = (particles[:, :3] * grid).astype(int) @ [1, grid, grid * grid]
+    order = np.argsort(cells, kind="stable")
+    return [particles[order], np.searchsorted(cells[order], np.arange(grid**3 + 1)).astype(np.uint32)]
+
+
+def bvh(count: int) -> list[Array]:
+    """Nodes, split at the median of each axis in turn down to leaves of four, and their triangles."""
+    leaf = 4
+    triangles = floats(3 * count, 20, 0, 1).reshape(-1, 1, 3) + floats(9 * count, 21, -0.025, 0.025).reshape(-1, 3, 3)
+    levels = []
+    for depth in range((count // leaf).bit_length()):
+        parts = triangles.reshape(1 << depth, -1, 3, 3)
+        order = np.argsort(parts[..., depth % 3].sum(axis=2), kind="stable")
+        triangles = np.take_along_axis(parts, order[..., None, None], axis=1)
+        nodes, at = np.zeros((1 << depth, 8), np.float32), np.arange(1 << depth)
+        nodes[:, 0:3], nodes[:, 4:7] = parts.min(axis=(1, 2)), parts.max(axis=(1, 2))
+        links = nodes.view(np.uint32)
+        links[:, 3], links[:, 7] = (at * leaf, leaf) if count >> depth == leaf else (2 * (at + len(at)) - 1, 0)
+        levels.append(nodes)
+    return [np.concatenate(levels), np.pad(triangles.reshape(-1, 3), [(0, 0), (0, 1)])]
+
+
+def attention(heads: int) -> list[Array]:
+    """Queries, and caches of keys and values."""
+    return [floats(heads * 128, 24, -4, 4), *(floats(heads * 1024 * 128, seed, -1, 1) for seed in (25, 26))]
+
+
+CASES = {
+    "saxpy": Case(8 * M, (8 * M // 256, 1), (256, 1), lambda: [floats(8 * M, 1), floats(8 * M, 2)]),
+    "black_scholes": Case(
+        4 * M, (4 * M // 256, 1), (256, 1), lambda: [floats(4 * M, 3), floats(4 * M, 4), zeros(4 * M)]
+    ),
+    "mandelbrot": Case(1024, (64, 64), (16, 16), lambda: [zeros(M, np.uint32)], max_wrong=0.01),
+    # Terms whose sizes add up to about 20,000 can cancel to nothing.
+    "nbody": Case(8192, (32, 1), (256, 1), lambda: [floats(4 * 8192, 5), zeros(4 * 8192)], floor=0.02),
+    "reduce": Case(8 * M, (8 * M // 256, 1), (256, 1), lambda: [floats(8 * M, 6), zeros(8 * M // 256)]),
+    "matmul_tiled": Case(512, (32, 32), (16, 16), lambda: [floats(M // 4, 7), floats(M // 4, 8), zeros(M // 4)]),
+    "blur": Case(2048, (32, 512), (64, 4), lambda: [floats(4 * M, 9), zeros(4 * M)]),
+    "histogram": Case(8 * M, (2048, 1), (256, 1), lambda: [words(8 * M, 10), zeros(256, np.uint32)]),
+    "scan": Case(2 * M, (2 * M // 512, 1), (256, 1), lambda: [words(2 * M, 11) % 1000, zeros(2 * M, np.uint32)]),
+    "transpose_tiled": Case(2048, (64, 64), (32, 8), lambda: [floats(4 * M, 12), zeros(4 * M)]),
+    "softmax": Case(256, (4096, 1), (64, 1), lambda: [floats(4 * M, 13), zeros(4 * M)], floor=0),
+    "spmv": Case(M // 4, (M // 1024, 1), (256, 1), lambda: [*sparse(M // 4), zeros(M // 4)]),
+    "sort": Case(M // 2, (M // 1024, 1), (256, 1), lambda: [words(M // 2, 18), zeros(M // 2, np.uint32)]),
+    "ray_march": Case(512, (64, 64), (8, 8), lambda: [zeros(M // 4)], max_wrong=0.01),
+    "sph_density": Case(65536, (512, 1), (128, 1), lambda: [*fluid(65536, 20), zeros(65536)]),
+    "bvh_trace": Case(256, (32, 32), (8, 8), lambda: [*bvh(16384), zeros(65536)], max_wrong=0.001),
+    "sha256": Case(65536, (1024, 1), (64, 1), lambda: [words(65536 * 28, 22), zeros(65536 * 8, np.uint32)]),
+    "fft": Case(1024, (1024, 1), (256, 1), lambda: [floats(2 * M, 23, -0.5, 0.5), zeros(2 * M)]),
+    "attention": Case(1000, (64, 1), (128, 1), lambda: [*attention(64), zeros(64 * 128)], floor=1e-5),
+}

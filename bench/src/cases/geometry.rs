@@ -1,0 +1,142 @@
+//! Kernels that search a grid or a tree in space, each with its input and its reference.
+
+use std::array::from_fn;
+
+use tripod::bytemuck::cast_slice;
+
+use crate::Bench;
+use crate::data::{Timing, check, check_close, poison, uniform};
+
+tripod::kernels! {
+    mod sph_density = "sph_density.wgsl";
+    mod bvh_trace = "bvh_trace.wgsl";
+}
+
+type Point = [f32; 3];
+
+fn minus(a: Point, b: Point) -> Point {
+    [a[0] - b[0], a[1] - b[1], a[2] - b[2]]
+}
+
+fn dot(a: Point, b: Point) -> f32 {
+    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+}
+
+fn cross(a: Point, b: Point) -> Point {
+    from_fn(|axis| a[(axis + 1) % 3] * b[(axis + 2) % 3] - a[(axis + 2) % 3] * b[(axis + 1) % 3])
+}
+
+pub(crate) fn sph_density(bench: &Bench) -> Timing {
+    use sph_density::Particle;
+    const N: usize = 65_536;
+    const GRID: usize = 20;
+    const H: f32 = 1.0 / GRID as f32;
+
+    let mut particles: Vec<Particle> = cast_slice(&uniform(8 * N, 19, 0.0..1.0)).to_vec();
+    let cell = |particle: &Particle| particle.position.map(|it| (it * GRID as f32) as usize);
+    let index = |[x, y, z]: [usize; 3]| (z * GRID + y) * GRID + x;
+    particles.sort_by_cached_key(|it| index(cell(it)));
+    let starts: Vec<u32> = (0..=GRID.pow(3))
+        .map(|at| particles.partition_point(|it| index(cell(it)) < at) as u32)
+        .collect();
+
+    let density = |here: &Particle| {
+        let [xs, ys, zs] = cell(here).map(|at| at.saturating_sub(1)..(at + 2).min(GRID));
+        let mut sum = 0.0;
+        for (y, z) in zs.flat_map(|z| ys.clone().map(move |y| (y, z))) {
+            let [first, end] = [xs.start, xs.end].map(|x| starts[index([x, y, z])] as usize);
+            for other in &particles[first..end] {
+                let apart = minus(other.position, here.position);
+                sum += other.mass * (1.0 - dot(apart, apart) / (H * H)).max(0.0).powi(3);
+            }
+        }
+        sum * 315.0 / (64.0 * std::f32::consts::PI * H.powi(3))
+    };
+    let expected: Vec<f32> = particles.iter().map(density).collect();
+    let stream = &bench.stream;
+    bench.measure_on(
+        &(stream.upload(&particles)?, stream.upload(&starts)?),
+        &poison(N),
+        [N / 128, 1],
+        |(particles, starts), out| sph_density::sph_density(particles, starts, out, N as u32),
+        |kernel, got| check_close(kernel, got, &expected, 0.0),
+    )
+}
+
+pub(crate) fn bvh_trace(bench: &Bench) -> Timing {
+    const N: usize = 256;
+    const TRIANGLES: usize = 16_384;
+
+    let centres = uniform(3 * TRIANGLES, 20, 0.0..1.0);
+    let offsets = uniform(9 * TRIANGLES, 21, -0.025..0.025);
+    let corner = |at: usize| from_fn(|axis| centres[at / 3 * 3 + axis] + offsets[3 * at + axis]);
+    let mut triangles: Vec<[Point; 3]> = (0..TRIANGLES)
+        .map(|triangle| from_fn(|it| corner(3 * triangle + it)))
+        .collect();
+    let nodes = build_bvh(&mut triangles);
+    let expected = rasterise(&triangles, N);
+    let triangles: Vec<_> = triangles
+        .iter()
+        .map(|&[a, b, c]| bvh_trace::Triangle::new(a, b, c))
+        .collect();
+    let stream = &bench.stream;
+    bench.measure_on(
+        &(stream.upload(&nodes)?, stream.upload(&triangles)?),
+        &poison(N * N),
+        [N / 8; 2],
+        |(nodes, triangles), depths| bvh_trace::bvh_trace(nodes, triangles, depths, N as u32),
+        // Rounding decides whether a ray that grazes an edge hits it.
+        |kernel, got| {
+            let agree = |a: &f32, b: &f32| (a - b).abs() < 1e-3;
+            check(kernel, got, &expected, agree, N * N / 1000)
+        },
+    )
+}
+
+/// Splits a power of two of triangles at the median of each axis in turn, down to leaves of four.
+fn build_bvh(triangles: &mut [[Point; 3]]) -> Vec<bvh_trace::Node> {
+    const LEAF: usize = 4;
+    let mut nodes = Vec::new();
+    for depth in 0..=(triangles.len() / LEAF).ilog2() as usize {
+        let size = triangles.len() >> depth;
+        let centre = |[a, b, c]: &[Point; 3]| a[depth % 3] + b[depth % 3] + c[depth % 3];
+        for (at, part) in triangles.chunks_mut(size).enumerate() {
+            part.sort_by(|a, b| centre(a).total_cmp(&centre(b)));
+            let along = |axis: usize| part.as_flattened().iter().map(move |it| it[axis]);
+            let low = from_fn(|axis| along(axis).fold(f32::MAX, f32::min));
+            let high = from_fn(|axis| along(axis).fold(f32::MIN, f32::max));
+            let (first, count) = match size {
+                LEAF => (at * LEAF, LEAF),
+                _ => (2 * nodes.len() + 1, 0),
+            };
+            nodes.push(bvh_trace::Node::new(low, first as u32, high, count as u32));
+        }
+    }
+    nodes
+}
+
+/// The camera's depth image, from a z-buffer that needs no tree.
+fn rasterise(triangles: &[[Point; 3]], side: usize) -> Vec<f32> {
+    const EYE: Point = [0.5, 0.5, -1.5];
+    const FOCAL_LENGTH: f32 = 1.5;
+    let mut depths = vec![100.0f32; side * side];
+    for triangle in triangles {
+        let corners @ [a, b, c] = triangle.map(|it| minus(it, EYE));
+        let pixels = |axis: usize| {
+            let [a, b, c] = corners.map(|it| (FOCAL_LENGTH * it[axis] / it[2] + 0.5) * side as f32);
+            a.min(b).min(c) as usize..(a.max(b).max(c) as usize + 1).min(side)
+        };
+        let normal = cross(minus(b, a), minus(c, a));
+        let edges = [(a, b), (b, c), (c, a)].map(|(from, to)| cross(from, minus(to, from)));
+        for (x, y) in pixels(1).flat_map(|y| pixels(0).map(move |x| (x, y))) {
+            let screen = |at: usize| (at as f32 + 0.5) / side as f32 - 0.5;
+            let ray = [screen(x), screen(y), FOCAL_LENGTH];
+            let sides = edges.map(|edge| dot(edge, ray) > 0.0);
+            if sides == [sides[0]; 3] {
+                let depth = dot(normal, a) / dot(normal, ray) * dot(ray, ray).sqrt();
+                depths[y * side + x] = depths[y * side + x].min(depth);
+            }
+        }
+    }
+    depths
+}

@@ -1,0 +1,155 @@
+//! A hash, a Fourier transform and attention, each with its input and its reference.
+
+use std::array::from_fn;
+use std::f64::consts::TAU;
+
+use tripod::bytemuck::cast_slice;
+use tripod::ndarray::{Array1, ArrayView1};
+
+use crate::Bench;
+use crate::data::{Timing, check, check_close, poison, random_words, uniform};
+
+tripod::kernels! {
+    mod sha256 = "sha256.wgsl";
+    mod fft = "fft.wgsl";
+    mod attention = "attention.wgsl";
+}
+
+pub(crate) fn sha256(bench: &Bench) -> Timing {
+    const N: usize = 65_536;
+    const WORDS: usize = sha256::WORDS as usize;
+    let messages: Vec<u32> = random_words(N * WORDS, 22).collect();
+    let hash = Sha256::new();
+    let expected: Vec<u32> = messages
+        .chunks(WORDS)
+        .flat_map(|it| hash.digest(it))
+        .collect();
+    bench.measure(
+        [&messages],
+        &vec![0; 8 * N],
+        [N / 64, 1],
+        |messages, digests| sha256::sha256(&messages[0], digests, N as u32),
+        |kernel, got| check(kernel, got, &expected, |a, b| a == b, 0),
+    )
+}
+
+/// The constants of SHA-256, derived from the roots of the primes as its standard defines them.
+struct Sha256 {
+    initial: [u32; 8],
+    round_constants: [u32; 64],
+}
+
+impl Sha256 {
+    fn new() -> Self {
+        let is_prime = |it: &u32| (2..*it).all(|divisor| !it.is_multiple_of(divisor));
+        let primes: Vec<f64> = (2..=311).filter(is_prime).map(f64::from).collect();
+        let fraction = |root: f64| (root.fract() * 2f64.powi(32)) as u32;
+        Self {
+            initial: from_fn(|at| fraction(primes[at].sqrt())),
+            round_constants: from_fn(|at| fraction(primes[at].cbrt())),
+        }
+    }
+
+    /// The message and the digest are bytes in little-endian words.
+    fn digest(&self, message: &[u32]) -> [u32; 8] {
+        let mut words: Vec<u32> = message.iter().map(|it| it.swap_bytes()).collect();
+        words.push(1 << 31);
+        words.resize((words.len() + 2).next_multiple_of(16) - 1, 0);
+        words.push(32 * message.len() as u32);
+        let compress = |state, block| self.compress(state, block);
+        let state = words.chunks(16).fold(self.initial, compress);
+        state.map(u32::swap_bytes)
+    }
+
+    fn compress(&self, state: [u32; 8], block: &[u32]) -> [u32; 8] {
+        let mix = |x: u32, p, q, last: u32| x.rotate_right(p) ^ x.rotate_right(q) ^ last;
+        let sum = |a: u32, b, c, d| a.wrapping_add(b).wrapping_add(c).wrapping_add(d);
+        let (mut w, mut next) = ([0; 64], state);
+        for i in 0..64 {
+            w[i] = block.get(i).copied().unwrap_or_else(|| {
+                let (x, y) = (w[i - 15], w[i - 2]);
+                let (s0, s1) = (mix(x, 7, 18, x >> 3), mix(y, 17, 19, y >> 10));
+                sum(w[i - 16], s0, w[i - 7], s1)
+            });
+            let [a, b, c, d, e, f, g, h] = next;
+            let (choice, majority) = (g ^ (e & (f ^ g)), (a & b) | (c & (a | b)));
+            let keyed = w[i].wrapping_add(self.round_constants[i]);
+            let t = sum(h, mix(e, 6, 11, e.rotate_right(25)), choice, keyed);
+            let first = sum(t, mix(a, 2, 13, a.rotate_right(22)), majority, 0);
+            next = [first, a, b, c, d.wrapping_add(t), e, f, g];
+        }
+        from_fn(|at| state[at].wrapping_add(next[at]))
+    }
+}
+
+pub(crate) fn fft(bench: &Bench) -> Timing {
+    const ROWS: usize = 1024;
+    const SIZE: usize = fft::SIZE as usize;
+    let signal = uniform(2 * ROWS * SIZE, 23, -0.5..0.5);
+    let signal: &[[f32; 2]] = cast_slice(&signal);
+    let roots: [_; SIZE] = from_fn(|at| (-TAU * at as f64 / SIZE as f64).sin_cos());
+    let roots = roots.map(|(sin, cos)| [cos as f32, sin as f32]);
+    let mut expected = vec![[0.0; 2]; ROWS * SIZE];
+    for (row, spectrum) in signal.chunks(SIZE).zip(expected.chunks_mut(SIZE)) {
+        recursive_fft(row, 1, &roots, spectrum);
+    }
+    bench.measure(
+        [signal],
+        &vec![[f32::NAN; 2]; ROWS * SIZE],
+        [ROWS, 1],
+        |signal, spectrum| fft::fft(&signal[0], spectrum, ROWS as u32),
+        // Results are about 10 in size, and WGSL lets each stage's `sin` and `cos` be off by 2^-11.
+        |kernel, got| check_close(kernel, cast_slice(got), cast_slice(&expected), 0.05),
+    )
+}
+
+/// Transforms every `step`th number of `signal`.
+fn recursive_fft(signal: &[[f32; 2]], step: usize, roots: &[[f32; 2]], spectrum: &mut [[f32; 2]]) {
+    if let [only] = spectrum {
+        *only = signal[0];
+        return;
+    }
+    let (even, odd) = spectrum.split_at_mut(spectrum.len() / 2);
+    recursive_fft(signal, 2 * step, roots, even);
+    recursive_fft(&signal[step..], 2 * step, roots, odd);
+    for k in 0..even.len() {
+        let ([re, im], [x, y], [cos, sin]) = (even[k], odd[k], roots[k * step]);
+        let (x, y) = (x * cos - y * sin, x * sin + y * cos);
+        (even[k], odd[k]) = ([re + x, im + y], [re - x, im - y]);
+    }
+}
+
+pub(crate) fn attention(bench: &Bench) -> Timing {
+    // Two sequences in a model of 32 heads.
+    const HEADS: usize = 64;
+    const TOKENS: usize = 1000;
+    const SIZE: usize = attention::HEAD_SIZE as usize;
+    const CACHE: usize = attention::CONTEXT as usize * SIZE;
+    let queries = uniform(HEADS * SIZE, 24, -4.0..4.0);
+    let [keys, values] = [25, 26].map(|seed| uniform(HEADS * CACHE, seed, -1.0..1.0));
+    let attend = |head: usize| {
+        let query = ArrayView1::from(&queries[head * SIZE..][..SIZE]);
+        let row = |token: usize| head * CACHE + token * SIZE..head * CACHE + (token + 1) * SIZE;
+        let (mut sum, mut total) = (Array1::zeros(SIZE), 0.0);
+        for token in 0..TOKENS {
+            let score = query.dot(&ArrayView1::from(&keys[row(token)]));
+            let weight = (score / (SIZE as f32).sqrt()).exp();
+            sum.scaled_add(weight, &ArrayView1::from(&values[row(token)]));
+            total += weight;
+        }
+        sum / total
+    };
+    let expected: Vec<f32> = (0..HEADS).flat_map(attend).collect();
+    let stream = &bench.stream;
+    let vectors = |numbers| stream.upload::<[f32; 4]>(cast_slice::<f32, _>(numbers));
+    bench.measure_on(
+        &(vectors(&queries)?, vectors(&keys)?, stream.upload(&values)?),
+        &poison(HEADS * SIZE),
+        [HEADS, 1],
+        |(queries, keys, values), out| {
+            attention::attention(queries, keys, values, out, TOKENS as u32)
+        },
+        // A result is a mean of values up to 1 in size, which can cancel to nothing.
+        |kernel, got| check_close(kernel, got, &expected, 1e-5),
+    )
+}
