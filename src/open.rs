@@ -66,7 +66,8 @@ impl Options {
         Self::default()
     }
 
-    /// Sets the CPU's threads, the calling one included. The default is one per core.
+    /// Sets the CPU's threads, the calling one included. The default is the variable
+    /// `TRIPOD_THREADS`, or else one per core.
     pub fn threads(mut self, threads: usize) -> Self {
         self.cpu.threads = Some(threads);
         self

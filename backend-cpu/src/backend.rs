@@ -20,7 +20,8 @@ const DEFAULT_LOOP_BUDGET: u64 = 10_000_000;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Cpu {
-    /// The threads to use, the calling one included. The default is one per core.
+    /// The threads to use, the calling one included. The default is the variable `TRIPOD_THREADS`,
+    /// or else one per core.
     pub threads: Option<usize>,
     /// The instruction set for plain `cpu`. The default is the fastest.
     pub instruction_set: Option<InstructionSet>,
@@ -33,7 +34,7 @@ pub struct Cpu {
 impl Cpu {
     fn threads(&self) -> Result<usize> {
         match self.threads {
-            None => Ok(std::thread::available_parallelism().map_or(1, usize::from)),
+            None => default_threads(),
             Some(threads @ 1..=MAX_THREADS) => Ok(threads),
             Some(threads) => Err(unavailable(format!(
                 "the thread count must be from 1 to {MAX_THREADS}, not {threads}"
@@ -102,6 +103,19 @@ impl Cpu {
     }
 }
 
+fn default_threads() -> Result<usize> {
+    let variable = std::env::var_os("TRIPOD_THREADS").unwrap_or_default();
+    match variable.to_string_lossy().trim() {
+        "" => Ok(std::thread::available_parallelism().map_or(1, usize::from)),
+        text => match text.parse() {
+            Ok(threads @ 1..=MAX_THREADS) => Ok(threads),
+            _ => Err(unavailable(format!(
+                "TRIPOD_THREADS must be a whole number from 1 to {MAX_THREADS}, not `{text}`"
+            ))),
+        },
+    }
+}
+
 fn start_threads(count: usize) -> Result<Threads> {
     Threads::new(count)
         .map_err(|error| unavailable(format!("cannot start {count} threads: {error}")))
@@ -165,5 +179,54 @@ impl Backend for Cpu {
         Ok(Arc::new(
             device.with_host_routines(!self.without_host_routines),
         ))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::env;
+    use std::process::Command;
+
+    use super::*;
+
+    /// It runs itself again for each value, since a test cannot safely change its own environment.
+    #[test]
+    fn the_variable_sets_the_threads_unless_the_options_do() {
+        const EXPECTED: &str = "TRIPOD_TEST_EXPECTED";
+        let describe = |threads| match (Cpu {
+            threads,
+            ..Cpu::default()
+        })
+        .open(None)
+        {
+            Ok(device) => device.info().description.clone(),
+            Err(error) => error.to_string(),
+        };
+        if let Ok(expected) = env::var(EXPECTED) {
+            assert!(describe(None).contains(&expected), "{}", describe(None));
+            return assert!(describe(Some(5)).ends_with(", 5 threads"));
+        }
+        let cores = std::thread::available_parallelism().unwrap();
+        let refusal = |value| {
+            format!(
+                "cpu is unavailable: TRIPOD_THREADS must be a whole number from 1 to 4096, not `{value}`"
+            )
+        };
+        for (value, expected) in [
+            ("3", ", 3 threads".to_owned()),
+            (" 7\r", ", 7 threads".to_owned()),
+            ("", format!(", {cores} thread")),
+            ("0", refusal("0")),
+            ("4097", refusal("4097")),
+            ("all", refusal("all")),
+        ] {
+            let output = Command::new(env::current_exe().unwrap())
+                .arg("the_variable_sets_the_threads_unless_the_options_do")
+                .envs([("TRIPOD_THREADS", value), (EXPECTED, &expected)])
+                .output()
+                .unwrap();
+            let said = String::from_utf8_lossy(&output.stdout);
+            assert!(said.contains("ok. 1 passed"), "with `{value}`: {said}");
+        }
     }
 }

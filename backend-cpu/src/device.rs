@@ -14,6 +14,7 @@ use tripod_core::backend::{
 use tripod_core::{BindingKind, DeviceInfo, Error, Execution, Kernel, Limits, Result};
 
 use crate::check::{Checker, Settings};
+use crate::cost::{CostHistory, launch_class};
 use crate::grid::Threads;
 use crate::host::{Resources, Routine};
 use crate::instruction_set::InstructionSet;
@@ -21,6 +22,7 @@ use crate::interpreter::{Events, Plan};
 use crate::locks::{Access, Buffer, has_aliased_write, with_locks};
 use crate::memory::{HostBuffer, Words, with_scratch};
 use crate::native::{self, Frame, Generated};
+use crate::transfer;
 
 pub(crate) struct CpuDevice {
     info: DeviceInfo,
@@ -38,6 +40,7 @@ struct Loaded {
     code: CpuKernel,
     /// What it does to each binding.
     accesses: Vec<Access>,
+    history: CostHistory,
 }
 
 enum CpuKernel {
@@ -140,8 +143,17 @@ impl CpuDevice {
     }
 
     /// The caller must hold the locks of `uses`, which are all the buffers in the frame.
-    fn run(&self, kernel: &CpuKernel, frame: &Frame<'_>, uses: &[(&Buffer, Access)]) -> Result<()> {
-        let finished = match kernel {
+    fn run(
+        &self,
+        kernel: &Loaded,
+        frame: &Frame<'_>,
+        values: Words<'_>,
+        uses: &[(&Buffer, Access)],
+    ) -> Result<()> {
+        let history = (&kernel.history, |groups| {
+            launch_class(groups, frame.bindings, values)
+        });
+        let finished = match &kernel.code {
             CpuKernel::Host(routine) => {
                 if has_aliased_write(uses) {
                     return Err(self.failure("a buffer that may be written is given twice"));
@@ -160,16 +172,18 @@ impl CpuDevice {
                 let code = code
                     .with(frame)
                     .ok_or_else(|| self.failure("the bindings do not fit the kernel"))?;
-                self.threads.run(frame.groups, code.cost(), |groups| {
-                    with_scratch(code.scratch_words(), |scratch| code.run(groups, scratch))
-                })
+                self.threads
+                    .run_measured(frame.groups, code.cost(), history, |groups| {
+                        with_scratch(code.scratch_words(), |scratch| code.run(groups, scratch))
+                    })
             }
             CpuKernel::Interpreted { plan, .. } => {
-                self.threads.run(frame.groups, plan.cost, |groups| {
-                    with_scratch(plan.scratch_words(), |scratch| {
-                        plan.run(self.instruction_set, frame, groups, scratch, None)
+                self.threads
+                    .run_measured(frame.groups, plan.cost, history, |groups| {
+                        with_scratch(plan.scratch_words(), |scratch| {
+                            plan.run(self.instruction_set, frame, groups, scratch, None)
+                        })
                     })
-                })
             }
             CpuKernel::Checked {
                 plan,
@@ -240,7 +254,11 @@ impl Device for CpuDevice {
             BindingKind::ReadWrite => Access::Write,
             _ => Access::Read,
         }));
-        Ok(RawKernel::new(Loaded { code, accesses }))
+        Ok(RawKernel::new(Loaded {
+            code,
+            accesses,
+            history: CostHistory::default(),
+        }))
     }
 
     fn execution(&self, kernel: &RawKernel) -> Execution {
@@ -274,11 +292,11 @@ impl Device for CpuDevice {
                 );
             }
         }
-        let Loaded { code, accesses } = kernel.get()?;
+        let kernel: &Loaded = kernel.get()?;
         let mut rest = &values[..];
         let mut bindings = SmallVec::<[Words<'_>; 8]>::new();
         let mut uses = SmallVec::<[(&Buffer, Access); 8]>::new();
-        for (argument, &access) in arguments.iter().zip(accesses) {
+        for (argument, &access) in arguments.iter().zip(&kernel.accesses) {
             bindings.push(match *argument {
                 RawArgument::Buffer(region) => {
                     let (buffer, words) = self.words(region)?;
@@ -293,27 +311,33 @@ impl Device for CpuDevice {
         }
         let bindings = &bindings;
         with_locks(&mut uses, |uses| {
-            self.run(code, &Frame { bindings, groups }, uses)
+            self.run(kernel, &Frame { bindings, groups }, values[..].into(), uses)
         })
     }
 
     fn write(&self, _: &RawStream, to: Region<'_>, data: &[u8]) -> Result<()> {
-        self.transfer(to, Access::Write, |to| to.write(data))
+        self.transfer(to, Access::Write, |to| {
+            transfer::write(&self.threads, to, data)
+        })
     }
 
     fn read(&self, _: &RawStream, from: Region<'_>, data: &mut [u8]) -> Result<()> {
-        self.transfer(from, Access::Read, |from| from.read(data))
+        self.transfer(from, Access::Read, |from| {
+            transfer::read(&self.threads, from, data)
+        })
     }
 
     fn copy(&self, _: &RawStream, from: Region<'_>, to: Region<'_>) -> Result<()> {
         let ((source, from), (target, to)) = (self.words(from)?, self.words(to)?);
         let uses = &mut [(source, Access::Read), (target, Access::Write)];
-        with_locks(uses, |_| to.copy_from(from));
+        with_locks(uses, |_| transfer::copy(&self.threads, from, to));
         Ok(())
     }
 
     fn fill(&self, _: &RawStream, to: Region<'_>, word: u32) -> Result<()> {
-        self.transfer(to, Access::Write, |to| to.fill(word))
+        self.transfer(to, Access::Write, |to| {
+            transfer::fill(&self.threads, to, word)
+        })
     }
 
     fn record(&self, _: &RawStream) -> Result<RawEvent> {

@@ -146,8 +146,8 @@ impl<'a> Context<'a> {
 
     /// Calls `task` with each index below `count`, on the device's threads.
     ///
-    /// `cost` is about how many simple operations one task does. It decides whether waking other
-    /// threads is worthwhile. If a task fails, others may be skipped and an error is returned.
+    /// `cost` is about how many simple operations one task does. It decides how many threads are
+    /// worth waking. If a task fails, others may be skipped and an error is returned.
     pub fn for_each(
         &self,
         count: usize,

@@ -6,7 +6,7 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum InstructionSet {
-    /// 16 lanes, on Intel's Ice Lake, AMD's Zen 4 and later.
+    /// 16 lanes, with AVX-512 F, BW, DQ and VL: Intel's Skylake servers, AMD's Zen 4 and later.
     Avx512,
     /// 8 lanes.
     Avx2,
@@ -19,14 +19,28 @@ impl InstructionSet {
     pub fn available() -> Vec<Self> {
         let mut sets = Vec::new();
         #[cfg(target_arch = "x86_64")]
-        {
-            let level = fearless_simd::Level::new();
-            sets.extend(level.as_avx512().map(|_| Self::Avx512));
-            sets.extend(level.as_avx2().map(|_| Self::Avx2));
+        if fearless_simd::Level::new().as_avx2().is_some() {
+            if is_x86_feature_detected!("avx512f")
+                && is_x86_feature_detected!("avx512bw")
+                && is_x86_feature_detected!("avx512dq")
+                && is_x86_feature_detected!("avx512vl")
+            {
+                sets.push(Self::Avx512);
+            }
+            sets.push(Self::Avx2);
         }
         sets.extend([Self::Baseline]);
         sets
     }
+}
+
+/// Whether the processor has Ice Lake's extensions of AVX-512. Code that is built on fearless_simd's
+/// `Avx512` needs them, and [`InstructionSet::Avx512`] does not promise them.
+pub(crate) fn has_ice_lake_avx512() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return fearless_simd::Level::new().as_avx512().is_some();
+    #[cfg(not(target_arch = "x86_64"))]
+    false
 }
 
 /// The name that follows `cpu:` to choose it.

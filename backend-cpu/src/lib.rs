@@ -6,7 +6,7 @@
 //! - `cpu:check` is that interpreter with probes, which turn a kernel's bugs into errors.
 //! - A kernel may carry a [`host`] routine, which runs in place of its WGSL.
 //! - One thread runs a whole workgroup, and workgroups spread over threads. The calling thread is
-//!   one of them, and runs small launches alone.
+//!   one of them, and wakes only as many others as the work pays for.
 //! - Work finishes inside the call that queues it, so streams and events are trivial.
 //!
 //! The safety argument for all access to buffers is at the top of `memory.rs`.
@@ -15,6 +15,7 @@
 
 mod backend;
 mod check;
+mod cost;
 mod device;
 mod grid;
 pub mod host;
@@ -26,6 +27,7 @@ mod memory;
 pub mod native;
 #[doc(hidden)]
 pub mod simd;
+mod transfer;
 
 pub use backend::Cpu;
 pub use instruction_set::InstructionSet;

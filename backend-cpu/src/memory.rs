@@ -182,20 +182,10 @@ impl<'a> Words<'a> {
         unsafe { std::slice::from_raw_parts(self.start.cast(), self.len) }
     }
 
-    /// Copies in as much of `data` as fits.
-    pub(crate) fn write(self, data: &[u8]) {
-        // SAFETY: both ranges hold that many bytes, and `data` is not part of these words: only a
-        // host routine has slices of a buffer, and it holds that buffer's lock.
-        unsafe {
-            self.start
-                .cast::<u8>()
-                .copy_from_nonoverlapping(data.as_ptr(), data.len().min(self.len * 4))
-        }
-    }
-
     /// Copies out as much as fits in `data`.
     pub(crate) fn read(self, data: &mut [u8]) {
-        // SAFETY: as in `write`.
+        // SAFETY: both ranges hold that many bytes, and `data` is not part of these words: only a
+        // host routine has slices of a buffer, and it holds that buffer's lock.
         unsafe {
             self.start
                 .cast::<u8>()
@@ -203,16 +193,26 @@ impl<'a> Words<'a> {
         }
     }
 
-    /// Copies in as much of `from` as fits.
-    pub(crate) fn copy_from(self, from: Words<'_>) {
-        // SAFETY: both ranges hold that many words, and this copy allows overlap.
-        unsafe { self.start.copy_from(from.start, self.len.min(from.len)) }
-    }
-
+    /// It leaves the work to the C library, so it is as fast in an unoptimised build.
     pub(crate) fn fill(self, word: u32) {
-        for at in 0..self.len {
-            // SAFETY: `at` is inside the range.
-            unsafe { self.start.add(at).write(word) }
+        /// The longest run that is repeated, which stays in the L1 cache.
+        const MAX_PATTERN_WORDS: usize = 4 << 10;
+        let [byte, others @ ..] = word.to_ne_bytes();
+        // SAFETY: all writes are inside the range. Each copy is from words that are done to as
+        // many or fewer that follow them.
+        unsafe {
+            if others == [byte; 3] || self.len == 0 {
+                return self.start.write_bytes(byte, self.len);
+            }
+            self.start.write(word);
+            let mut done = 1;
+            while done < self.len {
+                let count = done.min(MAX_PATTERN_WORDS).min(self.len - done);
+                self.start
+                    .add(done)
+                    .copy_from_nonoverlapping(self.start, count);
+                done += count;
+            }
         }
     }
 }

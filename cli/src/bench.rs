@@ -15,7 +15,7 @@ pub struct Args {
     /// The device, such as `cpu`, `wgpu` or `cuda:1`
     #[arg(long, value_name = "NAME")]
     device: String,
-    /// The CPU's threads [default: one per core]
+    /// The CPU's threads [default: the variable TRIPOD_THREADS, or one per core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
     /// Time only this kernel; may be repeated [default: all]

@@ -187,7 +187,7 @@ impl Plan {
                 (InstructionSet::Avx512, Some(simd), _) => {
                     return machine::run(simd, self, frame, groups, scratch, watcher);
                 }
-                (InstructionSet::Avx2, _, Some(simd)) => {
+                (InstructionSet::Avx512 | InstructionSet::Avx2, _, Some(simd)) => {
                     return machine::run(simd, self, frame, groups, scratch, watcher);
                 }
                 _ => {}

@@ -11,6 +11,7 @@ use tripod_core::backend::warn;
 pub use crate::__native_kernel as native_kernel;
 use crate::InstructionSet;
 pub use crate::grid::Groups;
+use crate::instruction_set::has_ice_lake_avx512;
 use crate::memory::Words;
 pub use atomics::{Privatised, Word};
 pub(crate) use atomics::{update, update_pair};
@@ -153,8 +154,8 @@ impl Generated {
         };
         // Each set includes those below it.
         let entry = match set {
-            InstructionSet::Avx512 => code.avx512.or(code.avx2),
-            InstructionSet::Avx2 => code.avx2,
+            InstructionSet::Avx512 if has_ice_lake_avx512() => code.avx512.or(code.avx2),
+            InstructionSet::Avx512 | InstructionSet::Avx2 => code.avx2,
             InstructionSet::Baseline => None,
         };
         Ok(Loaded {
