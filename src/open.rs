@@ -13,6 +13,7 @@ use tripod_core::{Device, DeviceInfo, Error, Result};
 /// | --- | --- |
 /// | `cpu` | this processor, with its fastest instruction set |
 /// | `cpu:avx512`, `cpu:avx2`, `cpu:baseline` | the same, with that [`InstructionSet`] |
+/// | `cpu:interpreter` | the same, with every kernel interpreted: slow, and independent of the code generators |
 /// | `cpu:check` | an interpreter on which a race, an index out of range or an endless loop is an error |
 /// | `cpu:check:finite` | the same, and so is making a NaN or an infinity |
 /// | `wgpu` | the best Vulkan, Metal or DirectX 12 adapter; hardware comes before software |

@@ -6,7 +6,7 @@ use tripod_core::backend::{Backend, Device};
 use tripod_core::{DeviceInfo, DeviceKind, Error, Result};
 
 use crate::check::Settings;
-use crate::device::CpuDevice;
+use crate::device::{CpuDevice, Mode};
 use crate::grid::Threads;
 use crate::instruction_set::InstructionSet;
 use crate::memory::{MAX_BINDING_BYTES, MAX_BUFFER_BYTES};
@@ -93,6 +93,13 @@ impl Cpu {
         Ok(info)
     }
 
+    fn interpreter_info(&self, set: InstructionSet) -> Result<DeviceInfo> {
+        let mut info = self.info(set, set)?;
+        info.name = "cpu:interpreter".to_owned();
+        info.description = format!("an interpreter on {}", info.description);
+        Ok(info)
+    }
+
     fn checking_info(&self, variant: &str, set: InstructionSet) -> Result<DeviceInfo> {
         let mut info = self.info(set, set)?;
         info.name = format!("cpu:{variant}");
@@ -137,7 +144,11 @@ impl Backend for Cpu {
         let available = InstructionSet::available();
         let plain = self.plain(&available)?;
         let sets = available.into_iter().map(|set| self.info(set, plain));
-        sets.chain([self.checking_info("check", plain)]).collect()
+        sets.chain([
+            self.interpreter_info(plain),
+            self.checking_info("check", plain),
+        ])
+        .collect()
     }
 
     fn open(&self, variant: Option<&str>) -> Result<Arc<dyn Device>> {
@@ -155,14 +166,26 @@ impl Backend for Cpu {
                     self.checking_info(variant, plain)?,
                     plain,
                     start_threads(1)?,
-                    Some(checks),
+                    Mode::Checking(checks),
+                )));
+            }
+            Some("interpreter") => {
+                let (info, threads) = (
+                    self.interpreter_info(plain)?,
+                    start_threads(self.threads()?)?,
+                );
+                return Ok(Arc::new(CpuDevice::new(
+                    info,
+                    plain,
+                    threads,
+                    Mode::Interpreter,
                 )));
             }
             Some(variant) => {
                 let named = available.iter().find(|set| set.to_string() == variant);
                 *named.ok_or_else(|| {
                     let sets = available.iter().map(|set| format!("cpu:{set}"));
-                    let available = ["cpu", "cpu:check", "cpu:check:finite"]
+                    let available = ["cpu", "cpu:check", "cpu:check:finite", "cpu:interpreter"]
                         .map(String::from)
                         .into_iter()
                         .chain(sets)
@@ -175,10 +198,15 @@ impl Backend for Cpu {
             }
         };
         let threads = start_threads(self.threads()?)?;
-        let device = CpuDevice::new(self.info(set, plain)?, set, threads, None);
-        Ok(Arc::new(
-            device.with_host_routines(!self.without_host_routines),
-        ))
+        let mode = Mode::Native {
+            uses_host_routines: !self.without_host_routines,
+        };
+        Ok(Arc::new(CpuDevice::new(
+            self.info(set, plain)?,
+            set,
+            threads,
+            mode,
+        )))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The `Device` trait for the CPU.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
+use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -18,19 +18,30 @@ use crate::cost::{CostHistory, launch_class};
 use crate::grid::Threads;
 use crate::host::{Resources, Routine};
 use crate::instruction_set::InstructionSet;
-use crate::interpreter::{Events, Plan};
+use crate::interpreter::{Events, Plan, SUBGROUP_SIZE};
+use crate::jit::{self, Unavailable};
 use crate::locks::{Access, Buffer, has_aliased_write, with_locks};
 use crate::memory::{HostBuffer, Words, with_scratch};
 use crate::native::{self, Frame, Generated};
 use crate::transfer;
 
+/// The largest kernel from `kernels!` whose subgroups are a gang's usual size. A larger one has those of
+/// a run-time kernel.
+const NATIVE_SUBGROUP_STATEMENTS: usize = 4000;
+
+/// How a device runs its kernels.
+#[derive(Clone, Copy)]
+pub(crate) enum Mode {
+    Native { uses_host_routines: bool },
+    Interpreter,
+    Checking(Settings),
+}
+
 pub(crate) struct CpuDevice {
     info: DeviceInfo,
     instruction_set: InstructionSet,
     threads: Threads,
-    /// Set for `cpu:check`.
-    checks: Option<Settings>,
-    uses_host_routines: bool,
+    mode: Mode,
     /// The scratch buffers of host routines, kept between launches.
     workspace: Mutex<Vec<HostBuffer>>,
 }
@@ -45,6 +56,7 @@ struct Loaded {
 
 enum CpuKernel {
     Native(native::Loaded),
+    Jit(jit::Code),
     Host(Arc<Routine>),
     Interpreted {
         plan: Plan,
@@ -63,21 +75,15 @@ impl CpuDevice {
         info: DeviceInfo,
         instruction_set: InstructionSet,
         threads: Threads,
-        checks: Option<Settings>,
+        mode: Mode,
     ) -> Self {
         Self {
             info,
             instruction_set,
             threads,
-            checks,
-            uses_host_routines: false,
+            mode,
             workspace: Mutex::default(),
         }
-    }
-
-    pub(crate) fn with_host_routines(mut self, allowed: bool) -> Self {
-        self.uses_host_routines = allowed;
-        self
     }
 
     #[cold]
@@ -125,21 +131,43 @@ impl CpuDevice {
         })
     }
 
-    fn load_wgsl(&self, kernel: &Kernel) -> Result<CpuKernel> {
-        let reason = match kernel
+    fn interpret(kernel: &Kernel, reason: String) -> Result<CpuKernel> {
+        let plan = Plan::new(&*kernel.program()?, Events::None);
+        Ok(CpuKernel::Interpreted { plan, reason })
+    }
+
+    fn load_native(&self, kernel: &Kernel) -> Result<CpuKernel> {
+        static WARNING: Once = Once::new();
+        let generated = kernel
             .native()
-            .and_then(|code| code.downcast_ref::<Generated>())
-        {
-            Some(generated) => match generated.load(kernel.name(), self.instruction_set) {
-                Ok(code) => return Ok(CpuKernel::Native(code)),
-                Err(reason) => reason,
-            },
-            None => "it was given at run time".to_owned(),
+            .and_then(|it| it.downcast_ref::<Generated>());
+        let narrower = match generated.and_then(|it| it.load(self.instruction_set)) {
+            Some((code, true)) => return Ok(CpuKernel::Native(code)),
+            other => other.map(|it| it.0),
         };
-        Ok(CpuKernel::Interpreted {
-            plan: Plan::new(&*kernel.program()?, Events::None),
-            reason,
-        })
+        // A kernel from `kernels!` has the same subgroups in every build.
+        let program = kernel.program()?;
+        let is_built = generated.is_some() && program.body.size() <= NATIVE_SUBGROUP_STATEMENTS;
+        let subgroup_size = (!is_built).then_some(SUBGROUP_SIZE as u32);
+        match (
+            jit::Code::compile(&program, self.instruction_set, subgroup_size),
+            narrower,
+        ) {
+            (Ok(code), _) => Ok(CpuKernel::Jit(code)),
+            (Err(_), Some(code)) => Ok(CpuKernel::Native(code)),
+            (Err(reason), None) => {
+                match reason {
+                    Unavailable::TooLarge => warn(format_args!(
+                        "kernel `{}` is interpreted on the CPU, because {reason}",
+                        kernel.name()
+                    )),
+                    _ => WARNING.call_once(|| {
+                        warn(format_args!("some kernels are interpreted on the CPU, and so are slow, because {reason}"));
+                    }),
+                }
+                Self::interpret(kernel, reason.to_string())
+            }
+        }
     }
 
     /// The caller must hold the locks of `uses`, which are all the buffers in the frame.
@@ -175,6 +203,17 @@ impl CpuDevice {
                 self.threads
                     .run_measured(frame.groups, code.cost(), history, |groups| {
                         with_scratch(code.scratch_words(), |scratch| code.run(groups, scratch))
+                    })
+            }
+            CpuKernel::Jit(code) if !code.fits(frame) => {
+                return Err(self.failure("the bindings do not fit the kernel"));
+            }
+            CpuKernel::Jit(code) => {
+                self.threads
+                    .run_measured(frame.groups, code.cost, history, |groups| {
+                        with_scratch(code.scratch_words(), |scratch| {
+                            code.run(frame, groups, scratch)
+                        })
                     })
             }
             CpuKernel::Interpreted { plan, .. } => {
@@ -244,10 +283,15 @@ impl Device for CpuDevice {
     }
 
     fn load(&self, kernel: &Kernel) -> Result<RawKernel> {
-        let code = match (self.checks, Routine::of(kernel)) {
-            (Some(settings), _) => Self::load_checked(kernel, settings)?,
-            (None, Some(routine)) if self.uses_host_routines => CpuKernel::Host(routine),
-            (None, _) => self.load_wgsl(kernel)?,
+        let code = match (self.mode, Routine::of(kernel)) {
+            (Mode::Checking(settings), _) => Self::load_checked(kernel, settings)?,
+            (Mode::Interpreter, _) => {
+                Self::interpret(kernel, "the device is `cpu:interpreter`".to_owned())?
+            }
+            (Mode::Native { uses_host_routines }, Some(routine)) if uses_host_routines => {
+                CpuKernel::Host(routine)
+            }
+            (Mode::Native { .. }, _) => self.load_native(kernel)?,
         };
         let bindings = kernel.interface().bindings.iter();
         let accesses = Vec::from_iter(bindings.map(|it| match it.kind {

@@ -21,6 +21,7 @@ mod grid;
 pub mod host;
 mod instruction_set;
 mod interpreter;
+mod jit;
 mod locks;
 mod memory;
 #[doc(hidden)]

@@ -107,7 +107,8 @@ fn after(wanted: &str, module: &Module, compiled: &Compiled, arch: ptx::Target) 
         &interface.overrides,
         &mut observer,
     )?;
-    let is_native = cpu::prepare(program, NATIVE_STATEMENTS, &mut observer).is_some();
+    let gang = cpu::Width::of(program).gang(program);
+    let is_native = cpu::prepare(program, gang, NATIVE_STATEMENTS, &mut observer).is_some();
     ptx::prepare(program, arch, &mut observer);
     match text.is_empty() {
         false => Ok(text),

@@ -2,11 +2,7 @@
 
 mod atomics;
 
-use std::sync::Once;
-
 pub use tripod_compiler::ir::{AtomicOp, Binary, SubgroupOp, Unary};
-use tripod_compiler::limits::NATIVE_STATEMENTS;
-use tripod_core::backend::warn;
 
 pub use crate::__native_kernel as native_kernel;
 use crate::InstructionSet;
@@ -122,46 +118,25 @@ macro_rules! __native_kernel {
 /// What `kernels!` made of one kernel.
 pub enum Generated {
     /// Native code.
-    Optimised(Code),
-    /// Native code, in a crate that was built without optimisation.
-    Unoptimised(Code),
-    /// Nothing.
-    TooLarge,
+    Compiled(Code),
+    /// Nothing, because rustc would be slow, or make slow code. The JIT compiles it.
+    Deferred,
 }
 
 impl Generated {
-    /// The code for an instruction set that the processor has, or why there is none.
-    pub(crate) fn load(&'static self, name: &str, set: InstructionSet) -> Result<Loaded, String> {
-        static SLOW_BUILD: Once = Once::new();
-        let code = match self {
-            Self::Optimised(code) => code,
-            Self::Unoptimised(code) => {
-                SLOW_BUILD.call_once(|| {
-                    warn(
-                        "kernels were built without optimisation, so the CPU runs them very \
-                         slowly; use --release, or put `opt-level = 1` under [profile.dev]",
-                    );
-                });
-                code
-            }
-            Self::TooLarge => {
-                let reason = format!("it has more than {NATIVE_STATEMENTS} operations");
-                warn(format_args!(
-                    "kernel `{name}` is interpreted on the CPU, because {reason}"
-                ));
-                return Err(reason);
-            }
+    /// The code for an instruction set that the processor has, and whether it uses all of that.
+    pub(crate) fn load(&'static self, set: InstructionSet) -> Option<(Loaded, bool)> {
+        let Self::Compiled(code) = self else {
+            return None;
         };
-        // Each set includes those below it.
-        let entry = match set {
-            InstructionSet::Avx512 if has_ice_lake_avx512() => code.avx512.or(code.avx2),
-            InstructionSet::Avx512 | InstructionSet::Avx2 => code.avx2,
-            InstructionSet::Baseline => None,
+        let (entry, is_best) = match (set, code.avx512) {
+            (InstructionSet::Avx512, Some(entry)) if has_ice_lake_avx512() => (Some(entry), true),
+            (InstructionSet::Avx512, avx512) => (code.avx2, avx512.is_none()),
+            (InstructionSet::Avx2, _) => (code.avx2, true),
+            (InstructionSet::Baseline, _) => (None, true),
         };
-        Ok(Loaded {
-            code,
-            entry: entry.unwrap_or(code.baseline),
-        })
+        let entry = entry.unwrap_or(code.baseline);
+        Some((Loaded { code, entry }, is_best))
     }
 }
 

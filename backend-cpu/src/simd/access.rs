@@ -116,22 +116,80 @@ macro_rules! access {
                 }
             }
 
-            /// Reads `at[lane * spacing]` for the lanes of `m`. Loads at fixed distances beat a gather.
+            /// A gather at constant offsets. Plain loads beat it when every lane is active.
             #[inline]
-            pub unsafe fn load_strided(at: *mut u32, spacing: u32, m: Mask) -> Ints {
+            pub unsafe fn load_strided(at: *mut u32, offsets: Ints, m: Mask) -> [Ints; 1] {
                 if !m.all_true() {
                     // SAFETY: the caller vouches for the words of those lanes.
-                    return unsafe { gather(at, linear(0, spacing), m) };
+                    return [unsafe { gather(at, offsets, m) }];
                 }
                 // SAFETY: as above.
-                each(linear(0, spacing), |offset| unsafe { at.add(offset as usize).read_volatile() })
+                [each(offsets, |offset| unsafe { at.add(offset as usize).read_volatile() })]
             }
 
-            /// The reverse of `load_strided`.
+            /// Transposes `SPACING` vectors that hold 2 or 4 words for each lane in turn, and keeps `N`.
             #[inline]
-            pub unsafe fn store_strided(at: *mut u32, spacing: u32, m: Mask, a: Ints) {
-                // SAFETY: the caller vouches for the words of the lanes of `m`.
-                unsafe { scatter(at, linear(0, spacing), m, a) }
+            fn to_columns<const SPACING: usize, const N: usize>(row: impl Fn(usize) -> Ints) -> [Ints; N] {
+                let (even, odd) = row(0).deinterleave(row(1));
+                let mut columns = [even, odd, even, odd];
+                if SPACING == 4 {
+                    let (later_even, later_odd) = row(2).deinterleave(row(3));
+                    (columns[0], columns[2]) = even.deinterleave(later_even);
+                    (columns[1], columns[3]) = odd.deinterleave(later_odd);
+                }
+                let mut words = [even; N];
+                words.copy_from_slice(&columns[..N]);
+                words
+            }
+
+            /// The reverse of `to_columns`, with three words padded to four.
+            #[inline]
+            fn to_rows<const N: usize>(words: [Ints; N]) -> [Ints; 4] {
+                if N == 1 {
+                    return [words[0]; 4];
+                }
+                let (low, high) = words[0].interleave(words[N.div_ceil(2) % N]);
+                let mut rows = [low, high, low, high];
+                if N > 2 {
+                    let (odd_low, odd_high) = words[1 % N].interleave(words[N - 1]);
+                    (rows[0], rows[1]) = low.interleave(odd_low);
+                    (rows[2], rows[3]) = high.interleave(odd_high);
+                }
+                rows
+            }
+
+            /// Reads 2 or 4 words at each active lane's offset. The idle ones read at `base`, and get zeros.
+            #[inline]
+            pub unsafe fn load_rows<const N: usize>(base: *mut u32, offsets: Ints, m: Mask) -> [Ints; N] {
+                let offsets = m.select(offsets, splat_int(0)).to_array();
+                let mut words = to_columns::<N, N>(|row| {
+                    let mut vector = splat_int(0);
+                    for at in 0..LANES / N {
+                        // SAFETY: the caller vouches for those rows, and a vector is only its lanes.
+                        unsafe {
+                            let from = base.add(offsets[row * (LANES / N) + at] as usize);
+                            $crate::simd::access::copy_row::<N>(from, (&raw mut vector).cast::<u32>().add(at * N), true);
+                        }
+                    }
+                    vector
+                });
+                for word in &mut words {
+                    *word = m.select(*word, splat_int(0));
+                }
+                words
+            }
+
+            /// Writes up to four words at each active lane's offset.
+            #[inline]
+            pub unsafe fn store_rows<const N: usize>(base: *mut u32, offsets: Ints, m: Mask, words: [Ints; N]) {
+                let (offsets, rows) = (offsets.to_array(), to_rows(words));
+                for_each_lane::<LANES>(m.to_bitmask(), |lane| {
+                    // SAFETY: the caller vouches for the active lanes' rows, and `rows` has every lane's.
+                    unsafe {
+                        let from = rows.as_ptr().cast::<u32>().add(lane * N.next_power_of_two());
+                        $crate::simd::access::copy_row::<N>(from, base.wrapping_add(offsets[lane] as usize), false);
+                    }
+                });
             }
 
             /// Reads `N` words from each of `array[first + lane * step]`, which lie `SPACING` words apart.
@@ -142,63 +200,35 @@ macro_rules! access {
                 first: u32,
                 step: u32,
                 bound: u32,
+                m: Mask,
             ) -> [Ints; N] {
                 let stride = SPACING / step as usize;
-                let mut words = [splat_int(0); N];
                 // `array` may point inside an element. Whole vectors then reach into the next one.
                 let reach = LANES as u64 * u64::from(step) + u64::from(N < stride);
                 if u64::from(first) + reach <= u64::from(bound) {
                     // SAFETY: every element that the vectors reach is below the bound.
-                    let row = |at: usize| unsafe { load(array.add(first as usize * stride + at * LANES)) };
-                    let (even, odd) = row(0).deinterleave(row(1));
-                    let mut columns = [even, odd, even, odd];
-                    if SPACING == 4 {
-                        let (later_even, later_odd) = row(2).deinterleave(row(3));
-                        (columns[0], columns[2]) = even.deinterleave(later_even);
-                        (columns[1], columns[3]) = odd.deinterleave(later_odd);
-                    }
-                    words.copy_from_slice(&columns[..N]);
-                } else {
-                    $crate::simd::access::rarely();
-                    let index = linear(first, step);
-                    for (at, word) in words.iter_mut().enumerate() {
-                        // SAFETY: only elements below the bound are read.
-                        *word = unsafe { gather(array.add(at), index * stride as u32, index.simd_lt(bound)) };
-                    }
+                    return to_columns::<SPACING, N>(|at| unsafe { load(array.add(first as usize * stride + at * LANES)) });
+                }
+                $crate::simd::access::rarely();
+                let (index, mut words) = (linear(first, step), [splat_int(0); N]);
+                for (at, word) in words.iter_mut().enumerate() {
+                    // SAFETY: only active lanes' elements below the bound are read.
+                    *word = unsafe { gather(array.add(at), index * stride as u32, below(m, index, bound)) };
                 }
                 words
             }
 
-            /// The reverse of `load_interleaved`, for the active lanes.
+            /// The reverse of `load_interleaved`, where the active lanes' words leave no gaps.
             #[inline]
-            pub unsafe fn store_interleaved<const SPACING: usize, const N: usize>(
-                array: *mut u32,
-                first: u32,
-                step: u32,
-                bound: u32,
-                m: Mask,
-                words: [Ints; N],
-            ) {
-                if N == SPACING && m.all_true() && u64::from(first) + LANES as u64 <= u64::from(bound) {
-                    let (low, high) = words[0].interleave(words[N / 2]);
-                    let mut rows = [low, high, low, high];
-                    if N == 4 {
-                        let (odd_low, odd_high) = words[1 % N].interleave(words[N - 1]);
-                        (rows[0], rows[1]) = low.interleave(odd_low);
-                        (rows[2], rows[3]) = high.interleave(odd_high);
-                    }
-                    for (at, &row) in rows[..N].iter().enumerate() {
-                        // SAFETY: all of each element is written, and all are below the bound.
-                        unsafe { store(array.add(first as usize * N + at * LANES), row) }
-                    }
-                } else {
-                    let stride = (SPACING / step as usize) as isize;
-                    let start = array.wrapping_offset((first as i32 as isize).wrapping_mul(stride));
-                    let m = below(m, linear(first, step), bound);
-                    for (at, &word) in words.iter().enumerate() {
-                        // SAFETY: only elements below the bound are written, as in `store_checked`.
-                        unsafe { scatter(start.wrapping_add(at), linear(0, SPACING as u32), m, word) }
-                    }
+            pub unsafe fn store_interleaved<const N: usize>(array: *mut u32, first: u32, step: u32, bound: u32, m: Mask, words: [Ints; N]) {
+                let (index, stride) = (linear(first, step), N / step as usize);
+                if !m.all_true() || u64::from(first) + LANES as u64 * u64::from(step) > u64::from(bound) {
+                    // SAFETY: only elements below the bound are written.
+                    return unsafe { store_rows(array, index * stride as u32, below(m, index, bound), words) };
+                }
+                for (at, &row) in to_rows(words)[..N].iter().enumerate() {
+                    // SAFETY: every lane is active and below the bound.
+                    unsafe { store(array.add(first as usize * stride + at * LANES), row) }
                 }
             }
 
@@ -313,6 +343,33 @@ macro_rules! scatter_by_lane {
             }
         }
     };
+}
+
+/// Copies one to four words in as few accesses as it can. Those to the buffer are volatile.
+#[inline(always)]
+pub(super) unsafe fn copy_row<const N: usize>(from: *const u32, to: *mut u32, reads_buffer: bool) {
+    #[inline(always)]
+    unsafe fn copy<T: Copy>(from: *const u32, to: *mut u32, reads_buffer: bool) {
+        let (from, to) = (from.cast::<Unaligned<T>>(), to.cast::<Unaligned<T>>());
+        // SAFETY: as below.
+        unsafe {
+            match reads_buffer {
+                true => to.write(from.read_volatile()),
+                false => to.write_volatile(from.read()),
+            }
+        }
+    }
+    // SAFETY: the caller vouches for `N` words at each place.
+    unsafe {
+        match N {
+            1 => copy::<u32>(from, to, reads_buffer),
+            4 => copy::<super::baseline::Register>(from, to, reads_buffer),
+            _ => copy::<u64>(from, to, reads_buffer),
+        }
+        if N == 3 {
+            copy::<u32>(from.add(2), to.add(2), reads_buffer);
+        }
+    }
 }
 
 /// Marks the path that calls it as unlikely.

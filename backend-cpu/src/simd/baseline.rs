@@ -53,7 +53,7 @@ mod target {
     }
 }
 
-use target::Register;
+pub(super) use target::Register;
 pub(crate) use target::{Token, token};
 
 pub type Ints = u32x4<Token>;

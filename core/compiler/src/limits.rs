@@ -27,5 +27,8 @@ pub const NATIVE_STATEMENTS: usize = 4000;
 /// The words of the largest buffer whose atomics a CPU thread applies to a copy of its own.
 pub const PRIVATISED_WORDS: usize = 4096;
 
-/// The lanes of the widest CPU vector. Memory per invocation is laid out for this many.
-pub const MAX_LANES: u32 = 16;
+/// The lanes of the widest CPU register.
+pub const REGISTER_LANES: u32 = 16;
+
+/// The most invocations in a gang, which may fill several registers.
+pub const MAX_GANG: u32 = 32;

@@ -127,17 +127,15 @@ fn kernel_module(compiled: &Compiled) -> Result<TokenStream> {
         requires,
         ..
     } = &compiled.interface;
-    let generated = match rust::write(&compiled.program) {
+    let generated = match is_optimised()
+        .then(|| rust::write(&compiled.program))
+        .flatten()
+    {
         Some(text) => {
             let code: TokenStream = text.parse()?;
-            let variant = if is_optimised() {
-                quote!(Optimised)
-            } else {
-                quote!(Unoptimised)
-            };
-            quote!(#variant(#code))
+            quote!(Compiled(#code))
         }
-        None => quote!(TooLarge),
+        None => quote!(Deferred),
     };
     let bindings = bindings.iter().map(|it| {
         let tripod_compiler::Binding {
@@ -198,8 +196,8 @@ fn is_optimised() -> bool {
         let argument = argument.to_string_lossy();
         match argument.trim_start_matches("-C").strip_prefix("opt-level=") {
             Some(level) => level != "0",
-            // Flags in an `@file` cannot be seen, and a false warning is worse than none.
-            None => optimised || argument == "-O" || argument.starts_with('@'),
+            // Flags in an `@file` cannot be seen, and the JIT is fast whatever they say.
+            None => optimised || argument == "-O",
         }
     })
 }

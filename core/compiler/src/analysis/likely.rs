@@ -7,10 +7,9 @@ use std::collections::HashMap;
 
 use super::Divergence;
 use crate::ir::{Binary, Block, Op, StmtKind, Type, Value, Var};
-use crate::limits::MAX_LANES;
 
 /// The likely step from lane to lane, of the varying values that have one.
-pub(crate) fn steps(body: &Block, divergence: &Divergence) -> HashMap<Var, u32> {
+pub(crate) fn steps(body: &Block, divergence: &Divergence, lanes: u32) -> HashMap<Var, u32> {
     let mut steps = HashMap::new();
     body.walk(&mut |stmt| {
         if let StmtKind::Let(var, op) = stmt.kind {
@@ -18,13 +17,13 @@ pub(crate) fn steps(body: &Block, divergence: &Divergence) -> HashMap<Var, u32> 
                 let exact = divergence.of(value).step();
                 exact.or_else(|| steps.get(&value.var()?).copied())
             };
-            steps.extend(step(op, known).map(|step| (var, step)));
+            steps.extend(step(op, lanes, known).map(|step| (var, step)));
         }
     });
     steps
 }
 
-fn step(op: Op, known: impl Fn(Value) -> Option<u32>) -> Option<u32> {
+fn step(op: Op, lanes: u32, known: impl Fn(Value) -> Option<u32>) -> Option<u32> {
     use Binary::*;
     let (op, a, b) = match op {
         Op::Input(_) => return None,
@@ -39,17 +38,17 @@ fn step(op: Op, known: impl Fn(Value) -> Option<u32>) -> Option<u32> {
     if a.ty() != Type::I32 {
         return None;
     }
-    let lane_bits = b.as_u32().map(|bits| bits % MAX_LANES);
+    let lane_bits = b.as_u32().map(|bits| bits % lanes);
     let is_at_least = |least: u32| b.as_u32().is_none_or(|bits| bits >= least);
     match (op, known(a)?, known(b)?) {
         (Add | Sub, a, b) => Some(op.eval32(a, b)),
         (Mul | Shl, a, _) => Some(op.eval32(a, b.as_u32()?)),
         (MinS | MinU | MaxS | MaxU, a, 0) => Some(a),
-        (DivS | DivU, 1, 0) if is_at_least(MAX_LANES) => Some(0),
-        (RemS | RemU, 1, 0) if is_at_least(MAX_LANES) => Some(1),
-        (ShrS | ShrU, 1, 0) if is_at_least(MAX_LANES.ilog2()) => Some(0),
+        (DivS | DivU, 1, 0) if is_at_least(lanes) => Some(0),
+        (RemS | RemU, 1, 0) if is_at_least(lanes) => Some(1),
+        (ShrS | ShrU, 1, 0) if is_at_least(lanes.ilog2()) => Some(0),
         (And, 1, 0) if lane_bits == Some(0) => Some(0),
-        (And, 1, 0) if lane_bits.is_none_or(|bits| bits == MAX_LANES - 1) => Some(1),
+        (And, 1, 0) if lane_bits.is_none_or(|bits| bits == lanes - 1) => Some(1),
         (Or | Xor, 1, 0) if lane_bits.is_none_or(|bits| bits == 0) => Some(1),
         _ => None,
     }

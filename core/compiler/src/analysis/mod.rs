@@ -1,5 +1,6 @@
 //! Facts about a program that passes and back ends share. Nothing here changes the IR.
 
+pub(crate) mod affine;
 mod cost;
 pub(crate) mod likely;
 pub(crate) mod loops;

@@ -194,10 +194,11 @@ impl<'a> Solver<'a> {
             },
             StmtKind::Load(_, address) => match self.program.memory(address.memory).space {
                 Space::Carried(uniformity) => uniformity,
-                Space::Private => Uniformity::Varying,
+                Space::Private if self.lanes != Lanes::Alone => Uniformity::Varying,
                 _ if self.analysis.is_uniform(address) => Uniformity::Uniform,
                 _ => Uniformity::Varying,
             },
+            _ if self.lanes == Lanes::Alone => Uniformity::Uniform,
             _ => Uniformity::Varying,
         };
         stmt.results()

@@ -101,14 +101,16 @@ pub struct VectorAccess {
 pub enum Pattern {
     /// One place for all. If they store different values they race, and the last lane wins.
     Scalar,
-    /// Consecutive words, all of them in range.
+    /// Consecutive words, all of them in range. In workgroup memory only the active lanes need be,
+    /// so the first lane's index is signed.
     Contiguous,
     /// Consecutive scalars. The index is the first lane's, and each lane's is checked.
     CheckedContiguous(Index),
     /// Places 2 or 4 words apart, which are moved as whole vectors and deinterleaved. The index is
-    /// the first lane's and has this step, and each lane's is checked.
+    /// the first lane's and has this step, and each lane's is checked. A store leaves no gaps.
     Interleaved(Index, u32),
-    /// Places further apart. The index is as above, but the mask has only lanes that are in range.
+    /// Other places at equal distances, each a word or a row. The index is as above, but the mask has
+    /// only lanes that are in range.
     Strided(Index, u32),
     /// An index for each lane, which is likely to have this step, of 0 or 1. That is tested, and
     /// otherwise the access is a gather. Each lane's index is checked.
@@ -117,6 +119,8 @@ pub enum Pattern {
     Selected(Index),
     /// An offset for each lane, counted in scalars. The mask has only lanes that are in range.
     Gather(Value),
+    /// The same for neighbouring words, which each lane moves as one row. A load has two or four.
+    Rows(Value),
 }
 
 impl Memory {
@@ -173,6 +177,14 @@ impl Address {
         }
     }
 
+    /// Where an access of `bytes` ends when every index is as large as its bound allows. A run-time
+    /// array counts as one element, as it does in its memory's size.
+    pub(crate) fn end(&self, bytes: u32) -> u64 {
+        let last =
+            |it: &Index| u64::from(it.bound.unwrap_or(1).saturating_sub(1)) * u64::from(it.stride);
+        u64::from(self.offset) + u64::from(bytes) + self.indexes.iter().map(last).sum::<u64>()
+    }
+
     /// Whether it is one place, known at compile time.
     pub fn is_constant(&self) -> bool {
         self.indexes.is_empty() && self.vector.is_none()
@@ -211,7 +223,19 @@ impl Pattern {
             | Self::Strided(index, _)
             | Self::Likely(index, _)
             | Self::Selected(index) => Some(&mut index.value),
-            Self::Gather(offsets) => Some(offsets),
+            Self::Gather(offsets) | Self::Rows(offsets) => Some(offsets),
+        }
+    }
+
+    /// Its index, if it has one.
+    pub fn index(self) -> Option<Index> {
+        match self {
+            Self::Scalar | Self::Contiguous | Self::Gather(_) | Self::Rows(_) => None,
+            Self::CheckedContiguous(index)
+            | Self::Interleaved(index, _)
+            | Self::Strided(index, _)
+            | Self::Likely(index, _)
+            | Self::Selected(index) => Some(index),
         }
     }
 }

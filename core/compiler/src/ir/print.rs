@@ -82,6 +82,7 @@ impl Display for Pattern {
             Self::Likely(index, step) => write!(f, "at {index}, likely by {step}"),
             Self::Selected(index) => write!(f, "selected by {index}"),
             Self::Gather(offsets) => write!(f, "at offsets {offsets}"),
+            Self::Rows(offsets) => write!(f, "rows at offsets {offsets}"),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Checks the rules that every pass must keep, and that code generators rely on.
 
 use super::{Address, AtomicOp, Binary, Block, Convert, Each, Exit, Label, Op, Program, Scope};
+use super::{InRange, Pattern, VectorAccess};
 use super::{ScopeKind, Space, Stmt, StmtKind, SubgroupOp, Type, Unary, Value, Var};
 
 /// A broken rule of the IR, which is a bug in the compiler.
@@ -189,14 +190,25 @@ impl<'a> Verifier<'a> {
             "{address} is read-only"
         );
         let unit = memory.space.size_of(types[0]);
-        let mut end = u64::from(address.offset) + u64::from(unit) * types.len() as u64;
+        // A row may run on into elements that a test has shown to be in range.
+        let last = address
+            .vector
+            .as_ref()
+            .map_or(address.indexes.last().copied(), |it| it.pattern.index());
+        let is_row = last.is_some_and(|it| it.in_range == InRange::WhenReached)
+            || matches!(
+                address.vector.as_deref(),
+                Some(VectorAccess {
+                    pattern: Pattern::Rows(_),
+                    ..
+                })
+            );
+        let end = address.end(unit * if is_row { 1 } else { types.len() as u32 });
         let alignment = unit.min(super::WORD);
         for index in &address.indexes {
             let has_bound = index.bound.is_some() || memory.runtime_array.is_some();
             let is_valid = index.value.ty() == Type::I32 && index.stride.is_multiple_of(alignment);
             ensure!(has_bound && is_valid, "{address} has a bad index");
-            // The memory's size counts one element of a run-time array.
-            end += u64::from(index.bound.unwrap_or(1).saturating_sub(1)) * u64::from(index.stride);
         }
         // After vectorisation an index also picks the gang's share of private memory.
         let is_shared_out = address.vector.is_some() && memory.per_gang;

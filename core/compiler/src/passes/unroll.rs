@@ -19,8 +19,8 @@ const PARTIAL_BUDGET: usize = 160;
 enum Plan {
     /// This many copies replace the loop.
     Full(u32),
-    /// The body is this many copies. The test is true in all but the first.
-    Partial(u32, Var),
+    /// The body is this many copies. The test, if any, is true in all but the first.
+    Partial(u32, Option<Var>),
 }
 
 /// Replaces short loops with copies of their bodies. Returns whether there was any.
@@ -60,8 +60,17 @@ pub(super) fn partly(program: &mut Program) -> bool {
                 && copies as usize * body.size() <= PARTIAL_BUDGET
         };
         let copies = [8, 4, 2].into_iter().find(fits).filter(|_| exits > 1)?;
-        Some(Plan::Partial(copies, count.test?))
+        Some(Plan::Partial(copies, Some(count.test?)))
     })
+}
+
+/// Makes the bodies of these innermost loops so many copies, each with all its exits.
+pub(super) fn by(program: &mut Program, copies: &HashMap<Label, u32>) {
+    if !copies.is_empty() {
+        unroll(program, |_, scope, _| {
+            Some(Plan::Partial(*copies.get(&scope.label)?, None))
+        });
+    }
 }
 
 fn unroll(
@@ -131,7 +140,7 @@ impl Rewriter<'_, Unroller> {
             }
             Plan::Partial(copies, test) => self.copy_loop(scope, body, |r| {
                 r.inline(body);
-                r.rules.known_true = Some(test);
+                r.rules.known_true = test;
                 (1..copies).for_each(|_| iterate(r, body.exit.operands()));
                 r.rules.known_true = None;
             }),

@@ -47,20 +47,30 @@ fn spacing(index: Index, step: u32) -> u32 {
 impl Writer<'_> {
     fn place(&self, address: &Address, ty: Type) -> Place {
         let (id, space) = (address.memory.0, &self.program.memory(address.memory).space);
-        let (unit, is_own) = (space.size_of(ty), space.is_per_invocation());
+        let (unit, is_own) = (
+            space.size_of(ty),
+            space.is_per_invocation() && self.kernel.gang.size > 1,
+        );
         let bound = |index: &Index| index.bound.map_or(format!("len{id}"), |it| it.to_string());
 
         let mut pointer = format!("p{id}");
         if unit != WORD {
             pointer += &format!(".cast::<u{}>()", ty.width());
         }
-        let term = |it: &Index| format!("{} as usize * {}", scalar(it.value), it.stride / unit);
+        // See `Pattern::Contiguous`.
+        let sign = if *space == Space::Workgroup {
+            " as i32"
+        } else {
+            ""
+        };
+        let term =
+            |it: &Index| format!("{}{sign} as isize * {}", scalar(it.value), it.stride / unit);
         let offset = (address.offset > 0).then(|| (address.offset / unit).to_string());
         let terms = Vec::from_iter(address.indexes.iter().map(term).chain(offset)).join(" + ");
         match (terms.is_empty(), is_own) {
             (true, _) => {}
-            (_, true) => pointer += &format!(".add(({terms}) * v::LANES)"),
-            (_, false) => pointer += &format!(".add({terms})"),
+            (_, true) => pointer += &format!(".offset(({terms}) * v::LANES as isize)"),
+            (_, false) => pointer += &format!(".offset({terms})"),
         }
         let unproven = address
             .indexes
@@ -84,7 +94,7 @@ impl Writer<'_> {
                 let (first, stride) = (scalar(it.value), it.stride / WORD);
                 pointer +=
                     &format!(".wrapping_offset(({first} as i32 as isize).wrapping_mul({stride}))");
-                spacing(it, step).to_string()
+                format!("v::linear(0, {})", spacing(it, step))
             }
             Pattern::Likely(it, _) => format!("{}, {}", self.vector(it.value), bound(&it)),
             Pattern::Selected(it) => {
@@ -95,13 +105,13 @@ impl Writer<'_> {
                     self.vector(it.value)
                 )
             }
-            Pattern::Gather(offsets) => self.vector(offsets),
+            Pattern::Gather(offsets) | Pattern::Rows(offsets) => self.vector(offsets),
         };
         Place {
             pointer,
             test: tests.reduce(|all, next| format!("{all} && {next}")),
             is_own,
-            is_local: is_own || *space == Space::Workgroup,
+            is_local: space.is_per_invocation() || *space == Space::Workgroup,
             pattern,
             mask: self.vector(mask),
             is_unmasked: mask == Value::bool(true),
@@ -118,11 +128,21 @@ impl Writer<'_> {
             ""
         };
         // What the scalars of a vector share.
+        let together = |function: String| {
+            let read = format!(
+                "v::{function}({}, {}, {})",
+                place.pointer, place.index, place.mask
+            );
+            Some(place.guard(read, &format!("[{zero}; {count}]")))
+        };
         let words = match (place.pattern, &place.test) {
-            (Pattern::Interleaved(index, step), _) => {
-                let (spacing, Place { pointer, index, .. }) = (spacing(index, step), &place);
-                let read = format!("v::load_interleaved::<{spacing}, {count}>({pointer}, {index})");
-                Some(place.guard(read, &format!("[{zero}; {count}]")))
+            (Pattern::Interleaved(index, step), _) => together(format!(
+                "load_interleaved::<{}, {count}>",
+                spacing(index, step)
+            )),
+            (Pattern::Strided(..), _) if count == 1 => together("load_strided".to_owned()),
+            (Pattern::Strided(..) | Pattern::Rows(_), _) => {
+                together(format!("load_rows::<{count}>"))
             }
             // Choosing the pointer leaves the loads unconditional, so they fold into broadcasts.
             (Pattern::Scalar, Some(_)) => {
@@ -147,9 +167,8 @@ impl Writer<'_> {
                 (Pattern::CheckedContiguous(_), _) => {
                     call(format!("v::load_checked{halves}({pointer}, {index})"))
                 }
-                (Pattern::Interleaved(..), _) => format!("words[{at}]"),
-                (Pattern::Strided(..), _) => {
-                    call(format!("v::load_strided({pointer}, {index}, {mask})"))
+                (Pattern::Interleaved(..) | Pattern::Strided(..) | Pattern::Rows(_), _) => {
+                    format!("words[{at}]")
                 }
                 (Pattern::Likely(_, step), _) => call(format!(
                     "v::load_likely::<{step}>({pointer}, {index}, {mask})"
@@ -205,17 +224,17 @@ impl Writer<'_> {
                     });
                     continue;
                 }
-                Pattern::Interleaved(first, step) => {
+                Pattern::Interleaved(..) | Pattern::Strided(..) | Pattern::Rows(_) => {
                     let all = Vec::from_iter(values.iter().map(|&it| self.words(it))).join(", ");
-                    let sizes = format!("{}, {}", spacing(first, step), values.len());
+                    let is_dense = matches!(place.pattern, Pattern::Interleaved(..));
+                    let name = if is_dense { "interleaved" } else { "rows" };
                     writes.push(format!(
-                        "v::store_interleaved::<{sizes}>({pointer}, {index}, {mask}, [{all}]);"
+                        "v::store_{name}({pointer}, {index}, {mask}, [{all}]);"
                     ));
                     break;
                 }
                 Pattern::CheckedContiguous(_) if is_half => "store_checked_halves",
                 Pattern::CheckedContiguous(_) => &format!("store_checked::<{is_local}>"),
-                Pattern::Strided(..) => "store_strided",
                 Pattern::Likely(..) => &format!("store_likely::<{is_local}>"),
                 Pattern::Selected(_) => "store_selected",
                 Pattern::Gather(_) if is_half => "scatter_halves",

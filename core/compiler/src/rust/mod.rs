@@ -15,7 +15,13 @@ use crate::passes::cpu::{self, Vectorised, Width};
 
 /// An expression for the program's native code, or `None` above [`NATIVE_STATEMENTS`].
 pub fn write(program: &Program) -> Option<String> {
-    let kernel = &cpu::prepare(program, NATIVE_STATEMENTS, &mut |_, _| {})?;
+    let width = Width::of(program);
+    let kernel = &cpu::prepare(
+        program,
+        width.gang(program),
+        NATIVE_STATEMENTS,
+        &mut |_, _| {},
+    )?;
     let mut writer = Writer {
         kernel,
         program: &kernel.program,
@@ -23,7 +29,7 @@ pub fn write(program: &Program) -> Option<String> {
         out: String::new(),
         depth: 0,
     };
-    writer.kernel();
+    writer.kernel(width);
     Some(writer.out)
 }
 
@@ -53,7 +59,7 @@ impl<'a> Writer<'a> {
         self.depth += usize::from(text.ends_with('{'));
     }
 
-    fn kernel(&mut self) {
+    fn kernel(&mut self, width: Width) {
         let bindings = self
             .program
             .memories
@@ -61,7 +67,7 @@ impl<'a> Writer<'a> {
             .filter(|it| matches!(it.space, Space::Binding(..)));
         let min_bytes: Vec<u32> = bindings.map(|memory| memory.size).collect();
         self.line("rt::native_kernel! {");
-        self.line(match self.kernel.width {
+        self.line(match width {
             Width::One | Width::Eight => "sets: [avx2],",
             Width::Register => "sets: [avx2 avx512],",
             Width::Pair => "sets: [avx2_pair avx512],",

@@ -13,16 +13,22 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::Gang;
 use super::interval::Interval;
 use crate::ir::{Binary, Block, Build, Each, Exit, InRange, Input, Label, MemoryId, Op, Program};
 use crate::ir::{Rewriter, Rules, Scope, ScopeKind, Space, Stmt, StmtKind, Value, Var};
-use crate::limits::MAX_LANES;
 
 /// The largest loop that gets a second version, which must be compiled too.
 const MAX_VERSIONED: usize = 250;
+/// The largest workgroup that is too small to repay a test for its fast version.
+const MAX_UNHOISTED: u32 = 16;
 
-pub(super) fn run(program: &mut Program) {
-    let mut r = Rewriter::new(program, Hoisted::default());
+pub(super) fn run(program: &mut Program, gang: Gang) {
+    let hoisted = Hoisted {
+        lanes: gang.lanes_for(program),
+        ..Hoisted::default()
+    };
+    let mut r = Rewriter::new(program, hoisted);
     // Uniforms are read once, before any store could be taken to change them. The builder then
     // replaces the other copies of these loads.
     program.body.walk(&mut |stmt| {
@@ -36,6 +42,8 @@ pub(super) fn run(program: &mut Program) {
 /// What the version of the loop that is being written can take for granted.
 #[derive(Default)]
 struct Hoisted {
+    /// A workgroup's invocations, with the last gang's idle lanes, which count on past the end.
+    lanes: u32,
     /// The old variables that have their values already.
     known: HashSet<Var>,
     /// The old indexes that are below the length of these memories' arrays.
@@ -50,7 +58,7 @@ impl Rules for Hoisted {
                     kind: ScopeKind::Each(Each::Invocation(_), body),
                     ..
                 },
-            ) if r.old.invocations() > MAX_LANES => {
+            ) if r.old.invocations() > MAX_UNHOISTED => {
                 version(r, scope.label, body);
             }
             StmtKind::Let(var, _) if r.rules.known.contains(var) => {}
@@ -302,10 +310,7 @@ impl Hoister<'_, '_> {
         let below = |count: u32| Interval::new(Value::int(0), count - 1);
         let interval = match (self.facts.kind(value), self.op(value)) {
             (Some(Kind::Invariant), _) => Interval::new(self.invariant(value), 0),
-            // The last gang's idle lanes count on past the end.
-            (Some(Kind::LocalIndex), _) => {
-                below(self.r.old.invocations().next_multiple_of(MAX_LANES))
-            }
+            (Some(Kind::LocalIndex), _) => below(self.r.rules.lanes),
             (_, Some(Op::Input(Input::LocalId(axis)))) => below(self.r.old.workgroup_size[axis]),
             (_, Some(Op::Binary(op @ (Binary::Add | Binary::Sub), a, b))) => {
                 let combine = if op == Binary::Add {
@@ -433,17 +438,21 @@ mod tests {
     use crate::passes::cpu::after;
     use crate::passes::testing::assert_pass;
 
+    fn hoist(program: &mut crate::ir::Program) {
+        super::run(program, crate::passes::cpu::TEST_GANG);
+    }
+
     #[test]
     fn a_version_runs_without_its_test_and_its_bounds_check() {
         let body = "let i = group.x * 64u + lane; if i < n { data[i] = lane; }";
-        assert_pass!(after("cpu-legalise", body), super::run);
+        assert_pass!(after("cpu-legalise", body), hoist);
     }
 
     #[test]
     fn idle_invocations_do_not_run_and_a_division_is_done_once() {
         assert_pass!(
             after("cpu-legalise", "if lane < n { data[lane] = 99u / n; }"),
-            super::run
+            hoist
         );
     }
 }

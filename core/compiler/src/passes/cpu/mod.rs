@@ -6,22 +6,21 @@
 //!   every branch is on a scalar. Divergence is in masks, which are ordinary values.
 //! - Each access in a gang has its mask and its [`Pattern`](crate::ir::Pattern).
 //! - The transcendental functions are polynomials, and any that is left is a call.
-//!
-//! The number of lanes is still open, so one program serves every instruction set.
 
 mod barriers;
+mod gang;
 mod hoist;
 mod interval;
 mod privatise;
+mod rows;
 mod scratch;
 mod vectorise;
-mod width;
 
 use super::{Observer, Pipeline, bounds, dce, legalise, math, mem2reg, simplify, zeroing};
-use crate::analysis::{Divergence, Lanes, estimated_cost};
+use crate::analysis::{Divergence, estimated_cost};
 use crate::ir::Program;
+pub use gang::{Gang, Registers, Width};
 pub use scratch::Scratch;
-pub use width::Width;
 
 /// A program that is ready for instruction selection, with what a code generator must know of it.
 #[derive(Debug)]
@@ -30,8 +29,8 @@ pub struct Vectorised {
     pub program: Program,
     /// Which values are vectors: the varying ones.
     pub divergence: Divergence,
-    /// How many lanes suit it.
-    pub width: Width,
+    /// The invocations that run together.
+    pub gang: Gang,
     /// Where its variables lie.
     pub scratch: Scratch,
     /// See [`estimated_cost`].
@@ -41,18 +40,15 @@ pub struct Vectorised {
 /// Runs the passes, unless the program has over `max_statements` once it is split at its barriers.
 pub fn prepare(
     program: &Program,
+    gang: Gang,
     max_statements: usize,
     observer: Observer<'_>,
 ) -> Option<Vectorised> {
     // Such a program is too large even if half of it is barriers, and is not worth analysing.
-    if program.body.size() > 2 * max_statements {
+    if program.body.size() / 2 > max_statements {
         return None;
     }
-    let (width, cost) = (Width::of(program), estimated_cost(program));
-    let lanes = match width {
-        Width::One => Lanes::Alone,
-        _ => Lanes::gang(program.workgroup_size),
-    };
+    let (lanes, cost) = (gang.lanes, estimated_cost(program));
     let mut passes = Pipeline::new(program.clone(), observer);
     passes.run("cpu-zeroing", zeroing::run);
     passes.run("cpu-privatise", privatise::run);
@@ -60,11 +56,13 @@ pub fn prepare(
         barriers::run(it, lanes, max_statements)
     })?;
     passes.run("cpu-legalise", legalise::run);
-    passes.run("cpu-hoist", hoist::run);
+    passes.run("cpu-hoist", |it| hoist::run(it, gang));
     // This comes after the split, so that no proof rests on all invocations reaching a barrier.
     passes.run("cpu-bounds", bounds::run);
     passes.run("cpu-math", |it| math::run(it, math::Target::Cpu));
-    passes.run("cpu-vectorise", |it| vectorise::run(it, lanes));
+    passes.run("cpu-unroll", |it| rows::unroll(it, gang));
+    passes.run("cpu-rows", |it| rows::run(it, gang));
+    passes.run("cpu-vectorise", |it| vectorise::run(it, gang));
     passes.run("cpu-mem2reg", mem2reg::run);
     passes.run("cpu-simplify", |it| {
         dce::run(it);
@@ -74,18 +72,25 @@ pub fn prepare(
     let program = passes.finish();
     Some(Vectorised {
         divergence: Divergence::new(&program, lanes),
-        scratch: Scratch::plan(&program),
+        scratch: Scratch::plan(&program, gang),
         program,
-        width,
+        gang,
         cost,
     })
 }
+
+#[cfg(test)]
+const TEST_GANG: Gang = Gang {
+    lanes: crate::analysis::Lanes::InOneRow,
+    size: 16,
+    is_exact: false,
+};
 
 /// Small programs for the tests of these passes.
 #[cfg(test)]
 fn after(pass: &str, body: &str) -> Program {
     use super::testing::{first_after, optimised};
-    let run = |observer: Observer<'_>| drop(prepare(&optimised(body), 1000, observer));
+    let run = |observer: Observer<'_>| drop(prepare(&optimised(body), TEST_GANG, 1000, observer));
     let mut program = first_after(pass, run);
     dce::run(&mut program);
     program

@@ -105,14 +105,11 @@ impl Arithmetic for Symbolic<'_> {
     }
 }
 
-/// Each becomes some 25 statements, which take rustc time, and in an unoptimised build stack.
-const MAX_CPU_EXPANSIONS: usize = 100;
-
 /// Whose operations to expand into.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Target {
     /// `inverse_sqrt` stays, since the best way differs by instruction set. Any other function that
-    /// stays is a call: for a huge angle, or in a kernel with over [`MAX_CPU_EXPANSIONS`] of them.
+    /// stays is a call: the sine or cosine of a huge angle.
     Cpu,
     Gpu,
 }
@@ -123,13 +120,6 @@ pub(super) fn run(program: &mut Program, target: Target) {
         StmtKind::Let(_, Op::Unary(op, _)) => op.is_transcendental(),
         _ => false,
     };
-    let mut count = 0;
-    program
-        .body
-        .walk(&mut |stmt| count += usize::from(applies(program, stmt)));
-    if target == Target::Cpu && count > MAX_CPU_EXPANSIONS {
-        return;
-    }
     expand(program, applies, |b, kind| {
         let StmtKind::Let(_, Op::Unary(op, x)) = kind else {
             return b.add(kind);
@@ -159,16 +149,6 @@ mod tests {
             it,
             Target::Cpu
         ));
-    }
-
-    #[test]
-    fn very_many_stay_calls_on_the_cpu() {
-        let calls_left = |count| {
-            let mut program = optimised(&"floats[0] = exp(floats[0]);".repeat(count));
-            run(&mut program, Target::Cpu);
-            program.to_string().matches("exp(").count()
-        };
-        assert_eq!([100, 101].map(calls_left), [0, 101]);
     }
 
     #[test]

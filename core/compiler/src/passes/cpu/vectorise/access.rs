@@ -5,14 +5,17 @@
 //! therefore be an access out of bounds.
 
 use super::{ALL_LANES, Vectoriser};
-use crate::ir::{Address, AtomicOp, Binary, InRange, Index, Input, Pattern, Rewriter, Space, Stmt};
-use crate::ir::{StmtKind, Type, Unary, Uniformity, Value, VectorAccess, WORD};
-use crate::limits::MAX_LANES;
+use crate::analysis::Lanes;
+use crate::ir::Pattern::{self, *};
+use crate::ir::{Address, AtomicOp, Binary, InRange, Index, Input, Rewriter, Space, Stmt};
+use crate::ir::{StmtKind, Type, Unary, Uniformity, Value, Var, VectorAccess, WORD};
 
 /// The most words from lane to lane that still count as strided. No lane's offset overflows.
 const MAX_SPACING: u32 = 1 << 16;
 /// The longest private array that is cheaper to go through whole than to gather from.
 const MAX_SELECTED: u32 = 8;
+/// In place of a gather's offsets, until they are built.
+const UNKNOWN: Value = Value::int(0);
 
 impl Rewriter<'_, Vectoriser> {
     /// Adds a load, a store, an atomic or a `zero`.
@@ -37,7 +40,8 @@ impl Rewriter<'_, Vectoriser> {
                     Uniformity::Varying => self.vectors(values),
                     _ => values.iter().map(|&it| self.first_lane(it)).collect(),
                 };
-                let address = self.vector_address(old, self.pattern(old, ty), ty, ALL_LANES);
+                let address =
+                    self.vector_address(old, self.pattern(old, ty, 1, true), ty, ALL_LANES);
                 self.b.add(StmtKind::Store(address, values))
             }
             (StmtKind::Load(vars, _), _) => {
@@ -50,12 +54,17 @@ impl Rewriter<'_, Vectoriser> {
             }
             (StmtKind::Atomic(_, op, _, values), _) => {
                 let (values, mask) = (self.vectors(values), self.mask());
-                let address = self.vector_address(old, None, ty, mask);
+                let pattern = if self.rules.shape.lanes == Lanes::Alone {
+                    Scalar
+                } else {
+                    Gather(UNKNOWN)
+                };
+                let address = self.vector_address(old, pattern, ty, mask);
                 vec![self.b.atomic(*op, ty, address, values)]
             }
             _ => {
                 let mask = self.mask();
-                let address = self.vector_address(old, Some(Pattern::Contiguous), ty, mask);
+                let address = self.vector_address(old, Contiguous, ty, mask);
                 self.b.add(StmtKind::Zero(address))
             }
         };
@@ -70,11 +79,11 @@ impl Rewriter<'_, Vectoriser> {
     }
 
     fn load(&mut self, old: &Address, types: &[Type]) -> Vec<Value> {
-        let pattern = self.pattern(old, types[0]);
-        // The others stay in range whatever the mask.
+        let pattern = self.pattern(old, types[0], types.len(), false);
+        // These stay in range whatever the mask.
         let mask = match pattern {
-            None | Some(Pattern::Strided(..) | Pattern::Likely(..)) => self.mask(),
-            Some(_) => ALL_LANES,
+            Scalar | Contiguous | CheckedContiguous(_) | Selected(_) => ALL_LANES,
+            _ => self.mask(),
         };
         let address = self.vector_address(old, pattern, types[0], mask);
         self.b.load(address, types)
@@ -82,15 +91,14 @@ impl Rewriter<'_, Vectoriser> {
 
     fn store(&mut self, old: &Address, values: &[Value]) -> Vec<Value> {
         let (ty, values, mask) = (values[0].ty(), self.vectors(values), self.mask());
-        let address = self.vector_address(old, self.pattern(old, ty), ty, mask);
+        let address = self.vector_address(old, self.pattern(old, ty, values.len(), true), ty, mask);
         self.b.add(StmtKind::Store(address, values))
     }
 
-    pub(super) fn is_cheap_to_load(&self, address: &Address, ty: Type) -> bool {
-        use Pattern::{CheckedContiguous, Contiguous, Scalar};
+    pub(super) fn is_cheap_to_load(&self, address: &Address, vars: &[Var]) -> bool {
         matches!(
-            self.pattern(address, ty),
-            Some(Scalar | Contiguous | CheckedContiguous(_))
+            self.pattern(address, vars[0].ty, vars.len(), false),
+            Scalar | Contiguous | CheckedContiguous(_)
         )
     }
 
@@ -98,50 +106,74 @@ impl Rewriter<'_, Vectoriser> {
         self.rules.divergence.of(index.value) == Uniformity::Uniform
     }
 
-    /// The pattern, with its old index, or `None` for a gather.
-    fn pattern(&self, address: &Address, ty: Type) -> Option<Pattern> {
-        let space = &self.old.memory(address.memory).space;
+    /// The pattern for `count` scalars, with its old index.
+    fn pattern(&self, address: &Address, ty: Type, count: usize, stores: bool) -> Pattern {
+        let memory = self.old.memory(address.memory);
+        let is_row = count > 1 && (stores || count != 3) && !memory.space.is_per_invocation();
+        let general = if is_row {
+            Rows(UNKNOWN)
+        } else {
+            Gather(UNKNOWN)
+        };
         let mut others = address.indexes.iter().filter(|it| !self.is_uniform(it));
-        let index = match (others.next(), others.next(), space) {
-            (None, _, Space::Private | Space::Carried(Uniformity::Varying)) => {
-                return Some(Pattern::Contiguous);
+        let index = match (others.next(), others.next(), &memory.space) {
+            _ if self.rules.shape.lanes == Lanes::Alone => return Scalar,
+            (None, _, Space::Private | Space::Carried(Uniformity::Varying)) => return Contiguous,
+            (None, ..) => return Scalar,
+            (Some(&index), None, Space::Private) if index.bound <= Some(MAX_SELECTED) => {
+                return Selected(index);
             }
-            (None, ..) => return Some(Pattern::Scalar),
-            (Some(&index), None, Space::Private) => {
-                return (index.bound? <= MAX_SELECTED).then_some(Pattern::Selected(index));
-            }
-            (Some(&index), None, _) => index,
-            _ => return None,
+            (Some(&index), None, space) if *space != Space::Private => index,
+            _ => return general,
         };
-        let unit = space.size_of(ty);
+        let (unit, count) = (memory.space.size_of(ty), count as u32);
         let Uniformity::Linear(step) = self.rules.divergence.of(index.value) else {
-            let step = *self.rules.likely_steps.get(&index.value.var()?)?;
-            return (step <= 1 && index.stride == WORD && unit == WORD)
-                .then_some(Pattern::Likely(index, step));
+            return match index
+                .value
+                .var()
+                .and_then(|it| self.rules.likely_steps.get(&it))
+            {
+                Some(&step @ ..=1) if (index.stride, unit, count) == (WORD, WORD, 1) => {
+                    Likely(index, step)
+                }
+                _ => general,
+            };
         };
-        Some(match step.checked_mul(index.stride / unit)? {
-            1 if unit == WORD && index.in_range == InRange::Always => Pattern::Contiguous,
-            1 => Pattern::CheckedContiguous(index),
-            _ if unit != WORD => return None,
-            2 | 4 => Pattern::Interleaved(index, step),
-            ..=MAX_SPACING => Pattern::Strided(index, step),
-            _ => return None,
-        })
+        // An active lane is in range, so the idle ones are at worst in the scratch's margin.
+        let may_overhang = memory.space == Space::Workgroup
+            && index.in_range == InRange::WhenReached
+            && !self.rules.is_speculating;
+        // Whole vectors would pass the end after a row that runs on from the middle of an element.
+        let is_within = index.stride == WORD || address.end(count * WORD) <= memory.size.into();
+        match (step.saturating_mul(index.stride / unit), count) {
+            (1, 1) if unit == WORD && (index.in_range == InRange::Always || may_overhang) => {
+                Contiguous
+            }
+            (1, 1) => CheckedContiguous(index),
+            _ if unit != WORD => general,
+            (spacing @ (2 | 4), _)
+                if is_within && (count == spacing || (count < spacing && !stores)) =>
+            {
+                Interleaved(index, step)
+            }
+            (..=MAX_SPACING, _) if is_row || count == 1 => Strided(index, step),
+            _ => general,
+        }
     }
 
     /// The new address for an old one and its pattern.
     fn vector_address(
         &mut self,
         old: &Address,
-        pattern: Option<Pattern>,
+        pattern: Pattern,
         ty: Type,
         mut mask: Value,
     ) -> Address {
         let memory = self.old.memory(old.memory);
         let is_own = memory.space.is_per_invocation();
         // The first lane's index serves for a contiguous access.
-        let (scalar, others): (Vec<Index>, Vec<Index>) = (old.indexes.iter())
-            .partition(|it| self.is_uniform(it) || pattern == Some(Pattern::Contiguous));
+        let (scalar, others): (Vec<Index>, Vec<Index>) =
+            (old.indexes.iter()).partition(|it| self.is_uniform(it) || pattern == Contiguous);
         let mut address = Address {
             indexes: scalar,
             ..old.clone()
@@ -154,32 +186,26 @@ impl Rewriter<'_, Vectoriser> {
             }
         }
         if let (true, Some((first, _))) = (memory.per_gang, self.rules.gang.clone()) {
-            let lanes = self.b.input(Input::SubgroupSize);
+            let lanes = self.gang_size();
             address.indexes.push(Index {
                 value: self.b.binary(Binary::DivU, first, lanes),
                 stride: memory.size,
-                bound: Some(self.old.invocations().next_multiple_of(MAX_LANES)),
+                bound: Some(self.rules.shape.lanes_for(self.old)),
                 in_range: InRange::Always,
             });
         }
         let with = |index: Index, value| Index { value, ..index };
         let pattern = match pattern {
-            Some(Pattern::CheckedContiguous(it)) => {
-                Pattern::CheckedContiguous(with(it, self.value(it.value)))
-            }
-            Some(Pattern::Interleaved(it, step)) => {
-                Pattern::Interleaved(with(it, self.value(it.value)), step)
-            }
-            Some(Pattern::Strided(it, step)) => {
+            CheckedContiguous(it) => CheckedContiguous(with(it, self.value(it.value))),
+            Interleaved(it, step) => Interleaved(with(it, self.value(it.value)), step),
+            Strided(it, step) => {
                 mask = self.in_range(mask, old, it);
-                Pattern::Strided(with(it, self.value(it.value)), step)
+                Strided(with(it, self.value(it.value)), step)
             }
-            Some(Pattern::Likely(it, step)) => {
-                Pattern::Likely(with(it, self.vector(it.value)), step)
-            }
-            Some(Pattern::Selected(it)) => Pattern::Selected(with(it, self.vector(it.value))),
-            Some(pattern) => pattern,
-            None => {
+            Likely(it, step) => Likely(with(it, self.vector(it.value)), step),
+            Selected(it) => Selected(with(it, self.vector(it.value))),
+            Scalar | Contiguous => pattern,
+            Gather(_) | Rows(_) => {
                 let mut offsets = Value::int(0);
                 for index in others {
                     let stride = Value::int(index.stride / memory.space.size_of(ty));
@@ -189,12 +215,15 @@ impl Rewriter<'_, Vectoriser> {
                     mask = self.in_range(mask, old, index);
                 }
                 if is_own {
-                    let [lanes, lane] =
-                        [Input::SubgroupSize, Input::Lane].map(|it| self.b.input(it));
+                    let (lanes, lane) = (self.gang_size(), self.b.input(Input::Lane));
                     let vectors = self.b.binary(Binary::Mul, offsets, lanes);
                     offsets = self.b.binary(Binary::Add, vectors, lane);
                 }
-                Pattern::Gather(offsets)
+                if matches!(pattern, Rows(_)) {
+                    Rows(offsets)
+                } else {
+                    Gather(offsets)
+                }
             }
         };
         address.vector = Some(Box::new(VectorAccess { mask, pattern }));

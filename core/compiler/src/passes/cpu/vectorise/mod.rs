@@ -12,12 +12,12 @@ mod access;
 
 use std::collections::HashMap;
 
-use crate::analysis::{Divergence, Lanes, likely};
+use super::Gang;
+use crate::analysis::{Divergence, likely};
 use crate::ir::{Address, Binary, Block, Build, Each, Exit, Input, Label, Op, Program, Rewriter};
 use crate::ir::{
     Rules, Scope, ScopeKind, Space, Stmt, StmtKind, Type, Unary, Uniformity, Value, Var,
 };
-use crate::limits::MAX_LANES;
 
 /// An arm of at most this many harmless statements runs without testing its mask, because a
 /// mispredicted branch costs more.
@@ -26,12 +26,12 @@ const MAX_SPECULATED: usize = 6;
 const ALL_LANES: Value = Value::bool(true);
 
 /// Leaves masks and results in private memory, for `mem2reg`.
-pub(super) fn run(program: &mut Program, lanes: Lanes) {
-    let divergence = Divergence::new(program, lanes);
+pub(super) fn run(program: &mut Program, shape: Gang) {
+    let divergence = Divergence::new(program, shape.lanes);
     let vectoriser = Vectoriser {
-        likely_steps: likely::steps(&program.body, &divergence),
+        likely_steps: likely::steps(&program.body, &divergence, shape.size),
         divergence,
-        lanes,
+        shape,
         gang: None,
         enclosing: Vec::new(),
         is_speculating: false,
@@ -49,7 +49,7 @@ pub(super) fn run(program: &mut Program, lanes: Lanes) {
 struct Vectoriser {
     divergence: Divergence,
     likely_steps: HashMap<Var, u32>,
-    lanes: Lanes,
+    shape: Gang,
     /// Inside the loop over gangs: the index of this one's first invocation, and its active lanes.
     gang: Option<(Value, Address)>,
     enclosing: Vec<Enclosing>,
@@ -83,6 +83,10 @@ impl Rules for Vectoriser {
                 ..
             }) => {
                 r.gangs(*label, r.value(*count), body);
+            }
+            StmtKind::Let(var, Op::Input(Input::SubgroupSize)) => {
+                let size = r.gang_size();
+                r.define(&[*var], &[size]);
             }
             _ if r.rules.gang.is_none() => r.copy(stmt),
             StmtKind::Let(var, op) => {
@@ -152,6 +156,13 @@ impl Rewriter<'_, Vectoriser> {
         self.b.binary(Binary::Add, offsets, first)
     }
 
+    fn gang_size(&mut self) -> Value {
+        match self.rules.shape {
+            Gang { size, is_exact, .. } if is_exact => Value::int(size),
+            _ => self.b.input(Input::SubgroupSize),
+        }
+    }
+
     /// The active lanes.
     fn mask(&mut self) -> Value {
         match &self.rules.gang {
@@ -172,13 +183,10 @@ impl Rewriter<'_, Vectoriser> {
             let first = params[0];
             let goes_on = r.b.binary(Binary::LtU, first, count);
             r.break_unless(goes_on, gangs, &[]);
-            let (mut mask, mut lanes) = (ALL_LANES, Value::int(1));
-            if r.rules.lanes != Lanes::Alone {
-                lanes = r.b.input(Input::SubgroupSize);
-                if !invocations.is_multiple_of(MAX_LANES) {
-                    let indexes = r.ramp(first, 1);
-                    mask = r.b.binary(Binary::LtU, indexes, Value::int(invocations));
-                }
+            let (mut mask, lanes) = (ALL_LANES, r.gang_size());
+            if !invocations.is_multiple_of(r.rules.shape.size) {
+                let indexes = r.ramp(first, 1);
+                mask = r.b.binary(Binary::LtU, indexes, Value::int(invocations));
             }
             r.rules.gang = Some((first, r.b.local("mask", Type::Bool)));
             r.set_mask(mask);
@@ -294,7 +302,7 @@ impl Rewriter<'_, Vectoriser> {
         self.set_mask(mask);
         let is_harmless = |stmt: &Stmt| match &stmt.kind {
             StmtKind::Let(_, op) => op.is_cheap(),
-            StmtKind::Load(vars, address) => self.is_cheap_to_load(address, vars[0].ty),
+            StmtKind::Load(vars, address) => self.is_cheap_to_load(address, vars),
             _ => false,
         };
         let speculates = arm.stmts.len() <= MAX_SPECULATED && arm.stmts.iter().all(is_harmless);
@@ -317,13 +325,12 @@ impl Rewriter<'_, Vectoriser> {
 
 #[cfg(test)]
 mod tests {
-    use crate::analysis::Lanes;
     use crate::ir::Program;
     use crate::passes::cpu::after;
     use crate::passes::testing::assert_pass;
 
     fn vectorise(program: &mut Program) {
-        super::run(program, Lanes::InOneRow);
+        super::run(program, crate::passes::cpu::TEST_GANG);
         crate::passes::mem2reg::run(program);
         crate::passes::simplify(program, false);
     }

@@ -1,8 +1,8 @@
 //! Chooses how many invocations of a kernel run together.
 
 use crate::analysis::{Divergence, Lanes};
-use crate::ir::{Block, Program, Scope, Space, StmtKind};
-use crate::limits::MAX_LANES;
+use crate::ir::{Block, Input, Op, Program, Scope, Space, StmtKind};
+use crate::limits::{MAX_GANG, REGISTER_LANES};
 
 /// The largest kernel that runs in pairs of registers, which doubles its code.
 const MAX_PAIRED: usize = 200;
@@ -11,7 +11,69 @@ const GATHER_COST: usize = 4;
 /// The most that a kernel may do outside loops that only gather, and still run one invocation at a time.
 const MAX_OUTSIDE_GATHER_LOOPS: usize = 32;
 
-/// How many invocations are in a gang.
+/// The invocations that run together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Gang {
+    /// Which they are.
+    pub lanes: Lanes,
+    /// How many they are. It is a power of two.
+    pub size: u32,
+    /// If not, `size` is only the most, and one program serves several instruction sets.
+    pub is_exact: bool,
+}
+
+/// The vector registers of an instruction set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Registers {
+    /// The 32-bit lanes in each.
+    pub lanes: u32,
+    /// How many there are.
+    pub count: u32,
+}
+
+impl Gang {
+    /// The gang for one instruction set. If the kernel can tell, it has `subgroup_size` invocations,
+    /// or else as many as [`Width`] gives.
+    pub fn exact(program: &Program, registers: Registers, subgroup_size: Option<u32>) -> Self {
+        let width = Width::of(program);
+        let [x, y, z] = program.workgroup_size;
+        let size = match (width, subgroup_size) {
+            (_, Some(size)) if uses_subgroups(program) => size,
+            (Width::One, _) => 1,
+            (Width::Eight, _) => registers.lanes.min(8),
+            (Width::Pair, _) if uses_subgroups(program) && registers.lanes == 8 => 16,
+            (Width::Pair, _) if !uses_subgroups(program) => (2 * registers.lanes).min(MAX_GANG),
+            _ => registers.lanes,
+        };
+        let size = std::env::var("GANG").map_or(size, |it| it.parse().unwrap());
+        let lanes = match size {
+            1 => Lanes::Alone,
+            _ if y * z == 1 || x.is_multiple_of(size) => Lanes::InOneRow,
+            _ => Lanes::AcrossRows,
+        };
+        Self {
+            lanes,
+            size,
+            is_exact: true,
+        }
+    }
+
+    /// The lanes of all the gangs of a workgroup.
+    pub(super) fn lanes_for(self, program: &Program) -> u32 {
+        program.invocations().next_multiple_of(self.size)
+    }
+}
+
+fn uses_subgroups(program: &Program) -> bool {
+    program.body.any(&|stmt| {
+        matches!(
+            stmt.kind,
+            StmtKind::Subgroup(..) | StmtKind::Let(_, Op::Input(Input::SubgroupSize))
+        )
+    })
+}
+
+/// How many invocations are in a gang, on any instruction set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Width {
     /// One invocation at a time, so that every value is a scalar.
@@ -25,13 +87,27 @@ pub enum Width {
 }
 
 impl Width {
-    pub(super) fn of(program: &Program) -> Self {
+    /// The gang that serves every instruction set.
+    pub fn gang(self, program: &Program) -> Gang {
+        let (lanes, size) = match self {
+            Self::One => (Lanes::Alone, 1),
+            _ => (Lanes::gang(program.workgroup_size), REGISTER_LANES),
+        };
+        Gang {
+            lanes,
+            size,
+            is_exact: self == Self::One,
+        }
+    }
+
+    /// The width that suits `program`.
+    pub fn of(program: &Program) -> Self {
         let lanes = Lanes::gang(program.workgroup_size);
         let [x, y, z] = program.workgroup_size;
-        if mostly_gathers(program, lanes) {
+        if !uses_subgroups(program) && mostly_gathers(program, lanes) {
             return Self::One;
         }
-        if lanes == Lanes::InOneRow && y * z > 1 && !x.is_multiple_of(MAX_LANES) {
+        if lanes == Lanes::InOneRow && y * z > 1 && !x.is_multiple_of(REGISTER_LANES) {
             return Self::Eight;
         }
         let has_long_latency = program.body.any(&|stmt| match &stmt.kind {
