@@ -22,7 +22,7 @@ HERE = Path(__file__).parent
 EIGHT = ["saxpy", "black_scholes", "mandelbrot", "nbody", "reduce", "matmul_tiled", "blur", "histogram"]
 SIX = ["scan", "transpose_tiled", "softmax", "spmv", "sort", "ray_march"]
 TUNED = ["sph_density", "bvh_trace", "sha256", "fft", "attention"]
-HELD_OUT: list[str] = []
+HELD_OUT = ["triangle_count", "volume_render", "aes_ctr", "q4_matvec", "biquads"]
 KERNELS = EIGHT + SIX + TUNED + HELD_OUT
 GROUPS = {
     "the first eight": EIGHT,

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use tripod::{Buffer, Call, Device, Element, Kernel, Profile, Stream};
 
-use cases::{geometry, images, matrices, numeric, primitives, transforms};
+use cases::{geometry, held_out, images, matrices, numeric, primitives, transforms};
 use data::check;
 
 const RUNS: usize = 9;
@@ -24,7 +24,8 @@ macro_rules! cases {
 }
 
 /// Every kernel. The CPU backend was designed on the first eight, and tuned on the next eleven.
-pub const CASES: [Case; 19] = cases![
+/// The last five are held out.
+pub const CASES: [Case; 24] = cases![
     numeric::saxpy,
     numeric::black_scholes,
     images::mandelbrot,
@@ -43,7 +44,12 @@ pub const CASES: [Case; 19] = cases![
     geometry::bvh_trace,
     transforms::sha256,
     transforms::fft,
-    transforms::attention
+    transforms::attention,
+    held_out::triangle_count,
+    held_out::volume_render,
+    held_out::aes_ctr,
+    held_out::q4_matvec,
+    held_out::biquads
 ];
 
 /// Why a kernel has no time.
