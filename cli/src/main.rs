@@ -34,7 +34,7 @@ enum Command {
     Run(run::Args),
     /// Print what the compiler makes of a WGSL file
     Emit(emit::Args),
-    /// Time fourteen kernels or three tensor operations, and check their results
+    /// Time the benchmark kernels or three tensor operations, and check their results
     Bench(bench::Args),
     /// Print a script that makes a shell complete this command
     Completions(completions::Args),
