@@ -62,11 +62,13 @@ impl Grid {
 
 /// Whether the device says that it runs host routines. One that does not must get the plain kernels:
 /// it may pass its work on to the CPU, which would run a routine on params that were meant for WGSL.
+///
+/// An unoptimised build uses none, because the WGSL is then far faster than they are.
 pub(super) fn runs_host_routines(device: &Device) -> Result<bool> {
     // It is never launched. Being small, it costs a GPU little to load.
     static PROBE: LazyLock<Kernel> =
         LazyLock::new(|| host::attach(op::add_splits::kernel(), "probe", |_| Ok(())));
-    Ok(device.raw().load(&PROBE)? == Execution::Twin)
+    Ok(!cfg!(unoptimised) && device.raw().load(&PROBE)? == Execution::Twin)
 }
 
 impl Products {
