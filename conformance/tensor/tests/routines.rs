@@ -204,7 +204,7 @@ fn winograd_across_every_block() {
     let padded = |padding: [usize; 2]| Conv2dOptions::default().padding(padding);
     convolves("winograd", [2, 70, 7, 11], [83, 70, 3, 3], padded([1, 1]));
     // Enough tiles to share the filters, and to split their gradient.
-    convolves("winograd", [3, 17, 39, 41], [66, 17, 3, 3], padded([2, 0]));
+    convolves("winograd", [5, 17, 39, 41], [66, 17, 3, 3], padded([2, 0]));
     convolves("winograd", [1, 67, 49, 45], [16, 67, 3, 3], padded([0, 2]));
 }
 

@@ -196,7 +196,9 @@ impl Convolution {
                 .collect::<Vec<_>>()
         });
         if phases.iter().flatten().any(Option::is_none) {
-            input.words.first(input.len()).fill_zero();
+            host.for_each_part(input.words.first(input.len()), 1, |_, part| {
+                part.fill_zero()
+            })?;
         }
         output.with_padding(host, padding, |output| {
             for y in phases[0].iter().flatten() {

@@ -52,11 +52,11 @@ pub(super) struct Product<'a> {
 
 /// The number of split-K slices, so that a small result still gives many threads work. Rounding
 /// depends on it, so it must not depend on the thread count.
-pub(super) fn split_count(result_len: usize, work_along_depth: usize) -> usize {
-    const MAX_SPLITS: usize = 16;
+fn split_count(result_len: usize, depth: usize) -> usize {
+    const MAX_SPLITS: usize = 64;
     const MAX_WORDS: usize = 1 << 18;
     const MIN_DEPTH: usize = 2048;
-    let max = (MAX_WORDS / result_len).min(work_along_depth / MIN_DEPTH);
+    let max = (MAX_WORDS / result_len).min(depth / MIN_DEPTH);
     1 << max.clamp(1, MAX_SPLITS).ilog2()
 }
 

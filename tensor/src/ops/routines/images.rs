@@ -1,10 +1,10 @@
 //! Padded copies of a batch of images, so that no microkernel has to test for an edge.
 
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 
 use tripod::Result;
 
-use super::axes::strided_offsets;
+use super::axes::{Blocks, strided_offsets};
 use super::microkernels::{Panels, Strided};
 use super::words::Words;
 use super::{Host, MAX_WORKSPACE_WORDS};
@@ -74,10 +74,12 @@ impl Images<'_> {
         let planes = self.batch * self.channels;
         let area = padding.size[0] * padding.size[1];
         host.with_workspace(planes * area, |words| {
-            let width = self.size[1];
-            host.for_each_task([planes, 1, 1], 8 * area, [], |[plane, ..], []| {
+            let (width, bands) = (self.size[1], self.bands(host, planes));
+            let (tasks, cost) = ([bands.count(), planes, 1], 8 * area / bands.count());
+            host.for_each_task(tasks, cost, [], |[band, plane, _], []| {
                 let from = self.words.skip(plane * self.area());
-                self.pad_plane(words.skip(plane * area), padding, 1, |row, to| {
+                let to = words.skip(plane * area);
+                self.pad_rows(bands.get(band), to, padding, 1, |row, to| {
                     to.first(width).copy_from(from.skip(row * width));
                 });
             })?;
@@ -99,17 +101,18 @@ impl Images<'_> {
         let area = padding.size[0] * padding.size[1] * lanes;
         host.with_workspace(area * self.batch * groups, |words| {
             let (width, pixels) = (self.size[1], strided_offsets(self.size[1], 1));
+            let bands = self.bands(host, groups * self.batch);
             host.for_each_task(
-                [groups, self.batch, 1],
-                8 * area,
+                [bands.count(), groups, self.batch],
+                8 * area / bands.count(),
                 [],
-                |[group, image, _], []| {
+                |[band, group, image], []| {
                     let from = self
                         .words
                         .skip((image * self.channels + group * lanes) * self.area());
                     let to = words.skip((image * groups + group) * area);
                     let channels = lanes.min(self.channels - group * lanes);
-                    self.pad_plane(to, padding, lanes, |row, to| {
+                    self.pad_rows(bands.get(band), to, padding, lanes, |row, to| {
                         let from = Strided {
                             words: from.skip(row * width),
                             rows: &pixels,
@@ -128,17 +131,32 @@ impl Images<'_> {
         })
     }
 
-    /// Zeroes the padding of a plane whose pixels have `depth` words, and calls `copy` for each row.
-    fn pad_plane(&self, to: Words, padding: Padding, depth: usize, copy: impl Fn(usize, Words)) {
-        let mut done = 0;
-        for row in 0..self.size[0] {
-            let start = ((row + padding.before[0]) * padding.size[1] + padding.before[1]) * depth;
-            to.first(start).skip(done).fill_zero();
-            copy(row, to.skip(start));
-            done = start + self.size[1] * depth;
+    /// Cuts the rows into bands, so that even a few planes give every thread work.
+    fn bands(&self, host: &Host, planes: usize) -> Blocks {
+        Blocks::about(host.balanced(1, planes), self.size[0], 1)
+    }
+
+    /// In a plane whose pixels have `depth` words, zeroes the padding that follows each of `rows`,
+    /// and that before the plane's first row. It calls `copy` for each row.
+    fn pad_rows(
+        &self,
+        rows: Range<usize>,
+        to: Words,
+        padding: Padding,
+        depth: usize,
+        copy: impl Fn(usize, Words),
+    ) {
+        let start = |row| match row < self.size[0] {
+            true => ((row + padding.before[0]) * padding.size[1] + padding.before[1]) * depth,
+            false => padding.size[0] * padding.size[1] * depth,
+        };
+        if rows.start == 0 {
+            to.first(start(0)).fill_zero();
         }
-        to.first(padding.size[0] * padding.size[1] * depth)
-            .skip(done)
-            .fill_zero();
+        for row in rows {
+            let padded_row = to.first(start(row + 1)).skip(start(row));
+            copy(row, padded_row);
+            padded_row.skip(self.size[1] * depth).fill_zero();
+        }
     }
 }

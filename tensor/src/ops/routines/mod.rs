@@ -81,13 +81,35 @@ impl<'a> Host<'a> {
         })
     }
 
-    /// The smallest number of blocks, from `min` up, that gives each thread the same work when each
-    /// block has `tasks_per_block` tasks. With many tasks, the load balances anyway.
-    fn balanced(&self, min: usize, tasks_per_block: usize) -> usize {
+    /// Cuts `words` into parts, and calls `task` with the offset of each and the part. The task
+    /// moves about `moves` words through memory for each of its own.
+    fn for_each_part(
+        &self,
+        words: Words,
+        moves: usize,
+        task: impl Fn(usize, Words) + Sync,
+    ) -> Result<()> {
+        const MOVES_PER_PART: usize = 1 << 16;
+        let len = MOVES_PER_PART.div_ceil(moves).next_multiple_of(LINE_WORDS);
+        let (parts, cost) = (words.len().div_ceil(len), 8 * MOVES_PER_PART);
+        self.for_each_task([parts, 1, 1], cost, [], |[part, ..], []| {
+            let start = part * len;
+            task(start, words.skip(start).first(len));
+        })
+    }
+
+    /// Whether this many equal tasks give each thread the same work. With many, the load balances
+    /// anyway.
+    fn is_balanced(&self, tasks: usize) -> bool {
         let threads = self.context.threads();
-        let is_even = |tasks: usize| tasks >= 4 * threads || tasks.is_multiple_of(threads);
+        tasks >= 4 * threads || tasks.is_multiple_of(threads)
+    }
+
+    /// The smallest number of blocks, from `min` up, that is balanced when each block has
+    /// `tasks_per_block` tasks.
+    fn balanced(&self, min: usize, tasks_per_block: usize) -> usize {
         (min..)
-            .find(|blocks| is_even(blocks * tasks_per_block))
+            .find(|blocks| self.is_balanced(blocks * tasks_per_block))
             .unwrap_or(min)
     }
 
@@ -111,8 +133,10 @@ impl<'a> Host<'a> {
         }
         self.with_workspace(splits * len, |partials| {
             work(partials)?;
-            self.microkernels.add_splits(partials, splits, result, len);
-            Ok(())
+            self.for_each_part(result.first(len), splits, |start, part| {
+                self.microkernels
+                    .add_splits(partials.skip(start), splits, len, part);
+            })
         })
     }
 }

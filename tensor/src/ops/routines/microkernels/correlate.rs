@@ -3,10 +3,8 @@
 
 #![allow(clippy::needless_range_loop, reason = "plain counters always unroll")]
 
-use fearless_simd::prelude::*;
-
 use super::pack::{Epilogue, relu};
-use super::vectors::Vectors;
+use super::vectors::{MulAdd, Vectors};
 use super::{Strided, checked, last_offset, max_offset};
 use crate::ops::routines::words::Words;
 
@@ -82,9 +80,9 @@ pub(super) fn correlate<S: Vectors>(
             }
             for at in 0..SUMS {
                 let Some(span) = spans.get(at) else { break };
-                let mut sum = sums[at].mul_add(scale, bias);
+                let mut sum = sums[at].mul_add(scale, simd.splat(bias));
                 if let Some(residual) = residual {
-                    sum += simd.load_lanes(residual.add(span.result as usize), lanes[at]);
+                    sum = sum + simd.load_lanes(residual.add(span.result as usize), lanes[at]);
                 }
                 let sum = relu(simd, sum, epilogue.relu);
                 simd.store_lanes(target.add(span.result as usize), lanes[at], sum);

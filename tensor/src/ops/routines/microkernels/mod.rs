@@ -6,9 +6,12 @@
 
 #![allow(unsafe_code)]
 
+#[cfg(target_arch = "x86_64")]
+mod avx512;
 mod correlate;
 mod multiply;
 mod pack;
+mod portable;
 mod transform;
 mod vectors;
 
@@ -80,8 +83,8 @@ pub(super) trait Microkernels: Send + Sync {
     /// Applies one of Winograd's transforms to each tile.
     fn transform(&self, transform: Transform, from: Tiles, to: Tiles);
 
-    /// Sets `len` words of `to` to the sum of `count` consecutive partial results of that length.
-    fn add_splits(&self, parts: Words, count: usize, to: Words, len: usize);
+    /// Sets `to` to the sum of `count` partial results that start `stride` words apart.
+    fn add_splits(&self, parts: Words, count: usize, stride: usize, to: Words);
 }
 
 impl<S: Vectors> Microkernels for S {
@@ -136,10 +139,10 @@ impl<S: Vectors> Microkernels for S {
         );
     }
 
-    fn add_splits(&self, parts: Words, count: usize, to: Words, len: usize) {
+    fn add_splits(&self, parts: Words, count: usize, stride: usize, to: Words) {
         self.vectorize(
             #[inline(always)]
-            || pack::add_splits(*self, parts, count, to, len),
+            || pack::add_splits(*self, parts, count, stride, to),
         );
     }
 }
@@ -148,8 +151,8 @@ impl<S: Vectors> Microkernels for S {
 pub(super) fn select(set: InstructionSet) -> Box<dyn Microkernels> {
     #[cfg(target_arch = "x86_64")]
     {
-        let level = fearless_simd::Level::new();
-        match (set, level.as_avx512(), level.as_avx2()) {
+        let avx2 = fearless_simd::Level::new().as_avx2();
+        match (set, avx512::Avx512::detect(), avx2) {
             (InstructionSet::Avx512, Some(token), _) => return Box::new(token),
             (InstructionSet::Avx512 | InstructionSet::Avx2, _, Some(token)) => {
                 return Box::new(token);
@@ -158,7 +161,7 @@ pub(super) fn select(set: InstructionSet) -> Box<dyn Microkernels> {
         }
     }
     let _ = set;
-    Box::new(vectors::baseline())
+    Box::new(portable::baseline())
 }
 
 /// The largest of some offsets. Offsets are `u128` here, so that their sums cannot overflow.

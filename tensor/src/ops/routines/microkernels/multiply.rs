@@ -4,9 +4,7 @@
 use std::ops::Range;
 use std::sync::atomic::{Ordering, compiler_fence};
 
-use fearless_simd::prelude::*;
-
-use super::vectors::{Vectors, prefetch};
+use super::vectors::{MulAdd, Vectors, prefetch};
 use super::{Panels, Scattered, Strided};
 use crate::ops::routines::LINE_WORDS;
 use crate::ops::routines::words::Words;
@@ -193,11 +191,11 @@ impl Checked<'_> {
 #[allow(clippy::needless_range_loop, reason = "plain counters always unroll")]
 unsafe fn accumulate<S: Vectors, const ROWS: usize, const VECTORS: usize>(
     simd: S,
-    mut sums: [[S::f32s; VECTORS]; ROWS],
+    mut sums: [[S::Floats; VECTORS]; ROWS],
     left: [*const f32; ROWS],
     depth: u32,
     right: *const f32,
-) -> [[S::f32s; VECTORS]; ROWS] {
+) -> [[S::Floats; VECTORS]; ROWS] {
     if VECTORS == 2 {
         // Without this, loads are hoisted into the previous step, and a sum is spilled.
         compiler_fence(Ordering::SeqCst);

@@ -2,9 +2,7 @@
 
 #![allow(clippy::needless_range_loop, reason = "plain counters always unroll")]
 
-use fearless_simd::prelude::*;
-
-use super::vectors::{MAX_LANES, Vectors, prefetch};
+use super::vectors::{MAX_LANES, MulAdd, Vectors, prefetch};
 use super::{Panels, Strided, checked, last_offset};
 use crate::ops::routines::words::Words;
 
@@ -41,11 +39,11 @@ impl Epilogue<'_> {
     }
 }
 
-/// ReLU, if enabled. NaN stays NaN.
+/// ReLU, if enabled.
 #[inline(always)]
-pub(super) fn relu<S: Vectors>(simd: S, vector: S::f32s, enabled: bool) -> S::f32s {
+pub(super) fn relu<S: Vectors>(simd: S, vector: S::Floats, enabled: bool) -> S::Floats {
     match enabled {
-        true => vector.simd_le(0.0).select(simd.splat(0.0), vector),
+        true => simd.relu(vector),
         false => vector,
     }
 }
@@ -172,7 +170,7 @@ pub(super) fn unpack<S: Vectors>(
                 let (offset, mut vector) = (corner + at * to.column_stride, square[at]);
                 if let Some(residual) = residual {
                     // SAFETY: it was checked like the target.
-                    vector += unsafe { simd.load_lanes(residual.add(offset), lanes) };
+                    vector = vector + unsafe { simd.load_lanes(residual.add(offset), lanes) };
                 }
                 prefetch(target.wrapping_add(offset + PREFETCH_WORDS));
                 let vector = relu(simd, vector, epilogue.relu);
@@ -185,15 +183,22 @@ pub(super) fn unpack<S: Vectors>(
 }
 
 #[inline(always)]
-pub(super) fn add_splits<S: Vectors>(simd: S, parts: Words, count: usize, to: Words, len: usize) {
-    let source = checked(parts, last_offset(count, len) + last_offset(len, 1)).as_ptr();
+pub(super) fn add_splits<S: Vectors>(
+    simd: S,
+    parts: Words,
+    count: usize,
+    stride: usize,
+    to: Words,
+) {
+    let len = to.len();
+    let source = checked(parts, last_offset(count, stride) + last_offset(len, 1)).as_ptr();
     let target = checked(to, last_offset(len, 1)).as_mut_ptr();
     for at in (0..len).step_by(S::LANES) {
         let (lanes, mut sum) = (S::first(len - at), simd.splat(0.0));
         // SAFETY: both were checked for `len` words of each part.
         unsafe {
             for part in 0..count {
-                sum += simd.load_lanes(source.add(part * len + at), lanes);
+                sum = sum + simd.load_lanes(source.add(part * stride + at), lanes);
             }
             simd.store_lanes(target.add(at), lanes, sum);
         }

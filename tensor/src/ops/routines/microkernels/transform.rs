@@ -5,9 +5,7 @@
 
 #![allow(clippy::needless_range_loop, reason = "plain counters always unroll")]
 
-use fearless_simd::prelude::*;
-
-use super::vectors::Vectors;
+use super::vectors::{MulAdd, Vectors};
 use super::{checked, last_offset, max_offset};
 use crate::ops::routines::words::Words;
 
@@ -90,7 +88,7 @@ fn each_tile<S: Vectors, const FROM: usize, const TO: usize>(
     from: Tiles,
     to: Tiles,
     rotates: bool,
-    line: impl Fn([S::f32s; FROM]) -> [S::f32s; TO],
+    line: impl Fn([S::Floats; FROM]) -> [S::Floats; TO],
 ) {
     let source = from.checked(FROM, S::LANES).as_ptr();
     let target = to.checked(TO, S::LANES).as_mut_ptr();
@@ -124,7 +122,7 @@ fn each_tile<S: Vectors, const FROM: usize, const TO: usize>(
 }
 
 #[inline(always)]
-fn input<S: Simd>(x: [S::f32s; 6]) -> [S::f32s; 6] {
+fn input<S: Vectors>(x: [S::Floats; 6]) -> [S::Floats; 6] {
     let (even_a, odd_a) = (x[2].mul_add(-BB, x[4]), x[1].mul_add(-BB, x[3]));
     let (even_b, odd_b) = (x[2].mul_add(-AA, x[4]), x[1].mul_add(-AA, x[3]));
     [
@@ -138,7 +136,7 @@ fn input<S: Simd>(x: [S::f32s; 6]) -> [S::f32s; 6] {
 }
 
 #[inline(always)]
-fn filter<S: Simd>(w: [S::f32s; 3]) -> [S::f32s; 6] {
+fn filter<S: Vectors>(w: [S::Floats; 3]) -> [S::Floats; 6] {
     let even_a = w[2].mul_add(AA * SCALE_A, w[0] * SCALE_A);
     let even_b = w[2].mul_add(BB * SCALE_B, w[0] * SCALE_B);
     [
@@ -152,7 +150,7 @@ fn filter<S: Simd>(w: [S::f32s; 3]) -> [S::f32s; 6] {
 }
 
 #[inline(always)]
-fn output<S: Simd>(m: [S::f32s; 6]) -> [S::f32s; 4] {
+fn output<S: Vectors>(m: [S::Floats; 6]) -> [S::Floats; 4] {
     let (even_a, odd_a, even_b, odd_b) = (m[1] + m[2], m[1] - m[2], m[3] + m[4], m[3] - m[4]);
     [
         m[0] + even_a + even_b,
@@ -164,7 +162,7 @@ fn output<S: Simd>(m: [S::f32s; 6]) -> [S::f32s; 4] {
 
 /// The transpose of `output`.
 #[inline(always)]
-fn output_gradient<S: Simd>(g: [S::f32s; 4]) -> [S::f32s; 6] {
+fn output_gradient<S: Vectors>(g: [S::Floats; 4]) -> [S::Floats; 6] {
     let (even_a, odd_a) = (g[2].mul_add(AA, g[0]), g[3].mul_add(AA, g[1]));
     let (even_b, odd_b) = (g[2].mul_add(BB, g[0]), g[3].mul_add(BB, g[1]));
     [
@@ -179,7 +177,7 @@ fn output_gradient<S: Simd>(g: [S::f32s; 4]) -> [S::f32s; 6] {
 
 /// The transpose of `filter`.
 #[inline(always)]
-fn filter_gradient<S: Simd>(m: [S::f32s; 6]) -> [S::f32s; 3] {
+fn filter_gradient<S: Vectors>(m: [S::Floats; 6]) -> [S::Floats; 3] {
     let (even_a, odd_a, even_b, odd_b) = (m[1] + m[2], m[1] - m[2], m[3] + m[4], m[3] - m[4]);
     [
         m[0].mul_add(SCALE_0, even_a.mul_add(SCALE_A, even_b * SCALE_B)),

@@ -5,14 +5,40 @@ use std::ops::Range;
 
 use tripod::Result;
 
-use super::{COLUMNS, DEPTH, POINTS, ROWS, SCRATCH, SIDE, TAPS};
+use super::{COLUMNS, DEPTH, POINTS, ROWS, SCRATCH, TAPS};
 use super::{Products, Tiled, set_right, tile_count};
 use crate::ops::routines::Host;
 use crate::ops::routines::axes::{Blocks, strided_offsets};
-use crate::ops::routines::gemm::split_count;
 use crate::ops::routines::images::Images;
 use crate::ops::routines::microkernels::{Epilogue, Strided, Transform};
 use crate::ops::routines::words::Words;
+
+/// Writing a split's sums and adding them up costs as much as about ten tiles.
+const MIN_SPLIT_TILES: usize = 256;
+/// Split-K stops at this many tasks, which bounds the partial sums at 9 MiB.
+const MAX_SPLIT_TASKS: usize = 128;
+/// The most rows and columns of a task. Smaller blocks transform each tile more often, but make
+/// more tasks.
+const BLOCKS: [[usize; 2]; 4] = [[ROWS, COLUMNS], [16, COLUMNS], [16, 32], [16, 16]];
+
+/// Cuts the input's channels, the output's channels and the tiles into tasks. Only the last cut
+/// changes the order of a sum, so only the others may depend on the threads.
+fn tasks(host: &Host, input: Images, output: Images) -> [Blocks; 3] {
+    let (lanes, width) = (host.microkernels.lanes(), host.microkernels.panel_width());
+    let [larger @ .., smallest] = BLOCKS.map(|[rows, columns]| {
+        [
+            Blocks::at_most(rows, input.channels, lanes),
+            Blocks::at_most(columns, output.channels, width.min(columns)),
+        ]
+    });
+    let count = |[rows, columns]: [Blocks; 2]| rows.count() * columns.count();
+    let tiles = tile_count(output.shape);
+    let max_splits = (tiles / MIN_SPLIT_TILES).min(MAX_SPLIT_TASKS / count(larger[0]));
+    let splits = Blocks::about(1 << max_splits.max(1).ilog2(), tiles, 1);
+    let is_balanced = |&blocks: &[Blocks; 2]| host.is_balanced(count(blocks) * splits.count());
+    let [rows, columns] = larger.into_iter().find(is_balanced).unwrap_or(smallest);
+    [rows, columns, splits]
+}
 
 pub(in crate::ops::routines) fn weight_gradient(
     host: &Host,
@@ -21,14 +47,12 @@ pub(in crate::ops::routines) fn weight_gradient(
     output: Images,
 ) -> Result<()> {
     let (microkernels, lanes) = (host.microkernels, host.microkernels.lanes());
-    let rows = Blocks::at_most(ROWS, input.channels, lanes);
-    let columns = Blocks::at_most(COLUMNS, output.channels, microkernels.panel_width());
+    let [rows, columns, splits] = tasks(host, input, output);
     let filter_len = input.channels * TAPS;
-    let (len, tiles) = (output.channels * filter_len, tile_count(output.shape));
-    let splits = Blocks::about(split_count(len, tiles * SIDE * SIDE), tiles, 1);
+    let len = output.channels * filter_len;
     let depths = Blocks::at_most(DEPTH, splits.size, 1);
     let tasks = [rows.count(), columns.count(), splits.count()];
-    let cost = (POINTS * rows.size * COLUMNS).saturating_mul(splits.size);
+    let cost = (POINTS * rows.size * columns.size).saturating_mul(splits.size);
 
     let run = |input: &Tiled, gradient: &Tiled, result: Words| {
         host.for_each_task(
