@@ -95,6 +95,13 @@ impl Options {
         self
     }
 
+    /// Sets whether the CPU may make machine code at run time, which it does by default. Without that,
+    /// it interprets each kernel that `kernels!` did not compile.
+    pub fn jit(mut self, allowed: bool) -> Self {
+        self.cpu.without_jit = !allowed;
+        self
+    }
+
     /// Adds a backend. It takes the place of any other with the same name.
     pub fn backend(mut self, backend: impl Backend + 'static) -> Self {
         self.added.push(Arc::new(backend));

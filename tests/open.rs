@@ -135,10 +135,7 @@ fn any_number_of_threads_runs_each_workgroup_once() -> Result<()> {
     for threads in [1, 2, 7] {
         let device = Options::new().threads(threads).open("cpu")?;
         assert_eq!(device.load(integers::scale::kernel())?, Execution::Native);
-        assert_eq!(
-            device.load(&from_source)?.to_string(),
-            "interpreted, because it was given at run time"
-        );
+        assert_eq!(device.load(&from_source)?, Execution::Native);
         let stream = device.stream()?;
         let mut buffer = stream.upload(&values)?;
         stream.launch(integers::scale(&mut buffer).over(values.len()))?;

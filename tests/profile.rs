@@ -38,7 +38,7 @@ fn the_table_tells_how_each_kernel_ran() -> tripod::Result<()> {
     let table = profile.to_string();
     assert!(table.starts_with("5 calls took "), "{table}");
     for end in [
-        "interpreted  idle (because it was given at run time)",
+        "native       idle",
         "native       scale [T = i32]",
         "native       scale [T = f32]",
         "1.5 KiB      (write)",
@@ -49,12 +49,14 @@ fn the_table_tells_how_each_kernel_ran() -> tripod::Result<()> {
     let rows = profile.rows();
     assert!(rows.is_sorted_by(|a, b| a.total >= b.total));
     let native = |row: &&tripod::ProfileRow| row.execution == Some(Execution::Native);
-    assert!(
-        rows.iter()
-            .filter(native)
-            .map(|it| &it.name)
-            .eq(["scale"; 2])
-    );
+    assert_eq!(rows.iter().filter(native).count(), 3);
+
+    let device = tripod::open("cpu:interpreter")?;
+    let profiler = device.profiler()?;
+    device.stream()?.launch(at_run_time.call().groups(1))?;
+    let table = profiler.finish()?.to_string();
+    let end = "interpreted  idle (because the device is `cpu:interpreter`)";
+    assert!(table.lines().any(|line| line.ends_with(end)), "{table}");
     Ok(())
 }
 
@@ -77,7 +79,7 @@ fn the_trace_has_a_track_for_each_stream_and_keeps_names_as_text() -> tripod::Re
     assert_eq!(names[0]["args"]["name"], device.to_string());
     for (at, [launch, write]) in slices.as_chunks().0.iter().enumerate() {
         assert_eq!(launch["name"], format!("Δx [{}]", FILES[at]));
-        assert_eq!(launch["cat"], "interpreted");
+        assert_eq!(launch["cat"], "native");
         assert_eq!(launch["args"], json!({ "workgroups": [3, 2, 1] }));
         assert_eq!(write["args"], json!({ "bytes": 8 }));
         assert_eq!([&launch["tid"], &write["tid"]], [&names[at + 1]["tid"]; 2]);

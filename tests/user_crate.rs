@@ -86,12 +86,7 @@ fn the_readme_runs_and_editing_its_kernel_rebuilds_it() {
 
     user.write("kernels/saxpy.wgsl", kernel);
     let (out, errors) = user.run();
-    assert_eq!(out, "[12.0, 24.0, 36.0]\n", "{errors}");
-    assert_eq!(
-        errors.matches("built without optimisation").count(),
-        1,
-        "{errors}"
-    );
+    assert_eq!((&*out, &*errors), ("[12.0, 24.0, 36.0]\n", ""));
 
     let as_notepad_saves = kernel.replace("+ y[", "- y[").replace('\n', "\r\n");
     user.write("kernels/saxpy.wgsl", &format!("\u{feff}{as_notepad_saves}"));
@@ -108,10 +103,10 @@ fn the_readme_runs_and_editing_its_kernel_rebuilds_it() {
 }
 
 #[test]
-fn the_largest_native_kernel_fits_a_small_stack_and_a_larger_one_is_interpreted() {
+fn large_kernels_are_native_and_fit_a_small_stack() {
     let user = UserCrate::new("large", LARGE_KERNELS);
     // Each step is two operations.
-    let [large, huge] = [("large", 1990), ("huge", 2010)].map(|(name, steps)| {
+    let [large, huge] = [("large", 1990), ("huge", 6000)].map(|(name, steps)| {
         let text = format!(
             "@group(0) @binding(0) var<storage, read_write> values: array<u32>;
              @compute @workgroup_size(64) fn main(@builtin(local_invocation_index) i: u32) {{
@@ -123,17 +118,9 @@ fn the_largest_native_kernel_fits_a_small_stack_and_a_larger_one_is_interpreted(
         (0..steps).fold(1u32, |x, _| x.wrapping_mul(3).wrapping_add(63))
     });
     let (out, errors) = user.run();
-    let reason = "because it has more than 4000 operations";
     assert_eq!(
-        out,
-        format!("{large} native\n{huge} interpreted, {reason}\n"),
-        "{errors}"
-    );
-    assert!(
-        errors.contains(&format!(
-            "kernel `main` is interpreted on the CPU, {reason}"
-        )),
-        "{errors}"
+        (out, errors),
+        (format!("{large} native\n{huge} native\n"), String::new())
     );
 }
 

@@ -29,6 +29,8 @@ pub struct Cpu {
     pub loop_budget: Option<u64>,
     /// Whether to run the WGSL even of kernels that have a host routine.
     pub without_host_routines: bool,
+    /// Whether to make no machine code at run time.
+    pub without_jit: bool,
 }
 
 impl Cpu {
@@ -200,6 +202,7 @@ impl Backend for Cpu {
         let threads = start_threads(self.threads()?)?;
         let mode = Mode::Native {
             uses_host_routines: !self.without_host_routines,
+            uses_jit: !self.without_jit,
         };
         Ok(Arc::new(CpuDevice::new(
             self.info(set, plain)?,

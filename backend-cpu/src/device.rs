@@ -32,7 +32,10 @@ const NATIVE_SUBGROUP_STATEMENTS: usize = 4000;
 /// How a device runs its kernels.
 #[derive(Clone, Copy)]
 pub(crate) enum Mode {
-    Native { uses_host_routines: bool },
+    Native {
+        uses_host_routines: bool,
+        uses_jit: bool,
+    },
     Interpreter,
     Checking(Settings),
 }
@@ -136,27 +139,29 @@ impl CpuDevice {
         Ok(CpuKernel::Interpreted { plan, reason })
     }
 
-    fn load_native(&self, kernel: &Kernel) -> Result<CpuKernel> {
+    fn load_native(&self, kernel: &Kernel, uses_jit: bool) -> Result<CpuKernel> {
         static WARNING: Once = Once::new();
         let generated = kernel
             .native()
             .and_then(|it| it.downcast_ref::<Generated>());
-        let narrower = match generated.and_then(|it| it.load(self.instruction_set)) {
-            Some((code, true)) => return Ok(CpuKernel::Native(code)),
+        let fallback = match generated.and_then(|it| it.load(self.instruction_set)) {
+            Some((code, is_best)) if is_best || !uses_jit => return Ok(CpuKernel::Native(code)),
             other => other.map(|it| it.0),
         };
         // A kernel from `kernels!` has the same subgroups in every build.
         let program = kernel.program()?;
         let is_built = generated.is_some() && program.body.size() <= NATIVE_SUBGROUP_STATEMENTS;
         let subgroup_size = (!is_built).then_some(SUBGROUP_SIZE as u32);
-        match (
-            jit::Code::compile(&program, self.instruction_set, subgroup_size),
-            narrower,
-        ) {
+        let compiled = match uses_jit {
+            true => jit::Code::compile(&program, self.instruction_set, subgroup_size),
+            false => Err(Unavailable::TurnedOff),
+        };
+        match (compiled, fallback) {
             (Ok(code), _) => Ok(CpuKernel::Jit(code)),
             (Err(_), Some(code)) => Ok(CpuKernel::Native(code)),
             (Err(reason), None) => {
                 match reason {
+                    Unavailable::TurnedOff => {}
                     Unavailable::TooLarge => warn(format_args!(
                         "kernel `{}` is interpreted on the CPU, because {reason}",
                         kernel.name()
@@ -288,10 +293,13 @@ impl Device for CpuDevice {
             (Mode::Interpreter, _) => {
                 Self::interpret(kernel, "the device is `cpu:interpreter`".to_owned())?
             }
-            (Mode::Native { uses_host_routines }, Some(routine)) if uses_host_routines => {
-                CpuKernel::Host(routine)
-            }
-            (Mode::Native { .. }, _) => self.load_native(kernel)?,
+            (
+                Mode::Native {
+                    uses_host_routines, ..
+                },
+                Some(routine),
+            ) if uses_host_routines => CpuKernel::Host(routine),
+            (Mode::Native { uses_jit, .. }, _) => self.load_native(kernel, uses_jit)?,
         };
         let bindings = kernel.interface().bindings.iter();
         let accesses = Vec::from_iter(bindings.map(|it| match it.kind {

@@ -12,7 +12,7 @@ use crate::cost::{CostHistory, ESTIMATE_MARGIN, MIN_THREAD_COST, cost_of, thread
 
 /// The cost of the smallest chunk that is worth an update of the shared counter.
 const MIN_CHUNK_COST: u64 = 1 << 16;
-/// Unoptimised native code gives every value its own place on the stack.
+/// The interpreter recurses once for each level of nesting.
 const STACK_BYTES: usize = 16 << 20;
 
 /// One launch's workgroups, and how many of them the threads have taken.

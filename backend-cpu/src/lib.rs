@@ -1,8 +1,8 @@
 //! Tripod's CPU backend. Applications use it through `tripod`.
 //!
-//! - A kernel from `kernels!` is native code that runs a gang of invocations in SIMD lanes. It is
-//!   compiled for each [`InstructionSet`], and one is chosen at run time.
-//! - Any other kernel is interpreted, one operation at a time across a whole workgroup.
+//! - A kernel is native code that runs a gang of invocations in SIMD lanes. The JIT writes that for the
+//!   device's [`InstructionSet`], unless rustc has compiled code from `kernels!` that is as good.
+//! - Where there is neither, it is interpreted, one operation at a time across a whole workgroup.
 //! - `cpu:check` is that interpreter with probes, which turn a kernel's bugs into errors.
 //! - A kernel may carry a [`host`] routine, which runs in place of its WGSL.
 //! - One thread runs a whole workgroup, and workgroups spread over threads. The calling thread is

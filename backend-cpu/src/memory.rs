@@ -10,15 +10,16 @@
 //!    code uses raw pointers.
 //! 2. **A race never decides a range check.** Each index is compared with its bound as a value in
 //!    a register, and that same value forms the address. The load that made it is volatile or an
-//!    intrinsic, which the compiler does not repeat. Bounds are constants, or come from the sizes
-//!    of the bindings, and never from a buffer. `native::Loaded` checks each binding against the
+//!    intrinsic, which rustc does not repeat. The JIT never repeats a load. Bounds are constants, or come from the sizes
+//!    of the bindings, and never from a buffer. `native::Loaded` and `jit::Code` check each binding against the
 //!    least size that the code was generated for, which covers the constant parts of addresses.
-//!    The compiler omits a check in two cases. Its `bounds` pass may prove the index in range from
+//!    The compiler omits a check in three cases. Its `rows` pass may test several elements at once. Its `bounds` pass may prove the index in range from
 //!    the comparisons that led to it, which use that same value. Or its `hoist` pass may check an
 //!    interval for the whole workgroup, made of ids and of the very variables that the index uses.
 //! 3. **A lane writes only its own words.** A masked store to a buffer is a masked instruction or
 //!    a loop over lanes. It is never load, blend and store, which would undo a neighbour's write.
-//!    A vector load may read words in range that no active lane asked for, and drops them.
+//!    A vector load may read words in range that no active lane asked for, and drops them. In
+//!    workgroup memory it may hang over into the margins of the thread's scratch space.
 //!    A 16-bit scalar is written by a 16-bit store in native code, and by an atomic update of its word in
 //!    the interpreter, so the other half is safe too.
 //! 4. **Every word is initialised**, from allocation on, and every bit pattern is a valid value.

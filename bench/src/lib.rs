@@ -98,7 +98,7 @@ pub struct Bench {
 }
 
 impl Bench {
-    /// With `from_source`, kernels are compiled at run time, so that the CPU interprets them.
+    /// With `from_source`, kernels are compiled at run time, and not through `kernels!`.
     pub fn new(device: &Device, from_source: bool) -> Result<Self, Error> {
         Ok(Self {
             stream: device.stream()?,

@@ -26,7 +26,7 @@ pub struct Args {
         conflicts_with = "tensors"
     )]
     kernels: Vec<String>,
-    /// Compile the kernels at run time, so that the CPU interprets them
+    /// Compile the kernels at run time, and not through `kernels!`
     #[arg(long)]
     from_source: bool,
     /// Instead, time a matrix product, a convolution and a ResNet-18 step on a batch of this size

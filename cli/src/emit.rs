@@ -6,7 +6,7 @@ use tripod_compiler::analysis::{Divergence, Lanes};
 use tripod_compiler::depth::on_large_stack;
 use tripod_compiler::diagnostic::choices;
 use tripod_compiler::ir::Program;
-use tripod_compiler::limits::NATIVE_STATEMENTS;
+use tripod_compiler::limits::CPU_STATEMENTS;
 use tripod_compiler::passes::{Goal, cpu};
 use tripod_compiler::{Compiled, Module, ptx, rust};
 
@@ -65,16 +65,11 @@ fn write(args: &Args, module: &Module, compiled: &Compiled) -> Result<String> {
         (Target::Ir, None) => Ok(annotated(program)),
         (Target::Ir, Some(pass)) => after(pass, module, compiled, arch),
         (Target::Ptx, _) => Ok(ptx::write(program, arch).text),
-        (Target::Rust, _) => rust::write(program).with_context(too_large),
+        (Target::Rust, _) => rust::write(program).context(TOO_LARGE),
     }
 }
 
-fn too_large() -> String {
-    format!(
-        "the kernel has more than {NATIVE_STATEMENTS} statements, so no Rust is written for it, \
-         and the CPU interprets it"
-    )
-}
+const TOO_LARGE: &str = "rustc would take too long over this kernel, so no Rust is written for it, and the CPU's JIT compiles it";
 
 /// With each value's uniformity across a gang of SIMD lanes.
 fn annotated(program: &Program) -> String {
@@ -108,11 +103,13 @@ fn after(wanted: &str, module: &Module, compiled: &Compiled, arch: ptx::Target) 
         &mut observer,
     )?;
     let gang = cpu::Width::of(program).gang(program);
-    let is_native = cpu::prepare(program, gang, NATIVE_STATEMENTS, &mut observer).is_some();
+    let is_native = cpu::prepare(program, gang, CPU_STATEMENTS, &mut observer).is_some();
     ptx::prepare(program, arch, &mut observer);
     match text.is_empty() {
         false => Ok(text),
-        true if wanted.starts_with("cpu-") && !is_native => bail!(too_large()),
+        true if wanted.starts_with("cpu-") && !is_native => {
+            bail!("the kernel is too large for the CPU's passes")
+        }
         true => bail!("there is no pass `{wanted}`; {}", choices(wanted, names)),
     }
 }

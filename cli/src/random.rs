@@ -97,13 +97,13 @@ fn report(
     ))
 }
 
-/// Every device that opens, with the CPU once: each instruction set has the same interpreter.
+/// Every device that opens, with the CPU's fastest instruction set and its interpreter.
 fn open_all() -> Vec<Device> {
     let (found, unavailable) = devices::list();
     unavailable.iter().for_each(|it| console::note(&it.reason));
     let distinct = found
         .iter()
-        .filter(|it| it.kind != DeviceKind::Cpu || it.name == "cpu");
+        .filter(|it| it.kind != DeviceKind::Cpu || matches!(&*it.name, "cpu" | "cpu:interpreter"));
     distinct
         .filter_map(|it| tripod::open(&it.name).map_err(console::note).ok())
         .collect()

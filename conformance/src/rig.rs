@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU16, Ordering};
 
 use parking_lot::Mutex;
@@ -98,20 +99,26 @@ impl Rig {
         if let Some(missing) = requires.iter().find(|&&it| !info.capabilities.has(it)) {
             return Err(Stop::Skip(format!("it lacks the capability `{missing}`")));
         }
-        match self.route {
-            Route::Source => Ok(call.with_kernel(from_source(built)?)),
-            Route::Built if info.kind == DeviceKind::Cpu && !info.capabilities.finds_bugs => {
-                // Otherwise both routes would test the interpreter, and none the native code.
-                let execution = self.device.load(built)?;
-                ensure!(
-                    execution == Execution::Native,
-                    "`{}` was {execution}",
-                    built.name()
-                );
-                Ok(call)
-            }
-            Route::Built => Ok(call),
+        let call = match self.route {
+            Route::Source => call.with_kernel(from_source(built)?),
+            Route::Built => call,
+        };
+        // Otherwise the case could test the interpreter, and not the native code.
+        if info.kind == DeviceKind::Cpu && self.has_jit()? {
+            let execution = self.device.load(call.kernel())?;
+            ensure!(
+                execution == Execution::Native,
+                "`{}` was {execution}",
+                call.kernel().name()
+            );
         }
+        Ok(call)
+    }
+
+    fn has_jit(&self) -> Check<bool> {
+        static IDLE: LazyLock<tripod::Result<Kernel>> =
+            LazyLock::new(|| Kernel::from_wgsl("@compute @workgroup_size(1) fn idle() {}"));
+        Ok(self.device.load(IDLE.as_ref().map_err(Clone::clone)?)? == Execution::Native)
     }
 }
 

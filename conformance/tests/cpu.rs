@@ -1,14 +1,44 @@
 //! The suite on each instruction set that this processor has.
 
-use tripod::{InstructionSet, Options};
+use tripod::{Execution, InstructionSet, Kernel, Options};
+
+tripod::kernels!(mod sample = "kernels/contract.wgsl");
+
+fn assert_every_set_conforms(jit: bool) {
+    for set in InstructionSet::available() {
+        let has_jit = set != InstructionSet::Baseline || cfg!(target_arch = "aarch64");
+        if jit && !has_jit {
+            continue;
+        }
+        // More threads than a small machine has cores, so that they always share the large grids.
+        let device = Options::new()
+            .instruction_set(set)
+            .jit(jit)
+            .threads(3)
+            .open("cpu")
+            .unwrap();
+        let [built, from_source] = [
+            sample::stir::kernel(),
+            &Kernel::from_wgsl(sample::stir::kernel()).unwrap(),
+        ]
+        .map(|it| device.load(it).unwrap());
+        assert_eq!(
+            (built, from_source == Execution::Native),
+            (Execution::Native, jit)
+        );
+        tripod_conformance::assert_conforms(&device);
+    }
+}
+
+/// The suite then checks that each of its kernels is native code.
+#[test]
+fn the_jit_conforms() {
+    assert_every_set_conforms(true);
+}
 
 #[test]
-fn every_instruction_set_conforms() {
-    for set in InstructionSet::available() {
-        // More threads than a small machine has cores, so that they always share the large grids.
-        let device = Options::new().instruction_set(set).threads(3).open("cpu");
-        tripod_conformance::assert_conforms(&device.unwrap());
-    }
+fn the_code_from_rustc_and_the_interpreter_conform() {
+    assert_every_set_conforms(false);
 }
 
 /// This shows that every kernel of the suite is free of races, and indexes out of range only where it means to.

@@ -16,8 +16,8 @@ use crate::pool::{Block, Pool, size_class};
 use crate::queue::Users;
 use crate::raw::{self, RawKernel};
 use crate::{
-    Buffer, DeviceInfo, Element, Error, Execution, Kernel, MemoryStats, Result, Stream, check,
-    profile,
+    Buffer, DeviceInfo, DeviceKind, Element, Error, Execution, Kernel, MemoryStats, Result, Stream,
+    check, profile,
 };
 
 /// An open device. Clones are cheap, and are the same device.
@@ -46,6 +46,33 @@ struct Shared {
     streams_made: AtomicU32,
     profiler: profile::Slot,
     backend: Arc<dyn raw::Device>,
+}
+
+impl Shared {
+    fn unload_dropped(&self) {
+        let is_dropped =
+            |_: &usize, (kernel, _): &mut (Weak<KernelData>, RawKernel)| kernel.strong_count() == 0;
+        // They are dropped after the lock is, since a backend's kernel may hold another.
+        let dropped = Vec::from_iter(self.kernels.write().extract_if(.., is_dropped));
+        drop(dropped);
+    }
+}
+
+/// The devices that unload a kernel as soon as it is dropped. A copy of a kernel is loaded anew.
+#[derive(Default)]
+pub(crate) struct Holders(Mutex<Vec<Weak<Shared>>>);
+
+impl Clone for Holders {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
+impl Drop for Holders {
+    fn drop(&mut self) {
+        let devices = self.0.get_mut().iter().filter_map(Weak::upgrade);
+        devices.for_each(|it| it.unload_dropped());
+    }
 }
 
 impl Device {
@@ -218,13 +245,19 @@ impl Device {
                 }
             })?
         })?;
+        self.0.unload_dropped();
+        // A GPU may have to finish its work before it can unload, so there that waits for a load.
+        if self.info().kind == DeviceKind::Cpu {
+            let mut holders = kernel.0.holders.0.lock();
+            holders.retain(|it| it.strong_count() > 0);
+            holders.push(Arc::downgrade(&self.0));
+        }
+        // If another thread was first, `raw` must outlive the lock, as in `unload_dropped`.
         let mut kernels = self.0.kernels.write();
-        kernels.retain(|_, (kernel, _)| kernel.strong_count() > 0);
-        Ok(kernels
+        let entry = kernels
             .entry(key)
-            .or_insert((Arc::downgrade(&kernel.0), raw))
-            .1
-            .clone())
+            .or_insert_with(|| (Arc::downgrade(&kernel.0), raw.clone()));
+        Ok(entry.1.clone())
     }
 
     /// Every use of the backend goes through here, so that a lost device keeps its first error.

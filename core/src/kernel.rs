@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use tripod_compiler::ir::Program;
 use tripod_compiler::{Module, Source, split};
 
+use crate::device::Holders;
 use crate::{Call, Error, Interface, Result};
 
 /// WGSL for [`Kernel::from_wgsl`]: files joined in order, with an entry point and overrides.
@@ -127,11 +128,12 @@ pub(crate) struct KernelData {
     native: Option<&'static (dyn Any + Send + Sync)>,
     /// Its name for profiles, and the routine in a type that only the CPU backend knows.
     host_routine: Option<(String, Arc<dyn Any + Send + Sync>)>,
+    pub(crate) holders: Holders,
 }
 
 impl Kernel {
-    /// Checks and compiles WGSL at run time. The CPU interprets such a kernel; use `kernels!` for
-    /// native code.
+    /// Checks and compiles WGSL at run time. The CPU compiles it to machine code at its first launch,
+    /// and frees that when the last clone of the kernel is dropped.
     pub fn from_wgsl(wgsl: impl Into<Wgsl>) -> Result<Self> {
         let Wgsl {
             source,
@@ -150,6 +152,7 @@ impl Kernel {
             for_parts: OnceLock::new(),
             native: None,
             host_routine: None,
+            holders: Holders::default(),
         })))
     }
 
@@ -229,6 +232,7 @@ impl Kernel {
             for_parts: OnceLock::new(),
             native: Some(native),
             host_routine: None,
+            holders: Holders::default(),
         }))
     }
 

@@ -32,7 +32,7 @@ pub(super) struct Builder<'a> {
     /// By register, a constant's bits. For a vector they repeat.
     known: Vec<Option<u64>>,
     constants: FxHashMap<(Class, Arg), Reg>,
-    pooled: FxHashMap<Vec<u32>, i32>,
+    tables: FxHashMap<(Class, Vec<u32>), Reg>,
     /// The results of instructions, with the scope in which each can be reused.
     available: FxHashMap<(Inst, Class), (Reg, usize)>,
     /// A constant's register for the loop with this preheader.
@@ -64,7 +64,7 @@ impl<'a> Builder<'a> {
             definitions: Vec::new(),
             known: Vec::new(),
             constants: FxHashMap::default(),
-            pooled: FxHashMap::default(),
+            tables: FxHashMap::default(),
             available: FxHashMap::default(),
             copies: FxHashMap::default(),
             is_open: vec![true],
@@ -110,26 +110,55 @@ impl<'a> Builder<'a> {
         reg
     }
 
-    /// A constant vector, with `word(lane)` in each lane.
+    /// A constant vector or mask, with `word(lane)` in each lane.
     pub(super) fn table(&mut self, class: Class, word: impl Fn(usize) -> u32) -> Reg {
-        let (words, pool) = ((0..self.target.lanes()).map(word), &mut self.f.pool);
-        let offset = self.pooled.entry(words.collect());
-        let offset = *offset.or_insert_with_key(|words| {
-            pool.extend(words);
-            4 * (pool.len() - words.len()) as i32
+        let words = Vec::from_iter((0..self.target.lanes()).map(word));
+        if let Some(&reg) = self.tables.get(&(class, words.clone())) {
+            return reg;
+        }
+        let home = Address::new(Base::Pool, size_of_val(&self.f.pool[..]) as i32);
+        let bits = words.iter().rfold(0, |bits, word| bits << 1 | word & 1);
+        let stored = words
+            .iter()
+            .map(|&word| if class == Class::Mask { bits } else { word });
+        self.f.pool.extend(stored);
+        let reg = self.reg(class, 0, home.into());
+        let repeats = words.chunks(2).all(|it| it == &words[..2]);
+        self.known[reg.id as usize] =
+            repeats.then(|| u64::from(words[1]) << 32 | u64::from(words[0]));
+        self.tables.insert((class, words), reg);
+        reg
+    }
+
+    /// The lanes of a constant vector or mask.
+    pub(super) fn contents(&self, reg: Reg) -> Option<Vec<u32>> {
+        let Arg::Mem(Address {
+            base: Base::Pool,
+            offset,
+            ..
+        }) = self.info(reg).home
+        else {
+            return None;
+        };
+        let words = self.f.pool[offset as usize / 4..][..self.target.lanes()]
+            .iter()
+            .zip(0..);
+        let lanes = words.map(|(&word, lane): (_, u32)| match reg.class {
+            Class::Mask => 0u32.wrapping_sub(word >> lane & 1),
+            _ => word,
         });
-        self.constant_at(class, Address::new(Base::Pool, offset).into())
+        Some(lanes.collect())
     }
 
     /// A scalar, or the same in every lane. A mask is full or empty.
     pub(super) fn constant(&mut self, class: Class, size: Size, bits: u64) -> Reg {
-        let mut bits = bits & size.integer().all_ones();
-        let reg = if class == Class::Scalar {
-            self.constant_at(class, Arg::Imm(bits))
-        } else {
-            bits |= if size == Size::S32 { bits << 32 } else { 0 };
-            self.table(class, |lane| (bits >> (lane % 2 * 32)) as u32)
-        };
+        let bits = bits & size.integer().all_ones();
+        if class != Class::Scalar {
+            return self.table(class, |lane| {
+                (bits >> (lane * 32 % size.integer().width() as usize)) as u32
+            });
+        }
+        let reg = self.constant_at(class, Arg::Imm(bits));
         self.known[reg.id as usize] = Some(bits);
         reg
     }
@@ -388,6 +417,12 @@ pub(super) trait Build<'a>: Sized {
             .all(|&it| b.known(it, Size::S32) == Some(1))
         {
             return yes(self);
+        }
+        if conditions
+            .iter()
+            .any(|&it| b.known(it, Size::S32) == Some(0))
+        {
+            return no(self);
         }
         let (otherwise, end) = (b.block(), b.block());
         conditions

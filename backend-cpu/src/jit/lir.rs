@@ -142,6 +142,8 @@ pub(super) enum Op {
     /// Loads this many bytes into the low end of a register, and zeroes the rest.
     Load(u8),
     Store(u8),
+    /// Asks for a cache line. The address need not be valid.
+    Prefetch,
     /// Moves a 16-bit number for each lane.
     LoadHalves,
     StoreHalves,
@@ -150,6 +152,8 @@ pub(super) enum Op {
     StoreMasked,
     Gather,
     Scatter,
+    /// Adds `b` to a scalar in memory, or combines their bits. It is not atomic.
+    Modify(Binary, Size),
     /// Gives the old value.
     AtomicAdd(Size),
     /// Writes `c` if it finds `b`, and gives what it found.

@@ -38,6 +38,7 @@ pub(super) fn run(f: &mut Function, target: &dyn Target) {
                 Some(to) if !inst.has_effect() && !f.regs[to.id as usize].is_variable => {
                     defined_at[to.id as usize] = at;
                 }
+                _ if inst.op == Op::Prefetch => {}
                 _ => barrier = at + 1,
             }
         }

@@ -57,6 +57,8 @@ pub struct Code {
     avx512: Option<Entry>,
     avx2: Option<Entry>,
     baseline: Entry,
+    /// Whether the JIT has a faster form for AVX-512, AVX2 and NEON. This code is then its fallback.
+    is_outdone: [bool; 3],
     min_bytes: &'static [u64],
     scratch_words: usize,
     cost: u64,
@@ -69,6 +71,7 @@ impl Code {
     /// `scratch_words` of scratch space, each entry must follow the rules in `memory.rs`.
     pub const unsafe fn new(
         (avx512, avx2, baseline): (Option<Entry>, Option<Entry>, Entry),
+        is_outdone: [bool; 3],
         min_bytes: &'static [u64],
         scratch_words: usize,
         cost: u64,
@@ -77,6 +80,7 @@ impl Code {
             avx512,
             avx2,
             baseline,
+            is_outdone,
             min_bytes,
             scratch_words,
             cost,
@@ -88,14 +92,14 @@ impl Code {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __native_kernel {
-    (sets: [$avx2:ident $($avx512:ident)?], min_bytes: $bytes:expr, scratch_words: $words:expr, cost: $cost:expr, $run:item) => {{
+    (sets: [$avx2:ident $($avx512:ident)?], is_outdone: $outdone:expr, min_bytes: $bytes:expr, scratch_words: $words:expr, cost: $cost:expr, $run:item) => {{
         const ENTRIES: (Option<$crate::native::Entry>, Option<$crate::native::Entry>, $crate::native::Entry) = (
             $crate::__native_kernel!(@avx512 [$($avx512)?] $run),
             $crate::__native_kernel!(@x86 __with_avx2 $avx2 $run),
             $crate::__native_kernel!(@entry __with_baseline baseline $run),
         );
         // SAFETY: the compiler wrote the function and these figures together.
-        unsafe { $crate::native::Code::new(ENTRIES, &$bytes, $words, $cost) }
+        unsafe { $crate::native::Code::new(ENTRIES, $outdone, &$bytes, $words, $cost) }
     }};
     (@avx512 [$set:ident] $run:item) => { $crate::__native_kernel!(@x86 __with_avx512 $set $run) };
     (@avx512 [] $run:item) => { None };
@@ -124,16 +128,20 @@ pub enum Generated {
 }
 
 impl Generated {
-    /// The code for an instruction set that the processor has, and whether it uses all of that.
+    /// The code for an instruction set that the processor has, and whether to prefer it to the JIT's.
     pub(crate) fn load(&'static self, set: InstructionSet) -> Option<(Loaded, bool)> {
         let Self::Compiled(code) = self else {
             return None;
         };
         let (entry, is_best) = match (set, code.avx512) {
             (InstructionSet::Avx512, Some(entry)) if has_ice_lake_avx512() => (Some(entry), true),
-            (InstructionSet::Avx512, avx512) => (code.avx2, avx512.is_none()),
-            (InstructionSet::Avx2, _) => (code.avx2, true),
-            (InstructionSet::Baseline, _) => (None, true),
+            (InstructionSet::Avx512, avx512) => {
+                (code.avx2, avx512.is_none() && !code.is_outdone[0])
+            }
+            (InstructionSet::Avx2, _) => (code.avx2, !code.is_outdone[1]),
+            (InstructionSet::Baseline, _) => {
+                (None, cfg!(target_arch = "x86_64") || !code.is_outdone[2])
+            }
         };
         let entry = entry.unwrap_or(code.baseline);
         Some((Loaded { code, entry }, is_best))

@@ -2,8 +2,7 @@
 //!
 //! Each instruction set has a module with the same names. Most come from two macros over
 //! fearless_simd, and the module adds the gathers and masked accesses that fearless_simd lacks.
-//! They are plain `#[inline]` functions, not generic and not forced inline: that keeps rustc quick,
-//! and keeps the stack frames of an unoptimised build small.
+//! They are plain `#[inline]` functions, not generic and not forced inline: that keeps rustc quick.
 //!
 //! A function that takes a pointer is safe to call if the words that it names are valid, as
 //! `memory.rs` describes, and the processor has the module's instruction set.

@@ -41,11 +41,11 @@ fn bad_usage_exits_with_2() {
 }
 
 #[test]
-fn devices_lists_each_instruction_set_and_the_checker_and_accounts_for_each_backend() {
+fn devices_lists_each_instruction_set_and_the_interpreters_and_accounts_for_each_backend() {
     let listed = tripod("devices --json").succeeds().json();
     let devices = listed["devices"].as_array().unwrap();
     let processors = devices.iter().filter(|it| it["kind"] == "cpu");
-    assert_eq!(processors.count(), InstructionSet::available().len() + 1);
+    assert_eq!(processors.count(), InstructionSet::available().len() + 2);
     assert_eq!(devices[0]["name"], "cpu");
     assert_eq!(devices[0]["limits"]["workgroup_invocations"], 1024);
     assert_says(
@@ -103,7 +103,7 @@ fn emit_writes_each_target() {
 fn run_profiles_as_a_table_and_as_a_trace() {
     let folder = Folder::with(SAXPY);
     let run = |options| folder.run(&format!("--in x=1,2 --zeros result=2 --in n=2 {options}"));
-    let table = ["3 calls took", "interpreted  saxpy", "(write)", "(zero)"];
+    let table = ["3 calls took", "native       saxpy", "(write)", "(zero)"];
     assert_eq!(run("--profile").ends(0, &table).stdout, "");
     run("--out result=y.npy --trace absent/t.json").ends(1, &["its folder does not exist"]);
     assert_eq!(folder.names(), ["kernel.wgsl"]);

@@ -18,8 +18,8 @@ fn with_no_device_named_every_backend_is_run_or_explained() {
     let report = tripod(&format!("{arguments} --json")).succeeds().json();
     let devices = report["devices"].as_array().unwrap();
     let processors = Vec::from_iter(devices.iter().filter(|it| it["kind"] == "cpu"));
-    // One for each instruction set, and `cpu:check`.
-    assert_eq!(processors.len(), InstructionSet::available().len() + 1);
+    // One for each instruction set, `cpu:interpreter` and `cpu:check`.
+    assert_eq!(processors.len(), InstructionSet::available().len() + 2);
     for device in processors {
         assert_eq!(
             [&device["passed"], &device["failed"], &device["skipped"]],

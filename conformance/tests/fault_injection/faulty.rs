@@ -30,7 +30,8 @@ pub enum Fault {
     IgnoresOverrides,
     /// Replaces the first text with the second in every kernel.
     Miscompiles(&'static str, &'static str),
-    InterpretsEverything,
+    /// It interprets every kernel that has a binding.
+    InterpretsSome,
     Panics,
     ListsDefect,
 }
@@ -46,7 +47,7 @@ struct Faulty {
 pub fn open(fault: Fault) -> Device {
     let cpu = tripod::open("cpu").unwrap().backend().clone();
     let mut info = cpu.info().clone();
-    if fault != Fault::InterpretsEverything {
+    if fault != Fault::InterpretsSome {
         info.kind = DeviceKind::Simulated;
     }
     info.defects
@@ -70,6 +71,7 @@ struct Loaded {
     cpu: RawKernel,
     /// The uniforms of its first launch.
     first_values: OnceLock<Vec<Option<Vec<u8>>>>,
+    is_interpreted: bool,
 }
 
 struct Event {
@@ -176,17 +178,21 @@ impl backend::Device for Faulty {
                 recompile(&source.replace(right, wrong), overrides)?
             }
             Fault::IgnoresOverrides => recompile(source, &[])?,
-            Fault::InterpretsEverything => recompile(source, overrides)?,
             _ => kernel.clone(),
         };
         Ok(RawKernel::new(Loaded {
             cpu: self.cpu.load(&kernel)?,
             first_values: OnceLock::new(),
+            is_interpreted: self.fault == Fault::InterpretsSome
+                && !kernel.interface().bindings.is_empty(),
         }))
     }
 
     fn execution(&self, kernel: &RawKernel) -> Execution {
-        self.cpu.execution(&kernel.get::<Loaded>().unwrap().cpu)
+        match kernel.get::<Loaded>().unwrap() {
+            loaded if loaded.is_interpreted => Execution::Interpreted("of the fault".to_owned()),
+            loaded => self.cpu.execution(&loaded.cpu),
+        }
     }
 
     fn launch(
@@ -211,6 +217,7 @@ impl backend::Device for Faulty {
             Loaded {
                 cpu: kernel,
                 first_values,
+                ..
             },
             mut times,
         ) = (kernel.get()?, 1);

@@ -93,7 +93,7 @@ caught! {
     extension_by_the_wrong_sign: Miscompiles("i64(x)", "i64(i32(x))"), "widths/convert_u32.built", "became the i64";
     truncated_index: Miscompiles("[indexes[i]]", "[u32(indexes[i])]"), "widths/i64_indexes_out_of_range.built", "not None";
 
-    silent_interpreter: InterpretsEverything, "algorithms/scan.built", "`scan` was interpreted";
+    silent_interpreter: InterpretsSome, "algorithms/scan.built", "`scan` was interpreted";
     panic_in_the_backend: Panics, "algorithms/sort.source", "panicked: the driver gave up";
     defect_that_is_gone: ListsDefect, "control/long_loops.built", "passed unexpectedly";
 }

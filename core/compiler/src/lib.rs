@@ -2,7 +2,7 @@
 //!
 //! ```text
 //!                                           +-> PTX passes -> PTX text
-//! WGSL -> naga -> rules -> lower -> passes -+-> CPU passes -> SIMD Rust
+//! WGSL -> naga -> rules -> lower -> passes -+-> CPU passes -> SIMD Rust, or the CPU backend's JIT
 //!                                           +-> the interpreter
 //! ```
 //!

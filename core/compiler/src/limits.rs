@@ -21,8 +21,9 @@ pub const PRIVATE_BYTES: u64 = 256 << 10;
 /// Invocations in a workgroup. No GPU takes more.
 pub const WORKGROUP_INVOCATIONS: u64 = 1024;
 
-/// IR statements above which `kernels!` writes no native code, because rustc would take minutes.
-pub const NATIVE_STATEMENTS: usize = 4000;
+/// IR statements above which the CPU interprets a kernel. They are counted once it is split at its
+/// barriers, which can multiply them.
+pub const CPU_STATEMENTS: usize = 1 << 20;
 
 /// The words of the largest buffer whose atomics a CPU thread applies to a copy of its own.
 pub const PRIVATISED_WORDS: usize = 4096;

@@ -189,15 +189,23 @@ fn kernel_module(compiled: &Compiled) -> Result<TokenStream> {
     })
 }
 
-/// Whether rustc, whose process this is, was asked to optimise the calling crate. No `cfg` tells:
-/// `debug_assertions` stays on in a dev profile that is optimised.
+/// Whether rustc, whose process this is, will make fast code for the calling crate. That takes level 2
+/// or 3, and no debug assertions. No `cfg` tells the level.
+///
+/// Flags in an `@file` cannot be seen. The JIT is fast whatever they say.
 fn is_optimised() -> bool {
-    std::env::args_os().fold(false, |optimised, argument| {
+    let (mut is_fast, mut is_checked) = (false, false);
+    for argument in std::env::args_os() {
         let argument = argument.to_string_lossy();
-        match argument.trim_start_matches("-C").strip_prefix("opt-level=") {
-            Some(level) => level != "0",
-            // Flags in an `@file` cannot be seen, and the JIT is fast whatever they say.
-            None => optimised || argument == "-O",
+        let option = argument.trim_start_matches("-C");
+        match option.split_once('=').unwrap_or((option, "on")) {
+            ("-O", _) => is_fast = true,
+            ("opt-level", level) => is_fast = matches!(level, "2" | "3"),
+            ("debug-assertions", state) => {
+                is_checked = matches!(state, "on" | "y" | "yes" | "true")
+            }
+            _ => {}
         }
-    })
+    }
+    is_fast && !is_checked
 }

@@ -57,6 +57,7 @@ impl Target for Neon {
                 }
                 | Op::Logic(_)
                 | Op::Rotate
+                | Op::Modify(..)
                 | Op::LoadMasked
                 | Op::StoreMasked
                 | Op::Gather
@@ -208,6 +209,10 @@ impl Encoder {
                 self.jump(BL, self.call_stub);
             }
             Op::Move if a.is_memory() => self.transfer(class, Neon.bytes(class), to, a, false),
+            Op::Prefetch => {
+                let at = self.address(a);
+                self.emit(0xf980_0000, 0, at, 0);
+            }
             Op::Load(bytes) => self.transfer(class, bytes, to, a, false),
             Op::Store(bytes) => self.transfer(class, bytes, number(b), a, true),
             Op::First(_) | Op::Bits => self.vector(inst),

@@ -20,6 +20,8 @@ use crate::jit::lir::{Address, Base, Class, Op, Reg, Test};
 
 /// The most registers that are zeroed with no loop.
 const MAX_UNROLLED_ZEROS: usize = 8;
+const CACHE_LINE: u32 = 64;
+const PREFETCH_DISTANCE: u32 = 32 * CACHE_LINE;
 
 /// An address with its scalar parts worked out.
 pub(super) struct Place {
@@ -298,10 +300,35 @@ impl Lowerer<'_> {
         self.define(vars, &regs);
     }
 
+    /// For a load of consecutive elements from a buffer. The processor's own prefetching falls behind
+    /// where much work comes between such loads.
+    fn prefetch(&mut self, place: &Place) {
+        let (at, bytes) = match place.pattern {
+            _ if place.is_local => return,
+            Pattern::Contiguous => (place.at, WORD),
+            Pattern::CheckedContiguous(index) | Pattern::Interleaved(index, _) => {
+                let step = if let Pattern::Interleaved(_, step) = place.pattern {
+                    step
+                } else {
+                    1
+                };
+                let run = self.run(place, index, step);
+                (self.b.start_of(run), index.stride * step)
+            }
+            _ => return,
+        };
+        for line in 0..(bytes * self.b.gang_size()).div_ceil(CACHE_LINE) {
+            let ahead = PREFETCH_DISTANCE + line * CACHE_LINE;
+            self.b
+                .write(Op::Prefetch, &[at.after(ahead as usize).into()]);
+        }
+    }
+
     pub(super) fn load(&mut self, vars: &[Var], address: &ir::Address) {
         let (place, count, is_half) = (self.place(address), vars.len(), vars[0].ty == Type::I16);
         let Place { at, masks, .. } = &place;
         let words = (0..count).map(|word| place.at.after(word * place.word_bytes));
+        self.prefetch(&place);
         self.checked(&place.checks, vars, |it| match place.pattern {
             Pattern::Scalar => {
                 let each = words.zip(vars).map(|(at, var)| match var.ty {

@@ -49,10 +49,21 @@ impl Builder<'_> {
         let Update {
             op, size, value, ..
         } = update;
-        let at = update.at.into();
+        let (at, modify) = (
+            update.at.into(),
+            Op::Modify(op.binary().unwrap_or(Eq), size),
+        );
         let load = |b: &mut Self| b.read(Op::Load(size.bytes()), Class::Scalar, &[at]);
         match op {
             AtomicOp::Load => load(self),
+            // Zen mistakes a separate load and store for a dependence between the lanes.
+            AtomicOp::Add | AtomicOp::And | AtomicOp::Or | AtomicOp::Xor
+                if is_local && self.target.has(modify) =>
+            {
+                let old = load(self);
+                self.write(modify, &[at, value.into()]);
+                old
+            }
             _ if is_local || op == AtomicOp::Store => {
                 let old = load(self);
                 let new = self.updated(update, old);

@@ -34,10 +34,10 @@ impl Builder<'_> {
         let is_number = self
             .known(b, size)
             .is_some_and(|it| FEq.eval(size.float(), it, it) != 0);
-        if !matches!(op, FMin | FMax) || is_number || self.target.is_aarch64() {
+        if !matches!(op, FMin | FMax) || is_number || self.target.has(Op::Binary(op, size)) {
             return result;
         }
-        // x86 gives the second operand if either is NaN.
+        // AVX2 has an instruction that gives the second operand if either is NaN.
         let is_number = self.binary(FEq, size, b, b);
         self.select(size, is_number, result, a)
     }

@@ -67,6 +67,20 @@ impl Builder<'_> {
         if op.commutes() && self.known(a, size).is_some() {
             (a, b) = (b, a);
         }
+        if size == S32
+            && !op.is_float()
+            && let Some(x) = self.contents(a)
+            && let Some(y) = self.contents(b)
+        {
+            let (class, scale) = if op.compares() {
+                (self.target.mask_class(), u32::MAX)
+            } else {
+                (a.class, 1)
+            };
+            return self.table(class, |lane| {
+                op.eval32(x[lane], y[lane]).wrapping_mul(scale)
+            });
+        }
         if op.compares() {
             return self.compare(op, size, a, b);
         }
@@ -233,8 +247,9 @@ impl Builder<'_> {
     pub(super) fn test_masks(&mut self, test: Test, masks: &[Reg]) -> Reg {
         let op = if test == Test::Any { Or } else { And };
         let all = (masks[1..].iter()).fold(masks[0], |all, &it| self.binary(op, S32, all, it));
-        match self.known(all, S32) {
-            Some(bits) => self.scalar(bits & 1),
+        match self.contents(all) {
+            Some(lanes) if test == Test::Any => self.scalar(lanes.iter().any(|&it| it != 0).into()),
+            Some(lanes) => self.scalar(lanes.iter().all(|&it| it != 0).into()),
             None if test == Test::Any => self.pure(Op::Set(test), Class::Scalar, &[all]),
             None => {
                 let full = if all.class == Class::Mask {

@@ -203,6 +203,13 @@ impl Builder<'_> {
         values: &[Reg],
         may_blend: bool,
     ) {
+        // Where some parts are known to be full or empty, each is stored by itself.
+        if masks.len() > 1 && masks.iter().any(|&it| self.known(it, S32).is_some()) {
+            for (at, part) in self.places(at, 4).zip(0..masks.len()) {
+                self.store_masked(at, &masks[part..][..1], &values[part..][..1], may_blend);
+            }
+            return;
+        }
         let masked = |b: &mut Self| {
             if !b.target.has(Op::StoreMasked) {
                 let (at, values) = (b.without_index(at), b.buffer(0, S32, values));
@@ -217,8 +224,9 @@ impl Builder<'_> {
         };
         if self.is_full(masks) {
             self.store_whole(at, values);
+        } else if self.known(masks[0], S32) == Some(0) {
         } else if may_blend {
-            let old = self.load_whole(at, self.parts);
+            let old = self.load_whole(at, masks.len());
             let new = self.select_each(masks, values, &old);
             self.store_whole(at, &new);
         } else if self.target.mask_class() == Class::Mask {

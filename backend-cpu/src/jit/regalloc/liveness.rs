@@ -24,6 +24,7 @@ pub(super) struct LiveRange {
     pub(super) refs: SmallVec<[u32; 4]>,
     /// What keeping it in memory would cost.
     pub(super) weight: f32,
+    pub(super) is_variable: bool,
     /// The ranges whose register it would save a copy to share.
     pub(super) hints: SmallVec<[u32; 2]>,
 }
@@ -86,6 +87,7 @@ impl Liveness {
         };
         flow.collect(f, &is_exact);
         for id in (0..f.regs.len()).filter(|&it| is_exact[it]) {
+            liveness.ranges[id].is_variable = f.regs[id].is_variable;
             liveness.ranges[id].segments = flow.segments(id as u32);
         }
         copies.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -193,6 +195,7 @@ impl Liveness {
             .for_each(|it| large.segments.insert(place(large, &it), it));
         large.refs.extend(small.refs);
         large.hints.extend(small.hints);
+        large.is_variable |= small.is_variable;
         large.weight += small.weight;
         self.parents[pair[0]] = pair[1] as u32;
     }

@@ -17,6 +17,8 @@ use super::target::Target;
 
 /// Added to every range's length, so that a short one does not win by its shortness alone.
 const BASE_LENGTH: u32 = 50;
+/// Spilling a loop's parameter puts a store and a load between each iteration and the next.
+const VARIABLE_URGENCY: f32 = 3.0;
 /// In [`Registers::taken`], where all that is free is held back.
 const FULL: u64 = 1 << 32;
 
@@ -100,7 +102,12 @@ pub(super) fn allocate(f: &mut Function, target: &dyn Target, spill_start: usize
     {
         classes[f.regs[id].class as usize].wait(range, 1);
         let length: u32 = range.segments.iter().map(|it| it.end - it.start).sum();
-        queue.push((range.weight / (length + BASE_LENGTH) as f32, id));
+        let urgency = if range.is_variable {
+            VARIABLE_URGENCY
+        } else {
+            1.0
+        };
+        queue.push((urgency * range.weight / (length + BASE_LENGTH) as f32, id));
     }
     queue.sort_by(|a, b| b.0.total_cmp(&a.0));
 
@@ -170,6 +177,23 @@ impl Rewriter<'_> {
         Reg { class, id }
     }
 
+    /// The register that the last instruction stored in `slot`, if it is still free to borrow.
+    fn just_spilled(&mut self, slot: Arg, position: usize) -> Option<Reg> {
+        let Inst {
+            op: Op::Store(_),
+            args,
+            ..
+        } = self.out.last()?
+        else {
+            return None;
+        };
+        let reg = args[1].reg().filter(|_| args[0] == slot)?;
+        let taken = &mut self.classes[reg.class as usize].taken[position];
+        let is_free = *taken >> reg.id & 1 == 0;
+        *taken |= 1 << reg.id;
+        is_free.then_some(reg)
+    }
+
     fn spill(&mut self, slot: Arg, reg: Reg) {
         let op = Op::Store(self.target.bytes(reg.class));
         self.out.push(Inst::new(op, None, &[slot, reg.into()]));
@@ -219,6 +243,9 @@ impl Rewriter<'_> {
             arg.regs_mut(|reg| {
                 let place = self.places[reg.id as usize];
                 *reg = place.reg().unwrap_or_else(|| {
+                    if let Some(spilled) = self.just_spilled(place, position) {
+                        return spilled;
+                    }
                     let borrowed = self.borrow(reg.class, position);
                     self.out.push(Inst::new(Op::Move, Some(borrowed), &[place]));
                     borrowed

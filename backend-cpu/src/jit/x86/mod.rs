@@ -14,9 +14,16 @@ use super::lir::{Arg, BlockId, Class, Inst, Op, Reg, Test};
 use super::target::Target;
 use assembler::{Assembler, RAX, RBX, RDI, RSP, Rm};
 
-/// By its vector registers. Only the widest uses AVX-512.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum X86 {
+pub(super) struct X86 {
+    width: Width,
+    /// Narrower registers take from it only what decides a result, so that all widths give the same bits.
+    has_avx512: bool,
+}
+
+/// The vector registers. Only the widest are used with masks.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Width {
     /// For kernels that run one invocation at a time.
     Xmm,
     Ymm,
@@ -34,15 +41,15 @@ const SPARE_MASK: u8 = 7;
 
 impl Target for X86 {
     fn lanes(&self) -> usize {
-        4 << *self as usize
+        4 << self.width as usize
     }
 
     fn registers(&self, class: Class) -> u32 {
-        match (class, self) {
+        match (class, self.width) {
             (Class::Scalar, _) => 0xffff & !(1 << RAX | 1 << RBX | 1 << RSP),
             (Class::Vector, _) => (1 << self.spare()) - 1,
             // `k0` cannot mask an instruction.
-            (Class::Mask, Self::Zmm) => (1 << SPARE_MASK) - 2,
+            (Class::Mask, Width::Zmm) => (1 << SPARE_MASK) - 2,
             (Class::Mask, _) => 0,
         }
     }
@@ -50,13 +57,15 @@ impl Target for X86 {
     fn has(&self, op: Op) -> bool {
         match op {
             Op::Unary(Unary::CountOnes | Unary::LeadingZeros | Unary::ReverseBits, _) => false,
+            Op::Unary(Unary::InverseSqrtEstimate, _) | Op::Binary(FMin | FMax, _) => {
+                self.has_avx512
+            }
             Op::Compare(Ne | LeS | LtU | LeU, _)
             | Op::Binary(MinS | MinU | MaxS | MaxU | ShrS, S64)
             | Op::Convert(Convert::UnsignedToFloat | Convert::FloatToUnsigned)
-            | Op::Unary(Unary::InverseSqrtEstimate, _)
             | Op::Logic(_)
             | Op::Rotate
-            | Op::Scatter => *self == Self::Zmm,
+            | Op::Scatter => self.width == Width::Zmm,
             _ => true,
         }
     }
@@ -78,6 +87,7 @@ impl Target for X86 {
                 1,
             ) => fits(size),
             (Op::Choose(_), 3) | (Op::Store(4), 1) => true,
+            (Op::Modify(_, size), 1) => fits(size),
             _ => false,
         }
     }
@@ -91,7 +101,7 @@ impl Target for X86 {
         match inst.op {
             Op::Binary(Shl | ShrS | ShrU, _) => is_vector && at == 1,
             Op::Binary(op, _) => at == 1 || (is_vector && vector::commutes(op)),
-            Op::Compare(op, _) => op.is_float() || *self == Self::Zmm || op == Eq || at == 0,
+            Op::Compare(op, _) => op.is_float() || self.width == Width::Zmm || op == Eq || at == 0,
             Op::Fma { .. } | Op::Logic(_) | Op::Unary(..) | Op::Convert(_) | Op::Splat(_) => {
                 inst.to.is_some_and(|it| it.class != Class::Mask)
             }
@@ -130,9 +140,19 @@ impl Target for X86 {
 }
 
 impl X86 {
+    /// For a gang of this many invocations.
+    pub(super) fn new(gang: usize, has_avx512: bool) -> Self {
+        let width = match gang {
+            ..8 => Width::Xmm,
+            16.. if has_avx512 => Width::Zmm,
+            _ => Width::Ymm,
+        };
+        Self { width, has_avx512 }
+    }
+
     /// The vector register that is not allocated.
     fn spare(self) -> u8 {
-        if self == Self::Zmm { 31 } else { 15 }
+        if self.width == Width::Zmm { 31 } else { 15 }
     }
 }
 

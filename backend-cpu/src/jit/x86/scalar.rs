@@ -82,6 +82,7 @@ impl Encoder {
             Op::Truncate => unary(LOAD, false),
             Op::Load(2) => unary(0x0f_b7, false),
             Op::Load(bytes) => unary(LOAD, bytes == 8),
+            Op::Prefetch => self.asm.legacy(0x0f_18, false, 1, a.into(), &[]),
             Op::Move => self.set(to, a),
             Op::Store(bytes) => match (bytes, b) {
                 (_, Arg::Imm(bits)) => {
@@ -91,6 +92,7 @@ impl Encoder {
                 (2, _) => self.asm.legacy(0x66_00_89, false, number(b), a.into(), &[]),
                 _ => self.asm.legacy(0x89, bytes == 8, number(b), a.into(), &[]),
             },
+            Op::Modify(op, size) => self.arithmetic(op, size, a.into(), b),
             Op::Binary(op, size) => self.binary(op, size, to, a, b),
             Op::Set(test) => {
                 let condition = self.test(test, inst);

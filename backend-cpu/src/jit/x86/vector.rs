@@ -4,7 +4,7 @@ use tripod_compiler::ir::Binary::{self, *};
 use tripod_compiler::ir::{Convert, Unary};
 
 use super::assembler::{Fields, Opcode, Rm};
-use super::{Encoder, SPARE_MASK, X86, number};
+use super::{Encoder, SPARE_MASK, Width, number};
 use crate::jit::lir::Size::{self, S32, S64};
 use crate::jit::lir::{Arg, Class, Inst, Op, Reg, Shuffle, Test};
 use crate::jit::target::Target;
@@ -52,7 +52,7 @@ fn opcode(op: Binary, size: Size) -> u32 {
 
 impl Encoder {
     fn is_avx512(&self) -> bool {
-        self.target == X86::Zmm
+        self.target.width == Width::Zmm
     }
 
     /// For whole registers.
@@ -154,7 +154,7 @@ impl Encoder {
                     Unary::Ceil => round(2),
                     Unary::Trunc => round(3),
                     Unary::Sqrt => unary(0x0f_51 + is_long * DOUBLE),
-                    Unary::InverseSqrtEstimate => unary(0x66_38_4e),
+                    Unary::InverseSqrtEstimate => return self.asm.evex(unary(0x66_38_4e)),
                     _ => unreachable!("{op:?} is not for vectors"),
                 };
                 self.emit_sized(size, fields);
@@ -224,7 +224,7 @@ impl Encoder {
                 Shuffle::Evens => binary(0x0f_c6).with(0x88),
                 Shuffle::Odds => binary(0x0f_c6).with(0xdd),
             }),
-            Op::Permute if self.target == X86::Xmm => self.emit(binary(0x66_38_0c)),
+            Op::Permute if self.target.width == Width::Xmm => self.emit(binary(0x66_38_0c)),
             Op::Permute => self.emit(self.fields(0x66_38_36, to, number(b), a)),
             Op::Insert { bytes, at } => {
                 let fields = |opcode| self.fields(opcode, to, number(b), a).reading(bytes);
@@ -304,12 +304,16 @@ impl Encoder {
     /// Puts each lane's low 16 bits side by side in the spare register.
     fn pack_halves(&mut self, from: u8) {
         let spare = self.target.spare();
-        match self.target {
-            X86::Zmm => return self.emit(self.fields(0xf3_38_33, from, 0, Rm::Reg(spare))),
-            X86::Ymm => self.emit(self.fields(0x66_3a_39, from, 0, Rm::Reg(spare)).with(1)),
-            X86::Xmm => {}
+        match self.target.width {
+            Width::Zmm => return self.emit(self.fields(0xf3_38_33, from, 0, Rm::Reg(spare))),
+            Width::Ymm => self.emit(self.fields(0x66_3a_39, from, 0, Rm::Reg(spare)).with(1)),
+            Width::Xmm => {}
         }
-        let upper = if self.target == X86::Ymm { spare } else { from };
+        let upper = if self.target.width == Width::Ymm {
+            spare
+        } else {
+            from
+        };
         self.emit(Fields {
             bytes: 16,
             ..self.fields(0x66_38_2b, spare, from, Rm::Reg(upper))
@@ -327,6 +331,16 @@ impl Encoder {
         let by_immediate = 0x66_0f_72 + u32::from(size == S64);
         let (a, b) = if a.is_memory() { (b, a) } else { (a, b) };
         match (op, b) {
+            // `vrange` gives the other operand for a NaN, as the IR asks.
+            (FMin | FMax, _) if self.target.has_avx512 => {
+                let fields = self
+                    .fields(0x66_3a_50, to, number(a), b)
+                    .with(4 + u8::from(op == FMax));
+                self.asm.evex(Fields {
+                    w: size == S64,
+                    ..fields
+                });
+            }
             (Shl, Arg::Imm(_)) => self.shift(by_immediate, 6, size, to, a, b),
             (ShrU, Arg::Imm(_)) => self.shift(by_immediate, 2, size, to, a, b),
             (ShrS, Arg::Imm(_)) => self.shift(0x66_0f_72, 4, size, to, a, b),

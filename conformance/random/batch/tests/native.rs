@@ -1,4 +1,4 @@
-//! Random kernels as `kernels!` builds them, on each instruction set, against the interpreter.
+//! Random kernels as rustc builds them, on each instruction set, against the interpreter.
 
 use std::io::Write as _;
 
@@ -12,7 +12,11 @@ fn native_code_agrees_with_the_interpreter() {
     let open = |set| {
         (
             set,
-            Options::new().instruction_set(set).open("cpu").unwrap(),
+            Options::new()
+                .instruction_set(set)
+                .jit(false)
+                .open("cpu")
+                .unwrap(),
         )
     };
     let devices: Vec<_> = InstructionSet::available().into_iter().map(open).collect();

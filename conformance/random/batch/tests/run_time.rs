@@ -1,6 +1,6 @@
 //! Random kernels compiled at run time. `tripod conformance --random` runs many more.
 
-use tripod::{Capability, Device, Kernel};
+use tripod::{Capability, Device, Execution, InstructionSet, Kernel, Options};
 use tripod_conformance::differential::{
     Disagreement, Extensions, Sample, answer, common_extensions, compare,
 };
@@ -8,11 +8,29 @@ use tripod_cuda_sim::testing::{simulate, skip};
 
 #[track_caller]
 fn assert_agrees_with_the_interpreter(device: Device, first_seed: u64, count: u64) {
-    let devices = [tripod::open("cpu").unwrap(), device];
+    let devices = [tripod::open("cpu:interpreter").unwrap(), device];
     for sample in Sample::batch(first_seed, count, common_extensions(&devices)) {
         if let Some(disagreement) = compare(&sample, &devices) {
             panic!("{disagreement}");
         }
+    }
+}
+
+#[test]
+fn the_jit_agrees() {
+    let has_jit =
+        |&set: &InstructionSet| set != InstructionSet::Baseline || cfg!(target_arch = "aarch64");
+    for (set, at) in InstructionSet::available()
+        .into_iter()
+        .filter(has_jit)
+        .zip(1..)
+    {
+        let device = Options::new().instruction_set(set).open("cpu").unwrap();
+        for sample in Sample::batch(1000 * at, 10, Extensions::ALL) {
+            let kernel = Kernel::from_wgsl(&*sample.wgsl).unwrap();
+            assert_eq!(device.load(&kernel).unwrap(), Execution::Native);
+        }
+        assert_agrees_with_the_interpreter(device, 1000 * at, 400);
     }
 }
 

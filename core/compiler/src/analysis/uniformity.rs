@@ -60,6 +60,16 @@ pub struct Divergence {
 impl Divergence {
     /// Analyses the whole program.
     pub fn new(program: &Program, lanes: Lanes) -> Self {
+        Self::solve(program, lanes, None)
+    }
+
+    /// The same for gangs that each lie within an aligned run of `size` invocations. A test such as
+    /// `lane < 64` is then uniform, and `lane % 64` is linear.
+    pub fn in_gangs(program: &Program, lanes: Lanes, size: u32) -> Self {
+        Self::solve(program, lanes, Some(size.ilog2()))
+    }
+
+    fn solve(program: &Program, lanes: Lanes, gang_bits: Option<u32>) -> Self {
         let analysis = Self {
             values: vec![None; program.vars as usize],
             divergent: vec![false; program.labels as usize],
@@ -67,11 +77,13 @@ impl Divergence {
         let mut solver = Solver {
             program,
             lanes,
+            gang_bits,
+            zeros: vec![u32::BITS; program.vars as usize],
             analysis,
             enclosing: Vec::new(),
             changed: true,
         };
-        // A value only ever becomes less uniform, and can do so twice, so this ends.
+        // A value only ever becomes less uniform or less aligned, so this ends.
         while std::mem::take(&mut solver.changed) {
             solver.block(&program.body);
         }
@@ -119,6 +131,9 @@ impl Annotations for Divergence {
 struct Solver<'a> {
     program: &'a Program,
     lanes: Lanes,
+    gang_bits: Option<u32>,
+    /// By variable, the low bits that are zero in `value - step * local_invocation_index`.
+    zeros: Vec<u32>,
     analysis: Divergence,
     enclosing: Vec<&'a Scope>,
     changed: bool,
@@ -129,6 +144,33 @@ impl<'a> Solver<'a> {
         let slot = &mut self.analysis.values[var.id as usize];
         let joined = Some(slot.map_or(uniformity, |old| join(old, uniformity)));
         self.changed |= std::mem::replace(slot, joined) != joined;
+    }
+
+    fn zeros(&self, value: Value) -> u32 {
+        match value {
+            Value::Var(var) => self.zeros[var.id as usize],
+            Value::Const(_, bits) => (bits as u32).trailing_zeros(),
+        }
+    }
+
+    /// One that loses alignment twice loses it all, so that a loop takes few walks.
+    fn unalign(&mut self, var: Var, zeros: u32) {
+        let known = &mut self.zeros[var.id as usize];
+        if zeros < *known && self.gang_bits.is_some() {
+            let is_enough = Some(zeros) >= self.gang_bits;
+            *known = if *known == u32::BITS || is_enough {
+                zeros
+            } else {
+                0
+            };
+            self.changed = true;
+        }
+    }
+
+    /// For a loop's parameter or a scope's result.
+    fn receive(&mut self, var: Var, value: Value) {
+        self.widen(var, self.analysis.of(value));
+        self.unalign(var, self.zeros(value));
     }
 
     fn diverge(&mut self, label: Label) {
@@ -145,7 +187,7 @@ impl<'a> Solver<'a> {
                     .last()
                     .map_or(&[][..], |scope| scope.params());
                 for (&(param, _), &value) in params.iter().zip(values) {
-                    self.widen(param, self.analysis.of(value));
+                    self.receive(param, value);
                 }
             }
             Exit::Unreachable => {}
@@ -167,21 +209,23 @@ impl<'a> Solver<'a> {
         }
         let results = depth.map_or(&[][..], |depth| &self.enclosing[depth].results);
         for (&result, &value) in results.iter().zip(values) {
-            self.widen(
-                result,
-                if apart {
-                    Uniformity::Varying
-                } else {
-                    self.analysis.of(value)
-                },
-            );
+            self.receive(result, value);
+            if apart {
+                self.widen(result, Uniformity::Varying);
+            }
         }
     }
 
     fn stmt(&mut self, stmt: &'a Stmt) {
         let uniformity = match &stmt.kind {
             StmtKind::Scope(scope) => return self.scope(scope),
-            StmtKind::Let(_, op) => self.op(*op),
+            StmtKind::Let(var, op) => {
+                let (uniformity, zeros) = self
+                    .aligned(*op)
+                    .unwrap_or_else(|| (self.op(*op), self.zeros_of(*op)));
+                self.widen(*var, uniformity);
+                return self.unalign(*var, zeros);
+            }
             StmtKind::Load(
                 _,
                 Address {
@@ -201,9 +245,61 @@ impl<'a> Solver<'a> {
             _ if self.lanes == Lanes::Alone => Uniformity::Uniform,
             _ => Uniformity::Varying,
         };
-        stmt.results()
-            .iter()
-            .for_each(|&var| self.widen(var, uniformity));
+        for &var in stmt.results() {
+            self.widen(var, uniformity);
+            self.unalign(var, 0);
+        }
+    }
+
+    fn zeros_of(&self, op: Op) -> u32 {
+        let [x, y, z] = self.program.workgroup_size;
+        let zeros = |value| self.zeros(value);
+        match op {
+            Op::Input(Input::LocalIndex | Input::LocalId(_)) if self.lanes == Lanes::Alone => 0,
+            Op::Input(Input::LocalIndex) => u32::BITS,
+            Op::Input(Input::LocalId(0)) if y * z == 1 => u32::BITS,
+            Op::Input(Input::LocalId(0)) => x.trailing_zeros(),
+            Op::Binary(Binary::Add | Binary::Sub, a, b) | Op::Select(_, a, b) => {
+                zeros(a).min(zeros(b))
+            }
+            Op::Binary(Binary::Mul, a, b) => (zeros(a) + zeros(b)).min(u32::BITS),
+            Op::Binary(Binary::Shl, a, Value::Const(_, by)) => {
+                (zeros(a) + (by as u32) % u32::BITS).min(u32::BITS)
+            }
+            _ => 0,
+        }
+    }
+
+    /// The uniformity and the zeros of an operation on the lanes' own numbers plus a multiple of the
+    /// gang's size, where the other operand treats all the lanes alike.
+    fn aligned(&self, op: Op) -> Option<(Uniformity, u32)> {
+        use Binary::*;
+        let (Op::Binary(op, a, b), bits) = (op, self.gang_bits?) else {
+            return None;
+        };
+        let is =
+            |uniformity, value| self.analysis.of(value) == uniformity && self.zeros(value) >= bits;
+        let counts = |value| is(Uniformity::Linear(1), value);
+        let starts_run = |value| is(Uniformity::Uniform, value);
+        let ends_run = |value: Value| value.as_u32().is_some_and(|it| it.trailing_ones() >= bits);
+        let (uniform, linear) = (
+            Some((Uniformity::Uniform, 0)),
+            Some((Uniformity::Linear(1), bits)),
+        );
+        match op {
+            LeU | LeS if starts_run(a) && counts(b) => uniform,
+            LtU | LtS if ends_run(a) && counts(b) => uniform,
+            Or | Xor if starts_run(a) && counts(b) => linear,
+            _ if !counts(a) => None,
+            LtU | LtS | DivU if starts_run(b) => uniform,
+            LeU | LeS if ends_run(b) => uniform,
+            ShrU | ShrS if b.as_u32().is_some_and(|it| (bits..u32::BITS).contains(&it)) => uniform,
+            And if starts_run(b) => Some((Uniformity::Uniform, bits)),
+            And if ends_run(b) => linear,
+            Or | Xor if starts_run(b) => linear,
+            RemU if starts_run(b) && b.as_u32().is_some_and(|it| it > 0) => linear,
+            _ => None,
+        }
     }
 
     fn scope(&mut self, scope: &'a Scope) {
@@ -213,7 +309,7 @@ impl<'a> Solver<'a> {
             self.diverge(scope.label);
         }
         for &(param, first) in scope.params() {
-            self.widen(param, self.analysis.of(first));
+            self.receive(param, first);
         }
         self.enclosing.push(scope);
         scope.blocks().for_each(|block| self.block(block));
@@ -255,6 +351,38 @@ impl<'a> Solver<'a> {
 mod tests {
     use super::*;
     use crate::passes::testing::optimised;
+
+    #[test]
+    fn a_gang_is_uniform_only_where_it_cannot_straddle_an_edge() {
+        use Uniformity::*;
+        for (expression, wanted) in [
+            ("u32(lane < 32u)", Uniform),
+            ("u32(lane + 16u * n <= 47u)", Uniform),
+            ("u32(lane < 24u)", Varying),
+            ("u32(lane + n < 32u)", Varying),
+            ("lane / 48u", Uniform),
+            ("lane >> 3u", Varying),
+            ("u32(i32(lane - 32u) / 16)", Varying),
+            ("(lane ^ 32u) % 48u", Linear(1)),
+            ("(lane + 1u) & 31u", Varying),
+            ("(2u * lane) & 31u", Varying),
+        ] {
+            let program = optimised(&format!("data[0] = {expression};"));
+            let stored = *program
+                .body
+                .stmts
+                .last()
+                .unwrap()
+                .operands()
+                .last()
+                .unwrap();
+            assert_eq!(
+                Divergence::in_gangs(&program, Lanes::InOneRow, 16).of(stored),
+                wanted,
+                "{expression}"
+            );
+        }
+    }
 
     #[test]
     fn a_counter_stays_uniform_in_a_loop_that_lanes_leave_apart() {

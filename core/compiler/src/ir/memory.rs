@@ -134,6 +134,13 @@ impl Memory {
             per_gang: false,
         }
     }
+
+    /// How far [`Address::end`] may be. A struct's size can have padding after its run-time array's first
+    /// element, which does not follow the last.
+    pub(crate) fn reach(&self) -> u64 {
+        let array_end = |(offset, stride): (u32, u32)| u64::from(offset) + u64::from(stride);
+        self.runtime_array.map_or(self.size.into(), array_end)
+    }
 }
 
 impl Space {
@@ -178,7 +185,7 @@ impl Address {
     }
 
     /// Where an access of `bytes` ends when every index is as large as its bound allows. A run-time
-    /// array counts as one element, as it does in its memory's size.
+    /// array counts as one element.
     pub(crate) fn end(&self, bytes: u32) -> u64 {
         let last =
             |it: &Index| u64::from(it.bound.unwrap_or(1).saturating_sub(1)) * u64::from(it.stride);

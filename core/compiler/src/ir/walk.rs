@@ -1,5 +1,7 @@
 //! What statements define, use and contain.
 
+use smallvec::SmallVec;
+
 use super::{Address, Block, Each, Exit, Input, MemoryId, Op, Scope, ScopeKind, Stmt, StmtKind};
 use super::{Type, Value, Var};
 
@@ -16,8 +18,8 @@ impl Stmt {
     }
 
     /// The values that it uses itself, leaving out those in nested blocks.
-    pub fn operands(&self) -> Vec<Value> {
-        let mut operands = Vec::new();
+    pub fn operands(&self) -> SmallVec<[Value; 4]> {
+        let mut operands = SmallVec::new();
         if let Some(address) = self.address() {
             operands.extend(address.indexes.iter().map(|index| index.value));
             if let Some(&(mut vector)) = address.vector.as_deref() {
@@ -27,8 +29,12 @@ impl Stmt {
         }
         match &self.kind {
             StmtKind::Let(_, op) => operands.extend(op.operands()),
-            StmtKind::Store(_, values) | StmtKind::Atomic(.., values) => operands.extend(values),
-            StmtKind::Subgroup(.., values, mask) => operands.extend(values.iter().chain(mask)),
+            StmtKind::Store(_, values) | StmtKind::Atomic(.., values) => {
+                operands.extend_from_slice(values)
+            }
+            StmtKind::Subgroup(.., values, mask) => {
+                operands.extend(values.iter().chain(mask).copied())
+            }
             StmtKind::Scope(scope) => match &scope.kind {
                 ScopeKind::If(value, ..) | ScopeKind::Each(Each::Invocation(value), _) => {
                     operands.push(*value);

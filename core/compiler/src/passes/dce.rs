@@ -3,11 +3,13 @@
 
 use std::collections::HashMap;
 
+use smallvec::SmallVec;
+
 use crate::ir::{Block, Each, Exit, Label, Program, Scope, ScopeKind, StmtKind, Value, Var};
 
 pub(super) fn run(program: &mut Program) {
     let mut graph = Graph {
-        inputs: vec![Vec::new(); program.vars as usize],
+        inputs: vec![SmallVec::new(); program.vars as usize],
         needed: Vec::new(),
         results: HashMap::new(),
     };
@@ -17,7 +19,9 @@ pub(super) fn run(program: &mut Program) {
     while let Some(value) = graph.needed.pop() {
         if let Some(var) = value.var().filter(|var| !live[var.id as usize]) {
             live[var.id as usize] = true;
-            graph.needed.append(&mut graph.inputs[var.id as usize]);
+            graph
+                .needed
+                .extend_from_slice(&graph.inputs[var.id as usize]);
         }
     }
     let is_live = |var: &Var| live[var.id as usize];
@@ -51,7 +55,7 @@ pub(super) fn run(program: &mut Program) {
 
 struct Graph {
     /// By variable, the values that it is made from.
-    inputs: Vec<Vec<Value>>,
+    inputs: Vec<SmallVec<[Value; 4]>>,
     /// The values that effects and branches use.
     needed: Vec<Value>,
     results: HashMap<Label, Vec<Var>>,

@@ -1,7 +1,7 @@
 //! The passes from IR to IR. Passes decide, and code generators only translate.
 //!
 //! Those here serve every back end. [`cpu`] and [`ptx`] go on from there, each to a form that needs
-//! only instruction selection. Low-level optimisation is left to rustc or the driver.
+//! only instruction selection. Low-level optimisation is left to rustc, the JIT or the driver.
 
 mod bounds;
 mod contract;

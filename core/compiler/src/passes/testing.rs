@@ -17,6 +17,8 @@ fn compile(body: &str, observer: Observer<'_>) -> Program {
          @group(0) @binding(6) var<storage, read_write> points: array<vec4f>;
          @group(0) @binding(7) var<storage, read_write> counts: array<atomic<u32>>;
          @group(0) @binding(8) var<storage, read_write> peak: atomic<u64>;
+         struct Padded {{ head: vec4u, items: array<u32> }}
+         @group(0) @binding(9) var<storage, read_write> padded: Padded;
          var<workgroup> tile: array<u32, 64>;
          var<workgroup> large: array<u32, 4000>;
          @compute @workgroup_size(64)

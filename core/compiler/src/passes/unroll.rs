@@ -1,15 +1,17 @@
 //! Unrolls innermost loops whose trip count is a constant.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::analysis::loops::{is_innermost, trip_count};
-use crate::ir::{Block, Exit, Label, Program, Rewriter, Rules, Scope, ScopeKind, Space};
+use crate::ir::{Block, Exit, Label, Op, Program, Rewriter, Rules, Scope, ScopeKind, Space};
 use crate::ir::{Stmt, StmtKind, Value, Var};
 
 /// The statements that one loop may become when it is unrolled fully.
 const FULL_BUDGET: usize = 256;
 /// The same for a loop that indexes a private array, which unrolling may move into registers.
 const FULL_BUDGET_WITH_ARRAY: usize = 1024;
+/// The same where every such index is then a constant.
+const FULL_BUDGET_WITH_REGISTERS: usize = 2560;
 /// The statements that one run of the pass may add to a program.
 const MAX_GROWTH: usize = 2048;
 /// The statements that the copies in a partly unrolled loop may have together.
@@ -27,15 +29,7 @@ enum Plan {
 pub(super) fn fully(program: &mut Program) -> bool {
     let mut growth = 0;
     unroll(program, |program, scope, body| {
-        let indexes_private_array = body.any(&|stmt| {
-            let indexed = stmt.address().filter(|it| !it.is_constant());
-            indexed.is_some_and(|it| program.memory(it.memory).space == Space::Private)
-        });
-        let budget = if indexes_private_array {
-            FULL_BUDGET_WITH_ARRAY
-        } else {
-            FULL_BUDGET
-        };
+        let budget = budget(program, scope, body);
         let max = (budget / body.size().max(1)) as u32;
         let iterations = trip_count(scope, max)?.iterations;
         (iterations <= max && growth <= MAX_GROWTH).then(|| {
@@ -43,6 +37,56 @@ pub(super) fn fully(program: &mut Program) -> bool {
             Plan::Full(iterations + 1)
         })
     })
+}
+
+fn budget(program: &Program, scope: &Scope, body: &Block) -> usize {
+    // The values that follow from some that are constants.
+    let constants = |mut known: HashSet<Value>| {
+        body.walk(&mut |stmt| {
+            if let StmtKind::Let(var, op) = stmt.kind
+                && !matches!(op, Op::Input(_))
+                && op
+                    .operands()
+                    .all(|it| it.bits().is_some() || known.contains(&it))
+            {
+                known.insert(var.into());
+            }
+        });
+        known
+    };
+    let mut indexes = Vec::new();
+    body.walk(&mut |stmt| {
+        let private = stmt
+            .address()
+            .filter(|it| program.memory(it.memory).space == Space::Private);
+        indexes.extend(
+            private
+                .into_iter()
+                .flat_map(|it| &it.indexes)
+                .map(|it| it.value),
+        );
+    });
+    if indexes.is_empty() {
+        return FULL_BUDGET;
+    }
+    let starts = || {
+        scope
+            .params()
+            .iter()
+            .zip(body.exit.operands())
+            .filter(|it| it.0.1.bits().is_some())
+    };
+    let at_first = constants(starts().map(|it| it.0.0.into()).collect());
+    let always = constants(
+        starts()
+            .filter(|it| at_first.contains(it.1))
+            .map(|it| it.0.0.into())
+            .collect(),
+    );
+    match indexes.iter().all(|it| always.contains(it)) {
+        true => FULL_BUDGET_WITH_REGISTERS,
+        false => FULL_BUDGET_WITH_ARRAY,
+    }
 }
 
 /// Repeats the body of a counted loop that can also end early. NVIDIA's compiler unrolls only those
@@ -156,6 +200,23 @@ mod tests {
     fn fully() {
         let body = "for (var i = 4u; i > 1u; i /= 2u) { data[i] = lane; }";
         assert_pass!(promoted(body), super::fully);
+    }
+
+    #[test]
+    fn a_long_loop_is_unrolled_only_if_that_puts_its_array_in_registers() {
+        let private_bytes = |index: &str| {
+            let step = format!("sum = (sum ^ w[{index}]) * 3u + i;").repeat(6);
+            let body = format!(
+                "var w: array<u32, 64>; var sum = 0u; w[5] = n; for (var i = 0u; i < 64u; i++) {{ {step} w[i] = sum + lane; }} data[0] = sum;"
+            );
+            let program = optimised(&body);
+            (
+                program.private_bytes(),
+                program.to_string().contains("loop"),
+            )
+        };
+        assert_eq!(private_bytes("63u - i"), (0, false));
+        assert_eq!(private_bytes("sum"), (256, true));
     }
 
     #[test]

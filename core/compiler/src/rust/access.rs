@@ -45,7 +45,8 @@ fn spacing(index: Index, step: u32) -> u32 {
 }
 
 impl Writer<'_> {
-    fn place(&self, address: &Address, ty: Type) -> Place {
+    /// `loads_rows` is for a load of several words, where idle lanes read at the pointer.
+    fn place(&self, address: &Address, ty: Type, loads_rows: bool) -> Place {
         let (id, space) = (address.memory.0, &self.program.memory(address.memory).space);
         let (unit, is_own) = (
             space.size_of(ty),
@@ -89,6 +90,13 @@ impl Writer<'_> {
             Pattern::Interleaved(it, step) => {
                 format!("{}, {step}, {}", scalar(it.value), bound(&it))
             }
+            Pattern::Strided(it, step) if loads_rows => {
+                format!(
+                    "v::linear({}, {step}) * {}u32",
+                    scalar(it.value),
+                    it.stride / WORD
+                )
+            }
             Pattern::Strided(it, step) => {
                 // The bound is below 2^31, so a lane in range is so with the first index read as signed.
                 let (first, stride) = (scalar(it.value), it.stride / WORD);
@@ -120,7 +128,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn load(&mut self, vars: &[Var], address: &Address) {
-        let mut place = self.place(address, vars[0].ty);
+        let mut place = self.place(address, vars[0].ty, vars.len() > 1);
         let (count, zero) = (vars.len(), "v::splat_int(0)");
         let halves = if vars[0].ty == Type::I16 {
             "_halves"
@@ -189,7 +197,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn store(&mut self, address: &Address, values: &[Value]) {
-        let place = self.place(address, values[0].ty());
+        let place = self.place(address, values[0].ty(), false);
         let (
             Place {
                 index,
@@ -254,7 +262,7 @@ impl Writer<'_> {
             mask,
             is_own,
             ..
-        } = self.place(address, Type::I32);
+        } = self.place(address, Type::I32, false);
         let words = self.program.memory(address.memory).size / WORD;
         match is_own {
             true => emit!(self, "v::zero_own({pointer}, {words}, {mask});"),
@@ -263,18 +271,26 @@ impl Writer<'_> {
     }
 
     pub(super) fn atomic(&mut self, var: Var, op: AtomicOp, address: &Address, values: &[Value]) {
-        let place = self.place(address, var.ty);
+        let place = self.place(address, var.ty, false);
         let Place {
             pointer,
             index,
             mask,
             ..
         } = &place;
+        let is_alone = place.pattern == Pattern::Scalar;
         let [a, b, zero] =
-            [0, 1, 2].map(|at| self.vector(values.get(at).copied().unwrap_or(var.ty.int(0))));
+            [0, 1, 2].map(|at| self.like(var, values.get(at).copied().unwrap_or(var.ty.int(0))));
         let update = |how: &str| {
-            let each = format!("|word, a, b| rt::Word::{how}(rt::AtomicOp::{op:?}, word, a, b)");
-            format!("v::update({pointer}, {index}, {mask}, [{a}, {b}, {zero}], {each})")
+            let call =
+                |operands: &str| format!("rt::Word::{how}(rt::AtomicOp::{op:?}, {operands})");
+            match is_alone {
+                true => call(&format!("{pointer}, {a}, {b}")),
+                false => format!(
+                    "v::update({pointer}, {index}, {mask}, [{a}, {b}, {zero}], |word, a, b| {})",
+                    call("word, a, b")
+                ),
+            }
         };
         // One thread runs a whole workgroup, so its own memory needs no atomic instruction.
         let (local, shared) = (update("update_local"), update("update_shared"));

@@ -8,20 +8,44 @@ mod access;
 mod expression;
 
 use crate::ir::{
-    Block, Each, Exit, Label, Program, Scope, ScopeKind, Space, Stmt, StmtKind, Value, Var,
+    Block, Each, Exit, Label, Pattern, Program, Scope, ScopeKind, Space, Stmt, StmtKind, Value, Var,
 };
-use crate::limits::NATIVE_STATEMENTS;
-use crate::passes::cpu::{self, Vectorised, Width};
+use crate::passes::cpu::{self, Registers, Vectorised, Width};
 
-/// An expression for the program's native code, or `None` above [`NATIVE_STATEMENTS`].
+/// The most [`effort`] that a kernel may take, which keeps rustc under 3 seconds.
+const MAX_EFFORT: usize = 1200;
+
+/// About how long rustc takes over a statement, where an operation on one vector counts 1.
+fn effort(kernel: &Vectorised, stmt: &Stmt) -> usize {
+    let pattern = stmt
+        .address()
+        .and_then(|it| it.vector.as_ref())
+        .map(|it| it.pattern);
+    match (&stmt.kind, pattern) {
+        (StmtKind::Let(var, op), _) if kernel.divergence.is_varying((*var).into()) => match op {
+            _ if op.has_width(64) || !op.is_cheap() => 8,
+            _ => 1,
+        },
+        (StmtKind::Atomic(..) | StmtKind::Subgroup(..), _) => 40,
+        (StmtKind::Scope(_), _) => 3,
+        (_, None | Some(Pattern::Scalar)) => 1,
+        (StmtKind::Load(..), Some(Pattern::Contiguous)) => stmt.accessed_count(),
+        _ => 16 * stmt.accessed_count().max(1),
+    }
+}
+
+/// An expression for the program's native code, or `None` if rustc would take too long over it.
 pub fn write(program: &Program) -> Option<String> {
     let width = Width::of(program);
-    let kernel = &cpu::prepare(
-        program,
-        width.gang(program),
-        NATIVE_STATEMENTS,
-        &mut |_, _| {},
-    )?;
+    let kernel = &cpu::prepare(program, width.gang(program), MAX_EFFORT, &mut |_, _| {})?;
+    let mut total = 0;
+    kernel
+        .program
+        .body
+        .walk(&mut |stmt| total += effort(kernel, stmt));
+    if total > MAX_EFFORT {
+        return None;
+    }
     let mut writer = Writer {
         kernel,
         program: &kernel.program,
@@ -29,7 +53,8 @@ pub fn write(program: &Program) -> Option<String> {
         out: String::new(),
         depth: 0,
     };
-    writer.kernel(width);
+    let sets = [Registers::AVX512, Registers::AVX2, Registers::NEON];
+    writer.kernel(width, sets.map(|it| width.is_outdone(program, it)));
     Some(writer.out)
 }
 
@@ -59,7 +84,7 @@ impl<'a> Writer<'a> {
         self.depth += usize::from(text.ends_with('{'));
     }
 
-    fn kernel(&mut self, width: Width) {
+    fn kernel(&mut self, width: Width, is_outdone: [bool; 3]) {
         let bindings = self
             .program
             .memories
@@ -69,9 +94,12 @@ impl<'a> Writer<'a> {
         self.line("rt::native_kernel! {");
         self.line(match width {
             Width::One | Width::Eight => "sets: [avx2],",
+            Width::Register if is_outdone[0] => "sets: [avx2],",
+            Width::Pair if is_outdone[0] => "sets: [avx2_pair],",
             Width::Register => "sets: [avx2 avx512],",
             Width::Pair => "sets: [avx2_pair avx512],",
         });
+        emit!(self, "is_outdone: {is_outdone:?},");
         emit!(self, "min_bytes: {min_bytes:?},");
         emit!(self, "scratch_words: {},", self.kernel.scratch.words);
         emit!(self, "cost: {},", self.kernel.cost);

@@ -2,12 +2,14 @@
 //!
 //! A phase is the code from the start, or from just after one barrier, up to whichever barrier
 //! comes next. Running each phase for every invocation before the next phase is all that a barrier
-//! means. So a workgroup becomes a loop that runs one phase, which picks the next. A value that a
+//! means. So a workgroup runs its phases in order, each picking the next, with a loop round those
+//! that can go back. A value that a
 //! later phase needs is recomputed there if that is cheap, and is otherwise carried in memory with
 //! its uniformity intact.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
+use super::Gang;
 use crate::analysis::{Divergence, Lanes};
 use crate::ir::{Address, Binary, Block, Build, Each, Exit, Label, Memory, MemoryId, Program};
 use crate::ir::{Rewriter, Rules, Scope, ScopeKind, Space, Span, Stmt, StmtKind, Type, Uniformity};
@@ -19,16 +21,16 @@ const MAX_RECOMPUTED: u32 = 24;
 const VECTOR_COST: u32 = 8;
 
 /// In place of the next phase's number, when the workgroup is done.
-const DONE: Value = Value::int(u32::MAX);
+const DONE: u32 = u32::MAX;
 
 /// Changes nothing, and gives `None`, if the phases have over `max_statements` together.
-pub(super) fn run(program: &mut Program, lanes: Lanes, max_statements: usize) -> Option<()> {
+pub(super) fn run(program: &mut Program, gang: Gang, max_statements: usize) -> Option<()> {
     let mut source = program.clone();
     let prologue = Vec::from_iter(source.body.stmts.drain(..zeroing::prologue(program)));
     let mut phases = Cutter::phases(&mut source, max_statements)?;
     let has_barriers = phases.len() > 1;
 
-    let mut carrier = Carrier::new(program, lanes);
+    let mut carrier = Carrier::new(program, gang);
     let preludes = Vec::from_iter(phases.iter().map(|phase| carrier.prelude(phase)));
     for phase in &mut phases {
         phase.walk_blocks_mut(&mut |block| carrier.save_definitions(block));
@@ -41,11 +43,12 @@ pub(super) fn run(program: &mut Program, lanes: Lanes, max_statements: usize) ->
     // A phase may hold two copies of a loop's body. Copying it gives each its own variables.
     let mut r = Rewriter::with(&source, |b| Phases {
         next: Address::start_of(b.memory("next phase", Space::CarriedByWorkgroup, 4)),
+        has_choice: false,
     });
-    r.build_each(Each::Workgroup, |r, workgroup| {
+    r.build_each(Each::Workgroup, |r, _| {
         r.stmts(&prologue);
         match has_barriers {
-            true => r.state_machine(workgroup, &preludes, &phases),
+            true => r.state_machine(&preludes, &phases),
             false => r.phase(&[], &phases[0]),
         }
     });
@@ -55,11 +58,13 @@ pub(super) fn run(program: &mut Program, lanes: Lanes, max_statements: usize) ->
 
 struct Phases {
     next: Address,
+    /// Whether the phase that is being written has several that can follow it.
+    has_choice: bool,
 }
 
 impl Rules for Phases {
     fn leave(r: &mut Rewriter<'_, Self>, label: Label, values: &[Value]) {
-        if let (Label::ROOT, [next]) = (label, values) {
+        if let (Label::ROOT, [next], true) = (label, values, r.rules.has_choice) {
             r.b.store_one(&r.rules.next, *next);
         }
         r.copy_break(label, values);
@@ -71,30 +76,52 @@ impl Rewriter<'_, Phases> {
         *self.b.space(memory) == Space::CarriedByWorkgroup
     }
 
-    fn state_machine(&mut self, workgroup: Label, preludes: &[Vec<Stmt>], phases: &[Block]) {
+    fn state_machine(&mut self, preludes: &[Vec<Stmt>], phases: &[Block]) {
         for memory in (0..self.b.memories.len() as u32).map(MemoryId) {
             if self.is_shared(memory) {
                 self.b.push(StmtKind::Zero(Address::start_of(memory)));
             }
         }
-        self.build_loop(&[], &[], |r, _, _| {
+        let successors = Vec::from_iter(phases.iter().map(successors));
+        let run = |r: &mut Self, number: usize| {
             let current = r.b.load_one(&r.rules.next, Type::I32);
-            r.b.store_one(&r.rules.next, DONE);
-            r.build_block(&[], |r, dispatch| {
-                for ((prelude, phase), number) in preludes.iter().zip(phases).zip(0..) {
-                    let is_current = r.b.binary(Binary::Eq, current, Value::int(number));
-                    r.build_if(is_current, &[], |r, _, is_current| {
-                        if is_current {
-                            r.phase(prelude, phase);
-                            r.b.exit(Exit::Break(dispatch, Vec::new()));
-                        }
-                        Vec::new()
-                    });
+            let is_current = r.b.binary(Binary::Eq, current, Value::int(number as u32));
+            r.build_if(is_current, &[], |r, _, is_current| {
+                if is_current {
+                    // Invocations that return, or that do not run, leave this as it is.
+                    let default = successors[number].last().copied().unwrap_or(DONE);
+                    r.b.store_one(&r.rules.next, Value::int(default));
+                    r.rules.has_choice = successors[number].len() > 1;
+                    r.phase(&preludes[number], &phases[number]);
                 }
-                r.b.exit(Exit::Break(workgroup, Vec::new()));
                 Vec::new()
-            })
-        });
+            });
+        };
+        // By phase, the last one that can go back to it.
+        let mut repeats_from = vec![None; phases.len()];
+        for (number, next) in successors.iter().enumerate() {
+            next.range(..=number as u32)
+                .for_each(|&it| repeats_from[it as usize] = Some(number));
+        }
+        let mut number = 0;
+        while number < phases.len() {
+            let Some(mut last) = repeats_from[number] else {
+                run(self, number);
+                number += 1;
+                continue;
+            };
+            self.build_loop(&[], &[], |r, repeat, _| {
+                while number <= last {
+                    last = last.max(repeats_from[number].unwrap_or(0));
+                    run(r, number);
+                    number += 1;
+                }
+                let next = r.b.load_one(&r.rules.next, Type::I32);
+                let goes_back = r.b.binary(Binary::LtU, next, Value::int(number as u32));
+                r.break_unless(goes_back, repeat, &[]);
+                Vec::new()
+            });
+        }
     }
 
     /// What the workgroup carries is read before any invocation can replace it.
@@ -111,6 +138,17 @@ impl Rewriter<'_, Phases> {
             },
         );
     }
+}
+
+/// The numbers of the phases that can follow one.
+fn successors(phase: &Block) -> BTreeSet<u32> {
+    let mut all = BTreeSet::new();
+    phase.walk_blocks(&mut |block| {
+        if let Exit::Break(Label::ROOT, next) = &block.exit {
+            all.insert(next.first().and_then(|it| it.as_u32()).unwrap_or(DONE));
+        }
+    });
+    all
 }
 
 /// Cuts out the phases. They are not yet valid IR: each uses variables of the others, and ends by
@@ -268,8 +306,8 @@ struct Carrier<'a> {
 }
 
 impl<'a> Carrier<'a> {
-    fn new(program: &'a Program, lanes: Lanes) -> Self {
-        let in_gang = Divergence::new(program, lanes);
+    fn new(program: &'a Program, gang: Gang) -> Self {
+        let in_gang = gang.divergence(program);
         let mut recomputable: HashMap<Var, (&Stmt, u32)> = HashMap::new();
         program.body.walk(&mut |stmt| {
             let own = match &stmt.kind {
@@ -375,13 +413,13 @@ fn free_variables(block: &Block, seen: &mut HashSet<Var>, free: &mut Vec<Var>) {
 
 #[cfg(test)]
 mod tests {
-    use crate::analysis::Lanes;
+    use crate::passes::cpu::TEST_GANG;
     use crate::passes::testing::{assert_pass, optimised};
 
     #[test]
     fn a_loop_with_a_barrier_carries_its_counter_and_a_load() {
         let body = "let mine = data[lane];
             for (var i = 0u; i < n; i++) { tile[lane] = mine + i; workgroupBarrier(); }";
-        assert_pass!(optimised(body), |it| super::run(it, Lanes::InOneRow, 1000));
+        assert_pass!(optimised(body), |it| super::run(it, TEST_GANG, 1000));
     }
 }

@@ -1,15 +1,19 @@
 //! Chooses how many invocations of a kernel run together.
 
+use super::estimate::estimate;
 use crate::analysis::{Divergence, Lanes};
-use crate::ir::{Block, Input, Op, Program, Scope, Space, StmtKind};
-use crate::limits::{MAX_GANG, REGISTER_LANES};
+use crate::ir::{Input, Op, Program, Scope, StmtKind};
+use crate::limits::REGISTER_LANES;
 
 /// The largest kernel that runs in pairs of registers, which doubles its code.
 const MAX_PAIRED: usize = 200;
-/// A gather costs about as much for each lane as this many scalar statements.
-const GATHER_COST: usize = 4;
-/// The most that a kernel may do outside loops that only gather, and still run one invocation at a time.
-const MAX_OUTSIDE_GATHER_LOOPS: usize = 32;
+/// A larger kernel runs in one register and in one form. It has independent work enough, and takes half
+/// the time to compile.
+const MAX_CONSIDERED: usize = 2500;
+/// How far out the model can be for a loop that lanes leave apart, which depends on the data.
+const MAX_MISJUDGED: f64 = 4.0;
+/// What another gang must gain to be chosen over one register, or over the code from rustc.
+const MIN_GAIN: f64 = 1.15;
 
 /// The invocations that run together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,21 +35,95 @@ pub struct Registers {
     pub count: u32,
 }
 
-impl Gang {
-    /// The gang for one instruction set. If the kernel can tell, it has `subgroup_size` invocations,
-    /// or else as many as [`Width`] gives.
-    pub fn exact(program: &Program, registers: Registers, subgroup_size: Option<u32>) -> Self {
-        let width = Width::of(program);
-        let [x, y, z] = program.workgroup_size;
-        let size = match (width, subgroup_size) {
-            (_, Some(size)) if uses_subgroups(program) => size,
-            (Width::One, _) => 1,
-            (Width::Eight, _) => registers.lanes.min(8),
-            (Width::Pair, _) if uses_subgroups(program) && registers.lanes == 8 => 16,
-            (Width::Pair, _) if !uses_subgroups(program) => (2 * registers.lanes).min(MAX_GANG),
-            _ => registers.lanes,
+impl Registers {
+    /// x86's widest.
+    pub const AVX512: Self = Self {
+        lanes: 16,
+        count: 32,
+    };
+    /// Those of most x86 processors.
+    pub const AVX2: Self = Self {
+        lanes: 8,
+        count: 16,
+    };
+    /// AArch64's.
+    pub const NEON: Self = Self {
+        lanes: 4,
+        count: 32,
+    };
+}
+
+/// The gangs that the JIT writes code for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Gangs {
+    /// The one that is likely to be fastest.
+    pub first: Gang,
+    /// One that gives the same results, and is faster for some data: lanes gain little if they diverge
+    /// a lot. One of the two is a lone invocation.
+    pub second: Option<Gang>,
+}
+
+impl Gangs {
+    /// For one instruction set. If the kernel can tell, its gang has `subgroup_size` invocations, or
+    /// else as many as its [`Width`] gives.
+    pub fn of(program: &Program, registers: Registers, subgroup_size: Option<u32>) -> Self {
+        let only = |first| Self {
+            first,
+            second: None,
         };
-        let size = std::env::var("GANG").map_or(size, |it| it.parse().unwrap());
+        if uses_subgroups(program) {
+            let size = subgroup_size.unwrap_or_else(|| Width::of(program).size(registers));
+            return only(Gang::exact(program, size));
+        }
+        if program.body.size() > MAX_CONSIDERED {
+            return only(Gang::exact(
+                program,
+                Width::one_register(program).size(registers),
+            ));
+        }
+        let consider = |size| {
+            let gang = Gang::exact(program, size);
+            (gang, estimate(program, gang, registers))
+        };
+        let (mut gang, mut together) = consider(registers.lanes);
+        // A row of eight can be quicker than a whole register that takes in several rows.
+        for size in [2 * registers.lanes]
+            .into_iter()
+            .chain((registers.lanes > 8).then_some(8))
+        {
+            let other = consider(size);
+            if other.1.cycles * MIN_GAIN < together.cycles {
+                (gang, together) = other;
+            }
+        }
+        let (alone, lone) = consider(1);
+        let is_close = (together.cycles / MAX_MISJUDGED..together.cycles * MAX_MISJUDGED)
+            .contains(&lone.cycles);
+        let (first, other) = if lone.cycles < together.cycles {
+            (alone, gang)
+        } else {
+            (gang, alone)
+        };
+        let second =
+            (together.has_divergent_loop && is_close && ignores_order(program)).then_some(other);
+        Self { first, second }
+    }
+}
+
+/// Whether a kernel with no race gives the same results in whatever order its invocations run.
+fn ignores_order(program: &Program) -> bool {
+    let uses = program.body.use_counts(program.vars);
+    !program.body.any(&|stmt| match stmt.kind {
+        StmtKind::Atomic(old, op, ..) => {
+            uses[old.id as usize] > 0 || op.binary().is_none_or(|it| it.is_float())
+        }
+        _ => false,
+    })
+}
+
+impl Gang {
+    fn exact(program: &Program, size: u32) -> Self {
+        let [x, y, z] = program.workgroup_size;
         let lanes = match size {
             1 => Lanes::Alone,
             _ if y * z == 1 || x.is_multiple_of(size) => Lanes::InOneRow,
@@ -56,6 +134,11 @@ impl Gang {
             size,
             is_exact: true,
         }
+    }
+
+    /// How each value differs within such a gang.
+    pub fn divergence(self, program: &Program) -> Divergence {
+        Divergence::in_gangs(program, self.lanes, self.size)
     }
 
     /// The lanes of all the gangs of a workgroup.
@@ -100,62 +183,84 @@ impl Width {
         }
     }
 
+    /// Its lanes in one instruction set.
+    fn size(self, registers: Registers) -> u32 {
+        match (self, registers.lanes) {
+            (Self::One, _) => 1,
+            (Self::Eight, lanes) => lanes.min(8),
+            (Self::Pair, 8) => 16,
+            (_, lanes) => lanes,
+        }
+    }
+
+    /// Whether the JIT has gangs that are clearly better in one instruction set.
+    pub fn is_outdone(self, program: &Program, registers: Registers) -> bool {
+        let Gangs { first, second } = Gangs::of(program, registers, None);
+        let cycles = |gang| estimate(program, gang, registers).cycles;
+        let own = Gang {
+            lanes: self.gang(program).lanes,
+            ..Gang::exact(program, self.size(registers))
+        };
+        second.is_some() || cycles(first) * MIN_GAIN < cycles(own)
+    }
+
     /// The width that suits `program`.
     pub fn of(program: &Program) -> Self {
-        let lanes = Lanes::gang(program.workgroup_size);
-        let [x, y, z] = program.workgroup_size;
-        if !uses_subgroups(program) && mostly_gathers(program, lanes) {
+        if !uses_subgroups(program) && Gangs::of(program, Registers::AVX2, None).first.size == 1 {
             return Self::One;
-        }
-        if lanes == Lanes::InOneRow && y * z > 1 && !x.is_multiple_of(REGISTER_LANES) {
-            return Self::Eight;
         }
         let has_long_latency = program.body.any(&|stmt| match &stmt.kind {
             StmtKind::Let(_, op) => !op.is_cheap(),
             _ => stmt.scope().is_some_and(Scope::is_loop),
         });
-        match has_long_latency && program.body.size() <= MAX_PAIRED {
-            true => Self::Pair,
+        match Self::one_register(program) {
+            Self::Register if has_long_latency && program.body.size() <= MAX_PAIRED => Self::Pair,
+            width => width,
+        }
+    }
+
+    fn one_register(program: &Program) -> Self {
+        let [x, y, z] = program.workgroup_size;
+        let has_rows = Lanes::gang(program.workgroup_size) == Lanes::InOneRow && y * z > 1;
+        match has_rows && !x.is_multiple_of(REGISTER_LANES) {
+            true => Self::Eight,
             false => Self::Register,
         }
     }
 }
 
-/// Whether the work is in loops of different lengths that do little but gather, as in a sparse
-/// product. Lanes gain nothing there, and wait for the longest.
-fn mostly_gathers(program: &Program, lanes: Lanes) -> bool {
-    let divergence = Divergence::new(program, lanes);
-    let (mut in_loops, mut needs_lanes) = (0, false);
-    program.body.walk(&mut |stmt| match &stmt.kind {
-        StmtKind::Scope(scope) if scope.is_loop() => {
-            let size: usize = scope.blocks().map(Block::size).sum();
-            let gathers: usize = scope.blocks().map(|it| gathers(it, &divergence)).sum();
-            // With one gather, a scalar loop would wait on its own sum or comparison instead.
-            let only_gathers = gathers > 1 && size <= gathers * GATHER_COST;
-            needs_lanes |= !only_gathers || !divergence.is_divergent(scope.label);
-            in_loops += size;
-        }
-        StmtKind::Atomic(..) | StmtKind::Subgroup(..) | StmtKind::Barrier { .. } => {
-            needs_lanes = true
-        }
-        _ => {
-            let space = stmt.memory().map(|id| &program.memory(id).space);
-            needs_lanes |= space == Some(&Space::Private);
-        }
-    });
-    !needs_lanes && in_loops > 0 && program.body.size() <= in_loops + MAX_OUTSIDE_GATHER_LOOPS
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::passes::testing::optimised;
 
-fn gathers(block: &Block, divergence: &Divergence) -> usize {
-    let mut count = 0;
-    block.walk(&mut |stmt| {
-        if let StmtKind::Load(vars, address) = &stmt.kind {
-            let is_gather = address
-                .indexes
-                .iter()
-                .any(|it| divergence.is_varying(it.value));
-            count += vars.len() * usize::from(is_gather);
-        }
-    });
-    count
+    fn sizes(workgroup_size: [u32; 3], body: &str) -> (u32, Option<u32>) {
+        let program = Program {
+            workgroup_size,
+            ..optimised(body)
+        };
+        let gangs = Gangs::of(&program, Registers::AVX512, Some(32));
+        (gangs.first.size, gangs.second.map(|it| it.size))
+    }
+
+    #[test]
+    fn the_gang_follows_the_work() {
+        let arithmetic = "var x = floats[lane]; for (var i = 0u; i < n; i++) { x = x * x + 0.5; } floats[lane] = x;";
+        assert_eq!(sizes([64, 1, 1], arithmetic), (32, None));
+        assert_eq!(sizes([16, 1, 1], arithmetic), (16, None));
+        assert_eq!(sizes([1, 1, 1], arithmetic), (1, None));
+        assert_eq!(sizes([1, 1, 1], "data[lane] = subgroupAdd(n);"), (32, None));
+    }
+
+    #[test]
+    fn a_divergent_walk_gets_both_forms_unless_its_order_shows() {
+        let walk = |end: &str| {
+            sizes(
+                [64, 1, 1],
+                &format!("var i = lane; while i != 0u {{ i = data[other[i]]; }} {end}"),
+            )
+        };
+        assert!(matches!(walk("atomicAdd(&counts[i], 1u);"), (1, Some(8..))));
+        assert_eq!(walk("data[lane] = atomicAdd(&counts[i], 1u);").1, None);
+    }
 }

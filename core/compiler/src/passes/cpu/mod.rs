@@ -8,6 +8,7 @@
 //! - The transcendental functions are polynomials, and any that is left is a call.
 
 mod barriers;
+mod estimate;
 mod gang;
 mod hoist;
 mod interval;
@@ -19,8 +20,11 @@ mod vectorise;
 use super::{Observer, Pipeline, bounds, dce, legalise, math, mem2reg, simplify, zeroing};
 use crate::analysis::{Divergence, estimated_cost};
 use crate::ir::Program;
-pub use gang::{Gang, Registers, Width};
+pub use gang::{Gang, Gangs, Registers, Width};
 pub use scratch::Scratch;
+
+/// The largest program that is worth a last copy, which finds little.
+const MAX_SIMPLIFIED: usize = 5000;
 
 /// A program that is ready for instruction selection, with what a code generator must know of it.
 #[derive(Debug)]
@@ -52,9 +56,7 @@ pub fn prepare(
     let mut passes = Pipeline::new(program.clone(), observer);
     passes.run("cpu-zeroing", zeroing::run);
     passes.run("cpu-privatise", privatise::run);
-    passes.run("cpu-barriers", |it| {
-        barriers::run(it, lanes, max_statements)
-    })?;
+    passes.run("cpu-barriers", |it| barriers::run(it, gang, max_statements))?;
     passes.run("cpu-legalise", legalise::run);
     passes.run("cpu-hoist", |it| hoist::run(it, gang));
     // This comes after the split, so that no proof rests on all invocations reaching a barrier.
@@ -66,8 +68,10 @@ pub fn prepare(
     passes.run("cpu-mem2reg", mem2reg::run);
     passes.run("cpu-simplify", |it| {
         dce::run(it);
-        simplify(it, false);
-        dce::run(it);
+        if it.body.size() <= MAX_SIMPLIFIED {
+            simplify(it, false);
+            dce::run(it);
+        }
     });
     let program = passes.finish();
     Some(Vectorised {

@@ -4,7 +4,7 @@
 //! The words can be fields of one element, or elements such as `a[i]` and `a[i + 1]`. A row that
 //! spans elements is tested as a whole, and where that fails the accesses are made one by one.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::Gang;
 use crate::analysis::affine::{Affine, Terms};
@@ -17,7 +17,7 @@ use crate::passes::unroll;
 
 const ROW: i64 = 4;
 /// The largest loop body that is repeated so that its iterations can share a row.
-const MAX_UNROLLED: usize = 64;
+const MAX_UNROLLED: usize = 96;
 
 /// What tells whether an address is worth a row.
 struct Facts<'a> {
@@ -29,7 +29,7 @@ struct Facts<'a> {
 
 impl<'a> Facts<'a> {
     fn new(program: &'a Program, gang: Gang) -> Self {
-        let divergence = Divergence::new(program, gang.lanes);
+        let divergence = gang.divergence(program);
         Self {
             program,
             likely_steps: likely::steps(&program.body, &divergence, gang.size),
@@ -73,11 +73,22 @@ impl<'a> Facts<'a> {
                 (terms == self.affine.of(param.0.into()).0).then_some((param.0, step))
             });
         let steps: HashMap<Var, u32> = steps.collect();
-        // A term that the body sets is no counter, and may change in any way.
-        let changes = |var: &Var| {
-            body.stmts.iter().any(|it| it.results().contains(var))
-                || scope.params().iter().any(|it| it.0 == *var)
-        };
+        // A term that changes and is no counter may change in any way.
+        let mut changing: HashSet<Var> = scope.params().iter().map(|it| it.0).collect();
+        body.walk(&mut |stmt| {
+            let is_pure =
+                matches!(stmt.kind, StmtKind::Let(..)) || self.program.is_uniform_load(stmt);
+            if !is_pure
+                || stmt
+                    .operands()
+                    .iter()
+                    .filter_map(|it| it.var())
+                    .any(|it| changing.contains(&it))
+            {
+                changing.extend(stmt.results());
+            }
+        });
+        let changes = |var: &Var| changing.contains(var);
         let each = body
             .stmts
             .iter()
@@ -320,7 +331,7 @@ impl Row {
             offset: first.offset,
             ..at.address.clone()
         };
-        let size = program.memory(address.memory).size.into();
+        let size = program.memory(address.memory).reach();
         // The word that pads a row of three can come before it.
         if count > span && address.end(count as u32 * WORD) > size && address.offset >= WORD {
             (start, address.offset) = (start - 1, address.offset - WORD);
@@ -432,5 +443,80 @@ impl Rewriter<'_, Joiner> {
         };
         let vars = Vec::from_iter(row.members.iter().filter_map(|it| it.value.var()));
         self.define(&vars, &results);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::passes::cpu::{TEST_GANG, after};
+    use crate::passes::testing::assert_pass;
+
+    #[test]
+    fn fields_of_one_element_need_no_test() {
+        let body = "let i = data[lane]; let sum = points[i].x + points[i].w; points[i].y = sum; points[i].z = sum;";
+        assert_pass!(after("cpu-math", body), |it| super::run(it, TEST_GANG));
+    }
+
+    #[test]
+    fn neighbouring_elements_are_tested_together() {
+        let body = "let i = data[lane]; other[lane] = data[i + 1u] * data[i - 1u];";
+        assert_pass!(after("cpu-math", body), |it| super::run(it, TEST_GANG));
+    }
+
+    fn count(pattern: &str, body: &str) -> usize {
+        after("cpu-simplify", body)
+            .to_string()
+            .matches(pattern)
+            .count()
+    }
+
+    #[test]
+    fn the_word_that_pads_a_row_lies_inside_the_binding() {
+        let body = "let i = data[lane]; other[lane] = padded.items[i] * padded.items[i + 1u] * padded.items[i + 2u];";
+        let text = after("cpu-rows", body).to_string();
+        // It is the word before, so the row still ends two elements on.
+        assert!(
+            text.contains("in range) + 12]") && text.contains(", -2)"),
+            "{text}"
+        );
+    }
+
+    #[test]
+    fn a_store_between_two_loads_keeps_them_apart() {
+        let rows = |between| {
+            count(
+                "rows at",
+                &format!(
+                    "let i = other[lane]; let a = data[i]; {between} floats[lane] = f32(a + data[i + 1u]);"
+                ),
+            )
+        };
+        assert_eq!(rows("if n > 1u { other[0] = 0u; }"), 1);
+        assert_eq!(rows("if n > 1u { data[0] = 0u; }"), 0);
+    }
+
+    #[test]
+    fn a_walk_along_an_array_loads_four_iterations_at_once() {
+        let rows = |step| {
+            count(
+                "rows at",
+                &format!(
+                    "for (var k = 0u; k < n; k += {step}) {{ other[lane] += data[lane * n + k]; }}"
+                ),
+            )
+        };
+        assert_eq!(["1u", "2u", "9u", "n"].map(rows), [1, 1, 0, 0]);
+    }
+
+    #[test]
+    fn strided_stores_are_not_scattered() {
+        assert_eq!(count("strided from", "points[3u * lane] = vec4f(1.0);"), 1);
+        assert_eq!(
+            count(
+                "interleaved from",
+                "data[2u * lane] = n; data[2u * lane + 1u] = lane;"
+            ),
+            1
+        );
     }
 }

@@ -144,7 +144,7 @@ impl Rewriter<'_, Vectoriser> {
             && index.in_range == InRange::WhenReached
             && !self.rules.is_speculating;
         // Whole vectors would pass the end after a row that runs on from the middle of an element.
-        let is_within = index.stride == WORD || address.end(count * WORD) <= memory.size.into();
+        let is_within = index.stride == WORD || address.end(count * WORD) <= memory.reach();
         match (step.saturating_mul(index.stride / unit), count) {
             (1, 1) if unit == WORD && (index.in_range == InRange::Always || may_overhang) => {
                 Contiguous

@@ -23,11 +23,14 @@ use crate::ir::{
 /// mispredicted branch costs more.
 const MAX_SPECULATED: usize = 6;
 
+/// The lanes of the narrowest register.
+const MIN_LANES: u32 = 4;
+
 const ALL_LANES: Value = Value::bool(true);
 
 /// Leaves masks and results in private memory, for `mem2reg`.
 pub(super) fn run(program: &mut Program, shape: Gang) {
-    let divergence = Divergence::new(program, shape.lanes);
+    let divergence = shape.divergence(program);
     let vectoriser = Vectoriser {
         likely_steps: likely::steps(&program.body, &divergence, shape.size),
         divergence,
@@ -177,29 +180,41 @@ impl Rewriter<'_, Vectoriser> {
         }
     }
 
+    /// `count` is not zero, so the loop is tested at its end.
     fn gangs(&mut self, label: Label, count: Value, body: &Block) {
-        let invocations = self.old.invocations();
-        self.build_loop(&[Value::int(0)], &[], |r, gangs, params| {
-            let first = params[0];
-            let goes_on = r.b.binary(Binary::LtU, first, count);
+        let Gang { size, is_exact, .. } = self.rules.shape;
+        if count
+            .as_u32()
+            .is_some_and(|it| it <= if is_exact { size } else { MIN_LANES })
+        {
+            return self.gang(label, Value::int(0), body);
+        }
+        self.build_loop(&[Value::int(0)], &[], |r, gangs, first| {
+            r.gang(label, first[0], body);
+            let lanes = r.gang_size();
+            let next = r.b.binary(Binary::Add, first[0], lanes);
+            let goes_on = r.b.binary(Binary::LtU, next, count);
             r.break_unless(goes_on, gangs, &[]);
-            let (mut mask, lanes) = (ALL_LANES, r.gang_size());
-            if !invocations.is_multiple_of(r.rules.shape.size) {
-                let indexes = r.ramp(first, 1);
-                mask = r.b.binary(Binary::LtU, indexes, Value::int(invocations));
-            }
-            r.rules.gang = Some((first, r.b.local("mask", Type::Bool)));
-            r.set_mask(mask);
-            r.enter(label, false, &[]);
-            r.build_block(&[], |r, gang| {
-                r.bind(label, gang);
-                r.inline(body);
-                Vec::new()
-            });
-            r.rules.enclosing.clear();
-            r.rules.gang = None;
-            vec![r.b.binary(Binary::Add, first, lanes)]
+            vec![next]
         });
+    }
+
+    fn gang(&mut self, label: Label, first: Value, body: &Block) {
+        let (invocations, mut mask) = (self.old.invocations(), ALL_LANES);
+        if !invocations.is_multiple_of(self.rules.shape.size) {
+            let indexes = self.ramp(first, 1);
+            mask = self.b.binary(Binary::LtU, indexes, Value::int(invocations));
+        }
+        self.rules.gang = Some((first, self.b.local("mask", Type::Bool)));
+        self.set_mask(mask);
+        self.enter(label, false, &[]);
+        self.build_block(&[], |r, gang| {
+            r.bind(label, gang);
+            r.inline(body);
+            Vec::new()
+        });
+        self.rules.enclosing.clear();
+        self.rules.gang = None;
     }
 
     /// Where the result is linear, the operation applies to the first lanes.
@@ -210,7 +225,10 @@ impl Rewriter<'_, Vectoriser> {
             Op::Input(Input::LocalIndex) => return first,
             Op::Input(Input::LocalId(0)) if self.old.workgroup_size[1..] == [1, 1] => return first,
             Op::Input(Input::LocalId(axis)) => {
-                let size = self.old.workgroup_size;
+                let (size, gang) = (self.old.workgroup_size, self.rules.shape);
+                if axis == 0 && gang.is_exact && gang.size == size[0] {
+                    return Value::int(0);
+                }
                 let index = if is_varying {
                     self.ramp(first, 1)
                 } else {
@@ -221,6 +239,12 @@ impl Rewriter<'_, Vectoriser> {
                     index,
                     Value::int(size[..axis].iter().product()),
                 );
+                // Only idle lanes can pass the end of the last axis.
+                if size[axis + 1..].iter().all(|&it| it == 1)
+                    && self.old.invocations().is_multiple_of(gang.size)
+                {
+                    return rows;
+                }
                 Op::Binary(Binary::RemU, rows, Value::int(size[axis]))
             }
             _ if is_varying => op.map(|it| self.vector(it)),

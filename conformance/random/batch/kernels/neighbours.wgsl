@@ -1,0 +1,97 @@
+// Accesses that the CPU's passes join into rows or find aligned. No two invocations write one word,
+// and any index may be out of range.
+struct Triple { a: u32, b: f32, c: u32 }
+struct Particle { position: vec3u, mass: u32, age: u32, kind: u32 }
+
+@group(0) @binding(0) var<storage, read> words: array<u32>;
+@group(0) @binding(1) var<storage, read> triples: array<Triple>;
+@group(0) @binding(2) var<storage, read> particles: array<Particle>;
+@group(0) @binding(3) var<storage, read_write> output: array<u32>;
+@group(0) @binding(4) var<storage, read_write> output_triples: array<Triple>;
+@group(0) @binding(5) var<storage, read_write> output_particles: array<Particle>;
+@group(0) @binding(6) var<uniform> start: u32;
+
+fn mix_in(hash: u32, word: u32) -> u32 {
+    return hash * 31u + word;
+}
+
+// Mentions every binding, so that all the entry points take the same arguments.
+fn touch() {
+    _ = &words; _ = &triples; _ = &particles; _ = &output; _ = &output_triples; _ = &output_particles; _ = start;
+}
+
+fn move_structs(i: u32) {
+    touch();
+    let t = triples[i];
+    let p = particles[i];
+    output_triples[i] = Triple(t.c + p.kind, t.b, t.a + particles[i + 1u].position.x);
+    output_particles[i].position = p.position.zyx + p.age;
+    output_particles[i].age = p.mass;
+    output_particles[i].kind = triples[i - 1u].c;
+}
+
+@compute @workgroup_size(64)
+fn structs_in_order(@builtin(global_invocation_id) id: vec3u) {
+    move_structs(start + id.x);
+}
+
+@compute @workgroup_size(50)
+fn structs_in_any_order(@builtin(global_invocation_id) id: vec3u) {
+    if id.x % 7u != 3u {
+        move_structs(start + (id.x ^ 0x15u));
+    }
+}
+
+@compute @workgroup_size(64)
+fn neighbouring_indexes(@builtin(global_invocation_id) id: vec3u) {
+    touch();
+    let i = start + id.x;
+    let any = words[i] % 200u - 4u;
+    var hash = mix_in(mix_in(words[any + 2u], words[any - 1u]), words[any]);
+    if id.x % 5u == 0u {
+        return;
+    }
+    hash = mix_in(mix_in(hash, words[2u * i]), words[2u * i + 1u]);
+    output[3u * i + 2u] = hash + words[4u * i + 1u] + words[4u * i + 3u];
+    output[3u * i] = words[3u * i] + words[3u * i + 2u];
+    output[3u * i + 1u] = output[3u * i + 2u] + words[any + 3u];
+}
+
+@compute @workgroup_size(32)
+fn pairs_of_words(@builtin(global_invocation_id) id: vec3u) {
+    touch();
+    let i = 2u * id.x + start;
+    output[i] = words[i + 1u];
+    output[i + 1u] = words[i];
+}
+
+@compute @workgroup_size(40)
+fn walks_of_different_lengths(@builtin(global_invocation_id) id: vec3u) {
+    touch();
+    var hash = 0u;
+    let first = start + words[id.x] % 150u;
+    for (var i = first; i < first + words[id.x + 1u] % 11u; i++) {
+        hash = mix_in(hash, words[i]) + words[words[i] % 90u];
+    }
+    for (var k = 0u; k < start % 8u + 2u; k++) {
+        hash = mix_in(hash, words[id.x * 9u - k]);
+    }
+    output[id.x] = hash;
+}
+
+var<workgroup> tile: array<array<u32, 32>, 3>;
+
+@compute @workgroup_size(96)
+fn aligned_lanes(@builtin(local_invocation_index) lane: u32, @builtin(workgroup_id) group: vec3u) {
+    touch();
+    tile[lane / 32u][lane % 32u] = words[start + (lane ^ 32u)];
+    workgroupBarrier();
+    var hash = tile[lane >> 6u][(lane + 16u) & 31u] + tile[0][(lane + 3u) % 32u] + (lane & 0xfffffff0u);
+    for (var i = lane + group.x * 32u; i <= 159u; i += 96u) {
+        hash = mix_in(hash, words[i | 64u]) + u32(i32(i) - 64 < 0) + u32(i + start < 64u);
+    }
+    if lane >= 5u && lane < 30u {
+        hash += tile[1][lane - 5u];
+    }
+    output[group.x * 96u + lane] = hash;
+}
