@@ -38,7 +38,7 @@ impl Builder<'_> {
             (_, Some(op)) => self.binary(op, size, old, value),
             (AtomicOp::CompareExchange, _) => {
                 let is_expected = self.binary(Eq, size, old, update.expected);
-                self.select(size, is_expected, value, old)
+                self.select(is_expected, value, old)
             }
             _ => value,
         }

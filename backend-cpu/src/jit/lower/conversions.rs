@@ -181,6 +181,6 @@ impl Builder<'_> {
         let odd = self.with(And, S64, sticky, !DROPPED);
         let size = self.with(Add, S64, a, u64::from(is_signed) << 52);
         let is_exact = self.with(LtU, S64, size, 1 << 53);
-        self.select(S64, is_exact, a, odd)
+        self.select(is_exact, a, odd)
     }
 }

@@ -39,7 +39,7 @@ impl Builder<'_> {
         }
         // AVX2 has an instruction that gives the second operand if either is NaN.
         let is_number = self.binary(FEq, size, b, b);
-        self.select(size, is_number, result, a)
+        self.select(is_number, result, a)
     }
 
     /// Any operation but a transcendental one.

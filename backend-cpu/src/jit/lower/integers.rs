@@ -100,7 +100,7 @@ impl Builder<'_> {
                 } else {
                     (b, a)
                 };
-                self.select(size, is_less, yes, no)
+                self.select(is_less, yes, no)
             }
             Mul if !is_scalar && size == S64 => self.multiply_long(a, b),
             ShrS if !is_scalar && !self.target.has(native) => {
@@ -200,10 +200,10 @@ impl Builder<'_> {
         self.not(opposite)
     }
 
-    /// `condition` is what a comparison of this size gives.
-    pub(super) fn select(&mut self, size: Size, condition: Reg, yes: Reg, no: Reg) -> Reg {
+    /// `condition` is what a comparison of the same size gives.
+    pub(super) fn select(&mut self, condition: Reg, yes: Reg, no: Reg) -> Reg {
         if let Some(inverse) = self.inverse(condition) {
-            return self.select(size, inverse, no, yes);
+            return self.select(inverse, no, yes);
         }
         match self.known(condition, S32) {
             Some(0) => no,
@@ -240,7 +240,7 @@ impl Builder<'_> {
             return mask;
         }
         let [ones, zeros] = [u32::MAX, 0].map(|it| self.words(it));
-        self.select(S32, mask, ones, zeros)
+        self.select(mask, ones, zeros)
     }
 
     /// A boolean scalar: whether the test holds for all the parts of a mask together.

@@ -185,8 +185,15 @@ impl Builder<'_> {
         yes: impl FnOnce(&mut Self),
         no: impl FnOnce(&mut Self),
     ) {
-        let nothing = |()| Regs::new();
-        self.either(conditions, odds, |b| nothing(yes(b)), |b| nothing(no(b)));
+        fn nothing<'a>(
+            arm: impl FnOnce(&mut Builder<'a>),
+        ) -> impl FnOnce(&mut Builder<'a>) -> Regs {
+            |b| {
+                arm(b);
+                Regs::new()
+            }
+        }
+        self.either(conditions, odds, nothing(yes), nothing(no));
     }
 
     pub(super) fn load_masked(&mut self, at: Address, masks: &[Reg]) -> Regs {
@@ -239,7 +246,7 @@ impl Builder<'_> {
 
     pub(super) fn select_each(&mut self, masks: &[Reg], yes: &[Reg], no: &[Reg]) -> Regs {
         (0..yes.len())
-            .map(|at| self.select(S32, masks[at], yes[at], no[at]))
+            .map(|at| self.select(masks[at], yes[at], no[at]))
             .collect()
     }
 

@@ -293,7 +293,7 @@ impl Lowerer<'_> {
             smallvec![
                 left,
                 zero,
-                b.select(S32, wraps, zero, y),
+                b.select(wraps, zero, y),
                 b.binary(Add, S32, z, wraps)
             ]
         });

@@ -83,7 +83,7 @@ impl Lowerer<'_> {
             }
             Op::Select(condition, yes, no) => {
                 let [condition, yes, no] = [condition, yes, no].map(|it| self.scalar(it));
-                self.b.select(Size::of(op.ty()), condition, yes, no)
+                self.b.select(condition, yes, no)
             }
             Op::Convert(op, to, a) => {
                 let a = self.scalar(a);
@@ -170,7 +170,7 @@ impl Lowerer<'_> {
                 };
                 let (yes, no) = (self.vectors(yes), self.vectors(no));
                 (0..yes.len())
-                    .map(|at| self.b.select(size, masks[at], yes[at], no[at]))
+                    .map(|at| self.b.select(masks[at], yes[at], no[at]))
                     .collect()
             }
         }

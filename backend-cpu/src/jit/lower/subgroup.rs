@@ -37,7 +37,7 @@ impl Builder<'_> {
             self.ramp(1)[0],
         );
         let is_new = self.with(LtU, S32, lanes, distance as u64);
-        self.select(S32, is_new, fill, moved)
+        self.select(is_new, fill, moved)
     }
 
     fn scan(&mut self, op: Binary, parts: &[Reg]) -> Regs {
@@ -66,7 +66,7 @@ impl Builder<'_> {
         (1..parts.len()).fold(first, |so_far, part| {
             let words = self.permute(parts[part], lanes);
             let is_chosen = self.with(Eq, S32, part_start, (part * size) as u64);
-            self.select(S32, is_chosen, words, so_far)
+            self.select(is_chosen, words, so_far)
         })
     }
 }

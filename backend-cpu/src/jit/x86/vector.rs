@@ -235,7 +235,7 @@ impl Encoder {
                     },
                     8 => Fields {
                         bytes: 16,
-                        ..fields(0x0f_16)
+                        ..fields(0x0f16)
                     },
                     _ => fields(0x66_3a_18).with(at),
                 });
