@@ -42,19 +42,35 @@ fn structs_in_any_order(@builtin(global_invocation_id) id: vec3u) {
     }
 }
 
-@compute @workgroup_size(64)
+@compute @workgroup_size(16)
 fn neighbouring_indexes(@builtin(global_invocation_id) id: vec3u) {
     touch();
-    let i = start + id.x;
-    let any = words[i] % 200u - 4u;
-    var hash = mix_in(mix_in(words[any + 2u], words[any - 1u]), words[any]);
+    let any = words[start + id.x] % 200u - 4u;
+    let hash = mix_in(mix_in(words[any + 2u], words[any - 1u]), words[any]);
     if id.x % 5u == 0u {
         return;
     }
-    hash = mix_in(mix_in(hash, words[2u * i]), words[2u * i + 1u]);
-    output[3u * i + 2u] = hash + words[4u * i + 1u] + words[4u * i + 3u];
-    output[3u * i] = words[3u * i] + words[3u * i + 2u];
-    output[3u * i + 1u] = output[3u * i + 2u] + words[any + 3u];
+    output[id.x] = hash + words[any + 3u];
+}
+
+@compute @workgroup_size(64)
+fn strided_loads(@builtin(global_invocation_id) id: vec3u) {
+    touch();
+    let i = start + id.x;
+    if id.x % 5u != 0u {
+        output[id.x] = mix_in(words[4u * i + 1u], words[4u * i + 3u]) + words[3u * i] * words[3u * i + 2u];
+    }
+}
+
+@compute @workgroup_size(64)
+fn strided_stores(@builtin(global_invocation_id) id: vec3u) {
+    touch();
+    let i = start + id.x;
+    if id.x != 37u {
+        output[3u * i + 2u] = i;
+        output[3u * i] = id.x;
+        output[3u * i + 1u] = output[3u * i + 2u] + 1u;
+    }
 }
 
 @compute @workgroup_size(32)

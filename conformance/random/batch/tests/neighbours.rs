@@ -41,6 +41,8 @@ fn both_generators_agree_with_the_interpreter() -> tripod::Result<()> {
         kernels::structs_in_order::kernel(),
         kernels::structs_in_any_order::kernel(),
         kernels::neighbouring_indexes::kernel(),
+        kernels::strided_loads::kernel(),
+        kernels::strided_stores::kernel(),
         kernels::pairs_of_words::kernel(),
         kernels::walks_of_different_lengths::kernel(),
         kernels::aligned_lanes::kernel(),
