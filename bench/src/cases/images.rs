@@ -2,13 +2,16 @@
 
 use std::array::from_fn;
 
+use tripod::bytemuck::cast_slice;
+
 use crate::Bench;
-use crate::data::{Timing, check, check_close, poison, random_floats};
+use crate::data::{Timing, check, check_close, poison, random_floats, uniform};
 
 tripod::kernels! {
     mod mandelbrot = "mandelbrot.wgsl";
     mod blur = "blur.wgsl";
     mod ray_march = "ray_march.wgsl";
+    mod volume_render = "volume_render.wgsl";
 }
 
 pub(crate) fn mandelbrot(bench: &Bench) -> Timing {
@@ -134,4 +137,60 @@ impl Scene {
         };
         albedo * (0.1 + light)
     }
+}
+
+const SIDE: usize = volume_render::SIDE as usize;
+
+pub(crate) fn volume_render(bench: &Bench) -> Timing {
+    const N: usize = 256;
+    // A noisy ball that fades to nothing at the faces of the cube.
+    let mut volume = uniform(SIDE.pow(3), 28, 0.5..1.0);
+    let square = |at: usize| ((at % SIDE) as f32 / (SIDE - 1) as f32 - 0.5).powi(2);
+    for (at, density) in volume.iter_mut().enumerate() {
+        let distance = square(at) + square(at / SIDE) + square(at / SIDE / SIDE);
+        *density *= (1.0 - 4.0 * distance).max(0.0);
+    }
+    let pixel = |at: usize| {
+        let [x, y] = [at % N, at / N].map(|it| (it as f32 + 0.5) / N as f32 - 0.5);
+        let length = (x * x + y * y + 1.7 * 1.7).sqrt();
+        let direction = [1.7 * 0.6 + 0.8 * x, -y, 1.7 * 0.8 - 0.6 * x];
+        composite(&volume, direction.map(|it| it / length))
+    };
+    let expected: Vec<f32> = (0..N * N).flat_map(pixel).collect();
+    bench.measure(
+        [&volume],
+        &vec![[f32::NAN; 4]; N * N],
+        [N / 8; 2],
+        |volume, image| volume_render::volume_render(&volume[0], image, N as u32),
+        // Rounding decides whether a nearly opaque ray takes one more step, which adds up to 0.001.
+        |kernel, got| check_close(kernel, cast_slice(got), &expected, 1.1e-3),
+    )
+}
+
+fn composite(volume: &[f32], direction: [f32; 3]) -> [f32; 4] {
+    const EYE: [f32; 3] = [-0.7, 0.5, -1.1];
+    let (mut t, mut leave) = (0.0f32, f32::MAX);
+    for (eye, direction) in EYE.into_iter().zip(direction) {
+        let (a, b) = (-eye / direction, (1.0 - eye) / direction);
+        (t, leave) = (t.max(a.min(b)), leave.min(a.max(b)));
+    }
+    let (mut transmittance, mut warmth) = (1.0, 0.0);
+    while t < leave && transmittance >= 0.01 {
+        let locate = |axis: usize| {
+            let at = (EYE[axis] + t * direction[axis]) * (SIDE - 1) as f32;
+            let low = (at as u32).min(SIDE as u32 - 2);
+            (low as usize, at - low as f32)
+        };
+        let ((x, u), (y, v), (z, w)) = (locate(0), locate(1), locate(2));
+        let line = |at: usize| (1.0 - u) * volume[at] + u * volume[at + 1];
+        let face = |at: usize| (1.0 - v) * line(at) + v * line(at + SIDE);
+        let corner = (z * SIDE + y) * SIDE + x;
+        let density = (1.0 - w) * face(corner) + w * face(corner + SIDE * SIDE);
+        let ramp = ((density - 0.1) / 0.8).clamp(0.0, 1.0);
+        let absorbed = transmittance * 0.1 * ramp * ramp * (3.0 - 2.0 * ramp);
+        (transmittance, warmth) = (transmittance - absorbed, warmth + absorbed * density);
+        t += 1.0 / SIDE as f32;
+    }
+    [(0.1, 1.0), (0.3, 0.6), (0.9, 0.2), (1.0, 1.0)]
+        .map(|(cold, warm)| cold * (1.0 - transmittance - warmth) + warm * warmth)
 }

@@ -1,14 +1,16 @@
-//! Kernels on dense and sparse matrices, each with its input and its reference.
+//! Kernels on dense, sparse and quantised matrices, each with its input and its reference.
 
+use tripod::bytemuck::cast_slice;
 use tripod::ndarray::Array2;
 
 use crate::Bench;
-use crate::data::{MEBI, Timing, check, check_close, poison, random_floats, random_words};
+use crate::data::{MEBI, Timing, check, check_close, poison, random_floats, random_words, uniform};
 
 tripod::kernels! {
     mod matmul_tiled = "matmul_tiled.wgsl";
     mod transpose_tiled = "transpose_tiled.wgsl";
     mod spmv = "spmv.wgsl";
+    mod q4_matvec = "q4_matvec.wgsl";
 }
 
 pub(crate) fn matmul_tiled(bench: &Bench) -> Timing {
@@ -61,5 +63,39 @@ pub(crate) fn spmv(bench: &Bench) -> Timing {
         [N / 256, 1],
         |([starts, columns], values, x), y| spmv::spmv(starts, columns, values, x, y, N as u32),
         |kernel, got| check_close(kernel, got, &expected, 0.0),
+    )
+}
+
+pub(crate) fn q4_matvec(bench: &Bench) -> Timing {
+    // A feed-forward layer of a model with 7 billion weights.
+    const ROWS: usize = 11_008;
+    const N: usize = 4096 / 32;
+    let quants: Vec<u32> = random_words(4 * ROWS * N, 32).collect();
+    let blocks = uniform(ROWS * N, 31, 0.01..0.02).into_iter();
+    let weights: Vec<_> = blocks
+        .zip(cast_slice(&quants))
+        .map(|(scale, &quants)| q4_matvec::Block::new(scale, quants))
+        .collect();
+    let x = uniform(32 * N, 33, -1.0..1.0);
+    let product = |(block, x): (&q4_matvec::Block, &[f32])| {
+        let mut sum = 0.0;
+        for (at, byte) in cast_slice::<_, u8>(&block.quants).iter().enumerate() {
+            sum += (f32::from(byte % 16) - 8.0) * x[at] + (f32::from(byte / 16) - 8.0) * x[at + 16];
+        }
+        block.scale * sum
+    };
+    let expected: Vec<f32> = weights
+        .chunks(N)
+        .map(|row| row.iter().zip(x.chunks(32)).map(product).sum())
+        .collect();
+    let stream = &bench.stream;
+    let x = stream.upload::<[f32; 4]>(cast_slice::<f32, _>(&x))?;
+    bench.measure_on(
+        &(stream.upload(&weights)?, x),
+        &poison(ROWS),
+        [ROWS, 1],
+        |(weights, x), y| q4_matvec::q4_matvec(weights, x, y, N as u32),
+        // Terms whose sizes add up to about 120 can cancel to nothing.
+        |kernel, got| check_close(kernel, got, &expected, 1e-4),
     )
 }

@@ -1,6 +1,7 @@
 //! The benchmark's kernels, by kind of work.
 
 pub(crate) mod geometry;
+pub(crate) mod graphs;
 pub(crate) mod held_out;
 pub(crate) mod images;
 pub(crate) mod matrices;

@@ -1,18 +1,21 @@
-//! A hash, a Fourier transform and attention, each with its input and its reference.
+//! A hash, a Fourier transform, attention, a cipher and filters, each with its input and its
+//! reference.
 
 use std::array::from_fn;
 use std::f64::consts::TAU;
 
-use tripod::bytemuck::cast_slice;
+use tripod::bytemuck::{cast, cast_slice};
 use tripod::ndarray::{Array1, ArrayView1};
 
 use crate::Bench;
-use crate::data::{Timing, check, check_close, poison, random_words, uniform};
+use crate::data::{MEBI, Timing, check, check_close, poison, random_words, uniform};
 
 tripod::kernels! {
     mod sha256 = "sha256.wgsl";
     mod fft = "fft.wgsl";
     mod attention = "attention.wgsl";
+    mod aes_ctr = "aes_ctr.wgsl";
+    mod biquads = "biquads.wgsl";
 }
 
 pub(crate) fn sha256(bench: &Bench) -> Timing {
@@ -151,5 +154,116 @@ pub(crate) fn attention(bench: &Bench) -> Timing {
         },
         // A result is a mean of values up to 1 in size, which can cancel to nothing.
         |kernel, got| check_close(kernel, got, &expected, 1e-5),
+    )
+}
+
+pub(crate) fn aes_ctr(bench: &Bench) -> Timing {
+    const N: usize = MEBI / 4;
+    let key: Vec<u32> = random_words(4, 29).collect();
+    let aes = Aes::new(cast_slice(&key));
+    let plaintext: Vec<u32> = random_words(4 * N, 30).collect();
+    let plaintext: &[[u32; 4]] = cast_slice(&plaintext);
+    let encrypt = |(counter, block): (u128, &[u32; 4])| {
+        let nonce: u128 = 0x0001_0203_0405_0607_0809_0a0b << 32;
+        let mask: u128 = cast(aes.encrypt((nonce + counter).to_be_bytes()));
+        cast(mask ^ cast::<_, u128>(*block))
+    };
+    let expected: Vec<[u32; 4]> = (0..).zip(plaintext).map(encrypt).collect();
+    let (stream, round_keys) = (&bench.stream, aes.round_keys.map(cast::<_, [u32; 4]>));
+    let sbox = stream.upload(&aes.sbox.map(u32::from))?;
+    bench.measure_on(
+        &(sbox, stream.upload(&round_keys)?, stream.upload(plaintext)?),
+        &vec![[0; 4]; N],
+        [N / 256, 1],
+        |(sbox, keys, plaintext), out| aes_ctr::aes_ctr(sbox, keys, plaintext, out, N as u32),
+        |kernel, got| check(kernel, got, &expected, |a, b| a == b, 0),
+    )
+}
+
+/// AES-128 a byte at a time, as its standard defines it.
+struct Aes {
+    sbox: [u8; 256],
+    round_keys: [[u8; 16]; 11],
+}
+
+/// Twice `x`, in AES's finite field.
+fn double(x: u8) -> u8 {
+    (x << 1) ^ ((x >> 7) * 0x1b)
+}
+
+impl Aes {
+    fn new(key: &[u8]) -> Self {
+        // The powers of 3 are all of the field but zero, so they give the inverses.
+        let powers = std::iter::successors(Some(1), |&it| Some(it ^ double(it)));
+        let powers: Vec<u8> = powers.take(256).collect();
+        let mut sbox = [0x63; 256];
+        for (&x, inverse) in powers.iter().zip(powers.iter().rev()) {
+            sbox[x as usize] = (0..5).fold(0x63, |sum, by| sum ^ inverse.rotate_left(by));
+        }
+        let (mut bytes, mut constant) = (key.to_vec(), 1);
+        for at in 16..176 {
+            let mut byte = match at % 16 {
+                0..4 => sbox[bytes[at / 4 * 4 - 4 + (at + 1) % 4] as usize],
+                _ => bytes[at - 4],
+            };
+            if at % 16 == 0 {
+                (byte, constant) = (byte ^ constant, double(constant));
+            }
+            bytes.push(byte ^ bytes[at - 16]);
+        }
+        let round_keys = from_fn(|round| from_fn(|at| bytes[16 * round + at]));
+        Self { sbox, round_keys }
+    }
+
+    fn encrypt(&self, block: [u8; 16]) -> [u8; 16] {
+        let mut state: [u8; 16] = from_fn(|at| block[at] ^ self.round_keys[0][at]);
+        for round in 1..=10 {
+            let before = state;
+            for at in [0, 4, 8, 12] {
+                let shifted = |row: usize| self.sbox[before[(at + 5 * row) % 16] as usize];
+                let column = [shifted(0), shifted(1), shifted(2), shifted(3)];
+                let all = column[0] ^ column[1] ^ column[2] ^ column[3];
+                for row in 0..4 {
+                    let mixed = all ^ double(column[row] ^ column[(row + 1) % 4]);
+                    let mixed = if round < 10 { mixed } else { 0 };
+                    state[at + row] = column[row] ^ mixed ^ self.round_keys[round][at + row];
+                }
+            }
+        }
+        state
+    }
+}
+
+pub(crate) fn biquads(bench: &Bench) -> Timing {
+    const CHANNELS: usize = 4000;
+    const SECTIONS: usize = biquads::SECTIONS as usize;
+    const SAMPLES: usize = biquads::FRAMES as usize * CHANNELS;
+    // Peaks and dips: a pair of zeros and a pair of poles at one frequency.
+    let cosines = uniform(SECTIONS * CHANNELS, 34, -0.9..0.9);
+    let [zeros, poles] = [35, 36].map(|seed| uniform(cosines.len(), seed, 0.7..0.9));
+    let section = |at: usize| {
+        let [[b1, b2], [a1, a2]] = [zeros[at], poles[at]].map(|r| [-2.0 * r * cosines[at], r * r]);
+        biquads::Biquad::new(1.0, b1, b2, a1, a2)
+    };
+    let filters: Vec<_> = (0..cosines.len()).map(section).collect();
+    let input = uniform(SAMPLES, 37, -1.0..1.0);
+
+    // Direct form I, which keeps the last two inputs and outputs.
+    let (mut expected, mut histories) = (input.clone(), vec![[0.0; 4]; filters.len()]);
+    for frame in expected.chunks_mut(CHANNELS) {
+        for (at, (it, history)) in filters.iter().zip(&mut histories).enumerate() {
+            let (x, [x1, x2, y1, y2]) = (frame[at / SECTIONS], *history);
+            let y = it.b0 * x + it.b1 * x1 + it.b2 * x2 - it.a1 * y1 - it.a2 * y2;
+            (frame[at / SECTIONS], *history) = (y, [x, x1, y, y1]);
+        }
+    }
+    let stream = &bench.stream;
+    bench.measure_on(
+        &(stream.upload(&filters)?, stream.upload(&input)?),
+        &poison(SAMPLES),
+        [CHANNELS.div_ceil(64), 1],
+        |(filters, input), output| biquads::biquads(filters, input, output, CHANNELS as u32),
+        // A signal of about 1 passes through zero, and its rounding errors are fed back.
+        |kernel, got| check_close(kernel, got, &expected, 1e-4),
     )
 }
