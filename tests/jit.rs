@@ -10,18 +10,22 @@ const SUBGROUP: &str = "
     }";
 
 /// One for each instruction set that has a JIT.
-fn devices() -> Vec<Device> {
+fn devices_with(threads: usize) -> Vec<Device> {
     let has_jit =
         |&set: &InstructionSet| set != InstructionSet::Baseline || cfg!(target_arch = "aarch64");
     let sets = InstructionSet::available().into_iter().filter(has_jit);
     let open = |set| {
         Options::new()
             .instruction_set(set)
-            .threads(3)
+            .threads(threads)
             .open("cpu")
             .unwrap()
     };
     sets.map(open).collect()
+}
+
+fn devices() -> Vec<Device> {
+    devices_with(3)
 }
 
 fn run(device: &Device, kernel: &Kernel, x: &[u32], groups: usize) -> Vec<u32> {
@@ -134,6 +138,43 @@ fn an_atomic_that_no_invocation_reaches_needs_no_memory() {
             run(&device, &Kernel::from_wgsl(source).unwrap(), &[3, 4], 2),
             [3, 4]
         );
+    }
+}
+
+/// Two invocations race for `x[0]`, which shows whether their workgroups ran as one.
+#[test]
+fn narrow_workgroups_are_merged_and_keep_their_ids() {
+    let source = "
+        @group(0) @binding(0) var<storage, read_write> x: array<u32>;
+        @compute @workgroup_size(SIZE)
+        fn main(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u,
+                @builtin(local_invocation_id) local: vec3u, @builtin(local_invocation_index) lane: u32,
+                @builtin(num_workgroups) count: vec3u) {
+            let size = count * vec3u(SIZE);
+            var hash = dot(group, vec3u(1, 100, 10000)) ^ (dot(local, vec3u(1, 20, 400)) << 16u) ^ (lane << 24u);
+            for (var k = 0u; k < count.y * 9u; k++) { hash = hash * 33u + k; }
+            x[1u + (id.z * size.y + id.y) * size.x + id.x] = hash;
+            if group.x < 2u && all(id.yz == vec2u(1u - group.x, 0u)) && local.x == 0u { x[0] = group.x; }
+        }";
+    let interpreter = tripod::open("cpu:interpreter").unwrap();
+    for size in ["8, 4, 1", "16, 2, 2", "1, 2, 1", "6, 3, 1"] {
+        let kernel = Kernel::from_wgsl(source.replace("SIZE", size)).unwrap();
+        let run = |device: &Device, width: usize| {
+            let stream = device.stream().unwrap();
+            let mut x = stream.upload(&vec![7u32; 1 + 64 * width * 6]).unwrap();
+            let launch = kernel.call().bind("x", &mut x).groups([width, 3, 2]);
+            stream.launch(launch).unwrap();
+            stream.download(&x).unwrap()
+        };
+        for device in devices() {
+            for width in [3, 64, 203] {
+                let same = run(&device, width)[1..] == run(&interpreter, width)[1..];
+                assert!(same, "{width} of {size} on {device}");
+            }
+        }
+        for device in devices_with(1) {
+            assert_eq!(run(&device, 64)[0], 0, "{size} on {device}");
+        }
     }
 }
 

@@ -186,6 +186,7 @@ impl CpuDevice {
         let history = (&kernel.history, |groups| {
             launch_class(groups, frame.bindings, values)
         });
+        let misfit = || self.failure("the bindings do not fit the kernel");
         let finished = match &kernel.code {
             CpuKernel::Host(routine) => {
                 if has_aliased_write(uses) {
@@ -202,23 +203,17 @@ impl CpuDevice {
                 return unsafe { routine.run(resources, frame.bindings, frame.groups) };
             }
             CpuKernel::Native(code) => {
-                let code = code
-                    .with(frame)
-                    .ok_or_else(|| self.failure("the bindings do not fit the kernel"))?;
+                let code = code.with(frame).ok_or_else(misfit)?;
                 self.threads
                     .run_measured(frame.groups, code.cost(), history, |groups| {
                         with_scratch(code.scratch_words(), |scratch| code.run(groups, scratch))
                     })
             }
-            CpuKernel::Jit(code) if !code.fits(frame) => {
-                return Err(self.failure("the bindings do not fit the kernel"));
-            }
             CpuKernel::Jit(code) => {
+                let ready = code.with(frame).ok_or_else(misfit)?;
                 self.threads
                     .run_measured(frame.groups, code.cost, history, |groups| {
-                        with_scratch(code.scratch_words(), |scratch| {
-                            code.run(frame, groups, scratch)
-                        })
+                        with_scratch(code.scratch_words(), |scratch| ready.run(groups, scratch))
                     })
             }
             CpuKernel::Interpreted { plan, .. } => {

@@ -344,6 +344,16 @@ impl<'a> Builder<'a> {
             return self.jump(if bits != 0 { yes } else { no });
         }
         let (test, args, is_opposite) = self.test(condition);
+        // Two branches are fewer instructions than the booleans of two comparisons.
+        let is_comparison = |it| matches!(self.definition(it), Some((Op::Set(_), ..)));
+        if let Some((Op::Binary(Binary::And, _), a, b)) = self.definition(args[0])
+            && args[0] == condition
+            && self.info(condition).depth as usize >= self.loops.len()
+            && [a, b].into_iter().all(is_comparison)
+        {
+            self.jump_unless(a, no);
+            return self.branch(b, yes, no);
+        }
         self.write(Op::Branch(test), &args.map(Arg::Reg));
         self.end(if is_opposite { [no, yes] } else { [yes, no] }.map(Some));
     }

@@ -1,6 +1,9 @@
 //! Puts the blocks in their final order, and joins them with as few jumps as that allows.
 
-use super::lir::{BlockId, Function, Inst, Op};
+use super::lir::{Block, BlockId, Function, Inst, Op};
+
+/// The instructions in the longest test that is repeated at the end of its loop.
+const MAX_COPIED: usize = 2;
 
 pub(super) fn flatten(f: &Function) -> Vec<Inst> {
     // Where a jump to each block ends up, past the empty ones.
@@ -45,7 +48,16 @@ pub(super) fn flatten(f: &Function) -> Vec<Inst> {
             is_aligned,
         }));
         out.extend(&block.insts);
-        let last = match (next(id), out.last_mut()) {
+        // A loop that starts with its test ends with a copy of that, and so takes one jump less.
+        let header = next(id)[0].filter(|&to| {
+            let Block { insts, next, .. } = &f.blocks[to as usize];
+            f.blocks[to as usize].loop_end == Some(id)
+                && next[1].is_some()
+                && insts.len() <= MAX_COPIED
+        });
+        let header = header.filter(|_| block.next[1].is_none());
+        out.extend(header.iter().flat_map(|&it| &f.blocks[it as usize].insts));
+        let last = match (next(header.unwrap_or(id)), out.last_mut()) {
             ([Some(yes), Some(no)], Some(Inst { op, .. })) => {
                 // Where neither follows, the usual way should take one jump and not two.
                 let jumps_if = Some(no) == following

@@ -133,6 +133,8 @@ pub(super) enum Op {
     Shuffle(Shuffle),
     /// The lanes of `a` that `b` names. On AArch64 it names bytes.
     Permute,
+    /// The lanes of `a` and then `c` that `b` names.
+    PermutePair,
     /// Replaces the piece with this index in the vector `b`, from memory. A block can also come from a
     /// register. After a smaller piece only the first block is kept.
     Insert {
@@ -142,6 +144,8 @@ pub(super) enum Op {
     /// Loads this many bytes into the low end of a register, and zeroes the rest.
     Load(u8),
     Store(u8),
+    /// Stores the upper half of a 64-byte register.
+    StoreUpper,
     /// Asks for a cache line. The address need not be valid.
     Prefetch,
     /// Moves a 16-bit number for each lane.

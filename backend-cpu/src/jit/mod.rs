@@ -16,6 +16,7 @@ mod aarch64;
 mod builder;
 mod executable;
 mod frame;
+mod launch;
 mod layout;
 mod lir;
 mod lower;
@@ -29,16 +30,13 @@ mod x86;
 
 use std::io;
 
-use tripod_compiler::ir::{Memory, MemoryId, Program, Space};
+use tripod_compiler::ir::{AtomicOp, Memory, MemoryId, Program, Space};
 use tripod_compiler::limits::CPU_STATEMENTS;
-use tripod_compiler::passes::cpu::{self, Gang, Gangs, Registers, Vectorised};
+use tripod_compiler::passes::cpu::{self, Gang, Gangs, Merged, Registers, Second, Vectorised};
 
 use crate::InstructionSet;
-use crate::grid::Groups;
-use crate::memory::Words;
-use crate::native::Frame;
 use executable::Executable;
-use frame::{Binding, Entry, Header, Launch};
+use frame::Header;
 use target::Target;
 use trial::Trials;
 
@@ -61,9 +59,17 @@ const MAX_CODE_BYTES: usize = 128 << 20;
 /// A kernel's machine code.
 pub(crate) struct Code {
     first: Form,
-    /// Another form with the same results, and which of the two has been faster.
-    second: Option<(Form, Trials)>,
+    /// Another form with the same results.
+    second: Option<(Form, Choice)>,
     pub(crate) cost: u64,
+}
+
+/// When the second form runs.
+enum Choice {
+    /// Whenever it has been the faster.
+    Faster(Trials),
+    /// In place of this many workgroups along `x`, from a multiple of that on.
+    Merged(u64),
 }
 
 /// The code for one gang.
@@ -72,9 +78,20 @@ struct Form {
     /// Where the code starts. Its pool comes before.
     entry: usize,
     /// The code reads the constant tables among them.
-    memories: Vec<Memory>,
-    scratch: cpu::Scratch,
+    _memories: Vec<Memory>,
+    bindings: Vec<Argument>,
+    scratch_words: u64,
     frame_words: usize,
+}
+
+/// What the code takes for granted of a binding.
+struct Argument {
+    index: usize,
+    min_bytes: u64,
+    /// The offset and stride of its run-time array.
+    array: (u32, u32),
+    /// The operation on a thread's own copy, and the word of the form's memory at which that starts.
+    privatised: Option<(AtomicOp, u64)>,
 }
 
 fn target(set: InstructionSet, gang: Gang) -> Box<dyn Target> {
@@ -105,12 +122,21 @@ impl Form {
         } = kernel;
 
         peephole::run(&mut function, target);
-        let bindings = program
-            .memories
-            .iter()
-            .filter(|it| matches!(it.space, Space::Binding(..)));
-        let frame_bytes =
-            regalloc::allocate(&mut function, target, frame::binding(bindings.count()));
+        let bindings = program.memories.iter().zip(0..).filter_map(|(memory, id)| {
+            let Space::Binding(index, _) = memory.space else {
+                return None;
+            };
+            // The passes may have removed the atomics since, and then planned no copy.
+            let copy = scratch.starts.get(&MemoryId(id)).copied();
+            Some(Argument {
+                index: index as usize,
+                min_bytes: memory.size.into(),
+                array: memory.runtime_array.unwrap_or((0, 1)),
+                privatised: memory.privatised.zip(copy),
+            })
+        });
+        let bindings = Vec::from_iter(bindings);
+        let frame_bytes = regalloc::allocate(&mut function, target, frame::binding(bindings.len()));
         let bytes = target.encode(&layout::flatten(&function), &function.pool);
         if bytes.len().max(frame_bytes) > MAX_CODE_BYTES {
             return Err(Unavailable::TooLarge);
@@ -118,25 +144,12 @@ impl Form {
         let form = Self {
             executable: Executable::new(&bytes).map_err(Unavailable::Memory)?,
             entry: size_of_val(&function.pool[..]),
-            memories: program.memories,
-            scratch,
+            _memories: program.memories,
+            bindings,
+            scratch_words: scratch.words,
             frame_words: frame_bytes.next_multiple_of(align_of::<Header>()) / 4,
         };
         Ok((form, cost))
-    }
-
-    /// # Safety
-    ///
-    /// `header` must start a frame for this code whose bindings are filled in and large enough, and the
-    /// launch's scratch space must be as planned. Only this thread may use either.
-    unsafe fn call(&self, header: *mut Header, launch: Launch) {
-        let pool = self.executable.start();
-        // SAFETY: the target wrote a function of this type there, for an instruction set that the
-        // processor has, and it follows the rules in `memory.rs`.
-        unsafe {
-            (&raw mut (*header).launch).write(launch);
-            std::mem::transmute::<*const u8, Entry>(pool.add(self.entry))(header, pool);
-        }
     }
 }
 
@@ -156,123 +169,23 @@ impl Code {
         };
         let gangs = Gangs::of(program, registers, subgroup_size);
         let (first, cost) = Form::compile(program, set, gangs.first)?;
-        let second = gangs
-            .second
-            .and_then(|it| Form::compile(program, set, it).ok());
-        let second = second.map(|it| (it.0, Trials::default()));
+        let second = gangs.second.and_then(|second| {
+            let (compiled, choice) = match second {
+                Second::Rival(gang) => (
+                    Form::compile(program, set, gang),
+                    Choice::Faster(Trials::default()),
+                ),
+                Second::Merged(Merged { program, count }, gang) => (
+                    Form::compile(&program, set, gang),
+                    Choice::Merged(count.into()),
+                ),
+            };
+            Some((compiled.ok()?.0, choice))
+        });
         Ok(Self {
             first,
             second,
             cost,
         })
-    }
-
-    /// Each binding's index, memory and id.
-    fn bindings(&self) -> impl Iterator<Item = (usize, &Memory, MemoryId)> {
-        let memories = self.first.memories.iter().zip(0..);
-        memories.filter_map(|(memory, id)| match memory.space {
-            Space::Binding(index, _) => Some((index as usize, memory, MemoryId(id))),
-            _ => None,
-        })
-    }
-
-    /// Whether the bindings are at least as large as the code takes them to be.
-    pub(crate) fn fits(&self, frame: &Frame<'_>) -> bool {
-        let bytes = |index: usize| frame.bindings.get(index).map_or(0, |it| it.bytes());
-        self.bindings().all(|(index, memory, _)| {
-            index < frame.bindings.len() && bytes(index) >= memory.size.into()
-        })
-    }
-
-    /// The scratch space is the frame, which the forms share, and then each form's memory. These are
-    /// the words at which those two start, and at which it ends.
-    fn layout(&self) -> [u64; 3] {
-        let second = self.second.as_ref().map(|it| &it.0);
-        let start = self
-            .first
-            .frame_words
-            .max(second.map_or(0, |it| it.frame_words)) as u64;
-        let middle = start + self.first.scratch.words;
-        [
-            start,
-            middle,
-            middle + second.map_or(0, |it| it.scratch.words),
-        ]
-    }
-
-    pub(crate) fn scratch_words(&self) -> usize {
-        self.layout()[2] as usize
-    }
-
-    /// Runs `groups`, with scratch space that only this thread uses.
-    pub(crate) fn run(
-        &self,
-        frame: &Frame<'_>,
-        mut groups: Groups<'_>,
-        scratch: Words<'_>,
-    ) -> Option<()> {
-        let layout = self.layout();
-        let header = scratch.part(0, layout[2] * 4)?.start().cast::<Header>();
-        if !header.is_aligned() || !self.fits(frame) {
-            return None;
-        }
-        let memory = |form: usize| scratch.start().wrapping_add(layout[form] as usize);
-        let mut copies = Vec::new();
-        for (index, binding, id) in self.bindings() {
-            let (offset, stride) = binding.runtime_array.unwrap_or((0, 1));
-            let mut argument = Binding {
-                start: frame.words(index),
-                length: frame.array_length(index, offset, stride).into(),
-                is_own: 0,
-            };
-            // The passes may have removed the atomics since, and then planned no copy.
-            if let (Some(op), Some(&start)) =
-                (binding.privatised, self.first.scratch.starts.get(&id))
-            {
-                // SAFETY: the plan of the scratch space has these words for this copy alone.
-                let copy = unsafe { frame.privatise(index, op, memory(0).add(start as usize)) };
-                (argument.start, argument.is_own) = (copy.words(), copy.is_own().into());
-                copies.push(copy);
-            }
-            // SAFETY: the frame has room for every binding, and is this thread's.
-            unsafe {
-                header
-                    .byte_add(frame::binding(index))
-                    .cast::<Binding>()
-                    .write(argument)
-            };
-        }
-        let [width, height, depth] = frame.groups.map(u64::from);
-        while let Some(([x, y, z], count)) = groups.next_chunk() {
-            let mut first = [x.into(), y.into(), z.into()];
-            let mut run = |form: &Form, scratch: *mut u32, count: u64| {
-                let groups = [width, height, depth];
-                // SAFETY: the sizes were checked and the bindings filled in, just above.
-                unsafe {
-                    form.call(
-                        header,
-                        Launch {
-                            scratch,
-                            count,
-                            first,
-                            groups,
-                        },
-                    )
-                };
-                let (x, y, z) = (first[0] + count, first[1], first[2]);
-                first = [
-                    x % width,
-                    (y + x / width) % height,
-                    z + (y + x / width) / height,
-                ];
-            };
-            match &self.second {
-                None => run(&self.first, memory(0), count),
-                Some((second, trials)) => trials.run(count, |at, count| {
-                    run([&self.first, second][at], memory(at), count)
-                }),
-            }
-        }
-        Some(())
     }
 }

@@ -155,7 +155,7 @@ fn operations(target: &dyn Target) -> Vec<(Op, &'static str)> {
         .map(Op::Shuffle),
         "vvv",
     );
-    add(&[Op::Logic(0xca)], "vvvv");
+    add(&[Op::Logic(0xca), Op::PermutePair], "vvvv");
     add(&[Op::Rotate], "vv5");
     add(&[Op::Select], "vkvv");
     add(&[Op::Move, Op::Load(2), Op::Load(4), Op::Load(8)], "sm");
@@ -176,6 +176,7 @@ fn operations(target: &dyn Target) -> Vec<(Op, &'static str)> {
             Op::Store(16),
             Op::Store(target.bytes(Class::Vector)),
             Op::StoreHalves,
+            Op::StoreUpper,
         ],
         "-mv",
     );
@@ -265,6 +266,7 @@ fn listing(target: &dyn Target) -> String {
                     negates: [false, false],
                     ..
                 } | Op::Logic(_)
+                    | Op::PermutePair
                     | Op::Select
                     | Op::Choose(_)
                     | Op::Binary(Sub, S32)
@@ -449,4 +451,27 @@ fn an_aarch64_branch_that_cannot_reach_goes_round_a_jump() {
         disassemble(&Neon, &insts)[..3],
         ["cmp w1, w1", "b.ne $+0x8", "b $+0x100000"]
     );
+}
+
+#[test]
+fn a_small_table_is_permuted_and_not_gathered() {
+    use tripod_compiler::passes::cpu::{self, Gangs, Registers};
+    use tripod_compiler::{Module, Source};
+    let counts = |words: u32| {
+        let text = format!(
+            "@group(0) @binding(0) var<storage, read_write> x: array<u32>;
+             @group(0) @binding(1) var<storage, read> table: array<u32, {words}>;
+             @compute @workgroup_size(16) fn main(@builtin(local_invocation_index) i: u32) {{
+                 x[i] = table[x[i]] + subgroupAdd(1u);
+             }}"
+        );
+        let module = Module::parse(Source::new("table.wgsl", &text)).unwrap();
+        let program = module.compile(None, &[]).unwrap().program;
+        let gang = Gangs::of(&program, Registers::AVX512, Some(16)).first;
+        let kernel = cpu::prepare(&program, gang, 1000, &mut |_, _| {}).unwrap();
+        let function = super::lower::lower(&kernel, &X86::new(16, true));
+        let insts = function.blocks.iter().flat_map(|it| &it.insts);
+        [Op::PermutePair, Op::Gather].map(|op| insts.clone().filter(|it| it.op == op).count())
+    };
+    assert_eq!([20, 256, 257].map(counts), [[1, 0], [8, 0], [0, 1]]);
 }

@@ -2,6 +2,8 @@
 
 mod atomics;
 
+pub use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
+
 pub use tripod_compiler::ir::{AtomicOp, Binary, SubgroupOp, Unary};
 
 pub use crate::__native_kernel as native_kernel;

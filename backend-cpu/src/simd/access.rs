@@ -85,37 +85,6 @@ macro_rules! access {
                 unsafe { store_masked(array.wrapping_offset(first as i32 as isize), m, a) }
             }
 
-            /// Reads `array[index]` for the active lanes, where the index is likely to step by 0 or 1.
-            #[inline]
-            pub unsafe fn load_likely<const STEP: u32>(array: *mut u32, index: Ints, bound: u32, m: Mask) -> Ints {
-                let first = index[0];
-                let last = u64::from(first) + u64::from(STEP) * (LANES as u64 - 1);
-                // SAFETY: only elements below the bound are read.
-                unsafe {
-                    if !index.simd_eq(linear(first, STEP)).all_true() || last >= u64::from(bound) {
-                        gather(array, index, below(m, index, bound))
-                    } else if STEP == 0 {
-                        splat_int(array.add(first as usize).read_volatile())
-                    } else {
-                        load(array.add(first as usize))
-                    }
-                }
-            }
-
-            /// Writes `array[index]` for the active lanes, where the index is likely to be consecutive.
-            #[inline]
-            pub unsafe fn store_likely<const OWN: bool>(array: *mut u32, index: Ints, bound: u32, m: Mask, a: Ints) {
-                let first = index[0];
-                // SAFETY: only elements below the bound are written.
-                unsafe {
-                    if index.simd_eq(linear(first, 1)).all_true() {
-                        store_checked::<OWN>(array, first, bound, m, a)
-                    } else {
-                        scatter(array, index, below(m, index, bound), a)
-                    }
-                }
-            }
-
             /// A gather at constant offsets. Plain loads beat it when every lane is active.
             #[inline]
             pub unsafe fn load_strided(at: *mut u32, offsets: Ints, m: Mask) -> [Ints; 1] {

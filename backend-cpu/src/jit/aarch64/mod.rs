@@ -57,6 +57,8 @@ impl Target for Neon {
                 }
                 | Op::Logic(_)
                 | Op::Rotate
+                | Op::PermutePair
+                | Op::StoreUpper
                 | Op::Modify(..)
                 | Op::LoadMasked
                 | Op::StoreMasked

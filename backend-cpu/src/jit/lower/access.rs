@@ -98,20 +98,6 @@ impl Builder<'_> {
         (offsets, self.below(masks, &indexes, run.bound))
     }
 
-    /// The run that starts at the first of `indexes`, and whether they are that run.
-    fn guess(&mut self, place: &Place, indexes: &[Reg], step: u32) -> (Run, Reg) {
-        let run = Run {
-            array: place.at,
-            first: self.pure(Op::First(S32), Class::Scalar, &indexes[..1]),
-            step,
-            stride: WORD,
-            bound: place.bound,
-        };
-        let pairs = self.indexes(run).into_iter().zip(indexes);
-        let same: Regs = pairs.map(|(a, &b)| self.binary(Eq, S32, a, b)).collect();
-        (run, self.test_masks(Test::All, &same))
-    }
-
     fn load_run(&mut self, run: Run, masks: &[Reg], is_half: bool) -> Regs {
         let fits = self.fits(run, self.gang_size());
         let whole = |b: &mut Self| {
@@ -302,21 +288,21 @@ impl Lowerer<'_> {
 
     /// For a load of consecutive elements from a buffer. The processor's own prefetching falls behind
     /// where much work comes between such loads.
-    fn prefetch(&mut self, place: &Place) {
-        let (at, bytes) = match place.pattern {
+    fn prefetch(&mut self, place: &Place, address: &ir::Address) {
+        let run = match place.pattern {
             _ if place.is_local => return,
-            Pattern::Contiguous => (place.at, WORD),
-            Pattern::CheckedContiguous(index) | Pattern::Interleaved(index, _) => {
-                let step = if let Pattern::Interleaved(_, step) = place.pattern {
-                    step
-                } else {
-                    1
-                };
-                let run = self.run(place, index, step);
-                (self.b.start_of(run), index.stride * step)
+            Pattern::Contiguous => None,
+            Pattern::CheckedContiguous(index) => Some(self.run(place, index, 1)),
+            Pattern::Interleaved(index, step) => Some(self.run(place, index, step)),
+            // The load of a struct's first field asks for the rest too.
+            Pattern::Strided(index, 1) if address.offset == 0 && index.stride <= CACHE_LINE => {
+                Some(self.run(place, index, 1))
             }
             _ => return,
         };
+        let (at, bytes) = run.map_or((place.at, WORD), |it| {
+            (self.b.start_of(it), it.stride * it.step)
+        });
         for line in 0..(bytes * self.b.gang_size()).div_ceil(CACHE_LINE) {
             let ahead = PREFETCH_DISTANCE + line * CACHE_LINE;
             self.b
@@ -328,7 +314,7 @@ impl Lowerer<'_> {
         let (place, count, is_half) = (self.place(address), vars.len(), vars[0].ty == Type::I16);
         let Place { at, masks, .. } = &place;
         let words = (0..count).map(|word| place.at.after(word * place.word_bytes));
-        self.prefetch(&place);
+        self.prefetch(&place, address);
         self.checked(&place.checks, vars, |it| match place.pattern {
             Pattern::Scalar => {
                 let each = words.zip(vars).map(|(at, var)| match var.ty {
@@ -361,21 +347,6 @@ impl Lowerer<'_> {
                     b.gather(run.array, &offsets, masks, count)
                 })
             }
-            Pattern::Likely(index, step) => {
-                let indexes = it.vectors(index.value);
-                let (run, is_run) = it.b.guess(&place, &indexes, step);
-                let fits = it.b.fits(run, step * (it.b.gang_size() - 1) + 1);
-                let whole = |b: &mut Builder<'_>| match (b.start_of(run), step) {
-                    (at, 0) => {
-                        smallvec![b.read(Op::Splat(S32), Class::Vector, &[at.into()]); b.parts]
-                    }
-                    (at, _) => b.load_whole(at, b.parts),
-                };
-                it.b.either(&[is_run, fits], Odds::Unlikely, whole, |b| {
-                    let masks = b.below(masks, &indexes, run.bound);
-                    b.gather(run.array, &indexes, &masks, 1)
-                })
-            }
             Pattern::Selected(index) => {
                 let elements = it.elements(&place, index);
                 let each = words.flat_map(|at| {
@@ -389,20 +360,34 @@ impl Lowerer<'_> {
                 });
                 each.collect()
             }
-            Pattern::Gather(offsets) => {
+            Pattern::Gather(offsets) if is_half => {
                 let offsets = it.vectors(offsets);
-                match is_half {
-                    true => it.b.gather_halves(*at, &offsets, masks),
-                    false => words
+                it.b.gather_halves(*at, &offsets, masks)
+            }
+            Pattern::Gather(offsets) | Pattern::Rows(offsets) => {
+                let offsets = it.vectors(offsets);
+                match (it.table_words(address, count), place.pattern) {
+                    (Some(all), _) => (words.zip(0..))
+                        .flat_map(|(at, word)| it.b.look_up(at, all - word, &offsets, masks))
+                        .collect(),
+                    (_, Pattern::Rows(_)) => it.b.gather(*at, &offsets, masks, count),
+                    _ => words
                         .flat_map(|at| it.b.gather(at, &offsets, masks, 1))
                         .collect(),
                 }
             }
-            Pattern::Rows(offsets) => {
-                let offsets = it.vectors(offsets);
-                it.b.gather(*at, &offsets, masks, count)
-            }
         });
+    }
+
+    /// The words from `address` to the end of its memory, if they are so few that picking `count`
+    /// from among them beats a gather.
+    fn table_words(&self, address: &ir::Address, count: usize) -> Option<usize> {
+        let memory = self.kernel.program.memory(address.memory);
+        let is_whole = address.indexes.is_empty()
+            && memory.runtime_array.is_none()
+            && !memory.space.is_per_invocation();
+        let words = (memory.size.checked_sub(address.offset)? / WORD) as usize;
+        (is_whole && words >= count && self.b.is_small_table(words, count)).then_some(words)
     }
 
     /// For each element of a short private array, its offset and the active lanes that choose it.
@@ -457,22 +442,7 @@ impl Lowerer<'_> {
                     let place = |b: &mut Builder<'_>, lane| {
                         b.index(at, lane, step.wrapping_mul(index.stride))
                     };
-                    let everyone = it.vectors(Value::bool(true));
-                    it.b.if_full(
-                        masks,
-                        |b| b.store_rows(&everyone, &columns, place),
-                        |b| b.store_rows(masks, &columns, place),
-                    );
-                }
-                Pattern::Likely(index, _) => {
-                    let indexes = it.vectors(index.value);
-                    let (run, is_run) = it.b.guess(&place, &indexes, 1);
-                    let whole =
-                        |b: &mut Builder<'_>| b.store_run(run, masks, &columns[0], may_blend);
-                    it.b.when(&[is_run], Odds::Unlikely, whole, |b| {
-                        let masks = b.below(masks, &indexes, run.bound);
-                        b.scatter(run.array, &indexes, &masks, &columns);
-                    });
+                    it.b.store_rows(masks, &columns, place);
                 }
                 Pattern::Selected(index) => {
                     for (bytes, is_chosen) in it.elements(&place, index) {

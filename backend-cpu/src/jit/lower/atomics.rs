@@ -172,13 +172,8 @@ impl Lowerer<'_> {
                     let zeros: Regs = smallvec![b.words(0); b.parts];
                     (0..2).for_each(|word| _ = b.buffer(RESULTS + word, S32, &zeros));
                 }
-                let everyone: Regs = smallvec![b.mask(true); b.parts];
                 match is_local {
-                    true => b.if_full(
-                        masks,
-                        |b| b.for_each_lane_unrolled(&everyone, each),
-                        |b| b.for_each_lane(masks, each),
-                    ),
+                    true => b.for_each_lane_unrolled(masks, each),
                     false => b.for_each_lane(masks, each),
                 }
                 if is_used {

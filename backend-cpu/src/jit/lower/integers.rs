@@ -210,6 +210,9 @@ impl Builder<'_> {
             Some(_) => yes,
             None if yes == no => yes,
             None if condition.class == Class::Scalar => {
+                if [yes, no].map(|it| self.known(it, S64)) == [Some(1), Some(0)] {
+                    return condition;
+                }
                 let (test, [a, b], is_opposite) = self.test(condition);
                 let [c, d] = if is_opposite { [no, yes] } else { [yes, no] };
                 self.pure(Op::Choose(test), Class::Scalar, &[a, b, c, d])

@@ -107,15 +107,27 @@ impl Builder<'_> {
         }
     }
 
+    /// For loads of small pieces. Intel forwards none from the upper half of a 64-byte store, so they
+    /// would wait for every earlier store to reach the cache.
+    fn fill_buffer(&mut self, index: usize, values: &[Reg]) {
+        if !self.target.has(Op::StoreUpper) {
+            return self.store_whole(buffer(index), values);
+        }
+        for (at, &value) in self.places(buffer(index), 4).zip(values) {
+            self.write(Op::Store(32), &[at.into(), value.into()]);
+            self.write(Op::StoreUpper, &[at.after(32).into(), value.into()]);
+        }
+    }
+
     /// Puts a gang's values in a buffer of the frame.
     pub(super) fn buffer(&mut self, index: usize, size: Size, values: &[Reg]) -> LaneValue {
         if size == S32 {
-            self.store_whole(buffer(index), values);
+            self.fill_buffer(index, values);
         } else {
             let words = values.chunks(2).map(|it| self.unzip(it[0], it[1]).into());
             let (low, high): (Regs, Regs) = words.collect();
-            self.store_whole(buffer(index), &low);
-            self.store_whole(buffer(index + 1), &high);
+            self.fill_buffer(index, &low);
+            self.fill_buffer(index + 1, &high);
         }
         LaneValue::Buffered(index, size)
     }
@@ -155,19 +167,19 @@ impl Builder<'_> {
         self.start(end);
     }
 
-    /// The same for a short `body`, with a copy for each lane if all are sure to be active.
+    /// The same for a short `body`, with a copy for each lane that runs when all are active.
     pub(super) fn for_each_lane_unrolled(&mut self, masks: &[Reg], body: impl Fn(&mut Self, Reg)) {
-        if !self.is_full(masks) {
-            return self.for_each_lane(masks, body);
-        }
-        for lane in 0..masks.len() * self.target.lanes() {
-            let lane = self.scalar(lane as u64);
-            body(self, lane);
-        }
+        let copies = |b: &mut Self| {
+            for lane in 0..masks.len() * b.target.lanes() {
+                let lane = b.scalar(lane as u64);
+                body(b, lane);
+            }
+        };
+        self.if_full(masks, copies, |b| b.for_each_lane(masks, &body));
     }
 
     /// Runs `full` if every lane is active, and otherwise `partial`.
-    pub(super) fn if_full(
+    fn if_full(
         &mut self,
         masks: &[Reg],
         full: impl FnOnce(&mut Self),
@@ -251,7 +263,7 @@ impl Builder<'_> {
     }
 
     /// Zeroes the lanes that are not active.
-    fn keep(&mut self, masks: &[Reg], values: &[Reg]) -> Regs {
+    pub(super) fn keep(&mut self, masks: &[Reg], values: &[Reg]) -> Regs {
         let zeros: Regs = smallvec![self.words(0); values.len()];
         self.select_each(masks, values, &zeros)
     }
@@ -435,7 +447,7 @@ impl Builder<'_> {
         place: impl Fn(&mut Self, Reg) -> Address,
     ) {
         let rows = self.interleave(columns);
-        self.store_whole(buffer(1), &rows);
+        self.fill_buffer(1, &rows);
         let bytes = 4 * columns.len();
         self.for_each_lane_unrolled(masks, |b, lane| {
             let (from, to) = (

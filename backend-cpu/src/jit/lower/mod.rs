@@ -11,6 +11,7 @@ mod integers;
 mod memory;
 mod operation;
 mod subgroup;
+mod table;
 
 use std::mem::offset_of;
 

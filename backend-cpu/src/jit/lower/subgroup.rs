@@ -1,7 +1,7 @@
 //! Subgroup operations. A gang is a subgroup.
 
 use smallvec::smallvec;
-use tripod_compiler::ir::Binary::{self, And, Eq, LtU};
+use tripod_compiler::ir::Binary::{self, And, LtU};
 use tripod_compiler::ir::{SubgroupOp, Type, Value, Var};
 
 use super::Lowerer;
@@ -55,20 +55,6 @@ impl Builder<'_> {
         });
         each.collect()
     }
-
-    /// One register of the words that `lanes` name among all the `parts`.
-    fn shuffle_lanes(&mut self, parts: &[Reg], lanes: Reg) -> Reg {
-        let size = self.target.lanes();
-        let (first, part_start) = (
-            self.permute(parts[0], lanes),
-            self.with(And, S32, lanes, ((parts.len() - 1) * size) as u64),
-        );
-        (1..parts.len()).fold(first, |so_far, part| {
-            let words = self.permute(parts[part], lanes);
-            let is_chosen = self.with(Eq, S32, part_start, (part * size) as u64);
-            self.select(is_chosen, words, so_far)
-        })
-    }
 }
 
 impl Lowerer<'_> {
@@ -90,7 +76,7 @@ impl Lowerer<'_> {
             }
             SubgroupOp::Shuffle => operands[1]
                 .iter()
-                .map(|&it| b.shuffle_lanes(&operands[0], it))
+                .map(|&it| b.pick(&operands[0], it))
                 .collect(),
             SubgroupOp::Reduce(op) => {
                 let parts = active(b, op);

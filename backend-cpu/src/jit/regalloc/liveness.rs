@@ -44,11 +44,11 @@ pub(super) fn is_early_clobber(inst: &Inst) -> bool {
 
 /// Whether some target needs a copy unless the result replaces an argument.
 fn prefers_in_place(inst: &Inst) -> bool {
-    use Op::{Binary, Choose, Fma, Insert, Logic, Move, Select};
+    use Op::{Binary, Choose, Fma, Insert, Logic, Move, PermutePair, Select};
     let is_scalar = inst.to.is_some_and(|it| it.class == Class::Scalar);
     matches!(
         inst.op,
-        Move | Fma { .. } | Logic(_) | Select | Insert { .. } | Choose(_)
+        Move | Fma { .. } | Logic(_) | PermutePair | Select | Insert { .. } | Choose(_)
     ) || (is_scalar && matches!(inst.op, Binary(..)))
 }
 

@@ -226,6 +226,7 @@ impl Encoder {
             }),
             Op::Permute if self.target.width == Width::Xmm => self.emit(binary(0x66_38_0c)),
             Op::Permute => self.emit(self.fields(0x66_38_36, to, number(b), a)),
+            Op::PermutePair => self.permute_pair(to, a, b, c),
             Op::Insert { bytes, at } => {
                 let fields = |opcode| self.fields(opcode, to, number(b), a).reading(bytes);
                 self.emit(match bytes {
@@ -242,6 +243,9 @@ impl Encoder {
             }
             Op::Load(bytes) => self.low_bytes(bytes, to, a, false),
             Op::Store(bytes) => self.low_bytes(bytes, number(b), a, true),
+            Op::StoreUpper => {
+                self.emit(self.fields(0x66_3a_1b, number(b), 0, a).reading(32).with(1));
+            }
             Op::LoadMasked if self.is_avx512() => self.emit(Fields {
                 zeroes: true,
                 ..unary(LOAD).masked(b)
@@ -265,20 +269,26 @@ impl Encoder {
     }
 
     fn by_indexes(&mut self, opcode: u32, reg: u8, at: Arg, mask: Arg) {
-        let (fields, spare) = (
-            self.fields(opcode, reg, 0, at).reading(4),
-            self.target.spare(),
-        );
-        if self.is_avx512() {
-            self.emit_mask(MASK_LOAD, SPARE_MASK, mask);
-            self.emit(Fields {
-                mask: SPARE_MASK,
-                ..fields
-            });
-        } else {
-            self.copy_vector(spare, mask);
-            self.emit(Fields { v: spare, ..fields });
+        self.emit_mask(MASK_LOAD, SPARE_MASK, mask);
+        self.emit(Fields {
+            mask: SPARE_MASK,
+            ..self.fields(opcode, reg, 0, at).reading(4)
+        });
+    }
+
+    /// The result replaces either the low register or the indexes.
+    fn permute_pair(&mut self, to: u8, low: Arg, indexes: Arg, high: Arg) {
+        let mut high = Rm::from(high);
+        if number(low) == to {
+            return self.emit(self.fields(0x66_38_7e, to, number(indexes), high));
         }
+        if high == Rm::Reg(to) {
+            let spare = self.target.spare();
+            self.emit(self.fields(0x0f_28, spare, 0, high));
+            high = Rm::Reg(spare);
+        }
+        self.copy_vector(to, indexes);
+        self.emit(self.fields(0x66_38_76, to, number(low), high));
     }
 
     /// Loads or stores the low end of a register.

@@ -1,4 +1,4 @@
-// Accesses that the CPU's passes join into rows or find aligned. No two invocations write one word,
+// Accesses for which the CPU has a quicker way than lane by lane. No two invocations write one word,
 // and any index may be out of range.
 struct Triple { a: u32, b: f32, c: u32 }
 struct Particle { position: vec3u, mass: u32, age: u32, kind: u32 }
@@ -110,4 +110,63 @@ fn aligned_lanes(@builtin(local_invocation_index) lane: u32, @builtin(workgroup_
         hash += tile[1][lane - 5u];
     }
     output[group.x * 96u + lane] = hash;
+}
+
+@compute @workgroup_size(64)
+fn likely_steps(@builtin(global_invocation_id) id: vec3u) {
+    touch();
+    let width = start % 50u + 45u;
+    let i = 2u * min(start + id.x % width, 70u);
+    let same = triples[id.x / width];
+    if id.x % 9u != 0u {
+        output[id.x / width * width + (id.x + 1u) % width] = mix_in(words[i], words[i + 1u]) + same.a * same.c;
+    }
+}
+
+@compute @workgroup_size(32)
+fn walks_that_store(@builtin(global_invocation_id) id: vec3u) {
+    touch();
+    let length = start % 11u + 1u;
+    var hash = 0u;
+    for (var k = i32(start) - 3; k < i32(start + length) - 3; k++) {
+        let i = id.x * length + u32(k + 3) - start;
+        hash = mix_in(hash, words[i]);
+        output[i] = hash;
+    }
+}
+
+const PRIMES = array(2u, 3u, 5u, 7u, 11u);
+const MOVES = array(vec2u(1, 2), vec2u(3, 4), vec2u(5, 6), vec2u(7, 8), vec2u(9, 10), vec2u(11, 12), vec2u(13, 14));
+var<workgroup> short_table: array<u32, 8>;
+var<workgroup> long_table: array<u32, 203>;
+
+@compute @workgroup_size(64)
+fn small_tables(@builtin(local_invocation_index) lane: u32, @builtin(global_invocation_id) id: vec3u) {
+    touch();
+    short_table[lane] = lane * 77u + 1u;
+    for (var i = lane; i < 203u; i += 64u) {
+        long_table[i] = i * i + start;
+    }
+    workgroupBarrier();
+    let any = words[id.x] + id.x * 37u;
+    output[id.x] = mix_in(dot(MOVES[any % 9u], vec2u(1, 50)), PRIMES[any % 6u]) + long_table[any % 270u] * short_table[any % 10u];
+}
+
+var<workgroup> taken: atomic<u32>;
+var<workgroup> least: atomic<i32>;
+var<workgroup> records: atomic<u32>;
+
+// The results do not show the order in which the invocations took their turns.
+@compute @workgroup_size(70)
+fn atomics_on_one_word(@builtin(local_invocation_index) lane: u32, @builtin(workgroup_id) group: vec3u) {
+    touch();
+    if (words[lane] + lane) % 3u != 0u {
+        let slot = atomicAdd(&taken, 2u);
+        output[group.x * 141u + 1u + slot] = slot;
+        atomicAdd(&records, u32(atomicMin(&least, -5) == 0) << 16u);
+    }
+    workgroupBarrier();
+    if lane == 0u {
+        output[group.x * 141u] = atomicLoad(&taken) + atomicLoad(&records) + u32(atomicLoad(&least));
+    }
 }

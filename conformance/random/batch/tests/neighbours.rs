@@ -1,5 +1,4 @@
-//! Accesses that are joined into rows, at the ends of buffers, from both generators against the
-//! interpreter.
+//! Each quick way to reach memory, at the ends of buffers, from both generators against the interpreter.
 
 use tripod::{Device, Execution, InstructionSet, Kernel, Options};
 
@@ -46,6 +45,10 @@ fn both_generators_agree_with_the_interpreter() -> tripod::Result<()> {
         kernels::pairs_of_words::kernel(),
         kernels::walks_of_different_lengths::kernel(),
         kernels::aligned_lanes::kernel(),
+        kernels::likely_steps::kernel(),
+        kernels::walks_that_store::kernel(),
+        kernels::small_tables::kernel(),
+        kernels::atomics_on_one_word::kernel(),
     ] {
         let from_source = Kernel::from_wgsl(built)?;
         for set in InstructionSet::available() {

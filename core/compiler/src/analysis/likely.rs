@@ -3,24 +3,29 @@
 //! `i / width`, `i % width` and `min(i, last)` are, except in the few gangs that cross an edge. An
 //! access tests the guess before it relies on it, so a wrong one costs only that test.
 
-use std::collections::HashMap;
-
 use super::Divergence;
-use crate::ir::{Binary, Block, Op, StmtKind, Type, Value, Var};
+use crate::ir::{Binary, Op, Program, StmtKind, Type, Value, Var};
 
-/// The likely step from lane to lane, of the varying values that have one.
-pub(crate) fn steps(body: &Block, divergence: &Divergence, lanes: u32) -> HashMap<Var, u32> {
-    let mut steps = HashMap::new();
-    body.walk(&mut |stmt| {
-        if let StmtKind::Let(var, op) = stmt.kind {
-            let known = |value: Value| {
-                let exact = divergence.of(value).step();
-                exact.or_else(|| steps.get(&value.var()?).copied())
-            };
-            steps.extend(step(op, lanes, known).map(|step| (var, step)));
-        }
-    });
-    steps
+/// The step from lane to lane of each value that has one, or is likely to.
+pub(crate) struct Steps(Vec<Option<u32>>);
+
+impl Steps {
+    pub(crate) fn new(program: &Program, divergence: &Divergence, lanes: u32) -> Self {
+        let exact = |id| divergence.of(Var { id, ty: Type::I32 }.into()).step();
+        let mut steps = Self((0..program.vars).map(exact).collect());
+        program.body.walk(&mut |stmt| {
+            if let StmtKind::Let(var, op) = stmt.kind
+                && steps.of(var.into()).is_none()
+            {
+                steps.0[var.id as usize] = step(op, lanes, |it| steps.of(it));
+            }
+        });
+        steps
+    }
+
+    pub(crate) fn of(&self, value: Value) -> Option<u32> {
+        value.var().map_or(Some(0), |it| self.0[it.id as usize])
+    }
 }
 
 fn step(op: Op, lanes: u32, known: impl Fn(Value) -> Option<u32>) -> Option<u32> {

@@ -21,7 +21,8 @@ pub(crate) fn trip_count(scope: &Scope, max_simulated: u32) -> Option<TripCount>
     let Exit::Continue(next) = &body.exit else {
         return None;
     };
-    closed_form(params, body, next).or_else(|| simulate(params, body, next, max_simulated))
+    let counted = (counters(scope).into_iter()).find_map(|it| closed_form(params, it));
+    counted.or_else(|| simulate(params, body, next, max_simulated))
 }
 
 /// Whether a loop has no other inside it.
@@ -43,31 +44,58 @@ fn leaves_when(stmt: &Stmt, outcome: bool) -> Option<Value> {
     leaves.then_some(*test)
 }
 
-/// For a counter that climbs from one constant to exactly another.
-fn closed_form(params: &[(Var, Value)], body: &Block, next: &[Value]) -> Option<TripCount> {
+/// A loop's parameter that climbs by a constant, for as long as it is below an end.
+#[derive(Clone, Copy)]
+pub(crate) struct Counter {
+    /// Its place among the parameters.
+    pub(crate) at: usize,
+    pub(crate) step: u32,
+    pub(crate) end: Value,
+    /// The comparison with the end.
+    pub(crate) test: Var,
+}
+
+/// The counters of a loop, in the order of their tests.
+pub(crate) fn counters(scope: &Scope) -> Vec<Counter> {
+    let ScopeKind::Loop(params, body @ Block { exit, .. }) = &scope.kind else {
+        return Vec::new();
+    };
     let definitions: HashMap<Value, Op> = (body.stmts.iter())
         .filter_map(|stmt| match stmt.kind {
             StmtKind::Let(var, op) => Some((var.into(), op)),
             _ => None,
         })
         .collect();
-    let mut tests = body.stmts.iter().filter_map(|it| leaves_when(it, false));
-    tests.find_map(|test| {
+    let tests = body.stmts.iter().filter_map(|it| leaves_when(it, false));
+    let each = tests.filter_map(|test| {
         let &Op::Binary(Binary::LtU | Binary::LtS, counter, end) = definitions.get(&test)? else {
             return None;
         };
         let at = params.iter().position(|it| counter == it.0.into())?;
+        let (Exit::Continue(next), test) = (exit, test.var()?) else {
+            return None;
+        };
         let &Op::Binary(Binary::Add, from, step) = definitions.get(&next[at])? else {
             return None;
         };
-        let end = end
-            .as_u32()
-            .filter(|&end| end as i32 >= 0 && from == counter)?;
-        let (span, step) = (end.checked_sub(params[at].1.as_u32()?)?, step.as_u32()?);
-        (span.checked_rem(step)? == 0).then(|| TripCount {
-            iterations: span / step,
-            test: test.var(),
+        let step = step.as_u32().filter(|_| from == counter)?;
+        Some(Counter {
+            at,
+            step,
+            end,
+            test,
         })
+    });
+    each.collect()
+}
+
+/// For a counter that climbs from one constant to exactly another.
+fn closed_form(params: &[(Var, Value)], counter: Counter) -> Option<TripCount> {
+    let end = counter.end.as_u32().filter(|&end| end as i32 >= 0)?;
+    let span = end.checked_sub(params[counter.at].1.as_u32()?)?;
+    (span.checked_rem(counter.step)? == 0).then(|| TripCount {
+        iterations: span / counter.step,
+        test: Some(counter.test),
     })
 }
 

@@ -217,6 +217,7 @@ impl<'a> Solver<'a> {
     }
 
     fn stmt(&mut self, stmt: &'a Stmt) {
+        let pattern = stmt.address().and_then(Address::pattern);
         let uniformity = match &stmt.kind {
             StmtKind::Scope(scope) => return self.scope(scope),
             StmtKind::Let(var, op) => {
@@ -226,16 +227,8 @@ impl<'a> Solver<'a> {
                 self.widen(*var, uniformity);
                 return self.unalign(*var, zeros);
             }
-            StmtKind::Load(
-                _,
-                Address {
-                    vector: Some(vector),
-                    ..
-                },
-            ) => match vector.pattern {
-                Pattern::Scalar => Uniformity::Uniform,
-                _ => Uniformity::Varying,
-            },
+            _ if pattern == Some(Pattern::Scalar) => Uniformity::Uniform,
+            _ if pattern.is_some() => Uniformity::Varying,
             StmtKind::Load(_, address) => match self.program.memory(address.memory).space {
                 Space::Carried(uniformity) => uniformity,
                 Space::Private if self.lanes != Lanes::Alone => Uniformity::Varying,

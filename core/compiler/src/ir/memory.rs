@@ -112,9 +112,6 @@ pub enum Pattern {
     /// Other places at equal distances, each a word or a row. The index is as above, but the mask has
     /// only lanes that are in range.
     Strided(Index, u32),
-    /// An index for each lane, which is likely to have this step, of 0 or 1. That is tested, and
-    /// otherwise the access is a gather. Each lane's index is checked.
-    Likely(Index, u32),
     /// An index for each lane into a private array, so short that selects beat a gather.
     Selected(Index),
     /// An offset for each lane, counted in scalars. The mask has only lanes that are in range.
@@ -192,6 +189,11 @@ impl Address {
         u64::from(self.offset) + u64::from(bytes) + self.indexes.iter().map(last).sum::<u64>()
     }
 
+    /// After vectorisation, how the lanes' places are arranged.
+    pub fn pattern(&self) -> Option<Pattern> {
+        self.vector.as_ref().map(|it| it.pattern)
+    }
+
     /// Whether it is one place, known at compile time.
     pub fn is_constant(&self) -> bool {
         self.indexes.is_empty() && self.vector.is_none()
@@ -228,7 +230,6 @@ impl Pattern {
             Self::CheckedContiguous(index)
             | Self::Interleaved(index, _)
             | Self::Strided(index, _)
-            | Self::Likely(index, _)
             | Self::Selected(index) => Some(&mut index.value),
             Self::Gather(offsets) | Self::Rows(offsets) => Some(offsets),
         }
@@ -241,7 +242,6 @@ impl Pattern {
             Self::CheckedContiguous(index)
             | Self::Interleaved(index, _)
             | Self::Strided(index, _)
-            | Self::Likely(index, _)
             | Self::Selected(index) => Some(index),
         }
     }

@@ -1,9 +1,11 @@
-//! Unrolls innermost loops whose trip count is a constant.
+//! Unrolls innermost loops.
 
 use std::collections::{HashMap, HashSet};
 
-use crate::analysis::loops::{is_innermost, trip_count};
-use crate::ir::{Block, Exit, Label, Op, Program, Rewriter, Rules, Scope, ScopeKind, Space};
+use crate::analysis::loops::{Counter, is_innermost, trip_count};
+use crate::ir::{
+    Binary, Block, Build, Exit, Label, Op, Program, Rewriter, Rules, Scope, ScopeKind, Space,
+};
 use crate::ir::{Stmt, StmtKind, Value, Var};
 
 /// The statements that one loop may become when it is unrolled fully.
@@ -18,11 +20,14 @@ const MAX_GROWTH: usize = 2048;
 const PARTIAL_BUDGET: usize = 160;
 
 #[derive(Clone, Copy)]
-enum Plan {
+pub(super) enum Plan {
     /// This many copies replace the loop.
     Full(u32),
     /// The body is this many copies. The test, if any, is true in all but the first.
     Partial(u32, Option<Var>),
+    /// A loop of this many copies, with no test between them, runs while the counter has room for
+    /// them all. A plain one does the rest. The end must not change, and no effect may precede its test.
+    WithRemainder(u32, Counter),
 }
 
 /// Replaces short loops with copies of their bodies. Returns whether there was any.
@@ -108,12 +113,10 @@ pub(super) fn partly(program: &mut Program) -> bool {
     })
 }
 
-/// Makes the bodies of these innermost loops so many copies, each with all its exits.
-pub(super) fn by(program: &mut Program, copies: &HashMap<Label, u32>) {
-    if !copies.is_empty() {
-        unroll(program, |_, scope, _| {
-            Some(Plan::Partial(*copies.get(&scope.label)?, None))
-        });
+/// Unrolls these innermost loops.
+pub(super) fn by(program: &mut Program, plans: &HashMap<Label, Plan>) {
+    if !plans.is_empty() {
+        unroll(program, |_, scope, _| plans.get(&scope.label).copied());
     }
 }
 
@@ -188,6 +191,32 @@ impl Rewriter<'_, Unroller> {
                 (1..copies).for_each(|_| iterate(r, body.exit.operands()));
                 r.rules.known_true = None;
             }),
+            Plan::WithRemainder(copies, counter) => {
+                let types = Vec::from_iter(params.iter().map(|it| it.ty));
+                let is_test = |stmt: &Stmt| stmt.results() == [counter.test];
+                let tested = body.stmts.iter().position(is_test).map_or(0, |it| it + 1);
+                self.b.open();
+                let rest = self.build_loop(&self.values(&first), &types, |r, label, values| {
+                    r.define(&params, values);
+                    r.stmts(&body.stmts[..tested]);
+                    let left = (r.b).binary(Binary::Sub, r.value(counter.end), values[counter.at]);
+                    let needed = Value::int((copies - 1).saturating_mul(counter.step));
+                    let has_room = r.b.binary(Binary::LtU, needed, left);
+                    let goes_on = (r.b).binary(Binary::And, r.value(counter.test.into()), has_room);
+                    r.break_unless(goes_on, label, values);
+                    r.rules.known_true = Some(counter.test);
+                    r.inline(body);
+                    (1..copies).for_each(|_| iterate(r, body.exit.operands()));
+                    r.rules.known_true = None;
+                    r.values(body.exit.operands())
+                });
+                self.build_loop(&rest, &[], |r, _, values| {
+                    r.define(&params, values);
+                    r.inline(body);
+                    r.values(body.exit.operands())
+                });
+                ScopeKind::Block(self.b.close(Exit::Unreachable))
+            }
         }
     }
 }

@@ -104,7 +104,6 @@ impl Writer<'_> {
                     &format!(".wrapping_offset(({first} as i32 as isize).wrapping_mul({stride}))");
                 format!("v::linear(0, {})", spacing(it, step))
             }
-            Pattern::Likely(it, _) => format!("{}, {}", self.vector(it.value), bound(&it)),
             Pattern::Selected(it) => {
                 format!(
                     "{}, {} * v::LANES, {}",
@@ -130,6 +129,12 @@ impl Writer<'_> {
     pub(super) fn load(&mut self, vars: &[Var], address: &Address) {
         let mut place = self.place(address, vars[0].ty, vars.len() > 1);
         let (count, zero) = (vars.len(), "v::splat_int(0)");
+        // It may stand for an atomic load, and only these patterns are volatile throughout.
+        let is_volatile = matches!(place.pattern, Pattern::Scalar | Pattern::Contiguous);
+        let space = &self.program.memory(address.memory).space;
+        if !(is_volatile || place.is_local || space.is_read_only()) {
+            self.line("rt::compiler_fence(rt::SeqCst);");
+        }
         let halves = if vars[0].ty == Type::I16 {
             "_halves"
         } else {
@@ -178,9 +183,6 @@ impl Writer<'_> {
                 (Pattern::Interleaved(..) | Pattern::Strided(..) | Pattern::Rows(_), _) => {
                     format!("words[{at}]")
                 }
-                (Pattern::Likely(_, step), _) => call(format!(
-                    "v::load_likely::<{step}>({pointer}, {index}, {mask})"
-                )),
                 (Pattern::Selected(_), _) => call(format!("v::load_selected({pointer}, {index})")),
                 (Pattern::Gather(_), _) => {
                     call(format!("v::gather{halves}({pointer}, {index}, {mask})"))
@@ -243,7 +245,6 @@ impl Writer<'_> {
                 }
                 Pattern::CheckedContiguous(_) if is_half => "store_checked_halves",
                 Pattern::CheckedContiguous(_) => &format!("store_checked::<{is_local}>"),
-                Pattern::Likely(..) => &format!("store_likely::<{is_local}>"),
                 Pattern::Selected(_) => "store_selected",
                 Pattern::Gather(_) if is_half => "scatter_halves",
                 Pattern::Gather(_) => "scatter",

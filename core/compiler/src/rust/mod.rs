@@ -8,7 +8,8 @@ mod access;
 mod expression;
 
 use crate::ir::{
-    Block, Each, Exit, Label, Pattern, Program, Scope, ScopeKind, Space, Stmt, StmtKind, Value, Var,
+    Address, Block, Each, Exit, Label, Pattern, Program, Scope, ScopeKind, Space, Stmt, StmtKind,
+    Value, Var,
 };
 use crate::passes::cpu::{self, Registers, Vectorised, Width};
 
@@ -17,10 +18,7 @@ const MAX_EFFORT: usize = 1200;
 
 /// About how long rustc takes over a statement, where an operation on one vector counts 1.
 fn effort(kernel: &Vectorised, stmt: &Stmt) -> usize {
-    let pattern = stmt
-        .address()
-        .and_then(|it| it.vector.as_ref())
-        .map(|it| it.pattern);
+    let pattern = stmt.address().and_then(Address::pattern);
     match (&stmt.kind, pattern) {
         (StmtKind::Let(var, op), _) if kernel.divergence.is_varying((*var).into()) => match op {
             _ if op.has_width(64) || !op.is_cheap() => 8,

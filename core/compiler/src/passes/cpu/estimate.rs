@@ -1,19 +1,16 @@
 //! A rough model of the cycles that one invocation takes, for choosing among gangs.
 
-use std::collections::HashMap;
-
 use super::{Gang, Registers};
 use crate::analysis::loops::trip_count;
-use crate::analysis::{Divergence, likely};
+use crate::analysis::{Divergence, likely::Steps};
 use crate::ir::{
-    Address, Binary, Block, Op, Program, Scope, ScopeKind, Stmt, StmtKind, Unary, Uniformity,
-    Value, Var, WORD,
+    Address, Binary, Block, Op, Program, Scope, ScopeKind, Stmt, StmtKind, Unary, Uniformity, WORD,
 };
 
 const SCALAR: f64 = 0.3;
 const VECTOR: f64 = 0.5;
 /// For each lane. A row costs about as much as a word.
-const GATHER: f64 = 1.5;
+const GATHER: f64 = 1.25;
 /// A gang in one register waits for its own results. In two, each hides the other's latency.
 const LATENCY: f64 = 1.5;
 /// For each register of a value that is live when all the registers are taken.
@@ -31,7 +28,7 @@ pub(super) struct Estimate {
 struct Model<'a> {
     program: &'a Program,
     divergence: Divergence,
-    likely_steps: HashMap<Var, u32>,
+    steps: Steps,
     lanes: f64,
     parts: f64,
     registers: f64,
@@ -42,7 +39,7 @@ pub(super) fn estimate(program: &Program, gang: Gang, registers: Registers) -> E
     let divergence = gang.divergence(program);
     let mut model = Model {
         program,
-        likely_steps: likely::steps(&program.body, &divergence, gang.size),
+        steps: Steps::new(program, &divergence, gang.size),
         divergence,
         lanes: gang.size.into(),
         parts: gang.size.div_ceil(registers.lanes).into(),
@@ -92,10 +89,6 @@ impl Model<'_> {
     }
 
     fn access(&self, address: &Address, words: f64) -> f64 {
-        let step = |value: Value| {
-            (self.divergence.of(value).step())
-                .or_else(|| self.likely_steps.get(&value.var()?).copied())
-        };
         let is_own = self
             .program
             .memory(address.memory)
@@ -104,12 +97,15 @@ impl Model<'_> {
         let mut steps = address
             .indexes
             .iter()
-            .map(|it| step(it.value)?.checked_mul(it.stride / WORD));
+            .map(|it| self.steps.of(it.value)?.checked_mul(it.stride / WORD));
         match steps.try_fold(0, |sum: u32, step| sum.checked_add(step?)) {
             Some(0) if !is_own => words * VECTOR + SCALAR,
             Some(0) => words * self.vector(),
             Some(spacing @ ..=4) if !is_own => f64::from(spacing) * self.vector() + 2.0 * SCALAR,
-            _ => GATHER * self.lanes * if is_own { words } else { 1.0 },
+            _ => {
+                let waiting = (LATENCY / self.parts).max(1.0);
+                GATHER * self.lanes * waiting * if is_own { words } else { 1.0 }
+            }
         }
     }
 

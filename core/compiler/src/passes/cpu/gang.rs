@@ -1,6 +1,7 @@
 //! Chooses how many invocations of a kernel run together.
 
-use super::estimate::estimate;
+use super::estimate::{Estimate, estimate};
+use super::merge::{self, Merged};
 use crate::analysis::{Divergence, Lanes};
 use crate::ir::{Input, Op, Program, Scope, StmtKind};
 use crate::limits::REGISTER_LANES;
@@ -54,13 +55,21 @@ impl Registers {
 }
 
 /// The gangs that the JIT writes code for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Gangs {
-    /// The one that is likely to be fastest.
+    /// The one that is likely to be fastest. It can run any workgroup.
     pub first: Gang,
-    /// One that gives the same results, and is faster for some data: lanes gain little if they diverge
-    /// a lot. One of the two is a lone invocation.
-    pub second: Option<Gang>,
+    /// Another form of the kernel, which gives the same results.
+    pub second: Option<Second>,
+}
+
+/// A form that is sometimes faster.
+#[derive(Clone, Debug)]
+pub enum Second {
+    /// For some data: lanes gain little if they diverge a lot. It or the first is a lone invocation.
+    Rival(Gang),
+    /// Wherever there are workgroups enough in a row.
+    Merged(Merged, Gang),
 }
 
 impl Gangs {
@@ -81,33 +90,46 @@ impl Gangs {
                 Width::one_register(program).size(registers),
             ));
         }
-        let consider = |size| {
-            let gang = Gang::exact(program, size);
-            (gang, estimate(program, gang, registers))
+        let (gang, together) = best_in_lanes(program, registers);
+        let alone = Gang::exact(program, 1);
+        let lone = estimate(program, alone, registers).cycles;
+        let (first, other) = match lone < together.cycles {
+            true => (alone, gang),
+            false => (gang, alone),
         };
-        let (mut gang, mut together) = consider(registers.lanes);
-        // A row of eight can be quicker than a whole register that takes in several rows.
-        for size in [2 * registers.lanes]
-            .into_iter()
-            .chain((registers.lanes > 8).then_some(8))
-        {
-            let other = consider(size);
-            if other.1.cycles * MIN_GAIN < together.cycles {
-                (gang, together) = other;
-            }
+        if !ignores_order(program) {
+            return only(first);
         }
-        let (alone, lone) = consider(1);
-        let is_close = (together.cycles / MAX_MISJUDGED..together.cycles * MAX_MISJUDGED)
-            .contains(&lone.cycles);
-        let (first, other) = if lone.cycles < together.cycles {
-            (alone, gang)
+        let second = if together.has_divergent_loop {
+            let close = together.cycles / MAX_MISJUDGED..together.cycles * MAX_MISJUDGED;
+            close.contains(&lone).then_some(Second::Rival(other))
         } else {
-            (gang, alone)
+            merge::run(program).and_then(|merged| {
+                let (gang, Estimate { cycles, .. }) = best_in_lanes(&merged.program, registers);
+                // The model does not see what longer rows gain in memory.
+                (cycles < together.cycles.min(lone) * MIN_GAIN)
+                    .then_some(Second::Merged(merged, gang))
+            })
         };
-        let second =
-            (together.has_divergent_loop && is_close && ignores_order(program)).then_some(other);
         Self { first, second }
     }
+}
+
+fn best_in_lanes(program: &Program, registers: Registers) -> (Gang, Estimate) {
+    let consider = |size| {
+        let gang = Gang::exact(program, size);
+        (gang, estimate(program, gang, registers))
+    };
+    // A row of eight can be quicker than a whole register that takes in several rows.
+    let has_rows = program.workgroup_size[0] % registers.lanes != 0;
+    let eight = (registers.lanes > 8 && has_rows).then_some(8);
+    let others = [2 * registers.lanes].into_iter().chain(eight).map(consider);
+    others.fold(consider(registers.lanes), |best, other| {
+        match other.1.cycles * MIN_GAIN < best.1.cycles {
+            true => other,
+            false => best,
+        }
+    })
 }
 
 /// Whether a kernel with no race gives the same results in whatever order its invocations run.
@@ -240,16 +262,29 @@ mod tests {
             ..optimised(body)
         };
         let gangs = Gangs::of(&program, Registers::AVX512, Some(32));
-        (gangs.first.size, gangs.second.map(|it| it.size))
+        let second = gangs.second.map(|it| match it {
+            Second::Rival(gang) | Second::Merged(_, gang) => gang.size,
+        });
+        (gangs.first.size, second)
     }
 
     #[test]
     fn the_gang_follows_the_work() {
         let arithmetic = "var x = floats[lane]; for (var i = 0u; i < n; i++) { x = x * x + 0.5; } floats[lane] = x;";
         assert_eq!(sizes([64, 1, 1], arithmetic), (32, None));
-        assert_eq!(sizes([16, 1, 1], arithmetic), (16, None));
-        assert_eq!(sizes([1, 1, 1], arithmetic), (1, None));
+        assert_eq!(sizes([16, 1, 1], arithmetic).0, 16);
+        assert_eq!(sizes([1, 1, 1], arithmetic).0, 1);
         assert_eq!(sizes([1, 1, 1], "data[lane] = subgroupAdd(n);"), (32, None));
+    }
+
+    #[test]
+    fn narrow_workgroups_fill_the_lanes_together_unless_their_order_shows() {
+        let body = "floats[group.x] = sqrt(floats[group.x]);";
+        assert_eq!(sizes([1, 1, 1], body), (1, Some(32)));
+        assert_eq!(
+            sizes([1, 1, 1], "data[group.x] = atomicAdd(&counts[0], n);"),
+            (1, None)
+        );
     }
 
     #[test]

@@ -12,15 +12,18 @@ mod estimate;
 mod gang;
 mod hoist;
 mod interval;
+mod merge;
 mod privatise;
 mod rows;
 mod scratch;
 mod vectorise;
+mod walks;
 
 use super::{Observer, Pipeline, bounds, dce, legalise, math, mem2reg, simplify, zeroing};
 use crate::analysis::{Divergence, estimated_cost};
 use crate::ir::Program;
-pub use gang::{Gang, Gangs, Registers, Width};
+pub use gang::{Gang, Gangs, Registers, Second, Width};
+pub use merge::Merged;
 pub use scratch::Scratch;
 
 /// The largest program that is worth a last copy, which finds little.
@@ -62,7 +65,7 @@ pub fn prepare(
     // This comes after the split, so that no proof rests on all invocations reaching a barrier.
     passes.run("cpu-bounds", bounds::run);
     passes.run("cpu-math", |it| math::run(it, math::Target::Cpu));
-    passes.run("cpu-unroll", |it| rows::unroll(it, gang));
+    passes.run("cpu-unroll", |it| walks::run(it, gang));
     passes.run("cpu-rows", |it| rows::run(it, gang));
     passes.run("cpu-vectorise", |it| vectorise::run(it, gang));
     passes.run("cpu-mem2reg", mem2reg::run);

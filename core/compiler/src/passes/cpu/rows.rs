@@ -4,54 +4,45 @@
 //! The words can be fields of one element, or elements such as `a[i]` and `a[i + 1]`. A row that
 //! spans elements is tested as a whole, and where that fails the accesses are made one by one.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use super::Gang;
 use crate::analysis::affine::{Affine, Terms};
-use crate::analysis::{Divergence, likely};
+use crate::analysis::{Divergence, likely::Steps};
 use crate::ir::{
     Address, Binary, Block, Build, InRange, Index, Input, MemoryId, Program, Rewriter,
 };
-use crate::ir::{Rules, Scope, Stmt, StmtKind, Type, Uniformity, Value, Var, WORD};
-use crate::passes::unroll;
+use crate::ir::{Rules, Stmt, StmtKind, Type, Uniformity, Value, WORD};
 
-const ROW: i64 = 4;
-/// The largest loop body that is repeated so that its iterations can share a row.
-const MAX_UNROLLED: usize = 96;
+pub(super) const ROW: i64 = 4;
 
 /// What tells whether an address is worth a row.
-struct Facts<'a> {
-    program: &'a Program,
-    divergence: Divergence,
-    likely_steps: HashMap<Var, u32>,
-    affine: Affine,
+pub(super) struct Facts<'a> {
+    pub(super) program: &'a Program,
+    pub(super) divergence: Divergence,
+    steps: Steps,
+    pub(super) affine: Affine,
 }
 
 impl<'a> Facts<'a> {
-    fn new(program: &'a Program, gang: Gang) -> Self {
+    pub(super) fn new(program: &'a Program, gang: Gang) -> Self {
         let divergence = gang.divergence(program);
         Self {
             program,
-            likely_steps: likely::steps(&program.body, &divergence, gang.size),
+            steps: Steps::new(program, &divergence, gang.size),
             divergence,
             affine: Affine::new(program),
         }
     }
 
     /// The address of a load or a store of words, if the lanes' are not likely to be side by side.
-    fn scattered<'s>(&self, stmt: &'s Stmt) -> Option<&'s Address> {
+    pub(super) fn scattered<'s>(&self, stmt: &'s Stmt) -> Option<&'s Address> {
         let (StmtKind::Load(_, address) | StmtKind::Store(address, _)) = &stmt.kind else {
             return None;
         };
         let is_apart = |index: &Index| {
-            let likely = || self.likely_steps.get(&index.value.var()?).copied();
-            match self.divergence.of(index.value) {
-                Uniformity::Uniform => false,
-                uniformity => {
-                    index.stride != WORD
-                        || uniformity.step().or_else(likely).is_none_or(|it| it > 1)
-                }
-            }
+            self.divergence.of(index.value) != Uniformity::Uniform
+                && (index.stride != WORD || self.steps.of(index.value).is_none_or(|it| it > 1))
         };
         let is_shared = !self
             .program
@@ -61,83 +52,6 @@ impl<'a> Facts<'a> {
         let is_words = stmt.accessed_type()?.width() == 32;
         (is_shared && is_words && address.indexes.iter().any(is_apart)).then_some(address)
     }
-
-    /// How many iterations of a loop would fill a row with what one of its loads reads.
-    fn iterations_in_a_row(&self, scope: &Scope, body: &Block) -> Option<u32> {
-        let steps = scope
-            .params()
-            .iter()
-            .zip(body.exit.operands())
-            .filter_map(|(param, &next)| {
-                let (terms, step) = self.affine.of(next);
-                (terms == self.affine.of(param.0.into()).0).then_some((param.0, step))
-            });
-        let steps: HashMap<Var, u32> = steps.collect();
-        // A term that changes and is no counter may change in any way.
-        let mut changing: HashSet<Var> = scope.params().iter().map(|it| it.0).collect();
-        body.walk(&mut |stmt| {
-            let is_pure =
-                matches!(stmt.kind, StmtKind::Let(..)) || self.program.is_uniform_load(stmt);
-            if !is_pure
-                || stmt
-                    .operands()
-                    .iter()
-                    .filter_map(|it| it.var())
-                    .any(|it| changing.contains(&it))
-            {
-                changing.extend(stmt.results());
-            }
-        });
-        let changes = |var: &Var| changing.contains(var);
-        let each = body
-            .stmts
-            .iter()
-            .filter(|it| matches!(it.kind, StmtKind::Load(..)));
-        let each = each.filter_map(|stmt| {
-            let (last, others) = self.scattered(stmt)?.indexes.split_last()?;
-            let step =
-                self.affine
-                    .of(last.value)
-                    .0
-                    .iter()
-                    .try_fold(0u32, |sum, (var, factor)| {
-                        let step = if changes(var) { *steps.get(var)? } else { 0 };
-                        Some(sum.wrapping_add(step.wrapping_mul(*factor)))
-                    })?;
-            let words = (step as i32)
-                .unsigned_abs()
-                .checked_mul(last.stride / WORD)?;
-            let is_steady = others.iter().all(|it| {
-                !self
-                    .affine
-                    .of(it.value)
-                    .0
-                    .iter()
-                    .any(|term| changes(&term.0))
-            });
-            (is_steady && matches!(words, 1 | 2)).then(|| ROW as u32 / words)
-        });
-        each.max()
-    }
-}
-
-/// Unrolls the loops in which each lane walks along an array of its own.
-pub(super) fn unroll(program: &mut Program, gang: Gang) {
-    let (facts, mut copies) = (Facts::new(program, gang), HashMap::new());
-    program.body.walk(&mut |stmt| {
-        if let Some(scope) = stmt.scope().filter(|it| it.is_loop())
-            && let Some(body) = scope
-                .blocks()
-                .find(|it| it.stmts.len() <= MAX_UNROLLED && it.size() <= MAX_UNROLLED)
-        {
-            copies.extend(
-                facts
-                    .iterations_in_a_row(scope, body)
-                    .map(|it| (scope.label, it)),
-            );
-        }
-    });
-    unroll::by(program, &copies);
 }
 
 pub(super) fn run(program: &mut Program, gang: Gang) {
@@ -506,6 +420,15 @@ mod tests {
             )
         };
         assert_eq!(["1u", "2u", "9u", "n"].map(rows), [1, 1, 0, 0]);
+    }
+
+    #[test]
+    fn a_walk_stores_four_iterations_at_once_if_its_lanes_leave_together() {
+        let rows = |end| {
+            let body = format!("for (var k = 0u; k < {end}; k++) {{ data[lane * n + k] = k; }}");
+            count("rows at", &body)
+        };
+        assert_eq!(["n / 2u", "lane", "other[0]"].map(rows), [1, 0, 0]);
     }
 
     #[test]

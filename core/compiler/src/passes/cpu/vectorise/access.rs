@@ -2,12 +2,12 @@
 //!
 //! Memory safety rests on the bounds checks, on layout, and on the analysis: an index that it calls
 //! uniform or linear is checked and used through its first lane and its step. A wrong uniformity can
-//! therefore be an access out of bounds.
+//! therefore be an access out of bounds. A step that is only likely is tested in every lane first.
 
 use super::{ALL_LANES, Vectoriser};
 use crate::analysis::Lanes;
 use crate::ir::Pattern::{self, *};
-use crate::ir::{Address, AtomicOp, Binary, InRange, Index, Input, Rewriter, Space, Stmt};
+use crate::ir::{Address, Binary, Build, InRange, Index, Input, Rewriter, Space, Stmt};
 use crate::ir::{StmtKind, Type, Unary, Uniformity, Value, Var, VectorAccess, WORD};
 
 /// The most words from lane to lane that still count as strided. No lane's offset overflows.
@@ -15,7 +15,12 @@ const MAX_SPACING: u32 = 1 << 16;
 /// The longest private array that is cheaper to go through whole than to gather from.
 const MAX_SELECTED: u32 = 8;
 /// In place of a gather's offsets, until they are built.
-const UNKNOWN: Value = Value::int(0);
+pub(super) const UNKNOWN: Value = Value::int(0);
+
+/// Whether each lane can move this many words as one row.
+fn is_row(count: usize, stores: bool) -> bool {
+    count > 1 && (stores || count != 3)
+}
 
 impl Rewriter<'_, Vectoriser> {
     /// Adds a load, a store, an atomic or a `zero`.
@@ -27,8 +32,6 @@ impl Rewriter<'_, Vectoriser> {
             stmt.accessed_type().unwrap_or(Type::I32),
             &self.old.memory(old.memory).space,
         );
-        // One thread runs a whole workgroup, so there an atomic load or store is a plain one.
-        let is_plain = *space == Space::Workgroup && ty == Type::I32;
         let results = match (&stmt.kind, space) {
             (StmtKind::Store(_, values), Space::CarriedByWorkgroup) => {
                 let values = values.iter().map(|&it| self.first_lane(it)).collect();
@@ -47,21 +50,8 @@ impl Rewriter<'_, Vectoriser> {
             (StmtKind::Load(vars, _), _) => {
                 self.load(old, &Vec::from_iter(vars.iter().map(|it| it.ty)))
             }
-            (StmtKind::Atomic(_, AtomicOp::Load, ..), _) if is_plain => self.load(old, &[ty]),
             (StmtKind::Store(_, values), _) => self.store(old, values),
-            (StmtKind::Atomic(_, AtomicOp::Store, _, values), _) if is_plain => {
-                self.store(old, values)
-            }
-            (StmtKind::Atomic(_, op, _, values), _) => {
-                let (values, mask) = (self.vectors(values), self.mask());
-                let pattern = if self.rules.shape.lanes == Lanes::Alone {
-                    Scalar
-                } else {
-                    Gather(UNKNOWN)
-                };
-                let address = self.vector_address(old, pattern, ty, mask);
-                vec![self.b.atomic(*op, ty, address, values)]
-            }
+            (StmtKind::Atomic(var, op, _, values), _) => self.atomic(*var, *op, old, values),
             _ => {
                 let mask = self.mask();
                 let address = self.vector_address(old, Contiguous, ty, mask);
@@ -78,21 +68,55 @@ impl Rewriter<'_, Vectoriser> {
         }
     }
 
-    fn load(&mut self, old: &Address, types: &[Type]) -> Vec<Value> {
-        let pattern = self.pattern(old, types[0], types.len(), false);
-        // These stay in range whatever the mask.
-        let mask = match pattern {
-            Scalar | Contiguous | CheckedContiguous(_) | Selected(_) => ALL_LANES,
-            _ => self.mask(),
-        };
-        let address = self.vector_address(old, pattern, types[0], mask);
-        self.b.load(address, types)
+    pub(super) fn load(&mut self, old: &Address, types: &[Type]) -> Vec<Value> {
+        self.by_pattern(old, types, false, |r, pattern| {
+            // These stay in range whatever the mask.
+            let mask = match pattern {
+                Scalar | Contiguous | CheckedContiguous(_) | Selected(_) => ALL_LANES,
+                _ => r.mask(),
+            };
+            let address = r.vector_address(old, pattern, types[0], mask);
+            r.b.load(address, types)
+        })
     }
 
-    fn store(&mut self, old: &Address, values: &[Value]) -> Vec<Value> {
-        let (ty, values, mask) = (values[0].ty(), self.vectors(values), self.mask());
-        let address = self.vector_address(old, self.pattern(old, ty, values.len(), true), ty, mask);
-        self.b.add(StmtKind::Store(address, values))
+    pub(super) fn store(&mut self, old: &Address, values: &[Value]) -> Vec<Value> {
+        let (values, mask) = (self.vectors(values), self.mask());
+        let types = Vec::from_iter(values.iter().map(|it| it.ty()));
+        self.by_pattern(old, &types, true, |r, pattern| {
+            let address = r.vector_address(old, pattern, types[0], mask);
+            r.b.add(StmtKind::Store(address, values.clone()))
+        })
+    }
+
+    /// Makes an access with its pattern, or with a better one in the gangs whose index has its likely step.
+    fn by_pattern(
+        &mut self,
+        old: &Address,
+        types: &[Type],
+        stores: bool,
+        access: impl Fn(&mut Self, Pattern) -> Vec<Value>,
+    ) -> Vec<Value> {
+        let sure = self.pattern(old, types[0], types.len(), stores);
+        let likely = self.only_other_index(old).and_then(|index| {
+            let is_shared = !self.old.memory(old.memory).space.is_per_invocation();
+            let step = self.rules.steps.of(index.value)?;
+            let pattern = self.stepping(old, (index, step), types[0], types.len(), stores)?;
+            let gains = matches!(sure, Gather(_) | Rows(_)) && !matches!(pattern, Strided(..));
+            (is_shared && gains).then_some((index.value, step, pattern))
+        });
+        let Some((index, step, likely)) = likely else {
+            return access(self, sure);
+        };
+        let first = self.first_lane(index);
+        let expected = self.ramp(first, step);
+        let differs = self.b.binary(Binary::Ne, self.value(index), expected);
+        let is_wrong = self.b.unary(Unary::AnyLane, differs);
+        let is_right = self.b.unary(Unary::Not, is_wrong);
+        let results = if stores { &[] } else { types };
+        self.build_if(is_right, results, |r, _, is_right| {
+            access(r, if is_right { likely } else { sure })
+        })
     }
 
     pub(super) fn is_cheap_to_load(&self, address: &Address, vars: &[Var]) -> bool {
@@ -106,63 +130,75 @@ impl Rewriter<'_, Vectoriser> {
         self.rules.divergence.of(index.value) == Uniformity::Uniform
     }
 
+    /// The index that is not uniform, if there is just one.
+    fn only_other_index(&self, address: &Address) -> Option<Index> {
+        let mut others = address.indexes.iter().filter(|it| !self.is_uniform(it));
+        others.next().copied().filter(|_| others.next().is_none())
+    }
+
     /// The pattern for `count` scalars, with its old index.
     fn pattern(&self, address: &Address, ty: Type, count: usize, stores: bool) -> Pattern {
-        let memory = self.old.memory(address.memory);
-        let is_row = count > 1 && (stores || count != 3) && !memory.space.is_per_invocation();
-        let general = if is_row {
-            Rows(UNKNOWN)
-        } else {
-            Gather(UNKNOWN)
-        };
-        let mut others = address.indexes.iter().filter(|it| !self.is_uniform(it));
-        let index = match (others.next(), others.next(), &memory.space) {
-            _ if self.rules.shape.lanes == Lanes::Alone => return Scalar,
-            (None, _, Space::Private | Space::Carried(Uniformity::Varying)) => return Contiguous,
-            (None, ..) => return Scalar,
-            (Some(&index), None, Space::Private) if index.bound <= Some(MAX_SELECTED) => {
-                return Selected(index);
+        let (space, divergence) = (
+            &self.old.memory(address.memory).space,
+            &self.rules.divergence,
+        );
+        let special = match (self.only_other_index(address), space) {
+            _ if self.rules.shape.lanes == Lanes::Alone => Some(Scalar),
+            (None, _) if !divergence.is_uniform(address) => None,
+            (None, Space::Private | Space::Carried(Uniformity::Varying)) => Some(Contiguous),
+            (None, _) => Some(Scalar),
+            (Some(index), Space::Private) => {
+                (index.bound <= Some(MAX_SELECTED)).then_some(Selected(index))
             }
-            (Some(&index), None, space) if *space != Space::Private => index,
-            _ => return general,
+            (Some(index), _) => (divergence.of(index.value).step())
+                .and_then(|step| self.stepping(address, (index, step), ty, count, stores)),
         };
-        let (unit, count) = (memory.space.size_of(ty), count as u32);
-        let Uniformity::Linear(step) = self.rules.divergence.of(index.value) else {
-            return match index
-                .value
-                .var()
-                .and_then(|it| self.rules.likely_steps.get(&it))
-            {
-                Some(&step @ ..=1) if (index.stride, unit, count) == (WORD, WORD, 1) => {
-                    Likely(index, step)
-                }
-                _ => general,
-            };
-        };
+        special.unwrap_or(match is_row(count, stores) && !space.is_per_invocation() {
+            true => Rows(UNKNOWN),
+            false => Gather(UNKNOWN),
+        })
+    }
+
+    /// The pattern in shared memory where `index` has a `step`, unless a gather does as well.
+    fn stepping(
+        &self,
+        address: &Address,
+        (index, step): (Index, u32),
+        ty: Type,
+        count: usize,
+        stores: bool,
+    ) -> Option<Pattern> {
+        let memory = self.old.memory(address.memory);
+        let (unit, is_row, count) = (
+            memory.space.size_of(ty),
+            is_row(count, stores),
+            count as u32,
+        );
         // An active lane is in range, so the idle ones are at worst in the scratch's margin.
         let may_overhang = memory.space == Space::Workgroup
             && index.in_range == InRange::WhenReached
             && !self.rules.is_speculating;
         // Whole vectors would pass the end after a row that runs on from the middle of an element.
         let is_within = index.stride == WORD || address.end(count * WORD) <= memory.reach();
-        match (step.saturating_mul(index.stride / unit), count) {
+        Some(match (step.saturating_mul(index.stride / unit), count) {
+            (0, _) => Scalar,
             (1, 1) if unit == WORD && (index.in_range == InRange::Always || may_overhang) => {
                 Contiguous
             }
             (1, 1) => CheckedContiguous(index),
-            _ if unit != WORD => general,
+            _ if unit != WORD => return None,
             (spacing @ (2 | 4), _)
                 if is_within && (count == spacing || (count < spacing && !stores)) =>
             {
                 Interleaved(index, step)
             }
             (..=MAX_SPACING, _) if is_row || count == 1 => Strided(index, step),
-            _ => general,
-        }
+            _ => return None,
+        })
     }
 
     /// The new address for an old one and its pattern.
-    fn vector_address(
+    pub(super) fn vector_address(
         &mut self,
         old: &Address,
         pattern: Pattern,
@@ -171,15 +207,15 @@ impl Rewriter<'_, Vectoriser> {
     ) -> Address {
         let memory = self.old.memory(old.memory);
         let is_own = memory.space.is_per_invocation();
-        // The first lane's index serves for a contiguous access.
-        let (scalar, others): (Vec<Index>, Vec<Index>) =
-            (old.indexes.iter()).partition(|it| self.is_uniform(it) || pattern == Contiguous);
+        // The first lane's index serves for one place, and for a contiguous access.
+        let (scalar, others): (Vec<Index>, Vec<Index>) = (old.indexes.iter())
+            .partition(|it| self.is_uniform(it) || matches!(pattern, Scalar | Contiguous));
         let mut address = Address {
             indexes: scalar,
             ..old.clone()
         };
         for index in &mut address.indexes {
-            index.value = self.value(index.value);
+            index.value = self.first_lane(index.value);
             // With no active lane, nothing vouches for it.
             if self.rules.is_speculating && index.in_range == InRange::WhenReached {
                 index.in_range = InRange::Unknown;
@@ -196,13 +232,12 @@ impl Rewriter<'_, Vectoriser> {
         }
         let with = |index: Index, value| Index { value, ..index };
         let pattern = match pattern {
-            CheckedContiguous(it) => CheckedContiguous(with(it, self.value(it.value))),
-            Interleaved(it, step) => Interleaved(with(it, self.value(it.value)), step),
+            CheckedContiguous(it) => CheckedContiguous(with(it, self.first_lane(it.value))),
+            Interleaved(it, step) => Interleaved(with(it, self.first_lane(it.value)), step),
             Strided(it, step) => {
                 mask = self.in_range(mask, old, it);
                 Strided(with(it, self.value(it.value)), step)
             }
-            Likely(it, step) => Likely(with(it, self.vector(it.value)), step),
             Selected(it) => Selected(with(it, self.vector(it.value))),
             Scalar | Contiguous => pattern,
             Gather(_) | Rows(_) => {

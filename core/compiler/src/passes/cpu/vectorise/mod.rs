@@ -9,11 +9,10 @@
 //! spin on values that no lane owns.
 
 mod access;
-
-use std::collections::HashMap;
+mod atomics;
 
 use super::Gang;
-use crate::analysis::{Divergence, likely};
+use crate::analysis::{Divergence, likely::Steps};
 use crate::ir::{Address, Binary, Block, Build, Each, Exit, Input, Label, Op, Program, Rewriter};
 use crate::ir::{
     Rules, Scope, ScopeKind, Space, Stmt, StmtKind, Type, Unary, Uniformity, Value, Var,
@@ -32,7 +31,8 @@ const ALL_LANES: Value = Value::bool(true);
 pub(super) fn run(program: &mut Program, shape: Gang) {
     let divergence = shape.divergence(program);
     let vectoriser = Vectoriser {
-        likely_steps: likely::steps(&program.body, &divergence, shape.size),
+        steps: Steps::new(program, &divergence, shape.size),
+        uses: program.body.use_counts(program.vars),
         divergence,
         shape,
         gang: None,
@@ -51,7 +51,9 @@ pub(super) fn run(program: &mut Program, shape: Gang) {
 
 struct Vectoriser {
     divergence: Divergence,
-    likely_steps: HashMap<Var, u32>,
+    steps: Steps,
+    /// By old variable.
+    uses: Vec<u32>,
     shape: Gang,
     /// Inside the loop over gangs: the index of this one's first invocation, and its active lanes.
     gang: Option<(Value, Address)>,
@@ -369,6 +371,18 @@ mod tests {
     fn each_index_gets_its_pattern() {
         let body = "var own: array<u32, 3>;
             data[lane * 2u] = other[lane * 5u] + other[lane / n] + own[data[0] + lane] + tile[lane ^ 1u];";
+        assert_pass!(after("cpu-math", body), vectorise);
+    }
+
+    #[test]
+    fn a_likely_step_is_tested() {
+        let body = "floats[lane] = points[min(lane, n)].x;";
+        assert_pass!(after("cpu-math", body), vectorise);
+    }
+
+    #[test]
+    fn one_atomic_serves_a_gang_at_one_word() {
+        let body = "data[lane] = atomicAdd(&counts[n], lane) + atomicLoad(&counts[lane]);";
         assert_pass!(after("cpu-math", body), vectorise);
     }
 
