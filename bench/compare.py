@@ -23,7 +23,7 @@ EIGHT = ["saxpy", "black_scholes", "mandelbrot", "nbody", "reduce", "matmul_tile
 SIX = ["scan", "transpose_tiled", "softmax", "spmv", "sort", "ray_march"]
 TUNED = ["sph_density", "bvh_trace", "sha256", "fft", "attention"]
 TUNED += ["triangle_count", "volume_render", "aes_ctr", "q4_matvec", "biquads"]
-HELD_OUT: list[str] = []
+HELD_OUT = ["voxel_trace", "lattice_boltzmann", "moe_route", "bfs", "cloth"]
 KERNELS = EIGHT + SIX + TUNED + HELD_OUT
 GROUPS = {
     "the first eight": EIGHT,

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use tripod::{Buffer, Call, Device, Element, Kernel, Profile, Stream};
 
-use cases::{geometry, graphs, images, matrices, numeric, primitives, transforms};
+use cases::{geometry, graphs, held_out, images, matrices, numeric, primitives, transforms};
 use data::check;
 
 const RUNS: usize = 9;
@@ -24,7 +24,8 @@ macro_rules! cases {
 }
 
 /// Every kernel. The CPU backend was designed on the first eight, and tuned on the next sixteen.
-pub const CASES: [Case; 24] = cases![
+/// The last five are held out.
+pub const CASES: [Case; 29] = cases![
     numeric::saxpy,
     numeric::black_scholes,
     images::mandelbrot,
@@ -48,7 +49,12 @@ pub const CASES: [Case; 24] = cases![
     images::volume_render,
     transforms::aes_ctr,
     matrices::q4_matvec,
-    transforms::biquads
+    transforms::biquads,
+    held_out::voxel_trace,
+    held_out::lattice_boltzmann,
+    held_out::moe_route,
+    held_out::bfs,
+    held_out::cloth
 ];
 
 /// Why a kernel has no time.
