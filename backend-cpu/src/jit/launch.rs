@@ -31,38 +31,40 @@ impl Code {
         let fits = |wanted: &Argument| {
             (frame.bindings.get(wanted.index)).is_some_and(|it| it.bytes() >= wanted.min_bytes)
         };
-        (self.first.bindings.iter().all(fits)).then_some(Ready(self, frame))
+        (self.forms[0].bindings.iter().all(fits)).then_some(Ready(self, frame))
     }
 
-    /// The scratch space is the frame, which the forms share, and then each form's memory. These are
-    /// the words at which those two start, and at which it ends.
-    fn layout(&self) -> [u64; 3] {
-        let second = self.second.as_ref().map(|it| &it.0);
-        let start = (self.first.frame_words).max(second.map_or(0, |it| it.frame_words)) as u64;
-        let middle = start + self.first.scratch_words;
-        [
-            start,
-            middle,
-            middle + second.map_or(0, |it| it.scratch_words),
-        ]
+    /// The scratch space is the frame, which the forms share, and then each form's memory. This is
+    /// the word at which that of one starts, or after the last form its end.
+    fn memory_start(&self, form: usize) -> u64 {
+        let frame = self.forms.iter().map(|it| it.frame_words as u64).max();
+        let earlier = self.forms[..form].iter().map(|it| it.scratch_words);
+        frame.into_iter().chain(earlier).sum()
     }
 
     pub(crate) fn scratch_words(&self) -> usize {
-        self.layout()[2] as usize
+        self.memory_start(self.forms.len()) as usize
     }
 }
 
 impl Ready<'_> {
     /// Runs `groups`, with scratch space that only this thread uses.
     pub(crate) fn run(&self, mut groups: Groups<'_>, scratch: Words<'_>) -> Option<()> {
-        let (Self(code, frame), layout) = (self, self.0.layout());
-        let header = scratch.part(0, layout[2] * 4)?.start().cast::<Header>();
+        let Self(code, frame) = self;
+        let header = scratch
+            .part(0, code.scratch_words() as u64 * 4)?
+            .start()
+            .cast::<Header>();
         if !header.is_aligned() {
             return None;
         }
-        let memory = |form: usize| scratch.start().wrapping_add(layout[form] as usize);
+        let memory = |form: usize| {
+            scratch
+                .start()
+                .wrapping_add(code.memory_start(form) as usize)
+        };
         let mut copies = Vec::new();
-        for wanted in &code.first.bindings {
+        for wanted in &code.forms[0].bindings {
             let (index, (offset, stride)) = (wanted.index, wanted.array);
             let mut binding = Binding {
                 start: frame.words(index),
@@ -80,28 +82,27 @@ impl Ready<'_> {
             unsafe { place.cast::<Binding>().write(binding) };
         }
         let grid = frame.groups.map(u64::from);
-        let call = |is_second: bool, first: [u64; 3], count: u64| {
-            let second = code.second.as_ref().filter(|_| is_second);
+        let call = |form: usize, first: [u64; 3], count: u64| {
             let launch = Launch {
-                scratch: memory(second.is_some().into()),
+                scratch: memory(form),
                 count,
                 first,
                 groups: grid,
             };
             // SAFETY: `Code::with` checked the sizes, and the bindings were filled in just above.
-            unsafe { second.map_or(&code.first, |it| &it.0).call(header, launch) };
+            unsafe { code.forms[form].call(header, launch) };
         };
         while let Some((first, count)) = groups.next_chunk() {
             let mut first = first.map(u64::from);
-            match &code.second {
-                Some((_, Choice::Faster(trials))) => trials.run(count, |form, count| {
-                    call(form == 1, first, count);
+            match &code.choice {
+                Choice::Fastest(trials) => trials.run(count, |form, count| {
+                    call(form, first, count);
                     first = advance(grid, first, count);
                 }),
-                Some((_, Choice::Merged(each))) if *each <= grid[0] => {
+                Choice::Merged(each) if *each <= grid[0] => {
                     merge(grid, first, count, *each, call);
                 }
-                _ => call(false, first, count),
+                _ => call(0, first, count),
             }
         }
         Some(())
@@ -115,26 +116,22 @@ fn advance([width, height, _]: [u64; 3], [x, y, z]: [u64; 3], count: u64) -> [u6
 }
 
 /// Cuts each row of `count` workgroups into merged ones, of `each`, and those before and after them.
-/// `call` gets whether they are merged, the first, and how many there are.
+/// `call` gets the form, the first, and how many there are.
 fn merge(
     grid: [u64; 3],
     mut first: [u64; 3],
     mut count: u64,
     each: u64,
-    mut call: impl FnMut(bool, [u64; 3], u64),
+    mut call: impl FnMut(usize, [u64; 3], u64),
 ) {
     while count > 0 {
         let [x, y, z] = first;
         let end = grid[0].min(x.saturating_add(count));
         let from = x.next_multiple_of(each).min(end);
         let to = (end - end % each).max(from);
-        let pieces = [
-            (false, x..from),
-            (true, from / each..to / each),
-            (false, to..end),
-        ];
-        for (is_merged, piece) in pieces.into_iter().filter(|it| !it.1.is_empty()) {
-            call(is_merged, [piece.start, y, z], piece.end - piece.start);
+        let pieces = [(0, x..from), (1, from / each..to / each), (0, to..end)];
+        for (form, piece) in pieces.into_iter().filter(|it| !it.1.is_empty()) {
+            call(form, [piece.start, y, z], piece.end - piece.start);
         }
         (first, count) = (advance(grid, first, end - x), count - (end - x));
     }
@@ -145,16 +142,16 @@ mod tests {
     #[test]
     fn only_whole_and_aligned_runs_of_workgroups_are_merged() {
         let mut calls = Vec::new();
-        super::merge([10, 2, 2], [3, 1, 0], 19, 4, |is_merged, first, count| {
-            calls.push((is_merged, first, count));
+        super::merge([10, 2, 2], [3, 1, 0], 19, 4, |form, first, count| {
+            calls.push((form, first, count));
         });
         let wanted = [
-            (false, [3, 1, 0], 1),
-            (true, [1, 1, 0], 1),
-            (false, [8, 1, 0], 2),
-            (true, [0, 0, 1], 2),
-            (false, [8, 0, 1], 2),
-            (false, [0, 1, 1], 2),
+            (0, [3, 1, 0], 1),
+            (1, [1, 1, 0], 1),
+            (0, [8, 1, 0], 2),
+            (1, [0, 0, 1], 2),
+            (0, [8, 0, 1], 2),
+            (0, [0, 1, 1], 2),
         ];
         assert_eq!(calls, wanted);
     }

@@ -32,7 +32,7 @@ use std::io;
 
 use tripod_compiler::ir::{AtomicOp, Memory, MemoryId, Program, Space};
 use tripod_compiler::limits::CPU_STATEMENTS;
-use tripod_compiler::passes::cpu::{self, Gang, Gangs, Merged, Registers, Second, Vectorised};
+use tripod_compiler::passes::cpu::{self, Gang, Gangs, Merged, Others, Registers, Vectorised};
 
 use crate::InstructionSet;
 use executable::Executable;
@@ -58,17 +58,17 @@ const MAX_CODE_BYTES: usize = 128 << 20;
 
 /// A kernel's machine code.
 pub(crate) struct Code {
-    first: Form,
-    /// Another form with the same results.
-    second: Option<(Form, Choice)>,
+    /// They give the same results, and the first can run any workgroup.
+    forms: Vec<Form>,
+    choice: Choice,
     pub(crate) cost: u64,
 }
 
-/// When the second form runs.
+/// Which form runs.
 enum Choice {
-    /// Whenever it has been the faster.
-    Faster(Trials),
-    /// In place of this many workgroups along `x`, from a multiple of that on.
+    First,
+    Fastest(Trials),
+    /// The second, in place of this many workgroups along `x` from a multiple of that on.
     Merged(u64),
 }
 
@@ -169,22 +169,25 @@ impl Code {
         };
         let gangs = Gangs::of(program, registers, subgroup_size);
         let (first, cost) = Form::compile(program, set, gangs.first)?;
-        let second = gangs.second.and_then(|second| {
-            let (compiled, choice) = match second {
-                Second::Rival(gang) => (
-                    Form::compile(program, set, gang),
-                    Choice::Faster(Trials::default()),
-                ),
-                Second::Merged(Merged { program, count }, gang) => (
-                    Form::compile(&program, set, gang),
-                    Choice::Merged(count.into()),
-                ),
-            };
-            Some((compiled.ok()?.0, choice))
-        });
+        let mut forms = vec![first];
+        let other = |program, gang| Some(Form::compile(program, set, gang).ok()?.0);
+        let choice = match &gangs.others {
+            Others::Rivals(gangs) => {
+                forms.extend(gangs.iter().filter_map(|&gang| other(program, gang)));
+                Choice::Fastest(Trials::new(forms.len()))
+            }
+            Others::Merged(Merged { program, count }, gang) => {
+                forms.extend(other(program, *gang));
+                Choice::Merged((*count).into())
+            }
+        };
         Ok(Self {
-            first,
-            second,
+            choice: if forms.len() > 1 {
+                choice
+            } else {
+                Choice::First
+            },
+            forms,
             cost,
         })
     }

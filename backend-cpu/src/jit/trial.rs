@@ -1,12 +1,11 @@
-//! Finds which of a kernel's two forms is faster, by now and then timing both on neighbouring
+//! Finds which of a kernel's forms is fastest, by now and then timing them all on neighbouring
 //! workgroups. Each workgroup still runs once, and the forms give the same results.
 
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
-/// The forms that a trial runs, so that a trend along the grid favours neither.
-const ORDER: [usize; 4] = [0, 1, 1, 0];
 /// Trials may lose one part in this many of the time.
 const SHARE: u32 = 64;
 /// The most workgroups between two chances for a trial.
@@ -14,36 +13,42 @@ const MAX_RUN: u64 = 256;
 /// What each trial leaves of the earlier ones, since the data can change.
 const MEMORY: f64 = 15.0 / 16.0;
 
-#[derive(Default)]
 pub(super) struct Trials(Mutex<Record>);
 
-#[derive(Default)]
 struct Record {
     /// What each form has taken, in seconds.
-    times: [f64; 2],
+    times: Vec<f64>,
     /// The time that must be spent on other workgroups before the next trial.
     debt: Duration,
 }
 
 impl Record {
-    fn faster(&self) -> usize {
-        usize::from(self.times[1] < self.times[0])
+    fn fastest(&self) -> usize {
+        let forms = 0..self.times.len();
+        (forms.min_by(|&a, &b| self.times[a].total_cmp(&self.times[b]))).unwrap_or(0)
     }
 
-    /// A form's first run is slow while caches fill, and a thread can be interrupted. So each counts
-    /// by the quicker of its two.
-    fn add(&mut self, times: [Duration; 4]) {
-        let best = [times[0].min(times[3]), times[1].min(times[2])];
+    /// Takes a time for each form, and then for each again in reverse, so that a trend along the grid
+    /// favours none. A first run is slow while caches fill, and a thread can be interrupted. So each
+    /// counts by the quicker of its two.
+    fn add(&mut self, times: &[Duration]) {
+        let best = (times.iter().zip(times.iter().rev())).map(|(&a, &b)| a.min(b));
+        let least = best.clone().min().unwrap_or_default();
         for (total, time) in self.times.iter_mut().zip(best) {
             *total = *total * MEMORY + time.as_secs_f64();
+            self.debt = (self.debt).saturating_add((time - least).saturating_mul(2 * SHARE));
         }
-        self.debt = self
-            .debt
-            .saturating_add((2 * best[0].abs_diff(best[1])).saturating_mul(SHARE));
     }
 }
 
 impl Trials {
+    pub(super) fn new(forms: usize) -> Self {
+        Self(Mutex::new(Record {
+            times: vec![0.0; forms],
+            debt: Duration::ZERO,
+        }))
+    }
+
     /// Calls `run` with a form and a number of workgroups, until those add up to `count`.
     pub(super) fn run(&self, mut count: u64, mut run: impl FnMut(usize, u64)) {
         let mut timed = |form, count| {
@@ -52,21 +57,22 @@ impl Trials {
             start.elapsed()
         };
         let mut record = self.0.lock();
+        let forms = 0..record.times.len();
         while count > 0 {
-            let (form, is_due) = (record.faster(), record.debt.is_zero());
+            let (form, is_due) = (record.fastest(), record.debt.is_zero());
             drop(record);
-            let trial =
-                (is_due && count >= ORDER.len() as u64).then(|| ORDER.map(|it| timed(it, 1)));
-            let length = trial.map_or(count.min(MAX_RUN), |it| it.len() as u64);
-            let time = if trial.is_none() {
-                timed(form, length)
+            if is_due && count >= 2 * forms.len() as u64 {
+                let order = forms.clone().chain(forms.clone().rev());
+                let times = SmallVec::<[_; 8]>::from_iter(order.map(|it| timed(it, 1)));
+                count -= times.len() as u64;
+                record = self.0.lock();
+                record.add(&times);
             } else {
-                Duration::ZERO
-            };
-            count -= length;
-            record = self.0.lock();
-            record.debt = record.debt.saturating_sub(time);
-            trial.into_iter().for_each(|it| record.add(it));
+                let time = timed(form, count.min(MAX_RUN));
+                count -= count.min(MAX_RUN);
+                record = self.0.lock();
+                record.debt = record.debt.saturating_sub(time);
+            }
         }
     }
 }
@@ -76,26 +82,25 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_faster_form_wins_and_a_change_in_the_data_is_followed() {
-        let (mut record, micros) = (Record::default(), |all: [u64; 4]| {
-            all.map(Duration::from_micros)
-        });
-        assert_eq!(record.faster(), 0);
-        record.add(micros([30, 900, 10, 30]));
+    fn the_fastest_form_wins_and_a_change_in_the_data_is_followed() {
+        let mut record = Trials::new(3).0.into_inner();
+        let micros = |all: [u64; 6]| all.map(Duration::from_micros);
+        assert_eq!(record.fastest(), 0);
+        record.add(&micros([30, 900, 15, 15, 10, 30]));
         assert_eq!(
-            (record.faster(), record.debt),
-            (1, Duration::from_micros(40) * SHARE)
+            (record.fastest(), record.debt),
+            (1, Duration::from_micros(50) * SHARE)
         );
-        (0..2).for_each(|_| record.add(micros([10, 25, 25, 10])));
-        assert_eq!(record.faster(), 0);
+        (0..2).for_each(|_| record.add(&micros([10, 25, 25, 25, 25, 10])));
+        assert_eq!(record.fastest(), 0);
     }
 
     #[test]
-    fn every_workgroup_runs_once_and_both_forms_are_tried() {
-        for count in [1, 3, 4, 5, 1000] {
-            let mut ran = [0; 2];
-            Trials::default().run(count, |form, count| ran[form] += count);
-            assert_eq!((ran[0] + ran[1], ran[1] > 0), (count, count >= 4));
+    fn every_workgroup_runs_once_and_every_form_is_tried() {
+        for count in [1, 5, 6, 7, 1000] {
+            let mut ran = [0; 3];
+            Trials::new(3).run(count, |form, count| ran[form] += count);
+            assert_eq!((ran.iter().sum(), ran[2] > 0), (count, count >= 6));
         }
     }
 }

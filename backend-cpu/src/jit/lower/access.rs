@@ -156,14 +156,15 @@ impl Builder<'_> {
 
     /// Stores all of each lane's element.
     fn store_elements(&mut self, run: Run, masks: &[Reg], columns: &[Regs], is_half: bool) {
-        let conditions = [
-            self.fits(run, self.gang_size() * run.step),
-            self.test_masks(Test::All, masks),
-        ];
+        let mut conditions: Regs = smallvec![self.fits(run, self.gang_size() * run.step)];
+        let takes_masks = !is_half && self.target.mask_class() == Class::Mask;
+        if !takes_masks {
+            conditions.push(self.test_masks(Test::All, masks));
+        }
         let whole = |b: &mut Self| {
             let at = b.start_of(run);
             if !is_half {
-                return b.store_interleaved(at, columns);
+                return b.store_interleaved(at, columns, Some(masks).filter(|_| takes_masks));
             }
             for (at, &value) in b.places(at, 2).zip(&columns[0]) {
                 b.write(Op::StoreHalves, &[at.into(), value.into()]);
@@ -286,15 +287,15 @@ impl Lowerer<'_> {
         self.define(vars, &regs);
     }
 
-    /// For a load of consecutive elements from a buffer. The processor's own prefetching falls behind
-    /// where much work comes between such loads.
+    /// For an access to consecutive elements of a buffer. The processor's own prefetching falls behind
+    /// where much work comes between them.
     fn prefetch(&mut self, place: &Place, address: &ir::Address) {
         let run = match place.pattern {
             _ if place.is_local => return,
             Pattern::Contiguous => None,
             Pattern::CheckedContiguous(index) => Some(self.run(place, index, 1)),
             Pattern::Interleaved(index, step) => Some(self.run(place, index, step)),
-            // The load of a struct's first field asks for the rest too.
+            // The access to a struct's first field asks for the rest too.
             Pattern::Strided(index, 1) if address.offset == 0 && index.stride <= CACHE_LINE => {
                 Some(self.run(place, index, 1))
             }
@@ -339,10 +340,13 @@ impl Lowerer<'_> {
             Pattern::Strided(index, step) => {
                 let (run, spacing) = (it.run(&place, index, step), step * (index.stride / WORD));
                 let (at, is_full) = (it.b.signed_start_of(run), it.b.test_masks(Test::All, masks));
+                // Idle lanes may read too if they are in range. A row can span as many elements as words.
+                let fits = it.b.fits(run, (it.b.gang_size() - 1) * step + count as u32);
+                let is_safe = it.b.binary(Or, S32, fits, is_full);
                 let whole = |b: &mut Builder<'_>| {
                     b.load_rows(count, |_, lane| at.after(4 * lane * spacing as usize))
                 };
-                it.b.either(&[is_full], Odds::Unlikely, whole, |b| {
+                it.b.either(&[is_safe], Odds::Unlikely, whole, |b| {
                     let (offsets, _) = b.spread(run, masks, WORD);
                     b.gather(run.array, &offsets, masks, count)
                 })
@@ -364,12 +368,17 @@ impl Lowerer<'_> {
                 let offsets = it.vectors(offsets);
                 it.b.gather_halves(*at, &offsets, masks)
             }
-            Pattern::Gather(offsets) | Pattern::Rows(offsets) => {
+            Pattern::Gather(offsets)
+            | Pattern::Rows(offsets)
+            | Pattern::Near(Index { value: offsets, .. }) => {
                 let offsets = it.vectors(offsets);
                 match (it.table_words(address, count), place.pattern) {
                     (Some(all), _) => (words.zip(0..))
                         .flat_map(|(at, word)| it.b.look_up(at, all - word, &offsets, masks))
                         .collect(),
+                    (_, Pattern::Near(_)) => {
+                        it.b.load_near(*at, place.bound, &offsets, masks, count)
+                    }
                     (_, Pattern::Rows(_)) => it.b.gather(*at, &offsets, masks, count),
                     _ => words
                         .flat_map(|at| it.b.gather(at, &offsets, masks, 1))
@@ -410,6 +419,10 @@ impl Lowerer<'_> {
         let (place, is_half) = (self.place(address), values[0].ty() == Type::I16);
         let Place { at, masks, .. } = &place;
         let words = (0..).map(|word| place.at.after(word * place.word_bytes));
+        // In a loop of the kernel's own, the line would be evicted before a later gang needs it.
+        if self.depth <= 1 {
+            self.prefetch(&place, address);
+        }
         // A blend is a plain store, from which the next load can be forwarded.
         let is_own = place.word_bytes > WORD as usize;
         let may_blend = is_own || (place.is_local && self.b.target.mask_class() != Class::Mask);
@@ -461,7 +474,7 @@ impl Lowerer<'_> {
                         .zip(columns.chunks(1))
                         .for_each(|(at, column)| it.b.scatter(at, &offsets, masks, column));
                 }
-                Pattern::Rows(offsets) => {
+                Pattern::Rows(offsets) | Pattern::Near(Index { value: offsets, .. }) => {
                     let offsets = it.vectors(offsets);
                     it.b.scatter(*at, &offsets, masks, &columns);
                 }

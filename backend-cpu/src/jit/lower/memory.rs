@@ -412,9 +412,25 @@ impl Builder<'_> {
         rows.collect()
     }
 
-    pub(super) fn store_interleaved(&mut self, at: Address, columns: &[Regs]) {
+    /// Stores an element of 2 or 4 words for each lane of `masks`, or for every lane.
+    pub(super) fn store_interleaved(
+        &mut self,
+        at: Address,
+        columns: &[Regs],
+        masks: Option<&[Reg]>,
+    ) {
         let rows = self.interleave(columns);
-        self.store_whole(at, &rows);
+        let Some(masks) = masks.filter(|it| !self.is_full(it)) else {
+            return self.store_whole(at, &rows);
+        };
+        let (lanes, count) = (self.target.lanes(), columns.len());
+        let spread = (0..rows.len()).map(|row| {
+            let active = self.mask_to_lanes(masks[row / count]);
+            let words = self.rearrange(active, |word| (row % count * lanes + word) / count);
+            self.lanes_to_mask(words)
+        });
+        let spread = Regs::from_iter(spread);
+        self.store_masked(at, &spread, &rows, false);
     }
 
     /// Stores up to four words at each lane's offset.

@@ -170,3 +170,24 @@ fn atomics_on_one_word(@builtin(local_invocation_index) lane: u32, @builtin(work
         output[group.x * 141u] = atomicLoad(&taken) + atomicLoad(&records) + u32(atomicLoad(&least));
     }
 }
+
+@compute @workgroup_size(64)
+fn nearby_indexes(@builtin(global_invocation_id) id: vec3u) {
+    touch();
+    let i = start + u32(f32(id.x) * (0.4 + f32(start % 7u) * 0.22));
+    if id.x % 16u != start % 16u {
+        output[id.x] = mix_in(words[i], words[i + 1u]) + mix_in(words[(start + id.x) / 3u], words[192u - id.x]);
+    }
+}
+
+@compute @workgroup_size(64)
+fn some_lanes_of_a_run(@builtin(global_invocation_id) id: vec3u) {
+    touch();
+    let i = start + id.x;
+    if words[id.x] % 3u != 0u {
+        output[4u * i] = triples[i].c;
+        output[4u * i + 1u] = particles[i].kind;
+        output[4u * i + 2u] = particles[i].age;
+        output[4u * i + 3u] = i;
+    }
+}

@@ -47,6 +47,8 @@ fn both_generators_agree_with_the_interpreter() -> tripod::Result<()> {
         kernels::aligned_lanes::kernel(),
         kernels::likely_steps::kernel(),
         kernels::walks_that_store::kernel(),
+        kernels::nearby_indexes::kernel(),
+        kernels::some_lanes_of_a_run::kernel(),
         kernels::small_tables::kernel(),
         kernels::atomics_on_one_word::kernel(),
     ] {

@@ -4,6 +4,7 @@ pub(crate) mod affine;
 mod cost;
 pub(crate) mod likely;
 pub(crate) mod loops;
+pub(crate) mod spread;
 mod uniformity;
 pub(crate) mod zeroing;
 

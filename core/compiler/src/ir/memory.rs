@@ -112,6 +112,9 @@ pub enum Pattern {
     /// Other places at equal distances, each a word or a row. The index is as above, but the mask has
     /// only lanes that are in range.
     Strided(Index, u32),
+    /// For a load of words or rows, an index for each lane, which is likely to be close to the others.
+    /// If it is, the words are picked from whole vectors. The mask has only lanes that are in range.
+    Near(Index),
     /// An index for each lane into a private array, so short that selects beat a gather.
     Selected(Index),
     /// An offset for each lane, counted in scalars. The mask has only lanes that are in range.
@@ -230,6 +233,7 @@ impl Pattern {
             Self::CheckedContiguous(index)
             | Self::Interleaved(index, _)
             | Self::Strided(index, _)
+            | Self::Near(index)
             | Self::Selected(index) => Some(&mut index.value),
             Self::Gather(offsets) | Self::Rows(offsets) => Some(offsets),
         }
@@ -242,6 +246,7 @@ impl Pattern {
             Self::CheckedContiguous(index)
             | Self::Interleaved(index, _)
             | Self::Strided(index, _)
+            | Self::Near(index)
             | Self::Selected(index) => Some(index),
         }
     }

@@ -79,6 +79,7 @@ impl Display for Pattern {
             Self::CheckedContiguous(index) => write!(f, "contiguous from {index}"),
             Self::Interleaved(index, step) => write!(f, "interleaved from {index} by {step}"),
             Self::Strided(index, step) => write!(f, "strided from {index} by {step}"),
+            Self::Near(index) => write!(f, "near each other at {index}"),
             Self::Selected(index) => write!(f, "selected by {index}"),
             Self::Gather(offsets) => write!(f, "at offsets {offsets}"),
             Self::Rows(offsets) => write!(f, "rows at offsets {offsets}"),

@@ -112,6 +112,7 @@ impl Writer<'_> {
                     self.vector(it.value)
                 )
             }
+            Pattern::Near(it) => self.vector(it.value),
             Pattern::Gather(offsets) | Pattern::Rows(offsets) => self.vector(offsets),
         };
         Place {
@@ -154,7 +155,8 @@ impl Writer<'_> {
                 spacing(index, step)
             )),
             (Pattern::Strided(..), _) if count == 1 => together("load_strided".to_owned()),
-            (Pattern::Strided(..) | Pattern::Rows(_), _) => {
+            (Pattern::Near(_), _) if count == 1 => None,
+            (Pattern::Strided(..) | Pattern::Near(_) | Pattern::Rows(_), _) => {
                 together(format!("load_rows::<{count}>"))
             }
             // Choosing the pointer leaves the loads unconditional, so they fold into broadcasts.
@@ -183,8 +185,9 @@ impl Writer<'_> {
                 (Pattern::Interleaved(..) | Pattern::Strided(..) | Pattern::Rows(_), _) => {
                     format!("words[{at}]")
                 }
+                (Pattern::Near(_), _) if count > 1 => format!("words[{at}]"),
                 (Pattern::Selected(_), _) => call(format!("v::load_selected({pointer}, {index})")),
-                (Pattern::Gather(_), _) => {
+                (Pattern::Gather(_) | Pattern::Near(_), _) => {
                     call(format!("v::gather{halves}({pointer}, {index}, {mask})"))
                 }
             };
@@ -247,7 +250,7 @@ impl Writer<'_> {
                 Pattern::CheckedContiguous(_) => &format!("store_checked::<{is_local}>"),
                 Pattern::Selected(_) => "store_selected",
                 Pattern::Gather(_) if is_half => "scatter_halves",
-                Pattern::Gather(_) => "scatter",
+                Pattern::Gather(_) | Pattern::Near(_) => "scatter",
             };
             writes.push(format!("v::{name}({pointer}, {index}, {mask}, {words});"));
         }

@@ -12,7 +12,9 @@ const MAX_PAIRED: usize = 200;
 /// the time to compile.
 const MAX_CONSIDERED: usize = 2500;
 /// How far out the model can be for a loop that lanes leave apart, which depends on the data.
-const MAX_MISJUDGED: f64 = 4.0;
+const MAX_MISJUDGED: f64 = 3.0;
+/// Each takes time to compile.
+const MAX_RIVALS: usize = 2;
 /// What another gang must gain to be chosen over one register, or over the code from rustc.
 const MIN_GAIN: f64 = 1.15;
 
@@ -59,15 +61,15 @@ impl Registers {
 pub struct Gangs {
     /// The one that is likely to be fastest. It can run any workgroup.
     pub first: Gang,
-    /// Another form of the kernel, which gives the same results.
-    pub second: Option<Second>,
+    /// The kernel's other forms, which give the same results.
+    pub others: Others,
 }
 
-/// A form that is sometimes faster.
+/// Forms that are sometimes faster.
 #[derive(Clone, Debug)]
-pub enum Second {
-    /// For some data: lanes gain little if they diverge a lot. It or the first is a lone invocation.
-    Rival(Gang),
+pub enum Others {
+    /// For some data: the more that lanes diverge, the fewer of them pay. There may be none.
+    Rivals(Vec<Gang>),
     /// Wherever there are workgroups enough in a row.
     Merged(Merged, Gang),
 }
@@ -78,7 +80,7 @@ impl Gangs {
     pub fn of(program: &Program, registers: Registers, subgroup_size: Option<u32>) -> Self {
         let only = |first| Self {
             first,
-            second: None,
+            others: Others::Rivals(Vec::new()),
         };
         if uses_subgroups(program) {
             let size = subgroup_size.unwrap_or_else(|| Width::of(program).size(registers));
@@ -90,46 +92,41 @@ impl Gangs {
                 Width::one_register(program).size(registers),
             ));
         }
-        let (gang, together) = best_in_lanes(program, registers);
-        let alone = Gang::exact(program, 1);
-        let lone = estimate(program, alone, registers).cycles;
-        let (first, other) = match lone < together.cycles {
-            true => (alone, gang),
-            false => (gang, alone),
-        };
+        let mut all = candidates(program, registers);
+        let (first, best) = all.remove(0);
         if !ignores_order(program) {
             return only(first);
         }
-        let second = if together.has_divergent_loop {
-            let close = together.cycles / MAX_MISJUDGED..together.cycles * MAX_MISJUDGED;
-            close.contains(&lone).then_some(Second::Rival(other))
-        } else {
-            merge::run(program).and_then(|merged| {
-                let (gang, Estimate { cycles, .. }) = best_in_lanes(&merged.program, registers);
-                // The model does not see what longer rows gain in memory.
-                (cycles < together.cycles.min(lone) * MIN_GAIN)
-                    .then_some(Second::Merged(merged, gang))
-            })
-        };
-        Self { first, second }
+        if best.has_divergent_loop || all.iter().any(|it| it.1.has_divergent_loop) {
+            let close = all
+                .iter()
+                .filter(|it| it.1.cycles < best.cycles * MAX_MISJUDGED);
+            let others = Others::Rivals(close.take(MAX_RIVALS).map(|it| it.0).collect());
+            return Self { first, others };
+        }
+        let merged = merge::run(program).and_then(|merged| {
+            let (gang, Estimate { cycles, .. }) = candidates(&merged.program, registers).remove(0);
+            // The model does not see what longer rows gain in memory.
+            (cycles < best.cycles * MIN_GAIN).then_some(Others::Merged(merged, gang))
+        });
+        merged.map_or(only(first), |others| Self { first, others })
     }
 }
 
-fn best_in_lanes(program: &Program, registers: Registers) -> (Gang, Estimate) {
-    let consider = |size| {
-        let gang = Gang::exact(program, size);
-        (gang, estimate(program, gang, registers))
-    };
+/// The gangs that may suit a program, from the most promising to the least.
+fn candidates(program: &Program, registers: Registers) -> Vec<(Gang, Estimate)> {
     // A row of eight can be quicker than a whole register that takes in several rows.
-    let has_rows = program.workgroup_size[0] % registers.lanes != 0;
+    let has_rows = !program.workgroup_size[0].is_multiple_of(registers.lanes);
     let eight = (registers.lanes > 8 && has_rows).then_some(8);
-    let others = [2 * registers.lanes].into_iter().chain(eight).map(consider);
-    others.fold(consider(registers.lanes), |best, other| {
-        match other.1.cycles * MIN_GAIN < best.1.cycles {
-            true => other,
-            false => best,
-        }
-    })
+    let sizes = [registers.lanes, 2 * registers.lanes, 1].into_iter();
+    let gangs = sizes.chain(eight).map(|size| Gang::exact(program, size));
+    let mut all = Vec::from_iter(gangs.map(|it| (it, estimate(program, it, registers))));
+    let handicapped = |(gang, estimate): &(Gang, Estimate)| match gang.size {
+        size if size == 1 || size == registers.lanes => estimate.cycles,
+        _ => estimate.cycles * MIN_GAIN,
+    };
+    all.sort_by(|a, b| handicapped(a).total_cmp(&handicapped(b)));
+    all
 }
 
 /// Whether a kernel with no race gives the same results in whatever order its invocations run.
@@ -217,13 +214,14 @@ impl Width {
 
     /// Whether the JIT has gangs that are clearly better in one instruction set.
     pub fn is_outdone(self, program: &Program, registers: Registers) -> bool {
-        let Gangs { first, second } = Gangs::of(program, registers, None);
+        let Gangs { first, others } = Gangs::of(program, registers, None);
         let cycles = |gang| estimate(program, gang, registers).cycles;
         let own = Gang {
             lanes: self.gang(program).lanes,
             ..Gang::exact(program, self.size(registers))
         };
-        second.is_some() || cycles(first) * MIN_GAIN < cycles(own)
+        let has_others = !matches!(others, Others::Rivals(all) if all.is_empty());
+        has_others || cycles(first) * MIN_GAIN < cycles(own)
     }
 
     /// The width that suits `program`.
@@ -256,46 +254,48 @@ mod tests {
     use super::*;
     use crate::passes::testing::optimised;
 
-    fn sizes(workgroup_size: [u32; 3], body: &str) -> (u32, Option<u32>) {
+    fn sizes(workgroup_size: [u32; 3], body: &str) -> Vec<u32> {
         let program = Program {
             workgroup_size,
             ..optimised(body)
         };
         let gangs = Gangs::of(&program, Registers::AVX512, Some(32));
-        let second = gangs.second.map(|it| match it {
-            Second::Rival(gang) | Second::Merged(_, gang) => gang.size,
-        });
-        (gangs.first.size, second)
+        let others = match gangs.others {
+            Others::Rivals(all) => all,
+            Others::Merged(_, gang) => vec![gang],
+        };
+        let all = [gangs.first].into_iter().chain(others);
+        all.map(|it| it.size).collect()
     }
 
     #[test]
     fn the_gang_follows_the_work() {
         let arithmetic = "var x = floats[lane]; for (var i = 0u; i < n; i++) { x = x * x + 0.5; } floats[lane] = x;";
-        assert_eq!(sizes([64, 1, 1], arithmetic), (32, None));
-        assert_eq!(sizes([16, 1, 1], arithmetic).0, 16);
-        assert_eq!(sizes([1, 1, 1], arithmetic).0, 1);
-        assert_eq!(sizes([1, 1, 1], "data[lane] = subgroupAdd(n);"), (32, None));
+        assert_eq!(sizes([64, 1, 1], arithmetic), [32]);
+        assert_eq!(sizes([16, 1, 1], arithmetic)[0], 16);
+        assert_eq!(sizes([1, 1, 1], arithmetic)[0], 1);
+        assert_eq!(sizes([1, 1, 1], "data[lane] = subgroupAdd(n);"), [32]);
     }
 
     #[test]
     fn narrow_workgroups_fill_the_lanes_together_unless_their_order_shows() {
         let body = "floats[group.x] = sqrt(floats[group.x]);";
-        assert_eq!(sizes([1, 1, 1], body), (1, Some(32)));
+        assert_eq!(sizes([1, 1, 1], body), [1, 32]);
         assert_eq!(
             sizes([1, 1, 1], "data[group.x] = atomicAdd(&counts[0], n);"),
-            (1, None)
+            [1]
         );
     }
 
     #[test]
-    fn a_divergent_walk_gets_both_forms_unless_its_order_shows() {
+    fn a_divergent_walk_gets_every_form_unless_its_order_shows() {
         let walk = |end: &str| {
             sizes(
                 [64, 1, 1],
                 &format!("var i = lane; while i != 0u {{ i = data[other[i]]; }} {end}"),
             )
         };
-        assert!(matches!(walk("atomicAdd(&counts[i], 1u);"), (1, Some(8..))));
-        assert_eq!(walk("data[lane] = atomicAdd(&counts[i], 1u);").1, None);
+        assert_eq!(walk("atomicAdd(&counts[i], 1u);"), [1, 16, 32]);
+        assert_eq!(walk("data[lane] = atomicAdd(&counts[i], 1u);").len(), 1);
     }
 }

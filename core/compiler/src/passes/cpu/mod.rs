@@ -22,7 +22,7 @@ mod walks;
 use super::{Observer, Pipeline, bounds, dce, legalise, math, mem2reg, simplify, zeroing};
 use crate::analysis::{Divergence, estimated_cost};
 use crate::ir::Program;
-pub use gang::{Gang, Gangs, Registers, Second, Width};
+pub use gang::{Gang, Gangs, Others, Registers, Width};
 pub use merge::Merged;
 pub use scratch::Scratch;
 

@@ -73,11 +73,22 @@ impl Rewriter<'_, Vectoriser> {
             // These stay in range whatever the mask.
             let mask = match pattern {
                 Scalar | Contiguous | CheckedContiguous(_) | Selected(_) => ALL_LANES,
+                Gather(_) => r.gathering_lanes(old),
                 _ => r.mask(),
             };
             let address = r.vector_address(old, pattern, types[0], mask);
             r.b.load(address, types)
         })
+    }
+
+    /// Lanes that have left a loop go on gathering, with their bounds checks. The next gather then need
+    /// not wait to learn from this one which lanes have left.
+    fn gathering_lanes(&mut self, old: &Address) -> Value {
+        let is_checked = |it: &Index| it.in_range != InRange::WhenReached || self.is_uniform(it);
+        match self.rules.enclosing.last() {
+            Some(scope) if scope.is_loop && old.indexes.iter().all(is_checked) => scope.entered,
+            _ => self.mask(),
+        }
     }
 
     pub(super) fn store(&mut self, old: &Address, values: &[Value]) -> Vec<Value> {
@@ -98,15 +109,20 @@ impl Rewriter<'_, Vectoriser> {
         access: impl Fn(&mut Self, Pattern) -> Vec<Value>,
     ) -> Vec<Value> {
         let sure = self.pattern(old, types[0], types.len(), stores);
+        let is_shared = !self.old.memory(old.memory).space.is_per_invocation();
         let likely = self.only_other_index(old).and_then(|index| {
-            let is_shared = !self.old.memory(old.memory).space.is_per_invocation();
             let step = self.rules.steps.of(index.value)?;
             let pattern = self.stepping(old, (index, step), types[0], types.len(), stores)?;
             let gains = matches!(sure, Gather(_) | Rows(_)) && !matches!(pattern, Strided(..));
             (is_shared && gains).then_some((index.value, step, pattern))
         });
         let Some((index, step, likely)) = likely else {
-            return access(self, sure);
+            let is_words = types[0].width() == 32 && (types.len() == 1 || matches!(sure, Rows(_)));
+            let near = self.only_other_index(old).filter(|it| {
+                let gains = !stores && is_shared && is_words && matches!(sure, Gather(_) | Rows(_));
+                gains && it.stride == WORD && self.rules.spreads.is_near(it.value)
+            });
+            return access(self, near.map_or(sure, Near));
         };
         let first = self.first_lane(index);
         let expected = self.ramp(first, step);
@@ -237,6 +253,10 @@ impl Rewriter<'_, Vectoriser> {
             Strided(it, step) => {
                 mask = self.in_range(mask, old, it);
                 Strided(with(it, self.value(it.value)), step)
+            }
+            Near(it) => {
+                mask = self.in_range(mask, old, it);
+                Near(with(it, self.vector(it.value)))
             }
             Selected(it) => Selected(with(it, self.vector(it.value))),
             Scalar | Contiguous => pattern,

@@ -12,7 +12,7 @@ mod access;
 mod atomics;
 
 use super::Gang;
-use crate::analysis::{Divergence, likely::Steps};
+use crate::analysis::{Divergence, likely::Steps, spread::Spreads};
 use crate::ir::{Address, Binary, Block, Build, Each, Exit, Input, Label, Op, Program, Rewriter};
 use crate::ir::{
     Rules, Scope, ScopeKind, Space, Stmt, StmtKind, Type, Unary, Uniformity, Value, Var,
@@ -20,7 +20,7 @@ use crate::ir::{
 
 /// An arm of at most this many harmless statements runs without testing its mask, because a
 /// mispredicted branch costs more.
-const MAX_SPECULATED: usize = 6;
+const MAX_SPECULATED: usize = 20;
 
 /// The lanes of the narrowest register.
 const MIN_LANES: u32 = 4;
@@ -32,6 +32,7 @@ pub(super) fn run(program: &mut Program, shape: Gang) {
     let divergence = shape.divergence(program);
     let vectoriser = Vectoriser {
         steps: Steps::new(program, &divergence, shape.size),
+        spreads: Spreads::new(program, &divergence),
         uses: program.body.use_counts(program.vars),
         divergence,
         shape,
@@ -52,6 +53,7 @@ pub(super) fn run(program: &mut Program, shape: Gang) {
 struct Vectoriser {
     divergence: Divergence,
     steps: Steps,
+    spreads: Spreads,
     /// By old variable.
     uses: Vec<u32>,
     shape: Gang,
@@ -66,6 +68,8 @@ struct Vectoriser {
 struct Enclosing {
     label: Label,
     is_loop: bool,
+    /// The lanes that entered it.
+    entered: Value,
     /// Whether a break has left it for an outer scope.
     escapes: bool,
     /// Only if it is divergent.
@@ -77,6 +81,8 @@ struct Parking {
     lanes: Address,
     results: Vec<Address>,
     is_empty: bool,
+    /// In an arm of an `if` from which no lane has arrived yet, the test that leads to that arm.
+    arm: Option<Value>,
 }
 
 impl Rules for Vectoriser {
@@ -114,17 +120,19 @@ impl Rules for Vectoriser {
         };
         let passed = &mut r.rules.enclosing[depth..];
         passed[1..].iter_mut().for_each(|it| it.escapes = true);
-        let repeats = passed.iter().any(|it| it.is_loop);
+        let (repeats, is_direct) = (passed.iter().any(|it| it.is_loop), passed.len() == 1);
         let Some(parking) = &mut passed[0].parking else {
             return r.copy_break(label, values);
         };
         let keeps_earlier = !std::mem::replace(&mut parking.is_empty, false) || repeats;
         let (lanes, results) = (parking.lanes.clone(), parking.results.clone());
+        // The test is known sooner than the mask, which may wait for a load in an earlier iteration.
+        let arm = parking.arm.take().filter(|_| is_direct);
         let mask = r.mask();
         for (slot, mut value) in results.iter().zip(r.vectors(values)) {
             if keeps_earlier {
                 let earlier = r.b.load_one(slot, value.ty());
-                value = r.b.select(mask, value, earlier);
+                value = r.b.select(arm.unwrap_or(mask), value, earlier);
             }
             r.b.store_one(slot, value);
         }
@@ -269,10 +277,13 @@ impl Rewriter<'_, Vectoriser> {
                 .map(|it| self.b.local("result", it.ty))
                 .collect(),
             is_empty: true,
+            arm: None,
         });
+        let entered = self.mask();
         self.rules.enclosing.push(Enclosing {
             label,
             is_loop,
+            entered,
             escapes: false,
             parking,
         });
@@ -326,6 +337,10 @@ impl Rewriter<'_, Vectoriser> {
     fn masked_arm(&mut self, label: Label, entered: Value, test: Value, arm: &Block) {
         let mask = self.b.binary(Binary::And, entered, test);
         self.set_mask(mask);
+        if let Some(parking) = (self.rules.enclosing.last_mut()).and_then(|it| it.parking.as_mut())
+        {
+            parking.arm = Some(test);
+        }
         let is_harmless = |stmt: &Stmt| match &stmt.kind {
             StmtKind::Let(_, op) => op.is_cheap(),
             StmtKind::Load(vars, address) => self.is_cheap_to_load(address, vars),
@@ -378,6 +393,34 @@ mod tests {
     fn a_likely_step_is_tested() {
         let body = "floats[lane] = points[min(lane, n)].x;";
         assert_pass!(after("cpu-math", body), vectorise);
+    }
+
+    #[test]
+    fn only_indexes_that_follow_the_lanes_slowly_are_taken_to_be_near() {
+        let is_near = |index| {
+            let program = after("cpu-vectorise", &format!("other[lane] = data[{index}];"));
+            program.to_string().contains("near each other")
+        };
+        let near = [
+            "lane / 3u",
+            "n - lane",
+            "u32(f32(lane) * 0.7)",
+            "lane * n / 160u",
+        ];
+        assert_eq!(near.map(is_near), [true; 4]);
+        assert_eq!(["lane * n", "other[lane] / 3u"].map(is_near), [false; 2]);
+    }
+
+    #[test]
+    fn lanes_that_have_left_a_loop_gather_only_with_a_bounds_check() {
+        let is_masked = |load| {
+            let body = format!("var i = lane; while i < 4000u {{ i = {load}; }} other[lane] = i;");
+            let text = after("cpu-simplify", &body).to_string();
+            let gather = text.lines().find(|it| it.contains("at offsets")).unwrap();
+            let mask = gather.rsplit(' ').next().unwrap().trim_end_matches(']');
+            !text.contains(&format!("{mask}: bool = lt_u"))
+        };
+        assert_eq!(["data[i]", "large[i]"].map(is_masked), [false, true]);
     }
 
     #[test]
