@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use tripod::{Buffer, Call, Device, Element, Kernel, Profile, Stream};
 
-use cases::{geometry, graphs, held_out, images, matrices, numeric, primitives, transforms};
+use cases::{geometry, graphs, images, matrices, numeric, primitives, simulations, transforms};
 use data::check;
 
 const RUNS: usize = 9;
@@ -23,8 +23,7 @@ macro_rules! cases {
     };
 }
 
-/// Every kernel. The CPU backend was designed on the first eight, and tuned on the next sixteen.
-/// The last five are held out.
+/// Every kernel. The CPU backend was designed on the first eight, and tuned on the rest.
 pub const CASES: [Case; 29] = cases![
     numeric::saxpy,
     numeric::black_scholes,
@@ -50,11 +49,11 @@ pub const CASES: [Case; 29] = cases![
     transforms::aes_ctr,
     matrices::q4_matvec,
     transforms::biquads,
-    held_out::voxel_trace,
-    held_out::lattice_boltzmann,
-    held_out::moe_route,
-    held_out::bfs,
-    held_out::cloth
+    geometry::voxel_trace,
+    simulations::lattice_boltzmann,
+    primitives::moe_route,
+    graphs::bfs,
+    simulations::cloth
 ];
 
 /// Why a kernel has no time.

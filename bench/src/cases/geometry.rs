@@ -5,11 +5,12 @@ use std::array::from_fn;
 use tripod::bytemuck::cast_slice;
 
 use crate::Bench;
-use crate::data::{Timing, check, check_close, poison, uniform};
+use crate::data::{Timing, check, check_close, poison, random_words, uniform};
 
 tripod::kernels! {
     mod sph_density = "sph_density.wgsl";
     mod bvh_trace = "bvh_trace.wgsl";
+    mod voxel_trace = "voxel_trace.wgsl";
 }
 
 type Point = [f32; 3];
@@ -139,4 +140,77 @@ fn rasterise(triangles: &[[Point; 3]], side: usize) -> Vec<f32> {
         }
     }
     depths
+}
+
+const SIDE: usize = 128;
+
+pub(crate) fn voxel_trace(bench: &Bench) -> Timing {
+    const N: usize = 512;
+    // Hills between random heights 16 voxels apart, with a post here and there.
+    let knots: Vec<u32> = random_words(81, 38).map(|word| 8 + word % 48).collect();
+    let mut voxels = vec![0u32; SIDE.pow(3) / 4];
+    for (column, word) in random_words(SIDE * SIDE, 39).enumerate() {
+        let (x, z) = (column % SIDE, column / SIDE);
+        let share = |at: usize, knot: usize| 16usize.saturating_sub(at.abs_diff(16 * knot));
+        let part = |knot: usize| share(x, knot % 9) * share(z, knot / 9) * knots[knot] as usize;
+        let post = if word % 128 == 0 { 8 } else { 0 };
+        for y in 0..(0..81).map(part).sum::<usize>() / 256 + post {
+            voxels[((z * SIDE + y) * SIDE + x) / 4] |= (1 + y as u32 / 4) << (8 * (x % 4));
+        }
+    }
+    let palette = uniform(4 * 256, 40, 0.0..1.0);
+    let palette: &[[f32; 4]] = cast_slice(&palette);
+
+    let pixel = |at: usize| {
+        const SUN: [f64; 3] = [-0.36, 0.8, -0.48];
+        const SKY: [f32; 4] = [0.6, 0.75, 0.95, 1.0];
+        let [x, y] = [at % N, at / N].map(|it| (it as f64 + 0.5) / N as f64 - 0.5);
+        let ray = [
+            0.48 + 0.8 * x - 0.36 * y,
+            -0.6 - 0.8 * y,
+            0.64 - 0.6 * x - 0.48 * y,
+        ];
+        let Some((material, axis, t)) = first_solid(cast_slice(&voxels), ray) else {
+            return SKY;
+        };
+        let light = 0.2 + (-ray[axis].signum() * SUN[axis]).max(0.0) as f32;
+        let length = ray.iter().map(|it| it * it).sum::<f64>().sqrt();
+        let clear = (-0.004 * t * length).exp() as f32;
+        let fogged = |it: usize| clear * light * palette[material][it] + (1.0 - clear) * SKY[it];
+        [fogged(0), fogged(1), fogged(2), 1.0]
+    };
+    let expected: Vec<[f32; 4]> = (0..N * N).map(pixel).collect();
+    let stream = &bench.stream;
+    bench.measure_on(
+        &(stream.upload(&voxels)?, stream.upload(palette)?),
+        &vec![[f32::NAN; 4]; N * N],
+        [N / 8; 2],
+        |(voxels, palette), image| voxel_trace::voxel_trace(voxels, palette, image, N as u32),
+        // A distance is a sum of up to 128 rounded steps, which also decide which voxel or face a
+        // ray meets where it grazes an edge.
+        |kernel, got| {
+            let agree = |a: &[f32; 4], b: &[f32; 4]| (0..4).all(|it| (a[it] - b[it]).abs() < 1e-4);
+            check(kernel, got, &expected, agree, N * N / 1000)
+        },
+    )
+}
+
+/// The material that a ray from the eye meets, the axis of that face, and how many rays away it is.
+fn first_solid(voxels: &[u8], ray: [f64; 3]) -> Option<(usize, usize, f64)> {
+    const EYE: [f64; 3] = [14.31, 80.57, 9.73];
+    let exit = |cell: [usize; 3], axis: usize| {
+        ((cell[axis] + usize::from(ray[axis] > 0.0)) as f64 - EYE[axis]) / ray[axis]
+    };
+    let mut cell = EYE.map(|it| it as usize);
+    loop {
+        let [x, y, z] = [exit(cell, 0), exit(cell, 1), exit(cell, 2)];
+        let t = x.min(y).min(z);
+        let axis = if t == x { 0 } else { 1 + usize::from(t == z) };
+        let next = cell[axis].checked_add_signed(ray[axis].signum() as isize);
+        cell[axis] = next.filter(|&it| it < SIDE)?;
+        match voxels[(cell[2] * SIDE + cell[1]) * SIDE + cell[0]] {
+            0 => {}
+            material => return Some((material.into(), axis, t)),
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! Kernels on graphs, each with its input and its reference.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 
 use tripod::bytemuck::cast_slice;
 
@@ -9,6 +9,7 @@ use crate::data::{MEBI, Timing, check, random_words};
 
 tripod::kernels! {
     mod triangle_count = "triangle_count.wgsl";
+    mod bfs = "bfs.wgsl";
 }
 
 pub(crate) fn triangle_count(bench: &Bench) -> Timing {
@@ -55,6 +56,54 @@ pub(crate) fn triangle_count(bench: &Bench) -> Timing {
         [EDGES / 256, 1],
         |([starts, neighbours], edges), counts| {
             triangle_count::triangle_count(starts, neighbours, edges, counts, EDGES as u32)
+        },
+        |kernel, got| check(kernel, got, &expected, |a, b| a == b, 0),
+    )
+}
+
+pub(crate) fn bfs(bench: &Bench) -> Timing {
+    const VERTICES: usize = MEBI;
+    const LEVEL: u8 = 5;
+    // A directed graph in which most vertices have few edges.
+    let mut starts = vec![0];
+    for (vertex, word) in random_words(VERTICES, 43).enumerate() {
+        let [a, b, c, _] = word.to_le_bytes().map(u32::from);
+        starts.push(starts[vertex] + 4 + ((a * b * c) >> 18));
+    }
+    let neighbours = random_words(starts[VERTICES] as usize, 44);
+    let neighbours: Vec<u32> = neighbours.map(|word| word % VERTICES as u32).collect();
+
+    // A search from the first vertex, with a queue, to one level past the frontier.
+    let (mut levels, mut queue) = (vec![u8::MAX; VERTICES], VecDeque::from([0]));
+    levels[0] = 0;
+    while let Some(vertex) = queue.pop_front().filter(|&it: &usize| levels[it] <= LEVEL) {
+        for &next in &neighbours[starts[vertex] as usize..starts[vertex + 1] as usize] {
+            if levels[next as usize] == u8::MAX {
+                levels[next as usize] = levels[vertex] + 1;
+                queue.push_back(next as usize);
+            }
+        }
+    }
+    let bits = |is_set: fn(u8) -> bool| -> Vec<u32> {
+        let word = |levels: &[u8]| (0..32).map(|at| u32::from(is_set(levels[at])) << at).sum();
+        levels.chunks(32).map(word).collect()
+    };
+    let (visited, expected) = (bits(|it| it <= LEVEL), bits(|it| it == LEVEL + 1));
+    let frontier = (0..VERTICES as u32).filter(|&it| levels[it as usize] == LEVEL);
+    let frontier: Vec<u32> = frontier.collect();
+    bench.measure(
+        [&starts, &neighbours, &frontier, &visited],
+        &vec![0; VERTICES / 32],
+        [frontier.len().div_ceil(256), 1],
+        |it, reached| {
+            bfs::bfs(
+                &it[0],
+                &it[1],
+                &it[2],
+                &it[3],
+                reached,
+                frontier.len() as u32,
+            )
         },
         |kernel, got| check(kernel, got, &expected, |a, b| a == b, 0),
     )

@@ -7,4 +7,5 @@ pub(crate) mod images;
 pub(crate) mod matrices;
 pub(crate) mod numeric;
 pub(crate) mod primitives;
+pub(crate) mod simulations;
 pub(crate) mod transforms;

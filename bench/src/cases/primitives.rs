@@ -1,9 +1,12 @@
-//! Reductions, a scan, a histogram and a sort, each with its input and its reference.
+//! Reductions, a scan, a histogram, a sort and a selection, each with its input and its reference.
 
+use std::array::from_fn;
+
+use approx::relative_eq;
 use tripod::bytemuck::cast_slice;
 
 use crate::Bench;
-use crate::data::{MEBI, Timing, check, check_close, poison, random_floats, random_words};
+use crate::data::{MEBI, Timing, check, check_close, poison, random_floats, random_words, uniform};
 
 tripod::kernels! {
     mod reduce = "reduce.wgsl";
@@ -11,6 +14,7 @@ tripod::kernels! {
     mod scan = "scan.wgsl";
     mod softmax = "softmax.wgsl";
     mod sort = "sort.wgsl";
+    mod moe_route = "moe_route.wgsl";
 }
 
 /// The numbers that one workgroup scans or sorts.
@@ -89,5 +93,33 @@ pub(crate) fn sort(bench: &Bench) -> Timing {
         [N / BLOCK, 1],
         |keys, sorted| sort::sort(&keys[0], sorted, N as u32),
         |kernel, got| check(kernel, got, &expected, |a, b| a == b, 0),
+    )
+}
+
+pub(crate) fn moe_route(bench: &Bench) -> Timing {
+    use moe_route::Route;
+    const TOKENS: usize = 16_384;
+    const EXPERTS: usize = moe_route::EXPERTS as usize;
+    const TOP: usize = moe_route::TOP as usize;
+    let logits = uniform(TOKENS * EXPERTS, 42, -4.0..4.0);
+    let route = |logits: &[f32]| {
+        // The sort is stable, so a tie goes to the lower expert.
+        let mut experts: [usize; EXPERTS] = from_fn(|it| it);
+        experts.sort_by(|&a, &b| logits[b].total_cmp(&logits[a]));
+        let best: [usize; TOP] = from_fn(|rank| experts[rank]);
+        let total: f32 = best.iter().map(|&it| logits[it].exp()).sum();
+        best.map(|it| Route::new(it as u32, logits[it].exp() / total))
+    };
+    let expected: Vec<Route> = logits.chunks(EXPERTS).flat_map(route).collect();
+    // Two ways to a softmax round differently, but the choice of experts is exact.
+    let agree = |a: &Route, b: &Route| {
+        a.expert == b.expert && relative_eq!(a.weight, b.weight, max_relative = 1e-4)
+    };
+    bench.measure(
+        [&logits],
+        &vec![Route::new(u32::MAX, f32::NAN); TOKENS * TOP],
+        [TOKENS, 1],
+        |logits, routes| moe_route::moe_route(&logits[0], routes, TOKENS as u32),
+        |kernel, got| check(kernel, got, &expected, agree, 0),
     )
 }
