@@ -24,7 +24,7 @@ SIX = ["scan", "transpose_tiled", "softmax", "spmv", "sort", "ray_march"]
 TUNED = ["sph_density", "bvh_trace", "sha256", "fft", "attention"]
 TUNED += ["triangle_count", "volume_render", "aes_ctr", "q4_matvec", "biquads"]
 TUNED += ["voxel_trace", "lattice_boltzmann", "moe_route", "bfs", "cloth"]
-HELD_OUT: list[str] = []
+HELD_OUT = ["modexp", "path_trace", "node2vec", "lennard_jones", "selective_scan"]
 KERNELS = EIGHT + SIX + TUNED + HELD_OUT
 GROUPS = {
     "the first eight": EIGHT,

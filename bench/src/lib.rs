@@ -12,7 +12,9 @@ use std::time::{Duration, Instant};
 
 use tripod::{Buffer, Call, Device, Element, Kernel, Profile, Stream};
 
-use cases::{geometry, graphs, images, matrices, numeric, primitives, simulations, transforms};
+use cases::{
+    geometry, graphs, held_out, images, matrices, numeric, primitives, simulations, transforms,
+};
 use data::check;
 
 const RUNS: usize = 9;
@@ -23,8 +25,9 @@ macro_rules! cases {
     };
 }
 
-/// Every kernel. The CPU backend was designed on the first eight, and tuned on the rest.
-pub const CASES: [Case; 29] = cases![
+/// Every kernel. The CPU backend was designed on the first eight, and tuned on the next 21.
+/// The last five are held out.
+pub const CASES: [Case; 34] = cases![
     numeric::saxpy,
     numeric::black_scholes,
     images::mandelbrot,
@@ -53,7 +56,12 @@ pub const CASES: [Case; 29] = cases![
     simulations::lattice_boltzmann,
     primitives::moe_route,
     graphs::bfs,
-    simulations::cloth
+    simulations::cloth,
+    held_out::modexp,
+    held_out::path_trace,
+    held_out::node2vec,
+    held_out::lennard_jones,
+    held_out::selective_scan
 ];
 
 /// Why a kernel has no time.
