@@ -174,9 +174,9 @@ def main() -> None:
     chosen = [f"--kernel={kernel}" for kernel in kernels]
     commands = {column: [args.tripod, "bench", "--json", *flags, *chosen] for column, flags in TRIPOD_COLUMNS.items()}
     if args.before:
-        # A build that has no `--kernel` has only the first 14, and runs them all.
+        # Every build has the first 14. One that has no `--kernel` has only those, and runs them all.
         usage = subprocess.run([args.before, "bench", "--help"], capture_output=True, text=True, check=True).stdout
-        flags = chosen if "--kernel" in usage else []
+        flags = [f"--kernel={kernel}" for kernel in EIGHT + SIX] if "--kernel" in usage else []
         commands[BEFORE] = [args.before, "bench", "--json", *TRIPOD_COLUMNS[TRIPOD], *flags]
     times, launch = measure(commands, kernels, args.pocl, args.rounds)
     times[TRIPOD] = {kernel: times[TRIPOD][kernel] for kernel in kernels}
