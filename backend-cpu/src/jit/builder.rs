@@ -183,6 +183,11 @@ impl<'a> Builder<'a> {
         self.info(reg).depth == 0
     }
 
+    /// Whether it is the same throughout the innermost loop.
+    pub(super) fn is_outside_loop(&self, reg: Reg) -> bool {
+        (self.info(reg).depth as usize) < self.loops.len()
+    }
+
     /// Adds an instruction whose result depends only on its arguments.
     pub(super) fn pure(&mut self, op: Op, class: Class, regs: &[Reg]) -> Reg {
         let mut inst = Inst::new(op, None, &[]);
@@ -324,9 +329,10 @@ impl<'a> Builder<'a> {
 
     /// The test that gave a boolean scalar, its arguments, and whether the boolean is its opposite.
     pub(super) fn test(&mut self, condition: Reg) -> (Test, [Reg; 2], bool) {
-        let is_here = self.info(condition).depth as usize >= self.loops.len();
         match self.definition(condition) {
-            Some((Op::Set(test), a, b)) if is_here => (test, [a, b], false),
+            Some((Op::Set(test), a, b)) if !self.is_outside_loop(condition) => {
+                (test, [a, b], false)
+            }
             Some((Op::Binary(Binary::Xor, _), a, b)) if self.known(b, Size::S32) == Some(1) => {
                 let (test, args, is_opposite) = self.test(a);
                 (test, args, !is_opposite)
@@ -348,7 +354,7 @@ impl<'a> Builder<'a> {
         let is_comparison = |it| matches!(self.definition(it), Some((Op::Set(_), ..)));
         if let Some((Op::Binary(Binary::And, _), a, b)) = self.definition(args[0])
             && args[0] == condition
-            && self.info(condition).depth as usize >= self.loops.len()
+            && !self.is_outside_loop(condition)
             && [a, b].into_iter().all(is_comparison)
         {
             self.jump_unless(a, no);

@@ -109,6 +109,8 @@ pub(super) enum Op {
     Compare(Binary, Size),
     /// The lanes of `b` where the mask `a` is set, and of `c` elsewhere.
     Select,
+    /// `a` if it is the lesser float, for `fmin`, or the greater, for `fmax`. Otherwise `b`, as for a NaN.
+    Keep(Binary, Size),
     /// `a * b + c`, with the product or `c` negated.
     Fma {
         size: Size,

@@ -70,9 +70,10 @@ fn operations(target: &dyn Target) -> Vec<(Op, &'static str)> {
             "vvv",
         );
         add(
-            &[FAdd, FSub, FMul, FDiv, FMin, FMax].map(|it| Op::Binary(it, size)),
+            &[FAdd, FSub, FMul, FScale, FDiv, FMin, FMax].map(|it| Op::Binary(it, size)),
             "vvv",
         );
+        add(&[FMin, FMax].map(|it| Op::Keep(it, size)), "vvv");
         add(
             &[Eq, Ne, LtS, LtU, LeS, LeU].map(|it| Op::Set(Test::Compare(it, size))),
             "sss",
@@ -451,27 +452,4 @@ fn an_aarch64_branch_that_cannot_reach_goes_round_a_jump() {
         disassemble(&Neon, &insts)[..3],
         ["cmp w1, w1", "b.ne $+0x8", "b $+0x100000"]
     );
-}
-
-#[test]
-fn a_small_table_is_permuted_and_not_gathered() {
-    use tripod_compiler::passes::cpu::{self, Gangs, Registers};
-    use tripod_compiler::{Module, Source};
-    let counts = |words: u32| {
-        let text = format!(
-            "@group(0) @binding(0) var<storage, read_write> x: array<u32>;
-             @group(0) @binding(1) var<storage, read> table: array<u32, {words}>;
-             @compute @workgroup_size(16) fn main(@builtin(local_invocation_index) i: u32) {{
-                 x[i] = table[x[i]] + subgroupAdd(1u);
-             }}"
-        );
-        let module = Module::parse(Source::new("table.wgsl", &text)).unwrap();
-        let program = module.compile(None, &[]).unwrap().program;
-        let gang = Gangs::of(&program, Registers::AVX512, Some(16)).first;
-        let kernel = cpu::prepare(&program, gang, 1000, &mut |_, _| {}).unwrap();
-        let function = super::lower::lower(&kernel, &X86::new(16, true));
-        let insts = function.blocks.iter().flat_map(|it| &it.insts);
-        [Op::PermutePair, Op::Gather].map(|op| insts.clone().filter(|it| it.op == op).count())
-    };
-    assert_eq!([20, 256, 257].map(counts), [[1, 0], [8, 0], [0, 1]]);
 }

@@ -57,6 +57,8 @@ impl Target for Neon {
                 }
                 | Op::Logic(_)
                 | Op::Rotate
+                | Op::Binary(FScale, _)
+                | Op::Keep(..)
                 | Op::PermutePair
                 | Op::StoreUpper
                 | Op::Modify(..)

@@ -20,8 +20,6 @@ use crate::jit::lir::{Address, Base, Class, Op, Reg, Test};
 
 /// The most registers that are zeroed with no loop.
 const MAX_UNROLLED_ZEROS: usize = 8;
-const CACHE_LINE: u32 = 64;
-const PREFETCH_DISTANCE: u32 = 32 * CACHE_LINE;
 
 /// An address with its scalar parts worked out.
 pub(super) struct Place {
@@ -49,7 +47,7 @@ struct Run {
 }
 
 impl Builder<'_> {
-    fn gang_size(&self) -> u32 {
+    pub(super) fn gang_size(&self) -> u32 {
         (self.parts * self.target.lanes()) as u32
     }
 
@@ -287,35 +285,11 @@ impl Lowerer<'_> {
         self.define(vars, &regs);
     }
 
-    /// For an access to consecutive elements of a buffer. The processor's own prefetching falls behind
-    /// where much work comes between them.
-    fn prefetch(&mut self, place: &Place, address: &ir::Address) {
-        let run = match place.pattern {
-            _ if place.is_local => return,
-            Pattern::Contiguous => None,
-            Pattern::CheckedContiguous(index) => Some(self.run(place, index, 1)),
-            Pattern::Interleaved(index, step) => Some(self.run(place, index, step)),
-            // The access to a struct's first field asks for the rest too.
-            Pattern::Strided(index, 1) if address.offset == 0 && index.stride <= CACHE_LINE => {
-                Some(self.run(place, index, 1))
-            }
-            _ => return,
-        };
-        let (at, bytes) = run.map_or((place.at, WORD), |it| {
-            (self.b.start_of(it), it.stride * it.step)
-        });
-        for line in 0..(bytes * self.b.gang_size()).div_ceil(CACHE_LINE) {
-            let ahead = PREFETCH_DISTANCE + line * CACHE_LINE;
-            self.b
-                .write(Op::Prefetch, &[at.after(ahead as usize).into()]);
-        }
-    }
-
     pub(super) fn load(&mut self, vars: &[Var], address: &ir::Address) {
         let (place, count, is_half) = (self.place(address), vars.len(), vars[0].ty == Type::I16);
         let Place { at, masks, .. } = &place;
         let words = (0..count).map(|word| place.at.after(word * place.word_bytes));
-        self.prefetch(&place, address);
+        self.prefetch(&place, address, false);
         self.checked(&place.checks, vars, |it| match place.pattern {
             Pattern::Scalar => {
                 let each = words.zip(vars).map(|(at, var)| match var.ty {
@@ -419,10 +393,7 @@ impl Lowerer<'_> {
         let (place, is_half) = (self.place(address), values[0].ty() == Type::I16);
         let Place { at, masks, .. } = &place;
         let words = (0..).map(|word| place.at.after(word * place.word_bytes));
-        // In a loop of the kernel's own, the line would be evicted before a later gang needs it.
-        if self.depth <= 1 {
-            self.prefetch(&place, address);
-        }
+        self.prefetch(&place, address, true);
         // A blend is a plain store, from which the next load can be forwarded.
         let is_own = place.word_bytes > WORD as usize;
         let may_blend = is_own || (place.is_local && self.b.target.mask_class() != Class::Mask);

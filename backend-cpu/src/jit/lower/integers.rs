@@ -205,6 +205,14 @@ impl Builder<'_> {
         if let Some(inverse) = self.inverse(condition) {
             return self.select(inverse, no, yes);
         }
+        if let Some((Op::Compare(FLt, size), a, b)) = self.definition(condition)
+            && ([yes, no] == [a, b] || [yes, no] == [b, a])
+        {
+            let keep = Op::Keep(if yes == a { FMin } else { FMax }, size);
+            if self.target.has(keep) {
+                return self.pure(keep, Class::Vector, &[yes, no]);
+            }
+        }
         match self.known(condition, S32) {
             Some(0) => no,
             Some(_) => yes,

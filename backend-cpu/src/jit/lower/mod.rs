@@ -10,11 +10,15 @@ mod floats;
 mod integers;
 mod memory;
 mod operation;
+mod prefetch;
 mod subgroup;
 mod table;
+#[cfg(test)]
+mod tests;
 
 use std::mem::offset_of;
 
+use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 use tripod_compiler::ir::Binary::{Add, Eq, LtU, MinU, Ne, Sub};
 use tripod_compiler::ir::{Block, Exit, Label, Scope, ScopeKind, Stmt, StmtKind, Type, Value, Var};
@@ -37,6 +41,7 @@ pub(super) fn lower(kernel: &Vectorised, target: &dyn Target) -> Function {
         values: vec![Forms::default(); program.vars as usize],
         ends: vec![End::default(); program.labels as usize],
         depth: 0,
+        steps: FxHashMap::default(),
         group: Regs::new(),
     };
     lowerer.block(&program.body, &[]);
@@ -71,6 +76,8 @@ struct Lowerer<'a> {
     ends: Vec<End>,
     /// The kernel's own loops round the code that is being lowered.
     depth: usize,
+    /// By a counter's register, what each iteration adds to it.
+    steps: FxHashMap<Reg, Reg>,
     /// `workgroup_id`.
     group: Regs,
 }
@@ -238,6 +245,7 @@ impl Lowerer<'_> {
                 self.depth += 1;
                 self.repeat(&first, |it, regs| {
                     it.define(&params, regs);
+                    it.note_steps(&params, body);
                     it.block(body, &params)
                 });
                 self.depth -= 1;

@@ -65,6 +65,7 @@ impl Target for X86 {
             | Op::Convert(Convert::UnsignedToFloat | Convert::FloatToUnsigned)
             | Op::Logic(_)
             | Op::Rotate
+            | Op::Binary(FScale, _)
             | Op::PermutePair
             | Op::StoreUpper
             // AVX2's gather is slower than loads on AMD, and on Intel since the fix for Downfall.
@@ -110,7 +111,7 @@ impl Target for X86 {
                 inst.to.is_some_and(|it| it.class != Class::Mask)
             }
             Op::PermutePair => at == 2,
-            Op::AndNot | Op::MulEvens | Op::Shuffle(_) | Op::Select => at == 1,
+            Op::AndNot | Op::Keep(..) | Op::MulEvens | Op::Shuffle(_) | Op::Select => at == 1,
             Op::Set(test) | Op::Choose(test) | Op::Branch(test) => {
                 matches!(test, Test::Compare(..))
             }

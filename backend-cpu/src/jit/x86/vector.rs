@@ -42,6 +42,7 @@ fn opcode(op: Binary, size: Size) -> u32 {
         FAdd => float(0x0f_58),
         FSub => float(0x0f_5c),
         FMul => float(0x0f_59),
+        FScale => 0x66_38_2c,
         FDiv => float(0x0f_5e),
         FMin => float(0x0f_5d),
         FMax => float(0x0f_5f),
@@ -139,6 +140,7 @@ impl Encoder {
         match inst.op {
             Op::Move => self.copy_vector(to, a),
             Op::Binary(op, size) => self.vector_binary(op, size, to, a, b),
+            Op::Keep(op, size) => self.emit_sized(size, binary(opcode(op, size))),
             Op::Compare(op, size) => self.compare(op, size, to, a, b),
             Op::Fma { size, negates } => self.fma(size, negates, to, [a, b, c]),
             Op::Logic(table) => self.logic(table, to, [a, b, c]),

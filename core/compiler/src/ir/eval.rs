@@ -65,6 +65,10 @@ macro_rules! evaluate {
                     Self::FSub => (x - y).to_bits(),
                     Self::FMul => (x * y).to_bits(),
                     Self::FMulHalf => (x * y * 0.5).to_bits(),
+                    Self::FScale => {
+                        let half = (y * 0.5).floor();
+                        (x * half.exp2() * (y - half).exp2()).to_bits()
+                    }
                     Self::FDiv => (x / y).to_bits(),
                     Self::FMin => x.min(y).to_bits(),
                     Self::FMax => x.max(y).to_bits(),

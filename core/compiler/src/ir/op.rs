@@ -180,6 +180,8 @@ operations! {
         FMul = "fmul",
         /// Half of the product, which is one instruction on a GPU.
         FMulHalf = "fmul_half",
+        /// The first times two to the power of the second, a whole number. AVX-512 has it.
+        FScale = "fscale",
         FDiv = "fdiv",
         /// If one operand is NaN, the other.
         FMin = "fmin",
@@ -305,8 +307,10 @@ impl Binary {
     #[inline(always)]
     pub fn is_float(self) -> bool {
         use Binary::*;
-        matches!(self, FAdd | FSub | FMul | FMulHalf | FDiv | FMin | FMax)
-            || matches!(self, FEq | FNe | FLt | FLe)
+        matches!(
+            self,
+            FAdd | FSub | FMul | FMulHalf | FScale | FDiv | FMin | FMax
+        ) || matches!(self, FEq | FNe | FLt | FLe)
     }
 
     /// Whether it reads its integers as signed.

@@ -163,6 +163,7 @@ pub(super) fn binary(op: Binary, ty: Type) -> String {
         Binary::FSub => "sub.rn.f",
         Binary::FMul => "mul.rn.f",
         Binary::FMulHalf => "mul.f",
+        Binary::FScale => unreachable!("only the JIT is given it"),
         Binary::FDiv => "div.rn.f",
         Binary::FMin => "min.f",
         Binary::FMax => "max.f",

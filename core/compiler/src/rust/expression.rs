@@ -224,6 +224,7 @@ fn scalar_binary(op: Binary, width: u32, a: &str, b: &str) -> String {
         FSub => infix("-"),
         FMul => infix("*"),
         FMulHalf => infix("*") + " * 0.5",
+        FScale => unreachable!("only the JIT is given it"),
         FDiv => infix("/"),
         Eq | FEq => infix("=="),
         Ne | FNe => infix("!="),

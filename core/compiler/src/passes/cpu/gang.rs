@@ -27,6 +27,8 @@ pub struct Gang {
     pub size: u32,
     /// If not, `size` is only the most, and one program serves several instruction sets.
     pub is_exact: bool,
+    /// Whether its code generator has [`FScale`](crate::ir::Binary::FScale).
+    pub has_scale: bool,
 }
 
 /// The vector registers of an instruction set.
@@ -84,11 +86,12 @@ impl Gangs {
         };
         if uses_subgroups(program) {
             let size = subgroup_size.unwrap_or_else(|| Width::of(program).size(registers));
-            return only(Gang::exact(program, size));
+            return only(Gang::exact(program, registers, size));
         }
         if program.body.size() > MAX_CONSIDERED {
             return only(Gang::exact(
                 program,
+                registers,
                 Width::one_register(program).size(registers),
             ));
         }
@@ -119,7 +122,9 @@ fn candidates(program: &Program, registers: Registers) -> Vec<(Gang, Estimate)> 
     let has_rows = !program.workgroup_size[0].is_multiple_of(registers.lanes);
     let eight = (registers.lanes > 8 && has_rows).then_some(8);
     let sizes = [registers.lanes, 2 * registers.lanes, 1].into_iter();
-    let gangs = sizes.chain(eight).map(|size| Gang::exact(program, size));
+    let gangs = sizes
+        .chain(eight)
+        .map(|size| Gang::exact(program, registers, size));
     let mut all = Vec::from_iter(gangs.map(|it| (it, estimate(program, it, registers))));
     let handicapped = |(gang, estimate): &(Gang, Estimate)| match gang.size {
         size if size == 1 || size == registers.lanes => estimate.cycles,
@@ -141,7 +146,7 @@ fn ignores_order(program: &Program) -> bool {
 }
 
 impl Gang {
-    fn exact(program: &Program, size: u32) -> Self {
+    fn exact(program: &Program, registers: Registers, size: u32) -> Self {
         let [x, y, z] = program.workgroup_size;
         let lanes = match size {
             1 => Lanes::Alone,
@@ -152,6 +157,7 @@ impl Gang {
             lanes,
             size,
             is_exact: true,
+            has_scale: registers == Registers::AVX512 && size >= registers.lanes,
         }
     }
 
@@ -199,6 +205,7 @@ impl Width {
             lanes,
             size,
             is_exact: self == Self::One,
+            has_scale: false,
         }
     }
 
@@ -218,7 +225,7 @@ impl Width {
         let cycles = |gang| estimate(program, gang, registers).cycles;
         let own = Gang {
             lanes: self.gang(program).lanes,
-            ..Gang::exact(program, self.size(registers))
+            ..Gang::exact(program, registers, self.size(registers))
         };
         let has_others = !matches!(others, Others::Rivals(all) if all.is_empty());
         has_others || cycles(first) * MIN_GAIN < cycles(own)

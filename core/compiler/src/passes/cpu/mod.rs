@@ -64,7 +64,14 @@ pub fn prepare(
     passes.run("cpu-hoist", |it| hoist::run(it, gang));
     // This comes after the split, so that no proof rests on all invocations reaching a barrier.
     passes.run("cpu-bounds", bounds::run);
-    passes.run("cpu-math", |it| math::run(it, math::Target::Cpu));
+    passes.run("cpu-math", |it| {
+        math::run(
+            it,
+            math::Target::Cpu {
+                has_scale: gang.has_scale,
+            },
+        )
+    });
     passes.run("cpu-unroll", |it| walks::run(it, gang));
     passes.run("cpu-rows", |it| rows::run(it, gang));
     passes.run("cpu-vectorise", |it| vectorise::run(it, gang));
@@ -91,6 +98,7 @@ const TEST_GANG: Gang = Gang {
     lanes: crate::analysis::Lanes::InOneRow,
     size: 16,
     is_exact: false,
+    has_scale: false,
 };
 
 /// Small programs for the tests of these passes.

@@ -7,7 +7,7 @@ use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LN_2, LOG2_E};
 
 use super::{Arithmetic, Formula};
 use crate::ir::Binary::{
-    Add, And, Eq, FAdd, FDiv, FEq, FLe, FLt, FMul, FSub, Shl, ShrS, ShrU, Sub, Xor,
+    Add, And, Eq, FAdd, FDiv, FEq, FLe, FLt, FMul, FScale, FSub, Shl, ShrS, ShrU, Sub, Xor,
 };
 use crate::ir::{Convert, Type, Unary};
 
@@ -93,6 +93,10 @@ fn scaled_exp<A: Arithmetic>(a: &A, r: A::Value, rounded: A::Value) -> A::Value 
         1.0 / 720.0,
         1.0 / 5040.0,
     ];
+    if a.has_scale() {
+        let n = a.with_float(FSub, rounded, ROUNDER);
+        return a.binary(FScale, a.polynomial(r, SERIES), n);
+    }
     // Two factors reach overflow and the subnormals, where one exponent field cannot.
     let both_exponents = a.with_int(Sub, a.as_int(rounded), ROUNDER.to_bits() - 2 * 127);
     let first = a.with_int(ShrU, both_exponents, 1);

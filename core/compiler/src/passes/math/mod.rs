@@ -26,6 +26,12 @@ pub trait Arithmetic {
     fn convert(&self, op: Convert, to: Type, a: Self::Value) -> Self::Value;
     fn fma(&self, a: Self::Value, b: Self::Value, c: Self::Value) -> Self::Value;
     fn select(&self, test: Self::Value, yes: Self::Value, no: Self::Value) -> Self::Value;
+
+    /// Whether to use [`Binary::FScale`]. The results are the same.
+    #[inline(always)]
+    fn has_scale(&self) -> bool {
+        false
+    }
 }
 
 /// Short forms for the formulas.
@@ -75,7 +81,7 @@ trait Formula: Arithmetic {
 impl<A: Arithmetic> Formula for A {}
 
 /// Builds IR. The cell lets one operation be an argument of another.
-struct Symbolic<'a>(RefCell<&'a mut Builder>);
+struct Symbolic<'a>(RefCell<&'a mut Builder>, Target);
 
 impl Arithmetic for Symbolic<'_> {
     type Value = Value;
@@ -103,6 +109,10 @@ impl Arithmetic for Symbolic<'_> {
     fn select(&self, test: Value, yes: Value, no: Value) -> Value {
         self.0.borrow_mut().select(test, yes, no)
     }
+
+    fn has_scale(&self) -> bool {
+        self.1 == Target::Cpu { has_scale: true }
+    }
 }
 
 /// Whose operations to expand into.
@@ -110,7 +120,9 @@ impl Arithmetic for Symbolic<'_> {
 pub(super) enum Target {
     /// `inverse_sqrt` stays, since the best way differs by instruction set. Any other function that
     /// stays is a call: the sine or cosine of a huge angle.
-    Cpu,
+    Cpu {
+        has_scale: bool,
+    },
     Gpu,
 }
 
@@ -124,7 +136,7 @@ pub(super) fn run(program: &mut Program, target: Target) {
         let StmtKind::Let(_, Op::Unary(op, x)) = kind else {
             return b.add(kind);
         };
-        let symbolic = Symbolic(RefCell::new(b));
+        let symbolic = Symbolic(RefCell::new(b), target);
         if target == Target::Gpu {
             return vec![gpu::evaluate(&symbolic, op, x)];
         }
@@ -147,7 +159,7 @@ mod tests {
     fn for_the_cpu() {
         assert_pass!(optimised("floats[0] = cos(floats[1]);"), |it| run(
             it,
-            Target::Cpu
+            Target::Cpu { has_scale: false }
         ));
     }
 

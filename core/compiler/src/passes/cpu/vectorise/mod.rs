@@ -342,6 +342,7 @@ impl Rewriter<'_, Vectoriser> {
             parking.arm = Some(test);
         }
         let is_harmless = |stmt: &Stmt| match &stmt.kind {
+            StmtKind::Let(_, Op::Unary(Unary::Sqrt | Unary::InverseSqrt, _)) => false,
             StmtKind::Let(_, op) => op.is_cheap(),
             StmtKind::Load(vars, address) => self.is_cheap_to_load(address, vars),
             _ => false,
