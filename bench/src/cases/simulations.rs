@@ -5,11 +5,13 @@ use std::array::from_fn;
 use tripod::bytemuck::cast_slice;
 
 use crate::Bench;
-use crate::data::{Timing, check_close, uniform};
+use crate::data::{Timing, check, check_close, random_words, uniform};
+use crate::vector::{Vector, along, dot};
 
 tripod::kernels! {
     mod lattice_boltzmann = "lattice_boltzmann.wgsl";
     mod cloth = "cloth.wgsl";
+    mod lennard_jones = "lennard_jones.wgsl";
 }
 
 pub(crate) fn lattice_boltzmann(bench: &Bench) -> Timing {
@@ -71,14 +73,8 @@ pub(crate) fn lattice_boltzmann(bench: &Bench) -> Timing {
     )
 }
 
-type Vector = [f64; 3];
-
 fn minus(a: Vector, b: Vector) -> Vector {
     [a[0] - b[0], a[1] - b[1], a[2] - b[2]]
-}
-
-fn dot(a: Vector, b: Vector) -> f64 {
-    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 }
 
 pub(crate) fn cloth(bench: &Bench) -> Timing {
@@ -138,5 +134,71 @@ pub(crate) fn cloth(bench: &Bench) -> Timing {
         // Rounding the distance to the ball moves a velocity by about 0.00001, and velocities pass
         // through zero.
         |kernel, got| check_close(kernel, cast_slice(got), cast_slice(&expected), 5e-5),
+    )
+}
+
+pub(crate) fn lennard_jones(bench: &Bench) -> Timing {
+    const SIDE: usize = 40;
+    const N: usize = SIDE.pow(3);
+    const SPACING: f64 = 1.0625;
+    // A shaken cubic lattice. Positions have few enough bits that their differences are exact.
+    let shakes = random_words(3 * N, 52).map(|word| f64::from(word >> 18) / 65_536.0);
+    let shakes: Vec<f64> = shakes.collect();
+    let shakes: &[Vector] = cast_slice(&shakes);
+    let site = |at: usize, side: usize| [at % side, at / side % side, at / side / side];
+    let position = |atom: usize| {
+        let sites = site(atom, SIDE).map(|it| it as f64);
+        let [x, y, z] = along(shakes[atom], SPACING, sites);
+        [x as f32, y as f32, z as f32, 0.0]
+    };
+    let positions: Vec<[f32; 4]> = (0..N).map(position).collect();
+
+    // The lists reach to 2.75, which is under three sites. The forces come from the lattice, with no
+    // list and no box.
+    let (mut counts, mut lists, mut sums) = (vec![0u32; N], Vec::new(), vec![([0.0; 3], 0.0); N]);
+    for [x, y, z] in (0..125).map(|it| site(it, 5)).filter(|&it| it != [2; 3]) {
+        let offset = [x, y, z].map(|it| 2.0 - it as f64);
+        for (atom, (force, energy)) in sums.iter_mut().enumerate() {
+            let [u, v, w] = site(atom, SIDE);
+            let wrap = |at: usize| (at + SIDE - 2) % SIDE;
+            let other = (wrap(w + z) * SIDE + wrap(v + y)) * SIDE + wrap(u + x);
+            let apart = along(along(shakes[atom], -1.0, shakes[other]), SPACING, offset);
+            let square = dot(apart, apart);
+            if square < 2.75 * 2.75 {
+                let slot = counts[atom] as usize;
+                lists.resize(lists.len().max((slot + 1) * N), 0);
+                lists[slot * N + atom] = other as u32;
+                counts[atom] += 1;
+            }
+            if square < 2.5 * 2.5 {
+                *force = along(
+                    *force,
+                    48.0 * square.powi(-7) - 24.0 * square.powi(-4),
+                    apart,
+                );
+                *energy += 2.0 * (square.powi(-6) - square.powi(-3));
+            }
+        }
+    }
+    let narrow = |([x, y, z], energy): (Vector, f64)| [x, y, z, energy].map(|it| it as f32);
+    let expected: Vec<[f32; 4]> = sums.into_iter().map(narrow).collect();
+    let stream = &bench.stream;
+    bench.measure_on(
+        &(
+            stream.upload(&positions)?,
+            stream.upload(&counts)?,
+            stream.upload(&lists)?,
+        ),
+        &vec![[f32::NAN; 4]; N],
+        [N / 128, 1],
+        |(positions, counts, lists), forces| {
+            lennard_jones::lennard_jones(positions, counts, lists, forces, N as u32)
+        },
+        // Forces of some hundreds can cancel to nothing, and rounding decides a pair that is right at
+        // the cutoff.
+        |kernel, got| {
+            let agree = |a: &[f32; 4], b: &[f32; 4]| (0..4).all(|it| (a[it] - b[it]).abs() < 2e-3);
+            check(kernel, got, &expected, agree, N / 10_000)
+        },
     )
 }

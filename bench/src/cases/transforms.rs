@@ -1,5 +1,5 @@
-//! A hash, a Fourier transform, attention, a cipher and filters, each with its input and its
-//! reference.
+//! A hash, a Fourier transform, attention, a cipher, filters and a state-space layer, each with its
+//! input and its reference.
 
 use std::array::from_fn;
 use std::f64::consts::TAU;
@@ -8,7 +8,7 @@ use tripod::bytemuck::{cast, cast_slice};
 use tripod::ndarray::{Array1, ArrayView1};
 
 use crate::Bench;
-use crate::data::{MEBI, Timing, check, check_close, poison, random_words, uniform};
+use crate::data::{MEBI, Timing, check, check_close, poison, random_floats, random_words, uniform};
 
 tripod::kernels! {
     mod sha256 = "sha256.wgsl";
@@ -16,6 +16,7 @@ tripod::kernels! {
     mod attention = "attention.wgsl";
     mod aes_ctr = "aes_ctr.wgsl";
     mod biquads = "biquads.wgsl";
+    mod selective_scan = "selective_scan.wgsl";
 }
 
 pub(crate) fn sha256(bench: &Bench) -> Timing {
@@ -265,5 +266,59 @@ pub(crate) fn biquads(bench: &Bench) -> Timing {
         |(filters, input), output| biquads::biquads(filters, input, output, CHANNELS as u32),
         // A signal of about 1 passes through zero, and its rounding errors are fed back.
         |kernel, got| check_close(kernel, got, &expected, 1e-4),
+    )
+}
+
+pub(crate) fn selective_scan(bench: &Bench) -> Timing {
+    use selective_scan::{Channel, Token};
+    const SEQUENCES: usize = 2;
+    const N: usize = 192;
+    const CHANNELS: usize = selective_scan::CHANNELS as usize;
+    const STATES: usize = selective_scan::STATES as usize;
+    const VALUES: usize = SEQUENCES * N * CHANNELS;
+    let a = uniform(STATES * CHANNELS, 53, -16.0..-0.5);
+    let (skips, biases) = (
+        random_floats(CHANNELS, 54),
+        uniform(CHANNELS, 55, -4.0..-2.0),
+    );
+    let channel = |at: usize| Channel::new(cast_slice(&a)[at], skips[at], biases[at]);
+    let channels: Vec<Channel> = (0..CHANNELS).map(channel).collect();
+    let tokens = uniform(2 * STATES * SEQUENCES * N, 56, -1.0..1.0);
+    let tokens: &[Token] = cast_slice(&tokens);
+    let [x, deltas, gates] = [57, 58, 59].map(|seed| uniform(VALUES, seed, -2.0..2.0));
+
+    // A token at a time through all the channels, as in decoding.
+    let (mut states, mut expected) = (vec![[0.0; STATES]; CHANNELS], Vec::new());
+    for (t, token) in tokens.iter().enumerate() {
+        if t % N == 0 {
+            states.fill([0.0; STATES]);
+        }
+        for (channel, state) in channels.iter().zip(&mut states) {
+            let at = expected.len();
+            let delta = f64::from(deltas[at] + channel.bias).exp().ln_1p();
+            let mut sum = f64::from(channel.skip * x[at]);
+            for (i, state) in state.iter_mut().enumerate() {
+                *state *= (delta * f64::from(channel.a[i])).exp();
+                *state += delta * f64::from(token.b[i] * x[at]);
+                sum += *state * f64::from(token.c[i]);
+            }
+            expected.push(sum as f32 * gates[at] * (0.5 + 0.5 * (0.5 * gates[at]).tanh()));
+        }
+    }
+    let stream = &bench.stream;
+    let values = [
+        stream.upload(&x)?,
+        stream.upload(&deltas)?,
+        stream.upload(&gates)?,
+    ];
+    bench.measure_on(
+        &(stream.upload(&channels)?, stream.upload(tokens)?, values),
+        &poison(VALUES),
+        [CHANNELS / 64, SEQUENCES],
+        |(channels, tokens, [x, deltas, gates]), y| {
+            selective_scan::selective_scan(channels, tokens, x, deltas, gates, y, N as u32)
+        },
+        // An output is a sum of terms near 1, of either sign.
+        |kernel, got| check_close(kernel, got, &expected, 2e-5),
     )
 }
