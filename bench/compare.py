@@ -25,7 +25,7 @@ TUNED = ["sph_density", "bvh_trace", "sha256", "fft", "attention"]
 TUNED += ["triangle_count", "volume_render", "aes_ctr", "q4_matvec", "biquads"]
 TUNED += ["voxel_trace", "lattice_boltzmann", "moe_route", "bfs", "cloth"]
 TUNED += ["modexp", "path_trace", "node2vec", "lennard_jones", "selective_scan"]
-HELD_OUT: list[str] = []
+HELD_OUT = ["shallow_water", "kyber_ntt", "bpe_merge", "atmosphere", "beamform"]
 KERNELS = EIGHT + SIX + TUNED + HELD_OUT
 GROUPS = {
     "the first eight": EIGHT,

@@ -14,8 +14,8 @@ use std::time::{Duration, Instant};
 use tripod::{Buffer, Call, Device, Element, Kernel, Profile, Stream};
 
 use cases::{
-    big_numbers, geometry, graphs, images, matrices, monte_carlo, numeric, primitives, simulations,
-    transforms,
+    big_numbers, geometry, graphs, held_out, images, matrices, monte_carlo, numeric, primitives,
+    simulations, transforms,
 };
 use data::check;
 
@@ -28,7 +28,8 @@ macro_rules! cases {
 }
 
 /// Every kernel. The CPU backend was designed on the first eight, and tuned on the next 26.
-pub const CASES: [Case; 34] = cases![
+/// The last five are held out.
+pub const CASES: [Case; 39] = cases![
     numeric::saxpy,
     numeric::black_scholes,
     images::mandelbrot,
@@ -62,7 +63,12 @@ pub const CASES: [Case; 34] = cases![
     monte_carlo::path_trace,
     monte_carlo::node2vec,
     simulations::lennard_jones,
-    transforms::selective_scan
+    transforms::selective_scan,
+    held_out::shallow_water,
+    held_out::kyber_ntt,
+    held_out::bpe_merge,
+    held_out::atmosphere,
+    held_out::beamform
 ];
 
 /// Why a kernel has no time.
