@@ -13,6 +13,7 @@
 //!    intrinsic, which rustc does not repeat. The JIT never repeats a load. Bounds are constants, or come from the sizes
 //!    of the bindings, and never from a buffer. `native::Loaded` and `jit::Code` check each binding against the
 //!    least size that the code was generated for, which covers the constant parts of addresses.
+//!    The first lane's index stands for all where their step is proved, or has just been tested.
 //!    The compiler omits a check in three cases. Its `rows` pass may test several elements at once. Its `bounds` pass may prove the index in range from
 //!    the comparisons that led to it, which use that same value. Or its `hoist` pass may check an
 //!    interval for the whole workgroup, made of ids and of the very variables that the index uses.

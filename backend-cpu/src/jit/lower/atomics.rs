@@ -1,4 +1,4 @@
-//! Atomic operations, one active lane after another.
+//! Atomic operations: one for a scalar, or one for each active lane in turn.
 
 use std::mem::offset_of;
 

@@ -17,7 +17,8 @@ impl Builder<'_> {
     /// a select for every other lane.
     pub(super) fn is_small_table(&self, words: usize, count: usize) -> bool {
         let lanes = self.target.lanes();
-        let can_load = self.target.has(Op::LoadMasked) || (count == 1 && words % lanes == 0);
+        let can_load =
+            self.target.has(Op::LoadMasked) || (count == 1 && words.is_multiple_of(lanes));
         can_load && count * words.div_ceil(self.permuted_registers() * lanes) <= lanes / 2
     }
 
@@ -31,7 +32,7 @@ impl Builder<'_> {
     ) -> Regs {
         let lanes = self.target.lanes();
         let mut table = self.load_whole(at, words / lanes);
-        if words % lanes > 0 {
+        if !words.is_multiple_of(lanes) {
             let (rest, ramp) = (at.after(4 * lanes * table.len()), self.ramp(1)[0]);
             let mask = self.with(LtU, S32, ramp, (words % lanes) as u64);
             table.extend(self.load_masked(rest, &[mask]));

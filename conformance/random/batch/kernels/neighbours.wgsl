@@ -155,6 +155,7 @@ fn small_tables(@builtin(local_invocation_index) lane: u32, @builtin(global_invo
 var<workgroup> taken: atomic<u32>;
 var<workgroup> least: atomic<i32>;
 var<workgroup> records: atomic<u32>;
+var<workgroup> unreached: array<atomic<u32>, 2>;
 
 // The results do not show the order in which the invocations took their turns.
 @compute @workgroup_size(70)
@@ -165,6 +166,7 @@ fn atomics_on_one_word(@builtin(local_invocation_index) lane: u32, @builtin(work
         output[group.x * 141u + 1u + slot] = slot;
         atomicAdd(&records, u32(atomicMin(&least, -5) == 0) << 16u);
     }
+    output[group.x * 141u + 2u + 2u * lane] = atomicAdd(&unreached[start | 2u], 1u);
     workgroupBarrier();
     if lane == 0u {
         output[group.x * 141u] = atomicLoad(&taken) + atomicLoad(&records) + u32(atomicLoad(&least));

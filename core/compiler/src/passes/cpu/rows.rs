@@ -429,6 +429,9 @@ mod tests {
             count("rows at", &body)
         };
         assert_eq!(["n / 2u", "lane", "other[0]"].map(rows), [1, 0, 0]);
+        let returns =
+            "for (var k = 0u; ; k++) { if k < lane {} else { return; } data[lane * n + k] = k; }";
+        assert_eq!(count("rows at", returns), 0);
     }
 
     #[test]

@@ -88,6 +88,7 @@ impl<'a> Walk<'a> {
         let is_usable = before.all(|it| matches!(it.kind, StmtKind::Let(..)))
             && counter.end.ty() == Type::I32
             && !self.changing.contains(&counter.end)
+            && !self.facts.divergence.is_varying(counter.test.into())
             && !self.facts.divergence.is_divergent(self.scope.label);
         is_usable.then_some(counter)
     }

@@ -286,7 +286,7 @@ impl Rewriter<'_, Vectoriser> {
     }
 
     /// The lanes of `mask` whose old `index` is in range.
-    fn in_range(&mut self, mask: Value, address: &Address, index: Index) -> Value {
+    pub(super) fn in_range(&mut self, mask: Value, address: &Address, index: Index) -> Value {
         if index.in_range != InRange::Unknown {
             return mask;
         }

@@ -1,7 +1,7 @@
 //! Atomics in a gang. Most take the lanes one at a time.
 
-use super::Vectoriser;
 use super::access::UNKNOWN;
+use super::{ALL_LANES, Vectoriser};
 use crate::analysis::Lanes;
 use crate::ir::{Address, AtomicOp, Pattern, Rewriter, SubgroupOp, Type, Unary, Value, Var};
 
@@ -14,7 +14,7 @@ impl Rewriter<'_, Vectoriser> {
         old: &Address,
         values: &[Value],
     ) -> Vec<Value> {
-        // A relaxed load or store of a word is a plain one that no compiler moves out of a loop.
+        // A relaxed load or store of a word is a plain one. Neither generator moves such a load out of a loop.
         match (op, var.ty) {
             (AtomicOp::Load, Type::I32) => return self.load(old, &[var.ty]),
             (AtomicOp::Store, Type::I32) => return self.store(old, values),
@@ -40,6 +40,9 @@ impl Rewriter<'_, Vectoriser> {
             return Vec::new();
         }
         let earlier = (self.b).subgroup(SubgroupOp::Scan(combine), &values, Some(mask));
-        vec![self.b.binary(combine, before, earlier)]
+        let found = self.b.binary(combine, before, earlier);
+        let is_in_range =
+            (old.indexes.iter()).fold(ALL_LANES, |all, &it| self.in_range(all, old, it));
+        vec![self.b.select(is_in_range, found, Value::int(0))]
     }
 }
