@@ -1,7 +1,7 @@
 //! Checks the rules that every pass must keep, and that code generators rely on.
 
 use super::{Address, AtomicOp, Binary, Block, Convert, Each, Exit, Label, Op, Program, Scope};
-use super::{InRange, Pattern, VectorAccess};
+use super::{InRange, Pattern};
 use super::{ScopeKind, Space, Stmt, StmtKind, SubgroupOp, Type, Unary, Value, Var};
 
 /// A broken rule of the IR, which is a bug in the compiler.
@@ -191,18 +191,13 @@ impl<'a> Verifier<'a> {
         );
         let unit = memory.space.size_of(types[0]);
         // A row may run on into elements that a test has shown to be in range.
-        let last = address
-            .vector
-            .as_ref()
-            .map_or(address.indexes.last().copied(), |it| it.pattern.index());
+        let pattern = address.pattern().unwrap_or(Pattern::Scalar);
+        let last = match pattern {
+            Pattern::Scalar => address.indexes.last().copied(),
+            _ => pattern.index(),
+        };
         let is_row = last.is_some_and(|it| it.in_range == InRange::WhenReached)
-            || matches!(
-                address.vector.as_deref(),
-                Some(VectorAccess {
-                    pattern: Pattern::Rows(_),
-                    ..
-                })
-            );
+            || matches!(pattern, Pattern::Rows(_));
         let end = address.end(unit * if is_row { 1 } else { types.len() as u32 });
         let alignment = unit.min(super::WORD);
         for index in &address.indexes {
