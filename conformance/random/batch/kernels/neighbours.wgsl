@@ -176,7 +176,7 @@ fn atomics_on_one_word(@builtin(local_invocation_index) lane: u32, @builtin(work
 @compute @workgroup_size(64)
 fn nearby_indexes(@builtin(global_invocation_id) id: vec3u) {
     touch();
-    let i = start + u32(f32(id.x) * (0.4 + f32(start % 7u) * 0.22));
+    let i = start + u32(f32(id.x) * f32(start % 7u + 2u) * 0.25);
     if id.x % 16u != start % 16u {
         output[id.x] = mix_in(words[i], words[i + 1u]) + mix_in(words[(start + id.x) / 3u], words[192u - id.x]);
     }

@@ -121,7 +121,7 @@ fn candidates(program: &Program, registers: Registers) -> Vec<(Gang, Estimate)> 
     // A row of eight can be quicker than a whole register that takes in several rows.
     let has_rows = !program.workgroup_size[0].is_multiple_of(registers.lanes);
     let eight = (registers.lanes > 8 && has_rows).then_some(8);
-    let sizes = [registers.lanes, 2 * registers.lanes, 1].into_iter();
+    let sizes = [1, registers.lanes, 2 * registers.lanes].into_iter();
     let gangs = sizes
         .chain(eight)
         .map(|size| Gang::exact(program, registers, size));
@@ -302,7 +302,7 @@ mod tests {
                 &format!("var i = lane; while i != 0u {{ i = data[other[i]]; }} {end}"),
             )
         };
-        assert_eq!(walk("atomicAdd(&counts[i], 1u);"), [1, 16, 32]);
+        assert_eq!(walk("atomicAdd(&counts[i], 1u);"), [1, 32, 16]);
         assert_eq!(walk("data[lane] = atomicAdd(&counts[i], 1u);").len(), 1);
     }
 }
