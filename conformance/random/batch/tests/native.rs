@@ -37,8 +37,6 @@ fn native_code_agrees_with_the_interpreter() {
         "{native} of {total} random kernels ran as native code, on {sets} instruction sets"
     );
     assert!(disagreements.is_empty(), "{}", disagreements.join("\n\n"));
-    assert!(
-        native * 10 > total * 9,
-        "too many were too large for native code"
-    );
+    // `kernels!` leaves to the JIT what would take rustc over 3 seconds, which is one in six of these.
+    assert!(native * 4 > total * 3, "too many were too large for rustc");
 }
