@@ -1,7 +1,8 @@
 //! The ranks that `mpirun` started.
 
+use std::cell::Cell;
 use std::fmt;
-use std::marker::PhantomData;
+use std::rc::Rc;
 
 use ::mpi::Threading;
 use ::mpi::collective::SystemOperation;
@@ -14,6 +15,12 @@ use crate::{Error, Result, host_memory};
 /// MPI counts elements in an `i32`, and a sum needs a copy of its input, so exchanges go in chunks
 /// of this size.
 const CHUNK_LEN: usize = 1 << 22;
+
+thread_local! {
+    /// Keeps MPI running until the thread or the process exits. Finalising waits for every rank, so
+    /// each has then printed its error. `mpirun` kills them all as soon as one exits with a failure.
+    static UNTIL_EXIT: Cell<Option<Rc<Universe>>> = const { Cell::new(None) };
+}
 
 /// This process's place among those that `mpirun` started. Without `mpirun` it is the only rank.
 ///
@@ -29,9 +36,8 @@ const CHUNK_LEN: usize = 1 << 22;
 /// # Ok::<(), tripod_tensor::Error>(())
 /// ```
 pub struct Mpi {
-    universe: Universe,
-    /// MPI is called only from the thread that started it.
-    not_send: PhantomData<*const ()>,
+    /// An `Rc` is not `Send`, and MPI is called only from the thread that started it.
+    universe: Rc<Universe>,
 }
 
 /// What the ranks are about to do.
@@ -57,10 +63,8 @@ impl Mpi {
     pub fn init() -> Result<Self> {
         let (universe, _) = ::mpi::initialize_with_threading(Threading::Funneled)
             .ok_or_else(|| Error::ranks("MPI has already been started in this process"))?;
-        Ok(Self {
-            universe,
-            not_send: PhantomData,
-        })
+        let universe = Rc::new(universe);
+        Ok(Self { universe })
     }
 
     /// Gathers every rank's intent. Each exchange starts with this, so a rank waits for the others
@@ -69,6 +73,9 @@ impl Mpi {
         let mut codes = vec![0; self.size()];
         let world = self.universe.world();
         world.all_gather_into(&intent.code(), &mut codes[..]);
+        if codes.iter().any(|&code| code != intent.code()) {
+            let _ = UNTIL_EXIT.try_with(|it| it.set(Some(self.universe.clone())));
+        }
         codes
     }
 
