@@ -55,7 +55,7 @@ impl Tensor {
         for start in (0..buffer.len()).step_by(CHUNK_LEN) {
             let piece = device.collect(values.by_ref().take(CHUNK_LEN).map(T::to_word))?;
             device
-                .stream()
+                .queue()
                 .write(buffer.slice_mut(start..start + piece.len())?, &piece)?;
         }
         Ok(Self::wrap(device, buffer, T::DTYPE, layout))
@@ -70,7 +70,7 @@ impl Tensor {
         let layout = Layout::dense(shape)?;
         expect_count("from_slice", words.len(), &layout)?;
         let mut buffer = device.alloc_for(&layout)?;
-        device.stream().write(&mut buffer, words)?;
+        device.queue().write(&mut buffer, words)?;
         Ok(Self::wrap(device, buffer, dtype, layout))
     }
 
@@ -103,7 +103,7 @@ impl Tensor {
         let layout = Layout::dense(shape)?;
         let mut words = device.alloc_for(&layout)?;
         if word != 0 {
-            device.stream().fill(&mut words, word)?;
+            device.queue().fill(&mut words, word)?;
         }
         Ok(Self::wrap(device, words, dtype, layout))
     }
@@ -113,7 +113,7 @@ impl Tensor {
         Layout::dense(&[range.end])?;
         let mut numbers = device.alloc([range.len()])?;
         let output = numbers.view_mut().overwritten();
-        device.launch(kernels::arange(range.start as u32, output).over(range.len()))?;
+        device.enqueue(kernels::arange(range.start as u32, output).over(range.len()))?;
         Self::from_buffer(device, numbers, [range.len()])
     }
 

@@ -71,6 +71,17 @@ impl Device {
         Ok(self.0.stream.launch(launch)?)
     }
 
+    /// [`Self::stream`] for this crate's operations, which leaves other tensors' work pending.
+    pub(crate) fn queue(&self) -> &Stream {
+        &self.0.stream
+    }
+
+    /// [`Self::launch`] in the same way.
+    #[inline]
+    pub(crate) fn enqueue(&self, launch: Launch<'_>) -> Result<()> {
+        Ok(self.0.stream.launch(launch)?)
+    }
+
     /// Zeros for a tensor of this shape, for a kernel to fill and [`Tensor::from_buffer`] to wrap.
     pub fn alloc<T: Element>(&self, shape: impl AsRef<[usize]>) -> Result<Buffer<T>> {
         self.alloc_for(&Layout::dense(shape.as_ref())?)

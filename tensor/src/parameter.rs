@@ -52,7 +52,7 @@ impl Parameter {
     /// Lends its elements to a kernel that changes them in place, as an optimiser's does. It is
     /// locked meanwhile, so `change` must not use it in another way.
     pub fn update(&self, change: impl FnOnce(ViewMut<'_, f32>) -> Result<()>) -> Result<()> {
-        change(self.0.value.lock().buffer_mut()?)
+        change(self.0.value.lock().elements_mut()?)
     }
 
     /// Whether it gets no gradient, so that optimisers leave it alone.

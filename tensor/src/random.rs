@@ -151,6 +151,6 @@ pub(crate) fn sample(
         Distribution::Below(bound) => (kernels::BELOW, bound, 1.0),
     };
     let draw = kernels::Draw::new(halves(rng.bits()), code, bound, scale);
-    device.launch(kernels::random(draw, words.view_mut().overwritten()).over(dense.numel()))?;
+    device.enqueue(kernels::random(draw, words.view_mut().overwritten()).over(dense.numel()))?;
     Ok(Tensor::wrap(device, words, DType::F32, dense))
 }

@@ -100,7 +100,7 @@ impl Tensor {
             true => self,
             false => &self.copied()?,
         };
-        let words = self.device().stream().download(dense.dense_words()?)?;
+        let words = self.device().queue().download(dense.dense_words()?)?;
         self.device().take_fault()?;
         Ok(words)
     }
@@ -146,6 +146,11 @@ impl Tensor {
 
     /// The elements of a contiguous tensor, for a kernel to read. `bool`s are read as `u32`.
     pub fn buffer<T: Value + Element>(&self) -> Result<View<'_, T>> {
+        self.elements()
+    }
+
+    /// [`Self::buffer`] for this crate's kernels, which leaves other tensors' work pending.
+    pub(crate) fn elements<T: Value + Element>(&self) -> Result<View<'_, T>> {
         if (self.dtype, T::DTYPE) != (DType::Bool, DType::U32) {
             self.expect_dtype("buffer", T::DTYPE)?;
         }
@@ -156,6 +161,11 @@ impl Tensor {
     /// shares them, as by `Arc::make_mut`, or if they are not contiguous. No gradient flows
     /// through the tensor afterwards.
     pub fn buffer_mut<T: Value + Element>(&mut self) -> Result<ViewMut<'_, T>> {
+        self.elements_mut()
+    }
+
+    /// [`Self::buffer_mut`] for this crate's kernels.
+    pub(crate) fn elements_mut<T: Value + Element>(&mut self) -> Result<ViewMut<'_, T>> {
         self.expect_dtype("buffer_mut", T::DTYPE)?;
         self.node = None;
         Ok(self.words_mut()?.cast()?)
@@ -210,8 +220,8 @@ impl Tensor {
     }
 
     /// All of the storage, which `layout` indexes.
-    pub(crate) fn storage(&self) -> View<'_, u32> {
-        self.storage.words.view()
+    pub(crate) fn storage(&self) -> Result<View<'_, u32>> {
+        Ok(self.storage.words.view())
     }
 
     /// The elements of a contiguous tensor, whatever their type.
@@ -224,7 +234,7 @@ impl Tensor {
     }
 
     fn dense_words(&self) -> Result<View<'_, u32>> {
-        Ok(self.storage().slice(dense_range(&self.layout))?)
+        Ok(self.storage()?.slice(dense_range(&self.layout))?)
     }
 
     fn words_mut(&mut self) -> Result<ViewMut<'_, u32>> {

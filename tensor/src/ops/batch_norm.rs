@@ -80,7 +80,7 @@ impl Planes {
     }
 
     fn launch(&self, call: Call<'_>) -> Result<()> {
-        self.input.device().launch(call.groups(self.groups))
+        self.input.device().enqueue(call.groups(self.groups))
     }
 
     /// The number of values in one channel.
@@ -92,7 +92,7 @@ impl Planes {
     /// at most √images standard deviations from the true one, so there is little cancellation.
     fn moments(&self) -> Result<[Tensor; 2]> {
         let estimate = self.input.select(0, 0)?.flatten(1)?.mean(1)?.contiguous()?;
-        let (input, coefficients) = (self.input.buffer::<f32>()?, estimate.buffer::<f32>()?);
+        let (input, coefficients) = (self.input.elements::<f32>()?, estimate.elements::<f32>()?);
         let [sum, squares] = self.sums(|result| {
             self.launch(op::batch_norm_moments(
                 self.params,
@@ -123,10 +123,10 @@ impl Planes {
             ..self.params
         };
         let (input, relu_output) = (
-            self.input.buffer::<f32>()?,
-            relu_output.unwrap_or(grad).buffer::<f32>()?,
+            self.input.elements::<f32>()?,
+            relu_output.unwrap_or(grad).elements::<f32>()?,
         );
-        let (grad, means) = (grad.buffer::<f32>()?, mean.buffer::<f32>()?);
+        let (grad, means) = (grad.elements::<f32>()?, mean.elements::<f32>()?);
         let [of_bias, products] = self.sums(|result| {
             self.launch(op::batch_norm_gradient_sums(
                 params,
@@ -142,7 +142,7 @@ impl Planes {
             let share = gain.div(-(self.count() as f64))?;
             let (slope, shift) = (of_weight.mul(scale)?.mul(&share)?, of_bias.mul(&share)?);
             let coefficients = Tensor::cat(&[mean, gain, &slope, &shift], 0)?;
-            let coefficients = coefficients.buffer::<f32>()?;
+            let coefficients = coefficients.elements::<f32>()?;
             self.run(self.input.shape(), |result| {
                 self.launch(op::batch_norm_input_gradient(
                     params,
@@ -198,7 +198,7 @@ impl Tensor {
         let other = residual.unwrap_or(&planes.input).contiguous()?;
         let output = planes.run(self.shape(), |result| {
             let [input, coefficients, other] =
-                [&planes.input, &coefficients, &other].map(Self::buffer::<f32>);
+                [&planes.input, &coefficients, &other].map(Self::elements::<f32>);
             planes.launch(op::batch_norm(
                 params,
                 input?,

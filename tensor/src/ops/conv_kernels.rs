@@ -122,9 +122,9 @@ impl Convolution {
         let kernel = FORWARD.choose(device, &self.params(1, 0))?;
         products.run(device, kernel, &self.output, |splits, result, grid| {
             // A binding that is not used must still be given something.
-            let [scale, bias, residual] =
-                [&scale, &bias, &residual].map(|it| it.as_ref().unwrap_or(filters).buffer::<f32>());
-            let (filters, input) = (filters.buffer::<f32>()?, input.buffer::<f32>()?);
+            let [scale, bias, residual] = [&scale, &bias, &residual]
+                .map(|it| it.as_ref().unwrap_or(filters).elements::<f32>());
+            let (filters, input) = (filters.elements::<f32>()?, input.elements::<f32>()?);
             let call = forward::multiply(
                 self.params(splits, flags),
                 filters,
@@ -135,7 +135,7 @@ impl Convolution {
                 result,
                 device.vectors(filters)?,
             );
-            device.launch(grid.of(call.with_kernel(kernel)))
+            device.enqueue(grid.of(call.with_kernel(kernel)))
         })
     }
 
@@ -155,10 +155,10 @@ impl Convolution {
         };
         let kernel = OF_INPUT.choose(device, &self.params(1, 0))?;
         products.run(device, kernel, &self.input, |splits, result, grid| {
-            let (filters, grad) = (filters.buffer::<f32>()?, grad.buffer::<f32>()?);
+            let (filters, grad) = (filters.elements::<f32>()?, grad.elements::<f32>()?);
             let params = cast(self.params(splits, 0));
             let call = of_input::multiply(params, filters, grad, result, device.vectors(filters)?);
-            device.launch(grid.of(call.with_kernel(kernel)))
+            device.enqueue(grid.of(call.with_kernel(kernel)))
         })
     }
 
@@ -176,10 +176,10 @@ impl Convolution {
         };
         let kernel = OF_WEIGHT.choose(device, &self.params(1, 0))?;
         products.run(device, kernel, &self.filters, |splits, result, grid| {
-            let (grad, input) = (grad.buffer::<f32>()?, input.buffer::<f32>()?);
+            let (grad, input) = (grad.elements::<f32>()?, input.elements::<f32>()?);
             let params = cast(self.params(splits, 0));
             let call = of_weight::multiply(params, grad, input, result, device.vectors(grad)?);
-            device.launch(grid.of(call.with_kernel(kernel)))
+            device.enqueue(grid.of(call.with_kernel(kernel)))
         })
     }
 

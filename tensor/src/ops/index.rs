@@ -155,7 +155,7 @@ impl Tensor {
         let mut addresses = device.alloc([count])?;
         device.with_status(name, indexes, |status, operation_id| {
             let output = addresses.view_mut().overwritten();
-            device.launch(
+            device.enqueue(
                 kernels::addresses(params, dense.words()?, output, status, operation_id)
                     .over(count),
             )
@@ -172,7 +172,7 @@ impl Tensor {
             let params = self.index_params(sizes, addresses.numel(), dense.numel());
             let (values, output) = (self.contiguous()?, words.view_mut().overwritten());
             let call = kernels::gather(params, addresses.words()?, values.words()?, output);
-            self.device().launch(call.groups(groups(&params)))?;
+            self.device().enqueue(call.groups(groups(&params)))?;
         }
         let (result, addresses) = (
             Self::wrap(self.device(), words, self.dtype(), dense),
@@ -197,7 +197,7 @@ impl Tensor {
             let output = words.view_mut().overwritten();
             let (values, initial) = (values.words()?, initial.words()?);
             let call = kernels::scatter(params, &sorted, &sources, values, initial, output);
-            self.device().launch(call.groups(groups(&params)))?;
+            self.device().enqueue(call.groups(groups(&params)))?;
             result = Self::wrap(self.device(), words, self.dtype(), dense);
         }
         let addresses = addresses.clone();

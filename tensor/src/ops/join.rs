@@ -63,7 +63,7 @@ impl Tensor {
                 })
         };
         let mut words = self.device().alloc_for(&dense)?;
-        self.device().stream().fill(&mut words, value)?;
+        self.device().queue().fill(&mut words, value)?;
         self.copy_into(&mut words, inside(dense))?;
         let result = Self::wrap(self.device(), words, self.dtype(), dense);
         Ok(result.with_unary_gradient(self, move |grad| Ok(grad.with_layout(inside(grad.layout)))))

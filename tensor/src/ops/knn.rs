@@ -115,7 +115,7 @@ impl Search {
             let mut rows = device.collect(0..count as u32)?;
             if dimensions > MAX_DIRECT_DIMENSIONS && k + EXTRA_SLOTS < max_k {
                 search.by_products()?;
-                let needs_retry = device.stream().download(&search.needs_retry)?;
+                let needs_retry = device.queue().download(&search.needs_retry)?;
                 rows.retain(|&row| needs_retry[row as usize] != 0);
             }
             search.by_differences(&rows)?;
@@ -163,22 +163,22 @@ impl Search {
         for (a, b) in pairs {
             let (near, far) = (&queries[a], &points[b]);
             let products = far.centred.matmul(&near.centred.t()?)?.contiguous()?;
-            let (tile, slots) = (products.buffer::<f32>()?, slots as u32);
-            let (ours, theirs) = (near.norms.buffer::<f32>()?, far.norms.buffer::<f32>()?);
+            let (tile, slots) = (products.elements::<f32>()?, slots as u32);
+            let (ours, theirs) = (near.norms.elements::<f32>()?, far.norms.elements::<f32>()?);
             let [m, n] = [ours, theirs].map(|norms| norms.len() as u32);
             let shape = of_products::Tile::new(m, n, far.first, slots);
             let cost = cost([tile.len(), READ_COST]);
             let call = of_products::knn_merge(shape, tile, ours, theirs, &mut lists[a]);
-            device.launch(call.over(m).cost(cost))?;
+            device.enqueue(call.over(m).cost(cost))?;
             if self.skips_self && a != b {
                 let shape = of_transposed::Tile::new(n, m, near.first, slots);
                 let call = of_transposed::knn_merge(shape, tile, theirs, ours, &mut lists[b]);
-                device.launch(call.over(n).cost(cost))?;
+                device.enqueue(call.over(n).cost(cost))?;
             }
         }
         for (block, lists) in queries.iter().zip(&lists) {
             let rows = Vec::from_iter((block.first..).take(block.norms.numel()));
-            let rows = self.points.device().stream().upload(&rows)?;
+            let rows = self.points.device().queue().upload(&rows)?;
             self.measure_and_rank(rows.view(), lists, slots)?;
         }
         Ok(())
@@ -192,7 +192,7 @@ impl Search {
             spans.sort_by_key(|span| span.start.abs_diff(rows[0] as usize));
             let (count, rows) = (rows.len(), Tensor::from_slice(&device, rows, [rows.len()])?);
             let columns = self.queries.index_select(0, &rows)?.t()?.contiguous()?;
-            let (columns, points) = (columns.buffer::<f32>()?, self.points.buffer::<f32>()?);
+            let (columns, points) = (columns.elements::<f32>()?, self.points.elements::<f32>()?);
             let mut lists = self.empty_lists(count, slots)?;
             for span in spans {
                 let (first, length) = (span.start as u32, span.len() as u32);
@@ -210,13 +210,13 @@ impl Search {
                     length.div_ceil(kernels::CANDIDATES_PER_INVOCATION),
                 ];
                 let cost = cost([count, span.len(), self.points.size(1)?, READ_COST]);
-                device.launch(call.over(grid).cost(cost))?;
+                device.enqueue(call.over(grid).cost(cost))?;
                 let shape = of_distances::Tile::new(count as u32, length, first, slots as u32);
                 // It reads no norms.
                 let call = of_distances::knn_merge(shape, &tile, &tile, &tile, &mut lists);
-                device.launch(call.over(count))?;
+                device.enqueue(call.over(count))?;
             }
-            self.measure_and_rank(rows.buffer()?, &lists, slots)?;
+            self.measure_and_rank(rows.elements()?, &lists, slots)?;
         }
         Ok(())
     }
@@ -229,12 +229,15 @@ impl Search {
         slots: usize,
     ) -> Result<()> {
         let (device, params, count) = (self.points.device(), self.params(slots), rows.len());
-        let (queries, points) = (self.queries.buffer::<f32>()?, self.points.buffer::<f32>()?);
+        let (queries, points) = (
+            self.queries.elements::<f32>()?,
+            self.points.elements::<f32>()?,
+        );
         let mut measured = device.alloc::<[u32; 2]>([count, slots])?;
         let output = measured.view_mut().overwritten();
         let call = kernels::knn_measure(params, rows, queries, points, lists, output);
         let launch = call.groups([slots.div_ceil(kernels::LANES as usize), count]);
-        device.launch(launch.cost(cost([count, slots, self.points.size(1)?, READ_COST])))?;
+        device.enqueue(launch.cost(cost([count, slots, self.points.size(1)?, READ_COST])))?;
         let (distances, indexes) = (&mut self.distances, &mut self.indexes);
         let call = kernels::knn_rank(
             params,
@@ -245,7 +248,7 @@ impl Search {
             indexes,
             &mut self.needs_retry,
         );
-        device.launch(
+        device.enqueue(
             call.over([slots, count])
                 .cost(cost([count, slots, slots, READ_COST])),
         )
@@ -276,7 +279,7 @@ impl Search {
     fn empty_lists(&self, queries: usize, slots: usize) -> Result<Buffer<u32>> {
         let device = self.points.device();
         let mut lists = device.alloc([queries.next_multiple_of(GANG), slots, 2])?;
-        device.stream().fill(&mut lists, kernels::FREE)?;
+        device.queue().fill(&mut lists, kernels::FREE)?;
         Ok(lists)
     }
 }

@@ -171,12 +171,12 @@ fn product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
     products.run(device, kernel, &shape, |splits, result, grid| {
         params.splits = splits;
         let (left, right) = (
-            left.storage().cast::<f32>()?,
-            right.storage().cast::<f32>()?,
+            left.storage()?.cast::<f32>()?,
+            right.storage()?.cast::<f32>()?,
         );
         let (left_vectors, right_vectors) = (device.vectors(left)?, device.vectors(right)?);
         let call = op::multiply(params, left, right, result, left_vectors, right_vectors);
-        device.launch(grid.of(call.with_kernel(kernel)))
+        device.enqueue(grid.of(call.with_kernel(kernel)))
     })
 }
 

@@ -37,7 +37,7 @@ impl Tensor {
         let order = scores.argsort(0, Order::Descending)?;
         let corners = self.detach().index_select(0, &order)?.t()?.contiguous()?;
         let classes = classes.index_select(0, &order)?.contiguous()?;
-        let (corners, classes) = (corners.buffer::<f32>()?, classes.words()?);
+        let (corners, classes) = (corners.elements::<f32>()?, classes.words()?);
 
         let device = self.device();
         let (mut suppressed, mut kept) = (device.alloc([count])?, device.alloc::<u32>([count])?);
@@ -53,7 +53,7 @@ impl Tensor {
                 &mut kept,
                 &mut counts,
             );
-            device.launch(call.groups(1))?;
+            device.enqueue(call.groups(1))?;
             let call = kernels::suppress_later(
                 block,
                 corners,
@@ -64,9 +64,9 @@ impl Tensor {
             );
             let later = (boxes - start).saturating_sub(kernels::BLOCK);
             let cost = super::cost([later as usize, kernels::BLOCK as usize, super::READ_COST]);
-            device.launch(call.over(later).cost(cost))?;
+            device.enqueue(call.over(later).cost(cost))?;
         }
-        let survivors = device.stream().download(&counts)?[1] as usize;
+        let survivors = device.queue().download(&counts)?[1] as usize;
         order.index_select(
             0,
             &Self::from_buffer(device, kept, [count])?.narrow(0, 0, survivors)?,

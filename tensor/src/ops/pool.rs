@@ -95,7 +95,7 @@ impl Tensor {
         let (device, shape) = (self.device(), self.shape_with_plane(windows));
         let (input, mut values) = (self.contiguous()?, device.alloc(&shape)?);
         let mut argmax = device.alloc::<u32>(if self.is_tracked() { &shape[..] } else { &[1] })?;
-        let (source, result) = (input.buffer::<f32>()?, values.view_mut().overwritten());
+        let (source, result) = (input.elements::<f32>()?, values.view_mut().overwritten());
         let new_argmax = argmax.view_mut().overwritten();
         // Both entry points bind both kinds of source, and an odd length has no view as pairs.
         let unused = device.alloc::<[f32; 2]>([1])?;
@@ -105,20 +105,20 @@ impl Tensor {
         };
         let [height, width] = options.kernel;
         let cost = cost([windows[1], windows[0], planes, height, width, READ_COST]);
-        device.launch(call.over([windows[1], windows[0], planes]).cost(cost))?;
+        device.enqueue(call.over([windows[1], windows[0], planes]).cost(cost))?;
 
         let input_shape = Shape::from_slice(self.shape());
         let output = Self::from_buffer(device, values, shape)?;
         Ok(output.with_unary_gradient(self, move |grad| {
             let (device, grad) = (grad.device(), grad.contiguous()?);
             let mut sums = device.alloc::<f32>(&input_shape)?;
-            let (source, result) = (grad.buffer::<f32>()?, sums.view_mut().overwritten());
+            let (source, result) = (grad.elements::<f32>()?, sums.view_mut().overwritten());
             let call = match in_pairs {
                 true => kernels::max_pool_backward_in_pairs(pool, source, &argmax, result.cast()?),
                 false => kernels::max_pool_backward(pool, source, &argmax, result),
             };
             let grid = [plane[1].div_ceil(options.stride[1]), plane[0], planes];
-            device.launch(call.over(grid).cost(cost))?;
+            device.enqueue(call.over(grid).cost(cost))?;
             Self::from_buffer(device, sums, &input_shape)
         }))
     }

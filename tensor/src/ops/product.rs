@@ -102,7 +102,7 @@ impl Products {
             let mut partials = device.alloc::<f32>([splits, len])?;
             launch(splits as u32, partials.view_mut().overwritten(), grid)?;
             let params = op::Splits::new(len as u32, splits as u32, self.relu.into());
-            device.launch(
+            device.enqueue(
                 op::add_splits(params, &partials, result.view_mut().overwritten()).over(len),
             )?;
         }

@@ -72,7 +72,7 @@ impl Tensor {
         let mut words = self.device().alloc_for(&dense)?;
         let (factors, values) = (factors.unwrap_or(&values).words()?, values.words()?);
         let output = words.view_mut().overwritten();
-        self.device().launch(if by_rows {
+        self.device().enqueue(if by_rows {
             op::reduce_rows(params, values, factors, output).groups(params.outputs)
         } else if sizes[2] >= MIN_COLUMNS {
             params.column_groups = params.inner.div_ceil(op::WIDTH);
@@ -115,7 +115,7 @@ impl Tensor {
         let mut words = self.device().alloc_for(&dense)?;
         let output = words.view_mut().overwritten();
         let call = op::scan(params, self.words()?, before.words()?, output);
-        self.device().launch(call.over(params.outputs))?;
+        self.device().enqueue(call.over(params.outputs))?;
         Ok(Self::wrap(self.device(), words, self.dtype(), dense))
     }
 }

@@ -106,7 +106,7 @@ impl Tensor {
                 *place = word;
             }
         }
-        let band = device.stream().upload(&band)?;
+        let band = device.queue().upload(&band)?;
 
         let [outer, inputs, inner] = self.layout.around(axis);
         let sizes = kernels::Sizes {
@@ -118,13 +118,13 @@ impl Tensor {
         let mut shape = Shape::from_slice(self.shape());
         shape[axis] = outputs;
         let (input, mut sums) = (self.contiguous()?, device.alloc(&shape)?);
-        let (source, result) = (input.buffer::<f32>()?, sums.view_mut().overwritten());
+        let (source, result) = (input.elements::<f32>()?, sums.view_mut().overwritten());
         let launch = match inner {
             1 => kernels::resample_last_axis(sizes, &band, source, result).over([outputs, outer]),
             _ => kernels::resample_outer_axis(sizes, &band, source, result)
                 .over([inner, outer * outputs]),
         };
-        device.launch(launch.cost(cost([outer, outputs, inner, longest, READ_COST])))?;
+        device.enqueue(launch.cost(cost([outer, outputs, inner, longest, READ_COST])))?;
         Self::from_buffer(device, sums, shape)
     }
 }

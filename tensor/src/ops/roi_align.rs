@@ -90,10 +90,10 @@ impl Tensor {
         let features = channels_last(self)?;
         let call = kernels::roi_align(
             filter.shape,
-            filter.rois.buffer()?,
+            filter.rois.elements()?,
             &filter.weights,
             &filter.spans,
-            features.buffer()?,
+            features.elements()?,
             pooled.view_mut().overwritten(),
         );
         // At worst each region covers the whole picture.
@@ -103,7 +103,7 @@ impl Tensor {
             (height * width).max(down * across),
             READ_COST,
         ]);
-        device.launch(call.over([channels, down * across, count]).cost(cost))?;
+        device.enqueue(call.over([channels, down * across, count]).cost(cost))?;
 
         let pooled = channels_second(device, pooled, pooled_shape)?;
         Ok(pooled.with_unary_gradient(self, move |grad| {
@@ -111,14 +111,14 @@ impl Tensor {
             let mut gathered = grad.device().alloc::<f32>(shape)?;
             let call = kernels::roi_align_backward(
                 filter.shape,
-                filter.rois.buffer()?,
+                filter.rois.elements()?,
                 &filter.weights,
                 &filter.spans,
-                grad.buffer()?,
+                grad.elements()?,
                 gathered.view_mut().overwritten(),
             );
             grad.device()
-                .launch(call.over([channels, height * width, images]).cost(cost))?;
+                .enqueue(call.over([channels, height * width, images]).cost(cost))?;
             channels_second(grad.device(), gathered, shape)
         }))
     }
@@ -153,7 +153,7 @@ impl Filter {
         let sampling =
             kernels::Sampling::new(options.scale, shift, min_size, options.samples as u32);
         device.with_status(NAME, &rois, |status, operation_id| {
-            let boxes = rois.buffer()?;
+            let boxes = rois.elements()?;
             let call = kernels::roi_align_weights(
                 shape,
                 sampling,
@@ -163,7 +163,7 @@ impl Filter {
                 status,
                 operation_id,
             );
-            device.launch(call.over([count, 2]))
+            device.enqueue(call.over([count, 2]))
         })?;
         Ok(Self {
             shape,

@@ -64,12 +64,12 @@ impl Tensor {
         };
         let groups = self.numel() as u32 / length * params.tiles;
         let [keys, indexes] = sorted.each_mut().map(|it| it.view_mut().overwritten());
-        device.launch(kernels::sort_tiles(params, self.words()?, keys, indexes).groups(groups))?;
+        device.enqueue(kernels::sort_tiles(params, self.words()?, keys, indexes).groups(groups))?;
         while params.run < length {
             let mut merged = pair()?;
             let [keys, indexes] = merged.each_mut().map(|it| it.view_mut().overwritten());
             let call = kernels::merge_runs(params, &sorted[0], &sorted[1], keys, indexes);
-            device.launch(call.groups(groups))?;
+            device.enqueue(call.groups(groups))?;
             (sorted, params.run) = (merged, params.run * 2);
         }
         Ok(sorted)

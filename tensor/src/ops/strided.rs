@@ -194,7 +194,8 @@ impl Tensor {
                 constants[at] = self.word_for(name, number)?;
             }
         }
-        let storages = tensors.map(|it| it.unwrap_or(self).storage());
+        let [a, b, c] = tensors.map(|it| it.unwrap_or(self).storage());
+        let storages = [a?, b?, c?];
         let mut words = self.device().alloc_for(&dense)?;
         if !words.is_empty() {
             let (mut params, groups) = match all_dense {
@@ -210,7 +211,7 @@ impl Tensor {
                 true => op::arithmetic(params, a, b, c, output),
                 false => op::math(params, a, b, c, output),
             };
-            self.device().launch(call.groups(groups))?;
+            self.device().enqueue(call.groups(groups))?;
         }
         let dtype = match code {
             op::EQUAL..=op::EQUAL_OR_BOTH_NAN => DType::Bool,
@@ -240,8 +241,8 @@ impl Tensor {
             return Ok(());
         }
         let (params, groups) = plan(self.shape(), &[Some(self.layout), Some(part), None], [0; 3]);
-        let call = op::copy_into(params, self.storage(), target);
-        self.device().launch(call.groups(groups))
+        let call = op::copy_into(params, self.storage()?, target);
+        self.device().enqueue(call.groups(groups))
     }
 }
 

@@ -173,8 +173,8 @@ pub fn clip_norm(
         if let Some(mut gradient) = gradients.remove(parameter) {
             let count = gradient.numel();
             let call =
-                kernels::clip_gradient(divisor.buffer::<f32>()?, gradient.buffer_mut::<f32>()?);
-            divisor.device().launch(call.over(count))?;
+                kernels::clip_gradient(divisor.elements::<f32>()?, gradient.elements_mut::<f32>()?);
+            divisor.device().enqueue(call.over(count))?;
             gradients.insert(parameter, &gradient)?;
         }
     }

@@ -101,15 +101,15 @@ impl Rule for Sgd {
         let [lr, momentum, decay] =
             [update.lr, self.momentum, self.weight_decay].map(|it| it as f32);
         let sgd = kernels::Sgd::new(lr, momentum, decay, self.nesterov.into());
-        let gradient = update.gradient.buffer::<f32>()?;
+        let gradient = update.gradient.elements::<f32>()?;
         update.parameter.update(|weights| {
             let call = match update.state {
                 [velocity] => {
-                    kernels::momentum_step(sgd, gradient, weights, velocity.buffer_mut::<f32>()?)
+                    kernels::momentum_step(sgd, gradient, weights, velocity.elements_mut::<f32>()?)
                 }
                 _ => kernels::sgd_step(sgd, gradient, weights),
             };
-            update.gradient.device().launch(call.over(gradient.len()))
+            update.gradient.device().enqueue(call.over(gradient.len()))
         })
     }
 }
@@ -205,11 +205,14 @@ impl Rule for Adam {
             weight_decay as f32,
             shrinkage as f32,
         );
-        let gradient = update.gradient.buffer::<f32>()?;
-        let (averages, squares) = (averages.buffer_mut::<f32>()?, squares.buffer_mut::<f32>()?);
+        let gradient = update.gradient.elements::<f32>()?;
+        let (averages, squares) = (
+            averages.elements_mut::<f32>()?,
+            squares.elements_mut::<f32>()?,
+        );
         update.parameter.update(|weights| {
             let call = kernels::adam_step(adam, gradient, weights, averages, squares);
-            update.gradient.device().launch(call.over(gradient.len()))
+            update.gradient.device().enqueue(call.over(gradient.len()))
         })
     }
 }

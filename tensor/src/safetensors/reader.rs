@@ -94,7 +94,7 @@ impl Reader {
             source.read_exact(&mut bytes).map_err(unreadable)?;
             let words = decode(&bytes, info.dtype, dtype).map_err(unusable)?;
             let place = buffer.slice_mut(piece * CHUNK_LEN..piece * CHUNK_LEN + words.len())?;
-            device.stream().write(place, &words)?;
+            device.queue().write(place, &words)?;
         }
         Ok(Tensor::wrap(device, buffer, dtype, layout))
     }
