@@ -72,6 +72,13 @@ impl Wgsl {
         self
     }
 
+    /// For the tensor library: on the CPU, only `fma` fuses a product with a sum.
+    #[doc(hidden)]
+    pub fn without_contraction(mut self) -> Self {
+        self.source.forbids_contraction = true;
+        self
+    }
+
     /// Sets an override, given by its name or its `@id`. The value must fit its type exactly.
     pub fn set(mut self, name: &str, value: impl Into<f64>) -> Self {
         self.overrides.push((name.to_owned(), value.into()));

@@ -34,13 +34,3 @@ fn ordered(bits: u32, kind: u32) -> u32 {
     }
     return bits ^ select(0u, SIGN, kind == SIGNED);
 }
-
-// The larger of two elements, or the smaller if `reverse` is all ones. NaN propagates, and a tie
-// gives `a`.
-fn extreme(a: u32, b: u32, kind: u32, reverse: u32) -> u32 {
-    var is_b = (ordered(b, kind) ^ reverse) > (ordered(a, kind) ^ reverse);
-    if kind == FLOAT {
-        is_b = (is_b | is_nan(b)) & !is_nan(a);
-    }
-    return select(a, b, is_b);
-}

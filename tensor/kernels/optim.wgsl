@@ -1,4 +1,5 @@
-// One step of an optimiser on one parameter, in place. The formulas are PyTorch's.
+// One step of an optimiser, in place. The formulas are PyTorch's. These entry points take one parameter,
+// and src/optim/multi_tensor.rs writes others that take several.
 
 struct Sgd {
     lr: f32,
@@ -29,37 +30,50 @@ struct Adam {
 @group(0) @binding(4) var<storage, read_write> averages: array<f32>;
 @group(0) @binding(5) var<storage, read_write> squares: array<f32>;
 
+fn sgd_update(gradient: f32, weight: f32) -> f32 {
+    return weight - sgd.lr * (gradient + sgd.weight_decay * weight);
+}
+
+// Gives the new weight and velocity.
+fn momentum_update(plain_gradient: f32, weight: f32, old_velocity: f32) -> vec2f {
+    let gradient = plain_gradient + sgd.weight_decay * weight;
+    let velocity = flush_subnormal(sgd.momentum * old_velocity + gradient);
+    let direction = select(velocity, gradient + sgd.momentum * velocity, sgd.nesterov != 0u);
+    return vec2(weight - sgd.lr * direction, velocity);
+}
+
+// Gives the new weight, and the new averages of the gradient and of its square.
+fn adam_update(plain_gradient: f32, weight: f32, old_average: f32, old_square: f32) -> vec3f {
+    let gradient = plain_gradient + adam.weight_decay * weight;
+    let average = flush_subnormal(old_average + adam.one_minus_betas.x * (gradient - old_average));
+    let square = flush_subnormal(old_square + adam.one_minus_betas.y * (gradient * gradient - old_square));
+    let deviation = sqrt(square) * adam.deviation_scale + adam.epsilon;
+    return vec3(weight - adam.decoupled_decay * weight - adam.step_size * (average / deviation), average, square);
+}
+
 @compute @workgroup_size(256)
 fn sgd_step(@builtin(global_invocation_id) id: vec3u) {
     if id.x < arrayLength(&weights) {
-        let weight = weights[id.x];
-        weights[id.x] = weight - sgd.lr * (gradients[id.x] + sgd.weight_decay * weight);
+        weights[id.x] = sgd_update(gradients[id.x], weights[id.x]);
     }
 }
 
 @compute @workgroup_size(256)
 fn momentum_step(@builtin(global_invocation_id) id: vec3u) {
     if id.x < arrayLength(&weights) {
-        let weight = weights[id.x];
-        let gradient = gradients[id.x] + sgd.weight_decay * weight;
-        let velocity = flush_subnormal(sgd.momentum * averages[id.x] + gradient);
-        let direction = select(velocity, gradient + sgd.momentum * velocity, sgd.nesterov != 0u);
-        averages[id.x] = velocity;
-        weights[id.x] = weight - sgd.lr * direction;
+        let next = momentum_update(gradients[id.x], weights[id.x], averages[id.x]);
+        weights[id.x] = next.x;
+        averages[id.x] = next.y;
     }
 }
 
 @compute @workgroup_size(256)
 fn adam_step(@builtin(global_invocation_id) id: vec3u) {
     if id.x < arrayLength(&weights) {
-        let weight = weights[id.x];
-        let gradient = gradients[id.x] + adam.weight_decay * weight;
-        let average = flush_subnormal(averages[id.x] + adam.one_minus_betas.x * (gradient - averages[id.x]));
-        let square = flush_subnormal(squares[id.x] + adam.one_minus_betas.y * (gradient * gradient - squares[id.x]));
-        let deviation = sqrt(square) * adam.deviation_scale + adam.epsilon;
-        averages[id.x] = average;
-        squares[id.x] = square;
-        weights[id.x] = weight - adam.decoupled_decay * weight - adam.step_size * (average / deviation);
+        let next = adam_update(gradients[id.x], weights[id.x], averages[id.x], squares[id.x]);
+        weights[id.x] = next.x;
+        averages[id.x] = next.y;
+        squares[id.x] = next.z;
     }
 }
 

@@ -1,87 +1,101 @@
-// One pass over the middle axis of a dense (outer, length, inner) array, in chunks. The host repeats
-// it until one chunk is left. So sums form a tree, which keeps them accurate and in a fixed order.
+// One pass over the middle axis of an (outer, length, inner) array, in chunks. The host repeats it
+// until one chunk is left. So sums form a tree, which keeps them accurate and in a fixed order.
+//
+// The file joined to this one defines `operation()`, `kind()`, and `value(x, y, z)`, whose coordinates
+// run from the innermost axis out and leave out an `inner` of 1 in `reduce_rows`.
 
 const SUM = 0u;
 const PRODUCT = 1u;
 const MAXIMUM = 2u;
 const MINIMUM = 3u;
-// The sum of `values` times `factors`.
-const DOT = 4u;
 
 const WIDTH = 64u;
 
-struct Params {
-    operation: u32,
-    kind: u32,
+struct Pass {
     length: u32,
     inner: u32,
     chunk: u32,
     chunks: u32,
     // Chunks times outer times inner.
     outputs: u32,
-    // The workgroups across `inner`, or 0 if it is so short that a workgroup spans several chunks.
+    // The workgroups across `inner`.
     column_groups: u32,
 }
 
-@group(0) @binding(0) var<uniform> params: Params;
-@group(0) @binding(1) var<storage, read> values: array<u32>;
-@group(0) @binding(2) var<storage, read> factors: array<u32>;
-@group(0) @binding(3) var<storage, read_write> output: array<u32>;
+@group(0) @binding(0) var<uniform> sizes: Pass;
+@group(0) @binding(1) var<storage, read_write> output: array<u32>;
 
 var<workgroup> partial: array<u32, WIDTH>;
 
+// What is combined in an element's place. For an extreme that is an unsigned key, which is largest
+// for the winner and for NaN.
+fn encode(bits: u32) -> u32 {
+    if operation() < MAXIMUM {
+        return bits;
+    }
+    let key = bits ^ select(sign_mask(), ~0u, (kind() == FLOAT) & (bits >= SIGN)) ^ reverse_mask();
+    return select(key, ~0u, (kind() == FLOAT) & is_nan(bits));
+}
+
+fn decode(total: u32) -> u32 {
+    if operation() < MAXIMUM {
+        return total;
+    }
+    let key = total ^ reverse_mask();
+    return key ^ select(sign_mask(), ~0u, (kind() == FLOAT) & (key < SIGN));
+}
+
+fn sign_mask() -> u32 {
+    return select(SIGN, 0u, kind() == UNSIGNED);
+}
+
+fn reverse_mask() -> u32 {
+    return select(0u, ~0u, operation() == MINIMUM);
+}
+
 fn combine(a: u32, b: u32) -> u32 {
-    switch params.operation {
-        case SUM, DOT: { return select(a + b, word(float(a) + float(b)), params.kind == FLOAT); }
-        case PRODUCT: { return select(a * b, word(float(a) * float(b)), params.kind == FLOAT); }
-        default: { return extreme(a, b, params.kind, select(0u, ~0u, params.operation == MINIMUM)); }
+    switch operation() {
+        case SUM: { return select(a + b, word(float(a) + float(b)), kind() == FLOAT); }
+        case PRODUCT: { return select(a * b, word(float(a) * float(b)), kind() == FLOAT); }
+        default: { return max(a, b); }
     }
 }
 
-// The operation's identity. For a maximum or minimum, the chunk's first value serves as one.
-fn identity(start: u32) -> u32 {
-    switch params.operation {
-        case SUM, DOT: { return 0u; }
-        case PRODUCT: { return select(1u, word(1.0), params.kind == FLOAT); }
-        default: { return values[start]; }
-    }
-}
-
-// Combines `initial` with the values at `start`, `start + step` and so on, below `end`.
-fn fold(initial: u32, start: u32, end: u32, step: u32) -> u32 {
-    // Sums of floats are most of the work, and have loops with no branch.
-    var sum = 0.0;
-    if params.operation == DOT {
+// Combines the values from `start` to `end`: every `WIDTH`th along a row, or all down a column.
+fn fold(is_row: bool, outer: u32, column: u32, start: u32, end: u32) -> u32 {
+    let step = select(1u, WIDTH, is_row);
+    // Sums of floats are most of the work, and have a loop with no branch.
+    if (operation() == SUM) & (kind() == FLOAT) {
+        var sum = 0.0;
         for (var at = start; at < end; at += step) {
-            sum += float(values[at]) * float(factors[at]);
+            sum += float(value_at(is_row, outer, column, at));
         }
         return word(sum);
     }
-    if (params.operation == SUM) & (params.kind == FLOAT) {
-        for (var at = start; at < end; at += step) {
-            sum += float(values[at]);
-        }
-        return word(sum);
-    }
-    var total = initial;
+    var total = select(0u, select(1u, word(1.0), kind() == FLOAT), operation() == PRODUCT);
     for (var at = start; at < end; at += step) {
-        total = combine(total, values[at]);
+        total = combine(total, encode(value_at(is_row, outer, column, at)));
     }
     return total;
 }
 
-// Where the chunk with this number starts and ends, as offsets into the concatenated rows.
-fn chunk_range(number: u32) -> vec2u {
-    let row = number / params.chunks;
-    let start = (number - row * params.chunks) * params.chunk;
-    return row * params.length + vec2(start, min(start + params.chunk, params.length));
+fn value_at(is_row: bool, outer: u32, column: u32, at: u32) -> u32 {
+    let place = select(vec3(column, at, outer), vec3(at, outer, 0u), is_row);
+    return value(place.x, place.y, place.z);
+}
+
+// The outer index of the chunk with this number, and where it starts and ends.
+fn chunk_of(number: u32) -> vec3u {
+    let outer = number / sizes.chunks;
+    let start = (number - outer * sizes.chunks) * sizes.chunk;
+    return vec3(outer, start, min(start + sizes.chunk, sizes.length));
 }
 
 // For an `inner` of 1: a workgroup shares a chunk.
 @compute @workgroup_size(WIDTH)
 fn reduce_rows(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
-    let range = chunk_range(group.x);
-    partial[lane] = fold(identity(range.x), range.x + lane, range.y, WIDTH);
+    let chunk = chunk_of(group.x);
+    partial[lane] = fold(true, chunk.x, 0u, chunk.y + lane, chunk.z);
     workgroupBarrier();
     if lane < 8u {
         var total = partial[lane];
@@ -96,47 +110,29 @@ fn reduce_rows(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_in
         for (var other = 1u; other < 8u; other++) {
             total = combine(total, partial[other]);
         }
-        output[group.x] = total;
+        output[group.x] = decode(total);
     }
 }
 
 fn reduce_column(number: u32, column: u32) {
-    let range = chunk_range(number) * params.inner;
-    let start = range.x + column;
-    output[number * params.inner + column] = fold(identity(start), start, range.y, params.inner);
+    let chunk = chunk_of(number);
+    output[number * sizes.inner + column] = decode(fold(false, chunk.x, column, chunk.y, chunk.z));
 }
 
 // An invocation has a chunk to itself, and its neighbours have the next columns.
 @compute @workgroup_size(WIDTH)
 fn reduce_columns(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
-    if params.column_groups > 0u {
-        let number = group.x / params.column_groups;
-        let column = (group.x - number * params.column_groups) * WIDTH + lane;
-        if column < params.inner {
-            reduce_column(number, column);
-        }
-    } else if group.x * WIDTH + lane < params.outputs {
-        let at = group.x * WIDTH + lane;
-        reduce_column(at / params.inner, at % params.inner);
+    let number = group.x / sizes.column_groups;
+    let column = (group.x - number * sizes.column_groups) * WIDTH + lane;
+    if column < sizes.inner {
+        reduce_column(number, column);
     }
 }
 
-// An inclusive scan of each chunk. If there are several chunks, `factors` has the scan of their
-// totals.
+// The same for so few columns that a workgroup spans several chunks.
 @compute @workgroup_size(WIDTH)
-fn scan(@builtin(global_invocation_id) id: vec3u) {
-    if id.x >= params.outputs {
-        return;
-    }
-    let number = id.x / params.inner;
-    var before = 0u;
-    if number % params.chunks > 0u {
-        before = factors[id.x - params.inner];
-    }
-    let range = chunk_range(number) * params.inner;
-    var total = 0u;
-    for (var at = range.x + id.x % params.inner; at < range.y; at += params.inner) {
-        total = combine(total, values[at]);
-        output[at] = combine(before, total);
+fn reduce_few_columns(@builtin(global_invocation_id) id: vec3u) {
+    if id.x < sizes.outputs {
+        reduce_column(id.x / sizes.inner, id.x % sizes.inner);
     }
 }

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
+use crate::fusion::flush;
 use crate::layout::{Shape, Slice};
 use crate::{DType, Error, Result, Tensor};
 
@@ -187,7 +188,11 @@ impl Tensor {
                            are frozen, or it was detached or made under `no_grad`";
             Error::invalid("backward", problem)
         })?;
-        no_grad(|| propagate(root, grad.detach()))
+        let gradients = no_grad(|| propagate(root, grad.detach()))?;
+        // A pending gradient would keep activations alive, and a sum of several batches' all of its
+        // terms.
+        flush(Some(self.device()))?;
+        Ok(gradients)
     }
 }
 
@@ -233,19 +238,14 @@ fn accumulate_slice(
     part: Slice,
     grad: &Tensor,
 ) -> Result<()> {
-    let (total, sum) = match pending.entry(node.id) {
+    match pending.entry(node.id) {
         Entry::Vacant(entry) => {
             let zeros = Tensor::zeros(grad.device(), &node.shape)?;
-            (&mut entry.insert((node, zeros)).1, grad.clone())
+            let (words, layout) = entry.insert((node, zeros)).1.make_unique()?;
+            grad.copy_into(words, part.of(layout))
         }
-        Entry::Occupied(entry) => {
-            let total = &mut entry.into_mut().1;
-            let sum = total.with_layout(part.of(total.layout)).add(grad)?;
-            (total, sum)
-        }
-    };
-    let (words, layout) = total.make_unique()?;
-    sum.copy_into(words, part.of(layout))
+        Entry::Occupied(entry) => entry.into_mut().1.add_to_part(|whole| part.of(whole), grad),
+    }
 }
 
 fn accumulate(pending: &mut Pending, node: Arc<Node>, grad: Tensor) -> Result<()> {
@@ -318,8 +318,16 @@ impl Gradients {
                 Some(earlier) => earlier.add(&grad)?,
                 None => grad,
             };
+            // Pending, it would keep both terms alive.
+            sum.evaluate()?;
             self.0.insert(id, sum);
         }
         Ok(())
+    }
+
+    /// Those that these parameters have, each once.
+    pub(crate) fn all_mut(&mut self, parameters: &[crate::Parameter]) -> Vec<&mut Tensor> {
+        let mut all = BTreeMap::from_iter(self.0.iter_mut().map(|(&id, grad)| (id, grad)));
+        parameters.iter().filter_map(|it| all.remove(&it.id())).collect()
     }
 }

@@ -8,7 +8,7 @@ use crate::layout::Layout;
 use crate::tensor::{CHUNK_LEN, expect_count};
 use crate::{DType, Data, Device, Result, Tensor, Value};
 
-tripod::kernels!(mod kernels = "kernels/arange.wgsl");
+tripod::kernels!(pub(crate) mod kernels = "kernels/arange.wgsl");
 
 impl Tensor {
     /// A tensor of a number, or of nested arrays: `Tensor::new(&device, [[1.0, 2.0], [3.0, 4.0]])`.

@@ -1,11 +1,13 @@
 //! A device, with the stream that its tensors queue their work on.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use tripod::{Buffer, Element, Launch, Stream, View};
+use tripod::{Buffer, DeviceKind, Element, Execution, Kernel, Launch, Stream, View};
 
+use crate::fusion::flush;
 use crate::layout::Layout;
 use crate::{Error, Result, Tensor};
 
@@ -20,6 +22,8 @@ struct Shared {
     stream: Stream,
     status: Mutex<Status>,
     unused: Buffer<[f32; 4]>,
+    fusion: AtomicBool,
+    generates_kernels: OnceLock<bool>,
 }
 
 /// Where kernels report a bad index, as `kernels/fault.wgsl` lays it out.
@@ -47,7 +51,34 @@ impl Device {
             stream,
             status,
             unused,
+            fusion: fusion_by_default()?.into(),
+            generates_kernels: OnceLock::new(),
         })))
+    }
+
+    /// Whether chains of elementwise operations are fused.
+    pub fn fusion(&self) -> bool {
+        self.0.fusion.load(Ordering::Relaxed)
+    }
+
+    /// Turns fusion on or off, for the operations that follow. It starts on, unless the variable
+    /// `TRIPOD_FUSION` is `0`. With it off, each operation is queued by its own call.
+    pub fn set_fusion(&self, is_on: bool) {
+        self.0.fusion.store(is_on, Ordering::Relaxed);
+    }
+
+    /// It does unless it would interpret them while it has machine code for this crate's own.
+    #[inline]
+    pub(crate) fn generates_kernels(&self) -> Result<bool> {
+        if let Some(&known) = self.0.generates_kernels.get() {
+            return Ok(known);
+        }
+        let built = crate::create::kernels::arange::kernel();
+        let is_native = |kernel: &Kernel| Result::<_>::Ok(self.raw().load(kernel)? == Execution::Native);
+        let generates = self.raw().info().kind != DeviceKind::Cpu
+            || is_native(&Kernel::from_wgsl(built)?)?
+            || !is_native(built)?;
+        Ok(*self.0.generates_kernels.get_or_init(|| generates))
     }
 
     /// The name that opens it.
@@ -61,14 +92,19 @@ impl Device {
     }
 
     /// The stream that all its tensors' work is queued on.
+    ///
+    /// It first queues the pending work of this thread's live tensors. Work for which there is no
+    /// memory stays pending, and is an error where its result is used.
     pub fn stream(&self) -> &Stream {
+        let _ = flush(Some(self));
         &self.0.stream
     }
 
     /// Queues a kernel of your own, in order with the tensors' work.
     #[inline]
     pub fn launch(&self, launch: Launch<'_>) -> Result<()> {
-        Ok(self.0.stream.launch(launch)?)
+        flush(Some(self))?;
+        self.enqueue(launch)
     }
 
     /// [`Self::stream`] for this crate's operations, which leaves other tensors' work pending.
@@ -123,8 +159,10 @@ impl Device {
         })
     }
 
-    /// Waits for the work queued so far, and reports any fault that it found.
+    /// Waits for the work queued so far, with that of this thread's live tensors, and reports any
+    /// fault that it found.
     pub fn synchronize(&self) -> Result<()> {
+        flush(Some(self))?;
         self.0.stream.synchronize()?;
         self.take_fault()
     }
@@ -170,6 +208,17 @@ impl Device {
             },
             length: length as usize,
         })
+    }
+}
+
+fn fusion_by_default() -> Result<bool> {
+    match std::env::var_os("TRIPOD_FUSION").filter(|it| !it.is_empty()) {
+        None => Ok(true),
+        Some(value) if value == "0" || value == "1" => Ok(value == "1"),
+        Some(value) => {
+            let problem = format!("TRIPOD_FUSION is {value:?}, but must be 0 or 1");
+            Err(Error::invalid("open", problem))
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use crate::axes::AxisSet;
 use crate::{Error, Result};
 
 pub(crate) const MAX_RANK: usize = 8;
@@ -82,6 +83,15 @@ impl Layout {
             shape[axis],
             product(&shape[axis + 1..]),
         ]
+    }
+
+    /// The same for some axes together, if they are neighbours and there is at least one.
+    pub(crate) fn around_run(&self, axes: AxisSet) -> Option<[usize; 3]> {
+        let (first, count) = (axes.0.trailing_zeros() as usize, axes.0.count_ones() as usize);
+        let (before, rest) = self.shape().split_at_checked(first)?;
+        let (run, after) = rest.split_at_checked(count)?;
+        let is_run = count > 0 && (first..first + count).all(|axis| axes.has(axis));
+        is_run.then(|| [before, run, after].map(|lengths| lengths.iter().product()))
     }
 
     /// `length` elements along an axis, from `start`, `step` apart. They must be within it.

@@ -16,7 +16,8 @@
 //!
 //! - Every operation is a WGSL kernel, written once. This crate never asks which backend it is on.
 //! - A [`Tensor`] never changes. Only a [`Parameter`] does, and earlier readers keep their value.
-//! - Work is queued. Nothing waits until a value is read, or a shape depends on one.
+//! - Work is queued, and chains of elementwise operations are fused into one kernel. Nothing
+//!   waits until a value is read, or a shape depends on one.
 //! - No kernel adds floats atomically, so a run repeats exactly on one device.
 //! - Types and devices are never converted silently. Shapes broadcast as in NumPy.
 
@@ -27,6 +28,7 @@ mod device;
 mod display;
 mod dtype;
 mod error;
+mod fusion;
 mod host_memory;
 mod layout;
 pub mod loss;
@@ -36,6 +38,7 @@ pub mod optim;
 mod parameter;
 mod random;
 pub mod safetensors;
+mod storage;
 mod tensor;
 pub mod train;
 
@@ -44,7 +47,7 @@ pub use axes::{Axes, Axis, Keep, Pair, REST};
 pub use device::Device;
 pub use dtype::{DType, Data, Value};
 pub use error::{Error, Result};
-pub use ops::{Conv2dOptions, Interpolation, Operand, Order, Pool2dOptions, RoiAlignOptions};
+pub use ops::{AttentionOptions, Conv2dOptions, Interpolation, Operand, Order, Pool2dOptions, RoiAlignOptions};
 pub use parameter::Parameter;
 pub use random::Rng;
 pub use tensor::Tensor;

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tripod::ViewMut;
 
 use crate::autograd::{Node, sealed};
@@ -52,7 +52,12 @@ impl Parameter {
     /// Lends its elements to a kernel that changes them in place, as an optimiser's does. It is
     /// locked meanwhile, so `change` must not use it in another way.
     pub fn update(&self, change: impl FnOnce(ViewMut<'_, f32>) -> Result<()>) -> Result<()> {
-        change(self.0.value.lock().elements_mut()?)
+        change(self.0.value.lock().buffer_mut()?)
+    }
+
+    /// Its value, to change in place.
+    pub(crate) fn lock(&self) -> MutexGuard<'_, Tensor> {
+        self.0.value.lock()
     }
 
     /// Whether it gets no gradient, so that optimisers leave it alone.

@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
+use tripod::Buffer;
+
 use crate::layout::Layout;
+use crate::storage::{Deferred, Storage};
 use crate::{DType, Device, Error, Order, Result, Tensor};
 
 tripod::kernels!(mod kernels = "kernels/random.wgsl");
@@ -136,21 +139,42 @@ pub(crate) enum Distribution {
     Below(u32),
 }
 
-pub(crate) fn sample(
-    device: &Device,
-    shape: &[usize],
-    rng: &mut Rng,
-    distribution: Distribution,
-) -> Result<Tensor> {
-    let dense = Layout::dense(shape)?;
-    let mut words = device.alloc_for(&dense)?;
-    let (code, bound, scale) = match distribution {
-        Distribution::Unit => (kernels::UNIFORM, 0, 1.0),
-        Distribution::Within(distance) => (kernels::CENTRED, 0, distance),
-        Distribution::Normal(deviation) => (kernels::NORMAL, 0, deviation),
-        Distribution::Below(bound) => (kernels::BELOW, bound, 1.0),
-    };
-    let draw = kernels::Draw::new(halves(rng.bits()), code, bound, scale);
-    device.enqueue(kernels::random(draw, words.view_mut().overwritten()).over(dense.numel()))?;
-    Ok(Tensor::wrap(device, words, DType::F32, dense))
+/// One tensor's random numbers, which can be computed at any later time.
+pub(crate) struct Draw {
+    params: kernels::Draw,
+    dense: Layout,
+}
+
+impl Draw {
+    fn new(device: &Device, shape: &[usize], rng: &mut Rng, distribution: Distribution) -> Result<Self> {
+        let dense = Layout::dense(shape)?;
+        device.check_fits(&dense, size_of::<u32>())?;
+        let (code, bound, scale) = match distribution {
+            Distribution::Unit => (kernels::UNIFORM, 0, 1.0),
+            Distribution::Within(distance) => (kernels::CENTRED, 0, distance),
+            Distribution::Normal(deviation) => (kernels::NORMAL, 0, deviation),
+            Distribution::Below(bound) => (kernels::BELOW, bound, 1.0),
+        };
+        let params = kernels::Draw::new(halves(rng.bits()), code, bound, scale);
+        Ok(Self { params, dense })
+    }
+
+    pub(crate) fn run(&self, device: &Device) -> Result<Buffer<u32>> {
+        let mut words = device.alloc_for(&self.dense)?;
+        let call = kernels::random(self.params, words.view_mut().overwritten());
+        device.enqueue(call.over(self.dense.numel()))?;
+        Ok(words)
+    }
+}
+
+fn sample(device: &Device, shape: &[usize], rng: &mut Rng, distribution: Distribution) -> Result<Tensor> {
+    let draw = Draw::new(device, shape, rng, distribution)?;
+    Ok(Tensor::wrap(device, draw.run(device)?, DType::F32, draw.dense))
+}
+
+/// The same numbers, which cost neither time nor memory until they are used.
+pub(crate) fn sample_lazily(device: &Device, shape: &[usize], rng: &mut Rng, distribution: Distribution) -> Result<Tensor> {
+    let draw = Draw::new(device, shape, rng, distribution)?;
+    let dense = draw.dense;
+    Ok(Tensor::from_storage(Storage::deferred(device, Deferred::Random(draw)), DType::F32, dense))
 }

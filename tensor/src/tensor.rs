@@ -6,11 +6,13 @@ use tripod::ndarray::ArrayD;
 use tripod::{Buffer, Element, View, ViewMut};
 
 use crate::autograd::Node;
+use crate::fusion::flush;
 use crate::layout::Layout;
+use crate::storage::Storage;
 use crate::{Axis, DType, Device, Error, Result, Value};
 
 /// A range of a buffer binds at a multiple of this many elements.
-const BINDING_ALIGNMENT: u32 = 64;
+pub(crate) const BINDING_ALIGNMENT: u32 = 64;
 
 /// How many words the host converts at a time when it streams a tensor.
 pub(crate) const CHUNK_LEN: usize = 1 << 18;
@@ -24,11 +26,6 @@ pub struct Tensor {
     dtype: DType,
     /// Its autograd node, if it depends on something that requires a gradient.
     pub(crate) node: Option<Arc<Node>>,
-}
-
-struct Storage {
-    words: Buffer<u32>,
-    device: Device,
 }
 
 impl Tensor {
@@ -145,7 +142,9 @@ impl Tensor {
     }
 
     /// The elements of a contiguous tensor, for a kernel to read. `bool`s are read as `u32`.
+    /// Like [`Device::stream`], it first queues this thread's pending work.
     pub fn buffer<T: Value + Element>(&self) -> Result<View<'_, T>> {
+        flush(Some(self.device()))?;
         self.elements()
     }
 
@@ -161,6 +160,7 @@ impl Tensor {
     /// shares them, as by `Arc::make_mut`, or if they are not contiguous. No gradient flows
     /// through the tensor afterwards.
     pub fn buffer_mut<T: Value + Element>(&mut self) -> Result<ViewMut<'_, T>> {
+        flush(Some(self.device()))?;
         self.elements_mut()
     }
 
@@ -192,13 +192,24 @@ impl Tensor {
     }
 
     pub(crate) fn wrap(device: &Device, words: Buffer<u32>, dtype: DType, layout: Layout) -> Self {
-        let device = device.clone();
+        Self::from_storage(Storage::new(device, words), dtype, layout)
+    }
+
+    pub(crate) fn from_storage(storage: Arc<Storage>, dtype: DType, layout: Layout) -> Self {
         Self {
-            storage: Arc::new(Storage { words, device }),
+            storage,
             layout,
             dtype,
             node: None,
         }
+    }
+
+    /// New `f32`s in this tensor's shape, every one of which `launch` writes.
+    pub(crate) fn written_by(&self, launch: impl FnOnce(ViewMut<'_, f32>) -> Result<()>) -> Result<Self> {
+        let dense = Layout::dense(self.shape())?;
+        let mut words = self.device().alloc_for::<u32>(&dense)?;
+        launch(words.view_mut().cast()?.overwritten())?;
+        Ok(Self::wrap(self.device(), words, DType::F32, dense))
     }
 
     /// Another view of the same storage, with no gradient.
@@ -219,9 +230,13 @@ impl Tensor {
         }
     }
 
-    /// All of the storage, which `layout` indexes.
+    pub(crate) fn shared_storage(&self) -> &Arc<Storage> {
+        &self.storage
+    }
+
+    /// All of the storage, which `layout` indexes. Any pending work for it is queued.
     pub(crate) fn storage(&self) -> Result<View<'_, u32>> {
-        Ok(self.storage.words.view())
+        Ok(self.storage.words()?.view())
     }
 
     /// The elements of a contiguous tensor, whatever their type.
@@ -244,12 +259,12 @@ impl Tensor {
 
     /// Makes it contiguous and the only user of its storage. Returns the storage and its layout.
     pub(crate) fn make_unique(&mut self) -> Result<(&mut Buffer<u32>, Layout)> {
-        if !self.is_contiguous() || Arc::get_mut(&mut self.storage).is_none() {
-            *self = self.copied()?;
+        if !self.is_contiguous() || !Storage::is_unique(&mut self.storage) {
+            let copy = self.copied()?;
+            copy.evaluate()?;
+            *self = copy;
         }
-        let storage = Arc::get_mut(&mut self.storage);
-        let storage = storage.ok_or_else(|| Error::invalid("buffer_mut", "the copy is shared"))?;
-        Ok((&mut storage.words, self.layout))
+        Ok((Storage::words_mut(&mut self.storage)?, self.layout))
     }
 }
 

@@ -72,7 +72,11 @@ impl Module {
         entry: Option<&str>,
         overrides: &[(String, f64)],
     ) -> Result<Compiled, CompileError> {
-        self.compile_for(Goal::Speed, entry, overrides, &mut |_, _| {})
+        let goal = match self.source.forbids_contraction {
+            true => Goal::SpeedWithoutContraction,
+            false => Goal::Speed,
+        };
+        self.compile_for(goal, entry, overrides, &mut |_, _| {})
     }
 
     /// Like [`Self::compile`], for a program whose every operation can be blamed on the source.

@@ -23,6 +23,8 @@ pub struct Source {
     text: String,
     /// Each file's name, and where it starts in `text`.
     files: Vec<(String, usize)>,
+    /// Whether a product and a sum must each be rounded, unless the text says `fma`.
+    pub forbids_contraction: bool,
 }
 
 impl Source {

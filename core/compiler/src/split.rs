@@ -48,7 +48,9 @@ pub(crate) fn source(source: &Source, module: &naga::Module, interface: &Interfa
         interface.entry,
         arguments.join(", ")
     );
-    Source::new("the kernel, rewritten for a large grid", &text)
+    let mut rewritten = Source::new("the kernel, rewritten for a large grid", &text);
+    rewritten.forbids_contraction = source.forbids_contraction;
+    rewritten
 }
 
 /// What to pass for one argument of the old entry point. Adds the built-ins that this needs.

@@ -59,9 +59,7 @@ pub fn cross_entropy(
     target: &Tensor,
     options: impl Into<ClassOptions>,
 ) -> Result<Tensor> {
-    const NAME: &str = "cross_entropy";
-    let logs = logits.log_softmax(class_axis(NAME, logits)?)?;
-    likelihood(NAME, &logs, target, &options.into())
+    likelihood("cross_entropy", Scores::Logits(logits), target, &options.into())
 }
 
 /// The same, given the output of `log_softmax`.
@@ -70,62 +68,71 @@ pub fn nll(
     target: &Tensor,
     options: impl Into<ClassOptions>,
 ) -> Result<Tensor> {
-    likelihood("nll", log_probabilities, target, &options.into())
+    likelihood("nll", Scores::Logs(log_probabilities), target, &options.into())
 }
 
-fn class_axis(name: &'static str, scores: &Tensor) -> Result<usize> {
-    scores.expect_dtype(name, DType::F32)?;
-    scores.axis(name, usize::from(scores.rank() > 1))
+#[derive(Clone, Copy)]
+enum Scores<'a> {
+    Logits(&'a Tensor),
+    Logs(&'a Tensor),
 }
 
 fn likelihood(
     name: &'static str,
-    logs: &Tensor,
+    given: Scores<'_>,
     target: &Tensor,
     options: &ClassOptions,
 ) -> Result<Tensor> {
-    let (axis, smoothing) = (class_axis(name, logs)?, options.label_smoothing);
+    let (Scores::Logits(scores) | Scores::Logs(scores)) = given;
+    scores.expect_dtype(name, DType::F32)?;
+    let axis = scores.axis(name, usize::from(scores.rank() > 1))?;
+    let smoothing = options.label_smoothing;
     if !(0.0..=1.0).contains(&smoothing) {
         let problem = format!("the label smoothing {smoothing} is not between 0 and 1");
         return Err(Error::invalid(name, problem));
     }
-    let costs = match &options.weights {
-        None => logs.neg()?,
-        Some(weights) if weights.shape() == &logs.shape()[axis..=axis] => {
-            logs.expect_alike(name, weights)?;
+    if let Some(weights) = &options.weights {
+        if weights.shape() != &scores.shape()[axis..=axis] {
+            let rule = "there must be one weight for each class";
+            return Err(Error::shapes(name, scores.shape(), weights.shape(), rule));
+        }
+        scores.expect_alike(name, weights)?;
+    }
+    let logs = || match given {
+        Scores::Logits(logits) => logits.log_softmax(axis),
+        Scores::Logs(logs) => Ok(logs.clone()),
+    };
+    let costs = |logs: &Tensor| match &options.weights {
+        None => logs.neg(),
+        Some(weights) => {
             let mut along = Shape::from_elem(1, logs.rank() - axis);
             along[0] = weights.numel();
-            logs.mul(weights.neg()?.reshape(along)?)?
-        }
-        Some(weights) => {
-            let rule = "there must be one weight for each class";
-            return Err(Error::shapes(name, logs.shape(), weights.shape(), rule));
+            logs.mul(weights.neg()?.reshape(along)?)
         }
     };
-    let smoothed = |losses: Tensor| match smoothing > 0.0 {
+    let smoothed = |losses: Tensor, costs: &Tensor| match smoothing > 0.0 {
         true => losses.mul_add(1.0 - smoothing, costs.mean(axis)?.mul(smoothing)?),
         false => Ok(losses),
     };
 
     if target.dtype() == DType::F32 {
-        expect_pair(name, logs, target)?;
+        expect_pair(name, scores, target)?;
         if options.ignore_index.is_some() {
-            return Err(Error::invalid(
-                name,
-                "only class indexes can be ignored, not probabilities",
-            ));
+            let problem = "only class indexes can be ignored, not probabilities";
+            return Err(Error::invalid(name, problem));
         }
         // A class with a log-probability of -∞ and a target of 0 must add 0, not NaN.
-        let is_free = target.eq(0)?.and(logs.eq(f32::NEG_INFINITY)?)?;
+        let logs = logs()?;
+        let (is_free, costs) = (target.eq(0)?.and(logs.eq(f32::NEG_INFINITY)?)?, costs(&logs)?);
         let losses = costs.masked_fill(&is_free, 0)?.mul(target)?.sum(axis)?;
-        return options.reduction.of(smoothed(losses)?);
+        return options.reduction.of(smoothed(losses, &costs)?);
     }
 
     target.expect_integers(name)?;
-    let others = (0..logs.rank()).filter(|&other| other != axis);
-    if target.shape() != logs.layout.select_axes(others).shape() {
+    let others = (0..scores.rank()).filter(|&other| other != axis);
+    if target.shape() != scores.layout.select_axes(others).shape() {
         let rule = "the target must have the scores' shape without the axis of classes";
-        return Err(Error::shapes(name, logs.shape(), target.shape(), rule));
+        return Err(Error::shapes(name, scores.shape(), target.shape(), rule));
     }
     let is_ignored = options
         .ignore_index
@@ -136,8 +143,22 @@ fn likelihood(
         None => Ok(values),
     };
     let classes = unless_ignored(target.clone())?;
-    let picked = costs.gather_as(name, axis, &classes.unsqueeze(axis)?)?;
-    let losses = unless_ignored(smoothed(picked.squeeze(axis)?)?)?;
+    let column = classes.unsqueeze(axis)?;
+    let fused = match given {
+        // Smoothing would weight each class's share by its own weight.
+        Scores::Logits(logits) if smoothing == 0.0 || options.weights.is_none() => {
+            logits.cross_entropy_of_lines(axis, &column, smoothing)?
+        }
+        _ => None,
+    };
+    let losses = unless_ignored(match (fused, &options.weights) {
+        (Some(losses), None) => losses.squeeze(axis)?,
+        (Some(losses), Some(weights)) => losses.squeeze(axis)?.mul(weights.index_select(0, &classes)?)?,
+        (None, _) => {
+            let costs = costs(&logs()?)?;
+            smoothed(costs.gather_as(name, axis, &column)?.squeeze(axis)?, &costs)?
+        }
+    })?;
     match (options.reduction, &options.weights, &is_ignored) {
         (Reduction::Mean, Some(weights), _) => losses
             .sum(..)?

@@ -2,8 +2,7 @@
 
 use super::{Init, Module, Store};
 use crate::axes::AxisSet;
-use crate::layout::Shape;
-use crate::ops::NormEpilogue;
+use crate::ops::{NormEpilogue, Running};
 use crate::{Error, Parameter, Result, Tensor};
 
 /// Standardises each channel of (batch, channels, ...) over all the other axes.
@@ -66,11 +65,6 @@ impl BatchNorm {
         Ok(Some([scale, shift]))
     }
 
-    fn update_running(&self, running: &Parameter, batch: &Tensor, correction: f32) -> Result<()> {
-        let share = batch.flatten(0)?.mul(self.momentum * correction)?;
-        running.set(&running.tensor().mul_add(1.0 - self.momentum, share)?)
-    }
-
     /// The norm and its epilogue, fused where that is possible.
     pub(crate) fn forward_with_epilogue(
         &self,
@@ -79,45 +73,30 @@ impl BatchNorm {
     ) -> Result<Tensor> {
         const NAME: &str = "batch_norm";
         let weight = self.weight.tensor();
-        weight.expect_alike(NAME, input)?;
-        if input.shape().get(1) != Some(&weight.numel()) {
-            let rule = "axis 1 must be the layer's channels";
-            return Err(Error::shapes(NAME, input.shape(), weight.shape(), rule));
-        }
-        let mut per_channel = Shape::from_elem(1, input.rank());
-        per_channel[1] = weight.numel();
+        input.expect_one_for_each_channel(NAME, &[&weight])?;
         if let Some([scale, shift]) = self.fixed_affine()? {
-            return epilogue
-                .apply(input.mul_add(scale.reshape(&per_channel)?, shift.reshape(&per_channel)?)?);
+            return epilogue.apply(input.scale_channels(&scale, &shift)?);
         }
 
         let others = AxisSet(input.axes(NAME, &..)?.0 & !0b10);
-        let count = input.count(others);
-        if count < 2 {
+        if input.count(others) < 2 {
             let problem = format!(
                 "shape {:?} has under 2 values a channel to train on",
                 input.shape()
             );
             return Err(Error::invalid(NAME, problem));
         }
-        let bias = self.bias.tensor();
-        let batch = if input.suits_batch_norm(epilogue) {
-            input.batch_norm([&weight, &bias], self.epsilon, epilogue)?
-        } else {
-            let affine = [&weight.reshape(&per_channel)?, &bias.reshape(&per_channel)?];
-            let mut batch = input.standardised(NAME, others, self.epsilon, Some(affine))?;
-            batch.output = epilogue.apply(batch.output)?;
-            batch
+        let running = Running {
+            mean: self.running_mean.tensor(),
+            variance: self.running_var.tensor(),
+            batches: self.num_batches_tracked.tensor(),
         };
-        self.update_running(&self.running_mean, &batch.mean, 1.0)?;
-        self.update_running(
-            &self.running_var,
-            &batch.variance,
-            count as f32 / (count - 1) as f32,
-        )?;
-        self.num_batches_tracked
-            .set(&self.num_batches_tracked.tensor().add(1)?)?;
-        Ok(batch.output)
+        let (affine, settings) = ([&weight, &self.bias.tensor()], [self.epsilon, self.momentum]);
+        let (output, running) = input.batch_norm(affine, running, settings, epilogue)?;
+        self.running_mean.set(&running.mean)?;
+        self.running_var.set(&running.variance)?;
+        self.num_batches_tracked.set(&running.batches)?;
+        Ok(output)
     }
 }
 
@@ -159,18 +138,7 @@ impl LayerNorm {
 
 impl Module for LayerNorm {
     fn forward(&self, input: &Tensor) -> Result<Tensor> {
-        const NAME: &str = "layer_norm";
-        let weight = self.weight.tensor();
-        weight.expect_alike(NAME, input)?;
-        if !input.shape().ends_with(weight.shape()) {
-            let rule = "the input must end in the layer's shape";
-            return Err(Error::shapes(NAME, input.shape(), weight.shape(), rule));
-        }
-        let last: Shape = (input.rank() - weight.rank()..input.rank()).collect();
-        let standard = input.standardize(&last[..], self.epsilon)?;
-        match &self.bias {
-            Some(bias) => standard.mul_add(&weight, bias.tensor()),
-            None => standard.mul(&weight),
-        }
+        let bias = self.bias.as_ref().map(Parameter::tensor);
+        input.layer_norm(&self.weight.tensor(), bias.as_ref(), self.epsilon)
     }
 }

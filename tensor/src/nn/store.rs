@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::random::{Distribution, sample};
+use crate::random::{Distribution, sample_lazily};
 use crate::{Device, Error, Parameter, Result, Rng, Tensor, no_grad};
 
 /// How a parameter starts.
@@ -98,8 +98,8 @@ impl Store {
         let (device, shape) = (self.device(), shape.as_ref());
         self.with_rng(|rng| match init {
             Init::Constant(value) => Tensor::full(device, shape, value),
-            Init::Uniform(bound) => sample(device, shape, rng, Distribution::Within(bound)),
-            Init::Normal(deviation) => sample(device, shape, rng, Distribution::Normal(deviation)),
+            Init::Uniform(bound) => sample_lazily(device, shape, rng, Distribution::Within(bound)),
+            Init::Normal(deviation) => sample_lazily(device, shape, rng, Distribution::Normal(deviation)),
         })
     }
 

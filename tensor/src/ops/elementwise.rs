@@ -1,6 +1,7 @@
 //! Arithmetic and functions of each element.
 
-use super::strided::{Input, op};
+use super::operand::Input;
+use crate::fusion::Op;
 use crate::{DType, Operand, Result, Tensor};
 
 /// The gradient of an operand that was broadcast from `shape`, if it is wanted.
@@ -16,28 +17,32 @@ pub(crate) fn unbroadcast(
 impl Tensor {
     /// `self + other`.
     pub fn add(&self, other: impl Operand) -> Result<Self> {
-        self.add_or_subtract("add", op::ADD, self.into(), other.as_input())
+        self.add_or_subtract("add", Op::Add, self.into(), other.as_input())
     }
 
     /// `self - other`.
     pub fn sub(&self, other: impl Operand) -> Result<Self> {
-        self.add_or_subtract("sub", op::SUBTRACT, self.into(), other.as_input())
+        self.add_or_subtract("sub", Op::Subtract, self.into(), other.as_input())
     }
 
     pub(super) fn add_or_subtract(
         &self,
         name: &'static str,
-        code: u32,
+        op: Op,
         a: Input<'_>,
         b: Input<'_>,
     ) -> Result<Self> {
         self.expect_numbers(name)?;
-        let (result, shapes) = (self.apply(name, code, [a, b])?, [a.shape(), b.shape()]);
+        let (result, shapes) = (self.apply(name, op, [a, b])?, [a.shape(), b.shape()]);
         Ok(
             result.with_gradient([a.tensor(), b.tensor()], move |grad, wanted| {
+                // A sum and whatever reads the other gradient would each compute it.
+                if wanted == [true; 2] && shapes[0] != shapes[1] {
+                    grad.evaluate()?;
+                }
                 let of_a = unbroadcast(wanted[0], &shapes[0], || Ok(grad.clone()))?;
                 let of_b = match unbroadcast(wanted[1], &shapes[1], || Ok(grad.clone()))? {
-                    Some(sum) if code == op::SUBTRACT => Some(sum.neg()?),
+                    Some(sum) if op == Op::Subtract => Some(sum.neg()?),
                     sum => sum,
                 };
                 Ok([of_a, of_b])
@@ -58,8 +63,10 @@ impl Tensor {
     fn multiply(&self, name: &'static str, b: Input<'_>, term: Option<Input<'_>>) -> Result<Self> {
         self.expect_numbers(name)?;
         let (a, c) = (Input::from(self), term.unwrap_or(0.0.into()));
-        let code = term.map_or(op::MULTIPLY, |_| op::MULTIPLY_ADD);
-        let result = self.apply(name, code, [a, b, c])?;
+        let result = match term {
+            Some(_) => self.apply(name, Op::MultiplyAdd, [a, b, c])?,
+            None => self.apply(name, Op::Multiply, [a, b])?,
+        };
         // A factor is kept only if the other one wants a gradient.
         let kept = |factor: Input<'_>, other: Input<'_>| match other.tensor() {
             Some(other) if other.is_tracked() => factor.saved(),
@@ -86,9 +93,9 @@ impl Tensor {
     pub(super) fn divide(&self, a: Input<'_>, b: Input<'_>) -> Result<Self> {
         self.expect_numbers("div")?;
         if self.dtype() != DType::F32 {
-            return self.apply("div", op::QUOTIENT, [a, b]);
+            return self.apply("div", Op::Quotient, [a, b]);
         }
-        let result = self.apply("div", op::DIVIDE, [a, b])?;
+        let result = self.apply("div", Op::Divide, [a, b])?;
         let quotient = match b.tensor() {
             Some(divisor) if divisor.is_tracked() => Input::from(&result).saved(),
             _ => Input::Number(0.0).saved(),
@@ -109,7 +116,7 @@ impl Tensor {
     pub fn rem(&self, other: impl Operand) -> Result<Self> {
         self.expect_numbers("rem")?;
         let b = other.as_input();
-        let result = self.apply("rem", op::REMAINDER, [self.into(), b])?;
+        let result = self.apply("rem", Op::Remainder, [self.into(), b])?;
         let (x, y, rest) = (self.detach(), b.saved(), result.clone());
         Ok(
             result.with_gradient([Some(self), b.tensor()], move |grad, wanted| {
@@ -122,24 +129,25 @@ impl Tensor {
         )
     }
 
-    /// `self` to a power, as C's `pow`: a negative base is fine with a whole exponent.
+    /// `self` to a power, as C's `pow`: a negative base is fine with a whole exponent. A result that
+    /// an `f32` can hold is exact.
     pub fn pow(&self, exponent: impl Operand) -> Result<Self> {
         self.expect_dtype("pow", DType::F32)?;
         let b = exponent.as_input();
-        let result = self.apply("pow", op::POWER, [self.into(), b])?;
+        let result = self.apply("pow", Op::Power, [self.into(), b])?;
         let (x, y) = (self.detach(), b.saved());
         Ok(
             result.with_gradient([Some(self), b.tensor()], move |grad, wanted| {
-                let y = match y.get() {
-                    Input::Tensor(y) => y.clone(),
-                    Input::Number(y) => Self::full(x.device(), [], y as f32)?,
-                };
                 // Zero times an infinity would be NaN where the function is flat.
-                let by_base = || x.pow(y.sub(1)?)?.mul(&y)?.masked_fill(&y.eq(0)?, 0);
+                let by_base = || match y.get() {
+                    Input::Tensor(y) => x.pow(y.sub(1)?)?.mul(y)?.masked_fill(&y.eq(0)?, 0),
+                    Input::Number(y) if y as f32 == 0.0 => x.zeros_like(),
+                    Input::Number(y) => x.pow(y as f32 - 1.0)?.mul(y),
+                };
                 let by_exponent = || x.pow(&y)?.mul(x.log()?)?.masked_fill(&x.eq(0)?, 0);
                 Ok([
                     unbroadcast(wanted[0], x.shape(), || grad.mul(by_base()?))?,
-                    unbroadcast(wanted[1], y.shape(), || grad.mul(by_exponent()?))?,
+                    unbroadcast(wanted[1], &y.get().shape(), || grad.mul(by_exponent()?))?,
                 ])
             }),
         )
@@ -148,7 +156,7 @@ impl Tensor {
     /// `-self`.
     pub fn neg(&self) -> Result<Self> {
         Ok(self
-            .unary("neg", op::NEGATE)?
+            .unary("neg", Op::Negate)?
             .with_unary_gradient(self, Self::neg))
     }
 
@@ -156,7 +164,7 @@ impl Tensor {
     pub fn square(&self) -> Result<Self> {
         self.expect_numbers("square")?;
         let (result, x) = (
-            self.apply("square", op::MULTIPLY, [self.into(); 2])?,
+            self.apply("square", Op::Multiply, [self.into(); 2])?,
             self.detach(),
         );
         Ok(result.with_unary_gradient(self, move |grad| grad.mul(&x)?.mul(2)))
@@ -170,38 +178,38 @@ impl Tensor {
 
     /// The absolute value.
     pub fn abs(&self) -> Result<Self> {
-        let (result, x) = (self.unary("abs", op::ABS)?, self.detach());
+        let (result, x) = (self.unary("abs", Op::Abs)?, self.detach());
         Ok(result.with_unary_gradient(self, move |grad| grad.mul(x.sign()?)))
     }
 
     /// -1, 0 or 1, and NaN for NaN.
     pub fn sign(&self) -> Result<Self> {
-        self.piecewise_constant("sign", op::SIGN_OF)
+        self.piecewise_constant("sign", Op::Sign)
     }
 
     /// Rounds down.
     pub fn floor(&self) -> Result<Self> {
-        self.piecewise_constant("floor", op::FLOOR)
+        self.piecewise_constant("floor", Op::Floor)
     }
 
     /// Rounds up.
     pub fn ceil(&self) -> Result<Self> {
-        self.piecewise_constant("ceil", op::CEIL)
+        self.piecewise_constant("ceil", Op::Ceil)
     }
 
     /// Rounds to the nearest whole number, and halves to the even one.
     pub fn round(&self) -> Result<Self> {
-        self.piecewise_constant("round", op::ROUND)
+        self.piecewise_constant("round", Op::Round)
     }
 
     /// Rounds towards zero.
     pub fn trunc(&self) -> Result<Self> {
-        self.piecewise_constant("trunc", op::TRUNC)
+        self.piecewise_constant("trunc", Op::Trunc)
     }
 
     /// The square root.
     pub fn sqrt(&self) -> Result<Self> {
-        self.unary_saving_output("sqrt", op::SQRT, |grad, y| grad.div(y.mul(2)?))
+        self.unary_saving_output("sqrt", Op::Sqrt, |grad, y| grad.div(y.mul(2)?))
     }
 
     /// `1 / sqrt(self)`.
@@ -211,37 +219,37 @@ impl Tensor {
 
     /// The exponential.
     pub fn exp(&self) -> Result<Self> {
-        self.unary_saving_output("exp", op::EXP, |grad, y| grad.mul(y))
+        self.unary_saving_output("exp", Op::Exp, |grad, y| grad.mul(y))
     }
 
     /// `exp(self) - 1`, accurate near zero.
     pub fn expm1(&self) -> Result<Self> {
-        self.unary_saving_output("expm1", op::EXPM1, |grad, y| grad.mul_add(y, grad))
+        self.unary_saving_output("expm1", Op::Expm1, |grad, y| grad.mul_add(y, grad))
     }
 
     /// The natural logarithm.
     pub fn log(&self) -> Result<Self> {
-        self.unary_saving_input("log", op::LOG, |grad, x| grad.div(x))
+        self.unary_saving_input("log", Op::Log, |grad, x| grad.div(x))
     }
 
     /// `log(1 + self)`, accurate near zero.
     pub fn log1p(&self) -> Result<Self> {
-        self.unary_saving_input("log1p", op::LOG1P, |grad, x| grad.div(x.add(1)?))
+        self.unary_saving_input("log1p", Op::Log1p, |grad, x| grad.div(x.add(1)?))
     }
 
     /// The sine, to a few units in the last place for any angle.
     pub fn sin(&self) -> Result<Self> {
-        self.unary_saving_input("sin", op::SIN, |grad, x| grad.mul(x.cos()?))
+        self.unary_saving_input("sin", Op::Sin, |grad, x| grad.mul(x.cos()?))
     }
 
     /// The cosine, to a few units in the last place for any angle.
     pub fn cos(&self) -> Result<Self> {
-        self.unary_saving_input("cos", op::COS, |grad, x| grad.mul(x.sin()?)?.neg())
+        self.unary_saving_input("cos", Op::Cos, |grad, x| grad.mul(x.sin()?)?.neg())
     }
 
     /// The error function.
     pub fn erf(&self) -> Result<Self> {
-        self.unary_saving_input("erf", op::ERF, |grad, x| {
+        self.unary_saving_input("erf", Op::Erf, |grad, x| {
             let slope = x.square()?.neg()?.exp()?;
             grad.mul(slope.mul(std::f32::consts::FRAC_2_SQRT_PI)?)
         })
@@ -249,25 +257,25 @@ impl Tensor {
 
     /// The elements as another type, as Rust's `as` gives them. Whatever is not zero is `true`.
     pub fn cast(&self, dtype: DType) -> Result<Self> {
-        let code = match (self.dtype(), dtype) {
+        let op = match (self.dtype(), dtype) {
             (from, to) if from == to => return Ok(self.clone()),
             (_, DType::Bool) => return self.ne(0),
-            (_, DType::F32) => op::TO_FLOAT,
-            (DType::F32, DType::I32) => op::TO_SIGNED,
-            (DType::F32, DType::U32) => op::TO_UNSIGNED,
+            (_, DType::F32) => Op::ToFloat,
+            (DType::F32, DType::I32) => Op::ToSigned,
+            (DType::F32, DType::U32) => Op::ToUnsigned,
             _ => return Ok(self.reinterpreted(dtype)),
         };
-        self.apply("cast", code, [self.into()])
+        self.apply("cast", op, [self.into()])
     }
 
-    fn unary(&self, name: &'static str, code: u32) -> Result<Self> {
+    fn unary(&self, name: &'static str, op: Op) -> Result<Self> {
         self.expect_numbers(name)?;
-        self.apply(name, code, [self.into()])
+        self.apply(name, op, [self.into()])
     }
 
-    fn piecewise_constant(&self, name: &'static str, code: u32) -> Result<Self> {
+    fn piecewise_constant(&self, name: &'static str, op: Op) -> Result<Self> {
         Ok(self
-            .unary(name, code)?
+            .unary(name, op)?
             .with_unary_gradient(self, Self::zeros_like))
     }
 
@@ -275,11 +283,11 @@ impl Tensor {
     pub(super) fn unary_saving_input(
         &self,
         name: &'static str,
-        code: u32,
+        op: Op,
         rule: Backward,
     ) -> Result<Self> {
         self.expect_dtype(name, DType::F32)?;
-        let (result, x) = (self.unary(name, code)?, self.detach());
+        let (result, x) = (self.unary(name, op)?, self.detach());
         Ok(result.with_unary_gradient(self, move |grad| rule(grad, &x)))
     }
 
@@ -287,11 +295,11 @@ impl Tensor {
     pub(super) fn unary_saving_output(
         &self,
         name: &'static str,
-        code: u32,
+        op: Op,
         rule: Backward,
     ) -> Result<Self> {
         self.expect_dtype(name, DType::F32)?;
-        let y = self.unary(name, code)?;
+        let y = self.unary(name, op)?;
         Ok(y.clone()
             .with_unary_gradient(self, move |grad| rule(grad, &y)))
     }

@@ -2,7 +2,7 @@
 
 use std::borrow::Borrow;
 
-use super::strided::Input;
+use super::operand::Input;
 use crate::layout::{Layout, Shape};
 use crate::{Axis, Error, Result, Tensor};
 

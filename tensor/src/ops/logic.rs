@@ -1,39 +1,40 @@
 //! Comparisons, bitwise operations and selection.
 
 use super::elementwise::unbroadcast;
-use super::strided::{Input, op};
+use super::operand::Input;
+use crate::fusion::Op;
 use crate::{DType, Operand, Result, Tensor};
 
 /// Comparisons give `bool`s. With a NaN, only `ne` is true.
 impl Tensor {
     /// `self == other`.
     pub fn eq(&self, other: impl Operand) -> Result<Self> {
-        self.apply("eq", op::EQUAL, [self.into(), other.as_input()])
+        self.apply("eq", Op::Equal, [self.into(), other.as_input()])
     }
 
     /// `self != other`.
     pub fn ne(&self, other: impl Operand) -> Result<Self> {
-        self.apply("ne", op::NOT_EQUAL, [self.into(), other.as_input()])
+        self.apply("ne", Op::NotEqual, [self.into(), other.as_input()])
     }
 
     /// `self < other`.
     pub fn lt(&self, other: impl Operand) -> Result<Self> {
-        self.apply("lt", op::LESS, [self.into(), other.as_input()])
+        self.apply("lt", Op::Less, [self.into(), other.as_input()])
     }
 
     /// `self <= other`.
     pub fn le(&self, other: impl Operand) -> Result<Self> {
-        self.apply("le", op::LESS_OR_EQUAL, [self.into(), other.as_input()])
+        self.apply("le", Op::LessOrEqual, [self.into(), other.as_input()])
     }
 
     /// `self > other`.
     pub fn gt(&self, other: impl Operand) -> Result<Self> {
-        self.apply("gt", op::LESS, [other.as_input(), self.into()])
+        self.apply("gt", Op::Less, [other.as_input(), self.into()])
     }
 
     /// `self >= other`.
     pub fn ge(&self, other: impl Operand) -> Result<Self> {
-        self.apply("ge", op::LESS_OR_EQUAL, [other.as_input(), self.into()])
+        self.apply("ge", Op::LessOrEqual, [other.as_input(), self.into()])
     }
 
     /// Whether each element is NaN.
@@ -49,17 +50,17 @@ impl Tensor {
 
     /// `self & other`, of `bool`s or of integers' bits.
     pub fn and(&self, other: impl Operand) -> Result<Self> {
-        self.bitwise("and", op::AND, other.as_input())
+        self.bitwise("and", Op::And, other.as_input())
     }
 
     /// `self | other`, of `bool`s or of integers' bits.
     pub fn or(&self, other: impl Operand) -> Result<Self> {
-        self.bitwise("or", op::OR, other.as_input())
+        self.bitwise("or", Op::Or, other.as_input())
     }
 
     /// `self ^ other`, of `bool`s or of integers' bits.
     pub fn xor(&self, other: impl Operand) -> Result<Self> {
-        self.bitwise("xor", op::XOR, other.as_input())
+        self.bitwise("xor", Op::Xor, other.as_input())
     }
 
     /// `!self`, of `bool`s or of integers' bits.
@@ -68,12 +69,12 @@ impl Tensor {
             DType::Bool => 1.0,
             dtype => dtype.number(u32::MAX),
         };
-        self.bitwise("not", op::XOR, all_set.into())
+        self.bitwise("not", Op::Xor, all_set.into())
     }
 
-    fn bitwise(&self, name: &'static str, code: u32, other: Input<'_>) -> Result<Self> {
+    fn bitwise(&self, name: &'static str, op: Op, other: Input<'_>) -> Result<Self> {
         self.expect_kind(name, "bool, i32 or u32", self.dtype() != DType::F32)?;
-        self.apply(name, code, [self.into(), other])
+        self.apply(name, op, [self.into(), other])
     }
 
     /// `yes` where this tensor is true and `no` elsewhere, like PyTorch's `where`. Two plain
@@ -82,7 +83,7 @@ impl Tensor {
         let (yes, no) = (yes.as_input(), no.as_input());
         let floats = self.reinterpreted(DType::F32);
         let like = yes.tensor().or(no.tensor()).unwrap_or(&floats);
-        let result = like.apply("where", op::SELECT, [self.into(), yes, no])?;
+        let result = like.apply("where", Op::Select, [self.into(), yes, no])?;
         let (condition, shapes) = (self.clone(), [yes.shape(), no.shape()]);
         Ok(
             result.with_gradient([yes.tensor(), no.tensor()], move |grad, wanted| {
@@ -101,16 +102,16 @@ impl Tensor {
 
     /// The larger of each pair, and NaN if either is. Ties share the gradient.
     pub fn maximum(&self, other: impl Operand) -> Result<Self> {
-        self.extreme("maximum", op::MAXIMUM, other.as_input())
+        self.extreme("maximum", Op::Maximum, other.as_input())
     }
 
     /// The smaller of each pair, and NaN if either is. Ties share the gradient.
     pub fn minimum(&self, other: impl Operand) -> Result<Self> {
-        self.extreme("minimum", op::MINIMUM, other.as_input())
+        self.extreme("minimum", Op::Minimum, other.as_input())
     }
 
-    fn extreme(&self, name: &'static str, code: u32, b: Input<'_>) -> Result<Self> {
-        let result = self.apply(name, code, [self.into(), b])?;
+    fn extreme(&self, name: &'static str, op: Op, b: Input<'_>) -> Result<Self> {
+        let result = self.apply(name, op, [self.into(), b])?;
         let (x, y, winner) = (self.detach(), b.saved(), result.clone());
         Ok(
             result.with_gradient([Some(self), b.tensor()], move |grad, wanted| {
@@ -138,7 +139,7 @@ impl Tensor {
     pub(super) fn eq_or_both_nan(&self, other: impl Operand) -> Result<Self> {
         self.apply(
             "compare",
-            op::EQUAL_OR_BOTH_NAN,
+            Op::EqualOrBothNan,
             [self.into(), other.as_input()],
         )
     }

@@ -1,7 +1,8 @@
 //! The operations, each beside its gradient.
 
 mod activations;
-mod batch_norm;
+mod apply;
+mod attention;
 mod conv;
 mod conv_kernels;
 mod elementwise;
@@ -11,7 +12,8 @@ mod knn;
 mod logic;
 mod matmul;
 mod nms;
-mod norm;
+mod normalise;
+mod operand;
 mod operators;
 mod pool;
 mod product;
@@ -20,18 +22,19 @@ mod reduce_kernels;
 mod resample;
 mod roi_align;
 mod routines;
+mod scan;
 mod sort;
-mod strided;
 mod views;
 
-pub(crate) use batch_norm::NormEpilogue;
+pub use attention::AttentionOptions;
+pub(crate) use normalise::{NormEpilogue, Running};
 pub use conv::Conv2dOptions;
 pub(crate) use conv_kernels::Epilogue;
 pub use pool::Pool2dOptions;
 pub use resample::Interpolation;
 pub use roi_align::RoiAlignOptions;
 pub use sort::Order;
-pub use strided::Operand;
+pub use operand::Operand;
 
 /// The product of `factors`, for [`tripod::Launch::cost`].
 fn cost<const N: usize>(factors: [usize; N]) -> u64 {

@@ -2,7 +2,7 @@
 
 use std::ops;
 
-use super::strided::op;
+use crate::fusion::Op;
 use crate::{Operand, Result, Tensor};
 
 macro_rules! operators {
@@ -46,7 +46,7 @@ macro_rules! with_number_first {
 
 with_number_first!(
     Add::add: |number, x| x.add(number),
-    Sub::sub: |number, x| x.add_or_subtract("sub", op::SUBTRACT, number.into(), x.into()),
+    Sub::sub: |number, x| x.add_or_subtract("sub", Op::Subtract, number.into(), x.into()),
     Mul::mul: |number, x| x.mul(number),
     Div::div: |number, x| x.divide(number.into(), x.into())
 );

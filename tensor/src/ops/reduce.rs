@@ -112,7 +112,7 @@ impl Tensor {
     /// for PyTorch's default and 0 for NumPy's.
     pub fn var(&self, axes: impl Axes, correction: usize) -> Result<Self> {
         self.reduction("var", axes, |x, axes| {
-            let squares = x.sub(x.detach().mean(Keep(axes))?)?.square()?;
+            let squares = x.centred(axes)?.square()?;
             squares
                 .sum_keeping_axes(axes)?
                 .div(x.count(axes).saturating_sub(correction))
@@ -123,7 +123,7 @@ impl Tensor {
     pub fn std(&self, axes: impl Axes, correction: usize) -> Result<Self> {
         self.reduction("std", axes, |x, axes| {
             let freedom = x.count(axes).saturating_sub(correction) as f64;
-            x.sub(x.mean(Keep(axes))?)?
+            x.centred(axes)?
                 .norm(Keep(axes))?
                 .div(freedom.sqrt())
         })
@@ -152,6 +152,17 @@ impl Tensor {
                 .log()?
                 .add(&shift)
         })
+    }
+
+    /// The differences from the mean, which counts as a constant. It is found from the differences
+    /// from one element, so a large mean loses nothing, and equal elements give exactly zero.
+    pub(super) fn centred(&self, axes: AxisSet) -> Result<Self> {
+        self.expect_dtype("mean", DType::F32)?;
+        let (x, mut first) = (self.detach(), self.detach());
+        for axis in (0..self.rank()).filter(|&axis| axes.has(axis) && self.numel() > 0) {
+            first = first.narrow(axis, 0, 1)?;
+        }
+        self.sub(x.sub(&first)?.mean(Keep(axes))?.add(&first)?)
     }
 
     /// Undoes a broadcast from `shape` by summing.

@@ -1,10 +1,15 @@
-//! Launches the kernels that reduce and scan along an axis.
+//! Launches the kernels that reduce along axes.
+
+use tripod::ViewMut;
 
 use crate::axes::AxisSet;
+use crate::fusion::{Arguments, Cache, Expression, Grid, Signature};
 use crate::layout::{Layout, Shape};
-use crate::{Axes, Axis, Result, Tensor};
+use crate::{Axes, Result, Tensor};
 
-tripod::kernels!(pub(super) mod op = ["kernels/bits.wgsl", "kernels/reduce.wgsl"]);
+tripod::kernels! {
+    pub(super) mod op = ["kernels/bits.wgsl", "kernels/reduce.wgsl", "kernels/reduce_dense.wgsl"];
+}
 
 /// The most values that one invocation combines in a pass.
 const CHUNK: usize = 64;
@@ -12,15 +17,29 @@ const CHUNK: usize = 64;
 const MIN_ROW_LEN: usize = 32;
 const MIN_COLUMNS: usize = 12;
 
+/// The entry points of `reduce.wgsl`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Form {
+    Rows,
+    Columns,
+    FewColumns,
+}
+
+/// One pass over the middle of (outer, length, inner). The order of its sums follows from those
+/// sizes alone, whatever is fused into it.
+struct Pass {
+    operation: u32,
+    form: Form,
+    params: op::Pass,
+    /// Those of the coordinates that `value` takes.
+    extents: [u32; 3],
+    groups: u32,
+}
+
 impl Tensor {
     /// Reduces axes to length 1, with no gradient. Only a sum or a product may reduce an empty
     /// axis.
-    pub(super) fn reduce_axes(
-        &self,
-        operation: u32,
-        axes: AxisSet,
-        by: Option<&Self>,
-    ) -> Result<Self> {
+    pub(super) fn reduce_axes(&self, operation: u32, axes: AxisSet, by: Option<&Self>) -> Result<Self> {
         let mut shape = Shape::from_slice(self.shape());
         if self.numel() == 0 {
             (0..self.rank())
@@ -29,8 +48,7 @@ impl Tensor {
             let identity = self.word_for("reduce", (operation == op::PRODUCT).into())?;
             return Self::filled(self.device(), &shape, self.dtype(), identity);
         }
-        let mut values = self.detach();
-        let mut factors = by.map(Self::contiguous).transpose()?;
+        let (mut values, mut factors) = (self.detach(), by.map(Self::detach));
         // Adjacent axes are reduced together, from the innermost out.
         let mut end = self.rank();
         while let Some(last) = (0..end).rfind(|&axis| axes.has(axis) && shape[axis] > 1) {
@@ -39,83 +57,107 @@ impl Tensor {
             let mut sizes = [&shape[..end], &shape[end..=last], &shape[last + 1..]]
                 .map(|lengths| lengths.iter().product());
             while sizes[1] > 1 {
-                let by_rows = sizes[2] == 1 && sizes[1] >= MIN_ROW_LEN;
-                values = values.reduce_pass(operation, sizes, by_rows, factors.take().as_ref())?;
+                values = Pass::new(operation, sizes).run(values, factors.take())?;
                 sizes = values.dims()?;
             }
             shape[end..=last].fill(1);
         }
         match factors {
-            Some(factors) => values.mul(factors.detach()),
+            Some(factors) => values.mul(factors),
             None => values.reshape(shape),
         }
     }
 
-    /// The sums of `self * other`, of one shape, without storing the products. The axes are kept,
-    /// and there is no gradient.
+    /// The sums of `self * other`, which are `f32`s of one shape, without storing the products. The
+    /// axes are kept, and there is no gradient.
     pub(crate) fn sum_of_products(&self, other: &Self, axes: &impl Axes) -> Result<Self> {
         self.reduce_axes(op::SUM, self.axes("sum", axes)?, Some(other))
     }
+}
 
-    /// One result for each chunk, in the shape (outer, chunks, inner).
-    fn reduce_pass(
-        &self,
-        operation: u32,
-        sizes: [usize; 3],
-        by_rows: bool,
-        factors: Option<&Self>,
-    ) -> Result<Self> {
-        let (values, width) = (self.contiguous()?, op::WIDTH as usize);
-        let mut params = self.reduce_params(sizes, if by_rows { CHUNK * width } else { CHUNK });
-        params.operation = factors.map_or(operation, |_| op::DOT);
-        let dense = Layout::dense(&[sizes[0], params.chunks as usize, sizes[2]])?;
-        let mut words = self.device().alloc_for(&dense)?;
-        let (factors, values) = (factors.unwrap_or(&values).words()?, values.words()?);
-        let output = words.view_mut().overwritten();
-        self.device().enqueue(if by_rows {
-            op::reduce_rows(params, values, factors, output).groups(params.outputs)
-        } else if sizes[2] >= MIN_COLUMNS {
-            params.column_groups = params.inner.div_ceil(op::WIDTH);
-            op::reduce_columns(params, values, factors, output)
-                .groups(params.outputs / params.inner * params.column_groups)
-        } else {
-            op::reduce_columns(params, values, factors, output).over(params.outputs)
-        })?;
-        Ok(Self::wrap(self.device(), words, self.dtype(), dense))
-    }
-
-    fn reduce_params(&self, [outer, length, inner]: [usize; 3], chunk: usize) -> op::Params {
+impl Pass {
+    fn new(operation: u32, [outer, length, inner]: [usize; 3]) -> Self {
+        let (form, chunk, extents) = match inner {
+            1 if length >= MIN_ROW_LEN => (Form::Rows, CHUNK * op::WIDTH as usize, [length, outer, 1]),
+            MIN_COLUMNS.. => (Form::Columns, CHUNK, [inner, length, outer]),
+            _ => (Form::FewColumns, CHUNK, [inner, length, outer]),
+        };
         let chunks = length.div_ceil(chunk);
-        op::Params {
-            operation: op::SUM,
-            kind: self.dtype().kind(),
+        let params = op::Pass {
             length: length as u32,
             inner: inner as u32,
             chunk: chunk as u32,
             chunks: chunks as u32,
             outputs: (outer * chunks * inner) as u32,
-            column_groups: 0,
-        }
-    }
-
-    /// The running sum along an axis. `bool`s are counted as `u32`s.
-    pub fn cumsum(&self, axis: impl Axis) -> Result<Self> {
-        let axis = self.axis("cumsum", axis)?;
-        let result = self.bools_as_u32().contiguous()?.scan(axis)?;
-        Ok(result.with_unary_gradient(self, move |grad| grad.flip(axis)?.cumsum(axis)?.flip(axis)))
-    }
-
-    fn scan(&self, axis: usize) -> Result<Self> {
-        let (sizes, dense) = (self.layout.around(axis), Layout::dense(self.shape())?);
-        let params = self.reduce_params(sizes, CHUNK);
-        let before = match params.chunks > 1 && params.outputs > 0 {
-            true => &self.reduce_pass(op::SUM, sizes, false, None)?.scan(1)?,
-            false => self,
+            column_groups: (inner as u32).div_ceil(op::WIDTH),
         };
-        let mut words = self.device().alloc_for(&dense)?;
-        let output = words.view_mut().overwritten();
-        let call = op::scan(params, self.words()?, before.words()?, output);
-        self.device().enqueue(call.over(params.outputs))?;
-        Ok(Self::wrap(self.device(), words, self.dtype(), dense))
+        let groups = match form {
+            Form::FewColumns => params.outputs.div_ceil(op::WIDTH),
+            _ => params.outputs / params.inner * params.column_groups,
+        };
+        let extents = extents.map(|it| it as u32);
+        Self { operation, form, params, extents, groups }
+    }
+
+    /// One result for each chunk, in the shape (outer, chunks, inner).
+    fn run(&self, mut values: Tensor, mut factors: Option<Tensor>) -> Result<Tensor> {
+        let op::Pass { outputs, chunks, inner, .. } = self.params;
+        let dense = Layout::dense(&[outputs / chunks / inner, chunks, inner].map(|it| it as usize))?;
+        let device = &values.device().clone();
+        let generates = device.generates_kernels()?;
+        if let Some(factors) = factors.take_if(|_| generates) {
+            values = values.mul(factors)?;
+        }
+        let mut words = device.alloc_for(&dense)?;
+        if !(generates && self.run_fused(&values, words.view_mut().overwritten())?) {
+            self.run_dense(&values, factors, words.view_mut().overwritten())?;
+        }
+        Ok(Tensor::wrap(device, words, values.dtype(), dense))
+    }
+
+    /// Reads the values through their pending work and their strides, if that pays.
+    fn run_fused(&self, values: &Tensor, output: ViewMut<'_, u32>) -> Result<bool> {
+        static KERNELS: Cache<(Signature, Form, [u32; 2])> = Cache::new();
+        let expression = Expression::of_tensor(values)?;
+        if expression.is_only_a_load() && values.is_contiguous() {
+            return Ok(false);
+        }
+        // A transposed input is faster through a tiled copy.
+        let pays = |it: &Arguments<'_>| self.form == Form::FewColumns || it.signature.is_coalesced();
+        let Some(arguments) = Arguments::to_reduce(&expression, &Grid::dense(self.extents)).filter(pays) else {
+            return Ok(false);
+        };
+        let (signature, operation, kind) = (&arguments.signature, self.operation, values.dtype().kind());
+        let kernel = KERNELS.get(values.device(), &(signature.clone(), self.form, [operation, kind]), || {
+            let name = signature.name(["sum", "prod", "max", "min"][operation as usize].to_owned() + "_of");
+            let entry = match self.form {
+                Form::Rows => "reduce_rows",
+                Form::Columns => "reduce_columns",
+                Form::FewColumns => "reduce_few_columns",
+            };
+            let main = include_str!("../../kernels/reduce.wgsl").replace(entry, &name);
+            signature.source(&format!(
+                "{main}
+                fn operation() -> u32 {{ return {operation}u; }}
+                fn kind() -> u32 {{ return {kind}u; }}"
+            )).entry(&name)
+        })?;
+        let call = arguments.call(&kernel)?.value("sizes", self.params).bind("output", output);
+        values.device().enqueue(call.groups(self.groups))?;
+        Ok(true)
+    }
+
+    fn run_dense(&self, values: &Tensor, factors: Option<Tensor>, output: ViewMut<'_, u32>) -> Result<()> {
+        let [x, y, _] = self.extents;
+        let dense = op::Dense::new(self.operation, values.dtype().kind(), [x, x * y], factors.is_some().into());
+        let values = values.contiguous()?;
+        let factors = factors.as_ref().unwrap_or(&values).contiguous()?;
+        let launch = match self.form {
+            Form::Rows => op::reduce_rows,
+            Form::Columns => op::reduce_columns,
+            Form::FewColumns => op::reduce_few_columns,
+        };
+        let call = launch(self.params, output, dense, values.words()?, factors.words()?);
+        values.device().enqueue(call.groups(self.groups))
     }
 }

@@ -17,19 +17,21 @@
 //! # Ok::<(), tripod_tensor::Error>(())
 //! ```
 
+mod clip;
+mod multi_tensor;
 mod rules;
 mod schedule;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use rules::expect_non_negative;
+pub use clip::clip_norm;
+use rules::{BuiltIn, expect_non_negative};
 pub use rules::{Adam, Rule, Sgd, Update};
 pub use schedule::Schedule;
 
+use crate::fusion::flush;
 use crate::{Error, Gradients, Parameter, Result, Tensor, no_grad};
-
-tripod::kernels!(mod kernels = "kernels/clip.wgsl");
 
 /// Moves parameters along their gradients, each by the [`Rule`] of its group.
 #[derive(Debug)]
@@ -43,6 +45,7 @@ pub struct Optimizer {
 pub(crate) struct Slot {
     pub(crate) parameter: Parameter,
     pub(crate) rule: Arc<dyn Rule>,
+    built_in: Option<BuiltIn>,
     /// Empty until the first update, so that a frozen parameter costs nothing.
     pub(crate) state: Vec<Tensor>,
     pub(crate) updates: u64,
@@ -78,11 +81,13 @@ impl Optimizer {
     ) -> Result<Self> {
         expect_non_negative("the learning rate", rule.lr())?;
         rule.check()?;
+        let built_in = BuiltIn::of(&rule);
         let (rule, before): (Arc<dyn Rule>, _) = (Arc::new(rule), self.slots.len());
         self.slots
             .extend(parameters.into_iter().map(|parameter| Slot {
                 parameter,
                 rule: rule.clone(),
+                built_in,
                 state: Vec::new(),
                 updates: 0,
             }));
@@ -123,9 +128,19 @@ impl Optimizer {
     pub fn step(&mut self, gradients: &Gradients) -> Result<()> {
         let factor = self.schedule.at(self.steps);
         expect_non_negative("the schedule's factor", factor)?;
+        // Pending work that reads a parameter would have it copied before it is changed.
+        flush(None)?;
+        let mut due = Vec::new();
         for slot in self.slots.iter_mut().filter(|it| !it.parameter.is_frozen()) {
             if let Some(gradient) = gradients.get(&slot.parameter) {
-                no_grad(|| slot.update(gradient, factor))?;
+                due.push((slot, gradient));
+            }
+        }
+        for alike in due.chunk_by_mut(|a, b| a.0.goes_with(b.0)) {
+            let size = alike[0].0.built_in.map_or(1, |it| it.batch_size(alike[0].1.device()));
+            for batch in alike.chunks_mut(size) {
+                let batch = batch.iter_mut().map(|(slot, it)| Ok((&mut **slot, it.contiguous()?)));
+                no_grad(|| update(&mut batch.collect::<Result<Vec<_>>>()?, factor))?;
             }
         }
         self.steps = self.steps.saturating_add(1);
@@ -134,49 +149,42 @@ impl Optimizer {
 }
 
 impl Slot {
-    fn update(&mut self, gradient: &Tensor, factor: f64) -> Result<()> {
+    /// Counts an update, and gives what the rule needs for it.
+    fn begin<'a>(&'a mut self, gradient: &'a Tensor, factor: f64) -> Result<Update<'a>> {
         while self.state.len() < self.rule.state_names().len() {
             self.state.push(gradient.zeros_like()?);
         }
         self.updates = self.updates.saturating_add(1);
-        self.rule.apply(Update {
+        Ok(Update {
             parameter: &self.parameter,
-            gradient: &gradient.contiguous()?,
+            gradient,
             state: &mut self.state,
             lr: self.rule.lr() * factor,
             count: self.updates,
         })
     }
+
+    /// Whether one launch can update both.
+    fn goes_with(&self, other: &Self) -> bool {
+        self.built_in.is_some()
+            && Arc::ptr_eq(&self.rule, &other.rule)
+            && self.updates == other.updates
+            && self.parameter.tensor().device() == other.parameter.tensor().device()
+    }
 }
 
-/// Scales these parameters' gradients so that their norm, taken as one vector, is at most `limit`.
-/// Returns the norm that they had, as PyTorch's `clip_grad_norm_` does.
-pub fn clip_norm(
-    parameters: &[Parameter],
-    gradients: &mut Gradients,
-    limit: f32,
-) -> Result<Tensor> {
-    if limit.is_nan() || limit <= 0.0 {
-        let problem = format!("the limit is {limit}, but must be above 0");
-        return Err(Error::invalid("clip_norm", problem));
-    }
-    let norms = parameters
-        .iter()
-        .filter_map(|it| Some(gradients.get(it)?.norm(..)));
-    let norms = norms.collect::<Result<Vec<_>>>()?;
-    if norms.is_empty() {
-        return Err(Error::invalid("clip_norm", "no parameter has a gradient"));
-    }
-    let norm = Tensor::stack(&norms, 0)?.norm(..)?;
-    let divisor = norm.add(1e-6)?.div(limit)?.maximum(1.0)?;
-    for parameter in parameters {
-        if let Some(mut gradient) = gradients.remove(parameter) {
-            let count = gradient.numel();
-            let call =
-                kernels::clip_gradient(divisor.elements::<f32>()?, gradient.elements_mut::<f32>()?);
-            divisor.device().enqueue(call.over(count))?;
-            gradients.insert(parameter, &gradient)?;
+/// Updates parameters that go together, or one by a rule of the user's.
+fn update(batch: &mut [(&mut Slot, Tensor)], factor: f64) -> Result<()> {
+    let (rule, built_in) = (batch[0].0.rule.clone(), batch[0].0.built_in);
+    let device = batch[0].1.device().clone();
+    let updates = batch.iter_mut().map(|(slot, gradient)| slot.begin(gradient, factor));
+    let mut updates = updates.collect::<Result<Vec<_>>>()?;
+    match built_in {
+        Some(rule) => rule.apply_to_all(&mut updates),
+        None => {
+            updates.into_iter().try_for_each(|it| rule.apply(it))?;
+            // Otherwise the new values would keep the old ones, and the gradient, alive.
+            flush(Some(&device))
         }
     }
-    Ok(norm)
 }

@@ -133,7 +133,10 @@ impl Store {
             values.push(file.tensor_as(name, parameter.tensor().dtype(), self.device())?);
         }
         let mut pairs = matches.iter().zip(values);
-        pairs.try_for_each(|((_, parameter), value)| parameter.set(&value))
+        pairs.try_for_each(|((_, parameter), value)| parameter.set(&value))?;
+        // The old values may be as large as the model, and nothing will want blocks of their sizes.
+        self.device().raw().release_pool();
+        Ok(())
     }
 }
 

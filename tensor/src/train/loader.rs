@@ -7,6 +7,7 @@ use std::thread;
 use serde::{Deserialize, Serialize};
 
 use super::{Outcome, Ranks, unboxed};
+use crate::fusion::flush;
 use crate::{Error, Result, Rng, host_memory};
 
 /// One item of a batch.
@@ -124,6 +125,8 @@ impl<B: Send, F: Fn(&mut [Sample]) -> Outcome<B> + Sync> Loader<F> {
                         let samples = order.batch(start, self.batch_size);
                         let loaded =
                             samples.and_then(|mut it| (self.load)(&mut it).map_err(unboxed));
+                        // The training thread should find the batch's work queued.
+                        let loaded = loaded.and_then(|batch| flush(None).map(|()| batch));
                         if sender.send(loaded).is_err() {
                             break;
                         }

@@ -29,6 +29,8 @@ const MAX_ITERATIONS: usize = 8;
 pub enum Goal {
     /// To run.
     Speed,
+    /// To run, with results that do not depend on which expressions share a kernel.
+    SpeedWithoutContraction,
     /// Nothing is computed that the source would not compute, and no two expressions are fused. So
     /// every operation can be blamed on the source.
     Checking,
@@ -45,7 +47,7 @@ pub(crate) fn optimise(program: Program, goal: Goal, observer: Observer<'_>) -> 
             break;
         }
         passes.run("dce", dce::run);
-        passes.run("simplify", |it| simplify(it, goal == Goal::Speed));
+        passes.run("simplify", |it| simplify(it, goal != Goal::Checking));
         passes.run("dce", dce::run);
     }
     if goal == Goal::Speed {

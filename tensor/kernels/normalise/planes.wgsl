@@ -1,0 +1,156 @@
+// Batch norm and group norm of contiguous (images, channels, pixels). Each direction takes two
+// passes: one for sums, which statistics.wgsl turns into coefficients, and one to apply those.
+//
+// A task is one channel of a block of images and pixels. An invocation is alone only where a plane is
+// one pixel.
+
+struct Planes {
+    images: u32,
+    channels: u32,
+    pixels: u32,
+    // A task's share of each.
+    block_images: u32,
+    block_pixels: u32,
+    pixel_blocks: u32,
+    // The distances between rows of `coefficients`, and between the images in a row. The second is
+    // zero if all images share theirs.
+    pitch: u32,
+    image_pitch: u32,
+    adds_residual: u32,
+    // In the forward pass, whether to apply ReLU. In the backward pass, whether `other` is ReLU's
+    // output, which masks the gradient.
+    relu: u32,
+}
+
+@group(0) @binding(0) var<uniform> planes: Planes;
+@group(0) @binding(1) var<storage, read> input: array<f32>;
+// Rows of the mean, the gain and the bias.
+@group(0) @binding(2) var<storage, read> coefficients: array<f32>;
+// Rows of the deviation's factor in the input's gradient, and of a constant term.
+@group(0) @binding(3) var<storage, read> slopes: array<f32>;
+@group(0) @binding(4) var<storage, read> other: array<f32>;
+@group(0) @binding(5) var<storage, read> gradient: array<f32>;
+// (blocks of images, channels, blocks of pixels).
+@group(0) @binding(6) var<storage, read_write> sums: array<vec4f>;
+@group(0) @binding(7) var<storage, read_write> output: array<f32>;
+
+struct Block {
+    channel: u32,
+    images: vec2u,
+    pixels: vec2u,
+    // Its place in `sums`, and in a row of coefficients.
+    index: u32,
+    column: u32,
+}
+
+fn block_of(group: vec3u, lane: u32) -> Block {
+    let task = task_of(group.x, lane);
+    let images = min(vec2(group.y, group.y + 1u) * planes.block_images, vec2(planes.images));
+    var block = Block(task, images, vec2(0u, 1u), group.y * planes.channels * planes.pixel_blocks + task, 0u);
+    if IS_SHARED {
+        block.channel = task / planes.pixel_blocks;
+        block.pixels = min((task % planes.pixel_blocks + vec2(0u, 1u)) * planes.block_pixels, vec2(planes.pixels));
+    }
+    block.column = images.x * planes.image_pitch + block.channel;
+    return block;
+}
+
+fn address(block: Block, image: u32, pixel: u32) -> u32 {
+    return (image * planes.channels + block.channel) * select(1u, planes.pixels, IS_SHARED) + pixel;
+}
+
+fn coefficient(block: Block, row: u32) -> f32 {
+    return coefficients[row * planes.pitch + block.column];
+}
+
+fn relu_backward(at: u32) -> f32 {
+    if planes.relu != 0u {
+        return select(gradient[at], 0.0, bitcast<u32>(other[at]) == 0u);
+    }
+    return gradient[at];
+}
+
+// This invocation's sums of the deviations from `centre`, and of their squares.
+fn deviations(block: Block, lane: u32, centre: f32) -> vec2f {
+    var own = vec2f();
+    for (var image = block.images.x; image < block.images.y; image++) {
+        for (var pixel = block.pixels.x + first_element(lane); pixel < block.pixels.y; pixel += STEP) {
+            let deviation = input[address(block, image, pixel)] - centre;
+            own += vec2(deviation, deviation * deviation);
+        }
+    }
+    return own;
+}
+
+// Gives an estimate of the block's mean, the sums of the deviations from it and of their squares, and
+// the number of elements. The block is still in the cache for its second sweep.
+@compute @workgroup_size(WIDTH)
+fn plane_moments(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
+    let block = block_of(group, lane);
+    if block.channel >= planes.channels {
+        return;
+    }
+    let count = f32((block.images.y - block.images.x) * (block.pixels.y - block.pixels.x));
+    let first = input[address(block, block.images.x, block.pixels.x)];
+    let estimate = first + across(deviations(block, lane, first).x, lane, false) / count;
+    let own = deviations(block, lane, estimate);
+    let moments = vec4(estimate, across(own.x, lane, false), across(own.y, lane, false), count);
+    if first_element(lane) == 0u {
+        sums[block.index] = moments;
+    }
+}
+
+@compute @workgroup_size(WIDTH)
+fn plane_norm(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
+    let block = block_of(group, lane);
+    if block.channel >= planes.channels {
+        return;
+    }
+    let c = vec3(coefficient(block, 0u), coefficient(block, 1u), coefficient(block, 2u));
+    for (var image = block.images.x; image < block.images.y; image++) {
+        for (var pixel = block.pixels.x + first_element(lane); pixel < block.pixels.y; pixel += STEP) {
+            let at = address(block, image, pixel);
+            var value = (input[at] - c.x) * c.y + c.z;
+            if planes.adds_residual != 0u {
+                value += other[at];
+            }
+            output[at] = relu_if(value, planes.relu != 0u);
+        }
+    }
+}
+
+// The sums of the gradient, and of the gradient times the deviation.
+@compute @workgroup_size(WIDTH)
+fn plane_gradient_sums(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
+    let block = block_of(group, lane);
+    if block.channel >= planes.channels {
+        return;
+    }
+    let mean = coefficient(block, 0u);
+    var own = vec2f();
+    for (var image = block.images.x; image < block.images.y; image++) {
+        for (var pixel = block.pixels.x + first_element(lane); pixel < block.pixels.y; pixel += STEP) {
+            let at = address(block, image, pixel);
+            own += relu_backward(at) * vec2(1.0, input[at] - mean);
+        }
+    }
+    let totals = vec4(across(own.x, lane, false), across(own.y, lane, false), 0.0, 0.0);
+    if first_element(lane) == 0u {
+        sums[block.index] = totals;
+    }
+}
+
+@compute @workgroup_size(WIDTH)
+fn plane_norm_backward(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
+    let block = block_of(group, lane);
+    if block.channel >= planes.channels {
+        return;
+    }
+    let c = vec4(coefficient(block, 0u), coefficient(block, 1u), slopes[block.column], slopes[planes.pitch + block.column]);
+    for (var image = block.images.x; image < block.images.y; image++) {
+        for (var pixel = block.pixels.x + first_element(lane); pixel < block.pixels.y; pixel += STEP) {
+            let at = address(block, image, pixel);
+            output[at] = relu_backward(at) * c.y + ((input[at] - c.x) * c.z + c.w);
+        }
+    }
+}

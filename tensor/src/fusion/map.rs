@@ -1,0 +1,154 @@
+//! The kernel that stores an expression's elements, and the choice of its grid.
+
+use tripod::{Buffer, DeviceKind, ViewMut, Wgsl};
+
+use super::access::{Grid, Strides};
+use super::wgsl::{Arguments, COORDINATES, Signature, TILE, Unit};
+use super::{Cache, Expression};
+use crate::layout::Layout;
+use crate::{Device, Error, Result};
+
+/// Fewer invocations along a row, or a side of a tile, would leave most of a workgroup idle.
+const MIN_ROW_LEN: u32 = 16;
+const MIN_TILE_SIDE: u32 = 8;
+/// A workgroup's rows, each of which takes every fourth row of a tile.
+const TILE_ROWS: u32 = 8;
+
+static KERNELS: Cache<Map> = Cache::new();
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Map {
+    signature: Signature,
+    workgroup: [u32; 2],
+    /// Whether the elements are `f32`s to be added to the output.
+    adds: bool,
+}
+
+impl Expression {
+    /// Its elements, in a new buffer.
+    pub(crate) fn evaluate(&self, device: &Device) -> Result<Buffer<u32>> {
+        let mut words = device.raw().alloc(self.count as usize)?;
+        let output = words.view_mut().overwritten();
+        self.map(device, output, &Strides::dense(0, self.count), false)?;
+        Ok(words)
+    }
+
+    /// Writes its elements to the part of `target` that `part` describes, or `adds` them there.
+    pub(super) fn store(
+        &self,
+        device: &Device,
+        target: &mut Buffer<u32>,
+        part: &Layout,
+        adds: bool,
+    ) -> Result<()> {
+        self.map(device, target.view_mut(), &Strides::of(part), adds)
+    }
+
+    fn map(
+        &self,
+        device: &Device,
+        mut output: ViewMut<'_, u32>,
+        place: &Strides,
+        adds: bool,
+    ) -> Result<()> {
+        // On a CPU neighbouring invocations fill a vector already.
+        let (unit, width) = match device.raw().info().kind {
+            DeviceKind::Cpu => (Unit::Scalar, 1),
+            _ => (Unit::Vector, 4),
+        };
+        let on = |grid: Grid, coordinates, unit, workgroup| {
+            let arguments = Arguments::new(self, Some(place), &grid, coordinates, unit)?;
+            Some((arguments, grid.extents(), workgroup))
+        };
+        let operands = || self.inputs.iter().map(|it| &it.strides).chain([place]);
+        // The shortest run, beyond `start` elements, along which every operand has one stride.
+        let run_end = |start: u32| {
+            let ends = operands().flat_map(Strides::spans).map(|(span, _)| span.end);
+            ends.filter(|&end| end > start).min().unwrap_or(self.count)
+        };
+        let row = run_end(1);
+        let tiles = || {
+            let mut transposed = self.inputs.iter().filter_map(|input| {
+                let mut spans = input.strides.spans();
+                spans.next().filter(|(_, it)| it.stride.cast_signed().unsigned_abs() > 1)?;
+                spans.find(|(_, it)| it.stride == 1 && it.length >= MIN_TILE_SIDE)
+            });
+            let (y, _) = transposed.next().filter(|_| row >= MIN_TILE_SIDE)?;
+            on(Grid::new(row, y, self.count)?, 3, Unit::Tile, [TILE, TILE_ROWS])
+        };
+        let rows = || {
+            let y_end = Some(run_end(row)).filter(|end| end / row >= MIN_TILE_SIDE);
+            let grid = Grid::new(row, row..y_end.unwrap_or(self.count), self.count)?;
+            let workgroup = if unit == Unit::Vector { [32, 8] } else { [64, 4] };
+            on(grid, 3, unit, workgroup).filter(|_| row >= MIN_ROW_LEN * width)
+        };
+        let planned = if row < self.count { tiles().or_else(rows) } else { None };
+        let planned = planned.or_else(|| on(Grid::dense([self.count, 1, 1]), 1, unit, [256, 1]));
+        let (arguments, [mut x, mut y, z], workgroup) =
+            planned.ok_or_else(|| Error::invalid("fusion", "no grid fits the operands"))?;
+
+        let signature = arguments.signature.clone();
+        match signature.unit() {
+            Unit::Scalar => {}
+            Unit::Tile => y = y.div_ceil(TILE) * TILE_ROWS,
+            Unit::Vector => {
+                let whole = output.len() / 4 * 4;
+                (x, output) = (x / 4, output.slice(..whole)?);
+            }
+        }
+        let map = Map { signature, workgroup, adds };
+        let kernel = KERNELS.get(device, &map, || map.source())?;
+        let mut call = arguments.call(&kernel)?;
+        call.push_buffer("output", output.into());
+        device.enqueue(call.over([x, y, z]))
+    }
+}
+
+impl Map {
+    fn source(&self) -> Wgsl {
+        let unit = self.signature.unit();
+        let (element, float, width) = match unit {
+            Unit::Vector => ("vec4u", "vec4f", 4),
+            _ => ("u32", "f32", 1),
+        };
+        let result = match self.adds {
+            true => format!(
+                "bitcast<{element}>(bitcast<{float}>(output[at]) + bitcast<{float}>(value(x, y, z)))"
+            ),
+            false => "value(x, y, z)".to_owned(),
+        };
+        let body = match unit {
+            Unit::Tile => format!(
+                "let corner = group.xy * {TILE}u;
+                for (var row = 0u; row < {TILE}u; row += {TILE_ROWS}u) {{
+                    let at = corner + vec2(row + local.y, local.x);
+                    if all(at < extents().xy) {{ stage(at.x, at.y, group.z); }}
+                }}
+                workgroupBarrier();
+                for (var row = 0u; row < {TILE}u; row += {TILE_ROWS}u) {{
+                    store(corner.x + local.x, corner.y + row + local.y, group.z);
+                }}"
+            ),
+            _ => "store(id.x, id.y, id.z);".to_owned(),
+        };
+        let ([x, y], name) = (self.workgroup, self.signature.name(if self.adds { "accumulate" } else { "map" }));
+        let has_row = if y == 1 { "true" } else { "y < extents().y" };
+        self.signature.source(&format!(
+            "@group(0) @binding(0) var<storage, read_write> output: array<{element}>;
+            fn store({COORDINATES}) {{
+                if (x < extents().x / {width}u) & ({has_row}) {{
+                    let at = output_address(x, y, z);
+                    output[at] = {result};
+                }}
+            }}
+            @compute @workgroup_size({x}, {y})
+            fn {name}(
+                @builtin(global_invocation_id) id: vec3u,
+                @builtin(workgroup_id) group: vec3u,
+                @builtin(local_invocation_id) local: vec3u,
+            ) {{
+                {body}
+            }}"
+        ))
+    }
+}

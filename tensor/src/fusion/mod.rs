@@ -1,0 +1,96 @@
+//! Fuses chains of elementwise operations into generated kernels.
+//!
+//! An elementwise operation computes nothing. Its result holds an [`Expression`]: the operation,
+//! after those of any operands that are pending too. The expression becomes a kernel when something
+//! else needs the result's memory, or joins the reduction that reads it. A result that nothing
+//! needs is never stored, and one that is saved for a gradient is computed again there.
+//!
+//! - An expression is fixed when it is made, and takes in only its own thread's pending work. So
+//!   what is fused follows from the program, and never from timing.
+//! - An expression shares its inputs' memory, so updating a parameter copies it first.
+//! - Generated kernels are compiled without contraction, so on the CPU fusing changes no bit.
+
+mod access;
+mod cache;
+mod expression;
+mod map;
+mod op;
+mod pending;
+mod precompiled;
+mod wgsl;
+
+use tripod::Buffer;
+
+pub(crate) use self::access::Grid;
+pub(crate) use self::cache::Cache;
+pub(crate) use self::expression::Expression;
+pub(crate) use self::op::Op;
+pub(crate) use self::pending::{Pending, flush};
+pub(crate) use self::wgsl::{Arguments, Signature};
+use crate::layout::Layout;
+use crate::{DType, Result, Tensor};
+
+/// An operand whose type has been checked.
+#[derive(Clone, Copy)]
+pub(crate) enum Source<'a> {
+    Tensor(&'a Tensor),
+    Number(u32),
+}
+
+/// An elementwise operation whose operands have been checked.
+pub(crate) struct Operation<'a> {
+    /// For the kernel's name, so it must be fit for an identifier.
+    pub(crate) name: &'static str,
+    pub(crate) op: Op,
+    pub(crate) dtype: DType,
+    pub(crate) operands: &'a [Source<'a>],
+}
+
+impl Operation<'_> {
+    /// Its result in the layout `dense`, to which the operands broadcast. `like` is one of them.
+    pub(crate) fn result(&self, like: &Tensor, dense: Layout) -> Result<Tensor> {
+        let (device, dtype) = (like.device(), self.op.result_type(self.dtype));
+        if dense.numel() == 0 {
+            return Ok(Tensor::wrap(device, device.alloc_for(&dense)?, dtype, dense));
+        }
+        if !device.generates_kernels()? {
+            let words = precompiled::run(like, self, &dense)?;
+            return Ok(Tensor::wrap(device, words, dtype, dense));
+        }
+        device.check_fits(&dense, size_of::<u32>())?;
+        let expression = Expression::of_operation(device, self, &dense)?;
+        let storage = pending::defer(device, expression)?;
+        Ok(Tensor::from_storage(storage, dtype, dense))
+    }
+}
+
+impl Tensor {
+    /// Queues its pending work now, for a tensor that several kernels are about to read.
+    pub(crate) fn evaluate(&self) -> Result<()> {
+        self.storage().map(drop)
+    }
+
+    /// Copies it into the part of `target` that `part`, which has its shape, describes.
+    pub(crate) fn copy_into(&self, target: &mut Buffer<u32>, part: Layout) -> Result<()> {
+        match (self.numel(), self.device().generates_kernels()?) {
+            (0, _) => Ok(()),
+            (_, false) => precompiled::copy_into(self, target, part),
+            _ => Expression::of_tensor(self)?.store(self.device(), target, &part, false),
+        }
+    }
+
+    /// Adds `f32`s in place to the elements that `part` picks from this tensor's layout.
+    pub(crate) fn add_to_part(
+        &mut self,
+        part: impl Fn(Layout) -> Layout,
+        values: &Self,
+    ) -> Result<()> {
+        if values.numel() > 0 && self.device().generates_kernels()? {
+            let (expression, (words, layout)) = (Expression::of_tensor(values)?, self.make_unique()?);
+            return expression.store(values.device(), words, &part(layout), true);
+        }
+        let sum = self.with_layout(part(self.layout)).add(values)?;
+        let (words, layout) = self.make_unique()?;
+        sum.copy_into(words, part(layout))
+    }
+}
