@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 from tempfile import TemporaryDirectory
 
 from compare import run_json
@@ -21,6 +21,11 @@ HERE = Path(__file__).parent
 SIZES = [128, 256, 512, 1024, 2048]
 MAX_MICROSECONDS_TO_ADD = 1.0
 MAX_GROWTH = 1.01
+# Speeds beside eager PyTorch's.
+MIN_GPT2_SPEED = 1.1
+MIN_SMALL_MEAN, MIN_SMALL_SPEED = 1.3, 0.6
+# distilgpt2's logits are near -100, where floats are 8e-6 apart.
+MAX_LOGIT_ERROR = 2e-3
 
 # Each runs a new process, and gives its figures and its memory in MiB, before and at the peak.
 Contestants = dict[str, Callable[[], dict]]
@@ -28,6 +33,10 @@ Contestants = dict[str, Callable[[], dict]]
 
 def python(*arguments: str, **variables: str) -> Callable[[], dict]:
     return partial(run_json, [sys.executable, str(HERE / "tensor_peers.py"), *arguments], **variables)
+
+
+def models(*arguments: str) -> Callable[[], dict]:
+    return partial(run_json, [sys.executable, str(HERE / "models.py"), *arguments])
 
 
 def tripod(target: Path, *arguments: str) -> Callable[[], dict]:
@@ -95,16 +104,18 @@ def add(target: Path, rounds: int) -> list[str]:
     return ["a small addition is too slow"] if rows["Tripod"][0] >= MAX_MICROSECONDS_TO_ADD else []
 
 
-def race(title: str, peers: Contestants, ours: Callable[[], dict], rounds: int) -> list[str]:
-    """Holds Tripod to less time, and less memory for the work, than every peer."""
-    results = measure(peers | {"Tripod": ours}, rounds)
+def race(
+    title: str, peers: Contestants, ours: Callable[[], dict], rounds: int, speed: float = 1, shown: Contestants = {}
+) -> list[str]:
+    """Holds Tripod to `speed` times that of every peer, and to less memory for the work. `shown` are only listed."""
+    results = measure(peers | shown | {"Tripod": ours}, rounds)
     rows = {name: [*result["figures"], result["work"], result["peak"]] for name, result in results.items()}
     table([title, "Milliseconds", "Peak MiB for the work", "Peak MiB in all"], rows, 1)
     return [
-        f"{title} takes no less {what} than {peer}"
+        f"{title} takes too much {what} beside {peer}"
         for peer in peers
-        for what, mine, theirs in zip(["time", "memory"], rows["Tripod"], rows[peer])
-        if mine >= theirs
+        for what, factor, mine, theirs in zip(["time", "memory"], [speed, 1], rows["Tripod"], rows[peer])
+        if factor * mine > theirs
     ]
 
 
@@ -140,12 +151,55 @@ def memory(target: Path, _rounds: int) -> list[str]:
     return ["memory grows"] if max(resident) > MAX_GROWTH * resident[0] else []
 
 
+def small(target: Path, rounds: int) -> list[str]:
+    names = tripod(target, "list")()
+    results = measure({"PyTorch": models("small", *names), "Tripod": tripod(target, "small", *names)}, rounds)
+    times = zip(names, results["PyTorch"]["figures"], results["Tripod"]["figures"])
+    rows = {name: [theirs, mine, theirs / mine] for name, theirs, mine in times}
+    table(["Milliseconds", "PyTorch", "Tripod", "Speed"], rows, 2)
+    mean, (theirs, mine) = geometric_mean(row[2] for row in rows.values()), (it["work"] for it in results.values())
+    print(f"\nGeometric mean {mean:.2f}. Peak MiB for the work: PyTorch {theirs:.0f}, Tripod {mine:.0f}.")
+    misses = [f"{name} is too slow" for name, row in rows.items() if row[2] < MIN_SMALL_SPEED]
+    misses += ["the small workloads are too slow"] * (mean < MIN_SMALL_MEAN)
+    return misses + ["the small workloads take too much memory"] * (mine > theirs)
+
+
+def gpt2_weights() -> str:
+    from huggingface_hub import hf_hub_download
+
+    return hf_hub_download("distilbert/distilgpt2", "model.safetensors")
+
+
+def gpt2_check(target: Path, _rounds: int) -> list[str]:
+    """Compares 32 generated tokens, the losses of two training steps, and the last token's logits."""
+    theirs, errors = models("gpt2-check")()["figures"], {}
+    for name, flags in {"Tripod": [], "Tripod, attention by hand": ["--by-hand"]}.items():
+        mine = tripod(target, "gpt2-check", gpt2_weights(), *flags)()["figures"]
+        gaps = [abs(a - b) for a, b in zip(mine, theirs, strict=True)]
+        errors[name] = [max(gaps[:32]), max(gaps[32:34]), max(gaps[34:])]
+    table(["distilgpt2's largest difference", "Tokens", "Losses", "Logits"], errors, 6)
+    load = tripod(target, "gpt2-load", gpt2_weights())()
+    print(f"\nLoading takes {load['figures'][0]:.0f} ms and {load['peak'] - load['before']:.0f} MiB.")
+    return [f"{name} differs from transformers" for name, row in errors.items() if not max(row) <= MAX_LOGIT_ERROR]
+
+
+def gpt2(job: str, title: str, target: Path, rounds: int) -> list[str]:
+    shown = {"Tripod, attention by hand": tripod(target, job, gpt2_weights(), "--by-hand")}
+    if "--no-compile" not in sys.argv:
+        shown["torch.compile"] = models(job, "--compile")
+    return race(title, {"PyTorch": models(job)}, tripod(target, job, gpt2_weights()), rounds, MIN_GPT2_SPEED, shown)
+
+
 JOBS = {
     "matmul": matmul,
     "add": add,
     "train": partial(resnet, "train", "ResNet-18 training step"),
     "infer": partial(resnet, "infer", "ResNet-18 inference"),
     "detector": detector,
+    "small": small,
+    "gpt2-check": gpt2_check,
+    "gpt2-train": partial(gpt2, "gpt2-train", "distilgpt2 training step"),
+    "gpt2-generate": partial(gpt2, "gpt2-generate", "distilgpt2 generating"),
     "memory": memory,
 }
 
@@ -155,6 +209,7 @@ def main() -> None:
     parser.add_argument("target", type=Path, help="cargo's folder, once scripts/compare-tensors has built")
     parser.add_argument("--job", choices=JOBS, action="append", help="run only this; it may be repeated")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--no-compile", action="store_true", help="leave out torch.compile, which takes minutes")
     args = parser.parse_args()
     misses = [miss for job in args.job or JOBS for miss in JOBS[job](args.target, args.rounds)]
     if misses:

@@ -47,6 +47,19 @@ fn the_table_tells_how_each_kernel_ran() -> tripod::Result<()> {
         assert!(table.lines().any(|line| line.ends_with(end)), "{table}");
     }
     let rows = profile.rows();
+    let mut modules = Vec::from_iter(rows.iter().map(|row| &*row.module));
+    modules.sort_unstable();
+    assert_eq!(
+        modules,
+        [
+            "",
+            "",
+            "kernel.wgsl",
+            "profile::floats",
+            "profile::integers"
+        ]
+    );
+    assert!(table.contains("  profile::floats    native  "), "{table}");
     assert!(rows.is_sorted_by(|a, b| a.total >= b.total));
     let native = |row: &&tripod::ProfileRow| row.execution == Some(Execution::Native);
     assert_eq!(rows.iter().filter(native).count(), 3);

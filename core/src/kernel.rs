@@ -129,6 +129,8 @@ pub struct Kernel(pub(crate) Arc<KernelData>);
 #[derive(Clone)]
 pub(crate) struct KernelData {
     source: Source,
+    /// The Rust module that `kernels!` wrote it in.
+    module: Option<&'static str>,
     interface: Interface,
     program: OnceLock<Arc<Program>>,
     for_parts: OnceLock<Kernel>,
@@ -154,6 +156,7 @@ impl Kernel {
         let program = OnceLock::from(Arc::new(compiled.program));
         Ok(Self(Arc::new(KernelData {
             source,
+            module: None,
             interface: compiled.interface,
             program,
             for_parts: OnceLock::new(),
@@ -221,9 +224,11 @@ impl Kernel {
         Ok(self.0.for_parts.get_or_init(|| kernel))
     }
 
-    /// For the code that `kernels!` writes, which has made every check already.
+    /// For the code that `kernels!` writes, which has made every check already. `path` is that of the
+    /// entry point's own module.
     #[doc(hidden)]
     pub fn from_parts(
+        path: &'static str,
         files: &[(&str, &str)],
         interface: Interface,
         native: &'static (dyn Any + Send + Sync),
@@ -234,6 +239,7 @@ impl Kernel {
             .for_each(|(name, text)| source.push(name, text));
         Self(Arc::new(KernelData {
             source,
+            module: path.rsplit_once("::").map(|(module, _)| module),
             interface,
             program: OnceLock::new(),
             for_parts: OnceLock::new(),
@@ -257,6 +263,15 @@ impl Kernel {
     #[doc(hidden)]
     pub fn host_routine(&self) -> Option<&Arc<dyn Any + Send + Sync>> {
         self.0.host_routine.as_ref().map(|(_, routine)| routine)
+    }
+
+    /// The module of `kernels!` that it is in, or else the name of its last file.
+    pub(crate) fn module(&self) -> &str {
+        let files = self.0.source.files().filter(|(name, _)| *name != "aliases");
+        self.0
+            .module
+            .or_else(|| Some(files.last()?.0))
+            .unwrap_or_default()
     }
 
     pub(crate) fn host_routine_name(&self) -> Option<&str> {

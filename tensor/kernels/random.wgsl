@@ -18,27 +18,6 @@ struct Draw {
 @group(0) @binding(0) var<uniform> draw: Draw;
 @group(0) @binding(1) var<storage, read_write> output: array<u32>;
 
-fn four_rounds(state: vec2u, rotations: vec4u) -> vec2u {
-    var x = state;
-    for (var i = 0; i < 4; i++) {
-        x.x += x.y;
-        x.y = ((x.y << rotations[i]) | (x.y >> (32u - rotations[i]))) ^ x.x;
-    }
-    return x;
-}
-
-// Threefry-2x32 with 20 rounds (Salmon and others, "Parallel random numbers: as easy as 1, 2, 3").
-fn threefry(key: vec2u, counter: vec2u) -> vec2u {
-    const EVEN = vec4u(13, 15, 26, 6);
-    const ODD = vec4u(17, 29, 16, 24);
-    let parity = key.x ^ key.y ^ 0x1bd11bdau;
-    var x = four_rounds(counter + key, EVEN) + vec2(key.y, parity + 1u);
-    x = four_rounds(x, ODD) + vec2(parity, key.x + 2u);
-    x = four_rounds(x, EVEN) + vec2(key.x, key.y + 3u);
-    x = four_rounds(x, ODD) + vec2(key.y, parity + 4u);
-    return four_rounds(x, EVEN) + vec2(parity, key.x + 5u);
-}
-
 // The high word of the product. For a fraction of 32 bits, that is multiplying by it.
 fn multiply_high(a: u32, b: u32) -> u32 {
     let middle = (a >> 16u) * (b & 0xffffu) + (((a & 0xffffu) * (b & 0xffffu)) >> 16u);
@@ -58,19 +37,22 @@ fn squared_radius(fraction: u32) -> u32 {
     return halvings * TWICE_LN_2 + (series >> 4u);
 }
 
-// The square root, digit by digit, also with 26 bits after the point.
+// `square` times 2^26 less the square of `root`, as its upper and lower words.
+fn residual(square: u32, root: u32) -> vec2u {
+    let low = root * root;
+    return vec2((square >> 6u) - multiply_high(root, root) - u32((square << 26u) < low), (square << 26u) - low);
+}
+
+// The square root, rounded down, also with 26 bits after the point. Floats only supply a guess and a
+// step of Newton's, after which integers settle the last place, so every device gives the same.
 fn fixed_sqrt(square: u32) -> u32 {
-    var digits = square;
-    var rest = 0u;
-    var result = 0u;
-    for (var i = 0; i < 29; i++) {
-        rest = (rest << 2u) | (digits >> 30u);
-        digits <<= 2u;
-        let trial = (result << 2u) | 1u;
-        result = (result << 1u) | u32(rest >= trial);
-        rest -= select(0u, trial, rest >= trial);
-    }
-    return result;
+    let estimate = max(sqrt(f32(square)) * 8192.0, 1.0);
+    let guess = u32(estimate);
+    let error = residual(square, guess);
+    let scaled_error = f32(bitcast<i32>((error.x << 16u) | (error.y >> 16u))) * 65536.0 + f32(error.y & 0xffffu);
+    let root = guess + u32(i32(floor(scaled_error / (2.0 * estimate))));
+    let rest = bitcast<i32>(residual(square, root).y);
+    return root - u32(rest < 0) + u32(rest > i32(2u * root));
 }
 
 // The cosine of this fraction of a right angle, with 30 bits after the point.

@@ -10,6 +10,8 @@ const MAXIMUM = 2u;
 const MINIMUM = 3u;
 
 const WIDTH = 64u;
+// The invocations that share a chunk of a long column.
+const HEIGHT = 4u;
 
 struct Pass {
     length: u32,
@@ -26,6 +28,7 @@ struct Pass {
 @group(0) @binding(1) var<storage, read_write> output: array<u32>;
 
 var<workgroup> partial: array<u32, WIDTH>;
+var<workgroup> column_partial: array<array<u32, WIDTH>, HEIGHT>;
 
 // What is combined in an element's place. For an extreme that is an unsigned key, which is largest
 // for the winner and for NaN.
@@ -129,7 +132,29 @@ fn reduce_columns(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation
     }
 }
 
-// The same for so few columns that a workgroup spans several chunks.
+// For long columns several invocations share a larger chunk, which saves a pass.
+@compute @workgroup_size(WIDTH, HEIGHT)
+fn reduce_long_columns(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) local: vec3u) {
+    let number = group.x / sizes.column_groups;
+    let column = (group.x - number * sizes.column_groups) * WIDTH + local.x;
+    let chunk = chunk_of(number);
+    let share = (chunk.z - chunk.y + HEIGHT - 1u) / HEIGHT;
+    let start = chunk.y + local.y * share;
+    var total = 0u;
+    if column < sizes.inner {
+        total = fold(false, chunk.x, column, start, min(start + share, chunk.z));
+    }
+    column_partial[local.y][local.x] = total;
+    workgroupBarrier();
+    if (local.y == 0u) & (column < sizes.inner) {
+        for (var other = 1u; other < HEIGHT; other++) {
+            total = combine(total, column_partial[other][local.x]);
+        }
+        output[number * sizes.inner + column] = decode(total);
+    }
+}
+
+// For so few columns that a workgroup spans several chunks.
 @compute @workgroup_size(WIDTH)
 fn reduce_few_columns(@builtin(global_invocation_id) id: vec3u) {
     if id.x < sizes.outputs {

@@ -328,6 +328,9 @@ impl Gradients {
     /// Those that these parameters have, each once.
     pub(crate) fn all_mut(&mut self, parameters: &[crate::Parameter]) -> Vec<&mut Tensor> {
         let mut all = BTreeMap::from_iter(self.0.iter_mut().map(|(&id, grad)| (id, grad)));
-        parameters.iter().filter_map(|it| all.remove(&it.id())).collect()
+        parameters
+            .iter()
+            .filter_map(|it| all.remove(&it.id()))
+            .collect()
     }
 }

@@ -74,7 +74,8 @@ impl Device {
             return Ok(known);
         }
         let built = crate::create::kernels::arange::kernel();
-        let is_native = |kernel: &Kernel| Result::<_>::Ok(self.raw().load(kernel)? == Execution::Native);
+        let is_native =
+            |kernel: &Kernel| Result::<_>::Ok(self.raw().load(kernel)? == Execution::Native);
         let generates = self.raw().info().kind != DeviceKind::Cpu
             || is_native(&Kernel::from_wgsl(built)?)?
             || !is_native(built)?;

@@ -87,7 +87,10 @@ impl Layout {
 
     /// The same for some axes together, if they are neighbours and there is at least one.
     pub(crate) fn around_run(&self, axes: AxisSet) -> Option<[usize; 3]> {
-        let (first, count) = (axes.0.trailing_zeros() as usize, axes.0.count_ones() as usize);
+        let (first, count) = (
+            axes.0.trailing_zeros() as usize,
+            axes.0.count_ones() as usize,
+        );
         let (before, rest) = self.shape().split_at_checked(first)?;
         let (run, after) = rest.split_at_checked(count)?;
         let is_run = count > 0 && (first..first + count).all(|axis| axes.has(axis));

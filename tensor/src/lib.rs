@@ -47,7 +47,9 @@ pub use axes::{Axes, Axis, Keep, Pair, REST};
 pub use device::Device;
 pub use dtype::{DType, Data, Value};
 pub use error::{Error, Result};
-pub use ops::{AttentionOptions, Conv2dOptions, Interpolation, Operand, Order, Pool2dOptions, RoiAlignOptions};
+pub use ops::{
+    AttentionOptions, Conv2dOptions, Interpolation, Operand, Order, Pool2dOptions, RoiAlignOptions,
+};
 pub use parameter::Parameter;
 pub use random::Rng;
 pub use tensor::Tensor;

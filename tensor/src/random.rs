@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use tripod::Buffer;
 
+use crate::fusion;
 use crate::layout::Layout;
 use crate::storage::{Deferred, Storage};
 use crate::{DType, Device, Error, Order, Result, Tensor};
 
-tripod::kernels!(mod kernels = "kernels/random.wgsl");
+tripod::kernels!(mod kernels = ["kernels/threefry.wgsl", "kernels/random.wgsl"]);
 
 /// A seed and a count of draws. Each number on the host, and each whole tensor, is one draw.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,7 +66,7 @@ impl Rng {
     }
 }
 
-/// Threefry-2x32 with 20 rounds, as in `kernels/random.wgsl`. The low words come first.
+/// Threefry-2x32 with 20 rounds, as in `kernels/threefry.wgsl`. The low words come first.
 fn threefry(key: u64, counter: u64) -> u64 {
     const ROTATIONS: [[u32; 4]; 2] = [[13, 15, 26, 6], [17, 29, 16, 24]];
     let ([low, high], [a, b]) = (halves(key), halves(counter));
@@ -91,7 +92,17 @@ fn halves(bits: u64) -> [u32; 2] {
 impl Tensor {
     /// `f32`s from 0 up to, but not including, 1.
     pub fn rand(device: &Device, shape: impl AsRef<[usize]>, rng: &mut Rng) -> Result<Self> {
-        sample(device, shape.as_ref(), rng, Distribution::Unit)
+        let draw = Draw::new(device, shape.as_ref(), rng, Distribution::Unit)?;
+        if draw.dense.numel() > 0 && device.generates_kernels()? {
+            // So dropout never stores its mask.
+            return fusion::uniform(device, draw.params.key, draw.dense);
+        }
+        Ok(Self::wrap(
+            device,
+            draw.run(device)?,
+            DType::F32,
+            draw.dense,
+        ))
     }
 
     /// `f32`s from the standard normal distribution, in steps of 2⁻²¹ and within ±6.7.
@@ -146,7 +157,12 @@ pub(crate) struct Draw {
 }
 
 impl Draw {
-    fn new(device: &Device, shape: &[usize], rng: &mut Rng, distribution: Distribution) -> Result<Self> {
+    fn new(
+        device: &Device,
+        shape: &[usize],
+        rng: &mut Rng,
+        distribution: Distribution,
+    ) -> Result<Self> {
         let dense = Layout::dense(shape)?;
         device.check_fits(&dense, size_of::<u32>())?;
         let (code, bound, scale) = match distribution {
@@ -167,14 +183,33 @@ impl Draw {
     }
 }
 
-fn sample(device: &Device, shape: &[usize], rng: &mut Rng, distribution: Distribution) -> Result<Tensor> {
+fn sample(
+    device: &Device,
+    shape: &[usize],
+    rng: &mut Rng,
+    distribution: Distribution,
+) -> Result<Tensor> {
     let draw = Draw::new(device, shape, rng, distribution)?;
-    Ok(Tensor::wrap(device, draw.run(device)?, DType::F32, draw.dense))
+    Ok(Tensor::wrap(
+        device,
+        draw.run(device)?,
+        DType::F32,
+        draw.dense,
+    ))
 }
 
 /// The same numbers, which cost neither time nor memory until they are used.
-pub(crate) fn sample_lazily(device: &Device, shape: &[usize], rng: &mut Rng, distribution: Distribution) -> Result<Tensor> {
+pub(crate) fn sample_lazily(
+    device: &Device,
+    shape: &[usize],
+    rng: &mut Rng,
+    distribution: Distribution,
+) -> Result<Tensor> {
     let draw = Draw::new(device, shape, rng, distribution)?;
     let dense = draw.dense;
-    Ok(Tensor::from_storage(Storage::deferred(device, Deferred::Random(draw)), DType::F32, dense))
+    Ok(Tensor::from_storage(
+        Storage::deferred(device, Deferred::Random(draw)),
+        DType::F32,
+        dense,
+    ))
 }

@@ -205,7 +205,10 @@ impl Tensor {
     }
 
     /// New `f32`s in this tensor's shape, every one of which `launch` writes.
-    pub(crate) fn written_by(&self, launch: impl FnOnce(ViewMut<'_, f32>) -> Result<()>) -> Result<Self> {
+    pub(crate) fn written_by(
+        &self,
+        launch: impl FnOnce(ViewMut<'_, f32>) -> Result<()>,
+    ) -> Result<Self> {
         let dense = Layout::dense(self.shape())?;
         let mut words = self.device().alloc_for::<u32>(&dense)?;
         launch(words.view_mut().cast()?.overwritten())?;

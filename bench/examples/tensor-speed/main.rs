@@ -1,34 +1,123 @@
-//! Tripod's side of `bench/tensors.py`: `tensor-speed JOB [--no-twins]` prints one line of JSON.
+//! Tripod's side of `bench/tensors.py`: it runs one job, and prints one line of JSON.
 
+mod gpt2;
 mod measure;
+mod small;
 
-use std::hint::black_box;
+use std::time::Instant;
 
+use gpt2::{Gpt2, Settings};
 use measure::{Result, mebibytes, milliseconds};
 use tripod_tensor::loss::{Reduction, cross_entropy};
 use tripod_tensor::nn::{Module, ResNet, Store};
 use tripod_tensor::optim::{Optimizer, Sgd};
 use tripod_tensor::{Device, Rng, Tensor, no_grad};
 
-const USAGE: &str =
-    "usage: tensor-speed (matmul SIZE... | add | train | infer | memory) [--no-twins]";
+const USAGE: &str = "usage: tensor-speed JOB [--no-twins] [--no-jit] [--by-hand] [--profile]
+jobs: matmul SIZE... | add | train | infer | memory | list | small NAME...
+      gpt2-check WEIGHTS | gpt2-load WEIGHTS | gpt2-generate WEIGHTS | gpt2-train WEIGHTS";
+const PROMPT: [u32; 8] = [464, 2068, 7586, 21831, 18045, 625, 262, 16931];
+const NEW_TOKENS: usize = 32;
 const CLASSES: usize = 1000;
 
 fn main() -> Result<()> {
     let mut arguments: Vec<String> = std::env::args().skip(1).collect();
-    let routines = arguments.pop_if(|it| it == "--no-twins").is_none();
-    let (job, sizes) = arguments.split_first().ok_or(USAGE)?;
+    let mut flag = |name| arguments.extract_if(.., |it| it == name).count() > 0;
+    let options = tripod::Options::new()
+        .twins(!flag("--no-twins"))
+        .jit(!flag("--no-jit"));
+    let (attention_by_hand, profiles) = (flag("--by-hand"), flag("--profile"));
+    let (job, rest) = arguments.split_first().ok_or(USAGE)?;
+    if job == "list" {
+        println!(
+            "{:?}",
+            Vec::from_iter(small::WORKLOADS.iter().map(|it| it.0))
+        );
+        return Ok(());
+    }
     measure::report(|| {
-        let device = Device::new(&tripod::Options::new().twins(routines).open("cpu")?)?;
-        match &**job {
-            "matmul" => sizes.iter().map(|size| matmul(&device, size)).collect(),
-            "add" => Ok(vec![small_additions(&device)?]),
-            "train" => Ok(vec![milliseconds(2.0, training_step(&device, 8, 224)?)?]),
-            "infer" => Ok(vec![inference(&device)?]),
-            "memory" => memory(&device),
+        let device = Device::new(&options.open("cpu")?)?;
+        let profiler = profiles.then(|| device.raw().profiler()).transpose()?;
+        let figures = match (&**job, rest) {
+            ("matmul", _) => rest.iter().map(|size| matmul(&device, size)).collect(),
+            ("add", []) => Ok(vec![small_additions(&device)?]),
+            ("train", []) => Ok(vec![milliseconds(2.0, training_step(&device, 8, 224)?)?]),
+            ("infer", []) => Ok(vec![inference(&device)?]),
+            ("memory", []) => memory(&device),
+            ("small", _) => rest
+                .iter()
+                .map(|name| small_workload(&device, name))
+                .collect(),
+            (_, [weights]) => gpt2_job(&device, job, weights, attention_by_hand),
             _ => Err(USAGE.into()),
+        };
+        if let Some(profiler) = profiler {
+            eprintln!("{}", profiler.finish()?);
         }
+        figures
     })
+}
+
+fn small_workload(device: &Device, name: &str) -> Result<f64> {
+    let (_, make) = small::WORKLOADS
+        .iter()
+        .find(|it| it.0 == name)
+        .ok_or(USAGE)?;
+    // PyTorch too returns its large blocks to the system.
+    device.raw().release_pool();
+    let mut work = make(device)?;
+    milliseconds(0.3, || Ok(work()?))
+}
+
+fn gpt2_job(
+    device: &Device,
+    job: &str,
+    weights: &str,
+    attention_by_hand: bool,
+) -> Result<Vec<f64>> {
+    let (start, store) = (Instant::now(), Store::new(device, 0));
+    let settings = Settings {
+        attention_by_hand,
+        ..Settings::default()
+    };
+    let model = Gpt2::new(&store, settings)?;
+    // The file also has each layer's causal mask.
+    if !store.load_matching(weights)?.missing.is_empty() {
+        return Err("those are not distilgpt2's weights".into());
+    }
+    let text = Tensor::arange(device, 0..4 * 129)?
+        .mul(7919)?
+        .rem(gpt2::VOCABULARY)?
+        .reshape([4, 129])?;
+    let mut step = model.trainer()?;
+    match job {
+        "gpt2-load" => {
+            device.synchronize()?;
+            Ok(vec![start.elapsed().as_secs_f64() * 1e3])
+        }
+        // The tokens, two steps' losses, and the last token's logits.
+        "gpt2-check" => {
+            let (tokens, logits) = model.generate(&PROMPT, NEW_TOKENS)?;
+            let numbers = [
+                vec![step(&text)?, step(&text)?],
+                logits.ok_or(USAGE)?.to_vec()?,
+            ]
+            .concat();
+            Ok(tokens
+                .into_iter()
+                .map(f64::from)
+                .chain(numbers.into_iter().map(f64::from))
+                .collect())
+        }
+        "gpt2-generate" => Ok(vec![milliseconds(2.0, || {
+            Ok(model.generate(&PROMPT, NEW_TOKENS).map(drop)?)
+        })?]),
+        "gpt2-train" => {
+            step(&text)?;
+            Ok(vec![milliseconds(4.0, || Ok(step(&text).map(drop)?))?])
+        }
+        _ => Err(USAGE.into()),
+    }
 }
 
 fn matmul(device: &Device, size: &str) -> Result<f64> {
@@ -36,7 +125,7 @@ fn matmul(device: &Device, size: &str) -> Result<f64> {
     let a = Tensor::randn(device, [size, size], &mut rng)?;
     let b = Tensor::randn(device, [size, size], &mut rng)?;
     milliseconds(0.3, || {
-        a.matmul(&b)?;
+        let _kept = a.matmul(&b)?;
         Ok(device.synchronize()?)
     })
 }
@@ -46,7 +135,8 @@ fn small_additions(device: &Device) -> Result<f64> {
     let (a, b) = (Tensor::ones(device, [16])?, Tensor::ones(device, [16])?);
     milliseconds(0.3, || {
         for _ in 0..1000 {
-            black_box(a.add(&b)?);
+            let _kept = a.add(&b)?;
+            device.stream();
         }
         Ok(device.synchronize()?)
     })

@@ -3,10 +3,12 @@
 use tripod::ndarray::Zip;
 use tripod_tensor::{DType, Device, Result, Tensor};
 
-use crate::check::{Check, cases, equal, holds};
+use crate::check::{Check, cases, equal, holds, wrong};
 use crate::compare::{Array, close, differentiable, noise, upload, upload_strided};
 
 cases!(
+    powers_that_a_float_can_hold_are_exact,
+    other_powers_are_within_one_place,
     arithmetic_broadcasts,
     plain_numbers_on_either_side,
     rows_of_every_length,
@@ -446,4 +448,55 @@ fn casts_are_as_in_rust(device: &Device) -> Check {
         Tensor::new(device, 1u32 << 31)?.cast(DType::F32)?.item()?,
         2_147_483_648.0,
     )
+}
+
+fn powers_that_a_float_can_hold_are_exact(device: &Device) -> Check {
+    let (mut bases, mut exponents, mut expected) = (Vec::new(), Vec::new(), Vec::new());
+    let roots = (1..70).chain([127, 181, 255, 1447, 4095]).map(f64::from);
+    for root in roots.flat_map(|it| [it, it / 64.0, it * 4.0]) {
+        // The base is the root, its square or its fourth power.
+        for (degree, power) in [1, 2, 4]
+            .into_iter()
+            .flat_map(|it| (-127..128).map(move |power| (it, power)))
+        {
+            let is_float = |it: f64| f64::from(it as f32) == it && (it as f32).is_normal();
+            let (base, result) = (root.powi(degree), root.powi(power));
+            // A reciprocal is exact only for a power of two.
+            if is_float(base) && is_float(result) && (power >= 0 || root.log2().fract() == 0.0) {
+                bases.push(base as f32);
+                exponents.push(power as f32 / degree as f32);
+                expected.push(result as f32);
+            }
+        }
+    }
+    holds(
+        &Tensor::new(device, bases)?.pow(Tensor::new(device, exponents)?)?,
+        &expected,
+    )?;
+    holds(
+        &Tensor::new(device, [2.0, -2.0])?.pow(19)?,
+        &[524_288.0, -524_288.0],
+    )
+}
+
+fn other_powers_are_within_one_place(device: &Device) -> Check {
+    let (logs, sizes) = (noise(&[999], 1), noise(&[999], 2));
+    let bases = Vec::from_iter(logs.iter().map(|it| (it.powi(5) * 2.0).exp() as f32));
+    let exponents = bases
+        .iter()
+        .zip(&sizes)
+        .map(|(base, size)| (*size as f32 * 15.0 / base.ln()).clamp(-1e6, 1e6));
+    let exponents = Vec::from_iter(exponents);
+    let found = Tensor::new(device, &bases)?
+        .pow(Tensor::new(device, &exponents)?)?
+        .to_vec::<f32>()?;
+    for ((base, exponent), found) in bases.into_iter().zip(exponents).zip(found) {
+        let expected = f64::from(base).powf(exponent.into()) as f32;
+        if found.to_bits().abs_diff(expected.to_bits()) > 1 {
+            return wrong(format!(
+                "{base} to the {exponent} is {expected}, not {found}"
+            ));
+        }
+    }
+    Ok(())
 }

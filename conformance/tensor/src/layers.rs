@@ -24,7 +24,7 @@ cases!(
     classes_ignored_weighted_and_smoothed,
 );
 
-fn log_softmax(x: &Array, axis: usize) -> Array {
+pub(crate) fn log_softmax(x: &Array, axis: usize) -> Array {
     x - over(x, &[axis], |it| it.exp().sum().ln())
 }
 
@@ -55,7 +55,7 @@ fn softmax(device: &Device) -> Check {
     )
 }
 
-fn standardised(x: &Array, axes: &[usize]) -> Array {
+pub(crate) fn standardised(x: &Array, axes: &[usize]) -> Array {
     (x - over(x, axes, mean)) / over(x, axes, |it| (it.var(0.0) + 1e-5).sqrt())
 }
 

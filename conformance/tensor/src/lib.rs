@@ -7,12 +7,16 @@
 mod check;
 mod compare;
 
+mod attention;
 mod conv;
 mod elementwise;
+mod fusion;
+mod graphs;
 mod indexing;
 mod knn;
 mod layers;
 mod matmul;
+mod norms;
 mod optim;
 mod pitfalls;
 mod pool;
@@ -24,6 +28,7 @@ mod shapes;
 use tripod_tensor::Device;
 
 pub use check::{Check, Stop};
+pub use graphs::check_random_graphs;
 
 /// A case, and its name within the group `tensor`.
 pub type Case = (String, fn(&Device) -> Check);
@@ -31,6 +36,10 @@ pub type Case = (String, fn(&Device) -> Check);
 /// Every case.
 pub fn cases() -> Vec<Case> {
     let files: &[(&str, check::Cases)] = &[
+        ("attention", attention::CASES),
+        ("fusion", fusion::CASES),
+        ("graphs", graphs::CASES),
+        ("norms", norms::CASES),
         ("conv", conv::CASES),
         ("elementwise", elementwise::CASES),
         ("knn", knn::CASES),

@@ -181,7 +181,7 @@ fn kernel_module(compiled: &Compiled) -> Result<TokenStream> {
                         #entry, &[#(#overrides),*], ::std::vec![#(#bindings),*], WORKGROUP_SIZE,
                         #workgroup_bytes, &[#(__tripod::Capability::#requires),*],
                     );
-                    __tripod::Kernel::from_parts(super::__FILES, interface, &GENERATED)
+                    __tripod::Kernel::from_parts(::std::module_path!(), super::__FILES, interface, &GENERATED)
                 });
                 &KERNEL
             }

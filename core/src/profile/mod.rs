@@ -60,6 +60,9 @@ pub struct ProfileRow {
     /// The name as it is shown. Where kernels share one, it adds the files, aliases and overrides
     /// in which they differ. If a host routine ran, it ends in `by` and the routine's name.
     pub label: String,
+    /// The Rust module that `kernels!` wrote the kernel in, or for a kernel made at run time the name
+    /// of its last file. Other work has an empty one.
+    pub module: String,
     /// How the kernel ran. Other work has none.
     pub execution: Option<Execution>,
     /// How often it ran.

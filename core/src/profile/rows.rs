@@ -27,6 +27,7 @@ struct Row {
 /// What a kernel was made from. One that is compiled again and again still has one row.
 #[derive(Default, PartialEq)]
 struct Origin {
+    module: String,
     /// Its files, aliases and overrides.
     parts: Vec<String>,
     text_hash: u64,
@@ -51,6 +52,7 @@ impl Origin {
             .host_routine_name()
             .filter(|_| *execution == Execution::Twin);
         Self {
+            module: kernel.module().to_owned(),
             parts: files.chain(overrides).collect(),
             text_hash: hasher.finish(),
             routine: routine.map(str::to_owned),
@@ -93,6 +95,7 @@ impl Rows {
             let totals = ProfileRow {
                 name: name.to_owned(),
                 label: String::new(),
+                module: origin.module.clone(),
                 execution,
                 calls: 0,
                 total: Duration::ZERO,

@@ -11,10 +11,13 @@ impl fmt::Display for Profile {
         let millis = |time: Duration| time.as_secs_f64() * 1e3;
         let (calls, total) = (self.calls(), millis(self.device_time()));
         let plural = if calls == 1 { "" } else { "s" };
+        let widths = self.rows.iter().map(|row| row.module.chars().count());
+        // A wider column would be of no use, and `write!` refuses a huge one.
+        let width = widths.max().unwrap_or(0).clamp("module".len(), 60);
         write!(
             f,
             "{calls} call{plural} took {total:.3} ms of {:.3} ms on {}\n\
-             {:>11} {:>6} {:>8} {:>11} {:>11}  {:<11}  name",
+             {:>11} {:>6} {:>8} {:>11} {:>11}  {:<width$}  {:<11}  name",
             millis(self.host_time),
             self.device,
             "total ms",
@@ -22,6 +25,7 @@ impl fmt::Display for Profile {
             "calls",
             "mean µs",
             "longest µs",
+            "module",
             "how",
         )?;
         for row in &self.rows {
@@ -29,11 +33,12 @@ impl fmt::Display for Profile {
             let how = row.how().map_or_else(|| amount(row.bytes), str::to_owned);
             write!(
                 f,
-                "\n{time:>11.3} {:>5.1}% {:>8} {:>11.1} {:>11.1}  {how:<11}  {}",
+                "\n{time:>11.3} {:>5.1}% {:>8} {:>11.1} {:>11.1}  {:<width$}  {how:<11}  {}",
                 100.0 * time / total.max(f64::MIN_POSITIVE),
                 row.calls,
                 1e3 * time / row.calls as f64,
                 1e3 * millis(row.longest),
+                row.module,
                 row.label,
             )?;
             if let Some(Execution::Interpreted(reason)) = &row.execution {

@@ -42,21 +42,27 @@ fn apply_math(operation: u32, kind: u32, a: u32, b: u32) -> u32 {
         case 31u: { return op_expm1(a); }
         case 32u: { return op_log(a); }
         case 33u: { return op_log1p(a); }
-        case 34u: { return op_sin(a); }
-        case 35u: { return op_cos(a); }
-        case 36u: { return op_tanh(a); }
-        case 37u: { return op_sigmoid(a); }
-        case 38u: { return op_softplus(a); }
-        case 39u: { return op_erf(a); }
-        case 40u: { return op_gelu(a); }
-        case 41u: { return op_gelu_backward(a, b); }
+        case 34u: { return op_tanh(a); }
+        case 35u: { return op_sigmoid(a); }
+        case 36u: { return op_softplus(a); }
+        case 37u: { return op_erf(a); }
+        case 38u: { return op_gelu(a); }
+        case 39u, default: { return op_gelu_backward(a, b); }
+    }
+}
+
+fn apply_long_math(operation: u32, kind: u32, a: u32, b: u32) -> u32 {
+    switch operation {
+        case 40u: { return op_sin(a); }
+        case 41u: { return op_cos(a); }
         case 42u: { return op_power(a, b); }
         case 43u: { return op_remainder(kind, a, b); }
         case 44u, default: { return op_quotient(kind, a, b); }
     }
 }
 
-// There are two kernels, so that simple arithmetic does not pay for the math functions' registers.
+// There are three kernels, so that simple arithmetic does not pay for the math functions' registers,
+// and so that each is small enough for `kernels!` to give it to rustc.
 @compute @workgroup_size(WIDTH)
 fn arithmetic(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
     let span = span_of(group.x);
@@ -72,6 +78,15 @@ fn math(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
     for (var at = span.start + lane; at < span.end; at += WIDTH) {
         let values = operands(span, at);
         output[span.row_start + at] = apply_math(params.operation, params.kind, values.x, values.y);
+    }
+}
+
+@compute @workgroup_size(WIDTH)
+fn long_math(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
+    let span = span_of(group.x);
+    for (var at = span.start + lane; at < span.end; at += WIDTH) {
+        let values = operands(span, at);
+        output[span.row_start + at] = apply_long_math(params.operation, params.kind, values.x, values.y);
     }
 }
 

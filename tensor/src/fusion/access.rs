@@ -65,7 +65,15 @@ impl Strides {
             } else if low < high {
                 let divides = low % own.start == 0 && high % low == 0 && own.end % high == 0;
                 let stride = axis.stride.wrapping_mul(low / own.start);
-                divides.then(|| push(axes, Axis { length: high / low, stride }))?;
+                divides.then(|| {
+                    push(
+                        axes,
+                        Axis {
+                            length: high / low,
+                            stride,
+                        },
+                    )
+                })?;
             }
         }
         Some(())
@@ -82,7 +90,10 @@ impl Strides {
         }
         // Along a length of 1 any stride serves, so this avoids a kernel for each such case.
         for axes in axes.iter_mut().filter(|it| it.is_empty()) {
-            *axes = smallvec![Axis { length: 1, stride: 1 }];
+            *axes = smallvec![Axis {
+                length: 1,
+                stride: 1
+            }];
         }
         Some(axes)
     }

@@ -29,7 +29,12 @@ impl<K: Clone + Eq + Hash> Cache<K> {
         Self(Mutex::new(Entries { kernels, clock: 0 }))
     }
 
-    pub(crate) fn get(&self, device: &Device, key: &K, source: impl Fn() -> Wgsl) -> Result<Kernel> {
+    pub(crate) fn get(
+        &self,
+        device: &Device,
+        key: &K,
+        source: impl Fn() -> Wgsl,
+    ) -> Result<Kernel> {
         if let Some(kernel) = self.0.lock().get(key) {
             return Ok(kernel);
         }
@@ -41,7 +46,12 @@ impl<K: Clone + Eq + Hash> Cache<K> {
         let mut entries = self.0.lock();
         let evicted = entries.make_room();
         let clock = entries.clock;
-        let kernel = entries.kernels.entry(key.clone()).or_insert((kernel, clock)).0.clone();
+        let kernel = entries
+            .kernels
+            .entry(key.clone())
+            .or_insert((kernel, clock))
+            .0
+            .clone();
         drop((entries, evicted));
         Ok(kernel)
     }
@@ -59,7 +69,12 @@ impl<K: Clone + Eq + Hash> Entries<K> {
         if self.kernels.len() < CAPACITY {
             return None;
         }
-        let oldest = self.kernels.iter().min_by_key(|(_, (_, used))| *used)?.0.clone();
+        let oldest = self
+            .kernels
+            .iter()
+            .min_by_key(|(_, (_, used))| *used)?
+            .0
+            .clone();
         self.kernels.remove(&oldest)
     }
 }

@@ -41,7 +41,8 @@ pub(super) struct Step {
 
 #[derive(Clone)]
 pub(super) struct Input {
-    pub(super) storage: Arc<Storage>,
+    /// With none, an element is its own address.
+    pub(super) storage: Option<Arc<Storage>>,
     pub(super) strides: Strides,
 }
 
@@ -79,9 +80,10 @@ impl Expression {
         operation: &Operation<'_>,
         dense: &Layout,
     ) -> Result<Self> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let limits = &device.raw().info().limits;
-        let bindings = limits.storage_bindings.min(limits.bindings.saturating_sub(3));
+        let bindings = limits
+            .storage_bindings
+            .min(limits.bindings.saturating_sub(3));
         let max_inputs = MAX_INPUTS.min(bindings.saturating_sub(1) as usize);
         loop {
             let (mut expression, mut operands) = (Self::new(dense.numel()), [Value::Unused; 3]);
@@ -110,9 +112,27 @@ impl Expression {
                 dtype: operation.dtype,
                 operands,
             };
-            expression.steps.push((NEXT_ID.fetch_add(1, Ordering::Relaxed), step));
+            expression.push(step);
             return Ok(expression);
         }
+    }
+
+    pub(super) fn uniform(key: [u32; 2], count: usize) -> Self {
+        let mut expression = Self::new(count);
+        let index = expression.input(None, &Strides::dense(0, count as u32));
+        expression.push(Step {
+            name: "rand",
+            op: Op::Uniform,
+            dtype: DType::F32,
+            operands: [index, Value::Number(key[0]), Value::Number(key[1])],
+        });
+        expression
+    }
+
+    fn push(&mut self, step: Step) {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        self.steps
+            .push((NEXT_ID.fetch_add(1, Ordering::Relaxed), step));
     }
 
     /// How much of the limits it uses.
@@ -125,10 +145,13 @@ impl Expression {
     fn include(&mut self, tensor: &Tensor, target: &Layout) -> Result<Value> {
         let (storage, count) = (tensor.shared_storage(), self.count);
         let is_whole = tensor.numel() == count as usize && tensor.layout.is_dense();
-        let merged = storage.with_pending(|pending| match is_whole && pending.expression.count == count {
-            true => pending.reuse().map(|other| self.merge(other)),
-            false => None,
-        });
+        let merged =
+            storage.with_pending(
+                |pending| match is_whole && pending.expression.count == count {
+                    true => pending.reuse().map(|other| self.merge(other)),
+                    false => None,
+                },
+            );
         if let Some(value) = merged {
             return Ok(value);
         }
@@ -137,13 +160,16 @@ impl Expression {
             true => Strides::dense(tensor.layout.offset, count),
             false => Strides::of(&tensor.layout.broadcast(target).unwrap_or(tensor.layout)),
         };
-        Ok(self.input(storage, &strides))
+        Ok(self.input(Some(storage), &strides))
     }
 
-    fn input(&mut self, storage: &Arc<Storage>, strides: &Strides) -> Value {
-        let is_same = |it: &Input| Arc::ptr_eq(&it.storage, storage) && it.strides == *strides;
+    fn input(&mut self, storage: Option<&Arc<Storage>>, strides: &Strides) -> Value {
+        let is_same = |it: &Input| {
+            it.storage.as_ref().map(Arc::as_ptr) == storage.map(Arc::as_ptr)
+                && it.strides == *strides
+        };
         let at = self.inputs.iter().position(is_same).unwrap_or_else(|| {
-            let (storage, strides) = (storage.clone(), strides.clone());
+            let (storage, strides) = (storage.cloned(), strides.clone());
             self.inputs.push(Input { storage, strides });
             self.inputs.len() - 1
         });
@@ -158,18 +184,22 @@ impl Expression {
         }
         let mut results = SmallVec::<[Value; MAX_STEPS]>::new();
         for &(id, mut step) in &other.steps {
-            let at = self.steps.iter().position(|it| it.0 == id).unwrap_or_else(|| {
-                step.operands = step.operands.map(|operand| match operand {
-                    Value::Input(at) => {
-                        let Input { storage, strides } = &other.inputs[at as usize];
-                        self.input(storage, strides)
-                    }
-                    Value::Step(at) => results[at as usize],
-                    other => other,
+            let at = self
+                .steps
+                .iter()
+                .position(|it| it.0 == id)
+                .unwrap_or_else(|| {
+                    step.operands = step.operands.map(|operand| match operand {
+                        Value::Input(at) => {
+                            let Input { storage, strides } = &other.inputs[at as usize];
+                            self.input(storage.as_ref(), strides)
+                        }
+                        Value::Step(at) => results[at as usize],
+                        other => other,
+                    });
+                    self.steps.push((id, step));
+                    self.steps.len() - 1
                 });
-                self.steps.push((id, step));
-                self.steps.len() - 1
-            });
             results.push(Value::Step(at as u8));
         }
         results.pop().unwrap_or(Value::Unused)
@@ -181,7 +211,12 @@ impl Expression {
 
     /// Whether it reads a small part of a large buffer, which the result alone would let go.
     pub(super) fn holds_much_memory(&self) -> bool {
-        let limit = (self.count as usize).saturating_mul(MAX_HELD_RATIO).max(MAX_HELD_WORDS);
-        self.inputs.iter().any(|it| it.storage.len() > limit)
+        let limit = (self.count as usize)
+            .saturating_mul(MAX_HELD_RATIO)
+            .max(MAX_HELD_WORDS);
+        self.inputs
+            .iter()
+            .flat_map(|it| &it.storage)
+            .any(|it| it.len() > limit)
     }
 }

@@ -63,26 +63,43 @@ impl Expression {
         let operands = || self.inputs.iter().map(|it| &it.strides).chain([place]);
         // The shortest run, beyond `start` elements, along which every operand has one stride.
         let run_end = |start: u32| {
-            let ends = operands().flat_map(Strides::spans).map(|(span, _)| span.end);
+            let ends = operands()
+                .flat_map(Strides::spans)
+                .map(|(span, _)| span.end);
             ends.filter(|&end| end > start).min().unwrap_or(self.count)
         };
         let row = run_end(1);
         let tiles = || {
             let mut transposed = self.inputs.iter().filter_map(|input| {
                 let mut spans = input.strides.spans();
-                spans.next().filter(|(_, it)| it.stride.cast_signed().unsigned_abs() > 1)?;
+                spans
+                    .next()
+                    .filter(|(_, it)| it.stride.cast_signed().unsigned_abs() > 1)?;
                 spans.find(|(_, it)| it.stride == 1 && it.length >= MIN_TILE_SIDE)
             });
             let (y, _) = transposed.next().filter(|_| row >= MIN_TILE_SIDE)?;
-            on(Grid::new(row, y, self.count)?, 3, Unit::Tile, [TILE, TILE_ROWS])
+            on(
+                Grid::new(row, y, self.count)?,
+                3,
+                Unit::Tile,
+                [TILE, TILE_ROWS],
+            )
         };
         let rows = || {
             let y_end = Some(run_end(row)).filter(|end| end / row >= MIN_TILE_SIDE);
             let grid = Grid::new(row, row..y_end.unwrap_or(self.count), self.count)?;
-            let workgroup = if unit == Unit::Vector { [32, 8] } else { [64, 4] };
+            let workgroup = if unit == Unit::Vector {
+                [32, 8]
+            } else {
+                [64, 4]
+            };
             on(grid, 3, unit, workgroup).filter(|_| row >= MIN_ROW_LEN * width)
         };
-        let planned = if row < self.count { tiles().or_else(rows) } else { None };
+        let planned = if row < self.count {
+            tiles().or_else(rows)
+        } else {
+            None
+        };
         let planned = planned.or_else(|| on(Grid::dense([self.count, 1, 1]), 1, unit, [256, 1]));
         let (arguments, [mut x, mut y, z], workgroup) =
             planned.ok_or_else(|| Error::invalid("fusion", "no grid fits the operands"))?;
@@ -96,7 +113,11 @@ impl Expression {
                 (x, output) = (x / 4, output.slice(..whole)?);
             }
         }
-        let map = Map { signature, workgroup, adds };
+        let map = Map {
+            signature,
+            workgroup,
+            adds,
+        };
         let kernel = KERNELS.get(device, &map, || map.source())?;
         let mut call = arguments.call(&kernel)?;
         call.push_buffer("output", output.into());
@@ -131,7 +152,11 @@ impl Map {
             ),
             _ => "store(id.x, id.y, id.z);".to_owned(),
         };
-        let ([x, y], name) = (self.workgroup, self.signature.name(if self.adds { "accumulate" } else { "map" }));
+        let ([x, y], name) = (
+            self.workgroup,
+            self.signature
+                .name(if self.adds { "accumulate" } else { "map" }),
+        );
         let has_row = if y == 1 { "true" } else { "y < extents().y" };
         self.signature.source(&format!(
             "@group(0) @binding(0) var<storage, read_write> output: array<{element}>;

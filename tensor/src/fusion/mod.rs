@@ -28,7 +28,7 @@ pub(crate) use self::op::Op;
 pub(crate) use self::pending::{Pending, flush};
 pub(crate) use self::wgsl::{Arguments, Signature};
 use crate::layout::Layout;
-use crate::{DType, Result, Tensor};
+use crate::{DType, Device, Result, Tensor};
 
 /// An operand whose type has been checked.
 #[derive(Clone, Copy)]
@@ -51,7 +51,12 @@ impl Operation<'_> {
     pub(crate) fn result(&self, like: &Tensor, dense: Layout) -> Result<Tensor> {
         let (device, dtype) = (like.device(), self.op.result_type(self.dtype));
         if dense.numel() == 0 {
-            return Ok(Tensor::wrap(device, device.alloc_for(&dense)?, dtype, dense));
+            return Ok(Tensor::wrap(
+                device,
+                device.alloc_for(&dense)?,
+                dtype,
+                dense,
+            ));
         }
         if !device.generates_kernels()? {
             let words = precompiled::run(like, self, &dense)?;
@@ -62,6 +67,12 @@ impl Operation<'_> {
         let storage = pending::defer(device, expression)?;
         Ok(Tensor::from_storage(storage, dtype, dense))
     }
+}
+
+/// Pending random `f32`s from 0 to 1, for a device that generates kernels. `dense` is not empty.
+pub(crate) fn uniform(device: &Device, key: [u32; 2], dense: Layout) -> Result<Tensor> {
+    let storage = pending::defer(device, Expression::uniform(key, dense.numel()))?;
+    Ok(Tensor::from_storage(storage, DType::F32, dense))
 }
 
 impl Tensor {
@@ -86,7 +97,8 @@ impl Tensor {
         values: &Self,
     ) -> Result<()> {
         if values.numel() > 0 && self.device().generates_kernels()? {
-            let (expression, (words, layout)) = (Expression::of_tensor(values)?, self.make_unique()?);
+            let (expression, (words, layout)) =
+                (Expression::of_tensor(values)?, self.make_unique()?);
             return expression.store(values.device(), words, &part(layout), true);
         }
         let sum = self.with_layout(part(self.layout)).add(values)?;

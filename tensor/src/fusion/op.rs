@@ -4,7 +4,7 @@ use crate::DType;
 
 macro_rules! operations {
     ($($variant:ident = $function:ident($($parameter:ident),*),)*) => {
-        /// `precompiled.wgsl` numbers them in this order.
+        /// `precompiled.wgsl` numbers them in this order. It lacks the last, which takes an index.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Hash)]
         pub(crate) enum Op {
             $($variant),*
@@ -56,23 +56,24 @@ operations! {
     Expm1 = op_expm1(a),
     Log = op_log(a),
     Log1p = op_log1p(a),
-    Sin = op_sin(a),
-    Cos = op_cos(a),
     Tanh = op_tanh(a),
     Sigmoid = op_sigmoid(a),
     Softplus = op_softplus(a),
     Erf = op_erf(a),
     Gelu = op_gelu(a),
     GeluBackward = op_gelu_backward(a, b),
+    Sin = op_sin(a),
+    Cos = op_cos(a),
     Power = op_power(a, b),
     Remainder = op_remainder(kind, a, b),
     Quotient = op_quotient(kind, a, b),
+    Uniform = op_uniform(a, b, c),
 }
 
 impl Op {
-    /// Whether its function is in `math.wgsl`, and not in `arithmetic.wgsl`.
+    /// Whether its function is in `math.wgsl`.
     pub(crate) fn is_math(self) -> bool {
-        self >= Self::Exp
+        self >= Self::Exp && self != Self::Uniform
     }
 
     pub(crate) fn result_type(self, operands: DType) -> DType {

@@ -37,7 +37,9 @@ impl Pending {
     /// This thread's epoch, if the expression is this thread's.
     fn own_epoch(&self) -> Option<u64> {
         let is_own = |it: &Thread| Arc::as_ptr(&it.token) == self.owner.as_ptr();
-        THREAD.try_with(|it| is_own(it).then(|| it.epoch.get())).ok()?
+        THREAD
+            .try_with(|it| is_own(it).then(|| it.epoch.get()))
+            .ok()?
     }
 
     /// Whether another thread may still fuse it. That thread must not see that this one has stored
@@ -84,7 +86,10 @@ impl Thread {
         let pending = &mut *self.pending.borrow_mut();
         if pending.len() == pending.capacity() {
             // Leaving as much room as there are survivors keeps this linear.
-            pending.retain(|it| it.upgrade().is_some_and(|it| it.with_pending(|_| Some(())).is_some()));
+            pending.retain(|it| {
+                it.upgrade()
+                    .is_some_and(|it| it.with_pending(|_| Some(())).is_some())
+            });
             pending.reserve(pending.len() + 16);
         }
         pending.push(Arc::downgrade(storage));

@@ -4,7 +4,7 @@
 use smallvec::SmallVec;
 use tripod::Buffer;
 
-use super::{Operation, Source};
+use super::{Op, Operation, Source};
 use crate::layout::{Layout, MAX_RANK};
 use crate::{DType, Result, Tensor};
 
@@ -55,9 +55,10 @@ pub(super) fn run(like: &Tensor, operation: &Operation<'_>, dense: &Layout) -> R
     (params.operation, params.kind) = (operation.op as u32, operation.dtype.kind());
     let [a, b, c] = tensors.map(|it| it.unwrap_or(like).storage());
     let output = words.view_mut().overwritten();
-    let call = match operation.op.is_math() {
-        false => op::arithmetic(params, a?, b?, c?, output),
-        true => op::math(params, a?, b?, c?, output),
+    let call = match operation.op {
+        long if long >= Op::Sin => op::long_math(params, a?, b?, c?, output),
+        math if math.is_math() => op::math(params, a?, b?, c?, output),
+        _ => op::arithmetic(params, a?, b?, c?, output),
     };
     device.enqueue(call.groups(groups))?;
     Ok(words)

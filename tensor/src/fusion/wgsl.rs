@@ -9,7 +9,7 @@ use tripod::{Call, Kernel, Wgsl};
 
 use super::access::{Axes, Grid, Strides};
 use super::expression::{Expression, MAX_INPUTS, Step, Value};
-use super::pending;
+use super::{Op, pending};
 use crate::Result;
 
 const INPUTS: [&str; MAX_INPUTS] = [
@@ -47,6 +47,8 @@ struct Access {
     /// The number of axes that each coordinate runs through.
     ranks: [u8; 3],
     unit: Unit,
+    /// Whether it has no memory, and an element is its own address.
+    is_index: bool,
 }
 
 /// All that the text of a kernel's expression depends on.
@@ -98,7 +100,7 @@ impl<'a> Arguments<'a> {
             unit = Unit::Scalar;
         }
         let mut params = SmallVec::from_slice(&extents);
-        let (mut operands, mut tiles) = (SmallVec::new(), 0);
+        let (mut operands, mut tiles) = (SmallVec::<[Access; 8]>::new(), 0);
         let inputs = expression.inputs.len();
         for strides in expression.inputs.iter().map(|it| &it.strides).chain(output) {
             let axes = strides.along(grid)?;
@@ -111,15 +113,24 @@ impl<'a> Arguments<'a> {
                 1 => Stride::One,
                 _ => Stride::Any,
             };
-            let is_transposed = || stride == Stride::Any && matches!(axes[1][..], [only] if only.stride == 1);
+            let is_transposed =
+                || stride == Stride::Any && matches!(axes[1][..], [only] if only.stride == 1);
+            let input = expression.inputs.get(operands.len());
+            let is_index = input.is_some_and(|it| it.storage.is_none());
             let unit = match unit {
+                _ if is_index => Unit::Scalar,
                 Unit::Vector if is_in_vectors(strides, &axes) => unit,
-                Unit::Tile if is_transposed() && operands.len() < inputs && tiles < MAX_TILES => unit,
+                Unit::Tile if is_transposed() && input.is_some() && tiles < MAX_TILES => unit,
                 _ => Unit::Scalar,
             };
             tiles += usize::from(unit == Unit::Tile);
             let ranks = axes.each_ref().map(|it| it.len() as u8);
-            operands.push(Access { stride, ranks, unit });
+            operands.push(Access {
+                stride,
+                ranks,
+                unit,
+                is_index,
+            });
         }
         let mut steps = SmallVec::<[Step; 8]>::new();
         for &(_, mut step) in &expression.steps {
@@ -131,8 +142,18 @@ impl<'a> Arguments<'a> {
             steps.push(step);
         }
         params.resize(params.len().next_multiple_of(4), 0);
-        let signature = Signature { steps, operands, inputs, unit, coordinates };
-        Some(Self { signature, expression, params })
+        let signature = Signature {
+            steps,
+            operands,
+            inputs,
+            unit,
+            coordinates,
+        };
+        Some(Self {
+            signature,
+            expression,
+            params,
+        })
     }
 
     /// A call with the inputs and the params given.
@@ -143,7 +164,10 @@ impl<'a> Arguments<'a> {
         call.push_values("params", &self.params);
         let inputs = self.expression.inputs.iter().zip(&self.signature.operands);
         for ((input, access), name) in inputs.zip(INPUTS) {
-            let words = input.storage.words()?;
+            let Some(storage) = &input.storage else {
+                continue;
+            };
+            let words = storage.words()?;
             let words = match access.unit {
                 Unit::Vector => words.slice(..words.len() / 4 * 4)?,
                 _ => words.view(),
@@ -182,9 +206,18 @@ impl Signature {
         let mut wgsl = Wgsl::new()
             .without_contraction()
             .text("bits.wgsl", include_str!("../../kernels/bits.wgsl"))
-            .text("arithmetic.wgsl", include_str!("../../kernels/elementwise/arithmetic.wgsl"));
+            .text(
+                "arithmetic.wgsl",
+                include_str!("../../kernels/elementwise/arithmetic.wgsl"),
+            );
         if self.steps.iter().any(|it| it.op.is_math()) {
-            wgsl = wgsl.text("math.wgsl", include_str!("../../kernels/elementwise/math.wgsl"));
+            wgsl = wgsl.text(
+                "math.wgsl",
+                include_str!("../../kernels/elementwise/math.wgsl"),
+            );
+        }
+        if self.steps.iter().any(|it| it.op == Op::Uniform) {
+            wgsl = wgsl.text("threefry.wgsl", include_str!("../../kernels/threefry.wgsl"));
         }
         let mut writer = Writer::default();
         writer.write(self);
@@ -211,7 +244,11 @@ pub(super) const COORDINATES: &str = "x: u32, y: u32, z: u32";
 impl Writer {
     fn next_param(&mut self) -> String {
         self.params += 1;
-        format!("params[{}][{}]", (self.params - 1) / 4, (self.params - 1) % 4)
+        format!(
+            "params[{}][{}]",
+            (self.params - 1) / 4,
+            (self.params - 1) % 4
+        )
     }
 
     fn write(&mut self, signature: &Signature) {
@@ -220,19 +257,33 @@ impl Writer {
         for (at, access) in signature.operands.iter().enumerate() {
             let name = INPUTS[..signature.inputs].get(at).unwrap_or(&"output");
             let address = self.address(access, signature.coordinates);
-            emit!(self, "fn {name}_address({COORDINATES}) -> u32 {{ return {address}; }}");
+            emit!(
+                self,
+                "fn {name}_address({COORDINATES}) -> u32 {{ return {address}; }}"
+            );
         }
         self.steps(signature);
         self.loads(&signature.operands[..signature.inputs], signature.unit);
         let vectors = self.params.div_ceil(4);
-        emit!(self, "@group(1) @binding(0) var<uniform> params: array<vec4u, {vectors}>;");
+        emit!(
+            self,
+            "@group(1) @binding(0) var<uniform> params: array<vec4u, {vectors}>;"
+        );
     }
 
     /// It counts vectors if the operand is bound as such, and so does `x`.
     fn address(&mut self, access: &Access, coordinates: usize) -> String {
-        let scale = if access.unit == Unit::Vector { " / 4u" } else { "" };
+        let scale = if access.unit == Unit::Vector {
+            " / 4u"
+        } else {
+            ""
+        };
         let mut address = self.next_param() + scale;
-        for (coordinate, rank) in ["x", "y", "z"].into_iter().zip(access.ranks).take(coordinates) {
+        for (coordinate, rank) in ["x", "y", "z"]
+            .into_iter()
+            .zip(access.ranks)
+            .take(coordinates)
+        {
             let mut rest = coordinate.to_owned();
             for axis in 0..rank {
                 let (length, stride) = (self.next_param(), self.next_param());
@@ -280,16 +331,34 @@ impl Writer {
     fn loads(&mut self, inputs: &[Access], unit: Unit) {
         let (mut stage, mut loads) = (String::new(), String::new());
         for (at, (access, name)) in inputs.iter().zip(INPUTS).enumerate() {
-            let element = if access.unit == Unit::Vector { "vec4u" } else { "u32" };
-            emit!(self, "@group(1) @binding({}) var<storage> {name}: array<{element}>;", at + 1);
-            let load = |x: &str| format!("{name}[{name}_address({x}, y, z)]");
+            let element = if access.unit == Unit::Vector {
+                "vec4u"
+            } else {
+                "u32"
+            };
+            emit!(
+                self,
+                "@group(1) @binding({}) var<storage> {name}: array<{element}>;",
+                at + 1
+            );
+            let load = |x: &str| match access.is_index {
+                true => format!("{name}_address({x}, y, z)"),
+                false => format!("{name}[{name}_address({x}, y, z)]"),
+            };
             let value = match (unit, access.unit) {
                 (Unit::Vector, Unit::Scalar) => {
-                    format!("vec4({})", list(0..4, |it| load(&format!("4u * x + {it}u"))))
+                    format!(
+                        "vec4({})",
+                        list(0..4, |it| load(&format!("4u * x + {it}u")))
+                    )
                 }
                 (_, Unit::Tile) => {
                     // A word of padding in each row avoids bank conflicts.
-                    emit!(self, "var<workgroup> tile_{at}: array<u32, {}>;", TILE * (TILE + 1));
+                    emit!(
+                        self,
+                        "var<workgroup> tile_{at}: array<u32, {}>;",
+                        TILE * (TILE + 1)
+                    );
                     let place = format!("tile_{at}[x % {TILE}u * {}u + y % {TILE}u]", TILE + 1);
                     let _ = writeln!(stage, "    {place} = {};", load("x"));
                     place
@@ -298,13 +367,24 @@ impl Writer {
             };
             let _ = writeln!(loads, "    let a{at} = {value};");
         }
-        let evaluate = |part: &str| format!("evaluate({})", list(0..inputs.len(), |at| format!("a{at}{part}")));
+        let evaluate = |part: &str| {
+            format!(
+                "evaluate({})",
+                list(0..inputs.len(), |at| format!("a{at}{part}"))
+            )
+        };
         let (element, result) = match unit {
-            Unit::Vector => ("vec4u", format!("vec4({})", list([".x", ".y", ".z", ".w"], evaluate))),
+            Unit::Vector => (
+                "vec4u",
+                format!("vec4({})", list([".x", ".y", ".z", ".w"], evaluate)),
+            ),
             _ => ("u32", evaluate("")),
         };
         emit!(self, "fn stage({COORDINATES}) {{\n{stage}}}");
-        emit!(self, "fn value({COORDINATES}) -> {element} {{\n{loads}    return {result};\n}}");
+        emit!(
+            self,
+            "fn value({COORDINATES}) -> {element} {{\n{loads}    return {result};\n}}"
+        );
     }
 }
 

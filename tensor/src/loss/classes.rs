@@ -59,7 +59,12 @@ pub fn cross_entropy(
     target: &Tensor,
     options: impl Into<ClassOptions>,
 ) -> Result<Tensor> {
-    likelihood("cross_entropy", Scores::Logits(logits), target, &options.into())
+    likelihood(
+        "cross_entropy",
+        Scores::Logits(logits),
+        target,
+        &options.into(),
+    )
 }
 
 /// The same, given the output of `log_softmax`.
@@ -68,7 +73,12 @@ pub fn nll(
     target: &Tensor,
     options: impl Into<ClassOptions>,
 ) -> Result<Tensor> {
-    likelihood("nll", Scores::Logs(log_probabilities), target, &options.into())
+    likelihood(
+        "nll",
+        Scores::Logs(log_probabilities),
+        target,
+        &options.into(),
+    )
 }
 
 #[derive(Clone, Copy)]
@@ -123,7 +133,10 @@ fn likelihood(
         }
         // A class with a log-probability of -∞ and a target of 0 must add 0, not NaN.
         let logs = logs()?;
-        let (is_free, costs) = (target.eq(0)?.and(logs.eq(f32::NEG_INFINITY)?)?, costs(&logs)?);
+        let (is_free, costs) = (
+            target.eq(0)?.and(logs.eq(f32::NEG_INFINITY)?)?,
+            costs(&logs)?,
+        );
         let losses = costs.masked_fill(&is_free, 0)?.mul(target)?.sum(axis)?;
         return options.reduction.of(smoothed(losses, &costs)?);
     }
@@ -153,7 +166,9 @@ fn likelihood(
     };
     let losses = unless_ignored(match (fused, &options.weights) {
         (Some(losses), None) => losses.squeeze(axis)?,
-        (Some(losses), Some(weights)) => losses.squeeze(axis)?.mul(weights.index_select(0, &classes)?)?,
+        (Some(losses), Some(weights)) => losses
+            .squeeze(axis)?
+            .mul(weights.index_select(0, &classes)?)?,
         (None, _) => {
             let costs = costs(&logs()?)?;
             smoothed(costs.gather_as(name, axis, &column)?.squeeze(axis)?, &costs)?

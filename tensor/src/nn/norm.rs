@@ -91,7 +91,10 @@ impl BatchNorm {
             variance: self.running_var.tensor(),
             batches: self.num_batches_tracked.tensor(),
         };
-        let (affine, settings) = ([&weight, &self.bias.tensor()], [self.epsilon, self.momentum]);
+        let (affine, settings) = (
+            [&weight, &self.bias.tensor()],
+            [self.epsilon, self.momentum],
+        );
         let (output, running) = input.batch_norm(affine, running, settings, epilogue)?;
         self.running_mean.set(&running.mean)?;
         self.running_var.set(&running.variance)?;

@@ -99,7 +99,9 @@ impl Store {
         self.with_rng(|rng| match init {
             Init::Constant(value) => Tensor::full(device, shape, value),
             Init::Uniform(bound) => sample_lazily(device, shape, rng, Distribution::Within(bound)),
-            Init::Normal(deviation) => sample_lazily(device, shape, rng, Distribution::Normal(deviation)),
+            Init::Normal(deviation) => {
+                sample_lazily(device, shape, rng, Distribution::Normal(deviation))
+            }
         })
     }
 

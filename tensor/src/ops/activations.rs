@@ -10,8 +10,9 @@ impl Tensor {
         // anyway.
         self.expect_dtype("relu", DType::F32)?;
         let y = self.apply("relu", Op::Relu, [self.into(); 2])?;
-        Ok(y.clone()
-            .with_unary_gradient(self, move |grad| y.relu_backward("relu_backward", grad, 0.0)))
+        Ok(y.clone().with_unary_gradient(self, move |grad| {
+            y.relu_backward("relu_backward", grad, 0.0)
+        }))
     }
 
     /// `self` where it is positive, and `slope * self` elsewhere.
@@ -20,7 +21,9 @@ impl Tensor {
             self.relu_backward("leaky_relu", self, slope)?,
             self.detach(),
         );
-        Ok(y.with_unary_gradient(self, move |grad| x.relu_backward("leaky_relu_backward", grad, slope)))
+        Ok(y.with_unary_gradient(self, move |grad| {
+            x.relu_backward("leaky_relu_backward", grad, slope)
+        }))
     }
 
     /// `values` where this is positive or NaN, and `slope * values` elsewhere, with no gradient.
@@ -76,13 +79,8 @@ impl Tensor {
         if probability == 0.0 {
             return Ok(self.clone());
         }
-        self.mul(self.dropout_factors(probability, rng)?)
-    }
-
-    /// What dropout multiplies a tensor of this shape by.
-    pub(super) fn dropout_factors(&self, probability: f32, rng: &mut Rng) -> Result<Self> {
         let is_kept = Self::rand(self.device(), self.shape(), rng)?.ge(probability)?;
-        is_kept.where_cond(1.0 / (1.0 - probability), 0)
+        self.mul(is_kept.where_cond(1.0 / (1.0 - probability), 0)?)
     }
 }
 

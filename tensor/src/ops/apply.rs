@@ -29,7 +29,8 @@ impl Tensor {
         let dense = match tensors().all(|it| it.shape() == self.shape()) {
             true => Layout::dense(self.shape())?,
             false => {
-                let broadcast = |shape: Shape, it: &Self| broadcast_shapes(name, &shape, it.shape());
+                let broadcast =
+                    |shape: Shape, it: &Self| broadcast_shapes(name, &shape, it.shape());
                 Layout::dense(&tensors().try_fold(Shape::new(), broadcast)?)?
             }
         };

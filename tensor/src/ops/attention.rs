@@ -79,10 +79,15 @@ impl Tensor {
         let shaped = |matrix: [usize; 2]| Shape::from_iter(batch.iter().copied().chain(matrix));
         let (rows, width) = (self.size(-2)?, self.size(-1)?);
         let output_shape = shaped([rows, values.size(-1)?]);
-        self.device().check_fits(&Layout::dense(&output_shape)?, size_of::<f32>())?;
+        self.device()
+            .check_fits(&Layout::dense(&output_shape)?, size_of::<f32>())?;
         if let Some(mask) = &options.mask {
             self.expect_same_device(NAME, mask)?;
-            mask.expect_kind(NAME, "bool or f32", matches!(mask.dtype(), DType::Bool | DType::F32))?;
+            mask.expect_kind(
+                NAME,
+                "bool or f32",
+                matches!(mask.dtype(), DType::Bool | DType::F32),
+            )?;
             let scores = shaped([rows, keys.size(-2)?]);
             if !broadcast_shapes(NAME, &scores, mask.shape()).is_ok_and(|it| it == scores) {
                 let rule = "the mask must broadcast to (..., heads, queries, keys)";
@@ -105,20 +110,31 @@ impl Tensor {
                 tensor.reshape(shape)
             }
         };
-        let scale = options.scale.unwrap_or((width.max(1) as f32).sqrt().recip());
+        let scale = options
+            .scale
+            .unwrap_or((width.max(1) as f32).sqrt().recip());
         let queries = grouped(&self.expand(shaped([rows, width]))?.mul(scale)?, group)?;
         let (keys, values) = (grouped(keys, 1)?, grouped(values, 1)?);
-        let mask = options.mask.as_ref().map(|it| grouped(it, group)).transpose()?;
+        let mask = options
+            .mask
+            .as_ref()
+            .map(|it| grouped(it, group))
+            .transpose()?;
         let mut attention = Attention {
             queries: queries.detach(),
             keys: keys.detach(),
             values: values.detach(),
-            options: AttentionOptions { mask: mask.as_ref().map(Self::detach), ..options },
+            options: AttentionOptions {
+                mask: mask.as_ref().map(Self::detach),
+                ..options
+            },
             only_weights: None,
         };
         let inputs = [Some(&queries), Some(&keys), Some(&values), mask.as_ref()];
         let output = attention.forward()?;
-        output.with_gradient(inputs, move |grad, wanted| attention.backward(grad, wanted)).reshape(output_shape)
+        output
+            .with_gradient(inputs, move |grad, wanted| attention.backward(grad, wanted))
+            .reshape(output_shape)
     }
 
     /// Checks the operands. It returns the axes before the last two, and how many heads share keys.
@@ -127,14 +143,25 @@ impl Tensor {
         self.expect_alike(NAME, keys)?;
         self.expect_alike(NAME, values)?;
         let mismatch = |a: &Self, b: &Self, rule| Error::shapes(NAME, a.shape(), b.shape(), rule);
-        let ([own @ .., _, width], [theirs @ .., _, key_width]) = (self.shape(), keys.shape()) else {
-            return Err(mismatch(self, keys, "queries and keys need two axes or more"));
+        let ([own @ .., _, width], [theirs @ .., _, key_width]) = (self.shape(), keys.shape())
+        else {
+            return Err(mismatch(
+                self,
+                keys,
+                "queries and keys need two axes or more",
+            ));
         };
         if width != key_width {
             return Err(mismatch(self, keys, "queries and keys must be as wide"));
         }
-        if values.rank() != keys.rank() || !values.shape().starts_with(&keys.shape()[..=theirs.len()]) {
-            return Err(mismatch(keys, values, "keys and values may differ only in their last axis"));
+        if values.rank() != keys.rank()
+            || !values.shape().starts_with(&keys.shape()[..=theirs.len()])
+        {
+            return Err(mismatch(
+                keys,
+                values,
+                "keys and values may differ only in their last axis",
+            ));
         }
         let (mut theirs, mut group) = (Shape::from_slice(theirs), 1);
         if let (Some(&heads @ 1..), Some(key_heads)) = (own.last(), theirs.last_mut())
@@ -155,7 +182,7 @@ struct Attention {
     values: Tensor,
     options: AttentionOptions,
     /// Those of a single block are worth keeping for the backward pass.
-    only_weights: Option<Tensor>,
+    only_weights: Option<[Tensor; 2]>,
 }
 
 /// Some queries, and the keys that any of them can see.
@@ -170,7 +197,11 @@ impl Attention {
         let (rows, keys) = (self.queries.size(-2)?, self.keys.size(-2)?);
         let block = |start: usize| {
             let rows = start..rows.min(start + BLOCK);
-            let keys = if self.options.is_causal { keys.min(rows.end) } else { keys };
+            let keys = if self.options.is_causal {
+                keys.min(rows.end)
+            } else {
+                keys
+            };
             Block { rows, keys }
         };
         Ok((0..rows.max(1)).step_by(BLOCK).rev().map(block).collect())
@@ -178,7 +209,10 @@ impl Attention {
 
     fn weights(&self, block: &Block) -> Result<Tensor> {
         let keys = self.keys.slice(-2, ..block.keys)?;
-        let mut scores = self.queries.slice(-2, block.rows.clone())?.matmul(&keys.t()?)?;
+        let mut scores = self
+            .queries
+            .slice(-2, block.rows.clone())?
+            .matmul(&keys.t()?)?;
         if let Some(mask) = &self.options.mask {
             let mask = mask.with_layout(block.of_mask(mask.layout));
             scores = match mask.dtype() {
@@ -194,23 +228,28 @@ impl Attention {
         }
     }
 
-    /// A function that drops the same elements of a block's weights, or of their gradient, each time.
-    fn dropout(&self, block: &Block, weights: &Tensor) -> Result<impl Fn(&Tensor) -> Result<Tensor> + use<>> {
-        let factors = match &self.options.dropout {
-            Some((probability, rng)) if *probability > 0.0 => {
-                Some(weights.dropout_factors(*probability, &mut rng.fork(block.rows.start as u64))?)
+    /// Drops the same elements of a block's weights, or of their gradient, each time.
+    fn dropout(&self, block: &Block, weights: &Tensor) -> Result<Tensor> {
+        match &self.options.dropout {
+            Some((probability, rng)) => {
+                weights.dropout(*probability, &mut rng.fork(block.rows.start as u64))
             }
-            _ => None,
-        };
-        Ok(move |it: &Tensor| factors.as_ref().map_or_else(|| Ok(it.clone()), |factors| it.mul(factors)))
+            None => Ok(weights.clone()),
+        }
+    }
+
+    /// A block's weights, before and after dropout.
+    fn both_weights(&self, block: &Block) -> Result<[Tensor; 2]> {
+        let weights = self.weights(block)?;
+        let kept = self.dropout(block, &weights)?;
+        Ok([weights, kept])
     }
 
     fn forward(&mut self) -> Result<Tensor> {
         let (blocks, mut outputs) = (self.blocks()?, Vec::new());
         for block in &blocks {
-            let weights = self.weights(block)?;
-            let kept = self.dropout(block, &weights)?(&weights)?;
-            outputs.push(kept.matmul(&self.values.slice(-2, ..block.keys)?)?);
+            let weights = self.both_weights(block)?;
+            outputs.push(weights[1].matmul(&self.values.slice(-2, ..block.keys)?)?);
             self.only_weights = (blocks.len() == 1).then_some(weights);
         }
         join_rows(outputs)
@@ -218,23 +257,35 @@ impl Attention {
 
     /// The gradients of the queries, the keys, the values and the mask.
     fn backward(&self, grad: &Tensor, wanted: [bool; 4]) -> Result<[Option<Tensor>; 4]> {
-        let (mut of_queries, mut of_keys, mut of_values, mut of_mask) = (Vec::new(), None, None, None);
+        let (mut of_queries, mut of_keys, mut of_values, mut of_mask) =
+            (Vec::new(), None, None, None);
         for block in self.blocks()? {
-            let weights = self.only_weights.clone().map_or_else(|| self.weights(&block), Ok)?;
-            let (dropout, grad) = (self.dropout(&block, &weights)?, grad.slice(-2, block.rows.clone())?);
+            let [weights, kept] = self
+                .only_weights
+                .clone()
+                .map_or_else(|| self.both_weights(&block), Ok)?;
+            let grad = grad.slice(-2, block.rows.clone())?;
             let seen = |whole: Layout| whole.sliced(whole.shape().len() - 2, 0, block.keys, 1);
             if wanted[2] {
-                accumulate(&mut of_values, &self.values, seen, dropout(&weights)?.t()?.matmul(&grad)?)?;
+                accumulate(&mut of_values, &self.values, seen, kept.t()?.matmul(&grad)?)?;
             }
-            let of_weights = dropout(&grad.matmul(&self.values.slice(-2, ..block.keys)?.t()?)?)?;
+            let of_weights = self.dropout(
+                &block,
+                &grad.matmul(&self.values.slice(-2, ..block.keys)?.t()?)?,
+            )?;
             let of_scores = softmax_backward(&weights, &of_weights, weights.rank() - 1)?;
-            drop((weights, of_weights, dropout));
+            drop((weights, kept, of_weights));
             if wanted[0] {
                 of_queries.push(of_scores.matmul(&self.keys.slice(-2, ..block.keys)?)?);
             }
             if wanted[1] {
                 let queries = self.queries.slice(-2, block.rows.clone())?;
-                accumulate(&mut of_keys, &self.keys, seen, of_scores.t()?.matmul(&queries)?)?;
+                accumulate(
+                    &mut of_keys,
+                    &self.keys,
+                    seen,
+                    of_scores.t()?.matmul(&queries)?,
+                )?;
             }
             if let Some(mask) = self.options.mask.as_ref().filter(|_| wanted[3]) {
                 accumulate(&mut of_mask, mask, |whole| block.of_mask(whole), of_scores)?;
@@ -249,9 +300,22 @@ impl Block {
     /// Its part of a mask, whose last two axes may have length 1.
     fn of_mask(&self, mask: Layout) -> Layout {
         let last = mask.shape().len() - 1;
-        let parts = [(last - 1, self.rows.start, self.rows.len()), (last, 0, self.keys)];
-        let parts = parts.into_iter().filter(|&(axis, ..)| mask.shape()[axis] != 1);
-        parts.fold(mask, |mask, (axis, start, length)| Slice { axis, start, length, step: 1 }.of(mask))
+        let parts = [
+            (last - 1, self.rows.start, self.rows.len()),
+            (last, 0, self.keys),
+        ];
+        let parts = parts
+            .into_iter()
+            .filter(|&(axis, ..)| mask.shape()[axis] != 1);
+        parts.fold(mask, |mask, (axis, start, length)| {
+            Slice {
+                axis,
+                start,
+                length,
+                step: 1,
+            }
+            .of(mask)
+        })
     }
 }
 

@@ -146,7 +146,12 @@ impl Tensor {
     }
 
     /// Checks indexes, and converts them to flat offsets into a dense array of these sizes.
-    pub(super) fn addresses(&self, name: &'static str, indexes: &Self, sizes: [usize; 3]) -> Result<Self> {
+    pub(super) fn addresses(
+        &self,
+        name: &'static str,
+        indexes: &Self,
+        sizes: [usize; 3],
+    ) -> Result<Self> {
         self.expect_same_device(name, indexes)?;
         indexes.expect_integers(name)?;
         Layout::dense(&sizes)?;

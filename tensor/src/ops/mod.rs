@@ -27,14 +27,14 @@ mod sort;
 mod views;
 
 pub use attention::AttentionOptions;
-pub(crate) use normalise::{NormEpilogue, Running};
 pub use conv::Conv2dOptions;
 pub(crate) use conv_kernels::Epilogue;
+pub(crate) use normalise::{NormEpilogue, Running};
+pub use operand::Operand;
 pub use pool::Pool2dOptions;
 pub use resample::Interpolation;
 pub use roi_align::RoiAlignOptions;
 pub use sort::Order;
-pub use operand::Operand;
 
 /// The product of `factors`, for [`tripod::Launch::cost`].
 fn cost<const N: usize>(factors: [usize; N]) -> u64 {

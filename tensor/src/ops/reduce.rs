@@ -123,9 +123,7 @@ impl Tensor {
     pub fn std(&self, axes: impl Axes, correction: usize) -> Result<Self> {
         self.reduction("std", axes, |x, axes| {
             let freedom = x.count(axes).saturating_sub(correction) as f64;
-            x.centred(axes)?
-                .norm(Keep(axes))?
-                .div(freedom.sqrt())
+            x.centred(axes)?.norm(Keep(axes))?.div(freedom.sqrt())
         })
     }
 

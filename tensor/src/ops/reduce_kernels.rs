@@ -13,6 +13,8 @@ tripod::kernels! {
 
 /// The most values that one invocation combines in a pass.
 const CHUNK: usize = 64;
+/// The values of a long column that a workgroup combines, twice as many for each invocation.
+const LONG_CHUNK: usize = 2 * CHUNK * op::HEIGHT as usize;
 /// Shorter rows, and fewer columns, would leave most of a workgroup idle.
 const MIN_ROW_LEN: usize = 32;
 const MIN_COLUMNS: usize = 12;
@@ -22,6 +24,7 @@ const MIN_COLUMNS: usize = 12;
 enum Form {
     Rows,
     Columns,
+    LongColumns,
     FewColumns,
 }
 
@@ -39,7 +42,12 @@ struct Pass {
 impl Tensor {
     /// Reduces axes to length 1, with no gradient. Only a sum or a product may reduce an empty
     /// axis.
-    pub(super) fn reduce_axes(&self, operation: u32, axes: AxisSet, by: Option<&Self>) -> Result<Self> {
+    pub(super) fn reduce_axes(
+        &self,
+        operation: u32,
+        axes: AxisSet,
+        by: Option<&Self>,
+    ) -> Result<Self> {
         let mut shape = Shape::from_slice(self.shape());
         if self.numel() == 0 {
             (0..self.rank())
@@ -78,7 +86,12 @@ impl Tensor {
 impl Pass {
     fn new(operation: u32, [outer, length, inner]: [usize; 3]) -> Self {
         let (form, chunk, extents) = match inner {
-            1 if length >= MIN_ROW_LEN => (Form::Rows, CHUNK * op::WIDTH as usize, [length, outer, 1]),
+            1 if length >= MIN_ROW_LEN => {
+                (Form::Rows, CHUNK * op::WIDTH as usize, [length, outer, 1])
+            }
+            MIN_COLUMNS.. if length > CHUNK => {
+                (Form::LongColumns, LONG_CHUNK, [inner, length, outer])
+            }
             MIN_COLUMNS.. => (Form::Columns, CHUNK, [inner, length, outer]),
             _ => (Form::FewColumns, CHUNK, [inner, length, outer]),
         };
@@ -96,13 +109,25 @@ impl Pass {
             _ => params.outputs / params.inner * params.column_groups,
         };
         let extents = extents.map(|it| it as u32);
-        Self { operation, form, params, extents, groups }
+        Self {
+            operation,
+            form,
+            params,
+            extents,
+            groups,
+        }
     }
 
     /// One result for each chunk, in the shape (outer, chunks, inner).
     fn run(&self, mut values: Tensor, mut factors: Option<Tensor>) -> Result<Tensor> {
-        let op::Pass { outputs, chunks, inner, .. } = self.params;
-        let dense = Layout::dense(&[outputs / chunks / inner, chunks, inner].map(|it| it as usize))?;
+        let op::Pass {
+            outputs,
+            chunks,
+            inner,
+            ..
+        } = self.params;
+        let dense =
+            Layout::dense(&[outputs / chunks / inner, chunks, inner].map(|it| it as usize))?;
         let device = &values.device().clone();
         let generates = device.generates_kernels()?;
         if let Some(factors) = factors.take_if(|_| generates) {
@@ -123,41 +148,73 @@ impl Pass {
             return Ok(false);
         }
         // A transposed input is faster through a tiled copy.
-        let pays = |it: &Arguments<'_>| self.form == Form::FewColumns || it.signature.is_coalesced();
-        let Some(arguments) = Arguments::to_reduce(&expression, &Grid::dense(self.extents)).filter(pays) else {
+        let pays =
+            |it: &Arguments<'_>| self.form == Form::FewColumns || it.signature.is_coalesced();
+        let Some(arguments) =
+            Arguments::to_reduce(&expression, &Grid::dense(self.extents)).filter(pays)
+        else {
             return Ok(false);
         };
-        let (signature, operation, kind) = (&arguments.signature, self.operation, values.dtype().kind());
-        let kernel = KERNELS.get(values.device(), &(signature.clone(), self.form, [operation, kind]), || {
-            let name = signature.name(["sum", "prod", "max", "min"][operation as usize].to_owned() + "_of");
-            let entry = match self.form {
-                Form::Rows => "reduce_rows",
-                Form::Columns => "reduce_columns",
-                Form::FewColumns => "reduce_few_columns",
-            };
-            let main = include_str!("../../kernels/reduce.wgsl").replace(entry, &name);
-            signature.source(&format!(
-                "{main}
+        let (signature, operation, kind) =
+            (&arguments.signature, self.operation, values.dtype().kind());
+        let kernel = KERNELS.get(
+            values.device(),
+            &(signature.clone(), self.form, [operation, kind]),
+            || {
+                let name = signature
+                    .name(["sum", "prod", "max", "min"][operation as usize].to_owned() + "_of");
+                let entry = match self.form {
+                    Form::Rows => "reduce_rows",
+                    Form::Columns => "reduce_columns",
+                    Form::LongColumns => "reduce_long_columns",
+                    Form::FewColumns => "reduce_few_columns",
+                };
+                let main = include_str!("../../kernels/reduce.wgsl").replace(entry, &name);
+                signature
+                    .source(&format!(
+                        "{main}
                 fn operation() -> u32 {{ return {operation}u; }}
                 fn kind() -> u32 {{ return {kind}u; }}"
-            )).entry(&name)
-        })?;
-        let call = arguments.call(&kernel)?.value("sizes", self.params).bind("output", output);
+                    ))
+                    .entry(&name)
+            },
+        )?;
+        let call = arguments
+            .call(&kernel)?
+            .value("sizes", self.params)
+            .bind("output", output);
         values.device().enqueue(call.groups(self.groups))?;
         Ok(true)
     }
 
-    fn run_dense(&self, values: &Tensor, factors: Option<Tensor>, output: ViewMut<'_, u32>) -> Result<()> {
+    fn run_dense(
+        &self,
+        values: &Tensor,
+        factors: Option<Tensor>,
+        output: ViewMut<'_, u32>,
+    ) -> Result<()> {
         let [x, y, _] = self.extents;
-        let dense = op::Dense::new(self.operation, values.dtype().kind(), [x, x * y], factors.is_some().into());
+        let dense = op::Dense::new(
+            self.operation,
+            values.dtype().kind(),
+            [x, x * y],
+            factors.is_some().into(),
+        );
         let values = values.contiguous()?;
         let factors = factors.as_ref().unwrap_or(&values).contiguous()?;
         let launch = match self.form {
             Form::Rows => op::reduce_rows,
             Form::Columns => op::reduce_columns,
+            Form::LongColumns => op::reduce_long_columns,
             Form::FewColumns => op::reduce_few_columns,
         };
-        let call = launch(self.params, output, dense, values.words()?, factors.words()?);
+        let call = launch(
+            self.params,
+            output,
+            dense,
+            values.words()?,
+            factors.words()?,
+        );
         values.device().enqueue(call.groups(self.groups))
     }
 }

@@ -34,7 +34,10 @@ static DIVIDE: MultiTensor = MultiTensor {
     arrays: &[("gradient", true)],
     statement: "gradient#[at] /= norm.y;",
     // Most steps clip nothing, and then need not touch the gradients.
-    around: ["if bitcast<u32>(norm.y) == bitcast<u32>(1.0f) { return; }", ""],
+    around: [
+        "if bitcast<u32>(norm.y) == bitcast<u32>(1.0f) { return; }",
+        "",
+    ],
 };
 
 /// Scales these parameters' gradients so that their norm, taken as one vector, is at most `limit`.
@@ -64,7 +67,10 @@ pub fn clip_norm(
         tensor.make_unique()?;
     }
 
-    let (squares, mut norm) = (sums_of_squares(&device, &tensors)?, device.alloc::<f32>([2])?);
+    let (squares, mut norm) = (
+        sums_of_squares(&device, &tensors)?,
+        device.alloc::<f32>([2])?,
+    );
     let call = kernels::gradient_norm(limit, squares.elements()?, norm.view_mut().overwritten());
     device.enqueue(call.groups(1))?;
     divide(&device, &mut tensors, &norm)?;
@@ -74,17 +80,30 @@ pub fn clip_norm(
 /// Numbers that add up to the sum of the squares of all the elements.
 fn sums_of_squares(device: &Device, tensors: &[&mut Tensor]) -> Result<Tensor> {
     if !device.generates_kernels()? {
-        let sums = tensors.iter().map(|it| it.sum_of_products(it, &..)?.reshape([1]));
+        let sums = tensors
+            .iter()
+            .map(|it| it.sum_of_products(it, &..)?.reshape([1]));
         return Tensor::cat(&sums.collect::<Result<Vec<_>>>()?, 0);
     }
-    let count = |tensors: &[&mut Tensor]| tensors.iter().map(|it| it.numel().div_ceil(SPAN)).sum::<usize>();
+    let count = |tensors: &[&mut Tensor]| {
+        tensors
+            .iter()
+            .map(|it| it.numel().div_ceil(SPAN))
+            .sum::<usize>()
+    };
     let (mut sums, mut first) = (device.alloc::<f32>([count(tensors)])?, 0);
     for batch in tensors.chunks(SQUARES.capacity(device)) {
         let lengths = Vec::from_iter(batch.iter().map(|it| it.numel()));
         let arrays = batch.iter().map(|it| Ok(it.elements::<f32>()?.into()));
         let uniform = ("first_sum", &(first as u32).to_ne_bytes()[..]);
         let output = ("sums", sums.view_mut().overwritten().into());
-        SQUARES.launch(device, &lengths, arrays.collect::<Result<_>>()?, Some(uniform), Some(output))?;
+        SQUARES.launch(
+            device,
+            &lengths,
+            arrays.collect::<Result<_>>()?,
+            Some(uniform),
+            Some(output),
+        )?;
         first += count(batch);
     }
     Tensor::from_buffer(device, sums, [first])
@@ -94,13 +113,23 @@ fn divide(device: &Device, tensors: &mut [&mut Tensor], norm: &Buffer<f32>) -> R
     if !device.generates_kernels()? {
         return tensors.iter_mut().try_for_each(|tensor| {
             let count = tensor.numel();
-            device.enqueue(kernels::clip_gradient(norm.view().cast()?, tensor.elements_mut()?).over(count))
+            device.enqueue(
+                kernels::clip_gradient(norm.view().cast()?, tensor.elements_mut()?).over(count),
+            )
         });
     }
     for batch in tensors.chunks_mut(DIVIDE.capacity(device)) {
         let lengths = Vec::from_iter(batch.iter().map(|it| it.numel()));
-        let arrays = batch.iter_mut().map(|it| Ok(it.elements_mut::<f32>()?.into()));
-        DIVIDE.launch(device, &lengths, arrays.collect::<Result<_>>()?, None, Some(("norm", norm.into())))?;
+        let arrays = batch
+            .iter_mut()
+            .map(|it| Ok(it.elements_mut::<f32>()?.into()));
+        DIVIDE.launch(
+            device,
+            &lengths,
+            arrays.collect::<Result<_>>()?,
+            None,
+            Some(("norm", norm.into())),
+        )?;
     }
     Ok(())
 }

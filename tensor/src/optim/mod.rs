@@ -26,8 +26,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use clip::clip_norm;
-use rules::{BuiltIn, expect_non_negative};
 pub use rules::{Adam, Rule, Sgd, Update};
+use rules::{BuiltIn, expect_non_negative};
 pub use schedule::Schedule;
 
 use crate::fusion::flush;
@@ -137,9 +137,14 @@ impl Optimizer {
             }
         }
         for alike in due.chunk_by_mut(|a, b| a.0.goes_with(b.0)) {
-            let size = alike[0].0.built_in.map_or(1, |it| it.batch_size(alike[0].1.device()));
+            let size = alike[0]
+                .0
+                .built_in
+                .map_or(1, |it| it.batch_size(alike[0].1.device()));
             for batch in alike.chunks_mut(size) {
-                let batch = batch.iter_mut().map(|(slot, it)| Ok((&mut **slot, it.contiguous()?)));
+                let batch = batch
+                    .iter_mut()
+                    .map(|(slot, it)| Ok((&mut **slot, it.contiguous()?)));
                 no_grad(|| update(&mut batch.collect::<Result<Vec<_>>>()?, factor))?;
             }
         }
@@ -177,7 +182,9 @@ impl Slot {
 fn update(batch: &mut [(&mut Slot, Tensor)], factor: f64) -> Result<()> {
     let (rule, built_in) = (batch[0].0.rule.clone(), batch[0].0.built_in);
     let device = batch[0].1.device().clone();
-    let updates = batch.iter_mut().map(|(slot, gradient)| slot.begin(gradient, factor));
+    let updates = batch
+        .iter_mut()
+        .map(|(slot, gradient)| slot.begin(gradient, factor));
     let mut updates = updates.collect::<Result<Vec<_>>>()?;
     match built_in {
         Some(rule) => rule.apply_to_all(&mut updates),

@@ -8,7 +8,7 @@ use crate::fusion::Cache;
 use crate::{Device, Result};
 
 /// More would gain little, and take longer to compile.
-const MAX_SLOTS: usize = 16;
+const MAX_SLOTS: usize = 32;
 /// A workgroup's elements.
 pub(super) const SPAN: usize = 4096;
 
@@ -31,7 +31,9 @@ impl MultiTensor {
         let limits = &device.raw().info().limits;
         let others = u32::from(self.around != ["", ""]);
         // Two uniforms, and one more for a grid that is launched in parts.
-        let bindings = limits.storage_bindings.min(limits.bindings.saturating_sub(3));
+        let bindings = limits
+            .storage_bindings
+            .min(limits.bindings.saturating_sub(3));
         (bindings.saturating_sub(others) as usize / self.arrays.len()).clamp(1, MAX_SLOTS)
     }
 
@@ -47,19 +49,36 @@ impl MultiTensor {
     ) -> Result<()> {
         static KERNELS: Cache<(&str, usize, u32)> = Cache::new();
         // On a CPU one gang then reads its memory in order.
-        let width = if device.raw().info().kind == DeviceKind::Cpu { 32 } else { 256 };
-        let kernel = KERNELS.get(device, &(self.name, lengths.len(), width), || self.wgsl(lengths.len(), width))?;
+        let width = if device.raw().info().kind == DeviceKind::Cpu {
+            32
+        } else {
+            256
+        };
+        let kernel = KERNELS.get(device, &(self.name, lengths.len(), width), || {
+            self.wgsl(lengths.len(), width)
+        })?;
         let mut starts = [0; MAX_SLOTS];
         let mut groups = 0;
         for (start, length) in starts.iter_mut().zip(lengths) {
             (*start, groups) = (groups, groups + length.div_ceil(SPAN) as u32);
         }
-        let slots = (0..lengths.len()).flat_map(|slot| self.arrays.iter().map(move |(name, _)| format!("{name}_{slot}")));
+        let slots = (0..lengths.len()).flat_map(|slot| {
+            self.arrays
+                .iter()
+                .map(move |(name, _)| format!("{name}_{slot}"))
+        });
         let names = Vec::from_iter(slots);
         let call = kernel.call().values("starts", &starts);
-        let call = names.iter().zip(arrays).fold(call, |call, (name, array)| call.bind(name, array));
-        let call = uniform.into_iter().fold(call, |call, (name, bytes)| call.values(name, bytes));
-        let call = shared.into_iter().fold(call, |call, (name, array)| call.bind(name, array));
+        let call = names
+            .iter()
+            .zip(arrays)
+            .fold(call, |call, (name, array)| call.bind(name, array));
+        let call = uniform
+            .into_iter()
+            .fold(call, |call, (name, bytes)| call.values(name, bytes));
+        let call = shared
+            .into_iter()
+            .fold(call, |call, (name, array)| call.bind(name, array));
         device.enqueue(call.groups(groups))
     }
 
@@ -69,9 +88,15 @@ impl MultiTensor {
             for (at, (name, is_written)) in self.arrays.iter().enumerate() {
                 let binding = 1 + slot * self.arrays.len() + at;
                 let access = if *is_written { "read_write" } else { "read" };
-                let _ = writeln!(bindings, "@group(1) @binding({binding}) var<storage, {access}> {name}_{slot}: array<f32>;");
+                let _ = writeln!(
+                    bindings,
+                    "@group(1) @binding({binding}) var<storage, {access}> {name}_{slot}: array<f32>;"
+                );
             }
-            let (start, first) = (format!("starts[{}][{}]", slot / 4, slot % 4), self.arrays[0].0);
+            let (start, first) = (
+                format!("starts[{}][{}]", slot / 4, slot % 4),
+                self.arrays[0].0,
+            );
             let statement = self.statement.replace('#', &format!("_{slot}"));
             let _ = write!(
                 cases,
@@ -95,7 +120,12 @@ impl MultiTensor {
             }}",
             MAX_SLOTS / 4
         );
-        let wgsl = Wgsl::new().text("shared.wgsl", include_str!("../../kernels/normalise/shared.wgsl"));
-        wgsl.text("optim", &format!("{}{main}", self.source)).entry(name).set("WIDTH", width)
+        let wgsl = Wgsl::new().text(
+            "shared.wgsl",
+            include_str!("../../kernels/normalise/shared.wgsl"),
+        );
+        wgsl.text("optim", &format!("{}{main}", self.source))
+            .entry(name)
+            .set("WIDTH", width)
     }
 }

@@ -239,7 +239,12 @@ static MOMENTUM: MultiTensor = MultiTensor {
 
 static ADAM: MultiTensor = MultiTensor {
     name: "adam_steps",
-    arrays: &[("gradients", false), ("weights", true), ("averages", true), ("squares", true)],
+    arrays: &[
+        ("gradients", false),
+        ("weights", true),
+        ("averages", true),
+        ("squares", true),
+    ],
     statement: "let next = adam_update(gradients#[at], weights#[at], averages#[at], squares#[at]);
         weights#[at] = next.x; averages#[at] = next.y; squares#[at] = next.z;",
     ..SGD
@@ -267,20 +272,29 @@ impl BuiltIn {
         let (kernel, uniform) = match (self, updates[0].state.len()) {
             (Self::Sgd(rule), states) => {
                 sgd = rule.params(&updates[0]);
-                (if states == 1 { &MOMENTUM } else { &SGD }, ("sgd", bytes_of(&sgd)))
+                (
+                    if states == 1 { &MOMENTUM } else { &SGD },
+                    ("sgd", bytes_of(&sgd)),
+                )
             }
             (Self::Adam(rule), 2) => {
                 adam = rule.params(&updates[0]);
                 (&ADAM, ("adam", bytes_of(&adam)))
             }
-            (Self::Adam(_), _) => return Err(Error::invalid("optimizer", "Adam keeps two tensors")),
+            (Self::Adam(_), _) => {
+                return Err(Error::invalid("optimizer", "Adam keeps two tensors"));
+            }
         };
         let device = updates[0].gradient.device().clone();
         // Locking in one order keeps two optimisers that share parameters from a deadlock.
         updates.sort_by_key(|it| it.parameter.id());
         let mut weights = Vec::from_iter(updates.iter().map(|it| it.parameter.lock()));
         let (mut lengths, mut arrays) = (Vec::new(), Vec::<Argument<'_>>::new());
-        for (update, weights) in updates.iter_mut().zip(&mut weights).filter(|it| it.1.numel() > 0) {
+        for (update, weights) in updates
+            .iter_mut()
+            .zip(&mut weights)
+            .filter(|it| it.1.numel() > 0)
+        {
             lengths.push(weights.numel());
             arrays.push(update.gradient.elements::<f32>()?.into());
             let written = [&mut **weights].into_iter().chain(&mut *update.state);
@@ -300,7 +314,10 @@ impl BuiltIn {
         lengths.into_iter().try_for_each(|length| {
             let call = single.call().values(uniform.0, uniform.1);
             let own = kernel.arrays.iter().zip(&mut arrays);
-            device.enqueue(own.fold(call, |call, ((name, _), it)| call.bind(name, it)).over(length))
+            device.enqueue(
+                own.fold(call, |call, ((name, _), it)| call.bind(name, it))
+                    .over(length),
+            )
         })
     }
 }

@@ -87,6 +87,7 @@ fn the_graph_holds_only_what_its_gradients_need_until_backward() -> Result<()> {
     let device = cpu();
     let tensors_held = || device.raw().memory_stats().used_bytes >> 20;
     let x = Tensor::ones(&device, [1 << 18])?.requires_grad()?;
+    device.set_fusion(false);
     let loss = x.add(1)?.mul(2)?.div(3)?.neg()?.exp()?.sum(..)?;
     assert_eq!(tensors_held(), 2);
     loss.backward()?;

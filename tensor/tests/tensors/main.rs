@@ -2,6 +2,7 @@
 //! gradients are in the conformance suite.
 
 mod autograd;
+mod fusion;
 #[cfg(target_os = "linux")]
 mod memory;
 mod messages;

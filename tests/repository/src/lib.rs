@@ -2,8 +2,11 @@
 //!
 //! There are three sources: each call of `kernels!`, read with the macro's own parser; each `.wgsl`
 //! file that is whole by itself; and each Rust string that is. A call that cannot be read or
-//! compiled is an error, and so is a file that is covered in neither way.
+//! compiled is an error, and so is a file that is covered in neither way. To those it adds a sample of
+//! the kernels that are generated at run time.
 
+mod dry_run;
+mod generated;
 #[expect(dead_code, reason = "only the macro needs the rest")]
 #[path = "../../../core/macros/src/input.rs"]
 mod input;
@@ -16,6 +19,8 @@ use std::sync::LazyLock;
 use proc_macro2::{TokenStream, TokenTree};
 use tripod_compiler::{Module, Source};
 use tripod_core::{Error, Kernel, Wgsl};
+
+pub use dry_run::DryRun;
 
 /// Each kernel, with where it was found.
 pub static KERNELS: LazyLock<Vec<(String, Kernel)>> = LazyLock::new(find);
@@ -48,6 +53,11 @@ fn find() -> Vec<(String, Kernel)> {
                 "no `kernels!` uses this file, and alone it gives: {error}"
             );
         }
+    }
+    for kernel in generated::kernels() {
+        let origin = format!("`{}`, which is generated", kernel.name());
+        let program = kernel.program().unwrap().to_string();
+        search.found.entry(program).or_insert((origin, kernel));
     }
     search.found.into_values().collect()
 }
@@ -165,7 +175,7 @@ impl Search {
 #[test]
 fn the_search_finds_files_calls_and_strings() {
     println!("{} kernels", KERNELS.len());
-    for origin in ["`saxpy`", "`scale`", "`double`"] {
+    for origin in ["`saxpy`", "`scale`", "`double`", "`map_add`"] {
         let found = KERNELS.iter().any(|it| it.0.starts_with(origin));
         assert!(found, "{origin}");
     }

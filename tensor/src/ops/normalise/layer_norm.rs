@@ -78,7 +78,12 @@ impl Norm<'_> {
         weight.expect_alike(self.name, input)?;
         if !input.shape().ends_with(weight.shape()) {
             let rule = "the input must end in the layer's shape";
-            return Err(Error::shapes(self.name, input.shape(), weight.shape(), rule));
+            return Err(Error::shapes(
+                self.name,
+                input.shape(),
+                weight.shape(),
+                rule,
+            ));
         }
         if let Some(bias) = self.bias {
             weight.expect_alike(self.name, bias)?;
@@ -107,8 +112,14 @@ impl Norm<'_> {
         let scale = variance.add(self.epsilon)?.rsqrt()?;
         let standard = centred.mul(&scale)?;
         let standard = standard.clone().with_unary_gradient(input, move |grad| {
-            let slope = grad.sum_of_products(&standard, &axes)?.div(-(count as f64))?;
-            let grad = if centres { &grad.sub(grad.mean(Keep(axes))?)? } else { grad };
+            let slope = grad
+                .sum_of_products(&standard, &axes)?
+                .div(-(count as f64))?;
+            let grad = if centres {
+                &grad.sub(grad.mean(Keep(axes))?)?
+            } else {
+                grad
+            };
             standard.mul_add(slope, grad)?.mul(&scale)
         });
         match (self.weight, self.bias) {
@@ -123,19 +134,38 @@ impl Norm<'_> {
         let norm = shared::Norm::new(self.epsilon, flags[0], flags[1], flags[2]);
         // A binding that is not used must still be given something.
         let x = dense(input)?;
-        let (weight, bias) = (dense(self.weight.unwrap_or(&x))?, dense(self.bias.unwrap_or(&x))?);
+        let (weight, bias) = (
+            dense(self.weight.unwrap_or(&x))?,
+            dense(self.bias.unwrap_or(&x))?,
+        );
         let mut saved = x.device().alloc::<[f32; 2]>([lines.count as usize])?;
         let output = x.written_by(|y| {
             let (x, weight, bias) = (x.elements()?, weight.elements()?, bias.elements()?);
-            launch!(tasks, layer_norm(lines, norm, x, weight, bias, saved.view_mut().overwritten(), y))
+            launch!(
+                tasks,
+                layer_norm(
+                    lines,
+                    norm,
+                    x,
+                    weight,
+                    bias,
+                    saved.view_mut().overwritten(),
+                    y
+                )
+            )
         })?;
         let inputs = [Some(input), self.weight, self.bias];
         Ok(output.with_gradient(inputs, move |grad, wanted| {
             let grad = dense(grad)?;
             let (input, weights, grad) = (x.elements()?, weight.elements()?, grad.elements()?);
-            let of_input = || x.written_by(|it| {
-                launch!(tasks, layer_norm_backward(lines, norm, input, weights, grad, &saved, it))
-            });
+            let of_input = || {
+                x.written_by(|it| {
+                    launch!(
+                        tasks,
+                        layer_norm_backward(lines, norm, input, weights, grad, &saved, it)
+                    )
+                })
+            };
             let [of_weight, of_bias] = match wanted[1] || wanted[2] {
                 true => affine_gradients(&weight, input, grad, &saved)?.map(Some),
                 false => [None, None],
@@ -158,12 +188,18 @@ fn affine_gradients(
     let chunks = rows.div_ceil(chunk);
     let sizes = affine::Columns::new(rows as u32, columns as u32, chunk as u32, chunks as u32);
     let mut sums = device.alloc::<[f32; 2]>([chunks, columns])?;
-    let call = affine::layer_norm_affine_sums(sizes, input, grad, saved, sums.view_mut().overwritten());
+    let call =
+        affine::layer_norm_affine_sums(sizes, input, grad, saved, sums.view_mut().overwritten());
     device.enqueue(call.over([columns, chunks]))?;
     let mut of_bias = device.alloc::<f32>(weight.shape())?;
     let of_weight = weight.written_by(|of_weight| {
         let of_bias = of_bias.view_mut().overwritten();
-        device.enqueue(affine::layer_norm_affine_gradient(sizes, &sums, of_weight, of_bias).over(columns))
+        device.enqueue(
+            affine::layer_norm_affine_gradient(sizes, &sums, of_weight, of_bias).over(columns),
+        )
     })?;
-    Ok([of_weight, Tensor::from_buffer(device, of_bias, weight.shape())?])
+    Ok([
+        of_weight,
+        Tensor::from_buffer(device, of_bias, weight.shape())?,
+    ])
 }

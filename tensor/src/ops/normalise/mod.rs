@@ -59,7 +59,14 @@ impl Tasks {
     /// `lines.wgsl`. It is `None` if there are no elements, or the lines are too long.
     fn of_lines(device: &Device, [outer, length, inner]: [usize; 3]) -> Option<(Self, [u32; 3])> {
         let is_shared = inner == 1 && length >= MIN_SHARED_LEN;
-        let (count, max) = (outer * inner, if is_shared { MAX_SHARED_LEN } else { MAX_ALONE_LEN });
+        let (count, max) = (
+            outer * inner,
+            if is_shared {
+                MAX_SHARED_LEN
+            } else {
+                MAX_ALONE_LEN
+            },
+        );
         let tasks = Self {
             device: device.clone(),
             grid: [count, 1],
@@ -78,7 +85,9 @@ fn widened(narrow: &Kernel) -> Result<&'static Kernel> {
     if let Some(kernel) = kernels.iter().find(|it| it.name() == narrow.name()) {
         return Ok(kernel);
     }
-    let kernel = Box::leak(Box::new(Kernel::from_wgsl(Wgsl::from(narrow).set("WIDTH", WIDE))?));
+    let kernel = Box::leak(Box::new(Kernel::from_wgsl(
+        Wgsl::from(narrow).set("WIDTH", WIDE),
+    )?));
     kernels.push(kernel);
     Ok(kernel)
 }
@@ -86,7 +95,10 @@ fn widened(narrow: &Kernel) -> Result<&'static Kernel> {
 fn expect_epsilon(name: &'static str, epsilon: f32) -> Result<()> {
     match epsilon >= 0.0 {
         true => Ok(()),
-        false => Err(Error::invalid(name, format!("epsilon is {epsilon}, not 0 or more"))),
+        false => Err(Error::invalid(
+            name,
+            format!("epsilon is {epsilon}, not 0 or more"),
+        )),
     }
 }
 

@@ -57,13 +57,16 @@ impl Planes {
     /// With no `groups`, each channel is normalised over the whole batch.
     fn new(input: &Tensor, groups: Option<usize>, epsilon: f32) -> Result<Self> {
         let [images, channels, pixels] = input.layout.around(1);
-        let block_pixels = pixels.div_ceil(pixels.div_ceil(SHARED_BLOCK)).next_multiple_of(PIXEL_UNIT);
+        let block_pixels = pixels
+            .div_ceil(pixels.div_ceil(SHARED_BLOCK))
+            .next_multiple_of(PIXEL_UNIT);
         let block_images = match (groups, pixels) {
             (Some(_), _) => 1,
             (None, 1) => ALONE_BLOCK,
             (None, _) => SHARED_BLOCK / block_pixels,
         };
-        let (pixel_blocks, image_blocks) = (pixels.div_ceil(block_pixels), images.div_ceil(block_images));
+        let (pixel_blocks, image_blocks) =
+            (pixels.div_ceil(block_pixels), images.div_ceil(block_images));
         let (count, members, repeats) = match groups {
             Some(groups) => (images * groups, channels / groups, 1),
             None => (channels, 1, image_blocks),
@@ -107,7 +110,10 @@ impl Planes {
     fn moments(&self) -> Result<Buffer<[f32; 4]>> {
         let mut sums = self.input.device().alloc(self.tasks.grid)?;
         let output = sums.view_mut().overwritten();
-        launch!(self.tasks, plane_moments(self.planes, self.input.elements()?, output))?;
+        launch!(
+            self.tasks,
+            plane_moments(self.planes, self.input.elements()?, output)
+        )?;
         Ok(sums)
     }
 
@@ -145,7 +151,8 @@ impl Planes {
             // As an expression, it fuses with whatever activation follows.
             let shape = self.coefficient_shape();
             let row = |row| row_of(&coefficients, row, shape[0] * shape[1])?.reshape(&shape);
-            x.sub(row(statistics::MEAN)?)?.mul_add(row(statistics::GAIN)?, row(statistics::BIAS)?)?
+            x.sub(row(statistics::MEAN)?)?
+                .mul_add(row(statistics::GAIN)?, row(statistics::BIAS)?)?
         } else {
             let planes = shared::Planes {
                 adds_residual: residual.is_some().into(),
@@ -153,20 +160,32 @@ impl Planes {
                 ..self.planes
             };
             let other = dense(residual.unwrap_or(x))?;
-            let (input, coefficients, other) = (x.elements()?, coefficients.elements()?, other.elements()?);
-            x.written_by(|y| launch!(self.tasks, plane_norm(planes, input, coefficients, other, y)))?
+            let (input, coefficients, other) =
+                (x.elements()?, coefficients.elements()?, other.elements()?);
+            x.written_by(|y| {
+                launch!(
+                    self.tasks,
+                    plane_norm(planes, input, coefficients, other, y)
+                )
+            })?
         };
         let relu_output = relu.then(|| output.clone());
         let [input, weight, bias] = inputs.map(Some);
-        Ok(output.with_gradient([input, weight, bias, residual], move |grad, [wants_input, .., wants_residual]| {
-            // The residual needs the gradient after ReLU's backward pass, so the norm reuses that.
-            let (grad, relu_output) = match &relu_output {
-                Some(output) if wants_residual => (output.relu_backward("relu_backward", grad, 0.0)?, None),
-                output => (dense(grad)?, output.as_ref()),
-            };
-            let [of_input, of_weight, of_bias] = self.gradients(&coefficients, &grad, relu_output, wants_input)?;
-            Ok([of_input, of_weight, of_bias, wants_residual.then_some(grad)])
-        }))
+        Ok(output.with_gradient(
+            [input, weight, bias, residual],
+            move |grad, [wants_input, .., wants_residual]| {
+                // The residual needs the gradient after ReLU's backward pass, so the norm reuses that.
+                let (grad, relu_output) = match &relu_output {
+                    Some(output) if wants_residual => {
+                        (output.relu_backward("relu_backward", grad, 0.0)?, None)
+                    }
+                    output => (dense(grad)?, output.as_ref()),
+                };
+                let [of_input, of_weight, of_bias] =
+                    self.gradients(&coefficients, &grad, relu_output, wants_input)?;
+                Ok([of_input, of_weight, of_bias, wants_residual.then_some(grad)])
+            },
+        ))
     }
 
     /// The gradients of the input, if that is wanted, the weight and the bias. `grad` is
@@ -182,24 +201,56 @@ impl Planes {
             relu: relu_output.is_some().into(),
             ..self.planes
         };
-        let (device, x, coefficients) = (grad.device(), self.input.elements()?, coefficients.elements()?);
+        let (device, x, coefficients) = (
+            grad.device(),
+            self.input.elements()?,
+            coefficients.elements()?,
+        );
         let (other, grad) = (relu_output.unwrap_or(grad).elements()?, grad.elements()?);
         let mut sums = device.alloc(self.tasks.grid)?;
         let output = sums.view_mut().overwritten();
-        launch!(self.tasks, plane_gradient_sums(planes, x, coefficients, other, grad, output))?;
+        launch!(
+            self.tasks,
+            plane_gradient_sums(planes, x, coefficients, other, grad, output)
+        )?;
 
         let shape = &self.coefficient_shape()[..2];
         let mut of_affine = [device.alloc::<f32>(shape)?, device.alloc(shape)?];
         let slopes = self.rows(2, |slopes| {
             let [of_weight, of_bias] = of_affine.each_mut().map(|it| it.view_mut().overwritten());
-            let call = statistics::plane_norm_slopes(self.sets, &sums, coefficients, slopes, of_weight, of_bias);
+            let call = statistics::plane_norm_slopes(
+                self.sets,
+                &sums,
+                coefficients,
+                slopes,
+                of_weight,
+                of_bias,
+            );
             device.enqueue(call.over(self.sets.count))
         })?;
-        let [of_weight, of_bias] = of_affine.map(|it| Tensor::from_buffer(device, it, shape)?.sum(0));
-        let of_input = || self.input.written_by(|it| {
-            launch!(self.tasks, plane_norm_backward(planes, x, coefficients, slopes.elements()?, other, grad, it))
-        });
-        Ok([wants_input.then(of_input).transpose()?, Some(of_weight?), Some(of_bias?)])
+        let [of_weight, of_bias] =
+            of_affine.map(|it| Tensor::from_buffer(device, it, shape)?.sum(0));
+        let of_input = || {
+            self.input.written_by(|it| {
+                launch!(
+                    self.tasks,
+                    plane_norm_backward(
+                        planes,
+                        x,
+                        coefficients,
+                        slopes.elements()?,
+                        other,
+                        grad,
+                        it
+                    )
+                )
+            })
+        };
+        Ok([
+            wants_input.then(of_input).transpose()?,
+            Some(of_weight?),
+            Some(of_bias?),
+        ])
     }
 }
 
@@ -222,16 +273,29 @@ impl Tensor {
         self.expect_one_for_each_channel(NAME, &[weight, bias])?;
         expect_epsilon(NAME, epsilon)?;
         if groups == 0 || !weight.numel().is_multiple_of(groups) {
-            let problem = format!("{} channels do not make {groups} equal groups", weight.numel());
+            let problem = format!(
+                "{} channels do not make {groups} equal groups",
+                weight.numel()
+            );
             return Err(Error::invalid(NAME, problem));
         }
         if self.numel() == 0 {
             return self.scale_channels(weight, bias);
         }
-        let (planes, weights, biases) = (Planes::new(self, Some(groups), epsilon)?, dense(weight)?, dense(bias)?);
+        let (planes, weights, biases) = (
+            Planes::new(self, Some(groups), epsilon)?,
+            dense(weight)?,
+            dense(bias)?,
+        );
         let (sums, sets) = (planes.moments()?, planes.sets);
         let coefficients = planes.rows(statistics::SCALE + 1, |rows| {
-            let call = statistics::group_norm_statistics(sets, &sums, weights.elements()?, biases.elements()?, rows);
+            let call = statistics::group_norm_statistics(
+                sets,
+                &sums,
+                weights.elements()?,
+                biases.elements()?,
+                rows,
+            );
             self.device().enqueue(call.over(sets.count))
         })?;
         planes.normalise([self, weight, bias], coefficients, false, None)
@@ -251,14 +315,30 @@ impl Tensor {
         expect_epsilon(NAME, epsilon)?;
         if self.numel() == 0 {
             let batches = running.batches.add(1)?;
-            return Ok((epilogue.apply(self.scale_channels(weight, bias)?)?, Running { batches, ..running }));
+            return Ok((
+                epilogue.apply(self.scale_channels(weight, bias)?)?,
+                Running { batches, ..running },
+            ));
         }
         let planes = Planes::new(self, None, epsilon)?;
-        let (sums, sets) = (planes.moments()?, statistics::Sets { momentum, ..planes.sets });
+        let (sums, sets) = (
+            planes.moments()?,
+            statistics::Sets {
+                momentum,
+                ..planes.sets
+            },
+        );
         let coefficients = planes.rows(statistics::BATCHES + 1, |rows| {
-            let [weight, bias, mean, variance, batches] =
-                [weight, bias, &running.mean, &running.variance, &running.batches].map(dense);
-            let (weight, bias, mean, variance, batches) = (weight?, bias?, mean?, variance?, batches?);
+            let [weight, bias, mean, variance, batches] = [
+                weight,
+                bias,
+                &running.mean,
+                &running.variance,
+                &running.batches,
+            ]
+            .map(dense);
+            let (weight, bias, mean, variance, batches) =
+                (weight?, bias?, mean?, variance?, batches?);
             let call = statistics::batch_norm_statistics(
                 sets,
                 &sums,
@@ -295,7 +375,11 @@ impl Tensor {
         self.mul_add(scale.reshape(&shape)?, shift.reshape(&shape)?)
     }
 
-    pub(crate) fn expect_one_for_each_channel(&self, name: &'static str, others: &[&Self]) -> Result<()> {
+    pub(crate) fn expect_one_for_each_channel(
+        &self,
+        name: &'static str,
+        others: &[&Self],
+    ) -> Result<()> {
         self.expect_dtype(name, DType::F32)?;
         for other in others {
             self.expect_alike(name, other)?;

@@ -42,7 +42,8 @@ impl Tensor {
                 powers.div(powers.sum(Keep(axis))?)?
             }
         };
-        Ok(y.clone().with_unary_gradient(self, move |grad| softmax_backward(&y, grad, axis)))
+        Ok(y.clone()
+            .with_unary_gradient(self, move |grad| softmax_backward(&y, grad, axis)))
     }
 
     /// Softmax along the last axis of `f32` matrices, with no gradient. What is not visible gets
@@ -60,7 +61,10 @@ impl Tensor {
         let is_hidden = Self::arange(self.device(), 0..keys)?.ge(ends)?;
         let scores = self.masked_fill(&is_hidden, self.lowest())?;
         let is_empty = scores.max(Keep(axis))?.eq(self.lowest())?;
-        scores.masked_fill(&is_empty, 0)?.softmax(axis)?.masked_fill(&is_empty, 0)
+        scores
+            .masked_fill(&is_empty, 0)?
+            .softmax(axis)?
+            .masked_fill(&is_empty, 0)
     }
 
     /// Minus infinity, or the least `f32` on a device whose arithmetic cannot be trusted with that.
@@ -79,7 +83,8 @@ impl Tensor {
         may_be_empty: bool,
     ) -> Result<Self> {
         let x = dense(self)?;
-        let options = shared::Softmax::new(rows as u32, visible as u32, x.lowest(), may_be_empty.into());
+        let options =
+            shared::Softmax::new(rows as u32, visible as u32, x.lowest(), may_be_empty.into());
         x.written_by(|y| launch!(tasks, softmax(lines, options, x.elements()?, y)))
     }
 
@@ -122,13 +127,19 @@ impl Tensor {
         let losses = targets.written_by(|losses| {
             let (x, targets) = (x.elements()?, addresses.words()?);
             let saved = saved.view_mut().overwritten();
-            launch!(tasks, cross_entropy(lines, smoothing, x, targets, saved, losses))
+            launch!(
+                tasks,
+                cross_entropy(lines, smoothing, x, targets, saved, losses)
+            )
         })?;
         Ok(Some(losses.with_unary_gradient(self, move |grad| {
             let grad = dense(grad)?;
             let (input, grad, targets) = (x.elements()?, grad.elements()?, addresses.words()?);
             x.written_by(|it| {
-                launch!(tasks, cross_entropy_backward(lines, smoothing, input, grad, targets, &saved, it))
+                launch!(
+                    tasks,
+                    cross_entropy_backward(lines, smoothing, input, grad, targets, &saved, it)
+                )
             })
         })))
     }
@@ -153,5 +164,10 @@ pub(in crate::ops) fn softmax_backward(y: &Tensor, grad: &Tensor, axis: usize) -
         return grad.sub(grad.sum_of_products(y, &axis)?)?.mul(y);
     };
     let grad = dense(grad)?;
-    y.written_by(|it| launch!(tasks, softmax_backward(lines, y.elements()?, grad.elements()?, it)))
+    y.written_by(|it| {
+        launch!(
+            tasks,
+            softmax_backward(lines, y.elements()?, grad.elements()?, it)
+        )
+    })
 }

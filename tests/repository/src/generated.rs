@@ -1,0 +1,74 @@
+//! A sample of the kernels that the tensor library makes at run time, with each of their forms.
+
+use tripod_core::{Kernel, Limits};
+use tripod_tensor::loss::{Reduction, cross_entropy};
+use tripod_tensor::optim::{Adam, Optimizer, Sgd, clip_norm};
+use tripod_tensor::{DType, Device, Order, Parameter, Result, Rng, Tensor};
+
+use crate::DryRun;
+
+pub(crate) fn kernels() -> Vec<Kernel> {
+    let (backend, device) = DryRun::open(Limits::default());
+    elementwise(&device)
+        .and_then(|()| training(&device))
+        .and_then(|()| algorithms(&device))
+        .unwrap();
+    backend.take_loaded()
+}
+
+fn elementwise(device: &Device) -> Result<()> {
+    let (x, row, odd) = (
+        Tensor::ones(device, [9, 64, 64])?,
+        Tensor::ones(device, [64])?,
+        Tensor::ones(device, [7])?,
+    );
+    let _kept = [
+        x.add(&x)?,
+        x.mul_add(&row, 1)?
+            .gelu()?
+            .relu()?
+            .dropout(0.5, &mut Rng::new(0))?,
+        x.t()?.add(&x)?,
+        x.narrow(2, 1, 7)?.flip(1)?.sub(&odd)?,
+        odd.pow(&odd)?
+            .sin()?
+            .log1p()?
+            .rem(3)?
+            .softplus()?
+            .tanh()?
+            .round()?
+            .cast(DType::I32)?
+            .div(3)?,
+        x.square()?.sum(2)?,
+        x.add(&row)?.max(1)?,
+        x.abs()?.min([0, 1])?,
+        odd.neg()?.prod(0)?,
+    ];
+    device.synchronize()
+}
+
+fn training(device: &Device) -> Result<()> {
+    let parameter = |_| Tensor::ones(device, [2048]).map(|it| Parameter::new(&it));
+    let parameters = (0..2).map(parameter).collect::<Result<Vec<_>>>()?;
+    let x = Tensor::ones(device, [4, 2048])?.mul(parameters[0].tensor())?;
+    let x = x
+        .layer_norm(&parameters[1].tensor(), None, 1e-5)?
+        .softmax(1)?;
+    let logits = x.slice(1, ..1024)?.add(x.slice(1, 1024..)?)?;
+    let mut gradients =
+        cross_entropy(&logits, &Tensor::arange(device, 0..4)?, Reduction::Sum)?.backward()?;
+    clip_norm(&parameters, &mut gradients, 1.0)?;
+    Optimizer::new(parameters.clone(), Adam::new(1.0))?.step(&gradients)?;
+    Optimizer::new(parameters, Sgd::new(1.0).momentum(0.5))?.step(&gradients)
+}
+
+fn algorithms(device: &Device) -> Result<()> {
+    for length in [100, 100_000] {
+        let x = Tensor::ones(device, [length])?;
+        x.sort(0, Order::Descending)?;
+        x.topk(5, 0, Order::Descending)?;
+        x.cumsum(0)?;
+        x.nonzero()?;
+    }
+    Ok(())
+}
