@@ -18,11 +18,13 @@
 //!   silently: opening `cpu` never loads a GPU driver.
 //! - A device makes [`Buffer`]s and [`Stream`]s. A stream queues copies and launches.
 //! - [`kernels!`] compiles WGSL while your crate builds, and [`Kernel::from_wgsl`] at run time.
+//! - [`algorithms`] has reduce, scan, compaction, sorting and top-k, ready to run on buffers.
 //! - A kernel can carry a [`host`] routine: Rust that the CPU runs in place of its WGSL.
 //! - [`Device::profiler`] tells where the time goes.
 //! - Every failure is an [`Error`].
 //! - To add a backend, see [`backend`].
 
+pub mod algorithms;
 mod open;
 
 pub use open::{BackendDevices, Options, open};

@@ -271,8 +271,10 @@ impl Device {
         })
     }
 
+    /// For `tripod::algorithms`: an [`Error::InvalidArgument`] on this device.
     #[cold]
-    pub(crate) fn invalid(&self, operation: &'static str, problem: String) -> Error {
+    #[doc(hidden)]
+    pub fn invalid(&self, operation: &'static str, problem: String) -> Error {
         Error::InvalidArgument {
             device: self.name().to_owned(),
             operation,

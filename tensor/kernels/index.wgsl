@@ -1,6 +1,8 @@
 // Gathers and scatters between dense arrays (outer, length, inner) and (outer, picks, inner).
 
 const WIDTH = 64u;
+// A longer chain of additions would round more. The values for one place are summed in blocks of this many.
+const SUM_BLOCK = 1024u;
 // The address that a bad index gets. It sorts last, and matches no element.
 const INVALID = 0xffffffffu;
 
@@ -8,30 +10,59 @@ struct Params {
     length: u32,
     picks: u32,
     inner: u32,
-    outputs: u32,
+    // The elements of (outer, picks, inner).
+    elements: u32,
     // The workgroups across `inner`, or 0 if it is so short that a workgroup spans several rows.
     column_groups: u32,
-    kind: u32,
+    is_float: u32,
     // Whether the last value for a place replaces what was there, and is not added to it.
     replaces: u32,
+    // Whether a bad index is reported. It is 0 if an earlier launch has done that.
+    reports: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
-// Indexes into the middle axis. They are the same for every outer and inner position.
+// Indexes into the middle axis: one for each element of (outer, picks, inner), or in the kernels for
+// slices one for each pick.
 @group(0) @binding(1) var<storage, read> indexes: array<u32>;
 @group(0) @binding(2) var<storage, read> sources: array<u32>;
 @group(0) @binding(3) var<storage, read> values: array<u32>;
-@group(0) @binding(4) var<storage, read> initial: array<u32>;
-@group(0) @binding(5) var<storage, read_write> output: array<u32>;
+@group(0) @binding(4) var<storage, read_write> output: array<u32>;
 
-// Takes an index for every element of (outer, picks, inner), and gives its flat offset in (outer,
-// length, inner).
+fn is_valid(index: u32) -> bool {
+    if (index >= params.length) & (params.reports != 0u) {
+        _ = is_in_range(index, params.length);
+    }
+    return index < params.length;
+}
+
+fn address_of(outer: u32, index: u32, column: u32) -> u32 {
+    return (outer * params.length + index) * params.inner + column;
+}
+
+// The flat offset in (outer, length, inner) for an element of (outer, picks, inner).
+fn element_address(at: u32) -> u32 {
+    let index = indexes[at];
+    let address = address_of(at / (params.picks * params.inner), index, at % params.inner);
+    return select(INVALID, address, is_valid(index));
+}
+
 @compute @workgroup_size(WIDTH)
 fn addresses(@builtin(global_invocation_id) id: vec3u) {
-    if id.x < params.outputs {
-        let index = indexes[id.x];
-        let address = (id.x / (params.picks * params.inner) * params.length + index) * params.inner + id.x % params.inner;
-        output[id.x] = select(INVALID, address, is_in_range(index, params.length));
+    if id.x < params.elements {
+        output[id.x] = element_address(id.x);
+    }
+}
+
+@compute @workgroup_size(WIDTH)
+fn gather_elements(@builtin(global_invocation_id) id: vec3u) {
+    if id.x < params.elements {
+        let address = element_address(id.x);
+        var value = 0u;
+        if address != INVALID {
+            value = values[address];
+        }
+        output[id.x] = value;
     }
 }
 
@@ -39,73 +70,90 @@ fn gather_one(row: u32, column: u32) {
     let outer = row / params.picks;
     let index = indexes[row - outer * params.picks];
     var value = 0u;
-    if index != INVALID {
-        value = values[(outer * params.length + index) * params.inner + column];
+    if is_valid(index) {
+        value = values[address_of(outer, index, column)];
     }
     output[row * params.inner + column] = value;
 }
 
 @compute @workgroup_size(WIDTH)
-fn gather(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
+fn gather_slices(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
     let at = group.x * WIDTH + lane;
     if params.column_groups > 0u {
         let column = group.x % params.column_groups * WIDTH + lane;
         if column < params.inner {
             gather_one(group.x / params.column_groups, column);
         }
-    } else if at < params.outputs {
+    } else if at < params.elements {
         gather_one(at / params.inner, at % params.inner);
     }
 }
 
-// How many of the sorted indexes are below `bound`.
-fn lower_bound(bound: u32) -> u32 {
-    var count = 0u;
-    for (var step = 1u << firstLeadingBit(params.picks); step > 0u; step >>= 1u) {
-        if count + step <= params.picks {
-            count += select(0u, step, indexes[count + step - 1u] < bound);
+fn add(a: u32, b: u32) -> u32 {
+    return select(a + b, word(float(a) + float(b)), params.is_float != 0u);
+}
+
+// Scatters in place, for few picks. An invocation takes all those of one outer and inner position, so no
+// other writes where it does.
+@compute @workgroup_size(WIDTH)
+fn scatter_elements(@builtin(global_invocation_id) id: vec3u) {
+    let outer = id.x / params.inner;
+    let column = id.x % params.inner;
+    if id.x >= params.elements / params.picks {
+        return;
+    }
+    for (var pick = 0u; pick < params.picks; pick++) {
+        let at = (outer * params.picks + pick) * params.inner + column;
+        if is_valid(indexes[at]) {
+            let address = address_of(outer, indexes[at], column);
+            output[address] = select(add(output[address], values[at]), values[at], params.replaces != 0u);
         }
     }
-    return count;
 }
 
-fn add(a: u32, b: u32) -> u32 {
-    return select(a + b, word(float(a) + float(b)), params.kind == FLOAT);
+fn has_index(pick: u32, index: u32) -> bool {
+    return pick < params.picks && indexes[pick] == index;
 }
 
-fn scatter_one(row: u32, column: u32) {
-    let outer = row / params.length;
-    let index = row - outer * params.length;
+fn scatter_run(row: u32, column: u32) {
+    let outer = row / params.picks;
+    var pick = row - outer * params.picks;
+    let index = indexes[pick];
+    if !is_valid(index) {
+        return;
+    }
     let first = outer * params.picks * params.inner + column;
-    let start = lower_bound(index);
-    let end = lower_bound(index + 1u);
-    var total = initial[row * params.inner + column];
-    if params.replaces == 0u {
-        // Summing in blocks keeps a long segment accurate.
-        for (var block = start; block < end; block += 1024u) {
-            var sum = 0u;
-            for (var at = block; at < min(block + 1024u, end); at++) {
-                sum = add(sum, values[first + sources[at] * params.inner]);
+    let address = address_of(outer, index, column);
+    if params.replaces != 0u {
+        if !has_index(pick + 1u, index) {
+            output[address] = values[first + sources[pick] * params.inner];
+        }
+    } else if !has_index(pick - 1u, index) {
+        var sum = output[address];
+        var total = 0u;
+        while has_index(pick, index) {
+            let end = pick + SUM_BLOCK;
+            for (; pick < end && has_index(pick, index); pick++) {
+                sum = add(sum, values[first + sources[pick] * params.inner]);
             }
             total = add(total, sum);
+            sum = 0u;
         }
-    } else if start < end {
-        total = values[first + sources[end - 1u] * params.inner];
+        output[address] = total;
     }
-    output[row * params.inner + column] = total;
 }
 
-// A scatter in gather form: `indexes` are sorted, and each output element searches for the values
-// addressed to it.
+// Scatters in place. `indexes` are sorted, and `sources` has the picks that they came from. One
+// invocation takes a whole run of equal indexes, so it needs no atomics.
 @compute @workgroup_size(WIDTH)
-fn scatter(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
+fn scatter_slices(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
     let at = group.x * WIDTH + lane;
     if params.column_groups > 0u {
         let column = group.x % params.column_groups * WIDTH + lane;
         if column < params.inner {
-            scatter_one(group.x / params.column_groups, column);
+            scatter_run(group.x / params.column_groups, column);
         }
-    } else if at < params.outputs {
-        scatter_one(at / params.inner, at % params.inner);
+    } else if at < params.elements {
+        scatter_run(at / params.inner, at % params.inner);
     }
 }

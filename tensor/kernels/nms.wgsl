@@ -10,6 +10,8 @@ struct Block {
     // The block's first box.
     start: u32,
     threshold: f32,
+    // Always 0, which no compiler can know.
+    zero: u32,
 }
 
 struct Rectangle {
@@ -41,12 +43,39 @@ fn load(i: u32) -> Rectangle {
     return Rectangle(sides.xy, sides.zw, groups[i]);
 }
 
+// Keeps a compiler from fusing the operation that gave `x` with the next, or reordering the two.
+fn rounded(x: f32) -> f32 {
+    return bitcast<f32>(bitcast<u32>(x) | current.zero);
+}
+
+fn area(size: vec2f) -> f32 {
+    return rounded(rounded(size.x) * rounded(size.y));
+}
+
+// Whether `a / b`, correctly rounded, is above `limit`. None is negative. A GPU's division may be 2.5 ULP
+// off, so this does not divide.
+fn quotient_exceeds(a: f32, b: f32, limit: f32) -> bool {
+    let product = limit * b;
+    let bits = bitcast<vec3u>(vec3(a, b, limit));
+    let exponents = bits >> vec3(23u);
+    let is_close = bits.x - bitcast<u32>(product) + 4u <= 8u;
+    if !is_close || any(exponents == vec3(0u)) {
+        return a > product;
+    }
+    // The quotient rounds to more than the limit if it is above the midpoint between that and the next
+    // float, which it cannot equal. As integers, `a` and `midpoint * b` have 49 bits. They are so close
+    // that their difference fits in the lowest 32.
+    let mantissas = (bits & vec3(0x7fffffu)) | vec3(0x800000u);
+    let scaled = mantissas.x << (exponents.x + 151u - exponents.y - exponents.z);
+    return bitcast<i32>(scaled - (2u * mantissas.z + 1u) * mantissas.y) > 0;
+}
+
+// Each step is rounded to `f32` as in torchvision, so every device decides alike.
 fn overlaps(a: Rectangle, b: Rectangle) -> bool {
     let common_size = min(a.high, b.high) - max(a.low, b.low);
-    let intersection = common_size.x * common_size.y;
-    let sizes = vec4f(a.high - a.low, b.high - b.low);
-    let union_area = sizes.x * sizes.y + sizes.z * sizes.w - intersection;
-    return a.group == b.group && all(common_size > vec2f(0)) && intersection > current.threshold * union_area;
+    let intersection = area(common_size);
+    let union_area = rounded(area(a.high - a.low) + area(b.high - b.low)) - intersection;
+    return a.group == b.group && all(common_size > vec2f(0)) && quotient_exceeds(intersection, union_area, current.threshold);
 }
 
 @compute @workgroup_size(BLOCK)

@@ -120,23 +120,3 @@ fn reduce_columns(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation
         reduce_column(at / params.inner, at % params.inner);
     }
 }
-
-// An inclusive scan of each chunk. If there are several chunks, `factors` has the scan of their
-// totals.
-@compute @workgroup_size(WIDTH)
-fn scan(@builtin(global_invocation_id) id: vec3u) {
-    if id.x >= params.outputs {
-        return;
-    }
-    let number = id.x / params.inner;
-    var before = 0u;
-    if number % params.chunks > 0u {
-        before = factors[id.x - params.inner];
-    }
-    let range = chunk_range(number) * params.inner;
-    var total = 0u;
-    for (var at = range.x + id.x % params.inner; at < range.y; at += params.inner) {
-        total = combine(total, values[at]);
-        output[at] = combine(before, total);
-    }
-}

@@ -9,6 +9,8 @@ use crate::compare::{Array, differentiable, noise, upload, upload_strided};
 cases!(
     index_select_and_index_add,
     gather_and_scatter,
+    scatters_add_in_order,
+    a_bad_index_is_reported_once,
     with_no_indexes,
     nonzero_and_one_hot,
     sorting_is_stable_at_every_length,
@@ -96,6 +98,42 @@ fn gather_and_scatter(device: &Device) -> Check {
             |[x, y]| x.scatter(axis, &on_device, y),
             |it| scattered(it, 0.0),
         )?;
+    }
+    Ok(())
+}
+
+/// With these counts, one invocation takes all the picks, they are sorted, and they are added in blocks.
+fn scatters_add_in_order(device: &Device) -> Check {
+    for picks in [6, 100, 2100] {
+        // Place 0 loses the 1 that meets 1e8, and no other.
+        let mut values = vec![1.0; picks];
+        values[..6].copy_from_slice(&[1e8, 1.0, 1.0, 1.0, -1e8, 1.0]);
+        let values = Tensor::from_slice(device, &values, [picks])?;
+        let places = Vec::from_iter((0..picks as u32).map(|it| it % 2));
+        let places = Tensor::from_slice(device, &places, [picks])?;
+        let sums = [picks as f32 / 2.0 - 3.0, picks as f32 / 2.0];
+        holds(
+            &Tensor::zeros(device, [2])?.scatter_add(0, &places, &values)?,
+            &sums,
+        )?;
+        let columns = values.unsqueeze(1)?.expand([picks, 2])?;
+        let added = Tensor::zeros(device, [2, 2])?.index_add(0, &places, &columns)?;
+        holds(&added.select(1, 1)?, &sums)?;
+    }
+    Ok(())
+}
+
+fn a_bad_index_is_reported_once(device: &Device) -> Check {
+    let x = Tensor::ones(device, [2, 2])?.requires_grad()?;
+    for picks in [3, 70] {
+        let mut list = vec![1; picks];
+        list[1] = 2;
+        let list = Tensor::from_slice(device, &list, [picks])?;
+        let each = list.unsqueeze(1)?.expand([picks, 2])?;
+        let picked = x.index_select(0, &list)?.add(x.gather(0, &each)?)?;
+        fails(device.synchronize(), "index 2 is out of range")?;
+        let sum = 2.0 * (picks - 1) as f32;
+        holds(picked.sum(..)?.backward()?.of(&x)?, &[0.0, 0.0, sum, sum])?;
     }
     Ok(())
 }

@@ -7,6 +7,7 @@
 mod check;
 mod compare;
 
+mod algorithms;
 mod conv;
 mod elementwise;
 mod indexing;
@@ -31,6 +32,7 @@ pub type Case = (String, fn(&Device) -> Check);
 /// Every case.
 pub fn cases() -> Vec<Case> {
     let files: &[(&str, check::Cases)] = &[
+        ("algorithms", algorithms::CASES),
         ("conv", conv::CASES),
         ("elementwise", elementwise::CASES),
         ("knn", knn::CASES),

@@ -12,6 +12,8 @@ cases!(
     roi_align_reports_a_bad_image,
     roi_align_of_nothing_and_of_nonsense,
     nms_matches_the_greedy_rule,
+    nms_keeps_an_iou_that_equals_the_threshold,
+    nms_rounds_each_step_as_torchvision_does,
     nms_keeps_the_lower_index_on_equal_scores,
     nms_of_nothing_and_of_nonsense,
 );
@@ -251,6 +253,39 @@ fn nms_matches_the_greedy_rule(device: &Device) -> Check {
             )?,
         };
         holds(&kept, &greedy(&boxes, &scores, &classes, threshold.into()))?;
+    }
+    Ok(())
+}
+
+/// Checks that the second box survives at a threshold of `iou`, and not at the float below.
+fn check_iou(device: &Device, boxes: [[f32; 4]; 2], iou: f32) -> Check {
+    let (rows, scores) = (Tensor::new(device, boxes)?, Tensor::ones(device, [2])?);
+    holds(&rows.nms(&scores, iou)?, &[0u32, 1])
+        .and_then(|()| holds(&rows.nms(&scores, iou.next_down())?, &[0u32]))
+        .map_err(|stop| stop.about(format!("{boxes:?} at {iou}")))
+}
+
+fn nms_keeps_an_iou_that_equals_the_threshold(device: &Device) -> Check {
+    for twentieths in 1..=20 {
+        let boxes = [300.0, 15.0 * twentieths as f32].map(|bottom| [0.0, 0.0, 300.0, bottom]);
+        check_iou(device, boxes, twentieths as f32 / 20.0)?;
+    }
+    Ok(())
+}
+
+fn nms_rounds_each_step_as_torchvision_does(device: &Device) -> Check {
+    let mut rng = Rng::new(4);
+    for _ in 0..20 {
+        let boxes = [(); 2].map(|()| [0.0, 0.0, 100.0, 100.0].map(|it| it + 90.0 * rng.uniform()));
+        let area = |[left, top, right, bottom]: [f32; 4]| (right - left) * (bottom - top);
+        let [a, b] = boxes;
+        let shared = area([
+            a[0].max(b[0]),
+            a[1].max(b[1]),
+            a[2].min(b[2]),
+            a[3].min(b[3]),
+        ]);
+        check_iou(device, boxes, shared / (area(a) + area(b) - shared))?;
     }
     Ok(())
 }

@@ -1,21 +1,10 @@
 //! Reading and writing by tensors of indexes.
 
-use crate::layout::{Layout, Shape};
-use crate::{Axis, DType, Error, Order, Result, Tensor};
+use tripod::algorithms;
 
-tripod::kernels! {
-    mod kernels = ["kernels/bits.wgsl", "kernels/fault.wgsl", "kernels/index.wgsl"];
-}
-
-/// Fewer columns would leave most of a workgroup idle.
-const MIN_COLUMNS: usize = 12;
-
-/// How a scattered value combines with the element that is already there.
-#[derive(Clone, Copy, PartialEq)]
-enum ScatterMode {
-    Add,
-    Replace,
-}
+use super::picks::{Picks, ScatterMode};
+use crate::layout::Shape;
+use crate::{Axis, DType, Error, Result, Tensor};
 
 /// Indexes are `i32` or `u32`. One that is negative or too large accesses nothing, and is an error
 /// at the next read.
@@ -25,10 +14,8 @@ impl Tensor {
     pub fn index_select(&self, axis: impl Axis, indexes: &Self) -> Result<Self> {
         const NAME: &str = "index_select";
         let axis = self.axis(NAME, axis)?;
-        let sizes = self.layout.around(axis);
-        let addresses = self.addresses(NAME, indexes, [1, sizes[1], 1])?;
-        let gathered = self.reshape(sizes)?.gather_at(&addresses)?;
-        gathered.reshape(self.shape_with(axis, indexes.shape()))
+        let picks = Picks::of_slices(NAME, self, axis, indexes)?;
+        picks.gather(self, &self.shape_with(axis, indexes.shape()))
     }
 
     /// The tensor with the slices of `values` added at these indexes of an axis.
@@ -42,13 +29,7 @@ impl Tensor {
             let rule = "the values must have the shape that `index_select` would give";
             return Err(Error::shapes(NAME, &expected, values.shape(), rule));
         }
-        let [outer, length, inner] = self.layout.around(axis);
-        let addresses = self.addresses(NAME, indexes, [1, length, 1])?;
-        let values = values.reshape([outer, indexes.numel(), inner])?;
-        let whole = self.reshape([outer, length, inner])?;
-        whole
-            .scatter_at(&addresses, &values, ScatterMode::Add)?
-            .reshape(self.shape())
+        Picks::of_slices(NAME, self, axis, indexes)?.scatter(self, values, ScatterMode::Add)
     }
 
     /// An element for each index, whose other coordinates are the index's own: along axis 1 of a
@@ -63,9 +44,7 @@ impl Tensor {
         axis: usize,
         indexes: &Self,
     ) -> Result<Self> {
-        let addresses = self.element_addresses(name, axis, indexes)?;
-        let gathered = self.reshape([1, self.numel(), 1])?.gather_at(&addresses)?;
-        gathered.reshape(indexes.shape())
+        Picks::of_elements(name, self, axis, indexes)?.gather(self, indexes.shape())
     }
 
     /// The tensor with each of `values` added where [`Self::gather`] would have read it. The
@@ -85,11 +64,16 @@ impl Tensor {
     /// The row-major indexes of the elements that are not zero. It waits for the device, since the
     /// result's length depends on the values.
     pub fn nonzero(&self) -> Result<Self> {
-        let is_set = self.cast(DType::Bool)?.flatten(0)?;
-        let count = is_set.sum(..)?.item::<u32>()?;
-        is_set
-            .argsort(0, Order::Descending)?
-            .narrow(0, 0, count as usize)
+        let (device, flags) = (self.device(), self.contiguous()?);
+        let (mut indexes, mut count) = (device.alloc([self.numel()])?, device.alloc([1])?);
+        // Nothing reads beyond the count, so the rest need not be zeroed.
+        let (queue, output) = (device.queue(), indexes.view_mut().overwritten());
+        match self.dtype() {
+            DType::F32 => algorithms::nonzero(queue, flags.elements::<f32>()?, output, &mut count),
+            _ => algorithms::nonzero(queue, flags.words()?, output, &mut count),
+        }?;
+        let count = Self::from_buffer(device, count, [1])?.item::<u32>()?;
+        Self::from_buffer(device, indexes, [self.numel()])?.narrow(0, 0, count as usize)
     }
 
     /// For each index, `f32` zeros along a new last axis with a 1 at that index.
@@ -114,141 +98,21 @@ impl Tensor {
             let rule = "the values must broadcast to the indexes' shape";
             return Err(Error::shapes(name, indexes.shape(), values.shape(), rule));
         }
-        let addresses = self.element_addresses(name, axis, indexes)?;
-        let values = values
-            .expand(indexes.shape())?
-            .reshape([1, indexes.numel(), 1])?;
-        let whole = self.reshape([1, self.numel(), 1])?;
-        whole
-            .scatter_at(&addresses, &values, mode)?
-            .reshape(self.shape())
+        let picks = Picks::of_elements(name, self, axis, indexes)?;
+        picks.scatter(self, &values.expand(indexes.shape())?, mode)
     }
 
-    fn shape_with(&self, axis: usize, replacement: &[usize]) -> Shape {
+    pub(super) fn shape_with(&self, axis: usize, replacement: &[usize]) -> Shape {
         let shape = self.shape();
         [&shape[..axis], replacement, &shape[axis + 1..]]
             .concat()
             .into()
     }
 
-    fn element_addresses(&self, name: &'static str, axis: usize, indexes: &Self) -> Result<Self> {
-        let (own, theirs) = (self.shape(), indexes.shape());
-        if own.len() != theirs.len() || (0..own.len()).any(|at| at != axis && own[at] != theirs[at])
-        {
-            return Err(Error::shapes(
-                name,
-                own,
-                theirs,
-                "only the indexed axis may differ",
-            ));
-        }
-        self.addresses(name, indexes, self.layout.around(axis))
-    }
-
-    /// Checks indexes, and converts them to flat offsets into a dense array of these sizes.
+    /// Checks indexes, and converts them to flat offsets into a dense array of these sizes. A bad
+    /// index gives `u32::MAX`.
     fn addresses(&self, name: &'static str, indexes: &Self, sizes: [usize; 3]) -> Result<Self> {
-        self.expect_same_device(name, indexes)?;
-        indexes.expect_integers(name)?;
-        Layout::dense(&sizes)?;
-        let (device, count, dense) = (self.device(), indexes.numel(), indexes.contiguous()?);
-        let params = self.index_params(sizes, count / (sizes[0] * sizes[2]).max(1), count);
-        let mut addresses = device.alloc([count])?;
-        device.with_status(name, indexes, |status, operation_id| {
-            let output = addresses.view_mut().overwritten();
-            device.enqueue(
-                kernels::addresses(params, dense.words()?, output, status, operation_id)
-                    .over(count),
-            )
-        })?;
-        Self::from_buffer(device, addresses, [count])
-    }
-
-    /// Gathers from (outer, length, inner) to (outer, addresses, inner).
-    fn gather_at(&self, addresses: &Self) -> Result<Self> {
-        let sizes @ [outer, _, inner] = self.dims()?;
-        let dense = Layout::dense(&[outer, addresses.numel(), inner])?;
-        let mut words = self.device().alloc_for(&dense)?;
-        if self.numel() > 0 {
-            let params = self.index_params(sizes, addresses.numel(), dense.numel());
-            let (values, output) = (self.contiguous()?, words.view_mut().overwritten());
-            let call = kernels::gather(params, addresses.words()?, values.words()?, output);
-            self.device().enqueue(call.groups(groups(&params)))?;
-        }
-        let (result, addresses) = (
-            Self::wrap(self.device(), words, self.dtype(), dense),
-            addresses.clone(),
-        );
-        Ok(result.with_unary_gradient(self, move |grad| {
-            Self::zeros(grad.device(), sizes)?.scatter_at(&addresses, grad, ScatterMode::Add)
-        }))
-    }
-
-    /// Scatters into (outer, length, inner), which is also the backward pass of `gather_at`.
-    /// Sorting the addresses groups each element's values, so it needs no atomics.
-    fn scatter_at(&self, addresses: &Self, values: &Self, mode: ScatterMode) -> Result<Self> {
-        let (sizes, dense) = (self.dims()?, Layout::dense(self.shape())?);
-        let mut result = self.detach();
-        if self.numel() > 0 && values.numel() > 0 {
-            let mut params = self.index_params(sizes, addresses.numel(), self.numel());
-            params.replaces = (mode == ScatterMode::Replace).into();
-            let [sorted, sources] = addresses.sorted_rows(Order::Ascending)?;
-            let (initial, values) = (self.contiguous()?, values.contiguous()?);
-            let mut words = self.device().alloc_for(&dense)?;
-            let output = words.view_mut().overwritten();
-            let (values, initial) = (values.words()?, initial.words()?);
-            let call = kernels::scatter(params, &sorted, &sources, values, initial, output);
-            self.device().enqueue(call.groups(groups(&params)))?;
-            result = Self::wrap(self.device(), words, self.dtype(), dense);
-        }
-        let addresses = addresses.clone();
-        Ok(result.with_gradient([self, values], move |grad, _| {
-            let of_values = grad.gather_at(&addresses)?;
-            if mode == ScatterMode::Add {
-                return Ok([Some(grad.clone()), Some(of_values)]);
-            }
-            // Only the last value written to an element gets that element's gradient.
-            let numbers =
-                Self::arange(grad.device(), 0..of_values.numel())?.reshape(of_values.shape())?;
-            let untouched = Self::full(grad.device(), sizes, u32::MAX)?;
-            let last_writer = untouched.scatter_at(&addresses, &numbers, mode)?;
-            Ok([
-                Some(last_writer.eq(u32::MAX)?.where_cond(grad, 0)?),
-                Some(
-                    last_writer
-                        .gather_at(&addresses)?
-                        .eq(&numbers)?
-                        .where_cond(&of_values, 0)?,
-                ),
-            ])
-        }))
-    }
-
-    fn index_params(
-        &self,
-        [_, length, inner]: [usize; 3],
-        picks: usize,
-        outputs: usize,
-    ) -> kernels::Params {
-        let column_groups = (inner as u32).div_ceil(kernels::WIDTH);
-        kernels::Params {
-            length: length as u32,
-            picks: picks as u32,
-            inner: inner as u32,
-            outputs: outputs as u32,
-            column_groups: if inner >= MIN_COLUMNS {
-                column_groups
-            } else {
-                0
-            },
-            kind: self.dtype().kind(),
-            replaces: 0,
-        }
-    }
-}
-
-fn groups(params: &kernels::Params) -> u32 {
-    match params.column_groups {
-        0 => params.outputs.div_ceil(kernels::WIDTH),
-        column_groups => params.outputs / params.inner * column_groups,
+        let picks = indexes.numel() / (sizes[0] * sizes[2]).max(1);
+        Picks::new(name, self, indexes, sizes, picks)?.addresses()
     }
 }

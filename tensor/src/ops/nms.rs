@@ -11,6 +11,7 @@ impl Tensor {
     /// with every box kept so far is at most `threshold`. It returns their `u32` indexes in that
     /// order, and waits to learn how many there are.
     ///
+    /// The IoU is the correctly rounded `f32` quotient on every device, so 195 / 300 is at most 0.65.
     /// Of equal scores the lower index comes first. A box with a NaN or no area overlaps nothing.
     pub fn nms(&self, scores: &Self, threshold: f32) -> Result<Self> {
         let one_class = Self::full(self.device(), scores.shape(), 0u32)?;
@@ -44,7 +45,7 @@ impl Tensor {
         let mut counts = device.alloc::<u32>([2])?;
         let boxes = count as u32;
         for start in (0..boxes).step_by(kernels::BLOCK as usize) {
-            let block = kernels::Block::new(boxes, start, threshold);
+            let block = kernels::Block::new(boxes, start, threshold, 0);
             let call = kernels::suppress_within_block(
                 block,
                 corners,

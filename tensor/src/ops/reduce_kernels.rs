@@ -1,8 +1,8 @@
-//! Launches the kernels that reduce and scan along an axis.
+//! Launches the kernels that reduce along an axis.
 
 use crate::axes::AxisSet;
 use crate::layout::{Layout, Shape};
-use crate::{Axes, Axis, Result, Tensor};
+use crate::{Axes, Result, Tensor};
 
 tripod::kernels!(pub(super) mod op = ["kernels/bits.wgsl", "kernels/reduce.wgsl"]);
 
@@ -96,26 +96,5 @@ impl Tensor {
             outputs: (outer * chunks * inner) as u32,
             column_groups: 0,
         }
-    }
-
-    /// The running sum along an axis. `bool`s are counted as `u32`s.
-    pub fn cumsum(&self, axis: impl Axis) -> Result<Self> {
-        let axis = self.axis("cumsum", axis)?;
-        let result = self.bools_as_u32().contiguous()?.scan(axis)?;
-        Ok(result.with_unary_gradient(self, move |grad| grad.flip(axis)?.cumsum(axis)?.flip(axis)))
-    }
-
-    fn scan(&self, axis: usize) -> Result<Self> {
-        let (sizes, dense) = (self.layout.around(axis), Layout::dense(self.shape())?);
-        let params = self.reduce_params(sizes, CHUNK);
-        let before = match params.chunks > 1 && params.outputs > 0 {
-            true => &self.reduce_pass(op::SUM, sizes, false, None)?.scan(1)?,
-            false => self,
-        };
-        let mut words = self.device().alloc_for(&dense)?;
-        let output = words.view_mut().overwritten();
-        let call = op::scan(params, self.words()?, before.words()?, output);
-        self.device().enqueue(call.over(params.outputs))?;
-        Ok(Self::wrap(self.device(), words, self.dtype(), dense))
     }
 }

@@ -1,10 +1,10 @@
 //! Sorting and top-k.
 
-use tripod::Buffer;
+use tripod::algorithms::{self, Number, Segments};
 
-use crate::{Axis, Error, Result, Tensor};
-
-tripod::kernels!(mod kernels = ["kernels/bits.wgsl", "kernels/sort.wgsl"]);
+use super::picks::Picks;
+use crate::layout::Layout;
+use crate::{Axis, DType, Error, Result, Tensor};
 
 /// Which elements come first. NaN counts as the largest, and the sort is stable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,9 +19,9 @@ impl Tensor {
     /// The indexes along an axis that put it in order.
     pub fn argsort(&self, axis: impl Axis, order: Order) -> Result<Self> {
         let axis = self.axis("argsort", axis)?;
-        let rows = self.detach().transpose(axis, -1)?.contiguous()?;
-        let [_, indexes] = rows.sorted_rows(order)?;
-        Self::from_buffer(self.device(), indexes, rows.shape())?.transpose(axis, -1)
+        let rows = self.detach().transpose(axis, -1)?;
+        let (_, indexes) = rows.top_of_rows(self.shape()[axis], order)?;
+        indexes.transpose(axis, -1)
     }
 
     /// The elements in order along an axis, and the indexes that they had.
@@ -39,39 +39,44 @@ impl Tensor {
             );
             return Err(Error::invalid("topk", problem));
         }
-        let indexes = self
-            .argsort(axis, order)?
-            .narrow(axis, 0, k)?
-            .contiguous()?;
-        Ok((self.gather(axis, &indexes)?, indexes))
+        let (values, indexes) = self.transpose(axis, -1)?.top_of_rows(k, order)?;
+        let restored = |rows: Self| rows.transpose(axis, -1)?.contiguous();
+        Ok((restored(values)?, restored(indexes)?))
     }
 
-    /// Sorts the last axis of a contiguous tensor. It returns the sorted keys and their indexes.
-    /// For ascending `u32`s, the keys are the values.
-    pub(super) fn sorted_rows(&self, order: Order) -> Result<[Buffer<u32>; 2]> {
-        let (device, length) = (self.device(), self.size(-1)? as u32);
-        let pair = || Result::<_>::Ok([device.alloc(self.shape())?, device.alloc(self.shape())?]);
-        let mut sorted = pair()?;
-        if self.numel() == 0 {
-            return Ok(sorted);
-        }
-        let mut params = kernels::Sort {
-            length,
-            tiles: length.div_ceil(kernels::TILE),
-            kind: self.dtype().kind(),
-            reverse: if order == Order::Descending { !0 } else { 0 },
-            run: kernels::TILE,
+    /// [`Self::topk`] along the last axis.
+    fn top_of_rows(&self, k: usize, order: Order) -> Result<(Self, Self)> {
+        let (values, indexes) = match self.dtype() {
+            DType::F32 => self.top_of_rows_as::<f32>(k, order),
+            DType::I32 => self.top_of_rows_as::<i32>(k, order),
+            DType::U32 | DType::Bool => self.top_of_rows_as::<u32>(k, order),
+        }?;
+        let picks = Picks::of_elements("topk", self, self.rank() - 1, &indexes)?;
+        Ok((picks.with_gradient(values, self), indexes))
+    }
+
+    fn top_of_rows_as<T: Number>(&self, k: usize, order: Order) -> Result<(Self, Self)> {
+        let (device, keys, last) = (self.device(), self.contiguous()?, self.rank() - 1);
+        let [rows, len, _] = self.layout.around(last);
+        let dense = Layout::dense(&self.shape_with(last, &[k]))?;
+        let (mut values, mut indexes) = (device.alloc_for(&dense)?, device.alloc_for(&dense)?);
+        let order = match order {
+            Order::Ascending => algorithms::Order::Ascending,
+            Order::Descending => algorithms::Order::Descending,
         };
-        let groups = self.numel() as u32 / length * params.tiles;
-        let [keys, indexes] = sorted.each_mut().map(|it| it.view_mut().overwritten());
-        device.enqueue(kernels::sort_tiles(params, self.words()?, keys, indexes).groups(groups))?;
-        while params.run < length {
-            let mut merged = pair()?;
-            let [keys, indexes] = merged.each_mut().map(|it| it.view_mut().overwritten());
-            let call = kernels::merge_runs(params, &sorted[0], &sorted[1], keys, indexes);
-            device.enqueue(call.groups(groups))?;
-            (sorted, params.run) = (merged, params.run * 2);
-        }
-        Ok(sorted)
+        let (rows, keys) = (Segments::Rows([rows, len]), keys.words()?.cast::<T>()?);
+        algorithms::top_k(
+            device.queue(),
+            order,
+            rows,
+            k,
+            keys,
+            &mut values,
+            &mut indexes,
+        )?;
+        Ok((
+            Self::wrap(device, values.cast()?, self.dtype(), dense),
+            Self::wrap(device, indexes, DType::U32, dense),
+        ))
     }
 }
