@@ -1,3 +1,5 @@
+//! Device-wide reduce, scan, compaction, sorting and top-k on buffers.
+//!
 #![doc = include_str!("../../docs/algorithms.md")]
 
 mod compact;

@@ -14,6 +14,8 @@ struct Params {
     elements: u32,
     // The workgroups across `inner`, or 0 if it is so short that a workgroup spans several rows.
     column_groups: u32,
+    // Whether there is an index for each of those elements, and not one for each pick.
+    is_by_element: u32,
     is_float: u32,
     // Whether the last value for a place replaces what was there, and is not added to it.
     replaces: u32,
@@ -22,8 +24,7 @@ struct Params {
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
-// Indexes into the middle axis: one for each element of (outer, picks, inner), or in the kernels for
-// slices one for each pick.
+// Indexes into the middle axis.
 @group(0) @binding(1) var<storage, read> indexes: array<u32>;
 @group(0) @binding(2) var<storage, read> sources: array<u32>;
 @group(0) @binding(3) var<storage, read> values: array<u32>;
@@ -96,7 +97,7 @@ fn add(a: u32, b: u32) -> u32 {
 // Scatters in place, for few picks. An invocation takes all those of one outer and inner position, so no
 // other writes where it does.
 @compute @workgroup_size(WIDTH)
-fn scatter_elements(@builtin(global_invocation_id) id: vec3u) {
+fn scatter_in_order(@builtin(global_invocation_id) id: vec3u) {
     let outer = id.x / params.inner;
     let column = id.x % params.inner;
     if id.x >= params.elements / params.picks {
@@ -104,8 +105,9 @@ fn scatter_elements(@builtin(global_invocation_id) id: vec3u) {
     }
     for (var pick = 0u; pick < params.picks; pick++) {
         let at = (outer * params.picks + pick) * params.inner + column;
-        if is_valid(indexes[at]) {
-            let address = address_of(outer, indexes[at], column);
+        let index = indexes[select(pick, at, params.is_by_element != 0u)];
+        if is_valid(index) {
+            let address = address_of(outer, index, column);
             output[address] = select(add(output[address], values[at]), values[at], params.replaces != 0u);
         }
     }
@@ -143,10 +145,10 @@ fn scatter_run(row: u32, column: u32) {
     }
 }
 
-// Scatters in place. `indexes` are sorted, and `sources` has the picks that they came from. One
+// Scatters slices in place. `indexes` are sorted, and `sources` has the picks that they came from. One
 // invocation takes a whole run of equal indexes, so it needs no atomics.
 @compute @workgroup_size(WIDTH)
-fn scatter_slices(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
+fn scatter_sorted(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
     let at = group.x * WIDTH + lane;
     if params.column_groups > 0u {
         let column = group.x % params.column_groups * WIDTH + lane;

@@ -4,6 +4,8 @@
 
 const BLOCK: u32 = 256;
 const WORDS: u32 = BLOCK / 32;
+// As bits.
+const SMALLEST_NORMAL = 0x800000u;
 
 struct Block {
     boxes: u32,
@@ -49,7 +51,7 @@ fn rounded(x: f32) -> f32 {
 }
 
 fn area(size: vec2f) -> f32 {
-    return rounded(rounded(size.x) * rounded(size.y));
+    return rounded(size.x * size.y);
 }
 
 // Whether `a / b`, correctly rounded, is above `limit`. None is negative. A GPU's division may be 2.5 ULP
@@ -57,15 +59,15 @@ fn area(size: vec2f) -> f32 {
 fn quotient_exceeds(a: f32, b: f32, limit: f32) -> bool {
     let product = limit * b;
     let bits = bitcast<vec3u>(vec3(a, b, limit));
-    let exponents = bits >> vec3(23u);
     let is_close = bits.x - bitcast<u32>(product) + 4u <= 8u;
-    if !is_close || any(exponents == vec3(0u)) {
+    if !is_close || any(bits < vec3(SMALLEST_NORMAL)) {
         return a > product;
     }
     // The quotient rounds to more than the limit if it is above the midpoint between that and the next
     // float, which it cannot equal. As integers, `a` and `midpoint * b` have 49 bits. They are so close
     // that their difference fits in the lowest 32.
-    let mantissas = (bits & vec3(0x7fffffu)) | vec3(0x800000u);
+    let exponents = bits >> vec3(23u);
+    let mantissas = (bits % SMALLEST_NORMAL) + SMALLEST_NORMAL;
     let scaled = mantissas.x << (exponents.x + 151u - exponents.y - exponents.z);
     return bitcast<i32>(scaled - (2u * mantissas.z + 1u) * mantissas.y) > 0;
 }

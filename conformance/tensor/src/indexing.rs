@@ -125,11 +125,15 @@ fn scatters_add_in_order(device: &Device) -> Check {
 
 fn a_bad_index_is_reported_once(device: &Device) -> Check {
     let x = Tensor::ones(device, [2, 2])?.requires_grad()?;
+    let wide = Tensor::ones(device, [2, 16])?;
+    let picked = wide.index_select(0, &Tensor::new(device, [-1])?)?;
+    fails(device.synchronize(), "index -1 is out of range")?;
+    holds(&picked, &[0.0; 16])?;
     for picks in [3, 70] {
         let mut list = vec![1; picks];
         list[1] = 2;
         let list = Tensor::from_slice(device, &list, [picks])?;
-        let each = list.unsqueeze(1)?.expand([picks, 2])?;
+        let each = list.unsqueeze(1)?.expand([picks, 2])?.contiguous()?;
         let picked = x.index_select(0, &list)?.add(x.gather(0, &each)?)?;
         fails(device.synchronize(), "index 2 is out of range")?;
         let sum = 2.0 * (picks - 1) as f32;

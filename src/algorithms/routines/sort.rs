@@ -8,6 +8,8 @@ use crate::algorithms::elements::{Kind, Operation};
 use crate::algorithms::sort::{INDEXES, NO_PAYLOAD, Params};
 use crate::{Result, host};
 
+/// Up to here it is fastest to compare every pair, which mispredicts no branch.
+const MAX_RANKED_LEN: usize = 24;
 /// Shorter rows do not repay the radix sort's histograms.
 const MIN_RADIX_LEN: usize = 256;
 /// Selection tests this many keys at once for any that beats the threshold.
@@ -120,6 +122,12 @@ fn keep_best(entries: &mut [u64], k: usize) -> u32 {
 fn sorted<'a>(selected: Selected<'a>, spare: &'a mut [u64]) -> &'a [u64] {
     match selected {
         Selected::All(entries) if entries.len() >= MIN_RADIX_LEN => radix_sort(entries, spare),
+        Selected::All(entries) | Selected::Some(entries) if entries.len() <= MAX_RANKED_LEN => {
+            for &entry in &*entries {
+                spare[entries.iter().filter(|&&other| other < entry).count()] = entry;
+            }
+            spare
+        }
         Selected::All(entries) | Selected::Some(entries) => {
             entries.sort_unstable();
             entries

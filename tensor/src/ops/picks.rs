@@ -3,8 +3,8 @@
 use tripod::algorithms::{self, Order, Segments};
 use tripod::{Buffer, View};
 
+use super::pick_routines;
 use super::product::runs_host_routines;
-use super::scatter_routine;
 use crate::layout::{Layout, Shape};
 use crate::{DType, Error, Result, Tensor};
 
@@ -16,6 +16,8 @@ tripod::kernels! {
 const MIN_COLUMNS: usize = 12;
 /// With more picks, it pays to sort them and share them among invocations.
 const MAX_SERIAL_PICKS: usize = 64;
+/// With this many, an invocation for each column has enough to do.
+const MIN_PARALLEL_COLUMNS: usize = 128;
 
 /// How a scattered value combines with the element that is already there.
 #[derive(Clone, Copy, PartialEq)]
@@ -81,7 +83,14 @@ impl Picks {
             return Err(Error::shapes(operation, own, theirs, rule));
         }
         let sizes = source.layout.around(axis);
-        Self::new(operation, source, indexes, sizes, theirs[axis])
+        // Indexes that are broadcast along every other axis pick whole slices.
+        let along_axis = indexes.layout.select_axes([axis]);
+        let is_broadcast =
+            |at: usize| at == axis || theirs[at] == 1 || indexes.layout.strides[at] == 0;
+        match indexes.numel() > 0 && (0..own.len()).all(is_broadcast) {
+            true => Self::of_slices(operation, source, axis, &indexes.with_layout(along_axis)),
+            false => Self::new(operation, source, indexes, sizes, theirs[axis]),
+        }
     }
 
     /// The picked elements of `source`, in this shape.
@@ -94,11 +103,16 @@ impl Picks {
             let (params, values) = (self.params(), source.contiguous()?);
             let (indexes, values) = (self.indexes.words()?, values.words()?);
             let output = words.view_mut().overwritten();
+            let of_slices = match params.column_groups > 0 && runs_host_routines(device)? {
+                true => &pick_routines::GATHER,
+                false => kernels::gather_slices::kernel(),
+            };
             self.with_status(|status, id| {
                 device.enqueue(match self.is_by_element() {
                     true => kernels::gather_elements(params, indexes, values, output, status, id)
                         .over(params.elements),
                     false => kernels::gather_slices(params, indexes, values, output, status, id)
+                        .with_kernel(of_slices)
                         .groups(slice_groups(&params)),
                 })
             })?;
@@ -172,13 +186,19 @@ impl Picks {
             replaces: (mode == ScatterMode::Replace).into(),
             ..picks.params()
         };
-        if !self.is_by_element() {
-            return self.scatter_sorted(params(self), output, values.words()?);
-        }
+        // The routine would take these on one thread, and miss the cache at every value.
+        let has_many_columns = self.is_by_element()
+            && self.sizes[2] >= MIN_PARALLEL_COLUMNS
+            && self.picks <= kernels::SUM_BLOCK as usize;
         let kernel = match runs_host_routines(device)? {
-            true => &scatter_routine::KERNEL,
-            false if self.picks <= MAX_SERIAL_PICKS => kernels::scatter_elements::kernel(),
-            false => {
+            true if !has_many_columns => &pick_routines::SCATTER,
+            _ if has_many_columns || self.picks <= MAX_SERIAL_PICKS => {
+                kernels::scatter_in_order::kernel()
+            }
+            _ if !self.is_by_element() => {
+                return self.scatter_sorted(params(self), output, values.words()?);
+            }
+            _ => {
                 let flat = Self {
                     indexes: self.addresses()?,
                     sizes: [1, output.len(), 1],
@@ -190,7 +210,7 @@ impl Picks {
         };
         let (params, indexes, values) = (params(self), self.indexes.words()?, values.words()?);
         self.with_status(|status, id| {
-            let call = kernels::scatter_elements(params, indexes, values, output, status, id);
+            let call = kernels::scatter_in_order(params, indexes, values, output, status, id);
             device.enqueue(
                 call.with_kernel(kernel)
                     .over(params.elements / params.picks),
@@ -218,7 +238,7 @@ impl Picks {
         )?;
         self.with_status(|status, id| {
             let call =
-                kernels::scatter_slices(params, &sorted, &sources, values, output, status, id);
+                kernels::scatter_sorted(params, &sorted, &sources, values, output, status, id);
             device.enqueue(call.groups(slice_groups(&params)))
         })
     }
@@ -265,6 +285,7 @@ impl Picks {
                 MIN_COLUMNS.. => (inner as u32).div_ceil(kernels::WIDTH),
                 _ => 0,
             },
+            is_by_element: self.is_by_element().into(),
             reports: self.reports.into(),
             ..Default::default()
         }
