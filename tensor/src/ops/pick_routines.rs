@@ -127,7 +127,7 @@ struct Matrix<'a> {
 impl Matrix<'_> {
     /// Combines each value with its place, an element or a slice. After each, it calls `written` with the
     /// place's number and the place.
-    #[inline]
+    #[inline(never)] // Inlined, its loops run short of registers.
     fn write(
         &self,
         output: &mut [u32],
