@@ -9,16 +9,20 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::Mutex;
 
 use crate::fusion::flush;
-use crate::layout::{Shape, Slice};
+use crate::layout::Shape;
 use crate::{DType, Error, Result, Tensor};
 
 type Function = dyn Fn(&Tensor, &[bool]) -> Result<Vec<Option<Tensor>>> + Send + Sync;
 
+/// Takes the input's gradient so far, whether that is still all zeros, and the output's gradient.
+type Accumulator = dyn Fn(&mut Tensor, bool, &Tensor) -> Result<()> + Send + Sync;
+
 enum Rule {
     Function(Box<Function>),
-    /// The output is a slice of the one input. Its gradient is added in place, since one of the
-    /// input's size for each of many slices would take quadratic time.
-    Slice(Slice),
+    /// The output is a part of the one input, such as a slice or some rows of a table. Its gradient
+    /// is added in place, since one of the input's size for each of many parts would take quadratic
+    /// time.
+    Part(Box<Accumulator>),
 }
 
 /// A tensor's node in the graph. It holds none of the tensor's memory, unless a rule needs it.
@@ -153,8 +157,12 @@ impl Tensor {
         self.with_rule(inputs, || Rule::Function(Box::new(rule)))
     }
 
-    pub(crate) fn with_slice_gradient(self, whole: &Self, part: Slice) -> Self {
-        self.with_rule(&[Some(whole)], || Rule::Slice(part))
+    pub(crate) fn with_part_gradient(
+        self,
+        whole: &Self,
+        add: impl Fn(&mut Self, bool, &Self) -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        self.with_rule(&[Some(whole)], || Rule::Part(Box::new(add)))
     }
 
     fn with_rule(mut self, inputs: &[Option<&Self>], rule: impl FnOnce() -> Rule) -> Self {
@@ -211,9 +219,9 @@ fn propagate(root: Arc<Node>, grad: Tensor) -> Result<Gradients> {
         })?;
         let rule = match rule {
             Rule::Function(function) => function,
-            Rule::Slice(part) => {
+            Rule::Part(add) => {
                 let mut whole = inputs.into_iter().flatten();
-                whole.try_for_each(|it| accumulate_slice(&mut pending, it, part, &grad))?;
+                whole.try_for_each(|it| accumulate_part(&mut pending, it, &add, &grad))?;
                 continue;
             }
         };
@@ -232,19 +240,18 @@ fn propagate(root: Arc<Node>, grad: Tensor) -> Result<Gradients> {
 /// The nodes that have been reached, by id, each with the sum of its gradients so far.
 type Pending = BTreeMap<u64, (Arc<Node>, Tensor)>;
 
-fn accumulate_slice(
+fn accumulate_part(
     pending: &mut Pending,
     node: Arc<Node>,
-    part: Slice,
+    add: &Accumulator,
     grad: &Tensor,
 ) -> Result<()> {
     match pending.entry(node.id) {
         Entry::Vacant(entry) => {
             let zeros = Tensor::zeros(grad.device(), &node.shape)?;
-            let (words, layout) = entry.insert((node, zeros)).1.make_unique()?;
-            grad.copy_into(words, part.of(layout))
+            add(&mut entry.insert((node, zeros)).1, true, grad)
         }
-        Entry::Occupied(entry) => entry.into_mut().1.add_to_part(|whole| part.of(whole), grad),
+        Entry::Occupied(entry) => add(&mut entry.into_mut().1, false, grad),
     }
 }
 

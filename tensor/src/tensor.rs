@@ -255,7 +255,7 @@ impl Tensor {
         Ok(self.storage()?.slice(dense_range(&self.layout))?)
     }
 
-    fn words_mut(&mut self) -> Result<ViewMut<'_, u32>> {
+    pub(crate) fn words_mut(&mut self) -> Result<ViewMut<'_, u32>> {
         let (words, layout) = self.make_unique()?;
         Ok(words.slice_mut(dense_range(&layout))?)
     }

@@ -7,6 +7,7 @@
 mod check;
 mod compare;
 
+mod algorithms;
 mod attention;
 mod conv;
 mod elementwise;
@@ -40,6 +41,7 @@ pub fn cases() -> Vec<Case> {
         ("fusion", fusion::CASES),
         ("graphs", graphs::CASES),
         ("norms", norms::CASES),
+        ("algorithms", algorithms::CASES),
         ("conv", conv::CASES),
         ("elementwise", elementwise::CASES),
         ("knn", knn::CASES),

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::normalise::{Visible, softmax_backward};
-use crate::layout::{Layout, Shape, Slice, broadcast_shapes};
+use crate::layout::{Layout, Shape, broadcast_shapes};
 use crate::{DType, Error, Result, Rng, Tensor};
 
 const NAME: &str = "scaled_dot_product_attention";
@@ -308,13 +308,7 @@ impl Block {
             .into_iter()
             .filter(|&(axis, ..)| mask.shape()[axis] != 1);
         parts.fold(mask, |mask, (axis, start, length)| {
-            Slice {
-                axis,
-                start,
-                length,
-                step: 1,
-            }
-            .of(mask)
+            mask.sliced(axis, start, length, 1)
         })
     }
 }

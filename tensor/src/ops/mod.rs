@@ -15,6 +15,8 @@ mod nms;
 mod normalise;
 mod operand;
 mod operators;
+mod pick_routines;
+mod picks;
 mod pool;
 mod product;
 mod reduce;

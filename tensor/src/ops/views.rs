@@ -3,7 +3,7 @@
 use std::ops::{Bound, RangeBounds};
 
 use crate::axes::position;
-use crate::layout::{Layout, Shape, Slice};
+use crate::layout::{Layout, Shape};
 use crate::{Axes, Axis, Error, REST, Result, Tensor};
 
 impl Tensor {
@@ -195,13 +195,14 @@ impl Tensor {
     }
 
     fn part(&self, axis: usize, start: usize, length: usize, step: u32) -> Self {
-        let part = Slice {
-            axis,
-            start,
-            length,
-            step,
-        };
-        self.with_layout(part.of(self.layout))
-            .with_slice_gradient(self, part)
+        let part = move |whole: Layout| whole.sliced(axis, start, length, step);
+        self.with_layout(part(self.layout))
+            .with_part_gradient(self, move |total, is_zero, grad| {
+                if !is_zero {
+                    return total.add_to_part(part, grad);
+                }
+                let (words, layout) = total.make_unique()?;
+                grad.copy_into(words, part(layout))
+            })
     }
 }
