@@ -18,21 +18,19 @@ struct Draw {
 @group(0) @binding(0) var<uniform> draw: Draw;
 @group(0) @binding(1) var<storage, read_write> output: array<u32>;
 
-// The high word of the product. For a fraction of 32 bits, that is multiplying by it.
-fn multiply_high(a: u32, b: u32) -> u32 {
-    let middle = (a >> 16u) * (b & 0xffffu) + (((a & 0xffffu) * (b & 0xffffu)) >> 16u);
-    let carry = (middle & 0xffffu) + (a & 0xffffu) * (b >> 16u);
-    return (a >> 16u) * (b >> 16u) + (middle >> 16u) + (carry >> 16u);
-}
-
 // -2 ln(fraction), with 26 bits after the point.
 fn squared_radius(fraction: u32) -> u32 {
     const TWICE_LN_2 = 93032640u;
+    const HALF = 1u << 31u;
+    const RECIPROCALS = array(
+        HALF / 1, HALF / 2, HALF / 3, HALF / 4, HALF / 5, HALF / 6, HALF / 7, HALF / 8, HALF / 9, HALF / 10, HALF / 11,
+        HALF / 12, HALF / 13, HALF / 14, HALF / 15, HALF / 16, HALF / 17, HALF / 18, HALF / 19, HALF / 20, HALF / 21, HALF / 22,
+    );
     let halvings = countLeadingZeros(fraction | 1u);
     let gap = 0u - ((fraction | 1u) << halvings);
     var series = 0u;
     for (var k = 22u; k > 0u; k--) {
-        series = multiply_high(gap, series + (1u << 31u) / k);
+        series = multiply_high(gap, series + RECIPROCALS[k - 1u]);
     }
     return halvings * TWICE_LN_2 + (series >> 4u);
 }

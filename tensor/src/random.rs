@@ -9,7 +9,10 @@ use crate::layout::Layout;
 use crate::storage::{Deferred, Storage};
 use crate::{DType, Device, Error, Order, Result, Tensor};
 
-tripod::kernels!(mod kernels = ["kernels/threefry.wgsl", "kernels/random.wgsl"]);
+tripod::kernels! {
+    mod kernels = ["kernels/multiply_high.wgsl", "kernels/threefry.wgsl", "kernels/random.wgsl"];
+    mod with_i64 = ["kernels/multiply_high_i64.wgsl", "kernels/threefry.wgsl", "kernels/random.wgsl"];
+}
 
 /// A seed and a count of draws. Each number on the host, and each whole tensor, is one draw.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -177,7 +180,10 @@ impl Draw {
 
     pub(crate) fn run(&self, device: &Device) -> Result<Buffer<u32>> {
         let mut words = device.alloc_for(&self.dense)?;
-        let call = kernels::random(self.params, words.view_mut().overwritten());
+        let mut call = kernels::random(self.params, words.view_mut().overwritten());
+        if device.raw().info().capabilities.i64 {
+            call = call.with_kernel(with_i64::random::kernel());
+        }
         device.enqueue(call.over(self.dense.numel()))?;
         Ok(words)
     }

@@ -11,7 +11,8 @@ use crate::{Device, Error, Result};
 
 pub(crate) struct Storage {
     pub(crate) device: Device,
-    words: OnceLock<Buffer<u32>>,
+    /// Pending expressions that read it share this.
+    words: OnceLock<Arc<Buffer<u32>>>,
     deferred: Mutex<Option<Deferred>>,
 }
 
@@ -28,7 +29,7 @@ pub(crate) enum Deferred {
 
 impl Storage {
     pub(crate) fn new(device: &Device, words: Buffer<u32>) -> Arc<Self> {
-        Self::of(device, words.into(), None)
+        Self::of(device, Arc::new(words).into(), None)
     }
 
     pub(crate) fn deferred(device: &Device, work: Deferred) -> Arc<Self> {
@@ -36,7 +37,7 @@ impl Storage {
     }
 
     #[inline]
-    fn of(device: &Device, words: OnceLock<Buffer<u32>>, work: Option<Deferred>) -> Arc<Self> {
+    fn of(device: &Device, words: OnceLock<Arc<Buffer<u32>>>, work: Option<Deferred>) -> Arc<Self> {
         Arc::new(Self {
             device: device.clone(),
             words,
@@ -45,7 +46,7 @@ impl Storage {
     }
 
     /// Its memory, once any deferred work has been queued. If that fails, it stays deferred.
-    pub(crate) fn words(&self) -> Result<&Buffer<u32>> {
+    pub(crate) fn words(&self) -> Result<&Arc<Buffer<u32>>> {
         let deferred = &mut *self.deferred.lock();
         let words = match (self.words.get(), &*deferred) {
             (Some(words), _) => words,
@@ -54,19 +55,14 @@ impl Storage {
                     Deferred::Expression(pending) => pending.expression.evaluate(&self.device)?,
                     Deferred::Random(draw) => draw.run(&self.device)?,
                 };
-                self.words.get_or_init(|| words)
+                self.words.get_or_init(|| Arc::new(words))
             }
             (None, None) => return Err(Error::invalid("read", "the tensor has no memory")),
         };
-        if !matches!(deferred, Some(Deferred::Expression(it)) if it.is_another_threads()) {
+        if !matches!(deferred, Some(Deferred::Expression(it)) if !it.finish()) {
             *deferred = None;
         }
         Ok(words)
-    }
-
-    /// Its number of words, or zero until it has been computed.
-    pub(crate) fn len(&self) -> usize {
-        self.words.get().map_or(0, Buffer::len)
     }
 
     /// Lends its pending expression, if it has one.
@@ -85,7 +81,8 @@ impl Storage {
             let moved = Arc::try_unwrap(std::mem::replace(this, empty));
             *this = moved.map_or_else(|shared| shared, Arc::new);
         }
-        Arc::get_mut(this).is_some()
+        let is_shared = |words: &Arc<_>| Arc::strong_count(words) > 1;
+        Arc::get_mut(this).is_some_and(|it| !it.words.get().is_some_and(is_shared))
     }
 
     /// Its memory to change, if it is unique.
@@ -94,7 +91,7 @@ impl Storage {
         Self::is_unique(this);
         let words = Arc::get_mut(this).and_then(|storage| {
             *storage.deferred.get_mut() = None;
-            storage.words.get_mut()
+            Arc::get_mut(storage.words.get_mut()?)
         });
         words.ok_or_else(|| Error::invalid("buffer_mut", "the tensor is shared"))
     }

@@ -100,13 +100,6 @@ fn op_log1p(a: u32) -> u32 {
 // The bits of 1 / (2 pi), from 32 places before the point.
 const INVERSE_TWO_PI = array(0u, 0x28be60dbu, 0x9391054au, 0x7f09d5f4u, 0x7d4d3770u, 0x36d8a566u, 0x4f10e410u, 0x7f9458eau);
 
-// The upper half of a 64-bit product.
-fn multiply_high(a: u32, b: u32) -> u32 {
-    let middle = (a >> 16u) * (b & 0xffffu) + (((a & 0xffffu) * (b & 0xffffu)) >> 16u);
-    let other = (a & 0xffffu) * (b >> 16u) + (middle & 0xffffu);
-    return (a >> 16u) * (b >> 16u) + (middle >> 16u) + (other >> 16u);
-}
-
 // Reduces an angle of at least 0.5 modulo 2 pi, to a 64-bit fraction of a turn with its upper word
 // first. This is Payne and Hanek's reduction. It uses integers, so fast math cannot break it.
 fn reduce_angle(size: u32) -> vec2u {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::layout::Layout;
 
@@ -56,6 +56,15 @@ impl Strides {
         })
     }
 
+    /// The span of an outer axis along which it is contiguous, if it is not along the innermost.
+    pub(super) fn transposed_span(&self) -> Option<Range<u32>> {
+        let mut spans = self.spans();
+        spans
+            .next()
+            .filter(|(_, it)| it.stride.cast_signed().unsigned_abs() > 1)?;
+        spans.find(|(_, it)| it.stride == 1).map(|(span, _)| span)
+    }
+
     /// Appends the parts of its axes that lie within `span`, unless its ends cut an axis unevenly.
     fn append_within(&self, span: Range<u32>, axes: &mut Axes) -> Option<()> {
         for (own, axis) in self.spans() {
@@ -80,20 +89,23 @@ impl Strides {
     }
 
     /// The axes that each coordinate of `grid` runs through, if it cuts them evenly.
+    #[inline]
     pub(super) fn along(&self, grid: &Grid) -> Option<[Axes; 3]> {
         let mut axes = [Axes::new(), Axes::new(), Axes::new()];
-        self.append_within(1..grid.x, &mut axes[0])?;
-        if grid.x < grid.count {
+        if grid.x == grid.count {
+            axes[0] = Axes::from_slice(&self.axes);
+        } else {
+            self.append_within(1..grid.x, &mut axes[0])?;
             self.append_within(grid.y.clone(), &mut axes[1])?;
             self.append_within(grid.x..grid.y.start, &mut axes[2])?;
             self.append_within(grid.y.end..grid.count, &mut axes[2])?;
         }
         // Along a length of 1 any stride serves, so this avoids a kernel for each such case.
         for axes in axes.iter_mut().filter(|it| it.is_empty()) {
-            *axes = smallvec![Axis {
+            axes.push(Axis {
                 length: 1,
-                stride: 1
-            }];
+                stride: 1,
+            });
         }
         Some(axes)
     }

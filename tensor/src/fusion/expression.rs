@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use smallvec::SmallVec;
+use tripod::Buffer;
 
 use super::access::Strides;
+use super::pending::end_epoch;
 use super::{Op, Operation, Source};
 use crate::layout::Layout;
-use crate::storage::Storage;
 use crate::{DType, Device, Result, Tensor};
 
 /// A longer chain is cut, which bounds the time to compile it.
@@ -42,7 +43,7 @@ pub(super) struct Step {
 #[derive(Clone)]
 pub(super) struct Input {
     /// With none, an element is its own address.
-    pub(super) storage: Option<Arc<Storage>>,
+    pub(super) words: Option<Arc<Buffer<u32>>>,
     pub(super) strides: Strides,
 }
 
@@ -66,10 +67,11 @@ impl Expression {
         }
     }
 
-    /// The elements of a tensor that is not empty.
+    /// The elements of a tensor that is not empty, for a kernel that is about to be launched.
     pub(crate) fn of_tensor(tensor: &Tensor) -> Result<Self> {
         let mut expression = Self::new(tensor.numel());
         expression.include(tensor, &tensor.layout)?;
+        end_epoch();
         Ok(expression)
     }
 
@@ -155,22 +157,21 @@ impl Expression {
         if let Some(value) = merged {
             return Ok(value);
         }
-        storage.words()?;
+        let words = storage.words()?;
         let strides = match is_whole {
             true => Strides::dense(tensor.layout.offset, count),
             false => Strides::of(&tensor.layout.broadcast(target).unwrap_or(tensor.layout)),
         };
-        Ok(self.input(Some(storage), &strides))
+        Ok(self.input(Some(words), &strides))
     }
 
-    fn input(&mut self, storage: Option<&Arc<Storage>>, strides: &Strides) -> Value {
+    fn input(&mut self, words: Option<&Arc<Buffer<u32>>>, strides: &Strides) -> Value {
         let is_same = |it: &Input| {
-            it.storage.as_ref().map(Arc::as_ptr) == storage.map(Arc::as_ptr)
-                && it.strides == *strides
+            it.words.as_ref().map(Arc::as_ptr) == words.map(Arc::as_ptr) && it.strides == *strides
         };
         let at = self.inputs.iter().position(is_same).unwrap_or_else(|| {
-            let (storage, strides) = (storage.cloned(), strides.clone());
-            self.inputs.push(Input { storage, strides });
+            let (words, strides) = (words.cloned(), strides.clone());
+            self.inputs.push(Input { words, strides });
             self.inputs.len() - 1
         });
         Value::Input(at as u8)
@@ -191,8 +192,8 @@ impl Expression {
                 .unwrap_or_else(|| {
                     step.operands = step.operands.map(|operand| match operand {
                         Value::Input(at) => {
-                            let Input { storage, strides } = &other.inputs[at as usize];
-                            self.input(storage.as_ref(), strides)
+                            let Input { words, strides } = &other.inputs[at as usize];
+                            self.input(words.as_ref(), strides)
                         }
                         Value::Step(at) => results[at as usize],
                         other => other,
@@ -216,7 +217,7 @@ impl Expression {
             .max(MAX_HELD_WORDS);
         self.inputs
             .iter()
-            .flat_map(|it| &it.storage)
+            .flat_map(|it| &it.words)
             .any(|it| it.len() > limit)
     }
 }

@@ -11,8 +11,10 @@ use crate::{Device, Error, Result};
 /// Fewer invocations along a row, or a side of a tile, would leave most of a workgroup idle.
 const MIN_ROW_LEN: u32 = 16;
 const MIN_TILE_SIDE: u32 = 8;
-/// A workgroup's rows, each of which takes every fourth row of a tile.
+/// A workgroup's rows, each of which takes every eighth row of a tile.
 const TILE_ROWS: u32 = 8;
+
+const FLAT: [u32; 2] = [256, 1];
 
 static KERNELS: Cache<Map> = Cache::new();
 
@@ -52,59 +54,18 @@ impl Expression {
         adds: bool,
     ) -> Result<()> {
         // On a CPU neighbouring invocations fill a vector already.
-        let (unit, width) = match device.raw().info().kind {
-            DeviceKind::Cpu => (Unit::Scalar, 1),
-            _ => (Unit::Vector, 4),
+        let unit = match device.raw().info().kind {
+            DeviceKind::Cpu => Unit::Scalar,
+            _ => Unit::Vector,
         };
-        let on = |grid: Grid, coordinates, unit, workgroup| {
-            let arguments = Arguments::new(self, Some(place), &grid, coordinates, unit)?;
-            Some((arguments, grid.extents(), workgroup))
+        let (grid, unit, workgroup) = self.plan(place, unit);
+        let coordinates = if workgroup == FLAT { 1 } else { 3 };
+        let Some((signature, arguments)) =
+            Arguments::new(self, Some(place), &grid, coordinates, unit)
+        else {
+            return Err(Error::invalid("fusion", "no grid fits the operands"));
         };
-        let operands = || self.inputs.iter().map(|it| &it.strides).chain([place]);
-        // The shortest run, beyond `start` elements, along which every operand has one stride.
-        let run_end = |start: u32| {
-            let ends = operands()
-                .flat_map(Strides::spans)
-                .map(|(span, _)| span.end);
-            ends.filter(|&end| end > start).min().unwrap_or(self.count)
-        };
-        let row = run_end(1);
-        let tiles = || {
-            let mut transposed = self.inputs.iter().filter_map(|input| {
-                let mut spans = input.strides.spans();
-                spans
-                    .next()
-                    .filter(|(_, it)| it.stride.cast_signed().unsigned_abs() > 1)?;
-                spans.find(|(_, it)| it.stride == 1 && it.length >= MIN_TILE_SIDE)
-            });
-            let (y, _) = transposed.next().filter(|_| row >= MIN_TILE_SIDE)?;
-            on(
-                Grid::new(row, y, self.count)?,
-                3,
-                Unit::Tile,
-                [TILE, TILE_ROWS],
-            )
-        };
-        let rows = || {
-            let y_end = Some(run_end(row)).filter(|end| end / row >= MIN_TILE_SIDE);
-            let grid = Grid::new(row, row..y_end.unwrap_or(self.count), self.count)?;
-            let workgroup = if unit == Unit::Vector {
-                [32, 8]
-            } else {
-                [64, 4]
-            };
-            on(grid, 3, unit, workgroup).filter(|_| row >= MIN_ROW_LEN * width)
-        };
-        let planned = if row < self.count {
-            tiles().or_else(rows)
-        } else {
-            None
-        };
-        let planned = planned.or_else(|| on(Grid::dense([self.count, 1, 1]), 1, unit, [256, 1]));
-        let (arguments, [mut x, mut y, z], workgroup) =
-            planned.ok_or_else(|| Error::invalid("fusion", "no grid fits the operands"))?;
-
-        let signature = arguments.signature.clone();
+        let [mut x, mut y, z] = grid.extents();
         match signature.unit() {
             Unit::Scalar => {}
             Unit::Tile => y = y.div_ceil(TILE) * TILE_ROWS,
@@ -119,9 +80,51 @@ impl Expression {
             adds,
         };
         let kernel = KERNELS.get(device, &map, || map.source())?;
-        let mut call = arguments.call(&kernel)?;
+        let mut call = kernel.call();
         call.push_buffer("output", output.into());
+        arguments.push_to(&mut call)?;
         device.enqueue(call.over([x, y, z]))
+    }
+
+    /// Chooses the grid, what an invocation handles, and the workgroup's size. Tiles and rows find
+    /// their elements with no division. The flat grid fits any operands.
+    fn plan(&self, output: &Strides, unit: Unit) -> (Grid, Unit, [u32; 2]) {
+        let inputs = || self.inputs.iter().map(|it| &it.strides);
+        let operands = || inputs().chain([output]);
+        let flat = (Grid::dense([self.count, 1, 1]), unit, FLAT);
+        if operands().all(|it| it.axes.len() <= 1) {
+            return flat;
+        }
+        // Where the next run ends, along which every operand has one stride.
+        let run_end = |start: u32| {
+            let ends = operands()
+                .flat_map(Strides::spans)
+                .map(|(span, _)| span.end);
+            ends.filter(|&end| end > start).min().unwrap_or(self.count)
+        };
+        let row = run_end(1);
+        let grid = |y| {
+            Grid::new(row, y, self.count)
+                .filter(|grid| operands().all(|it| it.along(grid).is_some()))
+        };
+
+        let transposed = inputs().find_map(Strides::transposed_span);
+        if let Some(grid) = transposed
+            .filter(|y| row.min(y.end / y.start) >= MIN_TILE_SIDE)
+            .and_then(grid)
+        {
+            return (grid, Unit::Tile, [TILE, TILE_ROWS]);
+        }
+        let (width, workgroup) = if unit == Unit::Vector {
+            (4, [32, 8])
+        } else {
+            (1, [64, 4])
+        };
+        let y_end = Some(run_end(row)).filter(|end| end / row >= MIN_TILE_SIDE);
+        match grid(row..y_end.unwrap_or(self.count)) {
+            Some(grid) if row >= MIN_ROW_LEN * width => (grid, unit, workgroup),
+            _ => flat,
+        }
     }
 }
 

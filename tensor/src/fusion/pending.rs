@@ -18,7 +18,7 @@ struct Thread {
     /// Identifies the thread, and tells whether it still runs.
     token: Arc<()>,
     pending: RefCell<Vec<Weak<Storage>>>,
-    /// The number of generated kernels that it has launched.
+    /// Advances wherever it may launch a generated kernel.
     epoch: Cell<u64>,
 }
 
@@ -42,10 +42,15 @@ impl Pending {
             .ok()?
     }
 
-    /// Whether another thread may still fuse it. That thread must not see that this one has stored
-    /// the result, or what it fuses would depend on which came first.
-    pub(crate) fn is_another_threads(&self) -> bool {
-        self.own_epoch().is_none() && self.owner.strong_count() > 0
+    /// Notes that this thread has needed the result, and tells whether the expression can go. It
+    /// stays while another thread may fuse it. That thread must not see that this one has stored the
+    /// result, or what it fuses would depend on which came first.
+    pub(crate) fn finish(&self) -> bool {
+        let is_own = self.own_epoch().is_some();
+        if is_own {
+            end_epoch();
+        }
+        is_own || self.owner.strong_count() == 0
     }
 
     /// The expression, if it may be taken into one more.
@@ -58,7 +63,8 @@ impl Pending {
     }
 }
 
-pub(super) fn count_launch() {
+/// It is called whether or not there is work to queue, since another thread may have done that.
+pub(super) fn end_epoch() {
     let _ = THREAD.try_with(|it| it.epoch.set(it.epoch.get() + 1));
 }
 
@@ -99,6 +105,7 @@ impl Thread {
 /// Queues the pending work of this thread's live tensors, on one device or on all. What fails stays
 /// pending, and the first failure is returned.
 pub(crate) fn flush(device: Option<&Device>) -> Result<()> {
+    end_epoch();
     let mut outcome = Ok(());
     let mut stays = |storage: Arc<Storage>| {
         if outcome.is_err() || device.is_some_and(|it| *it != storage.device) {
@@ -108,6 +115,9 @@ pub(crate) fn flush(device: Option<&Device>) -> Result<()> {
         outcome.is_err()
     };
     let _ = THREAD.try_with(|thread| {
+        if thread.pending.borrow().is_empty() {
+            return;
+        }
         // A launch may run code of the user's, so the list is not borrowed meanwhile.
         let mut pending = thread.pending.take();
         pending.retain(|it| it.upgrade().is_some_and(&mut stays));

@@ -12,6 +12,7 @@ tripod::kernels! {
     mod op = [
         "kernels/bits.wgsl",
         "kernels/elementwise/arithmetic.wgsl",
+        "kernels/multiply_high.wgsl",
         "kernels/elementwise/math.wgsl",
         "kernels/elementwise/strided.wgsl",
         "kernels/elementwise/precompiled.wgsl",

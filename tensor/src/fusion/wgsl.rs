@@ -5,11 +5,12 @@
 use std::fmt::Write as _;
 
 use smallvec::SmallVec;
-use tripod::{Call, Kernel, Wgsl};
+use tripod::{Call, Wgsl};
 
+use super::Op;
 use super::access::{Axes, Grid, Strides};
 use super::expression::{Expression, MAX_INPUTS, Step, Value};
-use super::{Op, pending};
+
 use crate::Result;
 
 const INPUTS: [&str; MAX_INPUTS] = [
@@ -55,7 +56,7 @@ struct Access {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Signature {
     /// With every number set to zero.
-    steps: SmallVec<[Step; 8]>,
+    steps: SmallVec<[Step; 1]>,
     /// The inputs, and then the output if there is one.
     operands: SmallVec<[Access; 8]>,
     inputs: usize,
@@ -64,31 +65,32 @@ pub(crate) struct Signature {
     coordinates: usize,
 }
 
-/// An expression on a grid, ready to launch.
+/// What an expression on a grid gives its kernel.
 pub(crate) struct Arguments<'a> {
-    pub(crate) signature: Signature,
     expression: &'a Expression,
     /// The grid's extents, each operand's offset and axes, and the numbers. [`Writer`] reads them in
     /// the same order.
-    params: SmallVec<[u32; 64]>,
+    params: SmallVec<[u32; 24]>,
+    /// A bit for each operand that is bound as vectors.
+    vectors: u32,
 }
 
 impl<'a> Arguments<'a> {
     /// For a reduction, whose kernel calls `value(x, y, z)`. It is `None` if the grid cuts an input's
     /// axes unevenly.
-    pub(crate) fn to_reduce(expression: &'a Expression, grid: &Grid) -> Option<Self> {
+    pub(crate) fn to_reduce(expression: &'a Expression, grid: &Grid) -> Option<(Signature, Self)> {
         Self::new(expression, None, grid, 3, Unit::Scalar)
     }
 
     /// Vectors are used only if the output allows them.
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(
         expression: &'a Expression,
         output: Option<&Strides>,
         grid: &Grid,
         coordinates: usize,
         mut unit: Unit,
-    ) -> Option<Self> {
+    ) -> Option<(Signature, Self)> {
         let extents = grid.extents();
         let is_in_vectors = |strides: &Strides, axes: &[Axes; 3]| {
             let mut outer = axes[1..].iter().flatten().filter(|it| it.length > 1);
@@ -100,13 +102,14 @@ impl<'a> Arguments<'a> {
             unit = Unit::Scalar;
         }
         let mut params = SmallVec::from_slice(&extents);
-        let (mut operands, mut tiles) = (SmallVec::<[Access; 8]>::new(), 0);
+        let (mut operands, mut tiles, mut vectors) = (SmallVec::<[Access; 8]>::new(), 0, 0);
         let inputs = expression.inputs.len();
         for strides in expression.inputs.iter().map(|it| &it.strides).chain(output) {
             let axes = strides.along(grid)?;
             params.push(strides.offset);
             for axis in axes[..coordinates].iter().flatten() {
-                params.extend_from_slice(&[axis.length, axis.stride]);
+                params.push(axis.length);
+                params.push(axis.stride);
             }
             let stride = match axes[0][0].stride {
                 0 => Stride::Zero,
@@ -116,7 +119,7 @@ impl<'a> Arguments<'a> {
             let is_transposed =
                 || stride == Stride::Any && matches!(axes[1][..], [only] if only.stride == 1);
             let input = expression.inputs.get(operands.len());
-            let is_index = input.is_some_and(|it| it.storage.is_none());
+            let is_index = input.is_some_and(|it| it.words.is_none());
             let unit = match unit {
                 _ if is_index => Unit::Scalar,
                 Unit::Vector if is_in_vectors(strides, &axes) => unit,
@@ -124,6 +127,7 @@ impl<'a> Arguments<'a> {
                 _ => Unit::Scalar,
             };
             tiles += usize::from(unit == Unit::Tile);
+            vectors |= u32::from(unit == Unit::Vector) << operands.len();
             let ranks = axes.each_ref().map(|it| it.len() as u8);
             operands.push(Access {
                 stride,
@@ -132,7 +136,7 @@ impl<'a> Arguments<'a> {
                 is_index,
             });
         }
-        let mut steps = SmallVec::<[Step; 8]>::new();
+        let mut steps = SmallVec::with_capacity(expression.steps.len());
         for &(_, mut step) in &expression.steps {
             for operand in &mut step.operands {
                 if let Value::Number(word) = operand {
@@ -149,32 +153,29 @@ impl<'a> Arguments<'a> {
             unit,
             coordinates,
         };
-        Some(Self {
+        Some((
             signature,
-            expression,
-            params,
-        })
+            Self {
+                expression,
+                params,
+                vectors,
+            },
+        ))
     }
 
-    /// A call with the inputs and the params given.
+    /// Gives a call the params and the inputs, whose bindings come after all others.
     #[inline]
-    pub(crate) fn call<'k>(&'k self, kernel: &'k Kernel) -> Result<Call<'k>> {
-        pending::count_launch();
-        let mut call = kernel.call();
+    pub(crate) fn push_to(&self, call: &mut Call<'a>) -> Result<()> {
         call.push_values("params", &self.params);
-        let inputs = self.expression.inputs.iter().zip(&self.signature.operands);
-        for ((input, access), name) in inputs.zip(INPUTS) {
-            let Some(storage) = &input.storage else {
-                continue;
+        for (at, input) in self.expression.inputs.iter().enumerate() {
+            let view = match (&input.words, self.vectors >> at & 1) {
+                (None, _) => continue,
+                (Some(words), 0) => words.view(),
+                (Some(words), _) => words.slice(..words.len() / 4 * 4)?,
             };
-            let words = storage.words()?;
-            let words = match access.unit {
-                Unit::Vector => words.slice(..words.len() / 4 * 4)?,
-                _ => words.view(),
-            };
-            call.push_buffer(name, words.into());
+            call.push_buffer(INPUTS[at], view.into());
         }
-        Ok(call)
+        Ok(())
     }
 }
 
@@ -189,8 +190,8 @@ impl Signature {
     }
 
     /// `kind`, and then the operations in order.
-    pub(crate) fn name(&self, kind: impl Into<String>) -> String {
-        let mut name = kind.into();
+    pub(crate) fn name(&self, kind: &str) -> String {
+        let mut name = kind.to_owned();
         for step in self.steps.iter().take(MAX_NAMED) {
             let _ = write!(name, "_{}", step.name);
         }
@@ -203,22 +204,28 @@ impl Signature {
     /// The source of a kernel whose entry point is in `main`. That can call `extents()`, `value(x, y,
     /// z)`, `stage(x, y, z)` for tiles, and `output_address(x, y, z)` if there is an output.
     pub(crate) fn source(&self, main: &str) -> Wgsl {
-        let mut wgsl = Wgsl::new()
-            .without_contraction()
-            .text("bits.wgsl", include_str!("../../kernels/bits.wgsl"))
-            .text(
-                "arithmetic.wgsl",
-                include_str!("../../kernels/elementwise/arithmetic.wgsl"),
-            );
-        if self.steps.iter().any(|it| it.op.is_math()) {
-            wgsl = wgsl.text(
-                "math.wgsl",
-                include_str!("../../kernels/elementwise/math.wgsl"),
-            );
+        macro_rules! kernel_file {
+            ($path:literal) => {
+                ($path, include_str!(concat!("../../kernels/", $path)))
+            };
         }
-        if self.steps.iter().any(|it| it.op == Op::Uniform) {
-            wgsl = wgsl.text("threefry.wgsl", include_str!("../../kernels/threefry.wgsl"));
-        }
+        let has_math = self.steps.iter().any(|it| it.op.is_math());
+        let files = [
+            (kernel_file!("bits.wgsl"), true),
+            (kernel_file!("elementwise/arithmetic.wgsl"), true),
+            (kernel_file!("multiply_high.wgsl"), has_math),
+            (kernel_file!("elementwise/math.wgsl"), has_math),
+            (
+                kernel_file!("threefry.wgsl"),
+                self.steps.iter().any(|it| it.op == Op::Uniform),
+            ),
+        ];
+        let needed = files
+            .into_iter()
+            .filter_map(|(file, is_needed)| is_needed.then_some(file));
+        let wgsl = needed.fold(Wgsl::new().without_contraction(), |wgsl, (name, text)| {
+            wgsl.text(name, text)
+        });
         let mut writer = Writer::default();
         writer.write(self);
         wgsl.text("fusion", &(writer.text + main))

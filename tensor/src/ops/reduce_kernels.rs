@@ -1,6 +1,6 @@
 //! Launches the kernels that reduce along axes.
 
-use tripod::ViewMut;
+use tripod::{ViewMut, Wgsl};
 
 use crate::axes::AxisSet;
 use crate::fusion::{Arguments, Cache, Expression, Grid, Signature};
@@ -142,47 +142,30 @@ impl Pass {
 
     /// Reads the values through their pending work and their strides, if that pays.
     fn run_fused(&self, values: &Tensor, output: ViewMut<'_, u32>) -> Result<bool> {
-        static KERNELS: Cache<(Signature, Form, [u32; 2])> = Cache::new();
+        static KERNELS: Cache<Fused> = Cache::new();
         let expression = Expression::of_tensor(values)?;
         if expression.is_only_a_load() && values.is_contiguous() {
             return Ok(false);
         }
         // A transposed input is faster through a tiled copy.
-        let pays =
-            |it: &Arguments<'_>| self.form == Form::FewColumns || it.signature.is_coalesced();
-        let Some(arguments) =
-            Arguments::to_reduce(&expression, &Grid::dense(self.extents)).filter(pays)
+        let pays = |(it, _): &(Signature, _)| self.form == Form::FewColumns || it.is_coalesced();
+        let grid = Grid::dense(self.extents);
+        let Some((signature, arguments)) = Arguments::to_reduce(&expression, &grid).filter(pays)
         else {
             return Ok(false);
         };
-        let (signature, operation, kind) =
-            (&arguments.signature, self.operation, values.dtype().kind());
-        let kernel = KERNELS.get(
-            values.device(),
-            &(signature.clone(), self.form, [operation, kind]),
-            || {
-                let name = signature
-                    .name(["sum", "prod", "max", "min"][operation as usize].to_owned() + "_of");
-                let entry = match self.form {
-                    Form::Rows => "reduce_rows",
-                    Form::Columns => "reduce_columns",
-                    Form::LongColumns => "reduce_long_columns",
-                    Form::FewColumns => "reduce_few_columns",
-                };
-                let main = include_str!("../../kernels/reduce.wgsl").replace(entry, &name);
-                signature
-                    .source(&format!(
-                        "{main}
-                fn operation() -> u32 {{ return {operation}u; }}
-                fn kind() -> u32 {{ return {kind}u; }}"
-                    ))
-                    .entry(&name)
-            },
-        )?;
-        let call = arguments
-            .call(&kernel)?
+        let fused = Fused {
+            signature,
+            form: self.form,
+            operation: self.operation,
+            kind: values.dtype().kind(),
+        };
+        let kernel = KERNELS.get(values.device(), &fused, || fused.source())?;
+        let mut call = kernel
+            .call()
             .value("sizes", self.params)
             .bind("output", output);
+        arguments.push_to(&mut call)?;
         values.device().enqueue(call.groups(self.groups))?;
         Ok(true)
     }
@@ -216,5 +199,38 @@ impl Pass {
             factors.words()?,
         );
         values.device().enqueue(call.groups(self.groups))
+    }
+}
+
+/// A generated kernel that reduces an expression.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Fused {
+    signature: Signature,
+    form: Form,
+    operation: u32,
+    kind: u32,
+}
+
+impl Fused {
+    fn source(&self) -> Wgsl {
+        let Self {
+            operation, kind, ..
+        } = *self;
+        let name = self.signature.name(match operation {
+            op::SUM => "sum_of",
+            op::PRODUCT => "prod_of",
+            op::MAXIMUM => "max_of",
+            _ => "min_of",
+        });
+        let entry = match self.form {
+            Form::Rows => "reduce_rows",
+            Form::Columns => "reduce_columns",
+            Form::LongColumns => "reduce_long_columns",
+            Form::FewColumns => "reduce_few_columns",
+        };
+        let main = include_str!("../../kernels/reduce.wgsl").replace(entry, &name)
+            + &format!("fn operation() -> u32 {{ return {operation}u; }}\n")
+            + &format!("fn kind() -> u32 {{ return {kind}u; }}");
+        self.signature.source(&main).entry(&name)
     }
 }

@@ -8,6 +8,7 @@ use crate::{Axis, DType, Keep, Result, Tensor};
 tripod::kernels! {
     mod shared = [
         "kernels/bits.wgsl",
+        "kernels/multiply_high.wgsl",
         "kernels/elementwise/math.wgsl",
         "kernels/normalise/shared.wgsl",
         "kernels/normalise/lines.wgsl",
@@ -15,6 +16,7 @@ tripod::kernels! {
     ];
     mod alone = [
         "kernels/bits.wgsl",
+        "kernels/multiply_high.wgsl",
         "kernels/elementwise/math.wgsl",
         "kernels/normalise/alone.wgsl",
         "kernels/normalise/lines.wgsl",
