@@ -181,7 +181,8 @@ impl Draw {
     pub(crate) fn run(&self, device: &Device) -> Result<Buffer<u32>> {
         let mut words = device.alloc_for(&self.dense)?;
         let mut call = kernels::random(self.params, words.view_mut().overwritten());
-        if device.raw().info().capabilities.i64 {
+        // That form is too long for rustc, so it needs a JIT.
+        if device.raw().info().capabilities.i64 && device.generates_kernels()? {
             call = call.with_kernel(with_i64::random::kernel());
         }
         device.enqueue(call.over(self.dense.numel()))?;
