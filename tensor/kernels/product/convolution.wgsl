@@ -1,6 +1,6 @@
-// What a convolution and its two gradients share. Each is a product for tiles.wgsl whose right
-// operand is the patches of some images, read in place. All tensors are contiguous. The host
-// routines, in src/ops/routines/convolution.rs, take the same params and bindings.
+// What a convolution and its two gradients share. Each is a product for tiles.wgsl and thin.wgsl
+// whose right operand is the patches of some images, read in place. All tensors are contiguous. The
+// host routines, in src/ops/routines/convolution.rs, take the same params and bindings.
 
 const ADD_BIAS = 1u;
 const ADD_RESIDUAL = 2u;
@@ -21,6 +21,7 @@ struct Convolution {
     padding: vec2u,
     dilation: vec2u,
     splits: u32,
+    lanes: u32,
     // The flags above. Only the forward pass has any.
     epilogue: u32,
 }

@@ -63,3 +63,13 @@ fn write_result(p: Product, split: u32, row: u32, pixel: u32, sum: f32) {
     let relu = (epilogue & RELU) != 0u && params.splits == 1u;
     result[split * params.groups * params.outputs * p.columns + at] = relu_if(value, relu);
 }
+
+@compute @workgroup_size(16, 8)
+fn conv2d(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) local: vec3u) {
+    multiply_tiles(group, local);
+}
+
+@compute @workgroup_size(THIN_INVOCATIONS)
+fn conv2d_thin(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
+    multiply_thin(group, local);
+}

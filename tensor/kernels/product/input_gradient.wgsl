@@ -81,3 +81,13 @@ fn write_result(p: Product, split: u32, row: u32, pixel: u32, sum: f32) {
     let plane = split * params.batch * params.groups * params.inputs + row;
     result[plane * area(params.input_size) + pixel] = sum;
 }
+
+@compute @workgroup_size(16, 8)
+fn conv2d_input_gradient(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) local: vec3u) {
+    multiply_tiles(group, local);
+}
+
+@compute @workgroup_size(THIN_INVOCATIONS)
+fn conv2d_input_gradient_thin(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
+    multiply_thin(group, local);
+}

@@ -1,5 +1,5 @@
-// A batch of matrix products, for tiles.wgsl. The result is contiguous.
-// Its host routine, in src/ops/routines/matmul.rs, takes the same params and bindings.
+// A batch of matrix products, for tiles.wgsl and thin.wgsl. The result is contiguous.
+// Its host routines, in src/ops/routines/matmul.rs, take the same params and bindings.
 
 // An operand's strides: along the batch's three axes, outermost first, and then within a matrix.
 struct Operand {
@@ -15,6 +15,9 @@ struct Matmul {
     rows: u32,
     columns: u32,
     depth: u32,
+    lanes: u32,
+    // The strides of a result's rows and columns.
+    result: vec2u,
     @align(16) left: Operand,
     right: Operand,
 }
@@ -94,10 +97,20 @@ fn read_right_vector(position: vec3u) -> vec4f {
 }
 
 fn result_column(p: Product, column: u32) -> u32 {
-    return column;
+    return column * params.result[1];
 }
 
 fn write_result(p: Product, split: u32, row: u32, column: u32, sum: f32) {
     let matrix = split * params.batch.x * params.batch.y * params.batch.z + p.index;
-    result[(matrix * params.rows + row) * params.columns + column] = sum;
+    result[matrix * params.rows * params.columns + row * params.result[0] + column] = sum;
+}
+
+@compute @workgroup_size(16, 8)
+fn matmul(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) local: vec3u) {
+    multiply_tiles(group, local);
+}
+
+@compute @workgroup_size(THIN_INVOCATIONS)
+fn matmul_thin(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
+    multiply_thin(group, local);
 }

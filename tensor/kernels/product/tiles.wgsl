@@ -1,7 +1,7 @@
 // The tiled product behind `matmul` and `conv2d`. A workgroup computes 64 rows by 128 columns of
 // the result, and each invocation keeps 8 by 8 of them in registers.
 //
-// The file joined to this one says what the matrices are, by defining:
+// The file joined to this one has the entry points, and says what the matrices are, by defining:
 // - `params`, a uniform with `splits`: the number of split-K slices, whose sums are stored
 //   separately;
 // - `product(index)`, which gives a `Product` with `rows`, `columns` and `depth`, and with
@@ -55,8 +55,8 @@ fn depth_in(start: u32, depth: u32, interleaves: bool) -> u32 {
     return select(start + depth, start / RUN * RUN + 4u * depth + start % RUN / TILE_DEPTH, interleaves);
 }
 
-@compute @workgroup_size(16, 8)
-fn multiply(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) local: vec3u) {
+// For a workgroup of 16 by 8.
+fn multiply_tiles(group: vec3u, local: vec3u) {
     let split = group.z % params.splits;
     let p = product(group.z / params.splits);
     let first_row = group.y * TILE_ROWS;

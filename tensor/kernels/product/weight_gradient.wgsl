@@ -45,3 +45,13 @@ fn result_column(p: Product, tap: u32) -> u32 {
 fn write_result(p: Product, split: u32, row: u32, tap: u32, sum: f32) {
     result[((split * params.groups + p.group) * params.outputs + row) * p.columns + tap] = sum;
 }
+
+@compute @workgroup_size(16, 8)
+fn conv2d_weight_gradient(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) local: vec3u) {
+    multiply_tiles(group, local);
+}
+
+@compute @workgroup_size(THIN_INVOCATIONS)
+fn conv2d_weight_gradient_thin(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
+    multiply_thin(group, local);
+}

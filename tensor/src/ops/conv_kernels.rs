@@ -5,46 +5,60 @@ use std::sync::LazyLock;
 use tripod::bytemuck::cast;
 use tripod::{Kernel, host};
 
-use super::product::{Products, forward, of_input, of_weight, runs_host_routines};
+use super::product::{Kernels, Plan, Products, forward, of_input, of_weight, runs_host_routines};
 use super::routines::convolution::{self as routines, Method, Pass};
 use crate::layout::Layout;
 use crate::{Conv2dOptions, Device, Result, Tensor};
 
-static FORWARD: LazyLock<Forms> =
-    LazyLock::new(|| Forms::new(forward::multiply::kernel(), Pass::Forward));
-static OF_INPUT: LazyLock<Forms> =
-    LazyLock::new(|| Forms::new(of_input::multiply::kernel(), Pass::InputGradient));
-static OF_WEIGHT: LazyLock<Forms> =
-    LazyLock::new(|| Forms::new(of_weight::multiply::kernel(), Pass::WeightGradient));
+static FORWARD: LazyLock<Forms> = LazyLock::new(|| {
+    let thin = forward::conv2d_thin::kernel();
+    Forms::new(Pass::Forward, forward::conv2d::kernel(), thin)
+});
+static OF_INPUT: LazyLock<Forms> = LazyLock::new(|| {
+    let tiled = of_input::conv2d_input_gradient::kernel();
+    let thin = of_input::conv2d_input_gradient_thin::kernel();
+    Forms::new(Pass::InputGradient, tiled, thin)
+});
+static OF_WEIGHT: LazyLock<Forms> = LazyLock::new(|| {
+    let tiled = of_weight::conv2d_weight_gradient::kernel();
+    let thin = of_weight::conv2d_weight_gradient_thin::kernel();
+    Forms::new(Pass::WeightGradient, tiled, thin)
+});
 
-/// One pass's kernel, plain and with each host routine.
+/// One pass's kernels, plain and with each host routine.
 struct Forms {
     pass: Pass,
-    plain: &'static Kernel,
+    tiled: &'static Kernel,
+    thin: &'static Kernel,
     direct: Kernel,
+    depthwise: Kernel,
     winograd: Kernel,
 }
 
 impl Forms {
-    fn new(plain: &'static Kernel, pass: Pass) -> Self {
+    fn new(pass: Pass, tiled: &'static Kernel, thin: &'static Kernel) -> Self {
         let with =
-            |name, method| host::attach(plain, name, move |it| routines::run(it, pass, method));
+            |name, method| host::attach(tiled, name, move |it| routines::run(it, pass, method));
         Self {
             pass,
-            plain,
+            tiled,
+            thin,
             direct: with("direct", Method::Direct),
+            depthwise: with("depthwise", Method::Depthwise),
             winograd: with("winograd", Method::Winograd),
         }
     }
 
-    fn choose(&self, device: &Device, params: &forward::Convolution) -> Result<&Kernel> {
-        if !runs_host_routines(device)? {
-            return Ok(self.plain);
-        }
-        Ok(match Method::choose(self.pass, params) {
-            Some(Method::Direct) => &self.direct,
-            Some(Method::Winograd) => &self.winograd,
-            None => self.plain,
+    fn kernels(&self, device: &Device, params: &forward::Convolution) -> Result<Kernels<'_>> {
+        let method = runs_host_routines(device)?.then(|| Method::choose(self.pass, params));
+        Ok(Kernels {
+            tiled: self.tiled,
+            thin: self.thin,
+            routine: method.flatten().map(|method| match method {
+                Method::Direct => &self.direct,
+                Method::Depthwise => &self.depthwise,
+                Method::Winograd => &self.winograd,
+            }),
         })
     }
 }
@@ -117,16 +131,17 @@ impl Convolution {
             rows: self.outputs(),
             columns: self.output_pixels(),
             depth: self.filter_len(),
+            right_along_depth: false,
             relu: epilogue.relu,
         };
-        let kernel = FORWARD.choose(device, &self.params(1, 0))?;
-        products.run(device, kernel, &self.output, |splits, result, grid| {
+        let kernels = FORWARD.kernels(device, &self.sizes())?;
+        products.run(device, kernels, &self.output, |plan, result| {
             // A binding that is not used must still be given something.
             let [scale, bias, residual] = [&scale, &bias, &residual]
                 .map(|it| it.as_ref().unwrap_or(filters).elements::<f32>());
             let (filters, input) = (filters.elements::<f32>()?, input.elements::<f32>()?);
-            let call = forward::multiply(
-                self.params(splits, flags),
+            let call = forward::conv2d(
+                self.params(plan, flags),
                 filters,
                 input,
                 scale?,
@@ -135,7 +150,7 @@ impl Convolution {
                 result,
                 device.vectors(filters)?,
             );
-            device.enqueue(grid.of(call.with_kernel(kernel)))
+            device.enqueue(plan.of(call))
         })
     }
 
@@ -151,14 +166,21 @@ impl Convolution {
             rows: inputs,
             columns: batch * height.div_ceil(down) * width.div_ceil(across),
             depth: self.outputs() * tall * wide,
+            right_along_depth: false,
             relu: false,
         };
-        let kernel = OF_INPUT.choose(device, &self.params(1, 0))?;
-        products.run(device, kernel, &self.input, |splits, result, grid| {
+        let kernels = OF_INPUT.kernels(device, &self.sizes())?;
+        products.run(device, kernels, &self.input, |plan, result| {
             let (filters, grad) = (filters.elements::<f32>()?, grad.elements::<f32>()?);
-            let params = cast(self.params(splits, 0));
-            let call = of_input::multiply(params, filters, grad, result, device.vectors(filters)?);
-            device.enqueue(grid.of(call.with_kernel(kernel)))
+            let params = cast(self.params(plan, 0));
+            let call = of_input::conv2d_input_gradient(
+                params,
+                filters,
+                grad,
+                result,
+                device.vectors(filters)?,
+            );
+            device.enqueue(plan.of(call))
         })
     }
 
@@ -172,14 +194,21 @@ impl Convolution {
             rows: self.outputs(),
             columns: self.filter_len(),
             depth: self.output_pixels(),
+            right_along_depth: true,
             relu: false,
         };
-        let kernel = OF_WEIGHT.choose(device, &self.params(1, 0))?;
-        products.run(device, kernel, &self.filters, |splits, result, grid| {
+        let kernels = OF_WEIGHT.kernels(device, &self.sizes())?;
+        products.run(device, kernels, &self.filters, |plan, result| {
             let (grad, input) = (grad.elements::<f32>()?, input.elements::<f32>()?);
-            let params = cast(self.params(splits, 0));
-            let call = of_weight::multiply(params, grad, input, result, device.vectors(grad)?);
-            device.enqueue(grid.of(call.with_kernel(kernel)))
+            let params = cast(self.params(plan, 0));
+            let call = of_weight::conv2d_weight_gradient(
+                params,
+                grad,
+                input,
+                result,
+                device.vectors(grad)?,
+            );
+            device.enqueue(plan.of(call))
         })
     }
 
@@ -200,7 +229,16 @@ impl Convolution {
         self.filters[1..].iter().product()
     }
 
-    fn params(&self, splits: u32, epilogue: u32) -> forward::Convolution {
+    fn params(&self, plan: &Plan<'_>, epilogue: u32) -> forward::Convolution {
+        forward::Convolution {
+            splits: plan.splits,
+            lanes: plan.lanes,
+            epilogue,
+            ..self.sizes()
+        }
+    }
+
+    fn sizes(&self) -> forward::Convolution {
         let words = |pair: [usize; 2]| pair.map(|it| it as u32);
         let size = |[_, _, height, width]: [usize; 4]| words([height, width]);
         forward::Convolution {
@@ -214,8 +252,7 @@ impl Convolution {
             stride: words(self.options.stride),
             padding: words(self.options.padding),
             dilation: words(self.options.dilation),
-            splits,
-            epilogue,
+            ..Default::default()
         }
     }
 }

@@ -1,17 +1,20 @@
 //! The matrix product.
 
+use std::mem::swap;
 use std::sync::LazyLock;
 
 use smallvec::SmallVec;
 use tripod::{Kernel, host};
 
-use super::product::{Products, matmul as op, runs_host_routines};
-use super::routines;
+use super::product::{Kernels, MAX_THIN_ROWS, Products, matmul as op, runs_host_routines};
+use super::routines::matmul as routines;
 use crate::layout::{Layout, MAX_RANK, Shape, broadcast_shapes};
 use crate::{DType, Error, Result, Tensor};
 
-static WITH_ROUTINE: LazyLock<Kernel> =
-    LazyLock::new(|| host::attach(op::multiply::kernel(), "gemm", routines::matmul::run));
+static GEMM: LazyLock<Kernel> =
+    LazyLock::new(|| host::attach(op::matmul::kernel(), "gemm", routines::gemm));
+static GEMV: LazyLock<Kernel> =
+    LazyLock::new(|| host::attach(op::matmul::kernel(), "gemv", routines::gemv));
 
 const NAME: &str = "matmul";
 /// The axes of a batch that the kernel supports.
@@ -117,7 +120,7 @@ fn product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
     if left.numel() == 0 || right.numel() == 0 {
         return Tensor::zeros(left.device(), shape);
     }
-    // The host routine takes no negative strides, and copying is much faster than the WGSL.
+    // The host routines take no negative strides, and copying is much faster than the WGSL.
     let is_flipped = |it: &Tensor| it.layout.is_flipped();
     let on_host = runs_host_routines(left.device())?;
     if on_host && (is_flipped(left) || is_flipped(right)) {
@@ -127,6 +130,7 @@ fn product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
         });
         return product(&left?, &right?);
     }
+    Layout::dense(&shape)?;
     let axes = batch_axes(&batch, [left, right]);
     if axes.len() > BATCH_AXES {
         let left = left.detach().expand(shaped([rows, depth]))?.contiguous()?;
@@ -139,6 +143,7 @@ fn product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
 
     let mut params = op::Matmul::default();
     (params.rows, params.columns, params.depth) = (rows as u32, columns as u32, depth as u32);
+    params.result = [params.columns, 1];
     for at in 0..BATCH_AXES {
         let axis = axes.get(BATCH_AXES - 1 - at).copied().unwrap_or([1, 0, 0]);
         [
@@ -152,32 +157,64 @@ fn product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
         operand.offset = layout.offset;
         (operand.row, operand.column) = (layout.strides[last - 1], layout.strides[last]);
     }
-    let count = batch
-        .iter()
-        .fold(1, |count: usize, &length| count.saturating_mul(length));
-    let (device, relu) = (left.device(), false);
+    launch(params, [left, right], on_host, &shape)
+}
+
+/// Launches the products, on a host routine if `on_host`.
+fn launch(
+    mut params: op::Matmul,
+    mut operands: [&Tensor; 2],
+    on_host: bool,
+    shape: &[usize],
+) -> Result<Tensor> {
+    // The thin kernel and `gemv` are for few rows. The transposed product makes rows of few columns.
+    let suits_few_rows = |it: &op::Matmul| match on_host {
+        true => routines::suits_gemv(it),
+        false => it.rows as usize <= MAX_THIN_ROWS,
+    };
+    if params.columns < params.rows && suits_few_rows(&transposed(params)) {
+        params = transposed(params);
+        operands.reverse();
+    }
+    let routine = on_host.then(|| match suits_few_rows(&params) {
+        true => &*GEMV,
+        false => &*GEMM,
+    });
+    let kernels = Kernels {
+        tiled: op::matmul::kernel(),
+        thin: op::matmul_thin::kernel(),
+        routine,
+    };
     let products = Products {
-        count,
-        rows,
-        columns,
-        depth,
-        relu,
+        count: params.batch.iter().map(|&it| it as usize).product(),
+        rows: params.rows as usize,
+        columns: params.columns as usize,
+        depth: params.depth as usize,
+        right_along_depth: params.right.row < params.right.column,
+        relu: false,
     };
-    let kernel = if on_host {
-        &WITH_ROUTINE
-    } else {
-        op::multiply::kernel()
-    };
-    products.run(device, kernel, &shape, |splits, result, grid| {
-        params.splits = splits;
+    let device = operands[0].device();
+    products.run(device, kernels, shape, |plan, result| {
+        (params.splits, params.lanes) = (plan.splits, plan.lanes);
         let (left, right) = (
-            left.storage()?.cast::<f32>()?,
-            right.storage()?.cast::<f32>()?,
+            operands[0].storage()?.cast::<f32>()?,
+            operands[1].storage()?.cast::<f32>()?,
         );
         let (left_vectors, right_vectors) = (device.vectors(left)?, device.vectors(right)?);
-        let call = op::multiply(params, left, right, result, left_vectors, right_vectors);
-        device.enqueue(grid.of(call.with_kernel(kernel)))
+        let call = op::matmul(params, left, right, result, left_vectors, right_vectors);
+        device.enqueue(plan.of(call))
     })
+}
+
+/// The product of the transposed operands in the other order, which stores the same result.
+fn transposed(mut params: op::Matmul) -> op::Matmul {
+    swap(&mut params.rows, &mut params.columns);
+    swap(&mut params.left, &mut params.right);
+    for operand in [&mut params.left, &mut params.right] {
+        swap(&mut operand.row, &mut operand.column);
+    }
+    params.result.reverse();
+    params
 }
 
 fn batch_and_matrix(tensor: &Tensor) -> Result<(&[usize], &[usize; 2])> {

@@ -36,6 +36,11 @@ impl Axes {
         self.counts.iter().product()
     }
 
+    /// The stride of the innermost axis.
+    pub fn stride(&self) -> usize {
+        self.strides[2] as usize
+    }
+
     /// How many consecutive indexes have consecutive offsets.
     pub fn adjacent(&self) -> usize {
         if self.strides[2] == 1 {

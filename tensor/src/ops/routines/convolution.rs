@@ -11,7 +11,7 @@ use super::gemm::{Matrices, Product};
 use super::images::{Images, Padding, Shape};
 use super::microkernels::Epilogue;
 use super::words::Words;
-use super::{Host, winograd};
+use super::{Host, depthwise, winograd};
 use crate::ops::product::forward::{ADD_BIAS, ADD_RESIDUAL, Convolution as Params, RELU, SCALE};
 
 /// Which of the three kernels a routine stands in for.
@@ -25,6 +25,7 @@ pub(in crate::ops) enum Pass {
 #[derive(Clone, Copy)]
 pub(in crate::ops) enum Method {
     Direct,
+    Depthwise,
     Winograd,
 }
 
@@ -37,9 +38,12 @@ impl Method {
             Pass::InputGradient => it.output.can_pad(it.output_padding()),
             _ => it.input.can_pad(it.input_padding()),
         };
-        match it.suits_winograd() {
-            true => Some(Self::Winograd),
-            false => can_pad.then_some(Self::Direct),
+        if it.suits_winograd() {
+            Some(Self::Winograd)
+        } else if depthwise::suits(&it) {
+            Some(Self::Depthwise)
+        } else {
+            can_pad.then_some(Self::Direct)
         }
     }
 }
@@ -61,17 +65,26 @@ pub(in crate::ops) fn run(context: &Context, pass: Pass, method: Method) -> Resu
             (Pass::Forward, Method::Direct) => {
                 it.forward(host, input, filters, output, epilogue(host, &params)?)
             }
+            (Pass::Forward, Method::Depthwise) => {
+                depthwise::forward(host, &it, input, filters, output, epilogue(host, &params)?)
+            }
             (Pass::Forward, Method::Winograd) => {
                 winograd::forward(host, input, filters, output, epilogue(host, &params)?)
             }
             (Pass::InputGradient, Method::Direct) => {
                 it.input_gradient(host, input, filters, output)
             }
+            (Pass::InputGradient, Method::Depthwise) => {
+                depthwise::input_gradient(host, &it, input, filters, output)
+            }
             (Pass::InputGradient, Method::Winograd) => {
                 winograd::input_gradient(host, input, filters, output)
             }
             (Pass::WeightGradient, Method::Direct) => {
                 it.weight_gradient(host, input, filters, output)
+            }
+            (Pass::WeightGradient, Method::Depthwise) => {
+                depthwise::weight_gradient(host, &it, input, filters, output)
             }
             (Pass::WeightGradient, Method::Winograd) => {
                 winograd::weight_gradient(host, input, filters, output)
@@ -92,17 +105,17 @@ fn epilogue<'a>(host: &Host<'a>, params: &Params) -> Result<Epilogue<'a>> {
 }
 
 /// The sizes in a convolution's params. Pairs are `[height, width]`.
-struct Convolution {
-    input: Shape,
-    output: Shape,
-    groups: usize,
+pub(super) struct Convolution {
+    pub input: Shape,
+    pub output: Shape,
+    pub groups: usize,
     /// The channels of one group.
-    inputs: usize,
-    outputs: usize,
-    kernel: [usize; 2],
-    stride: [usize; 2],
-    padding: [usize; 2],
-    dilation: [usize; 2],
+    pub inputs: usize,
+    pub outputs: usize,
+    pub kernel: [usize; 2],
+    pub stride: [usize; 2],
+    pub padding: [usize; 2],
+    pub dilation: [usize; 2],
 }
 
 /// Along one axis, the input's pixels with one remainder by the stride, and the taps that touch them.
@@ -211,11 +224,11 @@ impl Convolution {
     }
 
     /// The distance from a filter's first tap to its last.
-    fn span(&self, axis: usize) -> usize {
+    pub fn span(&self, axis: usize) -> usize {
         (self.kernel[axis] - 1) * self.dilation[axis]
     }
 
-    fn filter_len(&self) -> usize {
+    pub fn filter_len(&self) -> usize {
         self.inputs * self.kernel[0] * self.kernel[1]
     }
 

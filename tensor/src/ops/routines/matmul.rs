@@ -1,17 +1,36 @@
-//! The host routine of `matmul.wgsl`.
+//! The host routines of `matmul.wgsl`. No size may be zero, and no stride negative.
 
 use tripod::Result;
 use tripod::host::Context;
 
-use super::Host;
 use super::axes::Axes;
 use super::gemm::{Matrices, Product};
 use super::microkernels::Epilogue;
 use super::words::Words;
+use super::{Host, gemv};
 use crate::ops::product::matmul::{Matmul, Operand};
 
-/// No size may be zero, and no stride negative.
-pub(in crate::ops) fn run(context: &Context) -> Result<()> {
+pub(in crate::ops) fn gemm(context: &Context) -> Result<()> {
+    with_product(context, |host, product, len| product.run_split_k(host, len))
+}
+
+/// Runs a launch whose params passed `suits_gemv`.
+pub(in crate::ops) fn gemv(context: &Context) -> Result<()> {
+    with_product(context, gemv::run)
+}
+
+/// Whether there are few rows, and the right operand has a side that fills vectors.
+pub(in crate::ops) fn suits_gemv(params: &Matmul) -> bool {
+    let strides = [params.right.row, params.right.column].map(|it| it as usize);
+    let lens = [params.depth, params.columns].map(|it| it as usize);
+    params.rows as usize <= gemv::MAX_ROWS && gemv::Side::adjacent(lens, strides).is_some()
+}
+
+/// Calls `run` with a launch's product, and the length of its result.
+fn with_product(
+    context: &Context,
+    run: impl FnOnce(&Host, Product, usize) -> Result<()>,
+) -> Result<()> {
     let params: Matmul = context.value("params")?;
     let [rows, columns, depth] = [params.rows, params.columns, params.depth].map(|it| it as usize);
     let batch = params.batch.map(|it| it as usize);
@@ -28,13 +47,13 @@ pub(in crate::ops) fn run(context: &Context) -> Result<()> {
             result: Matrices {
                 words: host.output("result")?,
                 batch: Axes::line(left.batch.len(), rows * columns),
-                rows: Axes::line(rows, columns),
-                columns: 1,
+                rows: Axes::line(rows, params.result[0] as usize),
+                columns: params.result[1] as usize,
             },
             columns,
             epilogue: Epilogue::default(),
         };
-        product.run_split_k(host, left.batch.len() * rows * columns)
+        run(host, product, left.batch.len() * rows * columns)
     })
 }
 

@@ -9,7 +9,9 @@
 
 mod axes;
 pub(super) mod convolution;
+mod depthwise;
 mod gemm;
+mod gemv;
 mod images;
 pub(super) mod matmul;
 mod microkernels;

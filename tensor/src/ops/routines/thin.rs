@@ -1,4 +1,4 @@
-//! Products with very few columns, as in a depthwise convolution or a detector's last layer.
+//! Products with very few columns, as in a detector's last layer.
 
 use tripod::Result;
 

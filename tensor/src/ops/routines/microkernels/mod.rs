@@ -9,6 +9,8 @@
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 mod correlate;
+mod gemv;
+mod lanewise;
 mod multiply;
 mod pack;
 mod portable;
@@ -70,14 +72,29 @@ pub(super) trait Microkernels: Send + Sync {
         prefetched: &[Words],
     );
 
+    /// Sets `result` to `left` times the transpose of `right`, whose rows all have `depth` adjacent
+    /// words. It reads `right` from memory once.
+    fn dot_rows(&self, left: Strided, right: Strided, result: Strided, depth: usize);
+
+    /// Sets `result` to `left * right`. The rows of all three are adjacent words, and those of
+    /// `result` are padded to whole vectors. It reads `right` from memory once.
+    fn add_rows(&self, left: Strided, right: Strided, result: Strided, columns: usize);
+
+    /// A matrix times a column in each lane: every element of `left`, and every row of `right` and
+    /// `result`, is a vector. It sets `result`, or adds to it.
+    fn multiply_lanes(&self, left: Scattered, right: Strided, result: Strided, add: bool);
+
     /// Sets `result` to `left` times the first column of `right`.
     fn correlate(&self, left: Spans, right: Strided, result: Words, epilogue: Epilogue);
 
     /// Copies a matrix into panels. It is fast if its columns are adjacent, or if its rows are.
     fn pack(&self, from: Strided, to: Panels, columns: usize);
 
-    /// Copies a matrix whose columns are adjacent, and padded to whole vectors, into one whose rows
-    /// are, or nearly so.
+    /// Copies each row of a matrix of at most a vector of columns into a whole vector of `to`.
+    fn pack_lanes(&self, from: Strided, to: Strided, columns: usize);
+
+    /// Copies a matrix whose columns are adjacent, and padded to whole vectors, into another. It is
+    /// fast if that one's columns are adjacent, or if its rows are or nearly so.
     fn unpack(&self, from: Strided, to: Strided, columns: usize, epilogue: Epilogue);
 
     /// Applies one of Winograd's transforms to each tile.
@@ -111,6 +128,27 @@ impl<S: Vectors> Microkernels for S {
         );
     }
 
+    fn dot_rows(&self, left: Strided, right: Strided, result: Strided, depth: usize) {
+        self.vectorize(
+            #[inline(always)]
+            || gemv::dot_rows(*self, left, right, result, depth),
+        );
+    }
+
+    fn add_rows(&self, left: Strided, right: Strided, result: Strided, columns: usize) {
+        self.vectorize(
+            #[inline(always)]
+            || gemv::add_rows(*self, left, right, result, columns),
+        );
+    }
+
+    fn multiply_lanes(&self, left: Scattered, right: Strided, result: Strided, add: bool) {
+        self.vectorize(
+            #[inline(always)]
+            || lanewise::multiply_lanes(*self, left, right, result, add),
+        );
+    }
+
     fn correlate(&self, left: Spans, right: Strided, result: Words, epilogue: Epilogue) {
         self.vectorize(
             #[inline(always)]
@@ -122,6 +160,13 @@ impl<S: Vectors> Microkernels for S {
         self.vectorize(
             #[inline(always)]
             || pack::pack(*self, from, to, columns),
+        );
+    }
+
+    fn pack_lanes(&self, from: Strided, to: Strided, columns: usize) {
+        self.vectorize(
+            #[inline(always)]
+            || pack::pack_lanes(*self, from, to, columns),
         );
     }
 
@@ -174,6 +219,17 @@ fn max_offset(offsets: &[u32]) -> u128 {
 #[inline(always)]
 fn last_offset(count: usize, stride: usize) -> u128 {
     count.saturating_sub(1) as u128 * stride as u128
+}
+
+/// Where each of the first `N` of `rows` starts. Past the last row, that one is repeated.
+#[inline(always)]
+#[allow(clippy::needless_range_loop, reason = "plain counters always unroll")]
+fn starts<const N: usize>(words: *const f32, rows: &[u32]) -> [*const f32; N] {
+    let mut starts = [words; N];
+    for at in 0..N {
+        starts[at] = words.wrapping_add(rows[at.min(rows.len() - 1)] as usize);
+    }
+    starts
 }
 
 /// Returns `words`, after checking that they include the one at `offset`.

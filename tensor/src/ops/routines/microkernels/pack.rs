@@ -92,32 +92,62 @@ pub(super) fn pack<S: Vectors>(simd: S, from: Strided, to: Panels, columns: usiz
         return;
     }
     for column in (0..columns).step_by(S::LANES) {
-        let count = S::LANES.min(columns - column);
-        let mut row = 0;
-        while row < from.rows.len() {
-            let (rows, lanes) = leading_run::<S>(&from.rows[row..]);
-            // SAFETY: both starts were checked for these columns, and each lane is one of the rows.
-            unsafe {
-                let corner = source
-                    .add(from.rows[row] as usize)
-                    .add(column * from.column_stride);
-                let mut square = [simd.splat(0.0); MAX_LANES];
-                for at in 0..S::LANES {
-                    // The padding repeats the last column.
-                    let line = corner.add(at.min(count - 1) * from.column_stride);
-                    square[at] = simd.load_lanes(line, lanes);
-                    prefetch(line.wrapping_add(PREFETCH_WORDS));
-                }
-                simd.transpose(&mut square);
-                let mut at = target.add(to.offset(column)).add(row * to.width);
-                for lane in 0..S::LANES {
-                    if lanes >> lane & 1 == 1 {
-                        simd.store(at, square[lane]);
-                        at = at.wrapping_add(to.width);
-                    }
+        let words = from.words.skip(column * from.column_stride);
+        // SAFETY: the target was checked for a whole vector at this column of every row.
+        unsafe {
+            let (part, first) = (Strided { words, ..from }, target.add(to.offset(column)));
+            transpose(simd, part, columns - column, |row| {
+                first.add(row * to.width)
+            });
+        }
+    }
+}
+
+#[inline(always)]
+pub(super) fn pack_lanes<S: Vectors>(simd: S, from: Strided, to: Strided, columns: usize) {
+    assert!(columns > 0 && to.column_stride == 1 && from.rows.len() == to.rows.len());
+    from.checked(columns);
+    let target = to.checked(S::LANES).as_mut_ptr();
+    // SAFETY: both were checked, and they have the same rows.
+    unsafe {
+        transpose(simd, from, columns, |row| {
+            target.add(*to.rows.get_unchecked(row) as usize)
+        })
+    };
+}
+
+/// Stores the first vector of columns of each row at `target(row)`. The padding repeats the last
+/// column.
+///
+/// # Safety
+///
+/// `from` must have been checked for `columns`, which is not zero, and each target must have a vector.
+#[inline(always)]
+unsafe fn transpose<S: Vectors>(
+    simd: S,
+    from: Strided,
+    columns: usize,
+    target: impl Fn(usize) -> *mut f32,
+) {
+    let mut row = 0;
+    while row < from.rows.len() {
+        let (_, lanes) = leading_run::<S>(&from.rows[row..]);
+        // SAFETY: the caller vouches for the rows, and each lane is one of them.
+        unsafe {
+            let corner = from.words.as_ptr().add(from.rows[row] as usize);
+            let mut square = [simd.splat(0.0); MAX_LANES];
+            for at in 0..S::LANES {
+                let line = corner.add(at.min(columns - 1) * from.column_stride);
+                square[at] = simd.load_lanes(line, lanes);
+                prefetch(line.wrapping_add(PREFETCH_WORDS));
+            }
+            simd.transpose(&mut square);
+            for lane in 0..S::LANES {
+                if lanes >> lane & 1 == 1 {
+                    simd.store(target(row), square[lane]);
+                    row += 1;
                 }
             }
-            row += rows;
         }
     }
 }
@@ -138,6 +168,13 @@ pub(super) fn unpack<S: Vectors>(
     let residual = epilogue
         .residual
         .map(|words| Strided { words, ..to }.checked(columns).as_ptr());
+    if to.column_stride == 1 && epilogue.is_identity() {
+        for (&from_row, &to_row) in from.rows.iter().zip(to.rows) {
+            let row = to.words.skip(to_row as usize).first(columns);
+            row.copy_from(from.words.skip(from_row as usize));
+        }
+        return;
+    }
     for column in (0..columns).step_by(S::LANES) {
         let count = S::LANES.min(columns - column);
         let (mut factor, mut shift) = (simd.splat(1.0), simd.splat(0.0));
