@@ -7,8 +7,6 @@ use super::axes::{Blocks, strided_offsets};
 use super::gemm::Product;
 use super::microkernels::{Epilogue, MAX_LANES, Panels, Strided};
 
-/// With more rows, it pays to pack the right operand.
-pub(super) const MAX_ROWS: usize = 16;
 /// The longest sum that is not split.
 const MAX_DEPTH: usize = 4096;
 /// A task's sums should stay in the L1 cache.

@@ -5,7 +5,7 @@ use tripod::host::Context;
 
 use super::axes::Axes;
 use super::gemm::{Matrices, Product};
-use super::microkernels::Epilogue;
+use super::microkernels::{Epilogue, MAX_ROWS};
 use super::words::Words;
 use super::{Host, gemv};
 use crate::ops::product::matmul::{Matmul, Operand};
@@ -23,7 +23,7 @@ pub(in crate::ops) fn gemv(context: &Context) -> Result<()> {
 pub(in crate::ops) fn suits_gemv(params: &Matmul) -> bool {
     let strides = [params.right.row, params.right.column].map(|it| it as usize);
     let lens = [params.depth, params.columns].map(|it| it as usize);
-    params.rows as usize <= gemv::MAX_ROWS && gemv::Side::adjacent(lens, strides).is_some()
+    params.rows as usize <= MAX_ROWS && gemv::Side::adjacent(lens, strides).is_some()
 }
 
 /// Calls `run` with a launch's product, and the length of its result.

@@ -1,12 +1,65 @@
 //! Products of a few rows with a matrix that streams from memory, along either of its sides.
+//!
+//! A core reads memory fastest as many long streams. So the matrix's rows are cut into equal runs,
+//! and each step takes one row from every run.
 
 #![allow(clippy::needless_range_loop, reason = "plain counters always unroll")]
 
-use super::vectors::{MAX_LANES, MulAdd, Vectors, prefetch_far};
+use std::ops::Range;
+
+use super::vectors::{MAX_LANES, MulAdd, Vectors, prefetch};
 use super::{Strided, starts};
 
-/// The rows of the matrix that `add_rows` reads side by side.
-const STREAMS: usize = 8;
+/// The most rows of the left operand. With more, it pays to pack the right one.
+pub(in crate::ops::routines) const MAX_ROWS: usize = 16;
+/// The words that are being prefetched, in all streams together.
+const IN_FLIGHT: usize = 1024;
+
+/// One step's rows of the matrix, each of `len` words.
+struct Streams {
+    rows: [*const f32; MAX_LANES],
+    count: usize,
+    len: usize,
+    /// From a row to the next one of its stream.
+    stride: usize,
+}
+
+impl Streams {
+    /// `count` rows, `run` apart from `first`. Past the matrix's last row, that one is repeated.
+    #[inline(always)]
+    fn new(matrix: Strided, len: usize, first: usize, run: usize, count: usize) -> Self {
+        let offset = |row: usize| matrix.rows[row.min(matrix.rows.len() - 1)] as usize;
+        let mut rows = [matrix.words.as_ptr(); MAX_LANES];
+        for stream in 0..count {
+            rows[stream] = rows[stream].wrapping_add(offset(first + stream * run));
+        }
+        let stride = offset(1).wrapping_sub(offset(0));
+        Self {
+            rows,
+            count,
+            len,
+            stride,
+        }
+    }
+
+    /// A vector of a stream's row, with zeros past its end.
+    ///
+    /// # Safety
+    ///
+    /// The matrix must have been checked for `len` columns, and `at` must be one of them.
+    #[inline(always)]
+    unsafe fn load<S: Vectors>(&self, simd: S, stream: usize, at: usize) -> S::Floats {
+        let later = at + (IN_FLIGHT / self.count).min(self.len);
+        let later = if later < self.len {
+            later
+        } else {
+            self.stride.wrapping_add(later - self.len)
+        };
+        prefetch(self.rows[stream].wrapping_add(later));
+        // SAFETY: the caller vouches for the row, and the lanes stop at its end.
+        unsafe { simd.load_lanes(self.rows[stream].add(at), S::first(self.len - at)) }
+    }
+}
 
 #[inline(always)]
 pub(super) fn dot_rows<S: Vectors>(
@@ -32,45 +85,47 @@ fn dot_tiles<S: Vectors, const ROWS: usize>(
     depth: usize,
 ) {
     assert!([left, right, result].iter().all(|it| it.column_stride == 1));
-    assert!(left.rows.len() == result.rows.len());
-    let (factors, matrix) = (left.checked(depth).as_ptr(), right.checked(depth).as_ptr());
-    let target = result.checked(right.rows.len()).as_mut_ptr();
-    let width = S::LANES / ROWS;
-    // Each line is prefetched while the same line of the tile before it is read.
-    let ahead = right
-        .rows
-        .get(width)
-        .map_or(0, |it| it.wrapping_sub(right.rows[0])) as usize;
-    for (tile, columns) in right.rows.chunks(width).enumerate() {
-        let lines: [_; MAX_LANES] = starts(matrix, columns);
+    let (width, columns) = (S::LANES / ROWS, right.rows.len());
+    let (factors, target) = (
+        left.checked(depth).as_ptr(),
+        result.checked(columns).as_mut_ptr(),
+    );
+    right.checked(depth);
+    let run = columns.div_ceil(width);
+    for step in 0..run {
+        let streams = Streams::new(right, depth, step, run, width);
         for (rows, result_rows) in left.rows.chunks(ROWS).zip(result.rows.chunks(ROWS)) {
             let rows: [_; ROWS] = starts(factors, rows);
             let mut sums = [simd.splat(0.0); MAX_LANES];
             for at in (0..depth).step_by(S::LANES) {
-                let lanes = S::first(depth - at);
-                for column in 0..width {
-                    prefetch_far(lines[column].wrapping_add(at + ahead));
+                for stream in 0..width {
                     // SAFETY: every row of both operands was checked for `depth` words.
                     unsafe {
-                        let values = simd.load_lanes(lines[column].add(at), lanes);
+                        let values = streams.load(simd, stream, at);
                         for row in 0..ROWS {
-                            let factor = simd.load_lanes(rows[row].add(at), lanes);
-                            let sum = &mut sums[row * width + column];
+                            let factor = simd.load_lanes(rows[row].add(at), S::first(depth - at));
+                            let sum = &mut sums[row * width + stream];
                             *sum = values.mul_add(factor, *sum);
                         }
                     }
                 }
             }
             simd.transpose(&mut sums);
-            let mut total = sums[0];
+            let (mut total, mut totals) = (sums[0], [0.0; MAX_LANES]);
             for lane in 1..S::LANES {
                 total = total + sums[lane];
             }
-            for (row, &offset) in result_rows.iter().enumerate() {
-                let start = target.wrapping_add(offset as usize + tile * width);
-                let lanes = S::first(columns.len()) << (row * width);
-                // SAFETY: these lanes fall on the tile's columns of a row, which were checked.
-                unsafe { simd.store_lanes(start.wrapping_sub(row * width), lanes, total) };
+            // SAFETY: `totals` holds any vector, and each row of the result was checked for `columns`.
+            unsafe {
+                simd.store(totals.as_mut_ptr(), total);
+                for (&row, totals) in result_rows.iter().zip(totals.chunks(width)) {
+                    for stream in 0..width {
+                        let column = step + stream * run;
+                        if column < columns {
+                            target.add(row as usize + column).write(totals[stream]);
+                        }
+                    }
+                }
             }
         }
     }
@@ -84,46 +139,57 @@ pub(super) fn add_rows<S: Vectors>(
     result: Strided,
     columns: usize,
 ) {
-    assert!([left, right, result].iter().all(|it| it.column_stride == 1));
     let depth = right.rows.len();
-    let (factors, matrix) = (
-        left.checked(depth).as_ptr(),
-        right.checked(columns).as_ptr(),
-    );
+    let whole = depth / S::LANES * S::LANES;
+    add_streams(simd, left, right, result, columns, 0..whole, S::LANES);
+    add_streams(simd, left, right, result, columns, whole..depth, 1);
+}
+
+/// Adds the products at `depths`, as `count` streams. Those from a depth of zero set the result.
+#[inline(always)]
+fn add_streams<S: Vectors>(
+    simd: S,
+    left: Strided,
+    right: Strided,
+    result: Strided,
+    columns: usize,
+    depths: Range<usize>,
+    count: usize,
+) {
+    assert!([left, right, result].iter().all(|it| it.column_stride == 1));
+    let source = left.checked(depths.end).as_ptr();
     let target = result
         .checked(columns.next_multiple_of(S::LANES))
         .as_mut_ptr();
-    // Each line is prefetched while the same line of the streams before it is read.
-    let ahead = right
-        .rows
-        .get(STREAMS)
-        .map_or(0, |it| it.wrapping_sub(right.rows[0])) as usize;
-    let mut first = 0;
-    while first < depth {
-        let count = if depth - first >= STREAMS { STREAMS } else { 1 };
-        let lines: [_; STREAMS] = starts(matrix, &right.rows[first..]);
+    right.checked(columns);
+    let (run, mut factors) = (depths.len() / count, [[0.0; MAX_LANES]; MAX_ROWS]);
+    let factors = &mut factors[..left.rows.len()];
+    for first in depths.take(run) {
+        let streams = Streams::new(right, columns, first, run, count);
+        for (factors, &row) in factors.iter_mut().zip(left.rows) {
+            for stream in 0..count {
+                // SAFETY: the row was checked for `depths`.
+                factors[stream] = unsafe { source.add(row as usize + first + stream * run).read() };
+            }
+        }
         for at in (0..columns).step_by(S::LANES) {
-            let mut values = [simd.splat(0.0); STREAMS];
-            // SAFETY: the rows of `right` were checked for `columns`, those of `left` for `depth`,
-            // and those of `result` for whole vectors.
-            unsafe {
-                for line in 0..STREAMS {
-                    prefetch_far(lines[line].wrapping_add(at + ahead));
-                    values[line] = simd.load_lanes(lines[line].add(at), S::first(columns - at));
+            let mut values = [simd.splat(0.0); MAX_LANES];
+            for stream in 0..count {
+                // SAFETY: the matrix was checked for `columns`.
+                values[stream] = unsafe { streams.load(simd, stream, at) };
+            }
+            for (factors, &row) in factors.iter().zip(result.rows) {
+                // Two chains hide each other's latency.
+                let mut sums = [simd.splat(0.0); 2];
+                for stream in 0..count {
+                    sums[stream % 2] = values[stream].mul_add(factors[stream], sums[stream % 2]);
                 }
-                for (&row, &result_row) in left.rows.iter().zip(result.rows) {
-                    let factors = factors.add(row as usize + first);
-                    let mut sum = values[0] * factors.read();
-                    if count == STREAMS {
-                        for line in 1..STREAMS {
-                            sum = values[line].mul_add(factors.add(line).read(), sum);
-                        }
-                    }
-                    let to = target.add(result_row as usize + at);
+                // SAFETY: the row was checked for whole vectors.
+                unsafe {
+                    let (to, sum) = (target.add(row as usize + at), sums[0] + sums[1]);
                     simd.store(to, if first == 0 { sum } else { sum + simd.load(to) });
                 }
             }
         }
-        first += count;
     }
 }

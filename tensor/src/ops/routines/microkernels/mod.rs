@@ -18,6 +18,7 @@ mod transform;
 mod vectors;
 
 pub(super) use correlate::{Span, Spans};
+pub(super) use gemv::MAX_ROWS;
 pub(super) use pack::Epilogue;
 pub(super) use transform::{Tiles, Transform};
 pub(super) use vectors::MAX_LANES;

@@ -61,17 +61,6 @@ pub(super) trait Vectors: Copy + Send + Sync {
     fn transpose(self, square: &mut [Self::Floats; MAX_LANES]);
 }
 
-/// The same as [`prefetch`], but only as far as the L2 cache, for a line that is needed later.
-#[inline(always)]
-pub(super) fn prefetch_far(at: *const f32) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: it reads nothing, and SSE is part of x86-64.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(at.cast());
-    }
-    let _ = at;
-}
-
 /// Prefetches a cache line. The address need not be valid.
 #[inline(always)]
 pub(super) fn prefetch(at: *const f32) {
