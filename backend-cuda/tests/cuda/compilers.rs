@@ -67,13 +67,18 @@ fn matrix_product_and_convolution_load_vectors_and_stay_in_registers_on_sm_90() 
     let Some(ptxas) = Compiler::find("ptxas-12.9") else {
         return;
     };
-    let is_product = |origin: &str| origin.starts_with("`multiply`") && origin.contains("tensor");
-    let products = Vec::from_iter(KERNELS.iter().filter(|it| is_product(&it.0)));
-    assert_eq!(products.len(), 4);
+    let is_product = |name: &str| name.starts_with("matmul") || name.starts_with("conv2d");
+    let products = KERNELS
+        .iter()
+        .filter(|it| it.0.contains("tensor") && is_product(it.1.name()));
+    let products = Vec::from_iter(products);
+    assert_eq!(products.len(), 8);
     for (origin, kernel) in products {
         let text = ptx::write(&kernel.program().unwrap(), ptx::Target::new(90).unwrap()).text;
         // A run of the left operand takes four vectors, and one of `matmul`'s right takes eight.
-        let min_loads = if text.contains("right_vectors") {
+        let min_loads = if kernel.name().ends_with("_thin") {
+            0
+        } else if text.contains("right_vectors") {
             12
         } else {
             4

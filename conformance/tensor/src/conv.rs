@@ -10,6 +10,8 @@ cases!(
     every_option,
     strides_that_skip_pixels_or_taps,
     bias_residual_and_relu,
+    depthwise,
+    one_tap_on_a_large_image,
     sizes_across_the_tiles,
     long_sums_are_split,
     filters_and_gradients_in_vectors,
@@ -180,7 +182,16 @@ fn every_option(device: &Device) -> Check {
         ..base
     }
     .differentiate(device)?;
-    // Depthwise, with rows longer than a vector.
+    // Groups of more channels than the thin kernel takes.
+    let wide = Shape {
+        stride,
+        padding,
+        dilation,
+        ..plain([2, 18, 5, 4], [20, 9, 3, 2])
+    };
+    wide.compare(device)?;
+    wide.fuse(device)?;
+    // Groups of one channel, with rows longer than a vector.
     Shape {
         padding: [1, 1],
         ..plain([1, 2, 3, 19], [2, 1, 3, 3])
@@ -214,9 +225,50 @@ fn strides_that_skip_pixels_or_taps(device: &Device) -> Check {
             ..base
         },
     ] {
-        shape.compare(device)?;
+        // For the thin kernel, and for the tiled one.
+        for [inputs, outputs] in [[2, 3], [9, 9]] {
+            let mut shape = shape;
+            [shape.input[1], shape.weight[0], shape.weight[1]] = [inputs, outputs, inputs];
+            shape.compare(device)?;
+        }
     }
     Ok(())
+}
+
+fn depthwise(device: &Device) -> Check {
+    let base = plain([2, 5, 7, 6], [5, 1, 3, 3]);
+    for shape in [
+        Shape {
+            padding: [1, 1],
+            input: [1, 17, 3, 5],
+            weight: [17, 1, 3, 3],
+            ..base
+        },
+        Shape {
+            stride: [2, 2],
+            padding: [2, 2],
+            weight: [10, 1, 5, 5],
+            ..base
+        },
+        Shape {
+            stride: [3, 2],
+            padding: [4, 0],
+            dilation: [1, 2],
+            weight: [5, 1, 2, 3],
+            ..base
+        },
+    ] {
+        shape.compare(device)?;
+        shape.fuse(device)?;
+    }
+    Ok(())
+}
+
+/// The CPU uses its pointwise routine for these.
+fn one_tap_on_a_large_image(device: &Device) -> Check {
+    let shape = plain([2, 3, 11, 13], [5, 3, 1, 1]);
+    shape.compare(device)?;
+    shape.fuse(device)
 }
 
 fn bias_residual_and_relu(device: &Device) -> Check {
@@ -244,19 +296,22 @@ fn sizes_across_the_tiles(device: &Device) -> Check {
 }
 
 fn long_sums_are_split(device: &Device) -> Check {
-    let deep = plain([1, 59, 3, 4], [2, 59, 3, 3]);
-    deep.fuse(device)?;
+    plain([1, 59, 3, 4], [9, 59, 3, 3]).fuse(device)?;
     Shape {
         stride: [1, 2],
-        ..plain([1, 2, 3, 5], [59, 2, 3, 3])
+        ..plain([1, 9, 3, 5], [59, 9, 3, 3])
     }
     .compare(device)?;
-    plain([2, 1, 17, 19], [2, 1, 2, 2]).compare(device)
+    plain([2, 1, 17, 19], [9, 1, 2, 2]).compare(device)?;
+    // The same in the thin kernel.
+    plain([1, 115, 3, 4], [2, 115, 3, 3]).fuse(device)?;
+    plain([1, 1, 3, 3], [115, 1, 3, 3]).compare(device)?;
+    plain([2, 1, 23, 25], [2, 1, 2, 2]).compare(device)
 }
 
 /// Filters and planes of a multiple of four numbers are read as vectors.
 fn filters_and_gradients_in_vectors(device: &Device) -> Check {
-    plain([2, 8, 4, 8], [6, 4, 3, 3]).compare(device)?;
+    plain([2, 8, 4, 8], [18, 4, 3, 3]).compare(device)?;
     Shape {
         stride: [2, 1],
         ..plain([1, 72, 3, 2], [10, 36, 1, 1])

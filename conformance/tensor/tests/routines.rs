@@ -11,14 +11,17 @@ fn open(options: Options) -> Device {
     Device::new(&options.open("cpu").unwrap()).unwrap()
 }
 
-/// Runs `work`, and gives what ran each of its product kernels: a host routine's name, or `wgsl`.
+/// Runs `work`, and gives what ran each of its product kernels: a host routine's name, or `thin` or
+/// `tiled` for the WGSL.
 fn with_forms<T>(device: &Device, work: impl FnOnce() -> Result<T>) -> Result<(T, Vec<String>)> {
     let profiler = device.raw().profiler()?;
     let (value, profile) = (work()?, profiler.finish()?);
-    let products = profile.rows().iter().filter(|row| row.name == "multiply");
+    let is_product = |name: &str| name.starts_with("matmul") || name.starts_with("conv2d");
+    let products = profile.rows().iter().filter(|row| is_product(&row.name));
     let forms = products.map(|row| match row.execution {
         Some(Execution::Twin) => row.label.rsplit_once(" by ").unwrap().1.to_owned(),
-        _ => "wgsl".to_owned(),
+        _ if row.name.ends_with("_thin") => "thin".to_owned(),
+        _ => "tiled".to_owned(),
     });
     let mut forms = Vec::from_iter(forms);
     forms.sort();
@@ -34,25 +37,32 @@ fn is_close(found: &[f32], expected: &[f32]) -> bool {
         .all(|(a, b)| (a - b).abs() <= allowed)
 }
 
-/// Checks that `routine` runs all of an operation's products, that the result and gradients match
+/// Checks that `routines` run an operation and its backward pass, that the result and gradients match
 /// the WGSL's on each instruction set, and that their bits do not depend on the thread count.
 fn agrees(
     what: &str,
-    routine: &str,
+    routines: [&[&str]; 2],
     shapes: &[&[usize]],
     operation: impl Fn(&[Tensor]) -> Result<Tensor>,
 ) {
-    let run = |options: Options, form: &str| -> Result<Vec<Vec<f32>>> {
+    let run = |options: Options, has_routines: bool| -> Result<Vec<Vec<f32>>> {
         let (device, mut rng) = (open(options), Rng::new(1));
         let mut noise = |shape: &[usize]| Tensor::rand(&device, shape, &mut rng)?.sub(0.5);
         let inputs = shapes.iter().map(|shape| noise(shape)?.requires_grad());
         let inputs = inputs.collect::<Result<Vec<_>>>()?;
-        let ((output, gradients), forms) = with_forms(&device, || {
-            let output = operation(&inputs)?;
-            let gradients = output.backward_with(&noise(output.shape())?)?;
-            Ok((output, gradients))
-        })?;
-        assert_eq!(forms, [form], "{what}");
+        let (output, forward) = with_forms(&device, || operation(&inputs))?;
+        let grad = noise(output.shape())?;
+        let (gradients, backward) = with_forms(&device, || output.backward_with(&grad))?;
+        if has_routines {
+            assert_eq!(forward, routines[0], "{what}");
+            assert!(
+                backward.is_empty() || backward == routines[1],
+                "{what}: {backward:?}"
+            );
+        } else {
+            let is_wgsl = |form: &String| form == "thin" || form == "tiled";
+            assert!(forward.iter().chain(&backward).all(is_wgsl), "{what}");
+        }
         let gradients = inputs.iter().filter_map(|input| gradients.get(input));
         [&output]
             .into_iter()
@@ -60,10 +70,10 @@ fn agrees(
             .map(Tensor::to_vec)
             .collect()
     };
-    let expected = run(Options::new().twins(false), "wgsl").unwrap();
+    let expected = run(Options::new().twins(false), false).unwrap();
     for set in InstructionSet::available() {
         let with_threads =
-            |count| run(Options::new().instruction_set(set).threads(count), routine).unwrap();
+            |count| run(Options::new().instruction_set(set).threads(count), true).unwrap();
         let found = with_threads(1);
         for (at, (found, expected)) in found.iter().zip(&expected).enumerate() {
             assert!(
@@ -91,24 +101,90 @@ fn the_suite_passes_with_the_wgsl() {
             }
             Ok(())
         };
-        assert_eq!(with_forms(&device, run_all).unwrap().1, ["wgsl"]);
+        assert_eq!(with_forms(&device, run_all).unwrap().1, ["thin", "tiled"]);
+    }
+}
+
+/// With each operand stored by rows and by columns.
+fn multiplies(routines: [&[&str]; 2], [rows, depth, columns]: [usize; 3]) {
+    for by_columns in [[false, false], [false, true], [true, false], [true, true]] {
+        let what = format!("{rows} x {depth} x {columns}, {by_columns:?}");
+        let mut shapes = [[rows, depth], [depth, columns]];
+        (0..2)
+            .filter(|&at| by_columns[at])
+            .for_each(|at| shapes[at].reverse());
+        agrees(&what, routines, &[&shapes[0], &shapes[1]], |it| {
+            let operand = |at: usize| it[at].transpose(0, usize::from(by_columns[at]));
+            operand(0)?.matmul(&operand(1)?)
+        });
     }
 }
 
 #[test]
 fn products_across_every_block() {
-    for (rows, depth, columns) in [(101, 300, 530), (4100, 5, 49), (9, 4200, 33), (1, 70, 81)] {
-        let what = format!("{rows} x {depth} x {columns}");
-        agrees(&what, "gemm", &[&[rows, depth], &[depth, columns]], |it| {
-            it[0].matmul(&it[1])
-        });
-        agrees(&what, "gemm", &[&[depth, rows], &[columns, depth]], |it| {
-            it[0].t()?.matmul(&it[1].t()?)
-        });
+    let gemm = [&["gemm"][..]; 2];
+    for size in [
+        [101, 300, 530],
+        [4100, 17, 49],
+        [19, 4200, 33],
+        [530, 70, 17],
+    ] {
+        multiplies(gemm, size);
     }
-    agrees("a batch", "gemm", &[&[3, 1, 13, 20], &[2, 20, 70]], |it| {
+    agrees("a batch", gemm, &[&[3, 1, 17, 20], &[2, 20, 70]], |it| {
         it[0].matmul(&it[1])
     });
+}
+
+/// One of the gradients is an outer product, which `gemm` runs.
+#[test]
+fn few_rows_or_columns_across_every_block() {
+    let gemv = [&["gemv"][..], &["gemm", "gemv"]];
+    for size in [
+        [1, 70, 4200],
+        [1, 4200, 81],
+        [3, 531, 270],
+        [16, 37, 300],
+        [300, 531, 1],
+        [900, 37, 5],
+    ] {
+        multiplies(gemv, size);
+    }
+    agrees("a batch", gemv, &[&[3, 1, 2, 20], &[2, 20, 70]], |it| {
+        it[0].matmul(&it[1])
+    });
+}
+
+#[test]
+fn few_rows_take_the_thin_kernel_in_one_launch() -> Result<()> {
+    let device = open(Options::new().twins(false));
+    let ones = |shape: &[usize]| Tensor::ones(&device, shape)?.contiguous();
+    let (vector, matrix) = (ones(&[768])?, ones(&[768, 768])?);
+    let (images, filters) = (
+        ones(&[2, 32, 14, 14])?.requires_grad()?,
+        ones(&[32, 1, 3, 3])?.requires_grad()?,
+    );
+    let grad = ones(&[2, 32, 12, 12])?;
+    device.synchronize()?;
+    let profiler = device.raw().profiler()?;
+    for matrix in [matrix.t()?, matrix] {
+        vector.matmul(&matrix)?;
+        matrix.matmul(&vector)?;
+    }
+    images
+        .conv2d(&filters, None, Conv2dOptions::default().groups(32))?
+        .backward_with(&grad)?;
+    let profile = profiler.finish()?;
+    let mut launches = Vec::from_iter(profile.rows().iter().map(|row| (&*row.name, row.calls)));
+    launches.sort();
+    let expected = [
+        ("conv2d_input_gradient_thin", 1),
+        ("conv2d_thin", 1),
+        ("conv2d_weight_gradient_thin", 1),
+        ("matmul_thin", 4),
+    ];
+    assert_eq!(launches, expected);
+    Ok(())
 }
 
 #[test]
@@ -119,18 +195,22 @@ fn a_long_product_of_a_flipped_view_is_as_accurate() -> Result<()> {
         Tensor::ones(&device, [1_000_000])?,
     );
     let (product, forms) = with_forms(&device, || x.flip(0)?.matmul(&ones))?;
-    assert_eq!(forms, ["gemm"]);
+    assert_eq!(forms, ["gemv"]);
     assert!(is_close(&product.to_vec()?, &[1e8]));
     Ok(())
 }
 
 fn convolves(routine: &str, input: [usize; 4], weight: [usize; 4], options: Conv2dOptions) {
     let what = format!("{input:?} by {weight:?} with {options:?}");
-    agrees(&what, routine, &[&input, &weight, &weight[..1]], |it| {
+    let routines: [&[&str]; 2] = match routine {
+        "pointwise" => [&[routine], &["direct", routine]],
+        _ => [&[routine], &[routine]],
+    };
+    agrees(&what, routines, &[&input, &weight, &weight[..1]], |it| {
         it[0].conv2d(&it[1], Some(&it[2]), options)
     });
     // ReLU's gradient jumps where rounding changes a sign, so only the values are compared.
-    agrees(&what, routine, &[&input, &weight, &weight[..1]], |it| {
+    agrees(&what, routines, &[&input, &weight, &weight[..1]], |it| {
         let [x, w, bias] = [0, 1, 2].map(|at| it[at].detach());
         let residual = x.conv2d(&w, None, options)?.flip(3)?;
         x.conv2d_relu(&w, Some(&bias), Some(&residual), options)?
@@ -159,9 +239,46 @@ fn direct_convolutions_across_every_block() {
     convolves("direct", [1, 5, 70, 67], [1, 5, 4, 4], plain.padding(1));
     convolves(
         "direct",
-        [2, 6, 12, 35],
-        [12, 1, 3, 3],
-        plain.groups(6).padding(1),
+        [2, 3, 12, 35],
+        [6, 1, 3, 3],
+        plain.groups(3).padding(1),
+    );
+}
+
+#[test]
+fn pointwise_convolutions_across_every_block() {
+    let plain = Conv2dOptions::default();
+    convolves("pointwise", [2, 270, 11, 13], [101, 270, 1, 1], plain);
+    convolves("pointwise", [1, 5, 23, 25], [800, 5, 1, 1], plain);
+}
+
+#[test]
+fn depthwise_convolutions_across_every_tile() {
+    let groups = |count| Conv2dOptions::default().groups(count);
+    convolves(
+        "depthwise",
+        [3, 37, 7, 7],
+        [37, 1, 7, 7],
+        groups(37).padding(3),
+    );
+    convolves(
+        "depthwise",
+        [2, 5, 41, 271],
+        [10, 1, 3, 3],
+        groups(5).padding(1),
+    );
+    convolves(
+        "depthwise",
+        [1, 4, 53, 301],
+        [4, 1, 5, 5],
+        groups(4).padding(2).stride(2),
+    );
+    // Some tiles have nothing but padding.
+    convolves(
+        "depthwise",
+        [1, 4, 2, 3],
+        [4, 1, 3, 2],
+        groups(4).padding([20, 200]),
     );
 }
 
@@ -194,7 +311,7 @@ fn a_convolution_that_is_nearly_all_padding_runs_the_wgsl_and_says_so() -> Resul
     let filter = Tensor::full(&device, [1, 1, 3, 3], 3.0)?;
     let options = Conv2dOptions::default().dilation(10_000).padding(10_000);
     let (output, forms) = with_forms(&device, || image.conv2d(&filter, None, options))?;
-    assert_eq!(forms, ["wgsl"]);
+    assert_eq!(forms, ["thin"]);
     assert_eq!(output.to_vec::<f32>()?, [6.0]);
     Ok(())
 }
@@ -219,12 +336,19 @@ fn random_convolutions() {
         let options = Conv2dOptions::default()
             .stride(stride)
             .dilation(dilation)
-            .groups(groups);
+            .padding(pair(4).map(|it| it - 1));
         convolves(
             "direct",
             [batch, groups * inputs, height, width],
             [groups * outputs, inputs, kernel[0], kernel[1]],
-            options.padding(pair(4).map(|it| it - 1)),
+            options.groups(groups),
+        );
+        let (channels, multiplier) = (3 + inputs, groups);
+        convolves(
+            "depthwise",
+            [batch, channels, height, width],
+            [channels * multiplier, 1, kernel[0], kernel[1]],
+            options.groups(channels),
         );
     }
 }
@@ -251,7 +375,7 @@ fn a_frozen_norm_gives_the_same_answers_inside_the_convolution() {
             if routines {
                 &["direct", "winograd"][..]
             } else {
-                &["wgsl"]
+                &["tiled"]
             }
         );
         let gradients = features.sum(..)?.backward()?;

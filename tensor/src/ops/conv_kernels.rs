@@ -32,6 +32,7 @@ struct Forms {
     thin: &'static Kernel,
     direct: Kernel,
     depthwise: Kernel,
+    pointwise: Kernel,
     winograd: Kernel,
 }
 
@@ -45,6 +46,7 @@ impl Forms {
             thin,
             direct: with("direct", Method::Direct),
             depthwise: with("depthwise", Method::Depthwise),
+            pointwise: with("pointwise", Method::Pointwise),
             winograd: with("winograd", Method::Winograd),
         }
     }
@@ -57,6 +59,7 @@ impl Forms {
             routine: method.flatten().map(|method| match method {
                 Method::Direct => &self.direct,
                 Method::Depthwise => &self.depthwise,
+                Method::Pointwise => &self.pointwise,
                 Method::Winograd => &self.winograd,
             }),
         })

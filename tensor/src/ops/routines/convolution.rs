@@ -7,9 +7,9 @@ use tripod::Result;
 use tripod::host::Context;
 
 use super::axes::Axes;
-use super::gemm::{Matrices, Product};
+use super::gemm::{Channels, Matrices, Product};
 use super::images::{Images, Padding, Shape};
-use super::microkernels::Epilogue;
+use super::microkernels::{Epilogue, MAX_LANES};
 use super::words::Words;
 use super::{Host, depthwise, winograd};
 use crate::ops::product::forward::{ADD_BIAS, ADD_RESIDUAL, Convolution as Params, RELU, SCALE};
@@ -26,6 +26,7 @@ pub(in crate::ops) enum Pass {
 pub(in crate::ops) enum Method {
     Direct,
     Depthwise,
+    Pointwise,
     Winograd,
 }
 
@@ -42,6 +43,8 @@ impl Method {
             Some(Self::Winograd)
         } else if depthwise::suits(&it) {
             Some(Self::Depthwise)
+        } else if it.suits_pointwise() && !matches!(pass, Pass::WeightGradient) {
+            Some(Self::Pointwise)
         } else {
             can_pad.then_some(Self::Direct)
         }
@@ -68,6 +71,14 @@ pub(in crate::ops) fn run(context: &Context, pass: Pass, method: Method) -> Resu
             (Pass::Forward, Method::Depthwise) => {
                 depthwise::forward(host, &it, input, filters, output, epilogue(host, &params)?)
             }
+            (Pass::Forward, Method::Pointwise) => pointwise(
+                input,
+                filters,
+                [it.inputs, 1],
+                output,
+                epilogue(host, &params)?,
+            )
+            .run(host),
             (Pass::Forward, Method::Winograd) => {
                 winograd::forward(host, input, filters, output, epilogue(host, &params)?)
             }
@@ -77,10 +88,13 @@ pub(in crate::ops) fn run(context: &Context, pass: Pass, method: Method) -> Resu
             (Pass::InputGradient, Method::Depthwise) => {
                 depthwise::input_gradient(host, &it, input, filters, output)
             }
+            (Pass::InputGradient, Method::Pointwise) => {
+                pointwise(output, filters, [1, it.inputs], input, Epilogue::default()).run(host)
+            }
             (Pass::InputGradient, Method::Winograd) => {
                 winograd::input_gradient(host, input, filters, output)
             }
-            (Pass::WeightGradient, Method::Direct) => {
+            (Pass::WeightGradient, Method::Direct | Method::Pointwise) => {
                 it.weight_gradient(host, input, filters, output)
             }
             (Pass::WeightGradient, Method::Depthwise) => {
@@ -102,6 +116,36 @@ fn epilogue<'a>(host: &Host<'a>, params: &Params) -> Result<Epilogue<'a>> {
         residual: optional(ADD_RESIDUAL, "residual")?,
         relu: has(RELU),
     })
+}
+
+/// Filters of one tap times each image, whose pixels fill the lanes, so that no result is
+/// transposed. The filters' `strides` are along the target's channels and the source's.
+fn pointwise<'a>(
+    source: Images<'a>,
+    filters: Words<'a>,
+    strides: [usize; 2],
+    target: Images<'a>,
+    epilogue: Epilogue<'a>,
+) -> Product<'a> {
+    let planes = |images: Images<'a>| Matrices {
+        words: images.words,
+        batch: Axes::line(images.batch, images.channels * images.area()),
+        rows: Axes::line(images.channels, images.area()),
+        columns: 1,
+    };
+    Product {
+        left: Matrices {
+            words: filters,
+            batch: Axes::line(source.batch, 0),
+            rows: Axes::line(target.channels, strides[0]),
+            columns: Axes::line(source.channels, strides[1]),
+        },
+        right: planes(source),
+        result: planes(target),
+        columns: target.area(),
+        epilogue,
+        channels: Channels::Rows,
+    }
 }
 
 /// The sizes in a convolution's params. Pairs are `[height, width]`.
@@ -167,6 +211,7 @@ impl Convolution {
                 result: self.channel_columns(output),
                 columns: self.outputs,
                 epilogue,
+                channels: Channels::Columns,
             };
             product.run(host)
         })
@@ -188,6 +233,7 @@ impl Convolution {
                 result: self.filter_columns(filters),
                 columns: self.outputs,
                 epilogue: Epilogue::default(),
+                channels: Channels::Columns,
             };
             product.run_split_k(host, output.channels * self.filter_len())
         })
@@ -238,6 +284,12 @@ impl Convolution {
             && winograd::is_faster(self.input, self.output)
             && winograd::fits_workspace(self.input)
             && winograd::fits_workspace(self.output)
+    }
+
+    /// A smaller image would leave too many lanes of its last vectors idle.
+    fn suits_pointwise(&self) -> bool {
+        (self.kernel, self.stride, self.padding, self.groups) == ([1; 2], [1; 2], [0; 2], 1)
+            && self.input.area() >= 8 * MAX_LANES
     }
 
     fn input_padding(&self) -> Padding {
@@ -357,6 +409,7 @@ impl Convolution {
             },
             columns: self.inputs,
             epilogue: Epilogue::default(),
+            channels: Channels::Columns,
         }
     }
 }

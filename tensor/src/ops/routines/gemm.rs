@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use tripod::Result;
 
-use super::Host;
 use super::axes::{Axes, Blocks, strided_offsets};
 use super::microkernels::{Epilogue, Panels, Scattered, Strided};
 use super::words::Words;
+use super::{Host, LINE_WORDS};
 
 /// A block of the right operand, with a task's sums, should stay in the L2 cache.
 const MAX_DEPTH: usize = 256;
@@ -20,9 +20,10 @@ const MAX_TRANSPOSED: [usize; 2] = [768, 128];
 const ROW_UNIT: usize = 24;
 /// Each task packs its own right operand, which costs as much as a few rows.
 const ROWS_WORTH_PACKING: usize = 384;
-/// The rows of a transposed left operand that are copied together.
-const COPIED_ROWS: usize = 48;
-const COPIED_WIDTH: usize = COPIED_ROWS.next_power_of_two();
+/// The rows that a task copies, multiplies and finishes together, while they are in the cache.
+const STRIP_ROWS: usize = 48;
+/// From one copied row to the next. The extra line keeps them in different sets of the cache.
+const STRIP_PITCH: usize = MAX_DEPTH + LINE_WORDS;
 
 /// A batch of matrices. The left operand's columns may have three axes too.
 #[derive(Clone, Copy)]
@@ -46,8 +47,17 @@ pub(super) struct Product<'a> {
     pub right: Matrices<'a, usize>,
     pub result: Matrices<'a, usize>,
     pub columns: usize,
-    /// Its scale and bias have `columns` numbers for each product of the batch.
     pub epilogue: Epilogue<'a>,
+    pub channels: Channels,
+}
+
+/// What an epilogue's scale and bias have a number for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Channels {
+    /// Each column of each product.
+    Columns,
+    /// Each row, which all products share. The result's columns must be adjacent.
+    Rows,
 }
 
 /// The number of split-K slices, so that a small result still gives many threads work. Rounding
@@ -62,7 +72,7 @@ fn split_count(result_len: usize, depth: usize) -> usize {
 
 impl Product<'_> {
     pub fn run(&self, host: &Host) -> Result<()> {
-        if self.is_thin(host.microkernels.lanes()) {
+        if self.channels == Channels::Columns && self.is_thin(host.microkernels.lanes()) {
             return self.run_thin(host);
         }
         let whole = Blocks::about(1, self.left.columns.len(), 1);
@@ -85,7 +95,7 @@ impl Product<'_> {
 
     /// Whether the microkernel can write the result itself.
     fn is_in_place(&self) -> bool {
-        self.result.columns == 1 && self.epilogue.is_identity()
+        self.channels == Channels::Rows || self.result.columns == 1 && self.epilogue.is_identity()
     }
 
     /// Blocks of rows and of columns: as large as the caches allow, but enough for the threads.
@@ -118,7 +128,7 @@ impl Product<'_> {
         } else {
             rows.size * columns.size
         };
-        let scratch = [depths.size * columns.size, depths.size * COPIED_WIDTH, sums];
+        let scratch = [depths.size * columns.size, STRIP_ROWS * STRIP_PITCH, sums];
         let tasks = [columns.count(), rows.count(), batch * splits.count()];
         let cost = splits.size.saturating_mul(rows.size * columns.size);
         host.for_each_task(tasks, cost, scratch, |[column, row, product], scratch| {
@@ -154,9 +164,8 @@ impl Task<'_> {
     ) {
         let (product, microkernels) = (self.product, self.host.microkernels);
         let (columns, width) = (self.columns.len(), microkernels.panel_width());
-        let column_offset = self.columns.start * product.result.columns;
         let result = Strided {
-            words: result.skip(column_offset),
+            words: result.skip(self.columns.start * product.result.columns),
             rows: &product.result.rows.offsets(self.rows.clone()),
             column_stride: product.result.columns,
         };
@@ -191,18 +200,31 @@ impl Task<'_> {
                 rows: &left_rows,
                 columns: &product.left.columns.offsets(these),
             };
-            let prefetched = depths
-                .peek()
-                .map_or(Vec::new(), |(_, next)| self.to_prefetch(from.words, next));
-            self.multiply(left, panels, sums, block > 0, copied, &prefetched);
+            let next = depths.peek().map(|(_, next)| next);
+            let step = Step {
+                left,
+                right: panels,
+                sums,
+                add: block > 0,
+                finishes: next.is_none()
+                    && product.is_in_place()
+                    && !product.epilogue.is_identity(),
+                prefetched: &next.map_or(Vec::new(), |next| self.to_prefetch(from.words, next)),
+            };
+            self.multiply(step, copied);
         }
 
         if !product.is_in_place() {
-            let first_bias = self.index * product.columns + self.columns.start;
-            let first_residual = product.result.batch.offset(self.index) + column_offset;
-            let epilogue = product.epilogue.skip(first_bias, first_residual);
+            let epilogue = self.epilogue(self.index * product.columns + self.columns.start);
             microkernels.unpack(sums, result, columns, epilogue);
         }
+    }
+
+    /// The product's epilogue, from this channel and from the task's first column.
+    fn epilogue(&self, channel: usize) -> Epilogue<'_> {
+        let result = self.product.result;
+        let offset = result.batch.offset(self.index) + self.columns.start * result.columns;
+        self.product.epilogue.skip(channel, offset)
     }
 
     /// The ranges of the right operand to prefetch for the next block. With few rows, as for one
@@ -224,62 +246,86 @@ impl Task<'_> {
         (0..self.columns.len()).map(run).collect()
     }
 
-    /// A transposed left operand has each depth in a cache line of its own, often all in one set of
-    /// the cache. So a few dozen rows at a time are copied together first.
-    fn multiply(
-        &self,
-        left: Scattered,
-        right: Panels,
-        sums: Strided,
-        add: bool,
-        copied: Words,
-        prefetched: &[Words],
-    ) {
+    /// Runs a step in strips of rows, if they are to be copied first or finished afterwards.
+    fn multiply(&self, step: Step, copied: Words) {
         let (microkernels, columns) = (self.host.microkernels, self.columns.len());
-        let width = COPIED_WIDTH;
-        let is_far = |pair: &[u32]| pair[0].abs_diff(pair[1]) as usize > width;
-        let is_adjacent = |pair: &[u32]| pair[0].wrapping_add(1) == pair[1];
-        if !left.columns.windows(2).all(is_far) {
-            return microkernels.multiply(left, right, sums, columns, add, prefetched);
+        let Step {
+            left,
+            right,
+            sums,
+            add,
+            ..
+        } = step;
+        let copies = self.is_worth_copying(left);
+        if !copies && !step.finishes {
+            return microkernels.multiply(left, right, sums, columns, add, step.prefetched);
         }
-        let (own_rows, own_depths) = (
-            strided_offsets(COPIED_ROWS, 1),
-            strided_offsets(left.columns.len(), width),
-        );
-        for (rows, sum_rows) in left
-            .rows
-            .chunks(COPIED_ROWS)
-            .zip(sums.rows.chunks(COPIED_ROWS))
+        let own_rows = strided_offsets(STRIP_ROWS, STRIP_PITCH);
+        let own_depths = strided_offsets(left.columns.len(), 1);
+        for strip in
+            Blocks::at_most(STRIP_ROWS, self.rows.len(), ROW_UNIT).within(0..self.rows.len())
         {
+            let (rows, mut prefetched) = (&left.rows[strip.clone()], Vec::new());
             let mut part = Scattered { rows, ..left };
-            if rows.windows(2).all(is_adjacent) {
+            if copies
+                && rows
+                    .windows(2)
+                    .all(|pair| pair[0].wrapping_add(1) == pair[1])
+            {
                 let from = Strided::adjacent(left.words.skip(rows[0] as usize), left.columns);
-                microkernels.pack(
-                    from,
-                    Panels {
-                        words: copied,
-                        width,
-                        stride: 0,
-                    },
-                    rows.len(),
-                );
+                let to = Strided {
+                    words: copied,
+                    rows: &own_depths,
+                    column_stride: STRIP_PITCH,
+                };
+                microkernels.unpack(from, to, rows.len(), Epilogue::default());
                 part = Scattered {
                     words: copied,
                     rows: &own_rows[..rows.len()],
                     columns: &own_depths,
                 };
+                let next_strip = |&depth: &u32| {
+                    from.words
+                        .skip(depth as usize + rows.len())
+                        .first(STRIP_ROWS)
+                };
+                prefetched.extend(left.columns.iter().map(next_strip));
             }
-            microkernels.multiply(
-                part,
-                right,
-                Strided {
-                    rows: sum_rows,
-                    ..sums
-                },
-                columns,
-                add,
-                &[],
-            );
+            let sums = Strided {
+                rows: &sums.rows[strip.clone()],
+                ..sums
+            };
+            microkernels.multiply(part, right, sums, columns, add, &prefetched);
+            if step.finishes {
+                microkernels.finish_rows(
+                    sums,
+                    columns,
+                    self.epilogue(self.rows.start + strip.start),
+                );
+            }
         }
     }
+
+    /// A transposed left operand has each depth in a cache line of its own, often all in one set of
+    /// the cache. One panel would read a copy only once, so then it pays only for depths that are
+    /// too far apart for the processor to prefetch.
+    fn is_worth_copying(&self, left: Scattered) -> bool {
+        let is_one_panel = self.columns.len() <= self.host.microkernels.panel_width();
+        let near = if is_one_panel { 32 } else { 4 } * LINE_WORDS;
+        let is_far = |pair: &[u32]| pair[0].abs_diff(pair[1]) as usize > near;
+        left.columns.len() > 1 && left.columns.windows(2).all(is_far)
+    }
+}
+
+/// A task's product for one block of the depth.
+#[derive(Clone, Copy)]
+struct Step<'a> {
+    left: Scattered<'a>,
+    right: Panels<'a>,
+    sums: Strided<'a>,
+    /// Whether it adds to the sums, or sets them.
+    add: bool,
+    /// Whether it then applies the epilogue to them, in place.
+    finishes: bool,
+    prefetched: &'a [Words<'a>],
 }

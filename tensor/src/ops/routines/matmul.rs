@@ -4,7 +4,7 @@ use tripod::Result;
 use tripod::host::Context;
 
 use super::axes::Axes;
-use super::gemm::{Matrices, Product};
+use super::gemm::{Channels, Matrices, Product};
 use super::microkernels::{Epilogue, MAX_ROWS};
 use super::words::Words;
 use super::{Host, gemv};
@@ -52,6 +52,7 @@ fn with_product(
             },
             columns,
             epilogue: Epilogue::default(),
+            channels: Channels::Columns,
         };
         run(host, product, left.batch.len() * rows * columns)
     })

@@ -52,12 +52,7 @@ pub(super) fn correlate<S: Vectors>(
     let residual = epilogue
         .residual
         .map(|words| checked(words, result_reach).as_ptr());
-    // SAFETY: `checked` ensures that there is a first word.
-    let first = |words| unsafe { checked(words, 0).as_ptr().read() };
-    let (scale, bias) = (
-        epilogue.scale.map_or(1.0, first),
-        epilogue.bias.map_or(0.0, first),
-    );
+    let (scale, bias) = epilogue.scale_and_bias(0);
 
     for spans in left.spans.chunks(SUMS) {
         let (mut starts, mut lanes) = ([source; SUMS], [0; SUMS]);

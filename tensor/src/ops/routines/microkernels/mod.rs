@@ -14,6 +14,7 @@ mod lanewise;
 mod multiply;
 mod pack;
 mod portable;
+mod streams;
 mod transform;
 mod vectors;
 
@@ -94,9 +95,13 @@ pub(super) trait Microkernels: Send + Sync {
     /// Copies each row of a matrix of at most a vector of columns into a whole vector of `to`.
     fn pack_lanes(&self, from: Strided, to: Strided, columns: usize);
 
-    /// Copies a matrix whose columns are adjacent, and padded to whole vectors, into another. It is
-    /// fast if that one's columns are adjacent, or if its rows are or nearly so.
+    /// Copies a matrix whose columns are adjacent into another. It is fast if that one's columns are
+    /// adjacent, or if its rows are or nearly so.
     fn unpack(&self, from: Strided, to: Strided, columns: usize, epilogue: Epilogue);
+
+    /// Applies an epilogue in place, to a matrix whose columns are adjacent. Its scale and bias have
+    /// a number for each row.
+    fn finish_rows(&self, sums: Strided, columns: usize, epilogue: Epilogue);
 
     /// Applies one of Winograd's transforms to each tile.
     fn transform(&self, transform: Transform, from: Tiles, to: Tiles);
@@ -175,6 +180,13 @@ impl<S: Vectors> Microkernels for S {
         self.vectorize(
             #[inline(always)]
             || pack::unpack(*self, from, to, columns, epilogue),
+        );
+    }
+
+    fn finish_rows(&self, sums: Strided, columns: usize, epilogue: Epilogue) {
+        self.vectorize(
+            #[inline(always)]
+            || pack::finish_rows(*self, sums, columns, epilogue),
         );
     }
 

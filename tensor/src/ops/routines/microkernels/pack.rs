@@ -2,21 +2,20 @@
 
 #![allow(clippy::needless_range_loop, reason = "plain counters always unroll")]
 
+use super::streams::Streams;
 use super::vectors::{MAX_LANES, MulAdd, Vectors, prefetch};
 use super::{Panels, Strided, checked, last_offset};
 use crate::ops::routines::words::Words;
 
 /// How far ahead each line of a square is prefetched. The hardware cannot track so many streams.
 const PREFETCH_WORDS: usize = 64;
-/// The same for rows that are copied whole, which are too short for the hardware to prefetch.
-const PREFETCH_ROWS: usize = 4;
 
 /// What is applied to the sums before they are stored, in this order.
 #[derive(Clone, Copy, Default)]
 pub(in crate::ops::routines) struct Epilogue<'a> {
-    /// A factor for each column.
+    /// A factor for each channel. Channels are columns, except in `finish_rows`.
     pub scale: Option<Words<'a>>,
-    /// One number to add for each column.
+    /// One number to add for each channel.
     pub bias: Option<Words<'a>>,
     /// A matrix to add, laid out like the result.
     pub residual: Option<Words<'a>>,
@@ -28,11 +27,18 @@ impl Epilogue<'_> {
         self.scale.or(self.bias).or(self.residual).is_none() && !self.relu
     }
 
-    /// The same for a part of the result that starts at this column, and at this offset.
-    pub fn skip(self, column: usize, offset: usize) -> Self {
+    #[inline(always)]
+    pub(super) fn scale_and_bias(&self, channel: usize) -> (f32, f32) {
+        // SAFETY: `checked` ensures that there is such a word.
+        let read = |words| unsafe { checked(words, channel as u128).as_ptr().add(channel).read() };
+        (self.scale.map_or(1.0, read), self.bias.map_or(0.0, read))
+    }
+
+    /// The same for a part of the result that starts at this channel, and at this offset.
+    pub fn skip(self, channel: usize, offset: usize) -> Self {
         Self {
-            scale: self.scale.map(|scale| scale.skip(column)),
-            bias: self.bias.map(|bias| bias.skip(column)),
+            scale: self.scale.map(|scale| scale.skip(channel)),
+            bias: self.bias.map(|bias| bias.skip(channel)),
             residual: self.residual.map(|residual| residual.skip(offset)),
             ..self
         }
@@ -74,18 +80,23 @@ fn leading_run<S: Vectors>(rows: &[u32]) -> (usize, u32) {
 
 #[inline(always)]
 pub(super) fn pack<S: Vectors>(simd: S, from: Strided, to: Panels, columns: usize) {
-    let source = from.checked(columns).as_ptr();
+    from.checked(columns);
     let target = to.checked(from.rows.len(), columns, S::LANES).as_mut_ptr();
     if from.column_stride == 1 {
-        for (row, &offset) in from.rows.iter().enumerate() {
-            let later = *from.rows.get(row + PREFETCH_ROWS).unwrap_or(&offset) as usize;
+        let run = from.rows.len().div_ceil(S::LANES);
+        for step in 0..run {
+            let streams = Streams::new(from, columns, step, run, S::LANES);
             for column in (0..columns).step_by(S::LANES) {
-                prefetch(source.wrapping_add(later + column));
-                // SAFETY: both starts were checked for this row, and the load stops at `columns`.
-                unsafe {
-                    let at = source.add(offset as usize).add(column);
-                    let vector = simd.load_lanes(at, S::first(columns - column));
-                    simd.store(target.add(to.offset(column)).add(row * to.width), vector);
+                for stream in 0..S::LANES {
+                    let row = step + stream * run;
+                    if row >= from.rows.len() {
+                        break;
+                    }
+                    // SAFETY: both were checked for this row and column.
+                    unsafe {
+                        let vector = streams.load(simd, stream, column);
+                        simd.store(target.add(to.offset(column)).add(row * to.width), vector);
+                    }
                 }
             }
         }
@@ -161,7 +172,7 @@ pub(super) fn unpack<S: Vectors>(
     epilogue: Epilogue,
 ) {
     assert!(from.column_stride == 1 && from.rows.len() == to.rows.len());
-    let source = from.checked(columns.next_multiple_of(S::LANES)).as_ptr();
+    let source = from.checked(columns).as_ptr();
     let target = to.checked(columns).as_mut_ptr();
     let [scale, bias] = [epilogue.scale, epilogue.bias]
         .map(|it| it.map(|it| checked(it, last_offset(columns, 1)).as_ptr()));
@@ -191,9 +202,9 @@ pub(super) fn unpack<S: Vectors>(
             let mut next = row;
             for lane in 0..S::LANES {
                 if lanes >> lane & 1 == 1 {
-                    // SAFETY: the source was checked for whole vectors of every row.
-                    let sum =
-                        unsafe { simd.load(source.add(from.rows[next] as usize).add(column)) };
+                    let at = source.wrapping_add(from.rows[next] as usize + column);
+                    // SAFETY: the source was checked for these columns of every row.
+                    let sum = unsafe { simd.load_lanes(at, S::first(count)) };
                     square[lane] = sum.mul_add(factor, shift);
                     next += 1;
                 }
@@ -215,6 +226,31 @@ pub(super) fn unpack<S: Vectors>(
                 unsafe { simd.store_lanes(target.add(offset), lanes, vector) };
             }
             row += rows;
+        }
+    }
+}
+
+#[inline(always)]
+pub(super) fn finish_rows<S: Vectors>(simd: S, sums: Strided, columns: usize, epilogue: Epilogue) {
+    assert!(sums.column_stride == 1);
+    let target = sums.checked(columns).as_mut_ptr();
+    let residual = epilogue
+        .residual
+        .map(|words| Strided { words, ..sums }.checked(columns).as_ptr());
+    for (row, &start) in sums.rows.iter().enumerate() {
+        let (scale, bias) = epilogue.scale_and_bias(row);
+        for column in (0..columns).step_by(S::LANES) {
+            let (at, lanes) = (start as usize + column, S::first(columns - column));
+            // SAFETY: the sums and the residual were checked for these columns of every row.
+            unsafe {
+                let mut sum = simd
+                    .load_lanes(target.add(at), lanes)
+                    .mul_add(scale, simd.splat(bias));
+                if let Some(residual) = residual {
+                    sum = sum + simd.load_lanes(residual.add(at), lanes);
+                }
+                simd.store_lanes(target.add(at), lanes, relu(simd, sum, epilogue.relu));
+            }
         }
     }
 }
