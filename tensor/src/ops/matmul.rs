@@ -130,6 +130,7 @@ fn product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
         });
         return product(&left?, &right?);
     }
+    // This bounds the batch, whose axes are counted in 32 bits below.
     Layout::dense(&shape)?;
     let axes = batch_axes(&batch, [left, right]);
     if axes.len() > BATCH_AXES {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use tripod::Result;
 
 use super::axes::{Axes, Blocks, strided_offsets};
-use super::microkernels::{Epilogue, Panels, Scattered, Strided};
+use super::microkernels::{Epilogue, Panels, Scattered, Strided, TILE_ROWS, pack_tiles};
 use super::words::Words;
 use super::{Host, LINE_WORDS};
 
@@ -22,8 +22,8 @@ const ROW_UNIT: usize = 24;
 const ROWS_WORTH_PACKING: usize = 384;
 /// The rows that a task copies, multiplies and finishes together, while they are in the cache.
 const STRIP_ROWS: usize = 48;
-/// From one copied row to the next. The extra line keeps them in different sets of the cache.
-const STRIP_PITCH: usize = MAX_DEPTH + LINE_WORDS;
+/// A task reads the left operand again for each block of columns, so narrower ones cost more.
+const COLUMNS_WORTH_READING: usize = 256;
 
 /// A batch of matrices. The left operand's columns may have three axes too.
 #[derive(Clone, Copy)]
@@ -108,9 +108,12 @@ impl Product<'_> {
         let threads = host.context.threads();
         let wanted = if threads == 1 { 1 } else { 4 * threads };
         let tall = rows.div_ceil(max_rows).max(rows / ROWS_WORTH_PACKING / 2);
-        let across = wanted
-            .div_ceil(products * tall)
-            .max(self.columns.div_ceil(max_columns));
+        let mut across = wanted.div_ceil(products * tall);
+        if self.is_in_place() {
+            let wide = self.columns.div_ceil(COLUMNS_WORTH_READING);
+            across = across.min(host.balanced(wide, products * tall));
+        }
+        let across = across.max(self.columns.div_ceil(max_columns));
         let columns = Blocks::about(across, self.columns, width);
         let others = products * columns.count();
         let down = wanted.div_ceil(others).min(rows / ROWS_WORTH_PACKING);
@@ -128,7 +131,7 @@ impl Product<'_> {
         } else {
             rows.size * columns.size
         };
-        let scratch = [depths.size * columns.size, STRIP_ROWS * STRIP_PITCH, sums];
+        let scratch = [depths.size * columns.size, STRIP_ROWS * depths.size, sums];
         let tasks = [columns.count(), rows.count(), batch * splits.count()];
         let cost = splits.size.saturating_mul(rows.size * columns.size);
         host.for_each_task(tasks, cost, scratch, |[column, row, product], scratch| {
@@ -260,12 +263,19 @@ impl Task<'_> {
         if !copies && !step.finishes {
             return microkernels.multiply(left, right, sums, columns, add, step.prefetched);
         }
-        let own_rows = strided_offsets(STRIP_ROWS, STRIP_PITCH);
-        let own_depths = strided_offsets(left.columns.len(), 1);
+        let depth = left.columns.len();
+        let tiles = Axes::new(
+            [1, STRIP_ROWS / TILE_ROWS, TILE_ROWS],
+            [0, depth * TILE_ROWS, 1],
+        );
+        let (own_rows, own_depths) = (
+            tiles.offsets(0..STRIP_ROWS),
+            strided_offsets(depth, TILE_ROWS),
+        );
         for strip in
             Blocks::at_most(STRIP_ROWS, self.rows.len(), ROW_UNIT).within(0..self.rows.len())
         {
-            let (rows, mut prefetched) = (&left.rows[strip.clone()], Vec::new());
+            let rows = &left.rows[strip.clone()];
             let mut part = Scattered { rows, ..left };
             if copies
                 && rows
@@ -273,29 +283,18 @@ impl Task<'_> {
                     .all(|pair| pair[0].wrapping_add(1) == pair[1])
             {
                 let from = Strided::adjacent(left.words.skip(rows[0] as usize), left.columns);
-                let to = Strided {
-                    words: copied,
-                    rows: &own_depths,
-                    column_stride: STRIP_PITCH,
-                };
-                microkernels.unpack(from, to, rows.len(), Epilogue::default());
+                pack_tiles(from, copied, rows.len());
                 part = Scattered {
                     words: copied,
                     rows: &own_rows[..rows.len()],
                     columns: &own_depths,
                 };
-                let next_strip = |&depth: &u32| {
-                    from.words
-                        .skip(depth as usize + rows.len())
-                        .first(STRIP_ROWS)
-                };
-                prefetched.extend(left.columns.iter().map(next_strip));
             }
             let sums = Strided {
                 rows: &sums.rows[strip.clone()],
                 ..sums
             };
-            microkernels.multiply(part, right, sums, columns, add, &prefetched);
+            microkernels.multiply(part, right, sums, columns, add, &[]);
             if step.finishes {
                 microkernels.finish_rows(
                     sums,

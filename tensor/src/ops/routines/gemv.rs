@@ -53,9 +53,9 @@ pub(super) fn run(host: &Host, product: Product, len: usize) -> Result<()> {
         Side::Columns => 1 << parts.min(depth / (64 * rows * batch)).max(1).ilog2(),
     };
     let splits = Blocks::about(depth.div_ceil(MAX_DEPTH).max(splits), depth, MAX_LANES);
-    let across = (rows * product.columns).div_ceil(MAX_SUMS);
-    let across = across.max(parts.div_ceil(splits.count()).min(host.context.threads()));
-    let across = host.balanced(across, batch * splits.count());
+    let wanted = (parts * batch).min(4 * host.context.threads());
+    let across = wanted.div_ceil(batch * splits.count());
+    let across = across.max((rows * product.columns).div_ceil(MAX_SUMS));
     let columns = Blocks::about(across, product.columns, MAX_LANES);
 
     let width = splits.size.next_power_of_two();

@@ -20,7 +20,8 @@ mod vectors;
 
 pub(super) use correlate::{Span, Spans};
 pub(super) use gemv::MAX_ROWS;
-pub(super) use pack::Epilogue;
+pub(super) use multiply::TILE_ROWS;
+pub(super) use pack::{Epilogue, pack_tiles};
 pub(super) use transform::{Tiles, Transform};
 pub(super) use vectors::MAX_LANES;
 
@@ -95,8 +96,8 @@ pub(super) trait Microkernels: Send + Sync {
     /// Copies each row of a matrix of at most a vector of columns into a whole vector of `to`.
     fn pack_lanes(&self, from: Strided, to: Strided, columns: usize);
 
-    /// Copies a matrix whose columns are adjacent into another. It is fast if that one's columns are
-    /// adjacent, or if its rows are or nearly so.
+    /// Copies a matrix whose columns are adjacent, and padded to whole vectors, into another. It is
+    /// fast if that one's columns are adjacent, or if its rows are or nearly so.
     fn unpack(&self, from: Strided, to: Strided, columns: usize, epilogue: Epilogue);
 
     /// Applies an epilogue in place, to a matrix whose columns are adjacent. Its scale and bias have

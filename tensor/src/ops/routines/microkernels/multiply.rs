@@ -23,6 +23,8 @@ struct Checked<'a> {
     prefetched: &'a [Words<'a>],
 }
 
+/// The height of a tile of a whole panel.
+pub(in crate::ops::routines) const TILE_ROWS: usize = 6;
 /// The height of the tile for the rows that are left over from taller tiles.
 const SHORT: usize = 4;
 
@@ -58,14 +60,14 @@ pub(super) fn multiply<S: Vectors>(
     // SAFETY: the panels given hold those numbers of vectors, the last of which has some columns.
     unsafe {
         if S::PANEL_VECTORS == 4 {
-            product.panels::<S, 6, 4>(simd, 0..whole);
+            product.panels::<S, TILE_ROWS, 4>(simd, 0..whole);
             match vectors % 4 {
                 3 => product.panels::<S, 8, 3>(simd, whole..whole + 1),
                 2 => product.panels::<S, 8, 2>(simd, whole..whole + 1),
                 _ => {}
             }
         } else {
-            product.panels::<S, 6, 2>(simd, 0..whole);
+            product.panels::<S, TILE_ROWS, 2>(simd, 0..whole);
         }
         if vectors % S::PANEL_VECTORS == 1 {
             product.panels::<S, 8, 1>(simd, whole..whole + 1);

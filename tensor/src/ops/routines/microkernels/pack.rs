@@ -4,11 +4,14 @@
 
 use super::streams::Streams;
 use super::vectors::{MAX_LANES, MulAdd, Vectors, prefetch};
-use super::{Panels, Strided, checked, last_offset};
+use super::{Panels, Strided, TILE_ROWS, checked, last_offset};
+use crate::ops::routines::LINE_WORDS;
 use crate::ops::routines::words::Words;
 
 /// How far ahead each line of a square is prefetched. The hardware cannot track so many streams.
 const PREFETCH_WORDS: usize = 64;
+/// The same for rows that are too short for the hardware to prefetch.
+const PREFETCH_ROWS: usize = 8;
 
 /// What is applied to the sums before they are stored, in this order.
 #[derive(Clone, Copy, Default)]
@@ -83,8 +86,9 @@ pub(super) fn pack<S: Vectors>(simd: S, from: Strided, to: Panels, columns: usiz
     from.checked(columns);
     let target = to.checked(from.rows.len(), columns, S::LANES).as_mut_ptr();
     if from.column_stride == 1 {
-        let run = from.rows.len().div_ceil(S::LANES);
-        for step in 0..run {
+        // An odd run keeps the streams out of each other's sets of the cache.
+        let run = from.rows.len().div_ceil(S::LANES) | 1;
+        for step in 0..run.min(from.rows.len()) {
             let streams = Streams::new(from, columns, step, run, S::LANES);
             for column in (0..columns).step_by(S::LANES) {
                 for stream in 0..S::LANES {
@@ -110,6 +114,31 @@ pub(super) fn pack<S: Vectors>(simd: S, from: Strided, to: Panels, columns: usiz
             transpose(simd, part, columns - column, |row| {
                 first.add(row * to.width)
             });
+        }
+    }
+}
+
+/// Copies a matrix whose columns are adjacent into row-major panels of `TILE_ROWS` columns. For a
+/// transposed left operand, each tile of `multiply` then reads consecutive words.
+pub(in crate::ops::routines) fn pack_tiles(from: Strided, to: Words, columns: usize) {
+    assert!(from.column_stride == 1);
+    let (source, panel) = (from.checked(columns).as_ptr(), from.rows.len() * TILE_ROWS);
+    let last = last_offset(columns.div_ceil(TILE_ROWS), panel) + last_offset(panel, 1);
+    let target = checked(to, last).as_mut_ptr();
+    let (whole, rest) = (columns / TILE_ROWS, columns % TILE_ROWS);
+    for (row, &offset) in from.rows.iter().enumerate() {
+        let later = *from.rows.get(row + PREFETCH_ROWS).unwrap_or(&offset) as usize;
+        for column in (0..columns + LINE_WORDS - 1).step_by(LINE_WORDS) {
+            prefetch(source.wrapping_add(later + column));
+        }
+        // SAFETY: the row was checked for `columns`, and the target for a panel for each tile.
+        let copy = |tile: usize, len: usize| unsafe {
+            let to = target.add(tile * panel + row * TILE_ROWS);
+            to.copy_from(source.add(offset as usize + tile * TILE_ROWS), len);
+        };
+        (0..whole).for_each(|tile| copy(tile, TILE_ROWS));
+        if rest > 0 {
+            copy(whole, rest);
         }
     }
 }
@@ -172,7 +201,7 @@ pub(super) fn unpack<S: Vectors>(
     epilogue: Epilogue,
 ) {
     assert!(from.column_stride == 1 && from.rows.len() == to.rows.len());
-    let source = from.checked(columns).as_ptr();
+    let source = from.checked(columns.next_multiple_of(S::LANES)).as_ptr();
     let target = to.checked(columns).as_mut_ptr();
     let [scale, bias] = [epilogue.scale, epilogue.bias]
         .map(|it| it.map(|it| checked(it, last_offset(columns, 1)).as_ptr()));
@@ -202,9 +231,9 @@ pub(super) fn unpack<S: Vectors>(
             let mut next = row;
             for lane in 0..S::LANES {
                 if lanes >> lane & 1 == 1 {
-                    let at = source.wrapping_add(from.rows[next] as usize + column);
-                    // SAFETY: the source was checked for these columns of every row.
-                    let sum = unsafe { simd.load_lanes(at, S::first(count)) };
+                    // SAFETY: the source was checked for whole vectors of every row.
+                    let sum =
+                        unsafe { simd.load(source.add(from.rows[next] as usize).add(column)) };
                     square[lane] = sum.mul_add(factor, shift);
                     next += 1;
                 }
