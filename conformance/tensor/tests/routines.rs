@@ -356,36 +356,35 @@ fn random_convolutions() {
 /// A frozen norm becomes a scale and a bias in the convolution's kernel. One that learns does not.
 #[test]
 fn a_frozen_norm_gives_the_same_answers_inside_the_convolution() {
-    let run = |routines: bool, is_frozen: bool| -> Result<[Vec<f32>; 2]> {
-        let (device, mut rng) = (open(Options::new().twins(routines)), Rng::new(4));
-        let store = Store::new(&device, 0);
-        let network = ResNet::backbone(&store, 18, 2)?;
-        for (_, parameter) in store.state().iter().filter(|it| it.1.tensor().rank() == 1) {
-            parameter
-                .set(&Tensor::rand(&device, parameter.tensor().shape(), &mut rng)?.add(0.5)?)?;
-        }
-        store.set_training(false);
-        if is_frozen {
-            network.freeze_norms();
-        }
-        let image = Tensor::randn(&device, [1, 3, 45, 61], &mut rng)?.requires_grad()?;
-        let (features, forms) = with_forms(&device, || network.forward(&image))?;
-        assert_eq!(
-            forms,
-            if routines {
-                &["direct", "winograd"][..]
-            } else {
-                &["tiled"]
+    let run =
+        |[depth, stages]: [usize; 2], forms: &[&str], is_frozen: bool| -> Result<[Vec<f32>; 2]> {
+            let (device, mut rng) = (open(Options::new().twins(forms != ["tiled"])), Rng::new(4));
+            let store = Store::new(&device, 0);
+            let network = ResNet::backbone(&store, depth, stages)?;
+            for (_, parameter) in store.state().iter().filter(|it| it.1.tensor().rank() == 1) {
+                parameter
+                    .set(&Tensor::rand(&device, parameter.tensor().shape(), &mut rng)?.add(0.5)?)?;
             }
-        );
-        let gradients = features.sum(..)?.backward()?;
-        Ok([features.to_vec()?, gradients.of(&image)?.to_vec()?])
-    };
-    for routines in [true, false] {
-        let [inside, apart] = [true, false].map(|is_frozen| run(routines, is_frozen).unwrap());
+            store.set_training(false);
+            if is_frozen {
+                network.freeze_norms();
+            }
+            let image = Tensor::randn(&device, [1, 3, 45, 61], &mut rng)?.requires_grad()?;
+            let (features, found) = with_forms(&device, || network.forward(&image))?;
+            assert_eq!(found, forms);
+            let gradients = features.sum(..)?.backward()?;
+            Ok([features.to_vec()?, gradients.of(&image)?.to_vec()?])
+        };
+    for (network, forms) in [
+        ([18, 2], &["direct", "winograd"][..]),
+        ([50, 1], &["direct", "pointwise", "winograd"]),
+        ([18, 2], &["tiled"]),
+    ] {
+        let [inside, apart] =
+            [true, false].map(|is_frozen| run(network, forms, is_frozen).unwrap());
         assert!(
             inside.iter().zip(&apart).all(|(a, b)| is_close(a, b)),
-            "with host routines: {routines}"
+            "{forms:?}"
         );
     }
 }

@@ -274,7 +274,7 @@ impl Convolution {
         (self.kernel[axis] - 1) * self.dilation[axis]
     }
 
-    pub fn filter_len(&self) -> usize {
+    fn filter_len(&self) -> usize {
         self.inputs * self.kernel[0] * self.kernel[1]
     }
 

@@ -6,13 +6,18 @@ use super::Host;
 use super::axes::{Blocks, strided_offsets};
 use super::gemm::Product;
 use super::microkernels::{Epilogue, MAX_LANES, Panels, Strided};
+use super::words::Words;
 
 /// The longest sum that is not split.
 const MAX_DEPTH: usize = 4096;
+/// A slice's depth for each row, so that storing its sums costs little beside reading its terms.
+const MIN_DEPTH: usize = 64;
 /// A task's sums should stay in the L1 cache.
 const MAX_SUMS: usize = 4096;
 /// A task should read at least this much of the right operand.
 const MIN_WORDS: usize = 1 << 16;
+/// Reading a word from memory, counted in multiplications.
+const READ_COST: usize = 16;
 
 /// A side of the right operand.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,85 +39,74 @@ impl Side {
 
 /// The right operand must have an adjacent side, and the result must be `len` consecutive words.
 pub(super) fn run(host: &Host, product: Product, len: usize) -> Result<()> {
-    let Product {
-        left,
-        right,
-        result,
-        ..
-    } = product;
+    let (left, right, result) = (product.left, product.right, product.result);
     let (batch, rows, depth) = (left.batch.len(), left.rows.len(), left.columns.len());
     let strides = [right.rows.stride(), right.columns];
     let side = Side::adjacent([depth, product.columns], strides)
         .ok_or_else(|| host.context.error("the right operand has no adjacent side"))?;
+    let [splits, columns] = blocks(host, &product, side);
 
-    // Tasks share out the side that is not adjacent, so that each reads long runs of memory.
-    let parts = (depth * product.columns).div_ceil(MIN_WORDS);
-    let splits = match side {
-        Side::Depth => 1,
-        // Each slice adds its own sums to the traffic, so it must be long beside them.
-        Side::Columns => 1 << parts.min(depth / (64 * rows * batch)).max(1).ilog2(),
-    };
-    let splits = Blocks::about(depth.div_ceil(MAX_DEPTH).max(splits), depth, MAX_LANES);
-    let wanted = (parts * batch).min(4 * host.context.threads());
-    let across = wanted.div_ceil(batch * splits.count());
-    let across = across.max((rows * product.columns).div_ceil(MAX_SUMS));
-    let columns = Blocks::about(across, product.columns, MAX_LANES);
-
-    let width = splits.size.next_power_of_two();
+    let (microkernels, width) = (host.microkernels, splits.size.next_power_of_two());
     let (left_rows, result_rows) = (left.rows.offsets(0..rows), result.rows.offsets(0..rows));
     let [packed_rows, sum_rows] = [width, columns.size].map(|it| strided_offsets(rows, it));
     let lines = match side {
         Side::Depth => strided_offsets(columns.size, strides[1]),
         Side::Columns => strided_offsets(splits.size, strides[0]),
     };
-    let tasks = [columns.count(), splits.count(), batch];
-    let cost = splits.size * columns.size * (16 + rows);
-    let scratch = [rows * width, rows * columns.size];
     host.with_split_k(splits.count(), result.words, len, |partials| {
-        host.for_each_task(
-            tasks,
-            cost,
-            scratch,
-            |[block, split, index], [packed, sums]| {
-                let (depths, columns) = (splits.get(split), columns.get(block));
-                let microkernels = host.microkernels;
-                let from = Strided {
-                    words: left
-                        .matrix(index)
-                        .skip(depths.start * left.columns.stride()),
-                    rows: &left_rows,
-                    column_stride: left.columns.stride(),
-                };
-                let to = Panels {
-                    words: packed,
-                    width,
-                    stride: 0,
-                };
-                microkernels.pack(from, to, depths.len());
+        let task = |[block, split, index]: [usize; 3], [packed, sums]: [Words; 2]| {
+            let (depths, columns) = (splits.get(split), columns.get(block));
+            let column_stride = left.columns.stride();
+            let from = Strided {
+                words: left.matrix(index).skip(depths.start * column_stride),
+                rows: &left_rows,
+                column_stride,
+            };
+            let to = Panels {
+                words: packed,
+                width,
+                stride: 0,
+            };
+            microkernels.pack(from, to, depths.len());
 
-                let left = Strided::adjacent(packed, &packed_rows);
-                let corner = depths.start * strides[0] + columns.start * strides[1];
-                let right =
-                    |count| Strided::adjacent(right.matrix(index).skip(corner), &lines[..count]);
-                let sums = Strided::adjacent(sums, &sum_rows);
-                match side {
-                    Side::Depth => {
-                        microkernels.dot_rows(left, right(columns.len()), sums, depths.len())
-                    }
-                    Side::Columns => {
-                        microkernels.add_rows(left, right(depths.len()), sums, columns.len())
-                    }
-                }
+            let corner = depths.start * strides[0] + columns.start * strides[1];
+            let matrix = right.matrix(index).skip(corner);
+            let right = |count| Strided::adjacent(matrix, &lines[..count]);
+            let left = Strided::adjacent(packed, &packed_rows);
+            let sums = Strided::adjacent(sums, &sum_rows);
+            let (depth, count) = (depths.len(), columns.len());
+            match side {
+                Side::Depth => microkernels.dot_rows(left, right(count), sums, depth),
+                Side::Columns => microkernels.add_rows(left, right(depth), sums, count),
+            }
 
-                let corner =
-                    split * len + result.batch.offset(index) + columns.start * result.columns;
-                let to = Strided {
-                    words: partials.skip(corner),
-                    rows: &result_rows,
-                    column_stride: result.columns,
-                };
-                microkernels.unpack(sums, to, columns.len(), Epilogue::default());
-            },
-        )
+            let corner = split * len + result.batch.offset(index) + columns.start * result.columns;
+            let to = Strided {
+                words: partials.skip(corner),
+                rows: &result_rows,
+                column_stride: result.columns,
+            };
+            microkernels.unpack(sums, to, count, Epilogue::default());
+        };
+        let tasks = [columns.count(), splits.count(), batch];
+        let cost = splits.size * columns.size * (READ_COST + rows);
+        host.for_each_task(tasks, cost, [rows * width, rows * columns.size], task)
     })
+}
+
+/// Cuts the depth into split-K slices, and the columns into blocks. The side that is not adjacent
+/// is cut first, so that each task reads long runs of memory.
+fn blocks(host: &Host, product: &Product, side: Side) -> [Blocks; 2] {
+    let (left, columns) = (product.left, product.columns);
+    let (batch, rows, depth) = (left.batch.len(), left.rows.len(), left.columns.len());
+    let parts = (depth * columns).div_ceil(MIN_WORDS);
+    let splits = match side {
+        Side::Depth => 1,
+        Side::Columns => 1 << parts.min(depth / (MIN_DEPTH * rows * batch)).max(1).ilog2(),
+    };
+    let splits = Blocks::about(depth.div_ceil(MAX_DEPTH).max(splits), depth, MAX_LANES);
+    let tasks = (parts * batch).min(4 * host.context.threads());
+    let across = tasks.div_ceil(batch * splits.count());
+    let across = across.max((rows * columns).div_ceil(MAX_SUMS));
+    [splits, Blocks::about(across, columns, MAX_LANES)]
 }

@@ -79,7 +79,7 @@ pub(super) trait Microkernels: Send + Sync {
     /// words. It reads `right` from memory once.
     fn dot_rows(&self, left: Strided, right: Strided, result: Strided, depth: usize);
 
-    /// Sets `result` to `left * right`. The rows of all three are adjacent words, and those of
+    /// Sets `result` to `left * right`. The columns of all three are adjacent, and those of
     /// `result` are padded to whole vectors. It reads `right` from memory once.
     fn add_rows(&self, left: Strided, right: Strided, result: Strided, columns: usize);
 
