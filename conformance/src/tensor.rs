@@ -32,7 +32,8 @@ fn long_work_goes_in_parts(rig: &Rig) -> Check {
             x.conv2d(
                 &x.slice(2, ..1)?.slice(3, ..1)?,
                 None,
-                Conv2dOptions::default(),
+                // The padding makes enough pixels for several workgroups.
+                Conv2dOptions::default().padding(5),
             )
         }),
         ("max_pool2d", |x| x.max_pool2d(Pool2dOptions::new(3))),
