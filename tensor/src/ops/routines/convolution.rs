@@ -7,11 +7,11 @@ use tripod::Result;
 use tripod::host::Context;
 
 use super::axes::Axes;
-use super::gemm::{Matrices, Product};
+use super::gemm::{Channels, Matrices, Product};
 use super::images::{Images, Padding, Shape};
-use super::microkernels::Epilogue;
+use super::microkernels::{Epilogue, MAX_LANES};
 use super::words::Words;
-use super::{Host, winograd};
+use super::{Host, depthwise, winograd};
 use crate::ops::product::forward::{ADD_BIAS, ADD_RESIDUAL, Convolution as Params, RELU, SCALE};
 
 /// Which of the three kernels a routine stands in for.
@@ -25,6 +25,8 @@ pub(in crate::ops) enum Pass {
 #[derive(Clone, Copy)]
 pub(in crate::ops) enum Method {
     Direct,
+    Depthwise,
+    Pointwise,
     Winograd,
 }
 
@@ -37,9 +39,14 @@ impl Method {
             Pass::InputGradient => it.output.can_pad(it.output_padding()),
             _ => it.input.can_pad(it.input_padding()),
         };
-        match it.suits_winograd() {
-            true => Some(Self::Winograd),
-            false => can_pad.then_some(Self::Direct),
+        if it.suits_winograd() {
+            Some(Self::Winograd)
+        } else if depthwise::suits(&it) {
+            Some(Self::Depthwise)
+        } else if it.suits_pointwise() && !matches!(pass, Pass::WeightGradient) {
+            Some(Self::Pointwise)
+        } else {
+            can_pad.then_some(Self::Direct)
         }
     }
 }
@@ -61,17 +68,37 @@ pub(in crate::ops) fn run(context: &Context, pass: Pass, method: Method) -> Resu
             (Pass::Forward, Method::Direct) => {
                 it.forward(host, input, filters, output, epilogue(host, &params)?)
             }
+            (Pass::Forward, Method::Depthwise) => {
+                depthwise::forward(host, &it, input, filters, output, epilogue(host, &params)?)
+            }
+            (Pass::Forward, Method::Pointwise) => pointwise(
+                input,
+                filters,
+                [it.inputs, 1],
+                output,
+                epilogue(host, &params)?,
+            )
+            .run(host),
             (Pass::Forward, Method::Winograd) => {
                 winograd::forward(host, input, filters, output, epilogue(host, &params)?)
             }
             (Pass::InputGradient, Method::Direct) => {
                 it.input_gradient(host, input, filters, output)
             }
+            (Pass::InputGradient, Method::Depthwise) => {
+                depthwise::input_gradient(host, &it, input, filters, output)
+            }
+            (Pass::InputGradient, Method::Pointwise) => {
+                pointwise(output, filters, [1, it.inputs], input, Epilogue::default()).run(host)
+            }
             (Pass::InputGradient, Method::Winograd) => {
                 winograd::input_gradient(host, input, filters, output)
             }
-            (Pass::WeightGradient, Method::Direct) => {
+            (Pass::WeightGradient, Method::Direct | Method::Pointwise) => {
                 it.weight_gradient(host, input, filters, output)
+            }
+            (Pass::WeightGradient, Method::Depthwise) => {
+                depthwise::weight_gradient(host, &it, input, filters, output)
             }
             (Pass::WeightGradient, Method::Winograd) => {
                 winograd::weight_gradient(host, input, filters, output)
@@ -91,18 +118,48 @@ fn epilogue<'a>(host: &Host<'a>, params: &Params) -> Result<Epilogue<'a>> {
     })
 }
 
+/// Filters of one tap times each image, whose pixels fill the lanes, so that no result is
+/// transposed. The filters' `strides` are along the target's channels and the source's.
+fn pointwise<'a>(
+    source: Images<'a>,
+    filters: Words<'a>,
+    strides: [usize; 2],
+    target: Images<'a>,
+    epilogue: Epilogue<'a>,
+) -> Product<'a> {
+    let planes = |images: Images<'a>| Matrices {
+        words: images.words,
+        batch: Axes::line(images.batch, images.channels * images.area()),
+        rows: Axes::line(images.channels, images.area()),
+        columns: 1,
+    };
+    Product {
+        left: Matrices {
+            words: filters,
+            batch: Axes::line(source.batch, 0),
+            rows: Axes::line(target.channels, strides[0]),
+            columns: Axes::line(source.channels, strides[1]),
+        },
+        right: planes(source),
+        result: planes(target),
+        columns: target.area(),
+        epilogue,
+        channels: Channels::Rows,
+    }
+}
+
 /// The sizes in a convolution's params. Pairs are `[height, width]`.
-struct Convolution {
-    input: Shape,
-    output: Shape,
-    groups: usize,
+pub(super) struct Convolution {
+    pub input: Shape,
+    pub output: Shape,
+    pub groups: usize,
     /// The channels of one group.
-    inputs: usize,
-    outputs: usize,
-    kernel: [usize; 2],
-    stride: [usize; 2],
-    padding: [usize; 2],
-    dilation: [usize; 2],
+    pub inputs: usize,
+    pub outputs: usize,
+    pub kernel: [usize; 2],
+    pub stride: [usize; 2],
+    pub padding: [usize; 2],
+    pub dilation: [usize; 2],
 }
 
 /// Along one axis, the input's pixels with one remainder by the stride, and the taps that touch them.
@@ -154,6 +211,7 @@ impl Convolution {
                 result: self.channel_columns(output),
                 columns: self.outputs,
                 epilogue,
+                channels: Channels::Columns,
             };
             product.run(host)
         })
@@ -175,6 +233,7 @@ impl Convolution {
                 result: self.filter_columns(filters),
                 columns: self.outputs,
                 epilogue: Epilogue::default(),
+                channels: Channels::Columns,
             };
             product.run_split_k(host, output.channels * self.filter_len())
         })
@@ -211,7 +270,7 @@ impl Convolution {
     }
 
     /// The distance from a filter's first tap to its last.
-    fn span(&self, axis: usize) -> usize {
+    pub fn span(&self, axis: usize) -> usize {
         (self.kernel[axis] - 1) * self.dilation[axis]
     }
 
@@ -225,6 +284,12 @@ impl Convolution {
             && winograd::is_faster(self.input, self.output)
             && winograd::fits_workspace(self.input)
             && winograd::fits_workspace(self.output)
+    }
+
+    /// A smaller image would leave too many lanes of its last vectors idle.
+    fn suits_pointwise(&self) -> bool {
+        (self.kernel, self.stride, self.padding, self.groups) == ([1; 2], [1; 2], [0; 2], 1)
+            && self.input.area() >= 8 * MAX_LANES
     }
 
     fn input_padding(&self) -> Padding {
@@ -344,6 +409,7 @@ impl Convolution {
             },
             columns: self.inputs,
             epilogue: Epilogue::default(),
+            channels: Channels::Columns,
         }
     }
 }

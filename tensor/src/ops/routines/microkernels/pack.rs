@@ -2,21 +2,23 @@
 
 #![allow(clippy::needless_range_loop, reason = "plain counters always unroll")]
 
+use super::streams::Streams;
 use super::vectors::{MAX_LANES, MulAdd, Vectors, prefetch};
-use super::{Panels, Strided, checked, last_offset};
+use super::{Panels, Strided, TILE_ROWS, checked, last_offset};
+use crate::ops::routines::LINE_WORDS;
 use crate::ops::routines::words::Words;
 
 /// How far ahead each line of a square is prefetched. The hardware cannot track so many streams.
 const PREFETCH_WORDS: usize = 64;
-/// The same for rows that are copied whole, which are too short for the hardware to prefetch.
-const PREFETCH_ROWS: usize = 4;
+/// The same for rows that are too short for the hardware to prefetch.
+const PREFETCH_ROWS: usize = 8;
 
 /// What is applied to the sums before they are stored, in this order.
 #[derive(Clone, Copy, Default)]
 pub(in crate::ops::routines) struct Epilogue<'a> {
-    /// A factor for each column.
+    /// A factor for each channel. Channels are columns, except in `finish_rows`.
     pub scale: Option<Words<'a>>,
-    /// One number to add for each column.
+    /// One number to add for each channel.
     pub bias: Option<Words<'a>>,
     /// A matrix to add, laid out like the result.
     pub residual: Option<Words<'a>>,
@@ -28,11 +30,18 @@ impl Epilogue<'_> {
         self.scale.or(self.bias).or(self.residual).is_none() && !self.relu
     }
 
-    /// The same for a part of the result that starts at this column, and at this offset.
-    pub fn skip(self, column: usize, offset: usize) -> Self {
+    #[inline(always)]
+    pub(super) fn scale_and_bias(&self, channel: usize) -> (f32, f32) {
+        // SAFETY: `checked` ensures that there is such a word.
+        let read = |words| unsafe { checked(words, channel as u128).as_ptr().add(channel).read() };
+        (self.scale.map_or(1.0, read), self.bias.map_or(0.0, read))
+    }
+
+    /// The same for a part of the result that starts at this channel, and at this offset.
+    pub fn skip(self, channel: usize, offset: usize) -> Self {
         Self {
-            scale: self.scale.map(|scale| scale.skip(column)),
-            bias: self.bias.map(|bias| bias.skip(column)),
+            scale: self.scale.map(|scale| scale.skip(channel)),
+            bias: self.bias.map(|bias| bias.skip(channel)),
             residual: self.residual.map(|residual| residual.skip(offset)),
             ..self
         }
@@ -74,50 +83,111 @@ fn leading_run<S: Vectors>(rows: &[u32]) -> (usize, u32) {
 
 #[inline(always)]
 pub(super) fn pack<S: Vectors>(simd: S, from: Strided, to: Panels, columns: usize) {
-    let source = from.checked(columns).as_ptr();
+    from.checked(columns);
     let target = to.checked(from.rows.len(), columns, S::LANES).as_mut_ptr();
     if from.column_stride == 1 {
-        for (row, &offset) in from.rows.iter().enumerate() {
-            let later = *from.rows.get(row + PREFETCH_ROWS).unwrap_or(&offset) as usize;
+        // An odd run keeps the streams out of each other's sets of the cache.
+        let run = from.rows.len().div_ceil(S::LANES) | 1;
+        for step in 0..run.min(from.rows.len()) {
+            let streams = Streams::new(from, columns, step, run, S::LANES);
             for column in (0..columns).step_by(S::LANES) {
-                prefetch(source.wrapping_add(later + column));
-                // SAFETY: both starts were checked for this row, and the load stops at `columns`.
-                unsafe {
-                    let at = source.add(offset as usize).add(column);
-                    let vector = simd.load_lanes(at, S::first(columns - column));
-                    simd.store(target.add(to.offset(column)).add(row * to.width), vector);
+                for stream in 0..S::LANES {
+                    let row = step + stream * run;
+                    if row >= from.rows.len() {
+                        break;
+                    }
+                    // SAFETY: both were checked for this row and column.
+                    unsafe {
+                        let vector = streams.load(simd, stream, column);
+                        simd.store(target.add(to.offset(column)).add(row * to.width), vector);
+                    }
                 }
             }
         }
         return;
     }
     for column in (0..columns).step_by(S::LANES) {
-        let count = S::LANES.min(columns - column);
-        let mut row = 0;
-        while row < from.rows.len() {
-            let (rows, lanes) = leading_run::<S>(&from.rows[row..]);
-            // SAFETY: both starts were checked for these columns, and each lane is one of the rows.
-            unsafe {
-                let corner = source
-                    .add(from.rows[row] as usize)
-                    .add(column * from.column_stride);
-                let mut square = [simd.splat(0.0); MAX_LANES];
-                for at in 0..S::LANES {
-                    // The padding repeats the last column.
-                    let line = corner.add(at.min(count - 1) * from.column_stride);
-                    square[at] = simd.load_lanes(line, lanes);
-                    prefetch(line.wrapping_add(PREFETCH_WORDS));
-                }
-                simd.transpose(&mut square);
-                let mut at = target.add(to.offset(column)).add(row * to.width);
-                for lane in 0..S::LANES {
-                    if lanes >> lane & 1 == 1 {
-                        simd.store(at, square[lane]);
-                        at = at.wrapping_add(to.width);
-                    }
+        let words = from.words.skip(column * from.column_stride);
+        // SAFETY: the target was checked for a whole vector at this column of every row.
+        unsafe {
+            let (part, first) = (Strided { words, ..from }, target.add(to.offset(column)));
+            transpose(simd, part, columns - column, |row| {
+                first.add(row * to.width)
+            });
+        }
+    }
+}
+
+/// Copies a matrix whose columns are adjacent into row-major panels of `TILE_ROWS` columns. For a
+/// transposed left operand, each tile of `multiply` then reads consecutive words.
+pub(in crate::ops::routines) fn pack_tiles(from: Strided, to: Words, columns: usize) {
+    assert!(from.column_stride == 1);
+    let (source, panel) = (from.checked(columns).as_ptr(), from.rows.len() * TILE_ROWS);
+    let last = last_offset(columns.div_ceil(TILE_ROWS), panel) + last_offset(panel, 1);
+    let target = checked(to, last).as_mut_ptr();
+    let (whole, rest) = (columns / TILE_ROWS, columns % TILE_ROWS);
+    for (row, &offset) in from.rows.iter().enumerate() {
+        let later = *from.rows.get(row + PREFETCH_ROWS).unwrap_or(&offset) as usize;
+        for column in (0..columns + LINE_WORDS - 1).step_by(LINE_WORDS) {
+            prefetch(source.wrapping_add(later + column));
+        }
+        // SAFETY: the row was checked for `columns`, and the target for a panel for each tile.
+        let copy = |tile: usize, len: usize| unsafe {
+            let to = target.add(tile * panel + row * TILE_ROWS);
+            to.copy_from(source.add(offset as usize + tile * TILE_ROWS), len);
+        };
+        (0..whole).for_each(|tile| copy(tile, TILE_ROWS));
+        if rest > 0 {
+            copy(whole, rest);
+        }
+    }
+}
+
+#[inline(always)]
+pub(super) fn pack_lanes<S: Vectors>(simd: S, from: Strided, to: Strided, columns: usize) {
+    assert!(columns > 0 && to.column_stride == 1 && from.rows.len() == to.rows.len());
+    from.checked(columns);
+    let target = to.checked(S::LANES).as_mut_ptr();
+    // SAFETY: both were checked, and they have the same rows.
+    unsafe {
+        transpose(simd, from, columns, |row| {
+            target.add(*to.rows.get_unchecked(row) as usize)
+        })
+    };
+}
+
+/// Stores the first vector of columns of each row at `target(row)`. The padding repeats the last
+/// column.
+///
+/// # Safety
+///
+/// `from` must have been checked for `columns`, which is not zero, and each target must have a vector.
+#[inline(always)]
+unsafe fn transpose<S: Vectors>(
+    simd: S,
+    from: Strided,
+    columns: usize,
+    target: impl Fn(usize) -> *mut f32,
+) {
+    let mut row = 0;
+    while row < from.rows.len() {
+        let (_, lanes) = leading_run::<S>(&from.rows[row..]);
+        // SAFETY: the caller vouches for the rows, and each lane is one of them.
+        unsafe {
+            let corner = from.words.as_ptr().add(from.rows[row] as usize);
+            let mut square = [simd.splat(0.0); MAX_LANES];
+            for at in 0..S::LANES {
+                let line = corner.add(at.min(columns - 1) * from.column_stride);
+                square[at] = simd.load_lanes(line, lanes);
+                prefetch(line.wrapping_add(PREFETCH_WORDS));
+            }
+            simd.transpose(&mut square);
+            for lane in 0..S::LANES {
+                if lanes >> lane & 1 == 1 {
+                    simd.store(target(row), square[lane]);
+                    row += 1;
                 }
             }
-            row += rows;
         }
     }
 }
@@ -138,6 +208,13 @@ pub(super) fn unpack<S: Vectors>(
     let residual = epilogue
         .residual
         .map(|words| Strided { words, ..to }.checked(columns).as_ptr());
+    if to.column_stride == 1 && epilogue.is_identity() {
+        for (&from_row, &to_row) in from.rows.iter().zip(to.rows) {
+            let row = to.words.skip(to_row as usize).first(columns);
+            row.copy_from(from.words.skip(from_row as usize));
+        }
+        return;
+    }
     for column in (0..columns).step_by(S::LANES) {
         let count = S::LANES.min(columns - column);
         let (mut factor, mut shift) = (simd.splat(1.0), simd.splat(0.0));
@@ -178,6 +255,31 @@ pub(super) fn unpack<S: Vectors>(
                 unsafe { simd.store_lanes(target.add(offset), lanes, vector) };
             }
             row += rows;
+        }
+    }
+}
+
+#[inline(always)]
+pub(super) fn finish_rows<S: Vectors>(simd: S, sums: Strided, columns: usize, epilogue: Epilogue) {
+    assert!(sums.column_stride == 1);
+    let target = sums.checked(columns).as_mut_ptr();
+    let residual = epilogue
+        .residual
+        .map(|words| Strided { words, ..sums }.checked(columns).as_ptr());
+    for (row, &start) in sums.rows.iter().enumerate() {
+        let (scale, bias) = epilogue.scale_and_bias(row);
+        for column in (0..columns).step_by(S::LANES) {
+            let (at, lanes) = (start as usize + column, S::first(columns - column));
+            // SAFETY: the sums and the residual were checked for these columns of every row.
+            unsafe {
+                let mut sum = simd
+                    .load_lanes(target.add(at), lanes)
+                    .mul_add(scale, simd.splat(bias));
+                if let Some(residual) = residual {
+                    sum = sum + simd.load_lanes(residual.add(at), lanes);
+                }
+                simd.store_lanes(target.add(at), lanes, relu(simd, sum, epilogue.relu));
+            }
         }
     }
 }
