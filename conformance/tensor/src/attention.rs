@@ -3,7 +3,7 @@
 use tripod::ndarray::{Array1, s};
 use tripod_tensor::{AttentionOptions, Device, Rng, Tensor};
 
-use crate::check::{Check, cases, equal, fails, holds, wrong};
+use crate::check::{Check, cases, equal, fails, holds, nan_or, wrong};
 use crate::compare::{Array, differentiable, noise, upload};
 
 cases!(
@@ -11,6 +11,7 @@ cases!(
     causal_over_several_blocks,
     grouped_queries,
     masks,
+    only_minus_infinity_hides_a_row,
     dropout_is_the_same_backwards,
     nothing_to_attend_to,
     bad_operands,
@@ -133,6 +134,21 @@ fn masks(device: &Device) -> Check {
         |[q, k, bias]| q.scaled_dot_product_attention(k, k, AttentionOptions::default().mask(bias)),
         |[q, k, bias]| attend([q, k, k], 0.5, |[_, i, j]| Some(bias[[i, j]]), |_| 1.0),
     )
+}
+
+fn only_minus_infinity_hides_a_row(device: &Device) -> Check {
+    let nan = nan_or(device, 0.0);
+    let (queries, keys) = (
+        Tensor::new(device, [[0.0], [0.0], [nan]])?,
+        Tensor::new(device, [[2.0], [4.0]])?,
+    );
+    let mask = Tensor::new(device, [[f32::NEG_INFINITY], [f32::MIN], [0.0]])?;
+    let output = queries.scaled_dot_product_attention(
+        &keys,
+        &keys,
+        AttentionOptions::default().mask(&mask),
+    )?;
+    holds(&output, &[0.0, 3.0, 3.0 + nan])
 }
 
 fn dropout_is_the_same_backwards(device: &Device) -> Check {

@@ -56,6 +56,13 @@ fn rows_with_broadcast_and_unaligned_operands(device: &Device) -> Check {
         let found = x?.mul(y?)?.add(z?.flip(3)?)?.sub(w?.slice(3, 1..)?)?;
         let expected = &a * &b + c.slice_axis(Axis(3), Slice::new(0, None, -1))
             - d.slice_axis(Axis(3), (1..).into());
+        let upside_down = c.slice_axis(Axis(2), Slice::new(0, None, -1)).to_owned();
+        close(
+            "flipped rows",
+            &upload(device, &c)?.flip(2)?,
+            &upside_down,
+            0.0,
+        )?;
         let joined = Tensor::cat(&[&found, &found.neg()?], 3)?;
         let both =
             concatenate(Axis(3), &[expected.view(), (-&expected).view()]).unwrap_or_default();

@@ -55,18 +55,20 @@ fn softmax(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index)
         return;
     }
     let visible = min(line % options.rows + options.visible, lines.length);
-    let largest = maximum(line, lane, visible, options.lowest);
+    var largest = maximum(line, lane, visible, options.lowest);
+    // Then every weight is zero, unless it is NaN.
+    let is_empty = (options.may_be_empty != 0u) & (largest == options.lowest);
+    largest = select(largest, 0.0, is_empty);
     var sum = Sum();
     for (var i = first_element(lane); i < visible; i += STEP) {
         let power = weight(input[address(line, i)] - largest);
         output[address(line, i)] = power;
         add(&sum, power);
     }
-    let scale = 1.0 / total(sum, lane);
-    let length = select(visible, 0u, (options.may_be_empty != 0u) & (largest == options.lowest));
+    let scale = 1.0 / (total(sum, lane) + f32(is_empty));
     for (var i = first_element(lane); i < lines.length; i += STEP) {
         var probability = 0.0;
-        if i < length {
+        if i < visible {
             probability = output[address(line, i)] * scale;
         }
         output[address(line, i)] = probability;

@@ -7,20 +7,21 @@ use smallvec::SmallVec;
 use tripod::Buffer;
 
 use super::access::Strides;
-use super::pending::end_epoch;
+use super::pending::{Age, end_epoch};
 use super::{Op, Operation, Source};
 use crate::layout::Layout;
 use crate::{DType, Device, Result, Tensor};
 
-/// A longer chain is cut, which bounds the time to compile it.
-const MAX_STEPS: usize = 64;
+/// A chain is cut at this sum of [`Op::cost`], which bounds the time to compile it and to compute it
+/// again.
+const MAX_COST: usize = 64;
 /// With the output, that is what every WebGPU device can bind. It also bounds the memory that a
 /// pending tensor keeps alive.
 pub(super) const MAX_INPUTS: usize = 7;
 /// A result does not wait if that keeps a buffer alive that is this many times its size...
 const MAX_HELD_RATIO: usize = 16;
 /// ...and has more words than this.
-const MAX_HELD_WORDS: usize = 1 << 18;
+const MAX_HELD_WORDS: usize = 1 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Value {
@@ -56,6 +57,8 @@ pub(crate) struct Expression {
     /// identity of the call that made it, so that a shared subexpression is computed once. Comparing
     /// the steps themselves would make the kernel depend on the values of numbers.
     pub(super) steps: SmallVec<[(u64, Step); 1]>,
+    /// That of its oldest part, so that a loop cannot carry one chain from launch to launch.
+    pub(super) age: Age,
 }
 
 impl Expression {
@@ -64,6 +67,7 @@ impl Expression {
             count: count as u32,
             inputs: SmallVec::new(),
             steps: SmallVec::new(),
+            age: Age::default(),
         }
     }
 
@@ -103,7 +107,8 @@ impl Expression {
                     largest = Some((size, tensor));
                 }
             }
-            let fits = expression.steps.len() < MAX_STEPS && expression.inputs.len() <= max_inputs;
+            let fits = expression.cost() + operation.op.cost() <= MAX_COST
+                && expression.inputs.len() <= max_inputs;
             if let Some((_, tensor)) = largest.filter(|_| !fits) {
                 tensor.evaluate()?;
                 continue;
@@ -137,9 +142,13 @@ impl Expression {
             .push((NEXT_ID.fetch_add(1, Ordering::Relaxed), step));
     }
 
+    fn cost(&self) -> usize {
+        self.steps.iter().map(|(_, step)| step.op.cost()).sum()
+    }
+
     /// How much of the limits it uses.
     fn size(&self) -> usize {
-        self.steps.len() * MAX_INPUTS + self.inputs.len() * MAX_STEPS
+        self.cost() * MAX_INPUTS + self.inputs.len() * MAX_COST
     }
 
     /// Adds a tensor, broadcast to `target`. Its pending work is taken in if each element is used
@@ -183,7 +192,8 @@ impl Expression {
             self.clone_from(other);
             return Value::Step(other.steps.len() as u8 - 1);
         }
-        let mut results = SmallVec::<[Value; MAX_STEPS]>::new();
+        self.age = self.age.max(other.age);
+        let mut results = SmallVec::<[Value; MAX_COST]>::new();
         for &(id, mut step) in &other.steps {
             let at = self
                 .steps

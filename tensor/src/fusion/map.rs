@@ -5,7 +5,6 @@ use tripod::{Buffer, DeviceKind, ViewMut, Wgsl};
 use super::access::{Grid, Strides};
 use super::wgsl::{Arguments, COORDINATES, Signature, TILE, Unit};
 use super::{Cache, Expression};
-use crate::layout::Layout;
 use crate::{Device, Error, Result};
 
 /// Fewer invocations along a row, or a side of a tile, would leave most of a workgroup idle.
@@ -31,22 +30,12 @@ impl Expression {
     pub(crate) fn evaluate(&self, device: &Device) -> Result<Buffer<u32>> {
         let mut words = device.raw().alloc(self.count as usize)?;
         let output = words.view_mut().overwritten();
-        self.map(device, output, &Strides::dense(0, self.count), false)?;
+        self.store(device, output, &Strides::dense(0, self.count), false)?;
         Ok(words)
     }
 
-    /// Writes its elements to the part of `target` that `part` describes, or `adds` them there.
+    /// Writes its elements to the part of `output` that `place` describes, or `adds` them there.
     pub(super) fn store(
-        &self,
-        device: &Device,
-        target: &mut Buffer<u32>,
-        part: &Layout,
-        adds: bool,
-    ) -> Result<()> {
-        self.map(device, target.view_mut(), &Strides::of(part), adds)
-    }
-
-    fn map(
         &self,
         device: &Device,
         mut output: ViewMut<'_, u32>,

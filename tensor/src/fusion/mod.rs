@@ -19,9 +19,10 @@ mod pending;
 mod precompiled;
 mod wgsl;
 
-use tripod::Buffer;
+use tripod::ViewMut;
 
 pub(crate) use self::access::Grid;
+use self::access::Strides;
 pub(crate) use self::cache::Cache;
 pub(crate) use self::expression::Expression;
 pub(crate) use self::op::Op;
@@ -82,11 +83,16 @@ impl Tensor {
     }
 
     /// Copies it into the part of `target` that `part`, which has its shape, describes.
-    pub(crate) fn copy_into(&self, target: &mut Buffer<u32>, part: Layout) -> Result<()> {
+    pub(crate) fn copy_into(&self, target: ViewMut<'_, u32>, part: Layout) -> Result<()> {
         match (self.numel(), self.device().generates_kernels()?) {
             (0, _) => Ok(()),
             (_, false) => precompiled::copy_into(self, target, part),
-            _ => Expression::of_tensor(self)?.store(self.device(), target, &part, false),
+            _ => Expression::of_tensor(self)?.store(
+                self.device(),
+                target,
+                &Strides::of(&part),
+                false,
+            ),
         }
     }
 
@@ -99,10 +105,15 @@ impl Tensor {
         if values.numel() > 0 && self.device().generates_kernels()? {
             let (expression, (words, layout)) =
                 (Expression::of_tensor(values)?, self.make_unique()?);
-            return expression.store(values.device(), words, &part(layout), true);
+            return expression.store(
+                values.device(),
+                words.view_mut(),
+                &Strides::of(&part(layout)),
+                true,
+            );
         }
         let sum = self.with_layout(part(self.layout)).add(values)?;
         let (words, layout) = self.make_unique()?;
-        sum.copy_into(words, part(layout))
+        sum.copy_into(words.view_mut(), part(layout))
     }
 }

@@ -76,6 +76,15 @@ impl Op {
         self >= Self::Exp && self != Self::Uniform
     }
 
+    /// A rough measure of its length, in which an addition counts 1.
+    pub(super) fn cost(self) -> usize {
+        match self {
+            long if long >= Self::Sin => 8,
+            math if math.is_math() => 4,
+            _ => 1,
+        }
+    }
+
     pub(crate) fn result_type(self, operands: DType) -> DType {
         use Op::*;
         match self {

@@ -28,9 +28,14 @@ thread_local!(static THREAD: Thread = Thread::default());
 pub(crate) struct Pending {
     pub(crate) expression: Expression,
     owner: Weak<()>,
-    last_epoch: Option<u64>,
-    epochs: u8,
     uses: u8,
+}
+
+/// In how many epochs an expression's steps have been taken into others, and the last of those.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Age {
+    epochs: u8,
+    last: Option<u64>,
 }
 
 impl Pending {
@@ -56,10 +61,12 @@ impl Pending {
     /// The expression, if it may be taken into one more.
     pub(super) fn reuse(&mut self) -> Option<&Expression> {
         let epoch = self.own_epoch()?;
-        let is_new_epoch = self.last_epoch.replace(epoch) != Some(epoch);
-        self.epochs = self.epochs.saturating_add(is_new_epoch.into());
+        let age = &mut self.expression.age;
+        age.epochs = age
+            .epochs
+            .saturating_add((age.last.replace(epoch) != Some(epoch)).into());
         self.uses = self.uses.saturating_add(1);
-        (self.epochs <= MAX_EPOCHS && self.uses <= MAX_USES).then_some(&self.expression)
+        (age.epochs <= MAX_EPOCHS && self.uses <= MAX_USES).then_some(&self.expression)
     }
 }
 
@@ -76,8 +83,6 @@ pub(super) fn defer(device: &Device, expression: Expression) -> Result<Arc<Stora
     let pending = Pending {
         expression,
         owner: owner.unwrap_or_default(),
-        last_epoch: None,
-        epochs: 0,
         uses: 0,
     };
     let storage = Storage::deferred(device, Deferred::Expression(pending));

@@ -2,7 +2,7 @@
 //! for a CPU with no JIT, which would have to interpret a generated kernel.
 
 use smallvec::SmallVec;
-use tripod::Buffer;
+use tripod::{Buffer, ViewMut};
 
 use super::{Op, Operation, Source};
 use crate::layout::{Layout, MAX_RANK};
@@ -66,7 +66,7 @@ pub(super) fn run(like: &Tensor, operation: &Operation<'_>, dense: &Layout) -> R
 }
 
 /// Copies `source`, which is not empty, into the part of `target` that `part` describes.
-pub(super) fn copy_into(source: &Tensor, target: &mut Buffer<u32>, part: Layout) -> Result<()> {
+pub(super) fn copy_into(source: &Tensor, target: ViewMut<'_, u32>, part: Layout) -> Result<()> {
     let layouts = [Some(source.layout), Some(part), None];
     let (params, groups) = plan(source.shape(), &layouts, [0; 3]);
     let call = op::copy_into(params, source.storage()?, target);

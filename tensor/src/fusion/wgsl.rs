@@ -280,12 +280,12 @@ impl Writer {
 
     /// It counts vectors if the operand is bound as such, and so does `x`.
     fn address(&mut self, access: &Access, coordinates: usize) -> String {
-        let scale = if access.unit == Unit::Vector {
-            " / 4u"
-        } else {
-            ""
+        // A stride may be negative.
+        let scaled = |param: String| match access.unit {
+            Unit::Vector => format!("bitcast<u32>(bitcast<i32>({param}) >> 2u)"),
+            _ => param,
         };
-        let mut address = self.next_param() + scale;
+        let mut address = scaled(self.next_param());
         for (coordinate, rank) in ["x", "y", "z"]
             .into_iter()
             .zip(access.ranks)
@@ -301,7 +301,7 @@ impl Writer {
                 address += &match (coordinate, axis, access.stride, access.unit) {
                     ("x", 0, Stride::Zero, _) => String::new(),
                     ("x", 0, Stride::One, _) | ("y", .., Unit::Tile) => format!(" + {index}"),
-                    _ => format!(" + {index} * ({stride}{scale})"),
+                    _ => format!(" + {index} * {}", scaled(stride)),
                 };
                 rest = format!("{rest} / {length}");
             }

@@ -217,8 +217,12 @@ impl Attention {
             let mask = mask.with_layout(block.of_mask(mask.layout));
             scores = match mask.dtype() {
                 DType::Bool => mask.where_cond(&scores, scores.lowest())?,
-                // Minus infinity must not reach the arithmetic of every device.
-                _ => scores.add(mask.maximum(scores.lowest())?)?,
+                _ if scores.lowest().is_infinite() => scores.add(mask)?,
+                // No infinity may reach this device's arithmetic, and no finite mask may hide a key.
+                _ => {
+                    let sums = scores.add(mask.maximum(f32::MIN / 2.0)?)?;
+                    sums.masked_fill(&mask.eq(f32::NEG_INFINITY)?, scores.lowest())?
+                }
             };
         }
         match (scores.numel(), self.options.is_causal) {

@@ -64,7 +64,7 @@ impl Tensor {
         };
         let mut words = self.device().alloc_for(&dense)?;
         self.device().queue().fill(&mut words, value)?;
-        self.copy_into(&mut words, inside(dense))?;
+        self.copy_into(words.view_mut(), inside(dense))?;
         let result = Self::wrap(self.device(), words, self.dtype(), dense);
         Ok(result.with_unary_gradient(self, move |grad| Ok(grad.with_layout(inside(grad.layout)))))
     }
@@ -90,7 +90,11 @@ fn concatenate(tensors: &[&Tensor], first: &Tensor, axis: usize) -> Result<Tenso
     let dense = Layout::dense(&shape)?;
     let (mut words, mut start) = (first.device().alloc_for(&dense)?, 0);
     for (tensor, &length) in tensors.iter().zip(&lengths) {
-        tensor.copy_into(&mut words, dense.sliced(axis, start, length, 1))?;
+        // Together the parts fill it.
+        tensor.copy_into(
+            words.view_mut().overwritten(),
+            dense.sliced(axis, start, length, 1),
+        )?;
         start += length;
     }
     let result = Tensor::wrap(first.device(), words, first.dtype(), dense);

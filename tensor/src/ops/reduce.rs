@@ -112,10 +112,13 @@ impl Tensor {
     /// for PyTorch's default and 0 for NumPy's.
     pub fn var(&self, axes: impl Axes, correction: usize) -> Result<Self> {
         self.reduction("var", axes, |x, axes| {
-            let squares = x.centred(axes)?.square()?;
-            squares
-                .sum_keeping_axes(axes)?
-                .div(x.count(axes).saturating_sub(correction))
+            let (centred, freedom) = (
+                x.detach().centred(axes)?,
+                x.count(axes).saturating_sub(correction),
+            );
+            let variance = centred.sum_of_products(&centred, &axes)?.div(freedom)?;
+            Ok(variance
+                .with_unary_gradient(x, move |grad| centred.mul(grad.div(0.5 * freedom as f64)?)))
         })
     }
 

@@ -115,9 +115,21 @@ fn a_result_that_a_loop_keeps_using_is_stored() -> Result<()> {
 }
 
 #[test]
+fn a_loop_does_not_carry_one_chain_from_launch_to_launch() -> Result<()> {
+    let device = cpu();
+    let step = |x: Tensor, _| x.cos().and_then(|x| x.max(..).map(|_| x));
+    let names = launches(&device, || (0..40).try_fold(noise(&device, [100]), step));
+    assert!(
+        names.iter().all(|it| it.matches("cos").count() <= 2),
+        "{names:?}"
+    );
+    Ok(())
+}
+
+#[test]
 fn a_small_result_does_not_keep_a_large_tensor_alive() -> Result<()> {
     let device = cpu();
-    let _row = noise(&device, [1000, 1000]).select(0, 5)?.mul(2)?;
+    let _row = noise(&device, [20, 1000]).select(0, 5)?.mul(2)?;
     assert!(device.raw().memory_stats().used_bytes < 8192);
     Ok(())
 }
