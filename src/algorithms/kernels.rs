@@ -72,11 +72,14 @@ impl Family {
     }
 }
 
-/// Whether the device says that it runs host routines. An unoptimised build uses none, because the
-/// WGSL is then faster than they are.
+/// Whether the device says that it runs host routines. An unoptimised build uses them only where
+/// there is no JIT, because the WGSL is otherwise faster than they are.
 pub(super) fn runs_host_routines(device: &Device) -> Result<bool> {
     // It is never launched. Being small, it costs a GPU little to load.
     static PROBE: Family =
         Family::new(files!("reduce.wgsl"), "reduce").with_routine("probe", |_, _, _| Ok(()));
-    Ok(!cfg!(unoptimised) && device.load(PROBE.of(Kind::Unsigned)?)? == Execution::Twin)
+    static PLAIN: Family = Family::new(files!("reduce.wgsl"), "reduce");
+    let execution = |family: &Family| device.load(family.of(Kind::Unsigned)?);
+    Ok(execution(&PROBE)? == Execution::Twin
+        && !(cfg!(unoptimised) && execution(&PLAIN)? == Execution::Native))
 }

@@ -120,7 +120,15 @@ fn scatters_add_in_order(device: &Device) -> Check {
         let added = Tensor::zeros(device, [2, 2])?.index_add(0, &places, &columns)?;
         holds(&added.select(1, 1)?, &sums)?;
     }
-    Ok(())
+    // Added to it one by one, each would be rounded away.
+    let (large, places) = (
+        Tensor::full(device, [1], 16_777_216.0)?,
+        Tensor::full(device, [100], 0)?,
+    );
+    holds(
+        &large.index_add(0, &places, &Tensor::ones(device, [100])?)?,
+        &[16_777_316.0],
+    )
 }
 
 fn a_bad_index_is_reported_once(device: &Device) -> Check {

@@ -204,6 +204,7 @@ fn convolves(routine: &str, input: [usize; 4], weight: [usize; 4], options: Conv
     let what = format!("{input:?} by {weight:?} with {options:?}");
     let routines: [&[&str]; 2] = match routine {
         "pointwise" => [&[routine], &["direct", routine]],
+        "rows" => [&["direct"], &["depthwise", "direct"]],
         _ => [&[routine], &[routine]],
     };
     agrees(&what, routines, &[&input, &weight, &weight[..1]], |it| {
@@ -263,9 +264,9 @@ fn depthwise_convolutions_across_every_tile() {
     );
     convolves(
         "depthwise",
-        [2, 5, 41, 271],
-        [10, 1, 3, 3],
-        groups(5).padding(1),
+        [2, 13, 41, 271],
+        [26, 1, 3, 3],
+        groups(13).padding(1),
     );
     convolves(
         "depthwise",
@@ -276,10 +277,12 @@ fn depthwise_convolutions_across_every_tile() {
     // Some tiles have nothing but padding.
     convolves(
         "depthwise",
-        [1, 4, 2, 3],
-        [4, 1, 3, 2],
-        groups(4).padding([20, 200]),
+        [1, 12, 2, 3],
+        [12, 1, 3, 2],
+        groups(12).padding([20, 200]),
     );
+    // With so few groups, pixels fill the lanes better.
+    convolves("rows", [1, 4, 9, 40], [4, 1, 3, 3], groups(4));
 }
 
 /// The thin product adds a pixel's terms in one chain, and the general one in blocks of the depth.

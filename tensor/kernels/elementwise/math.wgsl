@@ -224,9 +224,13 @@ fn op_power(a: u32, b: u32) -> u32 {
     let is_whole = trunc(y) == y;
     var size: u32;
     // A few multiplications are much faster, where they can neither overflow nor underflow.
-    if is_whole & (y >= 1.0) & (y <= 4.0) & ((base - word(0x1p-31f) < (62u << 23u)) | (base == 0u)) {
+    if is_whole & (abs(y) <= 4.0) & ((base - word(0x1p-31f) < (62u << 23u)) | ((base == 0u) & (y > 0.0))) {
         let x = float(base);
-        size = word(select(x, x * x, y >= 2.0) * select(1.0, select(x, x * x, y == 4.0), y >= 3.0));
+        var product = select(x, x * x, abs(y) >= 2.0) * select(1.0, select(x, x * x, abs(y) == 4.0), abs(y) >= 3.0);
+        if y < 0.0 {
+            product = 1.0 / product;
+        }
+        size = word(product);
     } else {
         let logarithm = precise_log2(clamp(base, 1u, INFINITY - 1u));
         let y_high = upper_half(y);

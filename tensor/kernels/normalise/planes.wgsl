@@ -70,30 +70,31 @@ fn relu_backward(at: u32) -> f32 {
     return gradient[at];
 }
 
-// This invocation's sums of the deviations from `centre`, and of their squares.
-fn deviations(block: Block, lane: u32, centre: f32) -> vec2f {
-    var own = vec2f();
-    for (var image = block.images.x; image < block.images.y; image++) {
-        for (var pixel = block.pixels.x + first_element(lane); pixel < block.pixels.y; pixel += STEP) {
-            let deviation = input[address(block, image, pixel)] - centre;
-            own += vec2(deviation, deviation * deviation);
-        }
-    }
-    return own;
-}
-
 // Gives an estimate of the block's mean, the sums of the deviations from it and of their squares, and
-// the number of elements. The block is still in the cache for its second sweep.
+// the number of elements. The estimate is the mean of a sample that is at least a 128th of the block, so
+// it is within 12 deviations of the true one, and there is little cancellation. It is exact if all
+// the elements are equal.
 @compute @workgroup_size(WIDTH)
 fn plane_moments(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
     let block = block_of(group, lane);
     if block.channel >= planes.channels {
         return;
     }
-    let count = f32((block.images.y - block.images.x) * (block.pixels.y - block.pixels.x));
-    let first = input[address(block, block.images.x, block.pixels.x)];
-    let estimate = first + across(deviations(block, lane, first).x, lane, false) / count;
-    let own = deviations(block, lane, estimate);
+    let pixels = block.pixels.y - block.pixels.x;
+    let start = address(block, block.images.x, block.pixels.x);
+    var difference = 0.0;
+    if first_element(lane) < pixels {
+        difference = input[start + first_element(lane)] - input[start];
+    }
+    let estimate = input[start] + across(difference, lane, false) / f32(min(pixels, STEP));
+    var own = vec2f();
+    for (var image = block.images.x; image < block.images.y; image++) {
+        for (var pixel = block.pixels.x + first_element(lane); pixel < block.pixels.y; pixel += STEP) {
+            let deviation = input[address(block, image, pixel)] - estimate;
+            own += vec2(deviation, deviation * deviation);
+        }
+    }
+    let count = f32((block.images.y - block.images.x) * pixels);
     let moments = vec4(estimate, across(own.x, lane, false), across(own.y, lane, false), count);
     if first_element(lane) == 0u {
         sums[block.index] = moments;

@@ -10,7 +10,7 @@ use crate::layout::{Layout, Shape, broadcast_shapes};
 use crate::{DType, Error, Result, Rng, Tensor};
 
 const NAME: &str = "scaled_dot_product_attention";
-/// The queries of a block.
+/// The most queries in a block.
 const BLOCK: usize = 128;
 
 /// What [`Tensor::scaled_dot_product_attention`] takes. By default every query sees every key, and
@@ -195,8 +195,13 @@ impl Attention {
     /// There is at least one. The longest comes first, so the others can reuse its memory.
     fn blocks(&self) -> Result<Vec<Block>> {
         let (rows, keys) = (self.queries.size(-2)?, self.keys.size(-2)?);
+        // Even blocks leave no short one at the end.
+        let size = rows
+            .div_ceil(rows.div_ceil(BLOCK).max(1))
+            .next_multiple_of(4)
+            .max(1);
         let block = |start: usize| {
-            let rows = start..rows.min(start + BLOCK);
+            let rows = start..rows.min(start + size);
             let keys = if self.options.is_causal {
                 keys.min(rows.end)
             } else {
@@ -204,7 +209,7 @@ impl Attention {
             };
             Block { rows, keys }
         };
-        Ok((0..rows.max(1)).step_by(BLOCK).rev().map(block).collect())
+        Ok((0..rows.max(1)).step_by(size).rev().map(block).collect())
     }
 
     fn weights(&self, block: &Block) -> Result<Tensor> {

@@ -132,11 +132,18 @@ impl Picks {
     pub fn scatter(&self, initial: &Tensor, values: &Tensor, mode: ScatterMode) -> Result<Tensor> {
         let (device, dense) = (initial.device(), Layout::dense(initial.shape())?);
         let mut words = device.alloc_for(&dense)?;
-        device
-            .queue()
-            .copy(initial.contiguous()?.words()?, &mut words)?;
+        // Floats are summed by themselves first, or a large initial value would round each away.
+        let is_summed_apart = mode == ScatterMode::Add && initial.dtype() == DType::F32;
+        if !is_summed_apart {
+            device
+                .queue()
+                .copy(initial.contiguous()?.words()?, &mut words)?;
+        }
         self.scatter_into(words.view_mut(), values, mode)?;
-        let result = Tensor::wrap(device, words, initial.dtype(), dense);
+        let mut result = Tensor::wrap(device, words, initial.dtype(), dense);
+        if is_summed_apart {
+            result = initial.detach().add(result)?;
+        }
 
         let (picks, shape) = (self.reported(), Shape::from_slice(values.shape()));
         Ok(result.with_gradient([initial, values], move |grad, _| {

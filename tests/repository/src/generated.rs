@@ -3,6 +3,7 @@
 use tripod_core::{Kernel, Limits};
 use tripod_tensor::loss::{Reduction, cross_entropy};
 use tripod_tensor::optim::{Adam, Optimizer, Sgd, clip_norm};
+use tripod_tensor::tripod::algorithms::{self, Operation, Segments};
 use tripod_tensor::{DType, Device, Order, Parameter, Result, Rng, Tensor};
 
 use crate::DryRun;
@@ -11,7 +12,7 @@ pub(crate) fn kernels() -> Vec<Kernel> {
     let (backend, device) = DryRun::open(Limits::default());
     elementwise(&device)
         .and_then(|()| training(&device))
-        .and_then(|()| algorithms(&device))
+        .and_then(|()| sorts_and_scans(&device))
         .unwrap();
     backend.take_loaded()
 }
@@ -62,13 +63,28 @@ fn training(device: &Device) -> Result<()> {
     Optimizer::new(parameters, Sgd::new(1.0).momentum(0.5))?.step(&gradients)
 }
 
-fn algorithms(device: &Device) -> Result<()> {
-    for length in [100, 100_000] {
+fn sorts_and_scans(device: &Device) -> Result<()> {
+    for length in [100, 5000, 100_000] {
         let x = Tensor::ones(device, [length])?;
         x.sort(0, Order::Descending)?;
         x.topk(5, 0, Order::Descending)?;
         x.cumsum(0)?;
         x.nonzero()?;
+        let (stream, input, whole) = (device.stream(), x.buffer::<f32>()?, Segments::Whole);
+        algorithms::reduce(
+            stream,
+            Operation::Max,
+            whole,
+            input,
+            &mut device.alloc([1])?,
+        )?;
+        algorithms::scan(
+            stream,
+            Operation::Min,
+            whole,
+            input.cast::<i32>()?,
+            &mut device.alloc([length])?,
+        )?;
     }
     Ok(())
 }

@@ -9,7 +9,7 @@ use tripod_repository::DryRun;
 use tripod_tensor::loss::{Reduction, cross_entropy};
 use tripod_tensor::nn::{Init, Module, ResNet, Store};
 use tripod_tensor::optim::{Adam, Optimizer, Sgd, clip_norm};
-use tripod_tensor::{Device, Gradients, Result, Tensor};
+use tripod_tensor::{Device, Gradients, Result, Rng, Tensor};
 
 /// Those of the CUDA backend on an H100.
 fn h100() -> Limits {
@@ -122,5 +122,24 @@ fn kernels_do_not_depend_on_sizes_or_numbers_and_their_cache_is_bounded() -> Res
     }
     assert_eq!(backend.take_loaded().len(), 600);
     assert_eq!(loads(8, 2.0, 3.0)?, 1);
+    Ok(())
+}
+
+#[test]
+fn distilgpt2_on_batches_of_varying_length_soon_loads_no_kernel() -> Result<()> {
+    let ((backend, device), mut rng) = (DryRun::open(h100()), Rng::new(0));
+    let settings = gpt2::Settings {
+        dropout: 0.1,
+        attention_by_hand: false,
+    };
+    let model = gpt2::Gpt2::new(&Store::new(&device, 0), settings)?;
+    let (mut step, mut loading) = (model.trainer()?, Vec::new());
+    for at in 0..1000 {
+        // From 17 to 256 tokens. A batch of 64 or fewer in all would load one more form of the scatter.
+        step(&Tensor::full(&device, [4, 18 + rng.below(240)], 1u32)?)?;
+        let loaded = backend.take_loaded();
+        loading.extend((!loaded.is_empty()).then_some((at, loaded)));
+    }
+    assert!(loading.iter().all(|(at, _)| *at < 10), "{loading:?}");
     Ok(())
 }

@@ -39,11 +39,21 @@ impl Method {
             Pass::InputGradient => it.output.can_pad(it.output_padding()),
             _ => it.input.can_pad(it.input_padding()),
         };
+        // `direct` can fill its lanes with a row's pixels, which beats vectors that lack channels.
+        let (target, channels) = match pass {
+            Pass::InputGradient => (it.input, it.inputs),
+            _ => (it.output, it.outputs),
+        };
+        let is_sliding = !matches!(pass, Pass::WeightGradient);
+        let has_long_rows =
+            is_sliding && can_pad && it.stride == [1; 2] && target.size[1] >= 2 * MAX_LANES;
+        let has_idle_lanes = 4 * it.groups < 3 * it.groups.next_multiple_of(MAX_LANES);
         if it.suits_winograd() {
             Some(Self::Winograd)
-        } else if depthwise::suits(&it) {
+        } else if depthwise::suits(&it) && !(has_long_rows && has_idle_lanes) {
             Some(Self::Depthwise)
-        } else if it.suits_pointwise() && !matches!(pass, Pass::WeightGradient) {
+        } else if it.suits_pointwise() && is_sliding && !(has_long_rows && 4 * channels < MAX_LANES)
+        {
             Some(Self::Pointwise)
         } else {
             can_pad.then_some(Self::Direct)

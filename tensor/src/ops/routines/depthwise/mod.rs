@@ -19,16 +19,20 @@ use super::words::Words;
 const MIN_GROUPS: usize = 4;
 /// A huge dilation or stride can make a window larger than this, and nearly all of it unused.
 const MAX_WINDOW_PIXELS: usize = 1 << 16;
+/// Each tile has partial sums of its own for the filters' gradient.
+const MAX_PARTIAL_SUMS: usize = 1 << 26;
 /// The tasks of the filters' gradient. Rounding depends on it, so it must not depend on the threads.
 const GRADIENT_TASKS: usize = 32;
 
 /// Whether this is a depthwise convolution whose groups fill vectors better than a group's outputs.
 pub(super) fn suits(it: &Convolution) -> bool {
     let fits = |slide: Slide| slide.window_pixels() <= MAX_WINDOW_PIXELS;
+    let weights = it.groups * it.outputs * it.kernel[0] * it.kernel[1];
     it.inputs == 1
         && it.groups >= it.outputs.max(MIN_GROUPS)
         && fits(Slide::forward(it))
         && fits(Slide::backward(it))
+        && Slide::forward(it).tile_count().saturating_mul(weights) <= MAX_PARTIAL_SUMS
 }
 
 pub(super) fn forward(
