@@ -10,6 +10,7 @@ import torch
 from small_workloads import WORKLOADS
 from tensor_peers import mebibytes, milliseconds
 from torch.nn.functional import cross_entropy
+from torchvision.models import VisionTransformer, mobilenet_v2
 from transformers import GPT2LMHeadModel
 
 GPT2 = "distilbert/distilgpt2"
@@ -47,10 +48,40 @@ def gpt2_trainer(model: Any) -> Callable[[], float]:
     return step
 
 
-def figures(job: str, prepare: Callable[[Any], Any], names: list[str]) -> list[float]:
-    match job:
+def held_out(job: str) -> Any:
+    return VisionTransformer(224, 16, 12, 6, 384, 1536) if job == "vit" else mobilenet_v2()
+
+
+def held_out_trainer(job: str, is_channels_last: bool) -> Callable[[], float]:
+    layout = torch.channels_last if is_channels_last else torch.contiguous_format
+    model = held_out(job).to(memory_format=layout)
+    images, labels = torch.randn(8, 3, 224, 224).to(memory_format=layout), torch.arange(8)
+    if job == "vit":
+        optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4, weight_decay=0.01, fused=True)
+    else:
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.001, momentum=0.9, fused=True)
+
+    def step() -> float:
+        loss = cross_entropy(model(images), labels)
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        return float(loss.item())
+
+    return step
+
+
+def figures(args: argparse.Namespace) -> list[float]:
+    prepare = torch.compile if args.compile else lambda model: model
+    match args.job:
+        case "count":
+            return [sum(parameter.numel() for parameter in held_out(name).parameters()) for name in args.names]
+        case "vit" | "mobilenet":
+            step = held_out_trainer(args.job, args.channels_last)
+            step()
+            return [milliseconds(4.0, step)]
         case "small":
-            return [milliseconds(0.3, WORKLOADS[name]()) for name in names]
+            return [milliseconds(0.3, WORKLOADS[name]()) for name in args.names]
         case "gpt2-check":
             model = gpt2()
             tokens, logits = generate(model)
@@ -67,14 +98,15 @@ def figures(job: str, prepare: Callable[[Any], Any], names: list[str]) -> list[f
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", choices=["small", "gpt2-check", "gpt2-generate", "gpt2-train"])
-    parser.add_argument("names", nargs="*", help="the small workloads to run")
+    parser.add_argument("job", choices=["small", "count", "vit", "mobilenet", "gpt2-check", "gpt2-generate", "gpt2-train"])
+    parser.add_argument("names", nargs="*", help="the small workloads to run, or the models whose weights to count")
+    parser.add_argument("--channels-last", action="store_true")
     parser.add_argument("--compile", action="store_true", help="use torch.compile")
     args = parser.parse_args()
     # The first optimiser imports much more of PyTorch, which is no part of the work.
     torch.optim.SGD([torch.zeros(1)])
     before = mebibytes("VmRSS:")
-    measured = figures(args.job, torch.compile if args.compile else lambda model: model, args.names)
+    measured = figures(args)
     print(json.dumps({"figures": measured, "before": before, "peak": mebibytes("VmHWM:")}))
 
 

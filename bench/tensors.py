@@ -190,6 +190,12 @@ def gpt2(job: str, title: str, target: Path, rounds: int) -> list[str]:
     return race(title, {"PyTorch": models(job)}, tripod(target, job, gpt2_weights()), rounds, MIN_GPT2_SPEED, shown)
 
 
+def held_out(job: str, title: str, target: Path, rounds: int) -> list[str]:
+    (weights,) = models("count", job)()["figures"]
+    peers = {"PyTorch": models(job), "PyTorch, channels last": models(job, "--channels-last")}
+    return race(title, peers, tripod(target, job, str(weights)), rounds)
+
+
 JOBS = {
     "matmul": matmul,
     "add": add,
@@ -200,6 +206,8 @@ JOBS = {
     "gpt2-check": gpt2_check,
     "gpt2-train": partial(gpt2, "gpt2-train", "distilgpt2 training step"),
     "gpt2-generate": partial(gpt2, "gpt2-generate", "distilgpt2 generating"),
+    "vit": partial(held_out, "vit", "ViT-S/16 training step"),
+    "mobilenet": partial(held_out, "mobilenet", "MobileNetV2 training step"),
     "memory": memory,
 }
 

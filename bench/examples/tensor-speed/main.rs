@@ -1,6 +1,7 @@
 //! Tripod's side of `bench/tensors.py`: it runs one job, and prints one line of JSON.
 
 mod gpt2;
+mod held_out;
 mod measure;
 mod small;
 
@@ -10,11 +11,11 @@ use gpt2::{Gpt2, Settings};
 use measure::{Result, mebibytes, milliseconds};
 use tripod_tensor::loss::{Reduction, cross_entropy};
 use tripod_tensor::nn::{Module, ResNet, Store};
-use tripod_tensor::optim::{Optimizer, Sgd};
+use tripod_tensor::optim::{Adam, Optimizer, Sgd};
 use tripod_tensor::{Device, Rng, Tensor, no_grad};
 
 const USAGE: &str = "usage: tensor-speed JOB [--no-twins] [--no-jit] [--by-hand] [--profile]
-jobs: matmul SIZE... | add | train | infer | memory | list | small NAME...
+jobs: matmul SIZE... | add | train | infer | memory | vit COUNT | mobilenet COUNT | list | small NAME...
       gpt2-check WEIGHTS | gpt2-load WEIGHTS | gpt2-generate WEIGHTS | gpt2-train WEIGHTS";
 const PROMPT: [u32; 8] = [464, 2068, 7586, 21831, 18045, 625, 262, 16931];
 const NEW_TOKENS: usize = 32;
@@ -41,8 +42,9 @@ fn main() -> Result<()> {
         let figures = match (&**job, rest) {
             ("matmul", _) => rest.iter().map(|size| matmul(&device, size)).collect(),
             ("add", []) => Ok(vec![small_additions(&device)?]),
-            ("train", []) => Ok(vec![milliseconds(2.0, training_step(&device, 8, 224)?)?]),
+            ("train", []) => Ok(vec![milliseconds(2.0, resnet_step(&device, 8, 224)?)?]),
             ("infer", []) => Ok(vec![inference(&device)?]),
+            ("vit" | "mobilenet", [weights]) => held_out_job(&device, job, weights),
             ("memory", []) => memory(&device),
             ("small", _) => rest
                 .iter()
@@ -142,11 +144,42 @@ fn small_additions(device: &Device) -> Result<f64> {
     })
 }
 
-fn training_step(device: &Device, batch: usize, side: usize) -> Result<impl FnMut() -> Result<()>> {
-    let (store, mut rng) = (Store::new(device, 0), Rng::new(0));
+/// Times a training step. The count of weights shows that the model is PyTorch's.
+fn held_out_job(device: &Device, job: &str, weights: &str) -> Result<Vec<f64>> {
+    let store = Store::new(device, 0);
+    let (network, optimizer) = match job {
+        "vit" => (
+            held_out::vision_transformer(&store, CLASSES)?,
+            Optimizer::new(store.parameters(), Adam::new(1e-4).decoupled_decay(0.01))?,
+        ),
+        _ => (
+            held_out::mobilenet(&store, CLASSES)?,
+            Optimizer::new(store.parameters(), Sgd::new(0.001).momentum(0.9))?,
+        ),
+    };
+    let sizes = store.parameters().into_iter().map(|it| it.tensor().numel());
+    if sizes.sum::<usize>() != weights.parse::<usize>()? {
+        return Err("the model has another number of weights".into());
+    }
+    let mut step = training_step(device, network, optimizer, [8, 224])?;
+    step()?;
+    Ok(vec![milliseconds(4.0, step)?])
+}
+
+fn resnet_step(device: &Device, batch: usize, side: usize) -> Result<impl FnMut() -> Result<()>> {
+    let store = Store::new(device, 0);
     let network = ResNet::new(&store, 18, CLASSES)?;
-    let mut optimizer = Optimizer::new(store.parameters(), Sgd::new(0.001).momentum(0.9))?;
-    let images = Tensor::randn(device, [batch, 3, side, side], &mut rng)?;
+    let optimizer = Optimizer::new(store.parameters(), Sgd::new(0.001).momentum(0.9))?;
+    training_step(device, network, optimizer, [batch, side])
+}
+
+fn training_step(
+    device: &Device,
+    network: impl Module,
+    mut optimizer: Optimizer,
+    [batch, side]: [usize; 2],
+) -> Result<impl FnMut() -> Result<()>> {
+    let images = Tensor::randn(device, [batch, 3, side, side], &mut Rng::new(0))?;
     let labels = Tensor::arange(device, 0..batch)?;
     Ok(move || {
         let loss = cross_entropy(&network.forward(&images)?, &labels, Reduction::Mean)?;
@@ -171,7 +204,7 @@ fn inference(device: &Device) -> Result<f64> {
 
 /// The resident memory after each hundred of 1,000 small training steps.
 fn memory(device: &Device) -> Result<Vec<f64>> {
-    let mut step = training_step(device, 2, 32)?;
+    let mut step = resnet_step(device, 2, 32)?;
     let hundred = |_| {
         (0..100).try_for_each(|_| step())?;
         mebibytes("VmRSS:")
