@@ -146,9 +146,10 @@ def detector(target: Path, rounds: int) -> list[str]:
 
 
 def memory(target: Path, _rounds: int) -> list[str]:
-    resident = tripod(target, "memory")()["figures"]
-    table(["After step", *(str(100 * at) for at in range(1, 11))], {"Resident MiB": resident}, 1)
-    return ["memory grows"] if max(resident) > MAX_GROWTH * resident[0] else []
+    jobs = {"ResNet-18": "memory", "Batches of varying length": "memory-varying"}
+    resident = {name: tripod(target, job)()["figures"] for name, job in jobs.items()}
+    table(["Resident MiB after step", *(str(100 * at) for at in range(1, 11))], resident, 1)
+    return [f"memory grows: {name}" for name, row in resident.items() if max(row) > MAX_GROWTH * row[0]]
 
 
 def small(target: Path, rounds: int) -> list[str]:

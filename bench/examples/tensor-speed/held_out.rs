@@ -33,7 +33,7 @@ pub fn vision_transformer(store: &Store, classes: usize) -> Result<Layers> {
     Ok(layers)
 }
 
-fn encoder_block(store: &Store, width: usize, heads: usize) -> Result<impl Module + use<>> {
+pub fn encoder_block(store: &Store, width: usize, heads: usize) -> Result<impl Module + use<>> {
     let norm = |name| LayerNorm::new(&store.scope(name), [width]);
     let linear = |name, inputs, outputs| Linear::new(&store.scope(name), inputs, outputs);
     let (first_norm, second_norm) = (norm("ln_1")?, norm("ln_2")?);

@@ -15,7 +15,7 @@ use tripod_tensor::optim::{Adam, Optimizer, Sgd};
 use tripod_tensor::{Device, Rng, Tensor, no_grad};
 
 const USAGE: &str = "usage: tensor-speed JOB [--no-twins] [--no-jit] [--by-hand] [--profile]
-jobs: matmul SIZE... | add | train | infer | memory | vit COUNT | mobilenet COUNT | list | small NAME...
+jobs: matmul SIZE... | add | train | infer | memory | memory-varying | vit COUNT | mobilenet COUNT | list | small NAME...
       gpt2-check WEIGHTS | gpt2-load WEIGHTS | gpt2-generate WEIGHTS | gpt2-train WEIGHTS";
 const PROMPT: [u32; 8] = [464, 2068, 7586, 21831, 18045, 625, 262, 16931];
 const NEW_TOKENS: usize = 32;
@@ -45,7 +45,8 @@ fn main() -> Result<()> {
             ("train", []) => Ok(vec![milliseconds(2.0, resnet_step(&device, 8, 224)?)?]),
             ("infer", []) => Ok(vec![inference(&device)?]),
             ("vit" | "mobilenet", [weights]) => held_out_job(&device, job, weights),
-            ("memory", []) => memory(&device),
+            ("memory", []) => memory(resnet_step(&device, 2, 32)?),
+            ("memory-varying", []) => memory(varying_step(&device)?),
             ("small", _) => rest
                 .iter()
                 .map(|name| small_workload(&device, name))
@@ -202,9 +203,19 @@ fn inference(device: &Device) -> Result<f64> {
     })
 }
 
-/// The resident memory after each hundred of 1,000 small training steps.
-fn memory(device: &Device) -> Result<Vec<f64>> {
-    let mut step = resnet_step(device, 2, 32)?;
+/// Small training steps of a transformer block, on batches of 8 to 200 tokens.
+fn varying_step(device: &Device) -> Result<impl FnMut() -> Result<()>> {
+    let (store, mut rng) = (Store::new(device, 0), Rng::new(0));
+    let block = held_out::encoder_block(&store, 128, 4)?;
+    let mut optimizer = Optimizer::new(store.parameters(), Adam::new(1e-4))?;
+    Ok(move || {
+        let x = Tensor::randn(store.device(), [4, 8 + rng.below(193), 128], &mut rng)?;
+        Ok(optimizer.step(&block.forward(&x)?.square()?.mean(..)?.backward()?)?)
+    })
+}
+
+/// The resident memory after each hundred of 1,000 steps.
+fn memory(mut step: impl FnMut() -> Result<()>) -> Result<Vec<f64>> {
     let hundred = |_| {
         (0..100).try_for_each(|_| step())?;
         mebibytes("VmRSS:")
