@@ -98,7 +98,9 @@ def figures(args: argparse.Namespace) -> list[float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", choices=["small", "count", "vit", "mobilenet", "gpt2-check", "gpt2-generate", "gpt2-train"])
+    parser.add_argument(
+        "job", choices=["small", "count", "vit", "mobilenet", "gpt2-check", "gpt2-generate", "gpt2-train"]
+    )
     parser.add_argument("names", nargs="*", help="the small workloads to run, or the models whose weights to count")
     parser.add_argument("--channels-last", action="store_true")
     parser.add_argument("--compile", action="store_true", help="use torch.compile")

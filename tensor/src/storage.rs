@@ -17,10 +17,6 @@ pub(crate) struct Storage {
 }
 
 /// Work that is put off until its result is needed. It reads only memory that has been computed.
-#[expect(
-    clippy::large_enum_variant,
-    reason = "a box would slow small operations"
-)]
 pub(crate) enum Deferred {
     Expression(Pending),
     /// A parameter's first values, which loading a model replaces unseen.

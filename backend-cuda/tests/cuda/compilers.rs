@@ -1,9 +1,6 @@
 //! NVIDIA's own compilers take every kernel in the repository, from Kepler to Blackwell.
 
-use std::process::Command;
-
 use tripod_compiler::ptx;
-use tripod_cuda_sim::testing::nvidia_tool;
 use tripod_repository::KERNELS;
 
 use crate::nvidia::Compiler;
@@ -104,25 +101,14 @@ fn matrix_product_and_convolution_load_vectors_and_stay_in_registers_on_sm_90() 
 
 #[test]
 fn a_dense_add_takes_at_most_12_instructions_an_element_on_sm_90() {
-    let (Some(ptxas), Some(nvdisasm)) = (
-        Compiler::find("ptxas-13.0"),
-        nvidia_tool("nvdisasm/nvdisasm"),
-    ) else {
-        return;
-    };
     let (backend, device) = tripod_repository::DryRun::open(Default::default());
     let [a, b] = [0; 2].map(|_| tripod_tensor::Tensor::zeros(&device, [1 << 20]).unwrap());
     a.add(b).unwrap().to_vec::<f32>().unwrap();
     let program = backend.take_loaded()[0].program().unwrap();
     let text = ptx::write(&program, ptx::Target::new(90).unwrap()).text;
-    let cubin = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&cubin, ptxas.compile(90, &text, &[]).unwrap()).unwrap();
-    let listing = Command::new(nvdisasm)
-        .arg("-c")
-        .arg(cubin.path())
-        .output()
-        .unwrap();
-    let listing = String::from_utf8(listing.stdout).unwrap();
+    let Some(listing) = Compiler::find("ptxas-13.0").and_then(|it| it.listing(90, &text)) else {
+        return;
+    };
     // The kernel has no loop, and only padding follows its last exit.
     let (code, _) = listing.rsplit_once("EXIT").unwrap();
     let instructions = code

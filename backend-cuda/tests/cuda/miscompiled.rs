@@ -1,10 +1,7 @@
 //! Runs the machine code that NVIDIA's compilers make of the forms that they are known to get wrong.
 
-use std::process::Command;
-
 use tripod::Kernel;
 use tripod_compiler::ptx::{self, Slot, Target};
-use tripod_cuda_sim::testing::nvidia_tool;
 
 use crate::nvidia::Compiler;
 use crate::sass::Code;
@@ -33,7 +30,7 @@ fn kernels() -> Vec<Kernel> {
 
 /// The forms whose machine code differs from the CPU, with `edit` applied to their PTX.
 fn wrong_forms(tool: &str, sm: u32, edit: fn(String) -> String) -> Option<Vec<String>> {
-    let (compiler, nvdisasm) = (Compiler::find(tool)?, nvidia_tool("nvdisasm/nvdisasm")?);
+    let compiler = Compiler::find(tool)?;
     let (kernels, mut module) = (kernels(), String::new());
     assert!(kernels.len() > 10);
     for kernel in &kernels {
@@ -45,14 +42,7 @@ fn wrong_forms(tool: &str, sm: u32, edit: fn(String) -> String) -> Option<Vec<St
         let (header, rest) = written.text.split_once("\n\n").unwrap();
         module += &format!("{}\n{rest}", if module.is_empty() { header } else { "" });
     }
-    let cubin = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&cubin, compiler.compile(sm, &edit(module), &[]).unwrap()).unwrap();
-    let listing = Command::new(nvdisasm)
-        .arg("-c")
-        .arg(cubin.path())
-        .output()
-        .unwrap();
-    let listing = String::from_utf8(listing.stdout).unwrap();
+    let listing = compiler.listing(sm, &edit(module))?;
     let codes = Code::parse_all(&listing);
 
     let pairs = OPERANDS.iter().flat_map(|&a| OPERANDS.map(|b| [a, b]));

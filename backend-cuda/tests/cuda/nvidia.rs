@@ -35,6 +35,21 @@ impl Compiler {
             Self::Jit(library) => jit(library, ptx, &flags),
         }
     }
+
+    /// The machine code as nvdisasm prints it. If that is missing, the test is skipped.
+    pub fn listing(&self, sm: u32, ptx: &str) -> Option<String> {
+        let (nvdisasm, cubin) = (
+            nvidia_tool("nvdisasm/nvdisasm")?,
+            tempfile::NamedTempFile::new().unwrap(),
+        );
+        std::fs::write(&cubin, self.compile(sm, ptx, &[]).unwrap()).unwrap();
+        let done = Command::new(nvdisasm)
+            .arg("-c")
+            .arg(cubin.path())
+            .output()
+            .unwrap();
+        Some(String::from_utf8(done.stdout).unwrap())
+    }
 }
 
 fn assemble(ptxas: &Path, ptx: &str, flags: &[&str]) -> Result<Vec<u8>, String> {

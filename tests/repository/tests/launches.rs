@@ -27,7 +27,8 @@ fn launches<Step: FnMut() -> Result<()>>(
     let (backend, device) = DryRun::open(limits);
     let mut step = prepare(&device).unwrap();
     step().unwrap();
-    (backend.take_launches(), backend.take_loaded());
+    backend.take_launches();
+    backend.take_loaded();
     step().unwrap();
     assert_eq!(backend.take_loaded().len(), 0);
     backend.take_launches()

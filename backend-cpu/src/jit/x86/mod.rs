@@ -68,7 +68,7 @@ impl Target for X86 {
             | Op::Binary(FScale, _)
             | Op::PermutePair
             | Op::StoreUpper
-            // AVX2's gather is slower than loads on AMD, and on Intel since the fix for Downfall.
+            // On Ice Lake, AVX2's gather took over twice as long as loads in `aes_ctr`.
             | Op::Gather
             | Op::Scatter => self.width == Width::Zmm,
             _ => true,
