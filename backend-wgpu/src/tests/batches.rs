@@ -118,16 +118,16 @@ fn a_profiled_launch_shares_one_submission_with_its_timestamps() {
     let (mixer, raw) = (mixer(), device.backend().stream().unwrap());
     let mut state = stream.upload(&[1]).unwrap();
     stream.synchronize().unwrap();
-    let (before, _) = queue(&device).in_flight();
+    let mut was_held_back = false;
     let late_launch = &mut || {
         // This makes the batch due.
         std::thread::sleep(Duration::from_millis(2));
         launch_mixer(&stream, &mixer, &mut state, 2).unwrap();
+        was_held_back = queue(&device).has_unsubmitted_work();
     };
     device.backend().record_around(&raw, late_launch).unwrap();
-    stream.synchronize().unwrap();
-    let (after, _) = queue(&device).in_flight();
-    assert!(after == before + 1 || !device.info().capabilities.device_timing);
+    assert!(was_held_back || !device.info().capabilities.device_timing);
+    assert!(!queue(&device).has_unsubmitted_work());
     assert_eq!(stream.download(&state).unwrap(), [mix(1, 2)]);
 }
 
