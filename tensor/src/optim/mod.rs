@@ -17,6 +17,7 @@
 //! # Ok::<(), tripod_tensor::Error>(())
 //! ```
 
+mod built_in;
 mod clip;
 mod multi_tensor;
 mod rules;
@@ -25,9 +26,10 @@ mod schedule;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use built_in::BuiltIn;
 pub use clip::clip_norm;
+use rules::expect_non_negative;
 pub use rules::{Adam, Rule, Sgd, Update};
-use rules::{BuiltIn, expect_non_negative};
 pub use schedule::Schedule;
 
 use crate::fusion::flush;
