@@ -83,7 +83,10 @@ impl From<&Cause> for Code {
             Cause::OutOfBounds { .. } => Self::ILLEGAL_ADDRESS,
             Cause::Misaligned { .. } => Self::MISALIGNED_ADDRESS,
             Cause::StepLimit => Self::LAUNCH_TIMEOUT,
-            Cause::Divergence | Cause::NotAMember { .. } | Cause::Trap => Self::LAUNCH_FAILED,
+            Cause::Divergence
+            | Cause::NotAMember { .. }
+            | Cause::PartialWarp { .. }
+            | Cause::Trap => Self::LAUNCH_FAILED,
         }
     }
 }

@@ -10,11 +10,12 @@
 //! - Fresh memory of every kind, and fresh registers, hold [`POISON`].
 //! - Every access must be aligned, and inside one allocation or one variable.
 //! - Warps drift a whole barrier apart. Every thread of a block must reach the same barrier.
+//! - All 32 lanes of a warp must take the same `mma.sync` or `ldmatrix`.
 //! - Approximate instructions err as far as the PTX manual allows.
 //! - A launch reserves its local memory for every thread that the GPU can hold, and keeps it.
 //! - A handle works only while its own context is current, except in `cuStreamWaitEvent`'s event.
 //! - An instruction or modifier that it does not know fails the module's load, with a JIT log.
-//!   Function calls, textures and matrix instructions are among those.
+//!   Function calls, textures, `wmma` and `cp.async` are among those.
 //!
 //! A fault is sticky, and is explained on standard error. The simulator cannot show fused `mul` and
 //! `add`, weak memory ordering, JIT bugs or speed.
@@ -31,6 +32,7 @@
 //! | `TRIPOD_SIM_MEMORY` | each GPU's memory in bytes, or with `K`, `M` or `G` | `2G` |
 //! | `TRIPOD_SIM_STEP_LIMIT` | warp instructions in one block before error 702 | `1000000000` |
 //! | `TRIPOD_SIM_FAIL` | failures to inject, with commas | |
+//! | `TRIPOD_SIM_WRONG_MMA` | inputs for which `mma.sync` errs, with commas: `f16`, `bf16`, `tf32` | |
 //! | `TRIPOD_SIM_HIDE` | functions that the library lacks, with commas | |
 //! | `CUDA_VISIBLE_DEVICES`, `CUDA_DISABLE_PTX_JIT` | as in the real driver; ordinals only | |
 //!
@@ -46,6 +48,10 @@
 //! A failure is `FUNCTION=WHAT`, then `@N` for the Nth call alone or `@N+` from that call on. `WHAT`
 //! is any code, `crash` or `hang`: `cuInit=803`, `cuMemAlloc=2@3`, `cuInit=hang`. A code that is
 //! sticky in the real driver is sticky here, for the current context. The `_v2` may be left out.
+//!
+//! Tensor cores need `sm_75` or later. `mma.sync` has the shapes m16n8k8 and, except for TF32,
+//! m16n8k16, and rounds as that architecture does. [`testing::mma_count`] says how many ran. One that
+//! errs adds 1 to the last element of its result, and gets the others right.
 //!
 //! Functions are hidden when a copy of the library is installed, by the script or by
 //! [`testing::Simulator`], and `dlsym` then does not find them. Names are exact. Drivers before 11.0

@@ -3,7 +3,7 @@
 use crate::FUNCTIONS;
 use crate::injection::Injection;
 use crate::machine::heap::Heap;
-use crate::ptx::min_version;
+use crate::ptx::{Element, min_version};
 
 /// A variable that cannot be understood.
 #[derive(Debug, thiserror::Error)]
@@ -66,6 +66,7 @@ pub struct Profile {
     pub step_limit: u64,
     pub jit_disabled: bool,
     pub injections: Vec<Injection>,
+    pub faulty_mma: Vec<Element>,
     pub hidden: Vec<&'static str>,
 }
 
@@ -102,6 +103,11 @@ impl Profile {
                 .any(|name| variables(name).is_some_and(|value| value == "1")),
             injections: setting(&variables, "TRIPOD_SIM_FAIL", "", |text| {
                 list(text, Injection::parse)
+            })?,
+            faulty_mma: setting(&variables, "TRIPOD_SIM_WRONG_MMA", "", |text| {
+                list(text, |name| {
+                    Element::named(name).filter(|&input| input != Element::F32)
+                })
             })?,
             hidden,
         })

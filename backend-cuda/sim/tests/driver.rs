@@ -101,6 +101,7 @@ fn a_misspelt_profile_is_refused() {
     }
     for (variable, value) in [
         ("TRIPOD_SIM_GPUS", "h101"),
+        ("TRIPOD_SIM_WRONG_MMA", "f32"),
         ("TRIPOD_SIM_FAIL", "cuInti=2"),
         ("TRIPOD_SIM_FAIL", "cuInit=2@0"),
         ("TRIPOD_SIM_HIDE", "cuNothing"),

@@ -63,6 +63,8 @@ pub struct Driver {
     /// One for each GPU, once `cuInit` has succeeded.
     pub contexts: Vec<Context>,
     pub pinned: Pinned,
+    /// The `mma.sync` instructions that warps have taken, on all GPUs.
+    pub mma_count: u64,
     streams: BTreeMap<Handle, Stream>,
     submissions: u64,
     handles: usize,

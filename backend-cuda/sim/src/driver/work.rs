@@ -72,7 +72,7 @@ impl Driver {
             }
             Work::Launch(launch) => {
                 let heap = &mut self.contexts[device].heap;
-                launch.run(heap, self.profile.step_limit).map_err(|fault| {
+                self.mma_count += launch.run(heap, self.profile.step_limit).map_err(|fault| {
                     report(&fault);
                     Code::from(&fault.cause)
                 })?;

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::call;
 use super::device::{MAX_BLOCK, MAX_GRID, MULTIPROCESSOR_THREADS};
 use super::module::{find_function, max_threads};
+use super::{DRIVER, call};
 use crate::code::{Code, Result, ensure};
 use crate::driver::Handle;
 use crate::driver::work::Work;
@@ -64,6 +64,12 @@ unsafe extern "C" fn cuLaunchKernel(
         };
         driver.submit(stream, Work::Launch(launch)).map(drop)
     })
+}
+
+/// Not one of NVIDIA's functions: [`crate::testing::mma_count`] calls it.
+#[unsafe(no_mangle)]
+extern "C" fn tripod_sim_mma_count() -> u64 {
+    DRIVER.lock().map_or(0, |driver| driver.mma_count)
 }
 
 fn fits(size: [u32; 3], limit: [u32; 3]) -> bool {

@@ -8,7 +8,7 @@ use super::{Out, answer, call, write_text};
 use crate::code::{Code, Result, ensure};
 use crate::driver::{Driver, Function, Handle};
 use crate::machine::kernel::STATIC_SHARED_LIMIT;
-use crate::ptx::{LoadError, Module};
+use crate::ptx::{Hardware, LoadError, Module};
 
 // Each is followed by the option that gives the buffer's size.
 const INFO_LOG_BUFFER: u32 = 3;
@@ -33,8 +33,12 @@ unsafe extern "C" fn cuModuleLoadDataEx(
         }
         // SAFETY: PTX is passed as a C string.
         let text = unsafe { CStr::from_ptr(image) }.to_bytes();
-        let (version, sm) = (driver.profile.driver, driver.profile.gpus[device].sm);
-        let loaded = Module::load(text, version, sm, &mut driver.contexts[device].heap);
+        let hardware = Hardware {
+            sm: driver.profile.gpus[device].sm,
+            faulty_mma: driver.profile.faulty_mma.clone(),
+        };
+        let (version, heap) = (driver.profile.driver, &mut driver.contexts[device].heap);
+        let loaded = Module::load(text, version, &hardware, heap);
         if count > 0 {
             let log = loaded
                 .as_ref()

@@ -1,7 +1,7 @@
 //! A decoded kernel.
 
 use super::collective::Collective;
-use super::lanes::{Compute, Guard, Register};
+use super::lanes::{Compute, Guard, Mask, Register, Row};
 use super::layout::Layout;
 use super::types::{Space, Type};
 
@@ -9,6 +9,9 @@ pub const STATIC_SHARED_LIMIT: usize = 48 << 10;
 
 /// What an atomic leaves in memory, given what was there and its operands.
 pub type Update = Box<dyn Fn(u64, [u64; 2]) -> u64 + Send + Sync>;
+
+/// Computes registers from registers, across a whole warp.
+pub type WarpCompute = Box<dyn Fn(&mut [Row]) + Send + Sync>;
 
 #[derive(Default)]
 pub struct Kernel {
@@ -42,9 +45,26 @@ pub enum Operation {
     Branch(usize),
     /// Waits for the lanes that the register names.
     Collective(Register, Collective),
+    /// Waits for all 32 lanes.
+    Matrix(Matrix),
     Barrier,
     Exit,
     Trap,
+}
+
+pub enum Matrix {
+    Load(MatrixLoad),
+    Multiply(WarpCompute),
+}
+
+/// `ldmatrix`: each eight lanes name the rows of an 8 by 8 matrix of 16-bit elements.
+pub struct MatrixLoad {
+    pub access: Access,
+    /// The lanes whose addresses must be valid.
+    pub addressing_lanes: Mask,
+    pub transpose: bool,
+    /// One for each matrix.
+    pub destinations: Vec<Register>,
 }
 
 #[derive(Clone, Copy)]

@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use heap::Heap;
 use kernel::{Kernel, Special};
-use lanes::WARP;
+use lanes::{Mask, WARP};
 use spaces::Spaces;
 use types::Space;
 use warp::Warp;
@@ -51,6 +51,8 @@ pub enum Cause {
     Divergence,
     #[error("thread {thread} is not in its own member mask")]
     NotAMember { thread: usize },
+    #[error("a matrix instruction needs a whole warp, but only the lanes {lanes:#010x} take it")]
+    PartialWarp { lanes: Mask },
     #[error("the step limit was reached")]
     StepLimit,
     #[error("trap")]
@@ -76,7 +78,8 @@ pub struct Launch {
 
 impl Launch {
     /// `step_limit` is the most instructions that the warps of one block may take between them.
-    pub fn run(&self, heap: &mut Heap, step_limit: u64) -> Result<(), Fault> {
+    /// Returns how many `mma.sync` instructions ran.
+    pub fn run(&self, heap: &mut Heap, step_limit: u64) -> Result<u64, Fault> {
         let threads = self.threads();
         let mut spaces = Spaces::new(self, heap);
         let mut warps: Vec<_> = (0..threads)
@@ -95,7 +98,7 @@ impl Launch {
                     cause,
                 })?;
         }
-        Ok(())
+        Ok(warps.iter().map(|warp| warp.mma_count).sum())
     }
 
     fn threads(&self) -> usize {

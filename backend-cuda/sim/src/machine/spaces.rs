@@ -1,8 +1,8 @@
 //! The memory that a block sees, and checked access to it.
 
 use super::heap::Heap;
-use super::kernel::{Access, Kernel, Update};
-use super::lanes::{Mask, Register, Row, lanes};
+use super::kernel::{Access, Kernel, MatrixLoad, Update};
+use super::lanes::{Mask, Register, Row, WARP, lanes};
 use super::layout::Layout;
 use super::types::Space;
 use super::{Cause, Launch, poison};
@@ -67,6 +67,46 @@ impl<'a> Spaces<'a> {
         })
     }
 
+    /// Each four lanes get a row of each matrix, or a column, and each lane two elements of it.
+    pub fn load_matrices(&mut self, active: Active, load: &MatrixLoad) -> Result<(), Cause> {
+        const ROW_BYTES: usize = 16;
+        let (rows, first_thread) = (active.rows, active.first_thread);
+        let (access, mask) = (load.access, load.addressing_lanes);
+        if access.space == Space::Generic {
+            for lane in lanes(mask) {
+                let address = rows[access.base][lane].wrapping_add(access.offset);
+                if Space::containing(address) != Space::Shared {
+                    return Err(Cause::OutOfBounds {
+                        thread: first_thread + lane,
+                        space: Space::Shared,
+                        address,
+                        size: ROW_BYTES,
+                    });
+                }
+            }
+        }
+        let mut loaded = [[[0; 2]; 8]; WARP];
+        let addressing = Active {
+            rows,
+            mask,
+            first_thread,
+        };
+        self.visit(addressing, access, ROW_BYTES, false, |_, lane, bytes| {
+            loaded[lane].as_flattened_mut().copy_from_slice(bytes);
+        })?;
+        for (&destination, matrix) in load.destinations.iter().zip(loaded.chunks(8)) {
+            for (lane, value) in rows[destination].iter_mut().enumerate() {
+                let (across, along) = (lane / 4, lane % 4 * 2);
+                let [[a, b], [c, d]] = [along, along + 1].map(|along| match load.transpose {
+                    true => matrix[along][across],
+                    false => matrix[across][along],
+                });
+                *value = u32::from_le_bytes([a, b, c, d]).into();
+            }
+        }
+        Ok(())
+    }
+
     pub fn store(
         &mut self,
         active: Active,
@@ -116,7 +156,7 @@ impl<'a> Spaces<'a> {
         access: Access,
         size: usize,
         writes: bool,
-        action: impl Fn(&mut [Row], usize, &mut [u8]),
+        mut action: impl FnMut(&mut [Row], usize, &mut [u8]),
     ) -> Result<(), Cause> {
         // The small spaces have 32-bit addresses.
         let wrap = if access.space.window() == 0 {

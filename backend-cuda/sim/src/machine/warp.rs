@@ -4,7 +4,7 @@
 //! furthest behind goes first, so groups meet again where their paths join.
 
 use super::Cause;
-use super::kernel::{Kernel, Operation};
+use super::kernel::{Kernel, Matrix, Operation};
 use super::lanes::{Mask, Register, Row, WARP, lanes};
 use super::spaces::{Active, Spaces};
 
@@ -23,10 +23,12 @@ pub struct Warp {
     live: Mask,
     /// Groups that can run, the furthest behind last.
     ready: Vec<Group>,
-    /// Groups that stand at a barrier or a collective.
+    /// Groups that stand at a barrier, a collective or a matrix instruction.
     waiting: Vec<Group>,
     /// The line of the last step taken, for reports.
     pub line: u32,
+    /// The `mma.sync` instructions taken, in every block so far.
+    pub mma_count: u64,
 }
 
 impl Warp {
@@ -39,6 +41,7 @@ impl Warp {
             ready: Vec::new(),
             waiting: Vec::new(),
             line: 0,
+            mma_count: 0,
         }
     }
 
@@ -63,6 +66,13 @@ impl Warp {
             }
             if !self.finish_collective(kernel)? {
                 break;
+            }
+        }
+        for group in &self.waiting {
+            let step = &kernel.steps[group.step];
+            if let Operation::Matrix(_) = step.operation {
+                self.line = step.line;
+                return Err(Cause::PartialWarp { lanes: group.mask });
             }
         }
         match self.waiting[..] {
@@ -112,6 +122,16 @@ impl Warp {
                 Operation::Atomic(access, result, sources, update) => {
                     spaces.atomic(active, *access, *result, *sources, update)?;
                 }
+                Operation::Matrix(matrix) if mask == Mask::MAX => match matrix {
+                    Matrix::Load(load) => spaces.load_matrices(active, load)?,
+                    Matrix::Multiply(multiply) => {
+                        multiply(active.rows);
+                        self.mma_count += 1;
+                    }
+                },
+                Operation::Matrix(_) if mask != group.mask => {
+                    return Err(Cause::PartialWarp { lanes: mask });
+                }
                 Operation::Trap => return Err(Cause::Trap),
                 leaves => {
                     match *leaves {
@@ -135,6 +155,11 @@ impl Warp {
     fn finish_collective(&mut self, kernel: &Kernel) -> Result<bool, Cause> {
         for (position, &group) in self.waiting.iter().enumerate() {
             let step = &kernel.steps[group.step];
+            if let (Operation::Matrix(_), Mask::MAX) = (&step.operation, group.mask) {
+                // The lanes came in several groups, and now take the step as one.
+                self.ready.push(self.waiting.remove(position));
+                return Ok(true);
+            }
             let Operation::Collective(members, collective) = &step.operation else {
                 continue;
             };

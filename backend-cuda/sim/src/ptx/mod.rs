@@ -7,12 +7,14 @@ mod lexer;
 mod parser;
 mod rounding;
 mod syntax;
+mod tensor_core;
 
 use std::sync::Arc;
 
 use header::Version;
 pub use header::min_version;
 use syntax::Variable;
+pub use tensor_core::Element;
 
 use crate::machine::heap::Heap;
 use crate::machine::kernel::Kernel;
@@ -44,6 +46,13 @@ impl LoadError {
     }
 }
 
+/// The GPU that a module is compiled for.
+pub struct Hardware {
+    pub sm: u32,
+    /// The types of input for which `mma.sync` gives a wrong result.
+    pub faulty_mma: Vec<Element>,
+}
+
 #[derive(Default)]
 pub struct Module {
     pub kernels: Vec<Arc<Kernel>>,
@@ -52,12 +61,17 @@ pub struct Module {
 }
 
 impl Module {
-    /// `driver` is what `cuDriverGetVersion` returns, and `sm` the GPU's architecture.
-    pub fn load(text: &[u8], driver: u32, sm: u32, heap: &mut Heap) -> Result<Self, LoadError> {
+    /// `driver` is what `cuDriverGetVersion` returns.
+    pub fn load(
+        text: &[u8],
+        driver: u32,
+        hardware: &Hardware,
+        heap: &mut Heap,
+    ) -> Result<Self, LoadError> {
         let syntax = parser::parse(&lexer::tokenize(text)?)?;
-        syntax.header.check(driver, sm)?;
+        syntax.header.check(driver, hardware.sm)?;
         let mut module = Self::default();
-        match module.fill(&syntax, heap) {
+        match module.fill(&syntax, hardware, heap) {
             Ok(()) => Ok(module),
             Err(error) => {
                 module.unload(heap);
@@ -72,7 +86,12 @@ impl Module {
         }
     }
 
-    fn fill(&mut self, syntax: &syntax::Module, heap: &mut Heap) -> Result<(), LoadError> {
+    fn fill(
+        &mut self,
+        syntax: &syntax::Module,
+        hardware: &Hardware,
+        heap: &mut Heap,
+    ) -> Result<(), LoadError> {
         let mut variables = Vec::new();
         for variable in &syntax.variables {
             let address = (variable.space == Space::Global)
@@ -86,7 +105,7 @@ impl Module {
                 let message = format!("'{}' is defined twice", entry.name);
                 return Err(LoadError::at(entry.line, message));
             }
-            let kernel = decode::kernel(entry, syntax.header, &variables)?;
+            let kernel = decode::kernel(entry, syntax.header, hardware, &variables)?;
             self.kernels.push(Arc::new(kernel));
         }
         Ok(())

@@ -28,11 +28,10 @@ impl Rounding {
         if !value.is_finite() {
             return value;
         }
-        let power = |exponent: i32| f64::from_bits(((exponent + 1023) as u64) << 52);
         let exponent = (value.abs().to_bits() >> 52) as i32 - 1023;
-        let unit = power(exponent.max(1 - max_exponent) - mantissa);
+        let unit = power_of_two(exponent.max(1 - max_exponent) - mantissa);
         let rounded = self.to_integer(value / unit) * unit;
-        let greatest = power(max_exponent + 1) - power(max_exponent - mantissa);
+        let greatest = power_of_two(max_exponent + 1) - power_of_two(max_exponent - mantissa);
         match (self, value > 0.0) {
             _ if rounded.abs() <= greatest => rounded,
             (Self::TowardZero, _) | (Self::Down, true) | (Self::Up, false) => {
@@ -41,6 +40,11 @@ impl Rounding {
             _ => f64::INFINITY.copysign(value),
         }
     }
+}
+
+#[inline(always)]
+pub fn power_of_two(exponent: i32) -> f64 {
+    f64::from_bits(((exponent + 1023) as u64) << 52)
 }
 
 /// A float type with the modifiers of one instruction.

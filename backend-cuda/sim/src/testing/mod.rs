@@ -12,6 +12,7 @@
 //! }
 //! ```
 
+mod counts;
 mod decoys;
 mod elf;
 mod nvrtc;
@@ -21,6 +22,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 pub use crate::profile::ProfileError;
+pub use counts::mma_count;
 pub use decoys::Decoys;
 pub use nvrtc::{Nvrtc, NvrtcError};
 pub use simulator::{InstallError, Simulator, install, library_path, simulate};

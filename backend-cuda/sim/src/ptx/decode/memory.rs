@@ -88,7 +88,7 @@ impl<'a> Decoder<'_, 'a> {
         self.displace(Type::U64, offset)
     }
 
-    fn access(&mut self, address: &Operand<'a>) -> Result<Access> {
+    pub(super) fn access(&mut self, address: &Operand<'a>) -> Result<Access> {
         let space = self.take_with(Space::named).unwrap_or(Space::Generic);
         let ty = self.take_type()?;
         // Steps run one at a time, so every ordering holds already.

@@ -7,12 +7,13 @@ mod control;
 mod convert;
 mod float;
 mod integer;
+mod matrix;
 mod memory;
 mod symbols;
 
-use super::LoadError;
 use super::header::{Header, Version};
 use super::syntax::{Entry, Instruction, Item, Operand, Variable};
+use super::{Hardware, LoadError};
 use crate::machine::kernel::{Kernel, Operation, Step};
 use crate::machine::lanes::{self, Guard, Register};
 use crate::machine::types::{Kind, Space, Type};
@@ -46,6 +47,7 @@ type Result<T = ()> = std::result::Result<T, Problem>;
 pub fn kernel<'a>(
     entry: &'a Entry<'a>,
     header: Header,
+    hardware: &Hardware,
     variables: &[(&'a Variable<'a>, Option<u64>)],
 ) -> std::result::Result<Kernel, LoadError> {
     let mut symbols = SymbolTable::new(entry, variables)?;
@@ -61,6 +63,7 @@ pub fn kernel<'a>(
             symbols: &mut symbols,
             steps: &mut steps,
             header,
+            hardware,
             line: statement.line,
             guard: None,
             modifiers: instruction.opcode.split('.').collect(),
@@ -90,6 +93,7 @@ struct Decoder<'d, 'a> {
     symbols: &'d mut SymbolTable<'a>,
     steps: &'d mut Vec<Step>,
     header: Header,
+    hardware: &'d Hardware,
     line: u32,
     guard: Option<Guard>,
     modifiers: Vec<&'a str>,
@@ -108,7 +112,12 @@ impl<'a> Decoder<'_, 'a> {
             "atom" | "red" => self.atomic(name == "atom"),
             "cvta" => self.convert_address(),
             "mov" => self.copy(),
-            "cvt" => self.convert(),
+            "cvt" => match self.take_any(&["tf32", "f16x2", "bf16x2"]) {
+                Some(to) => self.convert_for_matrices(to),
+                None => self.convert(),
+            },
+            "mma" => self.multiply_matrices(),
+            "ldmatrix" => self.load_matrices(),
             "setp" | "set" | "selp" | "slct" | "testp" => self.comparison(name),
             "bra" | "ret" | "exit" | "trap" | "bar" | "barrier" | "membar" | "fence" => {
                 self.control(name)
