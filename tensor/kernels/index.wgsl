@@ -29,6 +29,8 @@ struct Params {
 @group(0) @binding(2) var<storage, read> sources: array<u32>;
 @group(0) @binding(3) var<storage, read> values: array<u32>;
 @group(0) @binding(4) var<storage, read_write> output: array<u32>;
+// The elements in a word, if they are packed.
+@group(0) @binding(5) var<uniform> per_word: u32;
 
 fn is_valid(index: u32) -> bool {
     if (index >= params.length) & (params.reports != 0u) {
@@ -64,6 +66,26 @@ fn gather_elements(@builtin(global_invocation_id) id: vec3u) {
             value = values[address];
         }
         output[id.x] = value;
+    }
+}
+
+// Gathers elements or slices of a packed type. An invocation writes one word.
+@compute @workgroup_size(WIDTH)
+fn gather_packed(@builtin(global_invocation_id) id: vec3u) {
+    let first = id.x * per_word;
+    let bits = 32u / per_word;
+    var packed = 0u;
+    for (var at = first; at < min(first + per_word, params.elements); at++) {
+        let row = at / params.inner;
+        let index = indexes[select(row % params.picks, at, params.is_by_element != 0u)];
+        if is_valid(index) {
+            let address = address_of(row / params.picks, index, at % params.inner);
+            let value = extractBits(values[address / per_word], address % per_word * bits, bits);
+            packed |= value << ((at - first) * bits);
+        }
+    }
+    if first < params.elements {
+        output[id.x] = packed;
     }
 }
 

@@ -8,13 +8,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
+use crate::autocast::Mode;
 use crate::fusion::flush;
 use crate::layout::Shape;
 use crate::{DType, Error, Result, Tensor};
 
 type Function = dyn Fn(&Tensor, &[bool]) -> Result<Vec<Option<Tensor>>> + Send + Sync;
 
-/// Takes the input's gradient so far, whether that is still all zeros, and the output's gradient.
+/// Takes the input's gradient so far, in `f32`, whether that is still all zeros, and the output's gradient.
 type Accumulator = dyn Fn(&mut Tensor, bool, &Tensor) -> Result<()> + Send + Sync;
 
 enum Rule {
@@ -36,8 +37,11 @@ pub(crate) struct Node {
 
 struct Step {
     rule: Rule,
-    inputs: Vec<Option<Arc<Node>>>,
+    inputs: Vec<Option<Edge>>,
 }
+
+/// An input's node, and the type that its gradient must have. A parameter can change its type.
+type Edge = (Arc<Node>, DType);
 
 impl Node {
     fn new(shape: &[usize], step: Option<Step>) -> Arc<Self> {
@@ -57,7 +61,7 @@ impl Node {
         self.id
     }
 
-    fn take_inputs(&mut self) -> Vec<Option<Arc<Self>>> {
+    fn take_inputs(&mut self) -> Vec<Option<Edge>> {
         let step = self.step.take().and_then(Mutex::into_inner);
         step.map(|step| step.inputs).unwrap_or_default()
     }
@@ -68,7 +72,7 @@ impl Drop for Node {
     fn drop(&mut self) {
         let mut orphans = self.take_inputs();
         while let Some(orphan) = orphans.pop() {
-            if let Some(mut node) = orphan.and_then(Arc::into_inner) {
+            if let Some(mut node) = orphan.and_then(|(node, _)| Arc::into_inner(node)) {
                 let inputs = node.take_inputs();
                 // With no memory left, this one step recurses.
                 if orphans.try_reserve(inputs.len()).is_ok() {
@@ -98,7 +102,7 @@ pub fn no_grad<T>(work: impl FnOnce() -> T) -> T {
 impl Tensor {
     /// The same values, as a new leaf whose gradient [`Self::backward`] will give.
     pub fn requires_grad(&self) -> Result<Self> {
-        self.expect_dtype("requires_grad", DType::F32)?;
+        self.expect_floats("requires_grad")?;
         let mut leaf = self.detach();
         leaf.node = Some(Node::leaf(self.shape()));
         Ok(leaf)
@@ -118,7 +122,7 @@ impl Tensor {
     /// Makes this the output of a differentiable operation of your own.
     ///
     /// `rule` gets the output's gradient, which may be a strided view, and which inputs want
-    /// theirs. It returns each one in its input's shape; `None` stands for zero. What it captures
+    /// theirs. It returns each one in its input's shape, as any type of float; `None` stands for zero. What it captures
     /// is freed once it has run. An input may be given as an `Option`.
     ///
     /// ```
@@ -165,10 +169,14 @@ impl Tensor {
         self.with_rule(&[Some(whole)], || Rule::Part(Box::new(add)))
     }
 
+    fn edge(&self) -> Option<Edge> {
+        Some((self.node.clone()?, self.dtype()))
+    }
+
     fn with_rule(mut self, inputs: &[Option<&Self>], rule: impl FnOnce() -> Rule) -> Self {
         let is_tracked = inputs.iter().flatten().any(|input| input.is_tracked());
-        self.node = (is_tracked && self.dtype() == DType::F32).then(|| {
-            let inputs = inputs.iter().map(|&input| input?.node.clone()).collect();
+        self.node = (is_tracked && self.dtype().is_float()).then(|| {
+            let inputs = inputs.iter().map(|&input| input?.edge()).collect();
             let rule = rule();
             Node::new(self.shape(), Some(Step { rule, inputs }))
         });
@@ -185,18 +193,18 @@ impl Tensor {
             );
             return Err(Error::invalid("backward", problem));
         }
-        self.backward_with(&Self::ones(self.device(), self.shape())?)
+        self.backward_with(&Self::ones(self.device(), self.shape())?.cast(self.dtype())?)
     }
 
     /// The same for any shape, given this tensor's own gradient.
     pub fn backward_with(&self, grad: &Self) -> Result<Gradients> {
-        self.expect_alike("backward", grad)?;
-        let root = self.node.clone().ok_or_else(|| {
+        self.expect_alike_or_f32("backward", grad)?;
+        let root = self.edge().ok_or_else(|| {
             let problem = "the tensor depends on nothing that wants a gradient: its parameters \
                            are frozen, or it was detached or made under `no_grad`";
             Error::invalid("backward", problem)
         })?;
-        let gradients = no_grad(|| propagate(root, grad.detach()))?;
+        let gradients = Mode::Promote.scope(|| no_grad(|| propagate(root, grad.detach())))?;
         // A pending gradient would keep activations alive, and a sum of several batches' all of its
         // terms.
         flush(Some(self.device()))?;
@@ -204,10 +212,11 @@ impl Tensor {
     }
 }
 
-fn propagate(root: Arc<Node>, grad: Tensor) -> Result<Gradients> {
+fn propagate(root: Edge, grad: Tensor) -> Result<Gradients> {
     let (mut pending, mut leaves) = (BTreeMap::new(), BTreeMap::new());
     accumulate(&mut pending, root, grad)?;
-    while let Some((id, (node, grad))) = pending.pop_last() {
+    while let Some((id, ((node, dtype), grad))) = pending.pop_last() {
+        let grad = grad.cast_keeping_strides(dtype)?;
         let Some(step) = &node.step else {
             leaves.insert(id, grad);
             continue;
@@ -238,32 +247,37 @@ fn propagate(root: Arc<Node>, grad: Tensor) -> Result<Gradients> {
 }
 
 /// The nodes that have been reached, by id, each with the sum of its gradients so far.
-type Pending = BTreeMap<u64, (Arc<Node>, Tensor)>;
+type Pending = BTreeMap<u64, (Edge, Tensor)>;
 
 fn accumulate_part(
     pending: &mut Pending,
-    node: Arc<Node>,
+    edge: Edge,
     add: &Accumulator,
     grad: &Tensor,
 ) -> Result<()> {
-    match pending.entry(node.id) {
+    match pending.entry(edge.0.id) {
         Entry::Vacant(entry) => {
-            let zeros = Tensor::zeros(grad.device(), &node.shape)?;
-            add(&mut entry.insert((node, zeros)).1, true, grad)
+            let zeros = Tensor::zeros(grad.device(), &edge.0.shape)?;
+            add(&mut entry.insert((edge, zeros)).1, true, grad)
         }
-        Entry::Occupied(entry) => add(&mut entry.into_mut().1, false, grad),
+        Entry::Occupied(entry) => {
+            let total = &mut entry.into_mut().1;
+            *total = total.widened()?;
+            add(total, false, grad)
+        }
     }
 }
 
-fn accumulate(pending: &mut Pending, node: Arc<Node>, grad: Tensor) -> Result<()> {
-    grad.expect_dtype("backward", DType::F32)?;
+fn accumulate(pending: &mut Pending, edge: Edge, grad: Tensor) -> Result<()> {
+    let node = &edge.0;
+    grad.expect_floats("backward")?;
     if grad.shape() != &node.shape[..] {
         let rule = "a gradient must have the shape of its tensor";
         return Err(Error::shapes("backward", &node.shape, grad.shape(), rule));
     }
     match pending.entry(node.id) {
-        Entry::Vacant(entry) => drop(entry.insert((node, grad.detach()))),
-        Entry::Occupied(mut entry) => entry.get_mut().1 = entry.get().1.add(&grad)?,
+        Entry::Vacant(entry) => drop(entry.insert((edge, grad.detach()))),
+        Entry::Occupied(mut entry) => entry.get_mut().1 = entry.get().1.widened()?.add(&grad)?,
     }
     Ok(())
 }
@@ -330,6 +344,10 @@ impl Gradients {
             self.0.insert(id, sum);
         }
         Ok(())
+    }
+
+    pub(crate) fn values_mut(&mut self) -> Vec<&mut Tensor> {
+        self.0.values_mut().collect()
     }
 
     /// Those that these parameters have, each once.

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use tripod::bytemuck::cast_slice;
 use tripod::ndarray::{ArrayRef, Dimension};
 
 use crate::layout::Layout;
@@ -17,7 +18,7 @@ impl Tensor {
         let dtype = data.measure(&mut shape);
         let mut words = device.raw().host_vec(Layout::dense(&shape)?.numel())?;
         data.flatten(&mut words);
-        Self::from_words(device, &words, dtype, &shape)
+        Self::from_words(device, &dtype.pack(words), dtype, &shape)
     }
 
     /// A tensor of elements in row-major order.
@@ -26,8 +27,9 @@ impl Tensor {
         values: &[T],
         shape: impl AsRef<[usize]>,
     ) -> Result<Self> {
-        match T::as_words(values) {
-            Some(words) => Self::from_words(device, words, T::DTYPE, shape.as_ref()),
+        expect_count("from_slice", values.len(), &Layout::dense(shape.as_ref())?)?;
+        match T::as_bytes(values) {
+            Some(bytes) => Self::from_bytes(device, bytes, T::DTYPE, shape.as_ref()),
             None => Self::from_values(device, values.iter().copied(), shape.as_ref()),
         }
     }
@@ -49,28 +51,39 @@ impl Tensor {
         mut values: impl ExactSizeIterator<Item = T>,
         shape: &[usize],
     ) -> Result<Self> {
-        let layout = Layout::dense(shape)?;
-        expect_count("from_slice", values.len(), &layout)?;
-        let mut buffer = device.alloc_for(&layout)?;
-        for start in (0..buffer.len()).step_by(CHUNK_LEN) {
+        let (layout, dtype) = (Layout::dense(shape)?, T::DTYPE);
+        let mut buffer = device.alloc_words(&layout, dtype)?;
+        for start in (0..buffer.len()).step_by(dtype.words(CHUNK_LEN)) {
             let piece = device.collect(values.by_ref().take(CHUNK_LEN).map(T::to_word))?;
+            let piece = dtype.pack(piece);
             device
                 .queue()
                 .write(buffer.slice_mut(start..start + piece.len())?, &piece)?;
         }
-        Ok(Self::wrap(device, buffer, T::DTYPE, layout))
+        Ok(Self::wrap(device, buffer, dtype, layout))
     }
 
+    /// `words` are packed, and as many as the shape needs.
     pub(crate) fn from_words(
         device: &Device,
         words: &[u32],
         dtype: DType,
         shape: &[usize],
     ) -> Result<Self> {
+        Self::from_bytes(device, cast_slice(words), dtype, shape)
+    }
+
+    fn from_bytes(device: &Device, bytes: &[u8], dtype: DType, shape: &[usize]) -> Result<Self> {
         let layout = Layout::dense(shape)?;
-        expect_count("from_slice", words.len(), &layout)?;
-        let mut buffer = device.alloc_for(&layout)?;
-        device.queue().write(&mut buffer, words)?;
+        let mut buffer = device.alloc_words(&layout, dtype)?;
+        let (words, rest) = bytes.as_chunks::<4>();
+        let place = buffer.slice_mut(..words.len())?;
+        device.queue().write(place.cast()?, words)?;
+        if !rest.is_empty() {
+            let last = rest.iter().rfold(0, |word, &it| word << 8 | u32::from(it));
+            let place = buffer.slice_mut(words.len()..)?;
+            device.queue().write(place, &[last])?;
+        }
         Ok(Self::wrap(device, buffer, dtype, layout))
     }
 
@@ -98,11 +111,12 @@ impl Tensor {
         device: &Device,
         shape: &[usize],
         dtype: DType,
-        word: u32,
+        bits: u32,
     ) -> Result<Self> {
         let layout = Layout::dense(shape)?;
-        let mut words = device.alloc_for(&layout)?;
-        if word != 0 {
+        let mut words = device.alloc_words(&layout, dtype)?;
+        if bits != 0 {
+            let word = dtype.pack(vec![bits; dtype.per_word()])[0];
             device.queue().fill(&mut words, word)?;
         }
         Ok(Self::wrap(device, words, dtype, layout))

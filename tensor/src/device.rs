@@ -9,7 +9,7 @@ use tripod::{Buffer, DeviceKind, Element, Execution, Kernel, Launch, Stream, Vie
 
 use crate::fusion::flush;
 use crate::layout::Layout;
-use crate::{Error, Result, Tensor};
+use crate::{DType, Error, Result, Tensor};
 
 /// Where tensors live. Clones are cheap, and are the same device.
 ///
@@ -129,6 +129,25 @@ impl Device {
         Ok(self.raw().alloc(layout.numel())?)
     }
 
+    /// Room for a dense tensor of any type.
+    pub(crate) fn alloc_words(&self, layout: &Layout, dtype: DType) -> Result<Buffer<u32>> {
+        self.check_fits(layout, dtype.bytes())?;
+        Ok(self.raw().alloc(dtype.words(layout.numel()))?)
+    }
+
+    /// The storage bindings that a generated kernel can have, beside two uniforms and that of a grid
+    /// which is launched in parts.
+    pub(crate) fn storage_bindings(&self) -> usize {
+        let limits = &self.raw().info().limits;
+        (limits.storage_bindings).min(limits.bindings.saturating_sub(3)) as usize
+    }
+
+    /// The value for `IEEE_F16` in `kernels/narrow.wgsl`.
+    pub(crate) fn has_ieee_f16(&self) -> bool {
+        let capabilities = &self.raw().info().capabilities;
+        capabilities.f16 && capabilities.non_finite_floats
+    }
+
     /// Collects on the host, where running out of memory is an error and not an abort.
     pub(crate) fn collect<T>(&self, items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
         let mut all = self.raw().host_vec(items.len())?;
@@ -176,7 +195,7 @@ impl Device {
         indexes: &Tensor,
         launch: impl FnOnce(&mut Buffer<u32>, u32) -> Result<()>,
     ) -> Result<()> {
-        let reporter = (operation, indexes.dtype() != crate::DType::U32);
+        let reporter = (operation, indexes.dtype() != DType::U32);
         let Status { words, reporters } = &mut *self.0.status.lock();
         let operation_id = reporters.iter().position(|&other| other == reporter);
         let operation_id = operation_id.unwrap_or_else(|| {

@@ -52,15 +52,15 @@ impl Table {
             axes.push((shown.shape()[axis], is_cut));
         }
         let (dtype, words) = (tensor.dtype(), shown.to_words()?);
-        let numbers = || words.iter().map(|&word| dtype.number(word));
+        let numbers = || (0..shown.numel()).map(|at| dtype.number(dtype.unpack(&words, at)));
         let sizes = numbers().map(f64::abs).filter(|size| size.is_finite());
         let largest = sizes.fold(0.0, f64::max);
         let is_plain = largest == 0.0 || (1e-3..1e7).contains(&largest);
         let cell = |number: f64| match dtype {
-            DType::F32 if is_plain => format!("{number:.decimals$}"),
-            DType::F32 => format!("{number:.decimals$e}"),
+            _ if dtype.is_float() && is_plain => format!("{number:.decimals$}"),
+            _ if dtype.is_float() => format!("{number:.decimals$e}"),
             DType::Bool => (number != 0.0).to_string(),
-            DType::I32 | DType::U32 => number.to_string(),
+            _ => number.to_string(),
         };
         let cells: Vec<String> = numbers().map(cell).collect();
         let width = cells.iter().map(String::len).max().unwrap_or(0);

@@ -1,14 +1,15 @@
-//! The types of elements. Each takes one 32-bit word on the device.
+//! The types of elements. A device holds 32-bit words, into which the narrower types are packed.
 
 use std::fmt;
 
 use tripod::bytemuck;
+use tripod::half::{bf16, f16};
 
 /// The type of a tensor's elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum DType {
-    /// The only type that has gradients.
+    /// It has gradients, as do `F16` and `BF16`.
     F32,
     /// Arithmetic wraps.
     I32,
@@ -16,35 +17,109 @@ pub enum DType {
     U32,
     /// Held as a `u32` that is 0 or 1.
     Bool,
+    /// IEEE 754's half precision, in two bytes. An operation computes in `f32`, and then rounds.
+    #[doc(alias = "half", alias = "float16")]
+    F16,
+    /// The upper half of an `f32`, which computes in the same way.
+    #[doc(alias = "bfloat16")]
+    BF16,
+    /// One byte, for pictures. It has casts, views, indexing and comparisons, but no arithmetic.
+    #[doc(alias = "uint8")]
+    U8,
 }
 
 impl DType {
+    /// The bytes that an element takes on a device.
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::F32 | Self::I32 | Self::U32 | Self::Bool => 4,
+            Self::F16 | Self::BF16 => 2,
+            Self::U8 => 1,
+        }
+    }
+
+    /// Whether it is `f32`, `f16` or `bf16`.
+    pub fn is_float(self) -> bool {
+        self.wide() == Self::F32
+    }
+
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::F32 => "f32",
             Self::I32 => "i32",
             Self::U32 => "u32",
             Self::Bool => "bool",
+            Self::F16 => "f16",
+            Self::BF16 => "bf16",
+            Self::U8 => "u8",
         }
     }
 
-    /// The word for `number`, or `None` if this is an integer type that cannot hold it.
-    pub(crate) fn word(self, number: f64) -> Option<u32> {
-        let word = match self {
-            Self::F32 => return Some((number as f32).to_bits()),
+    /// The type that kernels compute in.
+    pub(crate) fn wide(self) -> Self {
+        match self {
+            Self::F16 | Self::BF16 => Self::F32,
+            Self::U8 => Self::U32,
+            wide => wide,
+        }
+    }
+
+    pub(crate) fn is_packed(self) -> bool {
+        self.wide() != self
+    }
+
+    pub(crate) fn per_word(self) -> usize {
+        size_of::<u32>() / self.bytes()
+    }
+
+    /// The words that hold this many elements.
+    pub(crate) fn words(self, count: usize) -> usize {
+        count.div_ceil(self.per_word())
+    }
+
+    /// The bits of the element for `number`, or `None` if this is an integer type that cannot hold it.
+    pub(crate) fn bits(self, number: f64) -> Option<u32> {
+        let bits = match self {
+            Self::F32 => (number as f32).to_bits(),
+            Self::F16 => f16::from_f32(number as f32).to_word(),
+            Self::BF16 => bf16::from_f32(number as f32).to_word(),
             Self::I32 => (number as i32).cast_unsigned(),
             Self::U32 => number as u32,
+            Self::U8 => (number as u8).into(),
             Self::Bool => u32::from(number != 0.0),
         };
-        (self.number(word) == number).then_some(word)
+        (self.is_float() || self.number(bits) == number).then_some(bits)
     }
 
-    pub(crate) fn number(self, word: u32) -> f64 {
+    pub(crate) fn number(self, bits: u32) -> f64 {
         match self {
-            Self::F32 => f32::from_bits(word).into(),
-            Self::I32 => word.cast_signed().into(),
-            Self::U32 | Self::Bool => word.into(),
+            Self::F32 => f32::from_bits(bits).into(),
+            Self::F16 => f16::from_word(bits).into(),
+            Self::BF16 => bf16::from_word(bits).into(),
+            Self::I32 => bits.cast_signed().into(),
+            Self::U32 | Self::U8 | Self::Bool => bits.into(),
         }
+    }
+
+    /// Packs the bits of elements into words, the first in the lowest bits.
+    pub(crate) fn pack(self, mut elements: Vec<u32>) -> Vec<u32> {
+        if self.is_packed() {
+            let words = self.words(elements.len());
+            for at in 0..words {
+                let own = elements[at * self.per_word()..]
+                    .iter()
+                    .take(self.per_word());
+                elements[at] = own.rfold(0, |word, bits| word << (8 * self.bytes()) | bits);
+            }
+            elements.truncate(words);
+        }
+        elements
+    }
+
+    /// The bits of the element at this index in packed words.
+    pub(crate) fn unpack(self, words: &[u32], at: usize) -> u32 {
+        let (word, width) = (words[at / self.per_word()], 8 * self.bytes());
+        (word >> (at % self.per_word() * width)) & (u32::MAX >> (32 - width))
     }
 }
 
@@ -54,7 +129,8 @@ impl fmt::Display for DType {
     }
 }
 
-/// A Rust type that tensors hold: `f32`, `i32`, `u32` or `bool`.
+/// A Rust type that tensors hold: `f32`, `i32`, `u32`, `bool`, `u8`, or `f16` or `bf16` from
+/// [`tripod::half`].
 ///
 /// `f64` will never implement it, so a bare `1.0` will always be an `f32` here.
 ///
@@ -79,14 +155,15 @@ impl<T: sealed::Flatten> Data for T {}
 pub(crate) mod sealed {
     use super::DType;
 
+    /// An element's bits, at the low end of a word.
     pub trait Word: Sized {
         #[doc(hidden)]
         fn to_word(self) -> u32;
         #[doc(hidden)]
         fn from_word(word: u32) -> Self;
-        /// The same memory, if this type is one word.
+        /// The same memory, if a device lays it out in the same way.
         #[doc(hidden)]
-        fn as_words(values: &[Self]) -> Option<&[u32]>;
+        fn as_bytes(values: &[Self]) -> Option<&[u8]>;
     }
 
     pub trait Flatten {
@@ -108,28 +185,29 @@ pub(crate) mod sealed {
 use sealed::{Fixed, Flatten, Word};
 
 macro_rules! numbers {
-    ($($number:ty: $dtype:ident),*) => {$(
+    ($($number:ty: $dtype:ident in $bits:ty),*) => {$(
         impl Value for $number {
             const DTYPE: DType = DType::$dtype;
         }
 
         impl Word for $number {
             fn to_word(self) -> u32 {
-                bytemuck::cast(self)
+                bytemuck::cast::<Self, $bits>(self).into()
             }
 
             fn from_word(word: u32) -> Self {
-                bytemuck::cast(word)
+                bytemuck::cast(word as $bits)
             }
 
-            fn as_words(values: &[Self]) -> Option<&[u32]> {
+            fn as_bytes(values: &[Self]) -> Option<&[u8]> {
                 Some(bytemuck::cast_slice(values))
             }
         }
     )*};
 }
 
-numbers!(f32: F32, i32: I32, u32: U32);
+numbers!(f32: F32 in u32, i32: I32 in u32, u32: U32 in u32);
+numbers!(f16: F16 in u16, bf16: BF16 in u16, u8: U8 in u8);
 
 impl Value for bool {
     const DTYPE: DType = DType::Bool;
@@ -144,7 +222,7 @@ impl Word for bool {
         word != 0
     }
 
-    fn as_words(_: &[Self]) -> Option<&[u32]> {
+    fn as_bytes(_: &[Self]) -> Option<&[u8]> {
         None
     }
 }

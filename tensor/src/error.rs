@@ -186,13 +186,18 @@ impl Tensor {
         self.expect_kind(operation, dtype.name(), self.dtype() == dtype)
     }
 
+    pub(crate) fn expect_floats(&self, operation: &'static str) -> Result<()> {
+        self.expect_kind(operation, "f32, f16 or bf16", self.dtype().is_float())
+    }
+
     pub(crate) fn expect_integers(&self, operation: &'static str) -> Result<()> {
         let holds = matches!(self.dtype(), DType::I32 | DType::U32);
         self.expect_kind(operation, "i32 or u32", holds)
     }
 
     pub(crate) fn expect_numbers(&self, operation: &'static str) -> Result<()> {
-        self.expect_kind(operation, "f32, i32 or u32", self.dtype() != DType::Bool)
+        let holds = !matches!(self.dtype(), DType::Bool | DType::U8);
+        self.expect_kind(operation, "floats, i32 or u32", holds)
     }
 
     pub(crate) fn expect_kind(
@@ -226,6 +231,14 @@ impl Tensor {
     pub(crate) fn expect_alike(&self, operation: &'static str, other: &Self) -> Result<()> {
         self.expect_same_device(operation, other)?;
         other.expect_dtype(operation, self.dtype())
+    }
+
+    /// The same, except that `other` may be `f32` beside 16-bit floats, as a norm's weights may.
+    pub(crate) fn expect_alike_or_f32(&self, operation: &'static str, other: &Self) -> Result<()> {
+        match self.dtype().wide() == other.dtype() {
+            true => self.expect_same_device(operation, other),
+            false => self.common_dtype(operation, other).map(drop),
+        }
     }
 
     pub(crate) fn expect_same_shape(&self, operation: &'static str, other: &Self) -> Result<()> {

@@ -19,8 +19,9 @@
 //! - Work is queued, and chains of elementwise operations are fused into one kernel. Nothing
 //!   waits until a value is read, or a shape depends on one.
 //! - No kernel adds floats atomically, so a run repeats exactly on one device.
-//! - Types and devices are never converted silently. Shapes broadcast as in NumPy.
+//! - Devices are never converted silently, nor types outside [`autocast`]. Shapes broadcast as in NumPy.
 
+mod autocast;
 mod autograd;
 mod axes;
 mod create;
@@ -42,6 +43,7 @@ mod storage;
 mod tensor;
 pub mod train;
 
+pub use autocast::{Precision, autocast};
 pub use autograd::{Gradients, Leaf, no_grad};
 pub use axes::{Axes, Axis, Keep, Pair, REST};
 pub use device::Device;

@@ -8,7 +8,7 @@ use parking_lot::{Mutex, MutexGuard};
 use tripod::ViewMut;
 
 use crate::autograd::{Node, sealed};
-use crate::{DType, Leaf, Result, Tensor};
+use crate::{Leaf, Result, Tensor};
 
 /// A tensor that can be replaced, and that has a gradient unless it is frozen. Clones are the same
 /// parameter. A tensor that was read from it keeps its value.
@@ -22,7 +22,7 @@ struct Shared {
 }
 
 impl Parameter {
-    /// A parameter that starts as `value`. One that is not `f32` never has a gradient.
+    /// A parameter that starts as `value`. One that is not a float never has a gradient.
     pub fn new(value: &Tensor) -> Self {
         Self(Arc::new(Shared {
             value: Mutex::new(value.detach()),
@@ -34,7 +34,7 @@ impl Parameter {
     /// Its value now, to compute with.
     pub fn tensor(&self) -> Tensor {
         let mut value = self.0.value.lock().clone();
-        if !self.is_frozen() && value.dtype() == DType::F32 {
+        if !self.is_frozen() && value.dtype().is_float() {
             value.node = Some(self.0.leaf.clone());
         }
         value

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tripod::Buffer;
 
-use crate::fusion;
+use crate::fusion::{self, Expression};
 use crate::layout::Layout;
 use crate::storage::{Deferred, Storage};
 use crate::{DType, Device, Error, Order, Result, Tensor};
@@ -131,6 +131,25 @@ impl Tensor {
         offsets.reinterpreted(DType::I32).add(range.start)
     }
 
+    /// A cast of floats that keeps nothing of the old ones alive, and leaves them undrawn if they are.
+    pub(crate) fn cast_weights(&self, dtype: DType) -> Result<Self> {
+        if let Some(draw) = self
+            .shared_storage()
+            .draw()
+            .filter(|it| it.dtype == DType::F32)
+        {
+            let work = Deferred::Random(Draw { dtype, ..draw });
+            return Ok(Self::from_storage(
+                Storage::deferred(self.device(), work),
+                dtype,
+                self.layout,
+            ));
+        }
+        let cast = self.cast(dtype)?;
+        cast.evaluate()?;
+        Ok(cast)
+    }
+
     /// The `u32`s below `count`, in a random order.
     pub fn randperm(device: &Device, count: usize, rng: &mut Rng) -> Result<Self> {
         // Equal keys keep their order, so a second shuffle mixes the few that tied.
@@ -154,9 +173,12 @@ pub(crate) enum Distribution {
 }
 
 /// One tensor's random numbers, which can be computed at any later time.
+#[derive(Clone, Copy)]
 pub(crate) struct Draw {
     params: kernels::Draw,
     dense: Layout,
+    /// What the `f32`s are rounded to.
+    dtype: DType,
 }
 
 impl Draw {
@@ -175,7 +197,11 @@ impl Draw {
             Distribution::Below(bound) => (kernels::BELOW, bound, 1.0),
         };
         let params = kernels::Draw::new(halves(rng.bits()), code, bound, scale);
-        Ok(Self { params, dense })
+        Ok(Self {
+            params,
+            dense,
+            dtype: DType::F32,
+        })
     }
 
     pub(crate) fn run(&self, device: &Device) -> Result<Buffer<u32>> {
@@ -186,7 +212,11 @@ impl Draw {
             call = call.with_kernel(with_i64::random::kernel());
         }
         device.enqueue(call.over(self.dense.numel()))?;
-        Ok(words)
+        if self.dtype == DType::F32 || words.is_empty() {
+            return Ok(words);
+        }
+        let rounded = Tensor::wrap(device, words, DType::F32, self.dense).cast(self.dtype)?;
+        Expression::of_tensor(&rounded)?.evaluate(device)
     }
 }
 

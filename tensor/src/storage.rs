@@ -69,6 +69,14 @@ impl Storage {
         }
     }
 
+    /// The random numbers that it stands for, if they have not been drawn yet.
+    pub(crate) fn draw(&self) -> Option<Draw> {
+        match &*self.deferred.lock() {
+            Some(Deferred::Random(draw)) => Some(*draw),
+            _ => None,
+        }
+    }
+
     /// Whether nothing else can read it, now or later.
     pub(crate) fn is_unique(this: &mut Arc<Self>) -> bool {
         // A list of pending tensors may still have a weak reference. Moving leaves that behind.

@@ -11,10 +11,10 @@ use crate::layout::Layout;
 use crate::storage::Storage;
 use crate::{Axis, DType, Device, Error, Result, Value};
 
-/// A range of a buffer binds at a multiple of this many elements.
+/// A range of a buffer binds at a multiple of this many words.
 pub(crate) const BINDING_ALIGNMENT: u32 = 64;
 
-/// How many words the host converts at a time when it streams a tensor.
+/// How many elements the host converts at a time when it streams a tensor.
 pub(crate) const CHUNK_LEN: usize = 1 << 18;
 
 /// An array of up to 8 axes and fewer than 2³¹ elements on a [`Device`]. It never changes, so clones
@@ -67,11 +67,12 @@ impl Tensor {
     /// Waits for the device, and returns the elements in row-major order.
     pub fn to_vec<T: Value>(&self) -> Result<Vec<T>> {
         self.expect_dtype("read", T::DTYPE)?;
-        let values = self.to_words()?.into_iter().map(T::from_word);
+        let words = self.to_words()?;
+        let element = |at| T::from_word(T::DTYPE.unpack(&words, at));
         match size_of::<T>() == size_of::<u32>() {
             // This reuses the memory.
-            true => Ok(values.collect()),
-            false => self.device().collect(values),
+            true => Ok(words.into_iter().map(T::from_word).collect()),
+            false => self.device().collect((0..self.numel()).map(element)),
         }
     }
 
@@ -92,8 +93,9 @@ impl Tensor {
         })
     }
 
+    /// The elements, packed as on a device. What follows them in the last word is unspecified.
     pub(crate) fn to_words(&self) -> Result<Vec<u32>> {
-        let dense = match self.layout.is_dense() {
+        let dense = match self.is_dense_from_a_multiple_of(1) {
             true => self,
             false => &self.copied()?,
         };
@@ -102,14 +104,11 @@ impl Tensor {
         Ok(words)
     }
 
-    /// Reads the words a megabyte at a time, so that the host needs no room for a whole copy.
-    pub(crate) fn words_in_chunks(&self) -> Result<impl Iterator<Item = Result<Vec<u32>>>> {
+    /// Flat pieces of at most a megabyte, so that the host needs no room for a whole copy.
+    pub(crate) fn chunks(&self) -> Result<impl Iterator<Item = Result<Self>>> {
         let (flat, count) = (self.detach().flatten(0)?, self.numel());
         let starts = (0..count).step_by(CHUNK_LEN);
-        Ok(starts.map(move |start| {
-            flat.narrow(0, start, CHUNK_LEN.min(count - start))?
-                .to_words()
-        }))
+        Ok(starts.map(move |start| flat.narrow(0, start, CHUNK_LEN.min(count - start))))
     }
 
     /// The tensor on `device`. A copy between two devices waits, and goes through the host.
@@ -125,7 +124,12 @@ impl Tensor {
     /// Whether [`Self::buffer`] works: the elements are in row-major order, and start at an offset
     /// that a kernel can bind.
     pub fn is_contiguous(&self) -> bool {
-        let is_aligned = self.layout.offset.is_multiple_of(BINDING_ALIGNMENT);
+        self.is_dense_from_a_multiple_of(BINDING_ALIGNMENT)
+    }
+
+    fn is_dense_from_a_multiple_of(&self, words: u32) -> bool {
+        let elements = words * self.dtype.per_word() as u32;
+        let is_aligned = self.layout.offset.is_multiple_of(elements);
         self.numel() == 0 || is_aligned && self.layout.is_dense()
     }
 
@@ -142,6 +146,7 @@ impl Tensor {
     }
 
     /// The elements of a contiguous tensor, for a kernel to read. `bool`s are read as `u32`.
+    /// The narrow types fill whole words, whose spare bits are unspecified, and can be read as those `u32`s.
     /// Like [`Device::stream`], it first queues this thread's pending work.
     pub fn buffer<T: Value + Element>(&self) -> Result<View<'_, T>> {
         flush(Some(self.device()))?;
@@ -150,7 +155,7 @@ impl Tensor {
 
     /// [`Self::buffer`] for this crate's kernels, which leaves other tensors' work pending.
     pub(crate) fn elements<T: Value + Element>(&self) -> Result<View<'_, T>> {
-        if (self.dtype, T::DTYPE) != (DType::Bool, DType::U32) {
+        if !(T::DTYPE == DType::U32 && (self.dtype == DType::Bool || self.dtype.is_packed())) {
             self.expect_dtype("buffer", T::DTYPE)?;
         }
         Ok(self.words()?.cast()?)
@@ -171,7 +176,8 @@ impl Tensor {
         Ok(self.words_mut()?.cast()?)
     }
 
-    /// Wraps a buffer that holds the elements in row-major order.
+    /// Wraps a buffer that holds the elements in row-major order. That of a narrow type is rounded up
+    /// to whole words.
     pub fn from_buffer<T: Value + Element>(
         device: &Device,
         buffer: Buffer<T>,
@@ -186,7 +192,9 @@ impl Tensor {
                 right: device.name().to_owned(),
             });
         }
-        expect_count(OPERATION, buffer.len(), &layout)?;
+        if buffer.len() != layout.numel().next_multiple_of(T::DTYPE.per_word()) {
+            expect_count(OPERATION, buffer.len(), &layout)?;
+        }
         device.check_fits(&layout, size_of::<T>())?;
         Ok(Self::wrap(device, buffer.cast()?, T::DTYPE, layout))
     }
@@ -252,12 +260,13 @@ impl Tensor {
     }
 
     fn dense_words(&self) -> Result<View<'_, u32>> {
-        Ok(self.storage()?.slice(dense_range(&self.layout))?)
+        Ok(self.storage()?.slice(self.dense_range())?)
     }
 
     pub(crate) fn words_mut(&mut self) -> Result<ViewMut<'_, u32>> {
-        let (words, layout) = self.make_unique()?;
-        Ok(words.slice_mut(dense_range(&layout))?)
+        self.make_unique()?;
+        let range = self.dense_range();
+        Ok(Storage::words_mut(&mut self.storage)?.slice_mut(range)?)
     }
 
     /// Makes it contiguous and the only user of its storage. Returns the storage and its layout.
@@ -269,12 +278,13 @@ impl Tensor {
         }
         Ok((Storage::words_mut(&mut self.storage)?, self.layout))
     }
-}
 
-fn dense_range(layout: &Layout) -> std::ops::Range<usize> {
-    match (layout.offset as usize, layout.numel()) {
-        (_, 0) => 0..0,
-        (start, count) => start..start + count,
+    /// The words of a dense tensor that starts at one.
+    fn dense_range(&self) -> std::ops::Range<usize> {
+        match [self.layout.offset as usize, self.numel()].map(|it| self.dtype.words(it)) {
+            [_, 0] => 0..0,
+            [start, count] => start..start + count,
+        }
     }
 }
 

@@ -232,7 +232,7 @@ fn bad_operands(device: &Device) -> Check {
     )?;
     fails(
         attend([good; 3], plain().mask(&Tensor::new(device, 1)?)),
-        "expected bool or f32",
+        "expected bool or floats",
     )?;
     fails(
         attend([good; 3], plain().dropout(1.5, &mut Rng::new(0))),

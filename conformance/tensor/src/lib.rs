@@ -19,6 +19,7 @@ mod layers;
 mod matmul;
 mod norms;
 mod optim;
+mod packed;
 mod pitfalls;
 mod pool;
 mod random;
@@ -47,6 +48,7 @@ pub fn cases() -> Vec<Case> {
         ("knn", knn::CASES),
         ("matmul", matmul::CASES),
         ("optim", optim::CASES),
+        ("packed", packed::CASES),
         ("pool", pool::CASES),
         ("regions", regions::CASES),
         ("indexing", indexing::CASES),

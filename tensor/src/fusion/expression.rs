@@ -38,6 +38,7 @@ pub(super) struct Step {
     pub(super) name: &'static str,
     pub(super) op: Op,
     pub(super) dtype: DType,
+    pub(super) result: DType,
     pub(super) operands: [Value; 3],
 }
 
@@ -45,6 +46,7 @@ pub(super) struct Step {
 pub(super) struct Input {
     /// With none, an element is its own address.
     pub(super) words: Option<Arc<Buffer<u32>>>,
+    pub(super) dtype: DType,
     pub(super) strides: Strides,
 }
 
@@ -86,11 +88,7 @@ impl Expression {
         operation: &Operation<'_>,
         dense: &Layout,
     ) -> Result<Self> {
-        let limits = &device.raw().info().limits;
-        let bindings = limits
-            .storage_bindings
-            .min(limits.bindings.saturating_sub(3));
-        let max_inputs = MAX_INPUTS.min(bindings.saturating_sub(1) as usize);
+        let max_inputs = MAX_INPUTS.min(device.storage_bindings().saturating_sub(1));
         loop {
             let (mut expression, mut operands) = (Self::new(dense.numel()), [Value::Unused; 3]);
             let mut largest: Option<(usize, &Tensor)> = None;
@@ -117,6 +115,7 @@ impl Expression {
                 name: operation.name,
                 op: operation.op,
                 dtype: operation.dtype,
+                result: operation.result,
                 operands,
             };
             expression.push(step);
@@ -126,11 +125,12 @@ impl Expression {
 
     pub(super) fn uniform(key: [u32; 2], count: usize) -> Self {
         let mut expression = Self::new(count);
-        let index = expression.input(None, &Strides::dense(0, count as u32));
+        let index = expression.input(None, DType::U32, &Strides::dense(0, count as u32));
         expression.push(Step {
             name: "rand",
             op: Op::Uniform,
             dtype: DType::F32,
+            result: DType::F32,
             operands: [index, Value::Number(key[0]), Value::Number(key[1])],
         });
         expression
@@ -171,16 +171,25 @@ impl Expression {
             true => Strides::dense(tensor.layout.offset, count),
             false => Strides::of(&tensor.layout.broadcast(target).unwrap_or(tensor.layout)),
         };
-        Ok(self.input(Some(words), &strides))
+        Ok(self.input(Some(words), tensor.dtype(), &strides))
     }
 
-    fn input(&mut self, words: Option<&Arc<Buffer<u32>>>, strides: &Strides) -> Value {
+    fn input(
+        &mut self,
+        words: Option<&Arc<Buffer<u32>>>,
+        dtype: DType,
+        strides: &Strides,
+    ) -> Value {
         let is_same = |it: &Input| {
             it.words.as_ref().map(Arc::as_ptr) == words.map(Arc::as_ptr) && it.strides == *strides
         };
         let at = self.inputs.iter().position(is_same).unwrap_or_else(|| {
             let (words, strides) = (words.cloned(), strides.clone());
-            self.inputs.push(Input { words, strides });
+            self.inputs.push(Input {
+                words,
+                dtype,
+                strides,
+            });
             self.inputs.len() - 1
         });
         Value::Input(at as u8)
@@ -202,8 +211,12 @@ impl Expression {
                 .unwrap_or_else(|| {
                     step.operands = step.operands.map(|operand| match operand {
                         Value::Input(at) => {
-                            let Input { words, strides } = &other.inputs[at as usize];
-                            self.input(words.as_ref(), strides)
+                            let Input {
+                                words,
+                                dtype,
+                                strides,
+                            } = &other.inputs[at as usize];
+                            self.input(words.as_ref(), *dtype, strides)
                         }
                         Value::Step(at) => results[at as usize],
                         other => other,
@@ -214,6 +227,12 @@ impl Expression {
             results.push(Value::Step(at as u8));
         }
         results.pop().unwrap_or(Value::Unused)
+    }
+
+    /// The type of its result, though not whether words are signed.
+    pub(super) fn dtype(&self) -> DType {
+        let of_last_step = self.steps.last().map(|(_, step)| step.result);
+        of_last_step.unwrap_or_else(|| self.inputs[0].dtype)
     }
 
     pub(crate) fn is_only_a_load(&self) -> bool {

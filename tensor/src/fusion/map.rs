@@ -3,9 +3,10 @@
 use tripod::{Buffer, DeviceKind, ViewMut, Wgsl};
 
 use super::access::{Grid, Strides};
+use super::packed;
 use super::wgsl::{Arguments, COORDINATES, Signature, TILE, Unit};
 use super::{Cache, Expression};
-use crate::{Device, Error, Result};
+use crate::{DType, Device, Error, Result};
 
 /// Fewer invocations along a row, or a side of a tile, would leave most of a workgroup idle.
 const MIN_ROW_LEN: u32 = 16;
@@ -21,36 +22,63 @@ static KERNELS: Cache<Map> = Cache::new();
 struct Map {
     signature: Signature,
     workgroup: [u32; 2],
-    /// Whether the elements are `f32`s to be added to the output.
     adds: bool,
+}
+
+/// What a kernel does with its output.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Store {
+    /// It writes all of a dense buffer, which for a packed type holds a multiple of 4 elements.
+    Whole,
+    Part,
+    /// It adds to a part, which has `f32`s.
+    Add,
 }
 
 impl Expression {
     /// Its elements, in a new buffer.
     pub(crate) fn evaluate(&self, device: &Device) -> Result<Buffer<u32>> {
-        let mut words = device.raw().alloc(self.count as usize)?;
+        let len = match (self.dtype(), self.count as usize) {
+            (dtype, count) if dtype.is_packed() => dtype.words(count.next_multiple_of(4)),
+            (_, count) => count,
+        };
+        let mut words = device.raw().alloc(len)?;
         let output = words.view_mut().overwritten();
-        self.store(device, output, &Strides::dense(0, self.count), false)?;
+        self.store(device, output, &Strides::dense(0, self.count), Store::Whole)?;
         Ok(words)
     }
 
-    /// Writes its elements to the part of `output` that `place` describes, or `adds` them there.
+    /// Puts its elements in the part of `output` that `place` describes.
     pub(super) fn store(
         &self,
         device: &Device,
         mut output: ViewMut<'_, u32>,
         place: &Strides,
-        adds: bool,
+        store: Store,
     ) -> Result<()> {
-        // On a CPU neighbouring invocations fill a vector already.
+        let dtype = match store {
+            Store::Add => DType::F32,
+            _ => self.dtype(),
+        };
+        let is_packed = dtype.is_packed() || self.inputs.iter().any(|it| it.dtype.is_packed());
+        // On a CPU neighbouring invocations fill a vector already, unless they would share words.
         let unit = match device.raw().info().kind {
-            DeviceKind::Cpu => Unit::Scalar,
+            DeviceKind::Cpu if !is_packed => Unit::Scalar,
             _ => Unit::Vector,
         };
-        let (grid, unit, workgroup) = self.plan(place, unit);
+        let (mut grid, mut unit, mut workgroup) = self.plan(place, unit);
+        // Invocations that share a word would need atomics.
+        let shares_words = || unit == Unit::Tile || !grid.extents()[0].is_multiple_of(4);
+        if dtype.is_packed() && store == Store::Whole && shares_words() {
+            unit = match self.count % 4 {
+                0 => Unit::Vector,
+                _ => Unit::Ragged,
+            };
+            (grid, workgroup) = (Grid::dense([self.count, 1, 1]), FLAT);
+        }
         let coordinates = if workgroup == FLAT { 1 } else { 3 };
         let Some((signature, arguments)) =
-            Arguments::new(self, Some(place), &grid, coordinates, unit)
+            Arguments::new(device, self, Some((place, dtype)), &grid, coordinates, unit)
         else {
             return Err(Error::invalid("fusion", "no grid fits the operands"));
         };
@@ -58,15 +86,15 @@ impl Expression {
         match signature.unit() {
             Unit::Scalar => {}
             Unit::Tile => y = y.div_ceil(TILE) * TILE_ROWS,
-            Unit::Vector => {
-                let whole = output.len() / 4 * 4;
-                (x, output) = (x / 4, output.slice(..whole)?);
+            Unit::Vector | Unit::Ragged => {
+                let whole = output.len() - output.len() % dtype.words(4);
+                (x, output) = (x.div_ceil(4), output.slice(..whole)?);
             }
         }
         let map = Map {
             signature,
             workgroup,
-            adds,
+            adds: store == Store::Add,
         };
         let kernel = KERNELS.get(device, &map, || map.source())?;
         let mut call = kernel.call();
@@ -120,16 +148,20 @@ impl Expression {
 impl Map {
     fn source(&self) -> Wgsl {
         let unit = self.signature.unit();
-        let (element, float, width) = match unit {
-            Unit::Vector => ("vec4u", "vec4f", 4),
-            _ => ("u32", "f32", 1),
+        let is_vector = matches!(unit, Unit::Vector | Unit::Ragged);
+        let add = |word, float| {
+            format!(
+                "output[at] = bitcast<{word}>(bitcast<{float}>(output[at]) + bitcast<{float}>(v));"
+            )
         };
-        let result = match self.adds {
-            true => format!(
-                "bitcast<{element}>(bitcast<{float}>(output[at]) + bitcast<{float}>(value(x, y, z)))"
-            ),
-            false => "value(x, y, z)".to_owned(),
+        let (element, statement) = match (self.signature.packed_output(), is_vector) {
+            (Some(dtype), _) => packed::store(dtype, is_vector),
+            (None, true) if self.adds => ("vec4u", add("vec4u", "vec4f")),
+            (None, false) if self.adds => ("u32", add("u32", "f32")),
+            (None, true) => ("vec4u", "output[at] = v;".to_owned()),
+            (None, false) => ("u32", "output[at] = v;".to_owned()),
         };
+        let width = if is_vector { 4 } else { 1 };
         let body = match unit {
             Unit::Tile => format!(
                 "let corner = group.xy * {TILE}u;
@@ -153,9 +185,10 @@ impl Map {
         self.signature.source(&format!(
             "@group(0) @binding(0) var<storage, read_write> output: array<{element}>;
             fn store({COORDINATES}) {{
-                if (x < extents().x / {width}u) & ({has_row}) {{
+                if (x < (extents().x + {width}u - 1u) / {width}u) & ({has_row}) {{
                     let at = output_address(x, y, z);
-                    output[at] = {result};
+                    let v = value(x, y, z);
+                    {statement}
                 }}
             }}
             @compute @workgroup_size({x}, {y})

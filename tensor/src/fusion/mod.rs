@@ -8,6 +8,7 @@
 //! - An expression is fixed when it is made, and takes in only its own thread's pending work. So
 //!   what is fused follows from the program, and never from timing.
 //! - An expression shares its inputs' memory, so updating a parameter copies it first.
+//! - A packed element is widened to 32 bits where it is loaded. A step of such a type rounds to it.
 //! - Generated kernels are compiled without contraction, so on the CPU fusing changes no bit.
 
 mod access;
@@ -15,6 +16,7 @@ mod cache;
 mod expression;
 mod map;
 mod op;
+mod packed;
 mod pending;
 mod precompiled;
 mod wgsl;
@@ -25,6 +27,7 @@ pub(crate) use self::access::Grid;
 use self::access::Strides;
 pub(crate) use self::cache::Cache;
 pub(crate) use self::expression::Expression;
+use self::map::Store;
 pub(crate) use self::op::Op;
 pub(crate) use self::pending::{Pending, flush};
 pub(crate) use self::wgsl::{Arguments, Signature};
@@ -43,14 +46,16 @@ pub(crate) struct Operation<'a> {
     /// For the kernel's name, so it must be fit for an identifier.
     pub(crate) name: &'static str,
     pub(crate) op: Op,
+    /// That of the operands.
     pub(crate) dtype: DType,
+    pub(crate) result: DType,
     pub(crate) operands: &'a [Source<'a>],
 }
 
 impl Operation<'_> {
     /// Its result in the layout `dense`, to which the operands broadcast. `like` is one of them.
     pub(crate) fn result(&self, like: &Tensor, dense: Layout) -> Result<Tensor> {
-        let (device, dtype) = (like.device(), self.op.result_type(self.dtype));
+        let (device, dtype) = (like.device(), self.result);
         if dense.numel() == 0 {
             return Ok(Tensor::wrap(
                 device,
@@ -59,14 +64,21 @@ impl Operation<'_> {
                 dense,
             ));
         }
-        if !device.generates_kernels()? {
+        if !(device.generates_kernels()? || self.is_packed()) {
             let words = precompiled::run(like, self, &dense)?;
             return Ok(Tensor::wrap(device, words, dtype, dense));
         }
-        device.check_fits(&dense, size_of::<u32>())?;
+        device.check_fits(&dense, dtype.bytes())?;
         let expression = Expression::of_operation(device, self, &dense)?;
         let storage = pending::defer(device, expression)?;
         Ok(Tensor::from_storage(storage, dtype, dense))
+    }
+
+    /// The precompiled kernels take only whole words.
+    fn is_packed(&self) -> bool {
+        let is_packed =
+            |it: &Source<'_>| matches!(it, Source::Tensor(it) if it.dtype().is_packed());
+        self.result.is_packed() || self.operands.iter().any(is_packed)
     }
 }
 
@@ -86,17 +98,17 @@ impl Tensor {
     pub(crate) fn copy_into(&self, target: ViewMut<'_, u32>, part: Layout) -> Result<()> {
         match (self.numel(), self.device().generates_kernels()?) {
             (0, _) => Ok(()),
-            (_, false) => precompiled::copy_into(self, target, part),
+            (_, false) if !self.dtype().is_packed() => precompiled::copy_into(self, target, part),
             _ => Expression::of_tensor(self)?.store(
                 self.device(),
                 target,
                 &Strides::of(&part),
-                false,
+                Store::Part,
             ),
         }
     }
 
-    /// Adds `f32`s in place to the elements that `part` picks from this tensor's layout.
+    /// Adds floats in place to the `f32`s that `part` picks from this tensor's layout.
     pub(crate) fn add_to_part(
         &mut self,
         part: impl Fn(Layout) -> Layout,
@@ -109,10 +121,10 @@ impl Tensor {
                 values.device(),
                 words.view_mut(),
                 &Strides::of(&part(layout)),
-                true,
+                Store::Add,
             );
         }
-        let sum = self.with_layout(part(self.layout)).add(values)?;
+        let sum = self.with_layout(part(self.layout)).add(values.widened()?)?;
         let (words, layout) = self.make_unique()?;
         sum.copy_into(words.view_mut(), part(layout))
     }

@@ -85,6 +85,19 @@ impl Op {
         }
     }
 
+    /// Whether its result needs no rounding to its operands' type. A plain number is then rounded to
+    /// that type first, and otherwise takes part as an `f32`.
+    pub(crate) fn is_exact(self) -> bool {
+        use Op::*;
+        matches!(self, Copy | Select | Relu) || (Maximum..=Trunc).contains(&self)
+    }
+
+    /// Whether `autocast` leaves its result in `f32`, because it needs the range or the digits.
+    pub(crate) fn needs_full_precision(self) -> bool {
+        use Op::*;
+        matches!(self, Exp | Expm1 | Log | Log1p | Softplus | Power)
+    }
+
     pub(crate) fn result_type(self, operands: DType) -> DType {
         use Op::*;
         match self {

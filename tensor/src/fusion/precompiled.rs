@@ -26,9 +26,9 @@ impl DType {
     /// The code for this type in `kernels/bits.wgsl`.
     pub(crate) fn kind(self) -> u32 {
         match self {
-            Self::F32 => op::FLOAT,
+            Self::F32 | Self::F16 | Self::BF16 => op::FLOAT,
             Self::I32 => op::SIGNED,
-            Self::U32 | Self::Bool => op::UNSIGNED,
+            Self::U32 | Self::U8 | Self::Bool => op::UNSIGNED,
         }
     }
 }

@@ -7,11 +7,10 @@ use std::fmt::Write as _;
 use smallvec::SmallVec;
 use tripod::{Call, Wgsl};
 
-use super::Op;
 use super::access::{Axes, Grid, Strides};
 use super::expression::{Expression, MAX_INPUTS, Step, Value};
-
-use crate::Result;
+use super::{Op, packed};
+use crate::{DType, Device, Result};
 
 const INPUTS: [&str; MAX_INPUTS] = [
     "input_0", "input_1", "input_2", "input_3", "input_4", "input_5", "input_6",
@@ -29,6 +28,8 @@ pub(super) enum Unit {
     Scalar,
     /// Four elements along `x`.
     Vector,
+    /// The same where the length is not a multiple of 4. The output has room for the excess.
+    Ragged,
     /// One element, where the inputs that are contiguous along `y` pass through workgroup memory.
     Tile,
 }
@@ -50,6 +51,8 @@ struct Access {
     unit: Unit,
     /// Whether it has no memory, and an element is its own address.
     is_index: bool,
+    /// Its type, if that is narrower than a word.
+    packed: Option<DType>,
 }
 
 /// All that the text of a kernel's expression depends on.
@@ -63,6 +66,8 @@ pub(crate) struct Signature {
     unit: Unit,
     /// How many of the coordinates are used.
     coordinates: usize,
+    /// `IEEE_F16` in `kernels/narrow.wgsl`, if it needs that file.
+    ieee_f16: Option<bool>,
 }
 
 /// What an expression on a grid gives its kernel.
@@ -78,15 +83,20 @@ pub(crate) struct Arguments<'a> {
 impl<'a> Arguments<'a> {
     /// For a reduction, whose kernel calls `value(x, y, z)`. It is `None` if the grid cuts an input's
     /// axes unevenly.
-    pub(crate) fn to_reduce(expression: &'a Expression, grid: &Grid) -> Option<(Signature, Self)> {
-        Self::new(expression, None, grid, 3, Unit::Scalar)
+    pub(crate) fn to_reduce(
+        device: &Device,
+        expression: &'a Expression,
+        grid: &Grid,
+    ) -> Option<(Signature, Self)> {
+        Self::new(device, expression, None, grid, 3, Unit::Scalar)
     }
 
     /// Vectors are used only if the output allows them.
     #[inline(always)]
     pub(super) fn new(
+        device: &Device,
         expression: &'a Expression,
-        output: Option<&Strides>,
+        output: Option<(&Strides, DType)>,
         grid: &Grid,
         coordinates: usize,
         mut unit: Unit,
@@ -98,13 +108,14 @@ impl<'a> Arguments<'a> {
                 && matches!(axes[0][..], [only] if only.stride == 1)
                 && outer.all(|it| it.stride.is_multiple_of(4))
         };
-        if unit == Unit::Vector && !is_in_vectors(output?, &output?.along(grid)?) {
+        if unit == Unit::Vector && !is_in_vectors(output?.0, &output?.0.along(grid)?) {
             unit = Unit::Scalar;
         }
         let mut params = SmallVec::from_slice(&extents);
         let (mut operands, mut tiles, mut vectors) = (SmallVec::<[Access; 8]>::new(), 0, 0);
         let inputs = expression.inputs.len();
-        for strides in expression.inputs.iter().map(|it| &it.strides).chain(output) {
+        let stored = expression.inputs.iter().map(|it| (&it.strides, it.dtype));
+        for (strides, dtype) in stored.chain(output) {
             let axes = strides.along(grid)?;
             params.push(strides.offset);
             for axis in axes[..coordinates].iter().flatten() {
@@ -123,6 +134,7 @@ impl<'a> Arguments<'a> {
             let unit = match unit {
                 _ if is_index => Unit::Scalar,
                 Unit::Vector if is_in_vectors(strides, &axes) => unit,
+                Unit::Ragged if input.is_none() => Unit::Vector,
                 Unit::Tile if is_transposed() && input.is_some() && tiles < MAX_TILES => unit,
                 _ => Unit::Scalar,
             };
@@ -134,6 +146,7 @@ impl<'a> Arguments<'a> {
                 ranks,
                 unit,
                 is_index,
+                packed: dtype.is_packed().then_some(dtype),
             });
         }
         let mut steps = SmallVec::with_capacity(expression.steps.len());
@@ -146,12 +159,15 @@ impl<'a> Arguments<'a> {
             steps.push(step);
         }
         params.resize(params.len().next_multiple_of(4), 0);
+        let is_packed = operands.iter().any(|it| it.packed.is_some())
+            || expression.steps.iter().any(|it| it.1.result.is_packed());
         let signature = Signature {
             steps,
             operands,
             inputs,
             unit,
             coordinates,
+            ieee_f16: is_packed.then(|| device.has_ieee_f16()),
         };
         Some((
             signature,
@@ -171,7 +187,9 @@ impl<'a> Arguments<'a> {
             let view = match (&input.words, self.vectors >> at & 1) {
                 (None, _) => continue,
                 (Some(words), 0) => words.view(),
-                (Some(words), _) => words.slice(..words.len() / 4 * 4)?,
+                (Some(words), _) => {
+                    words.slice(..words.len() - words.len() % input.dtype.words(4))?
+                }
             };
             call.push_buffer(INPUTS[at], view.into());
         }
@@ -182,6 +200,10 @@ impl<'a> Arguments<'a> {
 impl Signature {
     pub(super) fn unit(&self) -> Unit {
         self.unit
+    }
+
+    pub(super) fn packed_output(&self) -> Option<DType> {
+        self.operands.get(self.inputs)?.packed
     }
 
     /// Whether neighbours along `x` read one place or neighbouring ones, in every input.
@@ -213,6 +235,7 @@ impl Signature {
         let files = [
             (kernel_file!("bits.wgsl"), true),
             (kernel_file!("elementwise/arithmetic.wgsl"), true),
+            (kernel_file!("narrow.wgsl"), self.ieee_f16.is_some()),
             (kernel_file!("multiply_high.wgsl"), has_math),
             (kernel_file!("elementwise/math.wgsl"), has_math),
             (
@@ -223,9 +246,12 @@ impl Signature {
         let needed = files
             .into_iter()
             .filter_map(|(file, is_needed)| is_needed.then_some(file));
-        let wgsl = needed.fold(Wgsl::new().without_contraction(), |wgsl, (name, text)| {
+        let mut wgsl = needed.fold(Wgsl::new().without_contraction(), |wgsl, (name, text)| {
             wgsl.text(name, text)
         });
+        if let Some(is_ieee) = self.ieee_f16 {
+            wgsl = wgsl.set("IEEE_F16", is_ieee);
+        }
         let mut writer = Writer::default();
         writer.write(self);
         wgsl.text("fusion", &(writer.text + main))
@@ -328,8 +354,15 @@ impl Writer {
                 "c" => c.clone(),
                 _ => format!("{}u", step.dtype.kind()),
             });
+            let mut value = format!("{function}({arguments})");
+            // Storing rounds the last result anyway.
+            let is_stored = at + 1 == signature.steps.len() && signature.packed_output().is_some();
+            let is_exact = step.op.is_exact() && step.result == step.dtype;
+            if step.result.is_packed() && !is_exact && !is_stored {
+                value = packed::rounded(step.result, &value);
+            }
             result = format!("v{at}");
-            emit!(self, "    let {result} = {function}({arguments});");
+            emit!(self, "    let {result} = {value};");
         }
         emit!(self, "    return {result};\n}}");
     }
@@ -338,11 +371,14 @@ impl Writer {
     fn loads(&mut self, inputs: &[Access], unit: Unit) {
         let (mut stage, mut loads) = (String::new(), String::new());
         for (at, (access, name)) in inputs.iter().zip(INPUTS).enumerate() {
-            let element = if access.unit == Unit::Vector {
-                "vec4u"
-            } else {
-                "u32"
+            let is_vector = access.unit == Unit::Vector;
+            let element = match is_vector {
+                true => access.packed.map_or("vec4u", packed::vector_type),
+                false => "u32",
             };
+            if let Some(dtype) = access.packed {
+                emit!(self, "{}", packed::load(name, dtype, is_vector));
+            }
             emit!(
                 self,
                 "@group(1) @binding({}) var<storage> {name}: array<{element}>;",
@@ -350,6 +386,9 @@ impl Writer {
             );
             let load = |x: &str| match access.is_index {
                 true => format!("{name}_address({x}, y, z)"),
+                false if access.packed.is_some() => {
+                    format!("load_{name}({name}_address({x}, y, z))")
+                }
                 false => format!("{name}[{name}_address({x}, y, z)]"),
             };
             let value = match (unit, access.unit) {
@@ -358,6 +397,10 @@ impl Writer {
                         "vec4({})",
                         list(0..4, |it| load(&format!("4u * x + {it}u")))
                     )
+                }
+                (Unit::Ragged, _) => {
+                    let within = |it| load(&format!("min(4u * x + {it}u, extents().x - 1u)"));
+                    format!("vec4({})", list(0..4, within))
                 }
                 (_, Unit::Tile) => {
                     // A word of padding in each row avoids bank conflicts.
@@ -381,7 +424,7 @@ impl Writer {
             )
         };
         let (element, result) = match unit {
-            Unit::Vector => (
+            Unit::Vector | Unit::Ragged => (
                 "vec4u",
                 format!("vec4({})", list([".x", ".y", ".z", ".w"], evaluate)),
             ),

@@ -52,19 +52,15 @@ impl ClassOptions {
 
 /// The cross-entropy of `softmax(logits)`, whose classes are along axis 1, or along the only one.
 ///
-/// The target is either class indexes, in the logits' shape without that axis, or `f32`
+/// The target is either class indexes, in the logits' shape without that axis, or
 /// probabilities in their whole shape.
 pub fn cross_entropy(
     logits: &Tensor,
     target: &Tensor,
     options: impl Into<ClassOptions>,
 ) -> Result<Tensor> {
-    likelihood(
-        "cross_entropy",
-        Scores::Logits(logits),
-        target,
-        &options.into(),
-    )
+    let options = options.into();
+    logits.in_full_precision(|it| likelihood("cross_entropy", Scores::Logits(it), target, options))
 }
 
 /// The same, given the output of `log_softmax`.
@@ -73,12 +69,8 @@ pub fn nll(
     target: &Tensor,
     options: impl Into<ClassOptions>,
 ) -> Result<Tensor> {
-    likelihood(
-        "nll",
-        Scores::Logs(log_probabilities),
-        target,
-        &options.into(),
-    )
+    let options = options.into();
+    log_probabilities.in_full_precision(|it| likelihood("nll", Scores::Logs(it), target, options))
 }
 
 #[derive(Clone, Copy)]
@@ -91,10 +83,11 @@ fn likelihood(
     name: &'static str,
     given: Scores<'_>,
     target: &Tensor,
-    options: &ClassOptions,
+    mut options: ClassOptions,
 ) -> Result<Tensor> {
+    options.weights = options.weights.map(|it| it.widened()).transpose()?;
     let (Scores::Logits(scores) | Scores::Logs(scores)) = given;
-    scores.expect_dtype(name, DType::F32)?;
+    scores.expect_floats(name)?;
     let axis = scores.axis(name, usize::from(scores.rank() > 1))?;
     let smoothing = options.label_smoothing;
     if !(0.0..=1.0).contains(&smoothing) {
@@ -125,7 +118,8 @@ fn likelihood(
         false => Ok(losses),
     };
 
-    if target.dtype() == DType::F32 {
+    if target.dtype().is_float() {
+        let target = &target.widened()?;
         expect_pair(name, scores, target)?;
         if options.ignore_index.is_some() {
             let problem = "only class indexes can be ignored, not probabilities";

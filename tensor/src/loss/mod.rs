@@ -2,7 +2,7 @@
 
 mod classes;
 
-use crate::{DType, Error, Result, Tensor};
+use crate::{Error, Result, Tensor};
 pub use classes::{ClassOptions, cross_entropy, nll};
 
 /// How the losses of the elements become one.
@@ -29,12 +29,14 @@ impl Reduction {
 
 /// The squared error.
 pub fn mse(input: &Tensor, target: &Tensor, reduction: Reduction) -> Result<Tensor> {
-    reduction.of(difference("mse", input, target)?.square()?)
+    of_pair("mse", input, target, |x, y| {
+        reduction.of(x.sub(y)?.square()?)
+    })
 }
 
 /// The absolute error.
 pub fn l1(input: &Tensor, target: &Tensor, reduction: Reduction) -> Result<Tensor> {
-    reduction.of(difference("l1", input, target)?.abs()?)
+    of_pair("l1", input, target, |x, y| reduction.of(x.sub(y)?.abs()?))
 }
 
 /// The absolute error, rounded to a parabola within `beta` of zero. Times `beta`, it is Huber's.
@@ -50,12 +52,14 @@ pub fn smooth_l1(
             format!("beta is {beta}, not 0 or more"),
         ));
     }
-    let size = difference("smooth_l1", input, target)?.abs()?;
-    if beta == 0.0 {
-        return reduction.of(size);
-    }
-    let near = size.clamp(0, beta)?;
-    reduction.of(near.square()?.mul_add(0.5 / beta, size.sub(&near)?)?)
+    of_pair("smooth_l1", input, target, |x, y| {
+        let size = x.sub(y)?.abs()?;
+        if beta == 0.0 {
+            return reduction.of(size);
+        }
+        let near = size.clamp(0, beta)?;
+        reduction.of(near.square()?.mul_add(0.5 / beta, size.sub(&near)?)?)
+    })
 }
 
 /// The cross-entropy of `sigmoid(logits)` against probabilities, without overflow.
@@ -64,20 +68,32 @@ pub fn binary_cross_entropy_with_logits(
     target: &Tensor,
     reduction: Reduction,
 ) -> Result<Tensor> {
-    expect_pair("binary_cross_entropy_with_logits", logits, target)?;
-    // Two terms that are never negative, so that neither cancels the other.
-    let if_false = logits.softplus()?.mul((1.0 - target)?)?;
-    reduction.of(logits.neg()?.softplus()?.mul_add(target, if_false)?)
+    of_pair(
+        "binary_cross_entropy_with_logits",
+        logits,
+        target,
+        |x, y| {
+            // Two terms that are never negative, so that neither cancels the other.
+            let if_false = x.softplus()?.mul((1.0 - y)?)?;
+            reduction.of(x.neg()?.softplus()?.mul_add(y, if_false)?)
+        },
+    )
 }
 
-fn difference(name: &'static str, input: &Tensor, target: &Tensor) -> Result<Tensor> {
+/// Checks an input and a target, and computes their loss in `f32`.
+fn of_pair(
+    name: &'static str,
+    input: &Tensor,
+    target: &Tensor,
+    loss: impl FnOnce(&Tensor, &Tensor) -> Result<Tensor>,
+) -> Result<Tensor> {
     expect_pair(name, input, target)?;
-    input.sub(target)
+    input.in_full_precision(|input| loss(input, &target.widened()?))
 }
 
 /// Broadcasting (n, 1) against (n) would silently compare every pair.
 fn expect_pair(name: &'static str, input: &Tensor, target: &Tensor) -> Result<()> {
-    input.expect_dtype(name, DType::F32)?;
-    input.expect_alike(name, target)?;
+    input.expect_floats(name)?;
+    input.expect_alike_or_f32(name, target)?;
     input.expect_same_shape(name, target)
 }

@@ -42,7 +42,7 @@ impl Module for Linear {
         }
         let product = input.matmul(&weight.t()?)?;
         match &self.bias {
-            Some(bias) => product.add(bias.tensor()),
+            Some(bias) => product.add(bias.tensor().lowered()?),
             None => Ok(product),
         }
     }

@@ -56,12 +56,10 @@ impl BatchNorm {
         if self.store.is_training() && !self.weight.is_frozen() {
             return Ok(None);
         }
-        let deviation = self.running_var.tensor().add(self.epsilon)?.sqrt()?;
-        let scale = self.weight.tensor().div(deviation)?;
-        let shift = self
-            .bias
-            .tensor()
-            .sub(scale.mul(self.running_mean.tensor())?)?;
+        let wide = |it: &Parameter| it.tensor().widened();
+        let deviation = wide(&self.running_var)?.add(self.epsilon)?.sqrt()?;
+        let scale = wide(&self.weight)?.div(deviation)?;
+        let shift = wide(&self.bias)?.sub(scale.mul(wide(&self.running_mean)?)?)?;
         Ok(Some([scale, shift]))
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::random::{Distribution, sample_lazily};
-use crate::{Device, Error, Parameter, Result, Rng, Tensor, no_grad};
+use crate::{DType, Device, Error, Parameter, Result, Rng, Tensor, no_grad};
 
 /// How a parameter starts.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -151,6 +151,27 @@ impl Store {
             ))
         };
         wanted.filter_map(own).collect()
+    }
+
+    /// Converts the floats among this scope's parameters and buffers to a type of float, like
+    /// PyTorch's `model.to(dtype)`. Weights that have not been used yet cost nothing, so call it
+    /// before [`Self::load`].
+    pub fn cast(&self, dtype: DType) -> Result<()> {
+        if !dtype.is_float() {
+            return Err(Error::invalid(
+                "cast",
+                format!("a model's weights cannot be {dtype}"),
+            ));
+        }
+        for (_, parameter) in self.state() {
+            let value = &mut *parameter.lock();
+            if value.dtype().is_float() {
+                *value = value.cast_weights(dtype)?;
+            }
+        }
+        // Nothing will want blocks of the old sizes.
+        self.device().raw().release_pool();
+        Ok(())
     }
 
     /// Freezes or thaws the parameters of this scope.

@@ -1,14 +1,14 @@
 //! Activation functions and dropout.
 
 use crate::fusion::Op;
-use crate::{DType, Error, Result, Rng, Tensor};
+use crate::{Error, Result, Rng, Tensor};
 
 impl Tensor {
     /// `max(self, 0)`. NaN propagates.
     pub fn relu(&self) -> Result<Self> {
         // The backward pass saves the output and not the input, because the next layer saves it
         // anyway.
-        self.expect_dtype("relu", DType::F32)?;
+        self.expect_floats("relu")?;
         let y = self.apply("relu", Op::Relu, [self.into(); 2])?;
         Ok(y.clone().with_unary_gradient(self, move |grad| {
             y.relu_backward("relu_backward", grad, 0.0)
@@ -34,7 +34,7 @@ impl Tensor {
         values: &Self,
         slope: f32,
     ) -> Result<Self> {
-        self.expect_dtype(name, DType::F32)?;
+        self.expect_floats(name)?;
         self.apply(
             name,
             Op::LeakyRelu,
@@ -61,7 +61,7 @@ impl Tensor {
 
     /// `self * sigmoid(self)`.
     pub fn silu(&self) -> Result<Self> {
-        self.mul(self.sigmoid()?)
+        self.in_32_bits(|x| x.mul(x.sigmoid()?))
     }
 
     /// `self` times the standard normal distribution function of `self`.
@@ -74,13 +74,13 @@ impl Tensor {
     /// Zeroes each element with this probability, and scales the rest to keep the mean. A seed
     /// drops the same ones on every device.
     pub fn dropout(&self, probability: f32, rng: &mut Rng) -> Result<Self> {
-        self.expect_dtype("dropout", DType::F32)?;
+        self.expect_floats("dropout")?;
         expect_probability("dropout", probability)?;
         if probability == 0.0 {
             return Ok(self.clone());
         }
         let is_kept = Self::rand(self.device(), self.shape(), rng)?.ge(probability)?;
-        self.mul(is_kept.where_cond(1.0 / (1.0 - probability), 0)?)
+        self.in_32_bits(|x| x.mul(is_kept.where_cond(1.0 / (1.0 - probability), 0)?))
     }
 }
 

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::normalise::{Visible, softmax_backward};
 use crate::layout::{Layout, Shape, broadcast_shapes};
-use crate::{DType, Error, Result, Rng, Tensor};
+use crate::{DType, Error, Precision, Result, Rng, Tensor, autocast};
 
 const NAME: &str = "scaled_dot_product_attention";
 /// The most queries in a block.
@@ -31,7 +31,7 @@ impl AttentionOptions {
         Self { is_causal, ..self }
     }
 
-    /// `bool`s that are true where a query may see a key, or `f32`s to add to the scores. It
+    /// `bool`s that are true where a query may see a key, or floats to add to the scores. It
     /// broadcasts to (..., heads, queries, keys). A query that sees no key gives zeros.
     pub fn mask(self, mask: &Tensor) -> Self {
         let mask = Some(mask.clone());
@@ -75,18 +75,26 @@ impl Tensor {
         values: &Self,
         options: AttentionOptions,
     ) -> Result<Self> {
+        let (queries, keys, values) = (self.lowered()?, keys.lowered()?, values.lowered()?);
+        // The backward pass must get the same weights, and runs outside any scope.
+        autocast(Precision::F32, || {
+            queries.attention(&keys, &values, options)
+        })
+    }
+
+    fn attention(&self, keys: &Self, values: &Self, options: AttentionOptions) -> Result<Self> {
         let (batch, group) = self.attention_batch(keys, values)?;
         let shaped = |matrix: [usize; 2]| Shape::from_iter(batch.iter().copied().chain(matrix));
         let (rows, width) = (self.size(-2)?, self.size(-1)?);
         let output_shape = shaped([rows, values.size(-1)?]);
         self.device()
-            .check_fits(&Layout::dense(&output_shape)?, size_of::<f32>())?;
+            .check_fits(&Layout::dense(&output_shape)?, self.dtype().bytes())?;
         if let Some(mask) = &options.mask {
             self.expect_same_device(NAME, mask)?;
             mask.expect_kind(
                 NAME,
-                "bool or f32",
-                matches!(mask.dtype(), DType::Bool | DType::F32),
+                "bool or floats",
+                mask.dtype() == DType::Bool || mask.dtype().is_float(),
             )?;
             let scores = shaped([rows, keys.size(-2)?]);
             if !broadcast_shapes(NAME, &scores, mask.shape()).is_ok_and(|it| it == scores) {
@@ -118,7 +126,7 @@ impl Tensor {
         let mask = options
             .mask
             .as_ref()
-            .map(|it| grouped(it, group))
+            .map(|it| grouped(&it.widened()?, group))
             .transpose()?;
         let mut attention = Attention {
             queries: queries.detach(),
@@ -139,7 +147,7 @@ impl Tensor {
 
     /// Checks the operands. It returns the axes before the last two, and how many heads share keys.
     fn attention_batch(&self, keys: &Self, values: &Self) -> Result<(Shape, usize)> {
-        self.expect_dtype(NAME, DType::F32)?;
+        self.expect_floats(NAME)?;
         self.expect_alike(NAME, keys)?;
         self.expect_alike(NAME, values)?;
         let mismatch = |a: &Self, b: &Self, rule| Error::shapes(NAME, a.shape(), b.shape(), rule);
@@ -217,7 +225,8 @@ impl Attention {
         let mut scores = self
             .queries
             .slice(-2, block.rows.clone())?
-            .matmul(&keys.t()?)?;
+            .matmul(&keys.t()?)?
+            .widened()?;
         if let Some(mask) = &self.options.mask {
             let mask = mask.with_layout(block.of_mask(mask.layout));
             scores = match mask.dtype() {
@@ -247,10 +256,10 @@ impl Attention {
         }
     }
 
-    /// A block's weights, before and after dropout.
+    /// A block's weights in `f32`, and after dropout in the values' type.
     fn both_weights(&self, block: &Block) -> Result<[Tensor; 2]> {
         let weights = self.weights(block)?;
-        let kept = self.dropout(block, &weights)?;
+        let kept = self.dropout(block, &weights)?.cast(self.values.dtype())?;
         Ok([weights, kept])
     }
 
@@ -280,9 +289,12 @@ impl Attention {
             }
             let of_weights = self.dropout(
                 &block,
-                &grad.matmul(&self.values.slice(-2, ..block.keys)?.t()?)?,
+                &grad
+                    .matmul(&self.values.slice(-2, ..block.keys)?.t()?)?
+                    .widened()?,
             )?;
             let of_scores = softmax_backward(&weights, &of_weights, weights.rank() - 1)?;
+            let of_scores = of_scores.cast(self.queries.dtype())?;
             drop((weights, kept, of_weights));
             if wanted[0] {
                 of_queries.push(of_scores.matmul(&self.keys.slice(-2, ..block.keys)?)?);
@@ -331,18 +343,21 @@ fn join_rows(mut parts: Vec<Tensor>) -> Result<Tensor> {
     }
 }
 
-/// Adds one block's gradient to the part of `total` that `part` picks. `total` is in `like`'s shape.
+/// Adds one block's gradient to the part of `total` that `part` picks. `total` has `f32`s in
+/// `like`'s shape.
 fn accumulate(
     total: &mut Option<Tensor>,
     like: &Tensor,
     part: impl Fn(Layout) -> Layout,
     grad: Tensor,
 ) -> Result<()> {
-    let grad = grad.sum_to(part(like.layout).shape())?;
+    let grad = grad.sum_to(part(like.layout).shape())?.widened()?;
     match total {
         Some(total) => total.add_to_part(part, &grad)?,
         None if grad.shape() == like.shape() => *total = Some(grad),
-        None => total.insert(like.zeros_like()?).add_to_part(part, &grad)?,
+        None => total
+            .insert(Tensor::zeros(like.device(), like.shape())?)
+            .add_to_part(part, &grad)?,
     }
     Ok(())
 }

@@ -92,7 +92,7 @@ impl Tensor {
 
     pub(super) fn divide(&self, a: Input<'_>, b: Input<'_>) -> Result<Self> {
         self.expect_numbers("div")?;
-        if self.dtype() != DType::F32 {
+        if !self.dtype().is_float() {
             return self.apply("div", Op::Quotient, [a, b]);
         }
         let result = self.apply("div", Op::Divide, [a, b])?;
@@ -120,7 +120,7 @@ impl Tensor {
         let (x, y, rest) = (self.detach(), b.saved(), result.clone());
         Ok(
             result.with_gradient([Some(self), b.tensor()], move |grad, wanted| {
-                let times = || rest.sub(&x)?.div(&y)?.round();
+                let times = || rest.widened()?.sub(&x)?.div(&y)?.round();
                 Ok([
                     unbroadcast(wanted[0], x.shape(), || Ok(grad.clone()))?,
                     unbroadcast(wanted[1], &y.get().shape(), || grad.mul(times()?))?,
@@ -132,7 +132,7 @@ impl Tensor {
     /// `self` to a power, as C's `pow`: a negative base is fine with a whole exponent. A result that
     /// an `f32` can hold is exact.
     pub fn pow(&self, exponent: impl Operand) -> Result<Self> {
-        self.expect_dtype("pow", DType::F32)?;
+        self.expect_floats("pow")?;
         let b = exponent.as_input();
         let result = self.apply("pow", Op::Power, [self.into(), b])?;
         let (x, y) = (self.detach(), b.saved());
@@ -140,7 +140,10 @@ impl Tensor {
             result.with_gradient([Some(self), b.tensor()], move |grad, wanted| {
                 // Zero times an infinity would be NaN where the function is flat.
                 let by_base = || match y.get() {
-                    Input::Tensor(y) => x.pow(y.sub(1)?)?.mul(y)?.masked_fill(&y.eq(0)?, 0),
+                    Input::Tensor(y) => x
+                        .pow(y.widened()?.sub(1)?)?
+                        .mul(y)?
+                        .masked_fill(&y.eq(0)?, 0),
                     Input::Number(y) if y as f32 == 0.0 => x.zeros_like(),
                     Input::Number(y) => x.pow(y as f32 - 1.0)?.mul(y),
                 };
@@ -163,17 +166,17 @@ impl Tensor {
     /// `self * self`.
     pub fn square(&self) -> Result<Self> {
         self.expect_numbers("square")?;
-        let (result, x) = (
-            self.apply("square", Op::Multiply, [self.into(); 2])?,
-            self.detach(),
-        );
-        Ok(result.with_unary_gradient(self, move |grad| grad.mul(&x)?.mul(2)))
+        self.in_full_precision(|input| {
+            let result = input.apply("square", Op::Multiply, [input.into(); 2])?;
+            let x = input.detach();
+            Ok(result.with_unary_gradient(input, move |grad| grad.mul(&x)?.mul(2)))
+        })
     }
 
     /// `1 / self`.
     pub fn recip(&self) -> Result<Self> {
-        self.expect_dtype("recip", DType::F32)?;
-        self.divide(1.0.into(), self.into())
+        self.expect_floats("recip")?;
+        self.in_full_precision(|x| x.divide(1.0.into(), x.into()))
     }
 
     /// The absolute value.
@@ -214,7 +217,8 @@ impl Tensor {
 
     /// `1 / sqrt(self)`.
     pub fn rsqrt(&self) -> Result<Self> {
-        self.sqrt()?.recip()
+        self.expect_floats("rsqrt")?;
+        self.in_full_precision(|x| x.sqrt()?.recip())
     }
 
     /// The exponential.
@@ -256,16 +260,24 @@ impl Tensor {
     }
 
     /// The elements as another type, as Rust's `as` gives them. Whatever is not zero is `true`.
+    /// A gradient passes between types of float.
     pub fn cast(&self, dtype: DType) -> Result<Self> {
-        let op = match (self.dtype(), dtype) {
-            (from, to) if from == to => return Ok(self.clone()),
-            (_, DType::Bool) => return self.ne(0),
-            (_, DType::F32) => Op::ToFloat,
-            (DType::F32, DType::I32) => Op::ToSigned,
-            (DType::F32, DType::U32) => Op::ToUnsigned,
-            _ => return Ok(self.reinterpreted(dtype)),
-        };
-        self.apply("cast", op, [self.into()])
+        let from = self.dtype();
+        match (from.wide(), dtype) {
+            _ if from == dtype => Ok(self.clone()),
+            (_, DType::Bool) => self.ne(0),
+            (DType::F32, DType::I32) => self.convert(Op::ToSigned, dtype),
+            (DType::F32, DType::U32) => self.convert(Op::ToUnsigned, dtype),
+            (DType::F32, DType::U8) => self.cast(DType::U32)?.minimum(u8::MAX)?.cast(dtype),
+            (DType::F32, _) => {
+                // The backward pass gives each gradient its tensor's type.
+                let result = self.convert(Op::Copy, dtype)?;
+                Ok(result.with_unary_gradient(self, |grad| Ok(grad.clone())))
+            }
+            _ if dtype.is_float() => self.convert(Op::ToFloat, dtype),
+            _ if from.is_packed() || dtype.is_packed() => self.convert(Op::Copy, dtype),
+            _ => Ok(self.reinterpreted(dtype)),
+        }
     }
 
     fn unary(&self, name: &'static str, op: Op) -> Result<Self> {
@@ -286,7 +298,7 @@ impl Tensor {
         op: Op,
         rule: Backward,
     ) -> Result<Self> {
-        self.expect_dtype(name, DType::F32)?;
+        self.expect_floats(name)?;
         let (result, x) = (self.unary(name, op)?, self.detach());
         Ok(result.with_unary_gradient(self, move |grad| rule(grad, &x)))
     }
@@ -298,7 +310,7 @@ impl Tensor {
         op: Op,
         rule: Backward,
     ) -> Result<Self> {
-        self.expect_dtype(name, DType::F32)?;
+        self.expect_floats(name)?;
         let y = self.unary(name, op)?;
         Ok(y.clone()
             .with_unary_gradient(self, move |grad| rule(grad, &y)))

@@ -22,7 +22,7 @@ impl Tensor {
     pub fn index_add(&self, axis: impl Axis, indexes: &Self, values: &Self) -> Result<Self> {
         const NAME: &str = "index_add";
         self.expect_numbers(NAME)?;
-        self.expect_alike(NAME, values)?;
+        self.common_dtype(NAME, values)?;
         let axis = self.axis(NAME, axis)?;
         let expected = self.shape_with(axis, indexes.shape());
         if values.shape() != &expected[..] {
@@ -64,11 +64,11 @@ impl Tensor {
     /// The row-major indexes of the elements that are not zero. It waits for the device, since the
     /// result's length depends on the values.
     pub fn nonzero(&self) -> Result<Self> {
-        let (device, flags) = (self.device(), self.contiguous()?);
+        let (device, flags) = (self.device(), self.detach().widened()?.contiguous()?);
         let (mut indexes, mut count) = (device.alloc([self.numel()])?, device.alloc([1])?);
         // Nothing reads beyond the count, so the rest need not be zeroed.
         let (queue, output) = (device.queue(), indexes.view_mut().overwritten());
-        match self.dtype() {
+        match flags.dtype() {
             DType::F32 => algorithms::nonzero(queue, flags.elements::<f32>()?, output, &mut count),
             _ => algorithms::nonzero(queue, flags.words()?, output, &mut count),
         }?;
@@ -93,7 +93,7 @@ impl Tensor {
         values: &Self,
         mode: ScatterMode,
     ) -> Result<Self> {
-        self.expect_alike(name, values)?;
+        self.common_dtype(name, values)?;
         if values.layout.broadcast(&indexes.layout).is_none() {
             let rule = "the values must broadcast to the indexes' shape";
             return Err(Error::shapes(name, indexes.shape(), values.shape(), rule));

@@ -2,9 +2,10 @@
 
 use std::borrow::Borrow;
 
+use super::apply::bits_for;
 use super::operand::Input;
 use crate::layout::{Layout, Shape};
-use crate::{Axis, Error, Result, Tensor};
+use crate::{Axis, DType, Error, Result, Tensor};
 
 impl Tensor {
     /// Joins tensors along an axis that they have.
@@ -49,7 +50,7 @@ impl Tensor {
         };
         let (mut shape, value) = (
             Shape::from_slice(self.shape()),
-            self.word_for("pad", value)?,
+            bits_for(self.dtype(), "pad", value)?,
         );
         for (length, [before, after]) in shape[first_axis..].iter_mut().zip(&widths) {
             *length = length.saturating_add(*before).saturating_add(*after);
@@ -62,18 +63,18 @@ impl Tensor {
                     layout.sliced(axis, *before, own.shape()[axis], 1)
                 })
         };
-        let mut words = self.device().alloc_for(&dense)?;
-        self.device().queue().fill(&mut words, value)?;
-        self.copy_into(words.view_mut(), inside(dense))?;
-        let result = Self::wrap(self.device(), words, self.dtype(), dense);
+        let mut result = Self::filled(self.device(), &shape, self.dtype(), value)?;
+        self.copy_into(result.words_mut()?, inside(dense))?;
         Ok(result.with_unary_gradient(self, move |grad| Ok(grad.with_layout(inside(grad.layout)))))
     }
 }
 
 fn concatenate(tensors: &[&Tensor], first: &Tensor, axis: usize) -> Result<Tensor> {
-    let mut lengths = Vec::new();
+    let (mut lengths, mut dtype) = (Vec::new(), first.dtype());
     for tensor in tensors {
-        first.expect_alike("cat", tensor)?;
+        if first.common_dtype("cat", tensor)? != first.dtype() {
+            dtype = DType::F32;
+        }
         let (a, b) = (first.shape(), tensor.shape());
         if a.len() != b.len() || (0..a.len()).any(|at| at != axis && a[at] != b[at]) {
             return Err(Error::shapes(
@@ -88,16 +89,16 @@ fn concatenate(tensors: &[&Tensor], first: &Tensor, axis: usize) -> Result<Tenso
     let mut shape = Shape::from_slice(first.shape());
     shape[axis] = lengths.iter().copied().fold(0, usize::saturating_add);
     let dense = Layout::dense(&shape)?;
-    let (mut words, mut start) = (first.device().alloc_for(&dense)?, 0);
+    let (mut words, mut start) = (first.device().alloc_words(&dense, dtype)?, 0);
     for (tensor, &length) in tensors.iter().zip(&lengths) {
         // Together the parts fill it.
-        tensor.copy_into(
+        tensor.detach().cast(dtype)?.copy_into(
             words.view_mut().overwritten(),
             dense.sliced(axis, start, length, 1),
         )?;
         start += length;
     }
-    let result = Tensor::wrap(first.device(), words, first.dtype(), dense);
+    let result = Tensor::wrap(first.device(), words, dtype, dense);
     let inputs: Vec<_> = tensors.iter().copied().map(Some).collect();
     Ok(result.with_gradients(&inputs, move |grad, _| {
         Ok(grad.split(axis, &lengths)?.into_iter().map(Some).collect())

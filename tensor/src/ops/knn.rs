@@ -10,7 +10,7 @@ use std::ops::Range;
 use tripod::{Buffer, Defect, View};
 
 use super::{READ_COST, cost};
-use crate::{DType, Error, Result, Tensor};
+use crate::{Error, Precision, Result, Tensor, autocast};
 
 tripod::kernels! {
     mod kernels = ["kernels/knn_lists.wgsl", "kernels/knn.wgsl"];
@@ -80,8 +80,8 @@ impl Search {
         k: usize,
     ) -> Result<(Tensor, Tensor)> {
         let (skips_self, others) = (points.is_none(), points.unwrap_or(queries));
-        queries.expect_dtype(name, DType::F32)?;
-        queries.expect_alike(name, others)?;
+        queries.expect_floats(name)?;
+        let dtype = queries.common_dtype(name, others)?;
         let ([count, dimensions], [point_count, theirs]) =
             (queries.expect_rank(name)?, others.expect_rank(name)?);
         if dimensions != theirs {
@@ -99,7 +99,7 @@ impl Search {
         // Points without coordinates are all at one place.
         let dense = |rows: &Tensor| match dimensions {
             0 => Tensor::zeros(device, [rows.size(0)?, 1]),
-            _ => rows.detach().contiguous(),
+            _ => rows.detach().widened()?.contiguous(),
         };
         let queries = dense(queries)?;
         let mut search = Self {
@@ -114,14 +114,15 @@ impl Search {
         if count > 0 && k > 0 {
             let mut rows = device.collect(0..count as u32)?;
             if dimensions > MAX_DIRECT_DIMENSIONS && k + EXTRA_SLOTS < max_k {
-                search.by_products()?;
+                // The margins for rounding are those of `f32`.
+                autocast(Precision::F32, || search.by_products())?;
                 let needs_retry = device.queue().download(&search.needs_retry)?;
                 rows.retain(|&row| needs_retry[row as usize] != 0);
             }
             search.by_differences(&rows)?;
         }
         Ok((
-            Tensor::from_buffer::<f32>(device, search.distances.cast()?, shape)?,
+            Tensor::from_buffer::<f32>(device, search.distances.cast()?, shape)?.cast(dtype)?,
             Tensor::from_buffer(device, search.indexes, shape)?,
         ))
     }

@@ -42,9 +42,9 @@ impl Tensor {
         self.ne(self)
     }
 
-    /// Whether each `f32` is neither infinite nor NaN.
+    /// Whether each float is neither infinite nor NaN.
     pub fn is_finite(&self) -> Result<Self> {
-        self.expect_dtype("is_finite", DType::F32)?;
+        self.expect_floats("is_finite")?;
         self.detach().abs()?.lt(f32::INFINITY)
     }
 
@@ -67,13 +67,15 @@ impl Tensor {
     pub fn not(&self) -> Result<Self> {
         let all_set = match self.dtype() {
             DType::Bool => 1.0,
-            dtype => dtype.number(u32::MAX),
+            DType::I32 => -1.0,
+            _ => u32::MAX.into(),
         };
         self.bitwise("not", Op::Xor, all_set.into())
     }
 
     fn bitwise(&self, name: &'static str, op: Op, other: Input<'_>) -> Result<Self> {
-        self.expect_kind(name, "bool, i32 or u32", self.dtype() != DType::F32)?;
+        let holds = matches!(self.dtype(), DType::Bool | DType::I32 | DType::U32);
+        self.expect_kind(name, "bool, i32 or u32", holds)?;
         self.apply(name, op, [self.into(), other])
     }
 

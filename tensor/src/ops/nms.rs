@@ -1,6 +1,6 @@
 //! Non-maximum suppression.
 
-use crate::{DType, Error, Order, Result, Tensor};
+use crate::{Error, Order, Result, Tensor};
 
 tripod::kernels!(mod kernels = "kernels/nms.wgsl");
 
@@ -20,8 +20,8 @@ impl Tensor {
 
     /// [`Self::nms`], where a box competes only with those of its own class, an `i32` or `u32`.
     pub fn batched_nms(&self, scores: &Self, classes: &Self, threshold: f32) -> Result<Self> {
-        self.expect_dtype(NAME, DType::F32)?;
-        self.expect_alike(NAME, scores)?;
+        self.expect_floats(NAME)?;
+        self.expect_alike_or_f32(NAME, scores)?;
         let count = scores.numel();
         if self.shape() != [count, 4] || scores.rank() != 1 {
             let rule = "the boxes must be (n, 4) and the scores (n)";
@@ -36,7 +36,8 @@ impl Tensor {
         }
 
         let order = scores.argsort(0, Order::Descending)?;
-        let corners = self.detach().index_select(0, &order)?.t()?.contiguous()?;
+        let corners = self.detach().index_select(0, &order)?;
+        let corners = corners.widened()?.t()?.contiguous()?;
         let classes = classes.index_select(0, &order)?.contiguous()?;
         let (corners, classes) = (corners.elements::<f32>()?, classes.words()?);
 

@@ -12,6 +12,8 @@ impl<T: sealed::AsInput> Operand for T {}
 pub(crate) use sealed::Input;
 
 mod sealed {
+    use tripod::half::{bf16, f16};
+
     use crate::Tensor;
 
     #[derive(Clone, Copy)]
@@ -59,7 +61,7 @@ mod sealed {
         )*};
     }
 
-    numbers!(f32, f64, i32, u32, bool);
+    numbers!(f32, f64, i32, u32, bool, f16, bf16, u8);
 }
 
 impl<'a> Input<'a> {

@@ -96,40 +96,66 @@ impl Picks {
     /// The picked elements of `source`, in this shape.
     pub fn gather(&self, source: &Tensor, shape: &[usize]) -> Result<Tensor> {
         let (device, dense) = (source.device(), Layout::dense(shape)?);
-        let mut words = device.alloc_for(&dense)?;
+        let dtype = source.dtype();
+        let mut words = device.alloc_words(&dense, dtype)?;
         if source.numel() == 0 || dense.numel() == 0 {
             self.check()?;
         } else {
-            let (params, values) = (self.params(), source.contiguous()?);
-            let (indexes, values) = (self.indexes.words()?, values.words()?);
-            let output = words.view_mut().overwritten();
-            let of_slices = match params.column_groups > 0 && runs_host_routines(device)? {
-                true => &pick_routines::GATHER,
-                false => kernels::gather_slices::kernel(),
-            };
-            self.with_status(|status, id| {
-                device.enqueue(match self.is_by_element() {
-                    true => kernels::gather_elements(params, indexes, values, output, status, id)
-                        .over(params.elements),
-                    false => kernels::gather_slices(params, indexes, values, output, status, id)
-                        .with_kernel(of_slices)
-                        .groups(slice_groups(&params)),
-                })
-            })?;
+            let (values, output) = (source.contiguous()?, words.view_mut().overwritten());
+            self.gather_into(output, values.words()?, dtype.per_word())?;
         }
-        Ok(self.with_gradient(Tensor::wrap(device, words, source.dtype(), dense), source))
+        Ok(self.with_gradient(Tensor::wrap(device, words, dtype, dense), source))
+    }
+
+    fn gather_into(
+        &self,
+        output: ViewMut<'_, u32>,
+        values: View<'_, u32>,
+        per_word: usize,
+    ) -> Result<()> {
+        let [outer, length, inner] = self.sizes;
+        if per_word > 1 && !self.is_by_element() && inner.is_multiple_of(per_word) {
+            let of_words = Self {
+                sizes: [outer, length, inner / per_word],
+                ..self.clone()
+            };
+            return of_words.gather_into(output, values, 1);
+        }
+        let (device, params, indexes) =
+            (self.indexes.device(), self.params(), self.indexes.words()?);
+        let of_slices = match params.column_groups > 0 && runs_host_routines(device)? {
+            true => &pick_routines::GATHER,
+            false => kernels::gather_slices::kernel(),
+        };
+        self.with_status(|status, id| {
+            device.enqueue(if per_word > 1 {
+                let (per_word, words) = (per_word as u32, output.len());
+                kernels::gather_packed(params, indexes, values, output, per_word, status, id)
+                    .over(words)
+            } else if self.is_by_element() {
+                kernels::gather_elements(params, indexes, values, output, status, id)
+                    .over(params.elements)
+            } else {
+                kernels::gather_slices(params, indexes, values, output, status, id)
+                    .with_kernel(of_slices)
+                    .groups(slice_groups(&params))
+            })
+        })
     }
 
     /// Gives `gathered`, which holds the picked elements of `source`, its gradient.
     pub fn with_gradient(&self, gathered: Tensor, source: &Tensor) -> Tensor {
         let picks = self.reported();
         gathered.with_part_gradient(source, move |total, _, grad| {
-            picks.scatter_into(total.words_mut()?, grad, ScatterMode::Add)
+            picks.scatter_into(total.words_mut()?, &grad.widened()?, ScatterMode::Add)
         })
     }
 
     /// `initial` with `values` scattered to the picked elements.
     pub fn scatter(&self, initial: &Tensor, values: &Tensor, mode: ScatterMode) -> Result<Tensor> {
+        if initial.dtype().is_packed() || values.dtype().is_packed() {
+            return initial.in_32_bits(|it| self.scatter(it, &values.widened()?, mode));
+        }
         let (device, dense) = (initial.device(), Layout::dense(initial.shape())?);
         let mut words = device.alloc_for(&dense)?;
         // Floats are summed by themselves first, or a large initial value would round each away.

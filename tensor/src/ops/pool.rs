@@ -78,6 +78,9 @@ impl Tensor {
     pub fn max_pool2d(&self, options: Pool2dOptions) -> Result<Self> {
         const OPERATION: &str = "max_pool2d";
         let plane = self.plane(OPERATION)?;
+        if self.dtype().is_packed() {
+            return self.in_32_bits(|x| x.max_pool2d(options));
+        }
         let windows = options.windows(OPERATION, plane)?;
         let x_and_y = |[height, width]: [usize; 2]| [width as u32, height as u32];
         let pool = kernels::Pool {
@@ -141,7 +144,7 @@ impl Tensor {
         match size.pair() {
             [1, 1] => self
                 .plane(OPERATION)
-                .and_then(|_| self.mean(Keep([-2, -1]))),
+                .and_then(|_| self.in_32_bits(|x| x.mean(Keep([-2, -1])))),
             size => self.resample(OPERATION, size, [Filter::Adaptive; 2]),
         }
     }

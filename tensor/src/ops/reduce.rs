@@ -7,7 +7,7 @@ use crate::{Axes, Axis, DType, Error, Keep, Result, Tensor};
 
 /// Each takes one axis, several, or `..` for all, and drops them unless they are in [`Keep`].
 impl Tensor {
-    /// The sum. `bool`s are counted as `u32`s.
+    /// The sum. `bool`s and `u8`s are counted as `u32`s.
     pub fn sum(&self, axes: impl Axes) -> Result<Self> {
         self.reduction("sum", axes, Self::sum_keeping_axes)
     }
@@ -22,7 +22,7 @@ impl Tensor {
 
     /// The mean, which is NaN for no elements.
     pub fn mean(&self, axes: impl Axes) -> Result<Self> {
-        self.expect_dtype("mean", DType::F32)?;
+        self.expect_floats("mean")?;
         self.reduction("mean", axes, |x, axes| {
             x.sum_keeping_axes(axes)?.div(x.count(axes))
         })
@@ -50,12 +50,16 @@ impl Tensor {
 
     /// The largest element, or NaN if there is one. Ties share the gradient.
     pub fn max(&self, axes: impl Axes) -> Result<Self> {
-        self.reduction("max", axes, |x, axes| x.extremum("max", op::MAXIMUM, axes))
+        self.in_32_bits(|x| {
+            x.reduction("max", axes, |x, axes| x.extremum("max", op::MAXIMUM, axes))
+        })
     }
 
     /// The smallest element, or NaN if there is one. Ties share the gradient.
     pub fn min(&self, axes: impl Axes) -> Result<Self> {
-        self.reduction("min", axes, |x, axes| x.extremum("min", op::MINIMUM, axes))
+        self.in_32_bits(|x| {
+            x.reduction("min", axes, |x, axes| x.extremum("min", op::MINIMUM, axes))
+        })
     }
 
     fn extremum(&self, name: &'static str, operation: u32, axes: AxisSet) -> Result<Self> {
@@ -87,13 +91,12 @@ impl Tensor {
     }
 
     fn arg_extreme(&self, name: &'static str, operation: u32, axis: usize) -> Result<Self> {
-        let extremum = self
-            .detach()
-            .extremum(name, operation, AxisSet(1 << axis))?;
+        let x = self.detach().widened()?;
+        let extremum = x.extremum(name, operation, AxisSet(1 << axis))?;
         let mut along = Shape::from_elem(1, self.rank());
         along[axis] = self.shape()[axis];
         let indexes = Self::arange(self.device(), 0..along[axis])?.reshape(along)?;
-        self.eq_or_both_nan(&extremum)?
+        x.eq_or_both_nan(&extremum)?
             .where_cond(&indexes, u32::MAX)?
             .min(axis)
     }
@@ -111,6 +114,7 @@ impl Tensor {
     /// The squared distances from the mean, divided by their number less `correction`. That is 1
     /// for PyTorch's default and 0 for NumPy's.
     pub fn var(&self, axes: impl Axes, correction: usize) -> Result<Self> {
+        self.expect_floats("var")?;
         self.reduction("var", axes, |x, axes| {
             let (centred, freedom) = (
                 x.detach().centred(axes)?,
@@ -124,6 +128,7 @@ impl Tensor {
 
     /// The square root of [`Self::var`]. Where it is zero, so is its gradient.
     pub fn std(&self, axes: impl Axes, correction: usize) -> Result<Self> {
+        self.expect_floats("std")?;
         self.reduction("std", axes, |x, axes| {
             let freedom = x.count(axes).saturating_sub(correction) as f64;
             x.centred(axes)?.norm(Keep(axes))?.div(freedom.sqrt())
@@ -132,7 +137,7 @@ impl Tensor {
 
     /// The Euclidean length. Where it is zero, so is its gradient.
     pub fn norm(&self, axes: impl Axes) -> Result<Self> {
-        self.expect_dtype("norm", DType::F32)?;
+        self.expect_floats("norm")?;
         self.reduction("norm", axes, |input, axes| {
             let (x, norm) = (input.detach(), input.sum_of_products(input, &axes)?.sqrt()?);
             Ok(norm.clone().with_unary_gradient(input, move |grad| {
@@ -143,7 +148,7 @@ impl Tensor {
 
     /// `log(sum(exp(self)))`, without overflow.
     pub fn logsumexp(&self, axes: impl Axes) -> Result<Self> {
-        self.expect_dtype("logsumexp", DType::F32)?;
+        self.expect_floats("logsumexp")?;
         self.reduction("logsumexp", axes, |x, axes| {
             let largest = x.reduce_axes(op::MAXIMUM, axes, None)?;
             let shift = largest.is_finite()?.where_cond(&largest, 0)?;
@@ -158,7 +163,6 @@ impl Tensor {
     /// The differences from the mean, which counts as a constant. It is found from the differences
     /// from one element, so a large mean loses nothing, and equal elements give exactly zero.
     pub(super) fn centred(&self, axes: AxisSet) -> Result<Self> {
-        self.expect_dtype("mean", DType::F32)?;
         let (x, mut first) = (self.detach(), self.detach());
         for axis in (0..self.rank()).filter(|&axis| axes.has(axis) && self.numel() > 0) {
             first = first.narrow(axis, 0, 1)?;
@@ -166,14 +170,15 @@ impl Tensor {
         self.sub(x.sub(&first)?.mean(Keep(axes))?.add(&first)?)
     }
 
-    /// Undoes a broadcast from `shape` by summing.
+    /// Undoes a broadcast from `shape` by summing. Sums of 16-bit floats are left in `f32`.
     pub(crate) fn sum_to(&self, shape: &[usize]) -> Result<Self> {
         if self.shape() == shape {
             return Ok(self.clone());
         }
         let new_axes = self.rank().saturating_sub(shape.len());
         let grown = (0..self.rank()).filter(|&axis| axis < new_axes || shape[axis - new_axes] == 1);
-        self.sum_keeping_axes(AxisSet(grown.map(|axis| 1 << axis).sum()))?
+        self.widened()?
+            .sum_keeping_axes(AxisSet(grown.map(|axis| 1 << axis).sum()))?
             .reshape(shape)
     }
 
@@ -190,7 +195,7 @@ impl Tensor {
         }
     }
 
-    /// Checks the axes and calls `reduce`, which leaves them with length 1. Then it drops them,
+    /// Checks the axes and calls `reduce` in 32 bits, which leaves them with length 1. Then it drops them,
     /// unless they are in `Keep`.
     fn reduction<A: Axes>(
         &self,
@@ -199,7 +204,10 @@ impl Tensor {
         reduce: impl FnOnce(&Self, AxisSet) -> Result<Self>,
     ) -> Result<Self> {
         let axes = self.axes(name, &axes)?;
-        let kept = reduce(self, axes)?;
+        let kept = match self.dtype().is_float() {
+            true => self.in_full_precision(|x| reduce(x, axes))?,
+            false => reduce(&self.widened()?, axes)?,
+        };
         match A::KEEP {
             true => Ok(kept),
             false => {

@@ -2,6 +2,7 @@
 
 use tripod::{ViewMut, Wgsl};
 
+use super::apply::bits_for;
 use crate::axes::AxisSet;
 use crate::fusion::{Arguments, Cache, Expression, Grid, Signature};
 use crate::layout::{Layout, Shape};
@@ -40,7 +41,7 @@ struct Pass {
 }
 
 impl Tensor {
-    /// Reduces axes to length 1, with no gradient. Only a sum or a product may reduce an empty
+    /// Reduces axes of 32-bit elements to length 1, with no gradient. Only a sum or a product may reduce an empty
     /// axis.
     pub(super) fn reduce_axes(
         &self,
@@ -53,7 +54,7 @@ impl Tensor {
             (0..self.rank())
                 .filter(|&axis| axes.has(axis))
                 .for_each(|axis| shape[axis] = 1);
-            let identity = self.word_for("reduce", (operation == op::PRODUCT).into())?;
+            let identity = bits_for(self.dtype(), "reduce", (operation == op::PRODUCT).into())?;
             return Self::filled(self.device(), &shape, self.dtype(), identity);
         }
         let (mut values, mut factors) = (self.detach(), by.map(Self::detach));
@@ -150,7 +151,8 @@ impl Pass {
         // A transposed input is faster through a tiled copy.
         let pays = |(it, _): &(Signature, _)| self.form == Form::FewColumns || it.is_coalesced();
         let grid = Grid::dense(self.extents);
-        let Some((signature, arguments)) = Arguments::to_reduce(&expression, &grid).filter(pays)
+        let Some((signature, arguments)) =
+            Arguments::to_reduce(values.device(), &expression, &grid).filter(pays)
         else {
             return Ok(false);
         };

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::{READ_COST, cost};
 use crate::layout::{Layout, Shape};
-use crate::{DType, Device, Error, Pair, Result, Tensor};
+use crate::{Device, Error, Pair, Result, Tensor};
 
 tripod::kernels!(mod kernels = "kernels/resample.wgsl");
 
@@ -35,7 +35,7 @@ impl Tensor {
 
     /// The height and width of a tensor of pictures.
     pub(super) fn plane(&self, operation: &'static str) -> Result<[usize; 2]> {
-        self.expect_dtype(operation, DType::F32)?;
+        self.expect_floats(operation)?;
         let plane = self.shape().last_chunk().filter(|it| !it.contains(&0));
         plane.copied().ok_or_else(|| {
             let shape = self.shape();
@@ -68,7 +68,7 @@ impl Tensor {
         // The horizontal pass gathers and is slower, so it runs on whichever tensor has fewer rows.
         // That also keeps the tensor in between no larger than the input or the output.
         let order = if size[0] <= plane[0] { [0, 1] } else { [1, 0] };
-        order.into_iter().try_fold(self.clone(), |x, at| {
+        let resampled = order.into_iter().try_fold(self.widened()?, |x, at| {
             let band = Band {
                 filter: filters[at],
                 inputs: plane[at],
@@ -78,11 +78,12 @@ impl Tensor {
             let y = x.banded(axis, &band.runs(x.device())?, |output, input| {
                 band.weight(output, input)
             })?;
-            Ok(y.with_unary_gradient(&x, move |grad| {
+            Result::<_>::Ok(y.with_unary_gradient(&x, move |grad| {
                 let weight = |input, output| band.weight(output, input);
                 grad.banded(axis, &band.transposed_runs(grad.device())?, weight)
             }))
-        })
+        });
+        resampled?.cast(self.dtype())
     }
 
     /// Along `axis`, result `i` is the sum of `weight(i, j)` times element `j`, over `runs[i]`.

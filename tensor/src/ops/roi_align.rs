@@ -3,7 +3,7 @@
 use tripod::Buffer;
 
 use super::{READ_COST, cost};
-use crate::{DType, Device, Error, Pair, Result, Tensor};
+use crate::{Device, Error, Pair, Result, Tensor};
 
 tripod::kernels!(mod kernels = ["kernels/fault.wgsl", "kernels/roi_align.wgsl"]);
 
@@ -54,8 +54,11 @@ impl Tensor {
     /// A bad index is an error at the next read. The result is stored with its channels last, so
     /// `permute([0, 2, 3, 1])` flattens without a copy.
     pub fn roi_align(&self, rois: &Self, options: RoiAlignOptions) -> Result<Self> {
-        self.expect_dtype(NAME, DType::F32)?;
-        self.expect_alike(NAME, rois)?;
+        self.expect_floats(NAME)?;
+        self.expect_alike_or_f32(NAME, rois)?;
+        if self.dtype().is_packed() || rois.dtype().is_packed() {
+            return self.in_32_bits(|x| x.roi_align(&rois.widened()?, options));
+        }
         let [images, channels, height, width] = self.expect_rank(NAME)?;
         let &[count, 5] = rois.shape() else {
             let rule = "the regions must be rows of image, left, top, right and bottom";

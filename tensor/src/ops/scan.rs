@@ -6,12 +6,14 @@ use crate::layout::Layout;
 use crate::{Axis, DType, Result, Tensor};
 
 impl Tensor {
-    /// The running sum along an axis. `bool`s are counted as `u32`s.
+    /// The running sum along an axis. `bool`s and `u8`s are counted as `u32`s.
     ///
     /// Despite rounding, it never falls at an element that is not negative, and never moves at a zero.
     pub fn cumsum(&self, axis: impl Axis) -> Result<Self> {
         let axis = self.axis("cumsum", axis)?;
         let sums = match self.dtype() {
+            DType::F16 | DType::BF16 => return self.in_full_precision(|x| x.cumsum(axis)),
+            DType::U8 => return self.widened()?.cumsum(axis),
             DType::F32 => self.running_sums::<f32>(axis, DType::F32),
             DType::I32 => self.running_sums::<i32>(axis, DType::I32),
             DType::U32 | DType::Bool => self.running_sums::<u32>(axis, DType::U32),

@@ -47,6 +47,10 @@ impl Tensor {
     /// [`Self::topk`] along the last axis.
     fn top_of_rows(&self, k: usize, order: Order) -> Result<(Self, Self)> {
         let (values, indexes) = match self.dtype() {
+            DType::F16 | DType::BF16 | DType::U8 => {
+                let (values, indexes) = self.widened()?.top_of_rows(k, order)?;
+                return Ok((values.cast(self.dtype())?, indexes));
+            }
             DType::F32 => self.top_of_rows_as::<f32>(k, order),
             DType::I32 => self.top_of_rows_as::<i32>(k, order),
             DType::U32 | DType::Bool => self.top_of_rows_as::<u32>(k, order),

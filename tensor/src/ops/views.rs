@@ -202,7 +202,7 @@ impl Tensor {
                     return total.add_to_part(part, grad);
                 }
                 let (words, layout) = total.make_unique()?;
-                grad.copy_into(words.view_mut(), part(layout))
+                grad.widened()?.copy_into(words.view_mut(), part(layout))
             })
     }
 }

@@ -3,7 +3,7 @@
 use tripod::Buffer;
 
 use super::multi_tensor::{MultiTensor, SPAN};
-use crate::{DType, Device, Error, Gradients, Parameter, Result, Tensor};
+use crate::{Device, Error, Gradients, Parameter, Result, Tensor};
 
 tripod::kernels! {
     mod kernels = [
@@ -51,41 +51,84 @@ pub fn clip_norm(
         let problem = format!("the limit is {limit}, but must be above 0");
         return Err(Error::invalid(NAME, problem));
     }
-    let mut tensors = gradients.all_mut(parameters);
+    let tensors = gradients.all_mut(parameters);
     let Some(device) = tensors.first().map(|it| it.device().clone()) else {
         return Err(Error::invalid(NAME, "no parameter has a gradient"));
     };
     for tensor in &tensors {
         tensors[0].expect_same_device(NAME, tensor)?;
-        tensor.expect_dtype(NAME, DType::F32)?;
+        tensor.expect_floats(NAME)?;
     }
+    change_as_f32(tensors, |tensors| {
+        let norm = norm_and_divisor(&device, tensors.iter().map(|it| &**it), limit)?;
+        divide(&device, tensors, &norm)?;
+        Tensor::from_buffer(&device, norm, [2])?.select(0, 0)
+    })
+}
+
+/// The norm of a device's gradients, taken as one vector. It is not finite if one of them is not.
+pub(crate) fn norm<'a>(
+    device: &Device,
+    gradients: impl Iterator<Item = &'a Tensor>,
+) -> Result<Tensor> {
+    let own = gradients.filter(|it| it.numel() > 0);
+    let wide = Result::<Vec<_>>::from_iter(own.map(|it| it.widened()?.contiguous()))?;
+    Tensor::from_buffer(device, norm_and_divisor(device, wide.iter(), 1.0)?, [2])?.select(0, 0)
+}
+
+/// Divides gradients, on any devices, by a number.
+pub(super) fn unscale(gradients: &mut Gradients, scale: f32) -> Result<()> {
+    change_as_f32(gradients.values_mut(), |tensors| {
+        for alike in tensors.chunk_by_mut(|a, b| a.device() == b.device()) {
+            let device = alike[0].device().clone();
+            divide(&device, alike, &device.queue().upload(&[0.0, scale])?)?;
+        }
+        Ok(())
+    })
+}
+
+/// Lends those that are not empty as contiguous `f32`s, and then gives them their types back.
+fn change_as_f32<T>(
+    mut tensors: Vec<&mut Tensor>,
+    change: impl FnOnce(&mut [&mut Tensor]) -> Result<T>,
+) -> Result<T> {
     tensors.retain(|it| it.numel() > 0);
-    if tensors.is_empty() {
-        return Tensor::zeros(&device, []);
-    }
+    let dtypes = Vec::from_iter(tensors.iter().map(|it| it.dtype()));
     for tensor in &mut tensors {
+        **tensor = tensor.widened()?;
         tensor.make_unique()?;
     }
+    let outcome = change(&mut tensors)?;
+    for (tensor, dtype) in tensors.into_iter().zip(dtypes) {
+        *tensor = tensor.cast(dtype)?;
+    }
+    Ok(outcome)
+}
 
-    let (squares, mut norm) = (
-        sums_of_squares(&device, &tensors)?,
-        device.alloc::<f32>([2])?,
-    );
-    let call = kernels::gradient_norm(limit, squares.elements()?, norm.view_mut().overwritten());
-    device.enqueue(call.groups(1))?;
-    divide(&device, &mut tensors, &norm)?;
-    Tensor::from_buffer(&device, norm, [2])?.select(0, 0)
+/// The norm of contiguous `f32`s, and the divisor that brings it within `limit`.
+fn norm_and_divisor<'a>(
+    device: &Device,
+    tensors: impl Iterator<Item = &'a Tensor>,
+    limit: f32,
+) -> Result<Buffer<f32>> {
+    let (tensors, mut norm) = (Vec::from_iter(tensors), device.alloc::<f32>([2])?);
+    if !tensors.is_empty() {
+        let squares = sums_of_squares(device, &tensors)?;
+        let output = norm.view_mut().overwritten();
+        device.enqueue(kernels::gradient_norm(limit, squares.elements()?, output).groups(1))?;
+    }
+    Ok(norm)
 }
 
 /// Numbers that add up to the sum of the squares of all the elements.
-fn sums_of_squares(device: &Device, tensors: &[&mut Tensor]) -> Result<Tensor> {
+fn sums_of_squares(device: &Device, tensors: &[&Tensor]) -> Result<Tensor> {
     if !device.generates_kernels()? {
         let sums = tensors
             .iter()
             .map(|it| it.sum_of_products(it, &..)?.reshape([1]));
         return Tensor::cat(&sums.collect::<Result<Vec<_>>>()?, 0);
     }
-    let count = |tensors: &[&mut Tensor]| {
+    let count = |tensors: &[&Tensor]| {
         tensors
             .iter()
             .map(|it| it.numel().div_ceil(SPAN))

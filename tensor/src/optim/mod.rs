@@ -1,4 +1,4 @@
-//! Optimisers, schedules and gradient clipping. None of them waits for the device.
+//! Optimisers, schedules, gradient clipping and loss scaling. Only the last waits for the device.
 //!
 //! ```
 //! use tripod_tensor::optim::{Optimizer, Schedule, Sgd, clip_norm};
@@ -19,6 +19,7 @@
 
 mod built_in;
 mod clip;
+mod loss_scaler;
 mod multi_tensor;
 mod rules;
 mod schedule;
@@ -28,6 +29,9 @@ use std::sync::Arc;
 
 use built_in::BuiltIn;
 pub use clip::clip_norm;
+pub(crate) use clip::norm;
+pub use loss_scaler::LossScaler;
+pub(crate) use loss_scaler::ScalerState;
 use rules::expect_non_negative;
 pub use rules::{Adam, Rule, Sgd, Update};
 pub use schedule::Schedule;
@@ -41,6 +45,7 @@ pub struct Optimizer {
     pub(crate) slots: Vec<Slot>,
     pub(crate) steps: u64,
     schedule: Schedule,
+    pub(crate) scaler: Option<LossScaler>,
 }
 
 #[derive(Debug)]
@@ -48,7 +53,7 @@ pub(crate) struct Slot {
     pub(crate) parameter: Parameter,
     pub(crate) rule: Arc<dyn Rule>,
     built_in: Option<BuiltIn>,
-    /// Empty until the first update, so that a frozen parameter costs nothing.
+    /// In `f32`. It is empty until the first update, so that a frozen parameter costs nothing.
     pub(crate) state: Vec<Tensor>,
     pub(crate) updates: u64,
 }
@@ -63,6 +68,7 @@ impl Optimizer {
             slots: Vec::new(),
             steps: 0,
             schedule: Schedule::default(),
+            scaler: None,
         };
         empty.group(parameters, rule)
     }
@@ -116,7 +122,31 @@ impl Optimizer {
         Self { schedule, ..self }
     }
 
-    /// How many steps it has taken.
+    /// Scales the loss in [`Self::backward`], and skips each step whose gradients are not finite. A
+    /// checkpoint holds the scaler's state.
+    #[must_use]
+    pub fn loss_scaler(self, scaler: LossScaler) -> Self {
+        let scaler = Some(scaler);
+        Self { scaler, ..self }
+    }
+
+    /// The scale in the next step, if it has a [`LossScaler`].
+    pub fn loss_scale(&self) -> Option<f32> {
+        self.scaler.map(|it| it.state.scale)
+    }
+
+    /// [`Tensor::backward`] at the loss scale, if there is one. The gradients come back at their true
+    /// size, ready to be clipped.
+    pub fn backward(&self, loss: &Tensor) -> Result<Gradients> {
+        let Some(scale) = self.loss_scale() else {
+            return loss.backward();
+        };
+        let mut gradients = loss.widened()?.mul(scale)?.backward()?;
+        clip::unscale(&mut gradients, scale)?;
+        Ok(gradients)
+    }
+
+    /// How many steps it has taken, with any that were skipped.
     pub fn steps(&self) -> u64 {
         self.steps
     }
@@ -126,15 +156,38 @@ impl Optimizer {
         self.slots[0].rule.lr() * self.schedule.at(self.steps)
     }
 
-    /// Updates each parameter that has a gradient and is not frozen.
+    /// Updates each parameter that has a gradient and is not frozen. With a [`LossScaler`] it first
+    /// waits to learn whether they are finite.
     pub fn step(&mut self, gradients: &Gradients) -> Result<()> {
+        let mut has_overflowed = false;
+        if self.scaler.is_some() {
+            let own = Vec::from_iter(self.gradients(gradients));
+            for alike in own.chunk_by(|a, b| a.device() == b.device()) {
+                let norm = norm(alike[0].device(), alike.iter().copied())?;
+                has_overflowed |= !norm.item::<f32>()?.is_finite();
+            }
+        }
+        self.step_unless(has_overflowed, gradients)
+    }
+
+    /// Those of its own parameters.
+    pub(crate) fn gradients<'a>(&self, all: &'a Gradients) -> impl Iterator<Item = &'a Tensor> {
+        self.slots.iter().filter_map(|it| all.get(&it.parameter))
+    }
+
+    /// A step that is skipped still advances the schedule.
+    pub(crate) fn step_unless(
+        &mut self,
+        has_overflowed: bool,
+        gradients: &Gradients,
+    ) -> Result<()> {
         let factor = self.schedule.at(self.steps);
         expect_non_negative("the schedule's factor", factor)?;
         // Pending work that reads a parameter would have it copied before it is changed.
         flush(None)?;
         let mut due = Vec::new();
         for slot in self.slots.iter_mut().filter(|it| !it.parameter.is_frozen()) {
-            if let Some(gradient) = gradients.get(&slot.parameter) {
+            if let Some(gradient) = gradients.get(&slot.parameter).filter(|_| !has_overflowed) {
                 due.push((slot, gradient));
             }
         }
@@ -146,24 +199,32 @@ impl Optimizer {
             for batch in alike.chunks_mut(size) {
                 let batch = batch
                     .iter_mut()
-                    .map(|(slot, it)| Ok((&mut **slot, it.contiguous()?)));
+                    .map(|(slot, it)| Ok((&mut **slot, it.widened()?.contiguous()?)));
                 no_grad(|| update(&mut batch.collect::<Result<Vec<_>>>()?, factor))?;
             }
         }
         self.steps = self.steps.saturating_add(1);
+        if let Some(scaler) = &mut self.scaler {
+            scaler.update(has_overflowed);
+        }
         Ok(())
     }
 }
 
 impl Slot {
     /// Counts an update, and gives what the rule needs for it.
-    fn begin<'a>(&'a mut self, gradient: &'a Tensor, factor: f64) -> Result<Update<'a>> {
+    fn begin<'a>(
+        &'a mut self,
+        parameter: &'a Parameter,
+        gradient: &'a Tensor,
+        factor: f64,
+    ) -> Result<Update<'a>> {
         while self.state.len() < self.rule.state_names().len() {
             self.state.push(gradient.zeros_like()?);
         }
         self.updates = self.updates.saturating_add(1);
         Ok(Update {
-            parameter: &self.parameter,
+            parameter,
             gradient,
             state: &mut self.state,
             lr: self.rule.lr() * factor,
@@ -184,16 +245,30 @@ impl Slot {
 fn update(batch: &mut [(&mut Slot, Tensor)], factor: f64) -> Result<()> {
     let (rule, built_in) = (batch[0].0.rule.clone(), batch[0].0.built_in);
     let device = batch[0].1.device().clone();
+    // A rule sees only `f32`s, so a parameter of 16 bits has a stand-in.
+    let wide = batch.iter().map(|(slot, _)| match slot.parameter.tensor() {
+        value if value.dtype().is_packed() => Ok(Parameter::new(&value.widened()?)),
+        _ => Ok(slot.parameter.clone()),
+    });
+    let wide = wide.collect::<Result<Vec<_>>>()?;
     let updates = batch
         .iter_mut()
-        .map(|(slot, gradient)| slot.begin(gradient, factor));
+        .zip(&wide)
+        .map(|((slot, gradient), parameter)| slot.begin(parameter, gradient, factor));
     let mut updates = updates.collect::<Result<Vec<_>>>()?;
     match built_in {
-        Some(rule) => rule.apply_to_all(&mut updates),
+        Some(rule) => rule.apply_to_all(&mut updates)?,
         None => {
             updates.into_iter().try_for_each(|it| rule.apply(it))?;
             // Otherwise the new values would keep the old ones, and the gradient, alive.
-            flush(Some(&device))
+            flush(Some(&device))?;
         }
     }
+    for ((slot, _), wide) in batch.iter().zip(wide) {
+        if wide.id() != slot.parameter.id() {
+            let value = &mut *slot.parameter.lock();
+            *value = wide.tensor().cast_weights(value.dtype())?;
+        }
+    }
+    Ok(())
 }

@@ -28,13 +28,8 @@ pub(super) struct MultiTensor {
 impl MultiTensor {
     /// The most slots that one launch can have.
     pub(super) fn capacity(&self, device: &Device) -> usize {
-        let limits = &device.raw().info().limits;
-        let others = u32::from(self.around != ["", ""]);
-        // Two uniforms, and one more for a grid that is launched in parts.
-        let bindings = limits
-            .storage_bindings
-            .min(limits.bindings.saturating_sub(3));
-        (bindings.saturating_sub(others) as usize / self.arrays.len()).clamp(1, MAX_SLOTS)
+        let others = usize::from(self.around != ["", ""]);
+        (device.storage_bindings().saturating_sub(others) / self.arrays.len()).clamp(1, MAX_SLOTS)
     }
 
     /// Takes each slot's length, which is not zero, and all their arrays in order. `uniform` and

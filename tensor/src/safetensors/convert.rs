@@ -3,7 +3,7 @@
 use ::safetensors::Dtype;
 use tripod::half::{bf16, f16};
 
-use crate::DType;
+use crate::{DType, Tensor};
 
 pub(super) fn stored_type(dtype: DType) -> Dtype {
     match dtype {
@@ -11,32 +11,44 @@ pub(super) fn stored_type(dtype: DType) -> Dtype {
         DType::I32 => Dtype::I32,
         DType::U32 => Dtype::U32,
         DType::Bool => Dtype::BOOL,
+        DType::F16 => Dtype::F16,
+        DType::BF16 => Dtype::BF16,
+        DType::U8 => Dtype::U8,
     }
 }
 
+/// The same type, or the nearest if tensors lack it.
 pub(super) fn nearest_type(stored: Dtype) -> DType {
     match stored {
+        Dtype::F16 => DType::F16,
+        Dtype::BF16 => DType::BF16,
+        Dtype::U8 => DType::U8,
         Dtype::BOOL => DType::Bool,
         Dtype::I8 | Dtype::I16 | Dtype::I32 | Dtype::I64 => DType::I32,
-        Dtype::U8 | Dtype::U16 | Dtype::U32 | Dtype::U64 => DType::U32,
+        Dtype::U16 | Dtype::U32 | Dtype::U64 => DType::U32,
         _ => DType::F32,
     }
 }
 
-pub(super) fn encode(words: Vec<u32>, dtype: DType) -> Vec<u8> {
-    match dtype {
-        DType::Bool => words.into_iter().map(|word| word as u8).collect(),
-        _ => Vec::from_iter(words.into_iter().map(u32::to_le_bytes)).into_flattened(),
+pub(super) fn encode(tensor: &Tensor) -> crate::Result<Vec<u8>> {
+    let (words, dtype) = (tensor.to_words()?.into_iter(), tensor.dtype());
+    if dtype == DType::Bool {
+        return Ok(words.map(|word| word as u8).collect());
     }
+    let mut bytes = Vec::from_iter(words.map(u32::to_le_bytes)).into_flattened();
+    bytes.truncate(tensor.numel() * dtype.bytes());
+    Ok(bytes)
 }
 
-/// An `f64` is rounded. Any other change of a value is an error, whose text completes the sentence
-/// "the tensor ...".
+/// Gives packed words. A float is rounded to a float. Any other change of a value is an error, whose
+/// text completes the sentence "the tensor ...".
 pub(super) fn decode(bytes: &[u8], stored: Dtype, dtype: DType) -> Result<Vec<u32>, String> {
     if stored == stored_type(dtype) && dtype != DType::Bool {
         // Copying the bits preserves the payloads of NaNs.
-        let (words, _) = bytes.as_chunks();
-        return Ok(words.iter().copied().map(u32::from_le_bytes).collect());
+        let (words, rest) = bytes.as_chunks();
+        let last = rest.iter().rfold(0, |word, &it| word << 8 | u32::from(it));
+        let words = words.iter().copied().map(u32::from_le_bytes);
+        return Ok(words.chain((!rest.is_empty()).then_some(last)).collect());
     }
     let to = Conversion { bytes, dtype };
     match stored {
@@ -70,7 +82,7 @@ impl Conversion<'_> {
     ) -> Result<Vec<u32>, String> {
         self.each(|bytes| {
             let value: i128 = read(bytes).into();
-            let word = self.dtype.word(value as f64);
+            let word = self.dtype.bits(value as f64);
             let is_exact = |&word: &u32| self.dtype.number(word) as i128 == value;
             word.filter(is_exact).ok_or_else(|| value.to_string())
         })
@@ -85,7 +97,7 @@ impl Conversion<'_> {
             let is_in_range =
                 |&word: &u32| self.dtype.number(word).is_finite() == value.is_finite();
             self.dtype
-                .word(value)
+                .bits(value)
                 .filter(is_in_range)
                 .ok_or_else(|| format!("{value:?}"))
         })
@@ -97,6 +109,8 @@ impl Conversion<'_> {
     ) -> Result<Vec<u32>, String> {
         let words = self.bytes.as_chunks().0.iter().map(|&bytes| word(bytes));
         let unfit = |value| format!("holds {value}, which does not fit {}", self.dtype);
-        words.collect::<Result<_, _>>().map_err(unfit)
+        Ok(self
+            .dtype
+            .pack(words.collect::<Result<_, _>>().map_err(unfit)?))
     }
 }

@@ -62,6 +62,12 @@ impl Reader {
         Some(&self.header.info(name)?.shape)
     }
 
+    /// The type of a tensor, if there is one of that name. Where tensors lack the file's type, it is
+    /// the nearest of 32 bits.
+    pub fn dtype(&self, name: &str) -> Option<DType> {
+        Some(nearest_type(self.header.info(name)?.dtype))
+    }
+
     /// An entry of the header's `__metadata__`.
     pub fn metadata(&self, key: &str) -> Option<&str> {
         Some(self.header.metadata().as_ref()?.get(key)?)
@@ -70,30 +76,35 @@ impl Reader {
     /// Reads a tensor. Floats become `f32`, signed integers `i32` and unsigned ones `u32`. A value
     /// that is out of that type's range is an error.
     pub fn tensor(&self, device: &Device, name: &str) -> Result<Tensor> {
-        self.tensor_as(name, nearest_type(self.info(name)?.dtype), device)
+        self.tensor_as(device, name, nearest_type(self.info(name)?.dtype).wide())
     }
 
-    pub(crate) fn tensor_as(&self, name: &str, dtype: DType, device: &Device) -> Result<Tensor> {
+    /// Reads a tensor in its own [type](Self::dtype), so that one of 16 bits does not double in size.
+    pub fn tensor_as_stored(&self, device: &Device, name: &str) -> Result<Tensor> {
+        self.tensor_as(device, name, nearest_type(self.info(name)?.dtype))
+    }
+
+    pub(crate) fn tensor_as(&self, device: &Device, name: &str, dtype: DType) -> Result<Tensor> {
         let info = self.info(name)?;
         let unusable = |problem| self.refuse(format!("the tensor `{name}` {problem}"));
-        let fits =
-            Layout::dense(&info.shape).and_then(|it| device.check_fits(&it, size_of::<u32>()));
+        let fits = Layout::dense(&info.shape).and_then(|it| device.check_fits(&it, dtype.bytes()));
         fits.map_err(|error| unusable(format!("is too large: {error}")))?;
 
         // A piece at a time, so that the host needs no room for a whole copy.
         let (layout, (start, end)) = (Layout::dense(&info.shape)?, info.data_offsets);
         let piece_bytes = CHUNK_LEN * info.dtype.bitsize() / 8;
         let mut bytes = device.collect(std::iter::repeat_n(0, piece_bytes.min(end - start)))?;
-        let (mut buffer, mut source) = (device.alloc_for(&layout)?, self.source.lock());
+        let (mut buffer, mut source) = (device.alloc_words(&layout, dtype)?, self.source.lock());
         let unreadable = |reason| Error::read(&self.path, reason);
         source
             .seek(SeekFrom::Start(self.data_start + start as u64))
             .map_err(unreadable)?;
-        for piece in 0..buffer.len().div_ceil(CHUNK_LEN).max(1) {
+        for piece in 0..layout.numel().div_ceil(CHUNK_LEN).max(1) {
             bytes.truncate(end - start - piece * piece_bytes);
             source.read_exact(&mut bytes).map_err(unreadable)?;
             let words = decode(&bytes, info.dtype, dtype).map_err(unusable)?;
-            let place = buffer.slice_mut(piece * CHUNK_LEN..piece * CHUNK_LEN + words.len())?;
+            let first = dtype.words(piece * CHUNK_LEN);
+            let place = buffer.slice_mut(first..first + words.len())?;
             device.queue().write(place, &words)?;
         }
         Ok(Tensor::wrap(device, buffer, dtype, layout))

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::{Reader, is_reserved, save};
 use crate::nn::Store;
-use crate::{Error, Parameter, Result, Tensor};
+use crate::{DType, Error, Parameter, Result, Tensor};
 
 /// How many names of each kind a message lists.
 const SHOWN: usize = 5;
@@ -81,6 +81,15 @@ impl Store {
         self.load_all(&Reader::open(path)?)
     }
 
+    /// The same, but an entry of floats takes the file's type of float, as with `torch_dtype="auto"`.
+    pub fn load_as_stored(&self, path: impl AsRef<Path>) -> Result<()> {
+        let file = Reader::open(path)?;
+        self.assign(&file, &self.all_matches(&file)?, |name, own| {
+            let are_floats = |stored: &DType| stored.is_float() && own.is_float();
+            file.dtype(name).filter(are_floats).unwrap_or(own)
+        })
+    }
+
     /// Sets those that the file has with the same name and shape, of which there must be some, and
     /// tells what is left over on each side.
     pub fn load_matching(&self, path: impl AsRef<Path>) -> Result<Mismatch> {
@@ -89,7 +98,7 @@ impl Store {
         if matches.is_empty() && !mismatch.is_empty() {
             return Err(mismatched(&file, mismatch));
         }
-        self.assign(&file, &matches)?;
+        self.assign(&file, &matches, |_, own| own)?;
         Ok(mismatch)
     }
 
@@ -99,8 +108,12 @@ impl Store {
     }
 
     pub(crate) fn load_all(&self, file: &Reader) -> Result<()> {
+        self.assign(file, &self.all_matches(file)?, |_, own| own)
+    }
+
+    fn all_matches(&self, file: &Reader) -> Result<Vec<(String, Parameter)>> {
         match self.compare(file) {
-            (matches, mismatch) if mismatch.is_empty() => self.assign(file, &matches),
+            (matches, mismatch) if mismatch.is_empty() => Ok(matches),
             (_, mismatch) => Err(mismatched(file, mismatch)),
         }
     }
@@ -127,13 +140,21 @@ impl Store {
         (matches, mismatch)
     }
 
-    fn assign(&self, file: &Reader, matches: &[(String, Parameter)]) -> Result<()> {
+    /// `dtype` gives an entry's new type from its name and its old one.
+    fn assign(
+        &self,
+        file: &Reader,
+        matches: &[(String, Parameter)],
+        dtype: impl Fn(&str, DType) -> DType,
+    ) -> Result<()> {
         let mut values = Vec::new();
         for (name, parameter) in matches {
-            values.push(file.tensor_as(name, parameter.tensor().dtype(), self.device())?);
+            let dtype = dtype(name, parameter.tensor().dtype());
+            values.push(file.tensor_as(self.device(), name, dtype)?);
         }
-        let mut pairs = matches.iter().zip(values);
-        pairs.try_for_each(|((_, parameter), value)| parameter.set(&value))?;
+        for ((_, parameter), value) in matches.iter().zip(values) {
+            *parameter.lock() = value;
+        }
         // The old values may be as large as the model, and nothing will want blocks of their sizes.
         self.device().raw().release_pool();
         Ok(())

@@ -1,6 +1,7 @@
 //! Writes a file with one piece of a tensor at a time on the host.
 
 use std::borrow::Borrow;
+use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 use std::io::Write;
 use std::path::Path;
@@ -11,7 +12,7 @@ use tripod_atomic_file::AtomicFile;
 
 use super::convert::{encode, stored_type};
 use super::{CHECKSUM, MAX_HEADER_BYTES, is_reserved};
-use crate::{DType, Error, Result, Tensor};
+use crate::{Error, Result, Tensor};
 
 /// Writes named tensors, from any devices. If it fails, a file that was at `path` is unchanged.
 pub fn save(
@@ -65,9 +66,9 @@ impl Contents {
 
     /// `path` is for errors.
     pub(crate) fn write(mut self, file: &mut dyn Write, path: &Path) -> Result<()> {
-        // One-byte tensors go last, which keeps every word aligned for readers that map the file.
+        // The widest types go first, which keeps every element aligned for readers that map the file.
         self.tensors
-            .sort_by_key(|(_, it)| it.dtype() == DType::Bool);
+            .sort_by_key(|(_, it)| Reverse(stored_type(it.dtype()).bitsize()));
         let mut crc = crc32fast::Hasher::new();
         let mut put = |bytes: &[u8]| {
             crc.update(bytes);
@@ -78,8 +79,8 @@ impl Contents {
         put(&(header.len() as u64).to_le_bytes())?;
         put(&header)?;
         for (_, tensor) in &self.tensors {
-            for words in tensor.words_in_chunks()? {
-                put(&encode(words?, tensor.dtype()))?;
+            for chunk in tensor.chunks()? {
+                put(&encode(&chunk?)?)?;
             }
         }
         if self.has_checksum {

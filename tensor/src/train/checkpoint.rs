@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::loader::Position;
 use crate::nn::Store;
-use crate::optim::Optimizer;
+use crate::optim::{Optimizer, ScalerState};
 use crate::safetensors::{CHECKSUM, Contents, OPTIMIZER, Reader};
 use crate::{DType, Error, Result, Rng, Tensor};
 
@@ -26,6 +26,8 @@ struct State {
     updates: BTreeMap<String, u64>,
     data: Option<Position>,
     metadata: Value,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    loss_scaler: Option<ScalerState>,
 }
 
 /// A saved run: weights, optimiser, step, random state, data order and your own metadata.
@@ -70,7 +72,10 @@ impl Checkpoint {
         if file.shape(CHECKSUM).is_none() {
             return Err(file.refuse("it is damaged: it has no checksum; use another copy"));
         }
-        let state = serde_json::from_value(state).map_err(damaged)?;
+        let state: State = serde_json::from_value(state).map_err(damaged)?;
+        if let Some(Err(problem)) = state.loss_scaler.as_ref().map(ScalerState::check) {
+            return Err(file.refuse(format!("its state is damaged: {problem}")));
+        }
         Ok(Self { file, state })
     }
 
@@ -107,6 +112,9 @@ impl Checkpoint {
             (slot.updates, slot.state) = (updates, state);
         }
         optimizer.steps = self.state.step;
+        if let Some((scaler, saved)) = optimizer.scaler.as_mut().zip(self.state.loss_scaler) {
+            scaler.state = saved;
+        }
         store.with_rng(|rng| *rng = Rng::from_state(self.state.rng));
         Ok(())
     }
@@ -136,7 +144,7 @@ impl Checkpoint {
                 if self.file.shape(&key) != Some(slot.parameter.tensor().shape()) {
                     return Err(differs(format!("it has no `{kind}` of `{name}`")));
                 }
-                state.push(self.file.tensor_as(&key, DType::F32, store.device())?);
+                state.push(self.file.tensor_as(store.device(), &key, DType::F32)?);
                 unused.remove(&key);
             }
             states.push((updates, state));
@@ -182,6 +190,7 @@ pub(super) fn contents(
         updates,
         data,
         metadata: metadata.clone(),
+        loss_scaler: optimizer.scaler.map(|it| it.state),
     };
     let state = serde_json::to_string(&state).map_err(Error::other)?;
     contents.metadata = Some((KEY.to_owned(), state));

@@ -25,9 +25,15 @@ pub struct Record {
     /// Its parts, if they have names.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub losses: BTreeMap<String, f64>,
-    /// The norm of all gradients before clipping, if they are clipped.
+    /// The norm of all gradients before clipping, if they are clipped and finite.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gradient_norm: Option<f64>,
+    /// The factor on the loss in the backward pass, if it is scaled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub loss_scale: Option<f64>,
+    /// Whether the scaled gradients overflowed, so that no weight changed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skipped: bool,
     /// The scores, if an evaluation followed the step. JSON has `null` for one that is not finite.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[serde(deserialize_with = "null_as_nan")]

@@ -13,9 +13,9 @@ use super::{
     unboxed,
 };
 use crate::host_memory::VecWriter;
-use crate::optim::clip_norm;
+use crate::optim::{clip_norm, norm};
 use crate::safetensors::{Contents, Reader};
-use crate::{DType, Error, Result, Rng, Tensor, no_grad};
+use crate::{Error, Precision, Result, Rng, Tensor, autocast, no_grad};
 
 impl Trainer<'_> {
     /// Trains. `loss` turns a batch into one number, or into named ones whose sum is minimised.
@@ -24,10 +24,17 @@ impl Trainer<'_> {
         loader: &Loader<impl Fn(&mut [Sample]) -> Outcome<B> + Sync>,
         mut loss: impl FnMut(B) -> Outcome<L>,
     ) -> Result<Summary> {
-        let (ranks, stride) = (self.ranks, loader.stride(self.ranks));
+        let (ranks, stride, precision) = (self.ranks, loader.stride(self.ranks), self.precision);
         let run = Run::start(self, loader.start()?, stride)?;
         loader.stream(run.position(), ranks, run.steps_left(), |next_batch| {
-            run.finish(&mut || Ok(loss(next_batch()?).map_err(unboxed)?.into()))
+            run.finish(&mut || {
+                let batch = next_batch()?;
+                let losses = match precision {
+                    Some(precision) => autocast(precision, || loss(batch)),
+                    None => loss(batch),
+                };
+                Ok(losses.map_err(unboxed)?.into())
+            })
         })
     }
 }
@@ -51,6 +58,9 @@ impl<'a> Run<'a> {
             return Err(Error::invalid("train", "checkpoints need a `folder`"));
         }
         checkpoint::names(&trainer.store, &trainer.optimizer)?;
+        if trainer.precision == Some(Precision::F16) {
+            trainer.optimizer.scaler.get_or_insert_default();
+        }
         if trainer.ranks.rank() > 0 {
             (trainer.folder, trainer.evaluate, trainer.quiet) = (None, None, true);
             trainer.step_hooks.clear();
@@ -202,13 +212,15 @@ impl<'a> Run<'a> {
             store.with_rng(|rng| *rng = own);
         }
         let (names, mut numbers): (Vec<_>, Vec<_>) = losses()?.0.into_iter().unzip();
-        let mut gradients = total(&mut numbers)?.backward()?;
+        let mut gradients = optimizer.backward(&total(&mut numbers)?)?;
         ranks.average(&store.parameters(), &mut gradients)?;
         for hook in &mut self.trainer.gradient_hooks {
             hook(&mut gradients).map_err(unboxed)?;
         }
         if let Some(limit) = self.trainer.clip_norm {
             numbers.push(clip_norm(&optimizer.parameters(), &mut gradients, limit)?);
+        } else if optimizer.scaler.is_some() {
+            numbers.push(norm(store.device(), optimizer.gradients(&gradients))?);
         }
 
         // The step's only wait for the device. It comes first so that a NaN reaches no weight.
@@ -218,7 +230,7 @@ impl<'a> Run<'a> {
             .iter()
             .map(|&sum| f64::from(sum) / ranks.size() as f64);
         let mut means = means.collect::<Vec<_>>();
-        let gradient_norm = self.trainer.clip_norm.and_then(|_| means.pop());
+        let norm = means.split_off(names.len()).pop();
         let loss = means.iter().sum();
         let mut losses = Scores::new();
         for (name, mean) in names.into_iter().zip(means) {
@@ -230,11 +242,15 @@ impl<'a> Run<'a> {
                 *losses.entry(name).or_default() += mean;
             }
         }
-        if let Some(norm) = gradient_norm.filter(|norm| !norm.is_finite()) {
+        let overflow = norm.filter(|norm| !norm.is_finite());
+        if let Some(norm) =
+            overflow.filter(|_| !optimizer.scaler.is_some_and(|it| it.can_back_off()))
+        {
             return Err(self.diverged(step, format!("the gradients' norm is {norm}")));
         }
 
-        self.trainer.optimizer.step(&gradients)?;
+        let (is_skipped, loss_scale) = (overflow.is_some(), optimizer.loss_scale().map(f64::from));
+        self.trainer.optimizer.step_unless(is_skipped, &gradients)?;
         self.position.used = self.position.used.wrapping_add(self.stride);
         Ok(Record {
             step,
@@ -242,7 +258,9 @@ impl<'a> Run<'a> {
             lr,
             loss,
             losses,
-            gradient_norm,
+            gradient_norm: norm.filter(|_| self.trainer.clip_norm.is_some() && !is_skipped),
+            loss_scale,
+            skipped: is_skipped,
             evaluation: Scores::new(),
             seconds: 0.0,
         })
@@ -296,13 +314,13 @@ impl<'a> Run<'a> {
         let floats = contents
             .tensors
             .iter()
-            .filter(|(_, it)| it.dtype() == DType::F32);
+            .filter(|(_, it)| it.dtype().is_float());
         for (name, tensor) in floats {
             // A buffer may be a mask of infinities.
             let is_trained = tensor.node.is_some();
             let is_bad = |value: &f32| value.is_nan() || is_trained && value.is_infinite();
-            for words in tensor.words_in_chunks()? {
-                if let Some(value) = words?.into_iter().map(f32::from_bits).find(is_bad) {
+            for chunk in tensor.chunks()? {
+                if let Some(value) = chunk?.widened()?.to_vec()?.into_iter().find(is_bad) {
                     return Err(self.diverged(step, format!("`{name}` holds {value}")));
                 }
             }
@@ -323,7 +341,7 @@ impl<'a> Run<'a> {
     }
 }
 
-/// Makes each loss zero-dimensional, and adds them.
+/// Makes each loss a zero-dimensional `f32`, and adds them.
 fn total(losses: &mut [Tensor]) -> Result<Tensor> {
     let mut total: Option<Tensor> = None;
     for loss in losses {
@@ -334,7 +352,7 @@ fn total(losses: &mut [Tensor]) -> Result<Tensor> {
             );
             return Err(Error::invalid("train", problem));
         }
-        *loss = loss.reshape([])?;
+        *loss = loss.widened()?.reshape([])?;
         total = Some(total.map_or_else(|| Ok(loss.clone()), |total| total.add(&*loss))?);
     }
     total.ok_or_else(|| Error::invalid("train", "the step gave no loss"))

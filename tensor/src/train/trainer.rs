@@ -11,7 +11,7 @@ use super::ranks::SingleProcess;
 use super::{Outcome, Ranks, Record, checkpoint};
 use crate::nn::Store;
 use crate::optim::Optimizer;
-use crate::{Gradients, Result, Tensor};
+use crate::{Gradients, Precision, Result, Tensor};
 
 pub(super) type Scores = BTreeMap<String, f64>;
 type GradientHook<'a> = Box<dyn FnMut(&mut Gradients) -> Outcome<()> + 'a>;
@@ -29,6 +29,7 @@ pub struct Trainer<'a> {
     pub(super) evaluation_period: u64,
     pub(super) evaluate: Option<Box<dyn FnMut() -> Outcome<Scores> + 'a>>,
     pub(super) clip_norm: Option<f32>,
+    pub(super) precision: Option<Precision>,
     pub(super) gradient_hooks: Vec<GradientHook<'a>>,
     pub(super) stop_hooks: Vec<RecordHook<'a, bool>>,
     pub(super) step_hooks: Vec<RecordHook<'a, Outcome<()>>>,
@@ -51,6 +52,7 @@ impl<'a> Trainer<'a> {
             evaluation_period: 0,
             evaluate: None,
             clip_norm: None,
+            precision: None,
             gradient_hooks: Vec::new(),
             stop_hooks: Vec::new(),
             step_hooks: Vec::new(),
@@ -108,6 +110,14 @@ impl<'a> Trainer<'a> {
     /// Clips the gradients with [`crate::optim::clip_norm`], and records their norm.
     pub fn clip_norm(mut self, limit: f32) -> Self {
         self.clip_norm = Some(limit);
+        self
+    }
+
+    /// Computes each loss under [`autocast`](crate::autocast()). For `f16`, an optimiser that has no
+    /// [`LossScaler`](crate::optim::LossScaler) gets the default one. Evaluation stays in `f32`.
+    #[doc(alias = "amp")]
+    pub fn mixed_precision(mut self, precision: Precision) -> Self {
+        self.precision = Some(precision);
         self
     }
 

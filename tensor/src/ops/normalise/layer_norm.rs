@@ -5,7 +5,7 @@ use tripod::{Buffer, View};
 
 use super::{Tasks, dense, expect_epsilon, launch};
 use crate::axes::AxisSet;
-use crate::{Axes, DType, Error, Keep, Result, Tensor};
+use crate::{Axes, Error, Keep, Result, Tensor};
 
 tripod::kernels! {
     mod shared = [
@@ -75,7 +75,8 @@ impl Tensor {
 
 impl Norm<'_> {
     fn over_shape_of(self, input: &Tensor, weight: &Tensor) -> Result<Tensor> {
-        weight.expect_alike(self.name, input)?;
+        input.expect_floats(self.name)?;
+        input.expect_alike_or_f32(self.name, weight)?;
         if !input.shape().ends_with(weight.shape()) {
             let rule = "the input must end in the layer's shape";
             return Err(Error::shapes(
@@ -94,13 +95,22 @@ impl Norm<'_> {
     }
 
     fn over(self, input: &Tensor, axes: AxisSet) -> Result<Tensor> {
-        input.expect_dtype(self.name, DType::F32)?;
+        input.expect_floats(self.name)?;
         expect_epsilon(self.name, self.epsilon)?;
         let sizes = input.layout.around_run(axes);
-        match sizes.and_then(|sizes| Tasks::of_lines(input.device(), sizes)) {
-            Some((tasks, lines)) => self.of_lines(input, tasks, cast(lines)),
-            None => self.of_reductions(input, axes),
-        }
+        let [weight, bias] = [self.weight, self.bias].map(|it| it.map(Tensor::widened).transpose());
+        let (weight, bias) = (weight?, bias?);
+        let norm = Norm {
+            weight: weight.as_ref(),
+            bias: bias.as_ref(),
+            ..self
+        };
+        input.in_full_precision(|input| {
+            match sizes.and_then(|it| Tasks::of_lines(input.device(), it)) {
+                Some((tasks, lines)) => norm.of_lines(input, tasks, cast(lines)),
+                None => norm.of_reductions(input, axes),
+            }
+        })
     }
 
     /// For axes that are not neighbours, and for very long lines.

@@ -279,6 +279,17 @@ impl Tensor {
             );
             return Err(Error::invalid(NAME, problem));
         }
+        let (weight, bias) = (&weight.widened()?, &bias.widened()?);
+        self.in_full_precision(|x| x.group_norm_of_f32(groups, weight, bias, epsilon))
+    }
+
+    fn group_norm_of_f32(
+        &self,
+        groups: usize,
+        weight: &Self,
+        bias: &Self,
+        epsilon: f32,
+    ) -> Result<Self> {
         if self.numel() == 0 {
             return self.scale_channels(weight, bias);
         }
@@ -320,7 +331,8 @@ impl Tensor {
                 Running { batches, ..running },
             ));
         }
-        let planes = Planes::new(self, None, epsilon)?;
+        let (input, weight, bias) = (&self.widened()?, &weight.widened()?, &bias.widened()?);
+        let planes = Planes::new(input, None, epsilon)?;
         let (sums, sets) = (
             planes.moments()?,
             statistics::Sets {
@@ -336,7 +348,7 @@ impl Tensor {
                 &running.variance,
                 &running.batches,
             ]
-            .map(dense);
+            .map(|it| dense(&it.widened()?));
             let (weight, bias, mean, variance, batches) =
                 (weight?, bias?, mean?, variance?, batches?);
             let call = statistics::batch_norm_statistics(
@@ -353,17 +365,25 @@ impl Tensor {
         })?;
         let batches = row_of(&coefficients, statistics::BATCHES, 1)?.reinterpreted(DType::I32);
         let running = Running {
-            mean: row_of(&coefficients, statistics::RUNNING_MEAN, weight.numel())?,
-            variance: row_of(&coefficients, statistics::RUNNING_VARIANCE, weight.numel())?,
+            mean: row_of(&coefficients, statistics::RUNNING_MEAN, weight.numel())?
+                .cast(running.mean.dtype())?,
+            variance: row_of(&coefficients, statistics::RUNNING_VARIANCE, weight.numel())?
+                .cast(running.variance.dtype())?,
             batches: batches.reshape(running.batches.shape())?,
         };
         let fits = |it: &Self| it.expect_alike(NAME, self).is_ok() && it.shape() == self.shape();
-        let inputs = [self, weight, bias];
+        let inputs = [input, weight, bias];
         let output = match epilogue {
             NormEpilogue::Relu(residual) if residual.is_none_or(fits) => {
-                planes.normalise(inputs, coefficients, true, residual)?
+                let residual = residual.map(Self::widened).transpose()?;
+                let output = planes.normalise(inputs, coefficients, true, residual.as_ref())?;
+                output.cast(self.dtype())?
             }
-            _ => epilogue.apply(planes.normalise(inputs, coefficients, false, None)?)?,
+            _ => epilogue.apply(
+                planes
+                    .normalise(inputs, coefficients, false, None)?
+                    .cast(self.dtype())?,
+            )?,
         };
         Ok((output, running))
     }
@@ -372,7 +392,8 @@ impl Tensor {
     pub(crate) fn scale_channels(&self, scale: &Self, shift: &Self) -> Result<Self> {
         let mut shape = Shape::from_elem(1, self.rank());
         shape[1] = self.shape()[1];
-        self.mul_add(scale.reshape(&shape)?, shift.reshape(&shape)?)
+        let [scale, shift] = [scale, shift].map(|it| it.widened()?.reshape(&shape));
+        self.in_32_bits(|x| x.mul_add(scale?, shift?))
     }
 
     pub(crate) fn expect_one_for_each_channel(
@@ -380,9 +401,9 @@ impl Tensor {
         name: &'static str,
         others: &[&Self],
     ) -> Result<()> {
-        self.expect_dtype(name, DType::F32)?;
+        self.expect_floats(name)?;
         for other in others {
-            self.expect_alike(name, other)?;
+            self.expect_alike_or_f32(name, other)?;
             if self.shape().get(1..2) != Some(other.shape()) {
                 let rule = "axis 1 must be the layer's channels";
                 return Err(Error::shapes(name, self.shape(), other.shape(), rule));

@@ -3,7 +3,7 @@
 use tripod::bytemuck::cast;
 
 use super::{Tasks, dense, launch};
-use crate::{Axis, DType, Keep, Result, Tensor};
+use crate::{Axis, Keep, Result, Tensor};
 
 tripod::kernels! {
     mod shared = [
@@ -36,7 +36,11 @@ impl Tensor {
     /// Exponentials that add up to 1 along an axis.
     pub fn softmax(&self, axis: impl Axis) -> Result<Self> {
         let axis = self.axis("softmax", axis)?;
-        self.expect_dtype("softmax", DType::F32)?;
+        self.expect_floats("softmax")?;
+        self.in_full_precision(|x| x.softmax_of_f32(axis))
+    }
+
+    fn softmax_of_f32(&self, axis: usize) -> Result<Self> {
         let y = match self.lines(axis) {
             Some(lines) => self.softmax_of_lines(lines, 1, self.shape()[axis], false)?,
             None => {
@@ -93,7 +97,11 @@ impl Tensor {
     /// The logarithm of [`Self::softmax`], without its rounding and underflow.
     pub fn log_softmax(&self, axis: impl Axis) -> Result<Self> {
         let axis = self.axis("log_softmax", axis)?;
-        self.expect_dtype("log_softmax", DType::F32)?;
+        self.expect_floats("log_softmax")?;
+        self.in_full_precision(|x| x.log_softmax_of_f32(axis))
+    }
+
+    fn log_softmax_of_f32(&self, axis: usize) -> Result<Self> {
         let Some((tasks, lines)) = self.lines(axis) else {
             // The maximum is subtracted first, because the logarithm would be rounded away if it
             // were added to a large one.
