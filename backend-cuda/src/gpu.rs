@@ -93,6 +93,8 @@ impl Gpu {
             attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)?,
         ];
         let multiprocessors = u64::from(attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?);
+        limits.multiprocessors = multiprocessors as u32;
+        limits.registers = if sm == 30 { 63 } else { 255 };
         let threads = u64::from(attribute(
             CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR,
         )?);

@@ -108,6 +108,8 @@ fn describe(info: &DeviceInfo) -> Value {
             "workgroup_bytes": limits.workgroup_bytes,
             "workgroups": limits.workgroups,
             "launch_cost": limits.launch_cost,
+            "registers": limits.registers,
+            "multiprocessors": limits.multiprocessors,
         },
     })
 }

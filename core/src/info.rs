@@ -105,6 +105,13 @@ pub struct Limits {
     pub workgroups: [u32; 3],
     /// The [`crate::Launch::cost`] that is submitted at once, where a watchdog stops long work.
     pub launch_cost: u64,
+    /// The 32-bit registers of one invocation. A kernel that needs more still runs, but slowly.
+    /// Where the driver does not say, it is 128.
+    pub registers: u32,
+    /// The processors among which workgroups are shared out, for choosing a grid that fills them.
+    /// Where the driver does not say, it is 64. So it is on the CPU, whose results must not depend
+    /// on its threads.
+    pub multiprocessors: u32,
 }
 
 impl Default for Limits {
@@ -123,6 +130,8 @@ impl Default for Limits {
             workgroup_bytes: 16 << 10,
             workgroups: [65_535; 3],
             launch_cost: u64::MAX,
+            registers: 128,
+            multiprocessors: 64,
         }
     }
 }

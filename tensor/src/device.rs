@@ -155,12 +155,12 @@ impl Device {
         Ok(all)
     }
 
-    /// The whole `vec4`s in `values`, for a kernel that binds them a second time. A binding cannot
-    /// be empty, so if there are none it gets one that the kernel must not use.
-    pub(crate) fn vectors<'a>(&'a self, values: View<'a, f32>) -> Result<View<'a, [f32; 4]>> {
-        match values.len() / 4 {
-            0 => Ok(self.0.unused.view()),
-            whole => Ok(values.slice(..4 * whole)?.cast()?),
+    /// `bytes`, for a binding that needs up to 16. If they are too few, it gets others that the
+    /// kernel must not use.
+    pub(crate) fn at_least<'a>(&'a self, min: u64, bytes: View<'a, u8>) -> Result<View<'a, u8>> {
+        match bytes.len() as u64 >= min {
+            true => Ok(bytes),
+            false => Ok(self.0.unused.view().cast()?),
         }
     }
 

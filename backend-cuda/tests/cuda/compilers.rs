@@ -63,43 +63,6 @@ fn every_kernel_compiles_with_the_jits_of_drivers_575_and_590() {
 }
 
 #[test]
-fn matrix_product_and_convolution_load_vectors_and_stay_in_registers_on_sm_90() {
-    let Some(ptxas) = Compiler::find("ptxas-12.9") else {
-        return;
-    };
-    let is_product = |name: &str| name.starts_with("matmul") || name.starts_with("conv2d");
-    let products = KERNELS
-        .iter()
-        .filter(|it| it.0.contains("tensor") && is_product(it.1.name()));
-    let products = Vec::from_iter(products);
-    assert_eq!(products.len(), 8);
-    for (origin, kernel) in products {
-        let text = ptx::write(&kernel.program().unwrap(), ptx::Target::new(90).unwrap()).text;
-        // A run of the left operand takes four vectors, and one of `matmul`'s right takes eight.
-        let min_loads = if kernel.name().ends_with("_thin") {
-            0
-        } else if text.contains("right_vectors") {
-            12
-        } else {
-            4
-        };
-        let loads = text.matches("ld.global.nc.v4.b32").count();
-        assert!(loads >= min_loads, "{origin} loads {loads} vectors");
-        assert!(text.contains("ld.shared.v4.b32"), "{origin}");
-        let strict = [
-            "--warn-on-spills",
-            "--warn-on-local-memory-usage",
-            "--warning-as-error",
-        ];
-        assert_eq!(
-            ptxas.compile(90, &text, &strict).map(drop),
-            Ok(()),
-            "{origin}"
-        );
-    }
-}
-
-#[test]
 fn a_dense_add_takes_at_most_12_instructions_an_element_on_sm_90() {
     let (backend, device) = tripod_repository::DryRun::open(Default::default());
     let [a, b] = [0; 2].map(|_| tripod_tensor::Tensor::zeros(&device, [1 << 20]).unwrap());

@@ -9,6 +9,7 @@ mod failures;
 mod kernels;
 mod miscompiled;
 mod nvidia;
+mod products;
 mod sass;
 
 use tripod::{Device, Kernel, Stream};

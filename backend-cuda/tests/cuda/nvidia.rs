@@ -38,11 +38,15 @@ impl Compiler {
 
     /// The machine code as nvdisasm prints it. If that is missing, the test is skipped.
     pub fn listing(&self, sm: u32, ptx: &str) -> Option<String> {
+        self.listing_with(sm, ptx, &[])
+    }
+
+    pub fn listing_with(&self, sm: u32, ptx: &str, flags: &[&str]) -> Option<String> {
         let (nvdisasm, cubin) = (
             nvidia_tool("nvdisasm/nvdisasm")?,
             tempfile::NamedTempFile::new().unwrap(),
         );
-        std::fs::write(&cubin, self.compile(sm, ptx, &[]).unwrap()).unwrap();
+        std::fs::write(&cubin, self.compile(sm, ptx, flags).unwrap()).unwrap();
         let done = Command::new(nvdisasm)
             .arg("-c")
             .arg(cubin.path())

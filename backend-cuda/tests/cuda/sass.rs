@@ -55,6 +55,18 @@ impl<'a> Code<'a> {
         }
     }
 
+    /// The opcodes between each backward branch and its target, with their modifiers.
+    pub fn loops(&self) -> impl Iterator<Item = Vec<String>> {
+        let opcode = |it: &Instruction| [&[it.name], &it.modifiers[..]].concat().join(".");
+        let numbered = self.instructions.iter().enumerate();
+        let branches = numbered.filter(|(_, it)| it.name == "BRA");
+        branches.filter_map(move |(at, branch)| {
+            let target = branch.operands.last()?.trim_matches(['`', '(', ')']);
+            let body = self.instructions.get(*self.labels.get(target)?..=at)?;
+            Some(body.iter().map(opcode).collect())
+        })
+    }
+
     /// Runs one thread of the first block. Addresses count bytes from the start of `memory`.
     pub fn run(&self, id: u32, constant_bank: &[u32], memory: &mut [u32]) {
         let mut thread = Thread {

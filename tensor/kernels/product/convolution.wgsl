@@ -1,6 +1,9 @@
-// What a convolution and its two gradients share. Each is a product for tiles.wgsl and thin.wgsl
-// whose right operand is the patches of some images, read in place. All tensors are contiguous. The
-// host routines, in src/ops/routines/convolution.rs, take the same params and bindings.
+// What a convolution and its two gradients share. Each is a product, as product.wgsl asks, whose
+// right operand is the patches of some images, read in place. Images are contiguous. The host
+// routines, in src/ops/routines/convolution.rs, take the same params and bindings.
+//
+// A patch is numbered by its taps first and its channels last. So a run is some channels of one
+// pixel, and takes one test for padding.
 
 const ADD_BIAS = 1u;
 const ADD_RESIDUAL = 2u;
@@ -20,28 +23,24 @@ struct Convolution {
     stride: vec2u,
     padding: vec2u,
     dilation: vec2u,
+    // The strides within a filter. A host routine takes only contiguous filters.
+    channel_stride: u32,
+    tap_stride: u32,
     splits: u32,
     lanes: u32,
+    tiles_across: u32,
     // The flags above. Only the forward pass has any.
     epilogue: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Convolution;
-@group(0) @binding(1) var<storage, read> left_values: array<f32>;
-@group(0) @binding(2) var<storage, read> images: array<f32>;
-@group(0) @binding(6) var<storage, read_write> result: array<f32>;
-// The left operand again, as far as its last whole vector.
-@group(0) @binding(7) var<storage, read> left_vectors: array<vec4f>;
 
 fn area(size: vec2u) -> u32 {
     return size[0] * size[1];
 }
 
-// An index into planes of `size`, as the plane, the row and the column.
-fn unravel(index: u32, size: vec2u) -> vec3u {
-    let row = index / size[1];
-    let plane = row / size[0];
-    return vec3(plane, row - plane * size[0], index - row * size[1]);
+fn padded(channels: u32, run: u32) -> u32 {
+    return (channels + run - 1u) / run * run;
 }
 
 // The offset, row and column of a pixel in planes of `size`. Negative rows and columns wrap.
@@ -49,43 +48,27 @@ fn image_position(plane: u32, at: vec2u, size: vec2u) -> vec3u {
     return vec3((plane * size[0] + at[0]) * size[1] + at[1], at);
 }
 
-// Padding reads as zero.
-fn read_image(position: vec3u, size: vec2u) -> f32 {
-    if (position.y < size[0]) & (position.z < size[1]) {
-        return images[position.x];
-    }
-    return 0.0;
+// The top left corner of the input's patch for an output pixel: an image, a row and a column.
+fn patch_corner(group: u32, pixel: vec3u) -> vec3u {
+    let plane = (pixel.x * params.groups + group) * params.inputs;
+    return image_position(plane, pixel.yz * params.stride - params.padding, params.input_size);
 }
 
-// The top left corner of the input's patch for an output pixel. Pixels are numbered across the
-// batch.
-fn patch_corner(group: u32, pixel: u32) -> vec3u {
-    let at = unravel(pixel, params.output_size);
-    let plane = (at.x * params.groups + group) * params.inputs;
-    return image_position(plane, at.yz * params.stride - params.padding, params.input_size);
+// The displacement from that corner to the value that a weight multiplies. A weight is a row, a
+// column and a channel of a filter.
+fn patch_offset(weight: vec3u) -> vec3u {
+    return image_position(weight.z, weight.xy * params.dilation, params.input_size);
 }
 
-// The displacement from that corner to the value that a filter tap multiplies.
-fn patch_tap(tap: u32) -> vec3u {
-    let at = unravel(tap, params.kernel);
-    return image_position(at.x, at.yz * params.dilation, params.input_size);
+fn filter_len() -> u32 {
+    return params.inputs * area(params.kernel);
 }
 
-// The offset of that pixel in the output's first channel.
-fn output_pixel(pixel: u32) -> u32 {
-    let pixels = area(params.output_size);
-    return pixel + pixel / pixels * (params.groups * params.outputs - 1u) * pixels;
+fn weight_offset(weight: vec3u) -> u32 {
+    return (weight.x * params.kernel[1] + weight.y) * params.tap_stride + weight.z * params.channel_stride;
 }
 
-fn read_left(position: vec3u) -> f32 {
-    return left_values[position.x];
-}
-
-fn read_left_vector(position: vec3u) -> vec4f {
-    return left_vectors[position.x / 4u];
-}
-
-// Never reached: patches overlap and start anywhere, so they are never aligned vectors.
-fn read_right_vector(position: vec3u) -> vec4f {
-    return vec4f();
+// The offset in the output's first channel of a pixel of `image`. Pixels are numbered across the batch.
+fn output_pixel(pixel: u32, image: u32) -> u32 {
+    return pixel + image * ((params.groups * params.outputs - 1u) * area(params.output_size));
 }

@@ -1,6 +1,6 @@
 // The product for a left operand of few rows, such as a vector or the filter of a depthwise
-// convolution, which would leave most of a tile idle. It takes the definitions that tiles.wgsl
-// lists, and `params.lanes`.
+// convolution, which would leave most of a tile idle. Besides what product.wgsl lists, it takes
+// `params.lanes` and `right_depth_is_adjacent`.
 //
 // An invocation sums 4 rows by 4 columns, and reads the right operand straight from its buffer.
 // `params.lanes` invocations, a power of two, share out the depth of those columns.
@@ -14,13 +14,20 @@ var<workgroup> factors: array<vec4f, THIN_INVOCATIONS>;
 var<workgroup> depths: array<vec3u, THIN_INVOCATIONS>;
 var<workgroup> lane_sums: array<array<vec4f, THIN_INVOCATIONS>, THIN_COLUMNS>;
 
-fn multiply_thin(group: vec3u, local: u32) {
-    // This gives it the bindings of the tiled kernel, so that one call serves both.
-    _ = read_left_vector(vec3u());
-    _ = read_right_vector(vec3u());
+fn read_left(position: vec3u) -> f32 {
+    return from_word(left_values[position.x / PER_WORD], position.x);
+}
 
+fn read_right(position: vec3u) -> f32 {
+    if is_inside(position) {
+        return from_word(right_values[position.x / PER_WORD], position.x);
+    }
+    return 0.0;
+}
+
+fn multiply_thin(group: vec3u, local: u32) {
     let split = group.z % params.splits;
-    let p = product(group.z / params.splits);
+    let p = product(group.z / params.splits, 1u);
     let lanes = params.lanes;
     let slots = THIN_INVOCATIONS / lanes;
     let first_row = group.y * THIN_ROWS;
@@ -28,32 +35,34 @@ fn multiply_thin(group: vec3u, local: u32) {
     if first_column >= p.columns {
         return;
     }
-    let split_depth = (p.depth + params.splits * lanes - 1u) / (params.splits * lanes) * lanes;
-    let end = min(p.depth, (split + 1u) * split_depth);
+    let slice = slice_of(p, split, lanes);
 
     // Neighbouring invocations read neighbouring words of the right operand.
-    let lane = select(local / slots, local % lanes, p.right_along_depth);
-    let slot = select(local % slots, local / lanes, p.right_along_depth);
-    let lane_step = select(slots, 1u, p.right_along_depth);
+    let lane = select(local / slots, local % lanes, right_depth_is_adjacent());
+    let slot = select(local % slots, local / lanes, right_depth_is_adjacent());
+    let lane_step = select(slots, 1u, right_depth_is_adjacent());
 
     // Past an edge the last row or column is read again, and its sums are dropped.
     var columns: array<vec3u, THIN_COLUMNS>;
     for (var i = 0u; i < THIN_COLUMNS; i++) {
-        columns[i] = right_column(p, min(first_column + i * slots + slot, p.columns - 1u));
+        columns[i] = right_column(p, min(first_column + i * slots + slot, p.columns - 1u)).position;
     }
 
     var sums: array<vec4f, THIN_COLUMNS>;
-    for (var start = split * split_depth; start < end; start += THIN_INVOCATIONS) {
-        let stretch = min(end - start, THIN_INVOCATIONS);
+    var cursor = cursor_at(p, slice.x + local);
+    let step = cursor_at(p, THIN_INVOCATIONS);
+    for (var start = slice.x; start < slice.y; start += THIN_INVOCATIONS) {
+        let stretch = min(slice.y - start, THIN_INVOCATIONS);
         if local < stretch {
-            let depth = left_depth(p, start + local);
+            let depth = left_depth(p, cursor).position;
             var rows: vec4f;
             for (var i = 0u; i < THIN_ROWS; i++) {
-                rows[i] = read_left(left_row(p, min(first_row + i, p.rows - 1u)) + depth);
+                rows[i] = read_left(left_row(p, min(first_row + i, p.rows - 1u)).position + depth);
             }
             factors[local] = rows;
-            depths[local] = right_depth(p, start + local);
+            depths[local] = right_depth(p, cursor).position;
         }
+        cursor = advanced(p, cursor, step);
         workgroupBarrier();
         for (var k = lane; k < stretch; k += lanes) {
             for (var i = 0u; i < THIN_COLUMNS; i++) {
@@ -84,7 +93,7 @@ fn multiply_thin(group: vec3u, local: u32) {
             let offset = result_column(p, column);
             var rows = sums[i];
             for (var row = first_row; row < min(first_row + THIN_ROWS, p.rows); row++) {
-                write_result(p, split, row, offset, rows.x);
+                write_result(p, split, row, offset, rows);
                 rows = rows.yzww;
             }
         }

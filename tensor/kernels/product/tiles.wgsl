@@ -1,176 +1,173 @@
-// The tiled product behind `matmul` and `conv2d`. A workgroup computes 64 rows by 128 columns of
-// the result, and each invocation keeps 8 by 8 of them in registers.
+// The plain tiled product. A workgroup computes `TILE_ROWS` by `TILE_COLUMNS` of the result, and each
+// invocation keeps `BLOCKS` by `BLOCKS` blocks of 4 by 4 sums in registers.
 //
-// The file joined to this one has the entry points, and says what the matrices are, by defining:
-// - `params`, a uniform with `splits`: the number of split-K slices, whose sums are stored
-//   separately;
-// - `product(index)`, which gives a `Product` with `rows`, `columns` and `depth`, and with
-//   `left_along_depth` and `right_along_depth` for an operand whose depth is adjacent in memory,
-//   and `left_in_vectors` and `right_in_vectors` for one that is whole, aligned vectors along its
-//   adjacent side;
-// - `left_row`, `left_depth`, `right_depth` and `right_column`. Each gives what one index adds to
-//   an element's position, which is an offset and, in an image, a y and an x;
-// - `read_left` and `read_right`, which take a position, and `read_left_vector` and
-//   `read_right_vector`, which give the vector that holds it;
-// - `result_column`, which gives a column's offset, and `write_result`.
+// There are two stages of tiles. While one is multiplied the next is fetched, and is then stored in
+// the other, so a step takes one barrier.
 
-const TILE_ROWS = 64u;
-const TILE_COLUMNS = 128u;
-const TILE_DEPTH = 8u;
-// The depth of four tiles in a row.
-const RUN = 4u * TILE_DEPTH;
+const BLOCKS = select(1u, 2u, TILE_ROWS * TILE_COLUMNS == 64u * INVOCATIONS);
+// The invocations, as they cover the result.
+const DOWN = TILE_ROWS / 4u / BLOCKS;
+const ACROSS = TILE_COLUMNS / 4u / BLOCKS;
 
-// A tile's vector holds four rows or columns at one depth. One vector of padding for each depth
-// avoids bank conflicts between writes along the depth.
-const LEFT_PITCH = TILE_ROWS / 4u + 1u;
-const RIGHT_PITCH = TILE_COLUMNS / 4u + 1u;
-var<workgroup> left_tile: array<vec4f, TILE_DEPTH * LEFT_PITCH>;
-var<workgroup> right_tile: array<vec4f, TILE_DEPTH * RIGHT_PITCH>;
+// A quad holds four lines at one depth. It is no vector, because a run along the depth is stored in
+// one element of four quads, and a store to a vector's element may rewrite the others.
+// A depth has the left operand's quads, and then the right one's.
+const PITCH = (TILE_ROWS + TILE_COLUMNS) / 4u + 3u;
+// By stage, by four depths, and by depth.
+var<workgroup> tiles: array<array<array<array<array<Scalar, 4>, PITCH>, 4>, TILE_DEPTH / 4u>, 2>;
 
-// Which vector of a tile an invocation fetches, and at which depth.
-struct Fetcher {
-    slot: u32,
-    depth: u32,
+// This skew and the odd pitch put the runs that are stored at once in different banks.
+fn first_quad(side: Side, depth: u32) -> u32 {
+    return select(0u, TILE_ROWS / 4u, side.is_right) + depth / 8u * 2u;
 }
 
-fn fetcher(local: vec2u, along_depth: bool) -> Fetcher {
-    let index = local.y * 16u + local.x;
-    return Fetcher(
-        select(local.x, index / TILE_DEPTH, along_depth),
-        select(local.y, index % TILE_DEPTH, along_depth),
-    );
+fn put(side: Side, p: Product, local: u32, stage: u32, runs: array<Run, MAX_RUNS>) {
+    for (var i = 0u; i < run_count(side); i++) {
+        let at = run_start(side, local, i);
+        let quad = first_quad(side, at.y) + at.x / 4u;
+        let values = elements(side, p, runs[i]);
+        if side.runs_along_depth {
+            for (var j = 0u; j < 4u; j++) {
+                tiles[stage][at.y / 4u][j][quad][at.x % 4u] = values[j];
+            }
+        } else {
+            tiles[stage][at.y / 4u][at.y % 4u][quad] = values;
+        }
+    }
 }
 
-// The row or column in word `i` of a tile's vector, where words 4 to 7 are 16 vectors on. They lie
-// 16 apart, so that neighbouring invocations use neighbouring words of each buffer, unless the
-// vector was read whole.
-fn line_in(slot: u32, i: u32, are_adjacent: bool) -> u32 {
-    return select(slot + 16u * i, 4u * slot + i % 4u + i / 4u * 64u, are_adjacent);
+fn quad(side: Side, stage: u32, depth: u32, index: u32) -> vec4f {
+    let it = tiles[stage][depth / 4u][depth % 4u][first_quad(side, depth) + index];
+    return vec4(it[0], it[1], it[2], it[3]);
 }
 
-// The operand's depth that a tile holds at its own `depth`. With `interleaves`, the four tiles of a
-// run each take every fourth depth. A vector read along the depth then stays with the invocation
-// that read it, and needs no transposing.
-fn depth_in(start: u32, depth: u32, interleaves: bool) -> u32 {
-    return select(start + depth, start / RUN * RUN + 4u * depth + start % RUN / TILE_DEPTH, interleaves);
+// An invocation's first quad of rows, and of columns. Its others are `DOWN` and `ACROSS` further.
+fn own_quads(local: u32) -> vec2u {
+    if IS_FOR_CPU {
+        return vec2(local / ACROSS, local % ACROSS);
+    }
+    // 32 invocations cover 4 by 8 quads. Of four neighbours two read each quad, which halves the
+    // cycles that NVIDIA's GPUs take over it.
+    let warp = local / 32u;
+    let within = vec2(local % 2u + local / 16u % 2u * 2u, local / 2u % 8u);
+    return vec2(warp / (ACROSS / 8u) * 4u, warp % (ACROSS / 8u) * 8u) + within;
 }
 
-// For a workgroup of 16 by 8.
-fn multiply_tiles(group: vec3u, local: vec3u) {
+// Eight rows of two blocks. With one block each way, only a quarter of it is used.
+alias Sums = array<vec4f, 16>;
+
+fn multiply_block(sums: ptr<function, Sums>, at: u32, rows: vec4f, columns: vec4f) {
+    (*sums)[at] += rows.x * columns;
+    (*sums)[at + 2u] += rows.y * columns;
+    (*sums)[at + 4u] += rows.z * columns;
+    (*sums)[at + 6u] += rows.w * columns;
+}
+
+fn multiply_at(sums: ptr<function, Sums>, first: vec2u, stage: u32, depth: u32) {
+    let rows = quad(LEFT, stage, depth, first.x);
+    let columns = quad(RIGHT, stage, depth, first.y);
+    multiply_block(sums, 0u, rows, columns);
+    if BLOCKS == 2u {
+        let more_rows = quad(LEFT, stage, depth, first.x + DOWN);
+        let more_columns = quad(RIGHT, stage, depth, first.y + ACROSS);
+        multiply_block(sums, 1u, rows, more_columns);
+        multiply_block(sums, 8u, more_rows, columns);
+        multiply_block(sums, 9u, more_rows, more_columns);
+    }
+}
+
+// Written out, since compilers leave so long a loop rolled.
+fn multiply_eight(sums: ptr<function, Sums>, first: vec2u, stage: u32, depth: u32) {
+    multiply_at(sums, first, stage, depth);
+    multiply_at(sums, first, stage, depth + 1u);
+    multiply_at(sums, first, stage, depth + 2u);
+    multiply_at(sums, first, stage, depth + 3u);
+    multiply_at(sums, first, stage, depth + 4u);
+    multiply_at(sums, first, stage, depth + 5u);
+    multiply_at(sums, first, stage, depth + 6u);
+    multiply_at(sums, first, stage, depth + 7u);
+}
+
+fn multiply_stage(sums: ptr<function, Sums>, first: vec2u, stage: u32) {
+    multiply_eight(sums, first, stage, 0u);
+    if TILE_DEPTH == 16u {
+        multiply_eight(sums, first, stage, 8u);
+    }
+}
+
+// With few registers, runs are stored as soon as they are fetched, and these are read again at each
+// step, so that nothing that follows from them is hoisted out of the loop.
+var<workgroup> kept_product: Product;
+var<workgroup> kept_step: Cursor;
+
+fn multiply_tiles(group: vec3u, local: u32) {
     let split = group.z % params.splits;
-    let p = product(group.z / params.splits);
-    let first_row = group.y * TILE_ROWS;
-    let first_column = group.x * TILE_COLUMNS;
-    if first_column >= p.columns {
+    var p = product(group.z / params.splits, RUN);
+    let origin = tile_origin(p, group.x);
+    if origin.y >= p.columns {
         return;
     }
-    let split_depth = (p.depth + params.splits * RUN - 1u) / (params.splits * RUN) * RUN;
-    let end = min(p.depth, (split + 1u) * split_depth);
-    let interleaves = (p.left_in_vectors & p.left_along_depth) | (p.right_in_vectors & p.right_along_depth);
-    let stop = select(end, (end + RUN - 1u) / RUN * RUN, interleaves);
-    let adjacent_rows = p.left_in_vectors & !p.left_along_depth;
-    let adjacent_columns = p.right_in_vectors & !p.right_along_depth;
+    let slice = slice_of(p, split, TILE_DEPTH);
+    var step = cursor_at(p, TILE_DEPTH);
+    let first = own_quads(local);
 
-    // Past an edge the last row or column is read again, and its sums are dropped.
-    let left = fetcher(local.xy, p.left_along_depth);
-    let right = fetcher(local.xy, p.right_along_depth);
-    var rows: array<vec3u, 4>;
-    var columns: array<vec3u, 8>;
-    for (var i = 0u; i < 4u; i++) {
-        rows[i] = left_row(p, min(first_row + line_in(left.slot, i, adjacent_rows), p.rows - 1u));
-    }
-    for (var i = 0u; i < 8u; i++) {
-        columns[i] = right_column(p, min(first_column + line_in(right.slot, i, adjacent_columns), p.columns - 1u));
-    }
-
-    // Vectors along the depth, which give a word to each tile of a run.
-    var left_run: array<vec4f, 4>;
-    var right_run: array<vec4f, 8>;
-    var low: array<vec4f, 8>;
-    var high: array<vec4f, 8>;
-    for (var start = split * split_depth; start < stop; start += TILE_DEPTH) {
-        var b = array<vec4f, 2>();
-        let right_at = depth_in(start, right.depth, interleaves);
-        if right_at < end {
-            let depth = right_depth(p, right_at);
-            if !p.right_in_vectors {
-                for (var i = 0u; i < 8u; i++) {
-                    b[i / 4u][i % 4u] = read_right(columns[i] + depth);
-                }
-            } else if !p.right_along_depth {
-                b = array(read_right_vector(columns[0] + depth), read_right_vector(columns[4] + depth));
-            } else {
-                if start % RUN == 0u {
-                    for (var i = 0u; i < 8u; i++) {
-                        right_run[i] = read_right_vector(columns[i] + depth);
-                    }
-                }
-                for (var i = 0u; i < 8u; i++) {
-                    b[i / 4u][i % 4u] = right_run[i].x;
-                    right_run[i] = right_run[i].yzww;
-                }
-            }
+    var left = fetcher(LEFT, p, local, vec2(origin.x, slice.x));
+    var right = fetcher(RIGHT, p, local, vec2(origin.y, slice.x));
+    if HAS_FEW_REGISTERS {
+        if local == 0u {
+            kept_product = p;
+            kept_step = step;
         }
-        var a = vec4f();
-        let left_at = depth_in(start, left.depth, interleaves);
-        if left_at < end {
-            let depth = left_depth(p, left_at);
-            if !p.left_in_vectors {
-                for (var i = 0u; i < 4u; i++) {
-                    a[i] = read_left(rows[i] + depth);
-                }
-            } else if !p.left_along_depth {
-                a = read_left_vector(rows[0] + depth);
-            } else {
-                if start % RUN == 0u {
-                    for (var i = 0u; i < 4u; i++) {
-                        left_run[i] = read_left_vector(rows[i] + depth);
-                    }
-                }
-                for (var i = 0u; i < 4u; i++) {
-                    a[i] = left_run[i].x;
-                    left_run[i] = left_run[i].yzww;
-                }
-            }
-        }
-        // The loads above are in flight while slower invocations finish with the old tiles.
         workgroupBarrier();
-        left_tile[left.depth * LEFT_PITCH + left.slot] = a;
-        right_tile[right.depth * RIGHT_PITCH + right.slot] = b[0];
-        right_tile[right.depth * RIGHT_PITCH + right.slot + 16u] = b[1];
-        workgroupBarrier();
-
-        for (var k = 0u; k < TILE_DEPTH; k++) {
-            let even = left_tile[k * LEFT_PITCH + local.y];
-            let odd = left_tile[k * LEFT_PITCH + local.y + 8u];
-            let near = right_tile[k * RIGHT_PITCH + local.x];
-            let far = right_tile[k * RIGHT_PITCH + local.x + 16u];
-            for (var i = 0u; i < 4u; i++) {
-                low[2u * i] += even[i] * near;
-                high[2u * i] += even[i] * far;
-                low[2u * i + 1u] += odd[i] * near;
-                high[2u * i + 1u] += odd[i] * far;
-            }
-        }
     }
+    var sums: Sums;
+    for (var start = slice.x; start < slice.y + TILE_DEPTH; start += TILE_DEPTH) {
+        if HAS_FEW_REGISTERS {
+            p = kept_product;
+            step = kept_step;
+        }
+        let left_runs = fetch(LEFT, p, left, slice.y);
+        let right_runs = fetch(RIGHT, p, right, slice.y);
+        left = next_fetcher(LEFT, p, left, step);
+        right = next_fetcher(RIGHT, p, right, step);
+        let stage = start / TILE_DEPTH % 2u;
+        if HAS_FEW_REGISTERS {
+            put(LEFT, p, local, stage, left_runs);
+            put(RIGHT, p, local, stage, right_runs);
+        }
+        // The branch also keeps NVIDIA's compiler from moving the loads down to the stores.
+        if start != slice.x {
+            multiply_stage(&sums, first, 1u - stage);
+        }
+        if !HAS_FEW_REGISTERS {
+            put(LEFT, p, local, stage, left_runs);
+            put(RIGHT, p, local, stage, right_runs);
+        }
+        workgroupBarrier();
+    }
+    if HAS_FEW_REGISTERS {
+        p = kept_product;
+    }
+    write_sums(p, split, origin + 4u * first, &sums);
+}
 
-    var offsets: array<u32, 8>;
-    for (var i = 0u; i < 8u; i++) {
-        offsets[i] = result_column(p, first_column + line_in(local.x, i, adjacent_columns));
+fn write_sums(p: Product, split: u32, first: vec2u, sums: ptr<function, Sums>) {
+    var offsets: array<u32, 4u * BLOCKS>;
+    for (var j = 0u; j < 4u * BLOCKS; j += RESULT_RUN) {
+        offsets[j] = result_column(p, first.y + j / 4u * 4u * ACROSS + j % 4u);
     }
     // Shifting the sums down the array, instead of indexing it, keeps them in registers with one
     // copy of this code.
-    for (var step = 0u; step < 8u; step++) {
-        let row = first_row + line_in(local.y + step % 2u * 8u, step / 2u, adjacent_rows);
-        let sums = array(low[0], high[0]);
-        for (var i = 0u; i < 8u; i++) {
-            if (row < p.rows) & (first_column + line_in(local.x, i, adjacent_columns) < p.columns) {
-                write_result(p, split, row, offsets[i], sums[i / 4u][i % 4u]);
+    for (var i = 0u; i < 4u * BLOCKS; i++) {
+        let row = first.x + i / 4u * 4u * DOWN + i % 4u;
+        for (var j = 0u; j < 4u * BLOCKS; j += RESULT_RUN) {
+            let block = (*sums)[j / 4u];
+            if (row < p.rows) & (offsets[j] != NOWHERE) {
+                write_result(p, split, row, offsets[j], vec4(block[j % 4u], block.yzw));
             }
         }
-        for (var i = 0u; i < 7u; i++) {
-            low[i] = low[i + 1u];
-            high[i] = high[i + 1u];
+        for (var j = 2u; j < 8u * BLOCKS; j++) {
+            (*sums)[j - 2u] = (*sums)[j];
         }
     }
 }

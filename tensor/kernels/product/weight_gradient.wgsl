@@ -5,53 +5,51 @@ struct Product {
     rows: u32,
     columns: u32,
     depth: u32,
-    left_along_depth: bool,
-    right_along_depth: bool,
-    left_in_vectors: bool,
-    right_in_vectors: bool,
+    radix: vec2u,
+    strides: vec2u,
     group: u32,
+    // The radix of a column.
+    weights: vec2u,
 }
 
-fn product(group: u32) -> Product {
-    let pixels = params.batch * area(params.output_size);
-    let in_vectors = area(params.output_size) % 4u == 0u;
-    return Product(params.outputs, params.inputs * area(params.kernel), pixels, true, true, in_vectors, false, group);
+fn product(group: u32, run: u32) -> Product {
+    let channels = padded(params.inputs, run);
+    return Product(
+        params.outputs, area(params.kernel) * channels, params.batch * area(params.output_size),
+        params.output_size, vec2(area(params.output_size), area(params.input_size)),
+        group, vec2(params.kernel[1], channels),
+    );
 }
 
-fn left_row(p: Product, row: u32) -> vec3u {
-    return vec3((p.group * params.outputs + row) * area(params.output_size), 0u, 0u);
+fn right_depth_is_adjacent() -> bool {
+    return true;
 }
 
-fn left_depth(p: Product, pixel: u32) -> vec3u {
-    return vec3(output_pixel(pixel), 0u, 0u);
+fn left_row(p: Product, row: u32) -> Place {
+    return place((p.group * params.outputs + row) * area(params.output_size), row, p.rows);
 }
 
-fn right_depth(p: Product, pixel: u32) -> vec3u {
-    return patch_corner(p.group, pixel);
+fn left_depth(p: Product, pixel: Cursor) -> Place {
+    return Place(vec3(output_pixel(pixel.depth, pixel.digits.x), 0u, 0u), 1);
 }
 
-fn right_column(p: Product, tap: u32) -> vec3u {
-    return patch_tap(tap);
+fn right_depth(p: Product, pixel: Cursor) -> Place {
+    return Place(patch_corner(p.group, pixel.digits), 1);
 }
 
-fn read_right(position: vec3u) -> f32 {
-    return read_image(position, params.input_size);
+fn right_column(p: Product, column: u32) -> Place {
+    let weight = unravel(column, p.weights);
+    return Place(patch_offset(weight), select(0, i32(params.inputs - weight.z), column < p.columns));
 }
 
-fn result_column(p: Product, tap: u32) -> u32 {
-    return tap;
+fn is_inside(position: vec3u) -> bool {
+    return all(position.yz < params.input_size);
 }
 
-fn write_result(p: Product, split: u32, row: u32, tap: u32, sum: f32) {
-    result[((split * params.groups + p.group) * params.outputs + row) * p.columns + tap] = sum;
+fn result_column(p: Product, column: u32) -> u32 {
+    return select(NOWHERE, weight_offset(unravel(column, p.weights)), right_column(p, column).room > 0);
 }
 
-@compute @workgroup_size(16, 8)
-fn conv2d_weight_gradient(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) local: vec3u) {
-    multiply_tiles(group, local);
-}
-
-@compute @workgroup_size(THIN_INVOCATIONS)
-fn conv2d_weight_gradient_thin(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
-    multiply_thin(group, local);
+fn write_result(p: Product, split: u32, row: u32, weight: u32, sums: vec4f) {
+    store(((split * params.groups + p.group) * params.outputs + row) * filter_len() + weight, sums);
 }

@@ -89,7 +89,8 @@ impl Tensor {
     /// Slides filters over images, as PyTorch's `conv2d` does.
     ///
     /// The images are (batch, channels, height, width), or one without the batch. `weight` is
-    /// (outputs, channels / groups, height, width), and `bias` is (outputs).
+    /// (outputs, channels / groups, height, width), and `bias` is (outputs). They have one type,
+    /// which the result has too. The sums are always `f32`.
     ///
     /// ```
     /// # use tripod_tensor::{Conv2dOptions, Device, Tensor};
@@ -151,7 +152,7 @@ impl Tensor {
                 .squeeze(0);
         }
         let convolution = self.convolution(weight, epilogue, options)?;
-        let (input, filters) = (self.detach().contiguous()?, weight.detach().contiguous()?);
+        let (input, filters) = (self.detach().contiguous()?, convolution.arranged(weight)?);
         let output = convolution.forward(&input, &filters, epilogue)?;
 
         // Each is kept only for the other's gradient.
@@ -171,7 +172,8 @@ impl Tensor {
                     Some(output) => output.relu_backward(NAME, grad, 0.0)?,
                     None => grad.contiguous()?,
                 };
-                let of_sums = scale.as_ref().map_or(Ok(grad.clone()), |it| grad.mul(it))?;
+                let scaled = |it| grad.cast(DType::F32)?.mul(it)?.cast(grad.dtype());
+                let of_sums = scale.as_ref().map_or(Ok(grad.clone()), scaled)?;
                 Ok([
                     filters
                         .as_ref()
@@ -195,7 +197,7 @@ impl Tensor {
         epilogue: Epilogue<'_>,
         options: Conv2dOptions,
     ) -> Result<Convolution> {
-        self.expect_dtype(NAME, DType::F32)?;
+        self.expect_floats(NAME)?;
         for other in [Some(weight), epilogue.bias, epilogue.residual]
             .into_iter()
             .flatten()
@@ -227,6 +229,11 @@ impl Tensor {
             let rule = "the residual must have the output's shape";
             return Err(Error::shapes(NAME, &output, residual.shape(), rule));
         }
-        Convolution::new(input, filters, output, options)
+        Convolution::new(
+            self.device(),
+            self.dtype(),
+            [input, filters, output],
+            options,
+        )
     }
 }

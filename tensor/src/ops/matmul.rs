@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use smallvec::SmallVec;
 use tripod::{Kernel, host};
 
-use super::product::{Kernels, MAX_THIN_ROWS, Products, matmul as op, runs_host_routines};
+use super::product::{MAX_THIN_ROWS, Operand, Operation, Products};
+use super::product::{matmul as op, rounded, runs_host_routines};
 use super::routines::matmul as routines;
 use crate::layout::{Layout, MAX_RANK, Shape, broadcast_shapes};
 use crate::{DType, Error, Result, Tensor};
@@ -27,6 +28,8 @@ impl Tensor {
     /// A vector counts as a row on the left and as a column on the right, and the result lacks that
     /// axis. Transposed and other strided views are read in place.
     ///
+    /// The operands have one type, which the result has too. The sums are always `f32`.
+    ///
     /// ```
     /// # use tripod_tensor::{Device, Tensor};
     /// # let device = Device::open("cpu")?;
@@ -35,7 +38,7 @@ impl Tensor {
     /// # Ok::<(), tripod_tensor::Error>(())
     /// ```
     pub fn matmul(&self, other: &Self) -> Result<Self> {
-        self.expect_dtype(NAME, DType::F32)?;
+        self.expect_floats(NAME)?;
         self.expect_alike(NAME, other)?;
         let mismatch = |rule| Error::shapes(NAME, self.shape(), other.shape(), rule);
         let (left_batch, rows, depth) = match *self.shape() {
@@ -118,11 +121,16 @@ fn product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
     let shaped = |matrix: [usize; 2]| batch.iter().copied().chain(matrix).collect::<Shape>();
     let shape = shaped([rows, columns]);
     if left.numel() == 0 || right.numel() == 0 {
-        return Tensor::zeros(left.device(), shape);
+        return Tensor::zeros(left.device(), shape)?.cast(left.dtype());
     }
     // The host routines take no negative strides, and copying is much faster than the WGSL.
     let is_flipped = |it: &Tensor| it.layout.is_flipped();
     let on_host = runs_host_routines(left.device())?;
+    if on_host && left.dtype() != DType::F32 {
+        // The host routines take only `f32`s.
+        let [wide_left, wide_right] = [left, right].map(|it| it.detach().cast(DType::F32));
+        return rounded(product(&wide_left?, &wide_right?)?, left.dtype());
+    }
     if on_host && (is_flipped(left) || is_flipped(right)) {
         let [left, right] = [left, right].map(|it| match is_flipped(it) {
             true => it.copied(),
@@ -181,29 +189,66 @@ fn launch(
         true => &*GEMV,
         false => &*GEMM,
     });
-    let kernels = Kernels {
-        tiled: op::matmul::kernel(),
-        thin: op::matmul_thin::kernel(),
-        routine,
-    };
+    let (left, right) = (params.left, params.right);
     let products = Products {
+        operation: Operation::Matmul,
+        dtype: operands[0].dtype(),
         count: params.batch.iter().map(|&it| it as usize).product(),
         rows: params.rows as usize,
         columns: params.columns as usize,
         depth: params.depth as usize,
-        right_along_depth: params.right.row < params.right.column,
+        operands: [
+            operand(
+                operands[0],
+                left,
+                [params.rows, left.row],
+                [params.depth, left.column],
+            )?,
+            operand(
+                operands[1],
+                right,
+                [params.columns, right.column],
+                [params.depth, right.row],
+            )?,
+        ],
+        result_alignment: match params.result[1] {
+            1 => params.columns as usize,
+            _ => 1,
+        },
         relu: false,
+        routine,
     };
-    let device = operands[0].device();
-    products.run(device, kernels, shape, |plan, result| {
+    let result = products.run(operands[0].device(), shape, &[], |plan| {
         (params.splits, params.lanes) = (plan.splits, plan.lanes);
-        let (left, right) = (
-            operands[0].storage()?.cast::<f32>()?,
-            operands[1].storage()?.cast::<f32>()?,
-        );
-        let (left_vectors, right_vectors) = (device.vectors(left)?, device.vectors(right)?);
-        let call = op::matmul(params, left, right, result, left_vectors, right_vectors);
-        device.enqueue(plan.of(call))
+        params.tiles_across = plan.tiles_across;
+        params
+    })?;
+    rounded(result, products.dtype)
+}
+
+/// `lines` and `depth` are each a length and a stride.
+fn operand(
+    tensor: &Tensor,
+    place: op::Operand,
+    lines: [u32; 2],
+    depth: [u32; 2],
+) -> Result<Operand<'_>> {
+    let depth_is_adjacent = depth[1] < lines[1];
+    let [[len, step], [stretch, stride]] = match depth_is_adjacent {
+        true => [depth, lines],
+        false => [lines, depth],
+    };
+    let starts = place.batch.iter().fold(place.offset, |all, it| all | it);
+    Ok(Operand {
+        words: tensor.storage()?,
+        depth_is_adjacent,
+        alignment: if step == 1 {
+            (starts | stride | len) as usize
+        } else {
+            1
+        },
+        stretch: stretch as usize,
+        is_flipped: tensor.layout.is_flipped(),
     })
 }
 

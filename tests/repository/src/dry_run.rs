@@ -20,6 +20,11 @@ impl DryRun {
     pub fn open(limits: Limits) -> (Arc<Self>, tripod_tensor::Device) {
         let mut info = DeviceInfo::new("dry-run", "nothing", DeviceKind::Gpu);
         info.limits = limits;
+        Self::open_as(info)
+    }
+
+    /// One that says all this of itself.
+    pub fn open_as(info: DeviceInfo) -> (Arc<Self>, tripod_tensor::Device) {
         let (loaded, launches) = Default::default();
         let backend = Arc::new(Self {
             info,

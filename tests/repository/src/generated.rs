@@ -13,6 +13,7 @@ pub(crate) fn kernels() -> Vec<Kernel> {
     elementwise(&device)
         .and_then(|()| training(&device))
         .and_then(|()| sorts_and_scans(&device))
+        .and_then(|()| products(&device))
         .unwrap();
     backend.take_loaded()
 }
@@ -61,6 +62,14 @@ fn training(device: &Device) -> Result<()> {
     clip_norm(&parameters, &mut gradients, 1.0)?;
     Optimizer::new(parameters.clone(), Adam::new(1.0))?.step(&gradients)?;
     Optimizer::new(parameters, Sgd::new(1.0).momentum(0.5))?.step(&gradients)
+}
+
+fn products(device: &Device) -> Result<()> {
+    let matrix = Tensor::ones(device, [1024, 1024])?.contiguous()?;
+    matrix.matmul(&matrix)?;
+    let packed = |shape| Tensor::ones(device, shape)?.cast(DType::F16);
+    packed([1, 9, 8, 8])?.conv2d(&packed([9, 9, 3, 3])?, None, Default::default())?;
+    Ok(())
 }
 
 fn sorts_and_scans(device: &Device) -> Result<()> {

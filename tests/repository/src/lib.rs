@@ -2,7 +2,7 @@
 //!
 //! There are three sources: each call of `kernels!`, read with the macro's own parser; each `.wgsl`
 //! file that is whole by itself; and each Rust string that is. A call that cannot be read or
-//! compiled is an error, and so is a file that is covered in neither way. To those it adds a sample of
+//! compiled is an error, and so is a file that no kernel has. To those it adds a sample of
 //! the kernels that are generated at run time.
 
 mod dry_run;
@@ -43,6 +43,11 @@ fn find() -> Vec<(String, Kernel)> {
             search.tokens(file, code.parse().unwrap());
         }
     }
+    let generated = generated::kernels();
+    for (name, _) in generated.iter().flat_map(|it| it.files().files()) {
+        let file = root.join("tensor/kernels").join(name);
+        search.parts.extend(file.canonicalize());
+    }
     for file in with_extension("wgsl") {
         let mut source = Source::default();
         source.push_file(&file.display().to_string(), file).unwrap();
@@ -50,11 +55,11 @@ fn find() -> Vec<(String, Kernel)> {
             let is_part = search.parts.contains(&file.canonicalize().unwrap());
             assert!(
                 is_part,
-                "no `kernels!` uses this file, and alone it gives: {error}"
+                "neither `kernels!` nor a generated kernel uses this file, and alone it gives: {error}"
             );
         }
     }
-    for kernel in generated::kernels() {
+    for kernel in generated {
         let origin = format!("`{}`, which is generated", kernel.name());
         let program = kernel.program().unwrap().to_string();
         search.found.entry(program).or_insert((origin, kernel));
@@ -92,7 +97,7 @@ fn walk(folder: &Path, files: &mut Vec<PathBuf>) {
 struct Search {
     /// By the IR's text, so that a kernel that is found twice is compiled once.
     found: BTreeMap<String, (String, Kernel)>,
-    /// The files that a `kernels!` names.
+    /// The files that a `kernels!` names, or that a generated kernel has.
     parts: BTreeSet<PathBuf>,
 }
 

@@ -66,7 +66,7 @@ pub(in crate::ops) fn run(context: &Context, pass: Pass, method: Method) -> Resu
     let params: Params = context.value("params")?;
     let it = Convolution::new(&params);
     Host::with(context, |host| {
-        let (left, images) = (host.input("left_values")?, host.input("images")?);
+        let (left, images) = (host.input("left_values")?, host.input("right_values")?);
         let result = host.output("result")?;
         let (input, filters, output) = match pass {
             Pass::Forward => (images, left, result),

@@ -1,0 +1,12 @@
+const LEFT_DEPTH_IS_ADJACENT = true;
+const RIGHT_DEPTH_IS_ADJACENT = true;
+
+@compute @workgroup_size(INVOCATIONS)
+fn conv2d_weight_gradient(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
+    multiply_tiles(group, local);
+}
+
+@compute @workgroup_size(THIN_INVOCATIONS)
+fn conv2d_weight_gradient_thin(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
+    multiply_thin(group, local);
+}

@@ -1,0 +1,267 @@
+//! Makes the product's kernels at run time, by joining the files of `kernels/product/` to some
+//! constants.
+
+use tripod::{DeviceKind, Kernel, Limits, Wgsl};
+
+use super::matmul::{INVOCATIONS, TILE_COLUMNS, TILE_DEPTH, TILE_ROWS};
+use super::{Operand, Operation, Products};
+use crate::fusion::Cache;
+use crate::{DType, Device, Result};
+
+static KERNELS: Cache<Variant> = Cache::new();
+
+/// What a workgroup multiplies in one step.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Tile {
+    pub rows: usize,
+    pub columns: usize,
+    pub depth: usize,
+    pub invocations: usize,
+}
+
+impl Tile {
+    pub const PRECOMPILED: Self = Self::new(
+        [
+            TILE_ROWS as usize,
+            TILE_COLUMNS as usize,
+            TILE_DEPTH as usize,
+        ],
+        INVOCATIONS as usize,
+    );
+
+    pub const fn new([rows, columns, depth]: [usize; 3], invocations: usize) -> Self {
+        Self {
+            rows,
+            columns,
+            depth,
+            invocations,
+        }
+    }
+
+    /// Those of one invocation.
+    pub fn sums(&self) -> usize {
+        self.rows * self.columns / self.invocations
+    }
+}
+
+/// The WGSL file that does the multiplying.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Method {
+    Thin,
+    Tiles(Tile),
+}
+
+impl Method {
+    /// The elements that it fetches together.
+    pub fn run(self) -> usize {
+        match self {
+            Self::Thin => 1,
+            Self::Tiles(_) => 4,
+        }
+    }
+
+    fn tile(self) -> Tile {
+        match self {
+            Self::Thin => Tile::PRECOMPILED,
+            Self::Tiles(tile) => tile,
+        }
+    }
+
+    pub fn depth(self) -> usize {
+        self.tile().depth
+    }
+
+    pub fn fits(self, limits: &Limits) -> bool {
+        let tile = self.tile();
+        // Two stages with their padding, and a `Product`.
+        let bytes = 2 * tile.depth * (tile.rows + tile.columns + 12) * 4 + 256;
+        let invocations = limits.workgroup_invocations.min(limits.workgroup_size[0]);
+        tile.invocations <= invocations as usize && bytes as u64 <= limits.workgroup_bytes
+    }
+}
+
+/// How `fetch.wgsl` reads an operand.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Fetch {
+    access: &'static str,
+    depth_is_adjacent: bool,
+}
+
+impl Fetch {
+    fn new(operand: &Operand<'_>, method: Method, outside_reads_zero: bool) -> Self {
+        // A gathered run lies across the adjacent side. Lines past the end may hold anything, since
+        // their sums are dropped.
+        let may_overrun = operand.depth_is_adjacent && outside_reads_zero;
+        let is_whole = may_overrun || operand.stretch.is_multiple_of(method.run());
+        let (access, depth_is_adjacent) = match method {
+            // It takes any, so one variant serves.
+            Method::Thin => ("RAGGED", false),
+            _ if operand.alignment.is_multiple_of(method.run()) => {
+                ("VECTORS", operand.depth_is_adjacent)
+            }
+            _ if is_whole && !operand.is_flipped => ("GATHERED", operand.depth_is_adjacent),
+            _ => ("RAGGED", operand.depth_is_adjacent),
+        };
+        Self {
+            access,
+            depth_is_adjacent,
+        }
+    }
+}
+
+/// All that a kernel's text follows from.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Variant {
+    operation: Operation,
+    dtype: DType,
+    method: Method,
+    fetches: [Fetch; 2],
+    /// The type of the vectors of four that it writes. With none, it writes single `f32`s.
+    result_vectors: Option<DType>,
+    is_for_cpu: bool,
+    has_few_registers: bool,
+    has_ieee_f16: bool,
+    outside_reads_zero: bool,
+}
+
+macro_rules! file {
+    ($path:literal) => {
+        ($path, include_str!(concat!("../../../kernels/", $path)))
+    };
+}
+
+impl Variant {
+    pub fn new(device: &Device, products: &Products<'_>, method: Method, splits: usize) -> Self {
+        let info = device.raw().info();
+        let outside_reads_zero = info.capabilities.checked_indexes && !info.capabilities.finds_bugs;
+        let in_vectors = method != Method::Thin && products.result_alignment.is_multiple_of(4);
+        let fetch = |operand| Fetch::new(operand, method, outside_reads_zero);
+        Self {
+            operation: products.operation,
+            dtype: products.dtype,
+            method,
+            fetches: products.operands.each_ref().map(fetch),
+            result_vectors: in_vectors.then_some(match splits {
+                1 => products.dtype,
+                _ => DType::F32,
+            }),
+            is_for_cpu: info.kind == DeviceKind::Cpu,
+            has_few_registers: info.limits.registers < 128,
+            has_ieee_f16: device.has_ieee_f16(),
+            outside_reads_zero,
+        }
+    }
+
+    /// The type that it writes.
+    pub fn result(&self) -> DType {
+        self.result_vectors.unwrap_or(DType::F32)
+    }
+
+    pub fn kernel(&self, device: &Device) -> Result<Kernel> {
+        KERNELS.get(device, self, || self.source())
+    }
+
+    /// Such as `conv2d_bf16_64x128`, for profiles.
+    fn name(&self) -> String {
+        let operation = self.operation.tiled().name();
+        let dtype = match self.dtype {
+            DType::F32 => String::new(),
+            packed => format!("_{packed}"),
+        };
+        let Tile { rows, columns, .. } = self.method.tile();
+        match self.method {
+            Method::Thin => format!("{operation}{dtype}_thin"),
+            Method::Tiles(_) => format!("{operation}{dtype}_{rows}x{columns}"),
+        }
+    }
+
+    fn source(&self) -> Wgsl {
+        let convolution = file!("product/convolution.wgsl");
+        let mut files = vec![file!("product/product.wgsl"), file!("product/fetch.wgsl")];
+        files.extend_from_slice(&match self.operation {
+            Operation::Matmul => vec![file!("product/matmul.wgsl")],
+            Operation::Forward => vec![
+                convolution,
+                file!("product/forward.wgsl"),
+                file!("relu.wgsl"),
+            ],
+            Operation::InputGradient => vec![convolution, file!("product/input_gradient.wgsl")],
+            Operation::WeightGradient => vec![convolution, file!("product/weight_gradient.wgsl")],
+        });
+        files.push(file!("narrow.wgsl"));
+        files.push(match self.dtype {
+            DType::F32 => file!("product/elements/f32.wgsl"),
+            _ => file!("product/elements/packed.wgsl"),
+        });
+        let (method, size, call) = match self.method {
+            Method::Thin => (
+                file!("product/thin.wgsl"),
+                "THIN_INVOCATIONS",
+                "multiply_thin",
+            ),
+            Method::Tiles(_) => (file!("product/tiles.wgsl"), "INVOCATIONS", "multiply_tiles"),
+        };
+        files.push(method);
+        let entry = format!(
+            "@compute @workgroup_size({size})
+            fn {}(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {{
+                {call}(group, local);
+            }}",
+            self.name()
+        );
+        let wgsl = Wgsl::new().text("settings", &self.settings());
+        let wgsl = (files.iter()).fold(wgsl, |wgsl, (name, text)| wgsl.text(name, text));
+        wgsl.text("product", &entry)
+            .set("IEEE_F16", self.has_ieee_f16)
+    }
+
+    /// What `precompiled/settings.wgsl` has for the precompiled kernels.
+    fn settings(&self) -> String {
+        let Tile {
+            rows,
+            columns,
+            depth,
+            invocations,
+        } = self.method.tile();
+        let Self {
+            dtype,
+            fetches: [left, right],
+            is_for_cpu,
+            has_few_registers,
+            outside_reads_zero,
+            ..
+        } = self;
+        let (run, stored, value) = match self.result_vectors {
+            None => (1, "f32", "values.x"),
+            Some(DType::F32) => (4, "vec4f", "values"),
+            Some(_) => (4, "vec2u", "vec2(packed(values.xy), packed(values.zw))"),
+        };
+        let mut text = format!(
+            "const TILE_ROWS = {rows}u;
+            const TILE_COLUMNS = {columns}u;
+            const TILE_DEPTH = {depth}u;
+            const INVOCATIONS = {invocations}u;
+            const IS_FOR_CPU = {is_for_cpu};
+            const HAS_FEW_REGISTERS = {has_few_registers};
+            const OUTSIDE_READS_ZERO = {outside_reads_zero};
+            const LEFT_ACCESS = {};
+            const RIGHT_ACCESS = {};
+            const LEFT_DEPTH_IS_ADJACENT = {};
+            const RIGHT_DEPTH_IS_ADJACENT = {};
+            const RESULT_RUN = {run}u;
+            alias Stored = {stored};
+            fn stored(values: vec4f) -> Stored {{ return {value}; }}\n",
+            left.access, right.access, left.depth_is_adjacent, right.depth_is_adjacent,
+        );
+        if dtype.is_packed() {
+            text += &format!(
+                "fn widened(bits: u32) -> f32 {{ return bitcast<f32>(widen_{dtype}(bits)); }}
+                fn packed(pair: vec2f) -> u32 {{
+                    let bits = bitcast<vec2u>(pair);
+                    return narrow_{dtype}(bits.x) | (narrow_{dtype}(bits.y) << 16u);
+                }}\n"
+            );
+        }
+        text
+    }
+}
