@@ -141,7 +141,7 @@ macro_rules! kernels {
 /// What the code from `kernels!` names. It changes in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use tripod_backend_cpu::native;
+    pub use tripod_backend_cpu::{cores, native};
     pub use tripod_core::*;
     pub use tripod_macros::kernels;
     pub use {bytemuck, half};

@@ -115,7 +115,7 @@ impl Cpu {
 fn default_threads() -> Result<usize> {
     let variable = std::env::var_os("TRIPOD_THREADS").unwrap_or_default();
     match variable.to_string_lossy().trim() {
-        "" => Ok(std::thread::available_parallelism().map_or(1, usize::from)),
+        "" => Ok(crate::cores::default_threads()),
         text => match text.parse() {
             Ok(threads @ 1..=MAX_THREADS) => Ok(threads),
             _ => Err(unavailable(format!(

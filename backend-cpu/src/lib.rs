@@ -15,6 +15,8 @@
 
 mod backend;
 mod check;
+#[doc(hidden)]
+pub mod cores;
 mod cost;
 mod device;
 mod grid;

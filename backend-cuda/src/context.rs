@@ -53,10 +53,15 @@ impl Context {
             let _current = Current;
             work()
         });
-        outcome.map_err(|failure| match failure.is_sticky() {
+        outcome.map_err(|failure| self.first_cause(failure))
+    }
+
+    /// Keeps a sticky failure if it is the first, and otherwise gives the first in its place.
+    pub(crate) fn first_cause(&self, failure: Failure) -> Failure {
+        match failure.is_sticky() {
             true => self.lost.get_or_init(|| failure).clone(),
             false => failure,
-        })
+        }
     }
 
     /// [`Self::enter`], with a failure as the user sees it.
@@ -111,6 +116,8 @@ pub(crate) trait Handle: Copy {
 pub(crate) struct Owned<H: Handle> {
     pub(crate) raw: H,
     context: Arc<Context>,
+    /// Whether work in flight may need it, so that dropping it must wait.
+    may_be_in_use: bool,
 }
 
 // SAFETY: the driver's handles belong to a context, not to a thread, and it locks what needs it.
@@ -125,6 +132,7 @@ impl<H: Handle> Owned<H> {
         Self {
             raw,
             context: context.clone(),
+            may_be_in_use: H::OUTLIVES_WORK,
         }
     }
 
@@ -136,13 +144,34 @@ impl<H: Handle> Owned<H> {
     }
 }
 
+/// Waits for all the work in the current context.
+fn synchronize() -> Result<(), Failure> {
+    // SAFETY: it takes no arguments.
+    unsafe { call!(cuCtxSynchronize()) }
+}
+
+/// Drops objects with one wait for `context`'s work, where each would wait by itself. `handle`
+/// gives an object's handle, unless it has another owner.
+pub(crate) fn drop_all<T, H: Handle>(
+    context: &Context,
+    mut objects: Vec<T>,
+    handle: impl Fn(&mut T) -> Option<&mut Owned<H>>,
+) {
+    // Another owner could queue work after the wait, so shared objects are dropped before it.
+    objects.retain_mut(|it| handle(it).is_some_and(|it| std::ptr::eq(&*it.context, context)));
+    if !objects.is_empty() && context.enter(synchronize).is_ok() {
+        for owned in objects.iter_mut().filter_map(handle) {
+            owned.may_be_in_use = false;
+        }
+    }
+}
+
 impl<H: Handle> Drop for Owned<H> {
     fn drop(&mut self) {
         // A sticky failure is kept for the next call. Any other can only leak the object.
         let _ = self.context.enter(|| {
-            if H::OUTLIVES_WORK {
-                // SAFETY: it takes no arguments.
-                unsafe { call!(cuCtxSynchronize()) }?;
+            if self.may_be_in_use {
+                synchronize()?;
             }
             // SAFETY: this is its only owner, and no work needs it any more.
             unsafe { self.raw.destroy() }

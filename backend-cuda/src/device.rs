@@ -9,7 +9,7 @@ use tripod_compiler::ptx::Target;
 use tripod_core::backend::{self, RawArgument, RawBuffer, RawEvent, RawKernel, RawStream, Region};
 use tripod_core::{DeviceInfo, Error, Kernel, Result};
 
-use crate::context::Context;
+use crate::context::{Context, drop_all};
 use crate::driver::call;
 use crate::gpu::Gpu;
 use crate::kernel::{self, Loaded};
@@ -38,9 +38,9 @@ impl CudaDevice {
             .and_then(|context| kernel::probe(&context).map(|()| context))
             .map_err(|failure| unavailable(driver.explain(&failure)))?;
         Ok(Self {
+            staging: Staging::new(&context),
             context,
             target,
-            staging: Staging::default(),
         })
     }
 
@@ -78,6 +78,12 @@ impl backend::Device for CudaDevice {
         Memory::new(&self.context, bytes).map(RawBuffer::new)
     }
 
+    fn free(&self, buffers: Vec<RawBuffer>) {
+        drop_all(&self.context, buffers, |it| {
+            Some(&mut it.get_mut::<Memory>()?.start)
+        });
+    }
+
     fn load(&self, kernel: &Kernel) -> Result<RawKernel> {
         Loaded::new(&self.context, self.target, kernel).map(RawKernel::new)
     }
@@ -110,7 +116,7 @@ impl backend::Device for CudaDevice {
         // is large enough.
         let launched = context.run(|| unsafe {
             self.staging
-                .upload(context, stream, overflow_start, &packed.overflow)?;
+                .upload(stream, overflow_start, &packed.overflow)?;
             kernel.launch(stream, &mut packed, groups)
         });
         launched.map_err(|error| kernel.local_memory.explain(error))
@@ -120,7 +126,7 @@ impl backend::Device for CudaDevice {
         let (stream, to) = (self.own_stream(stream)?, self.end_of_copy(to, data.len())?);
         // SAFETY: `run` makes the context current, and the stream and the region are checked.
         self.context
-            .run(|| unsafe { self.staging.upload(&self.context, stream, to, data) })
+            .run(|| unsafe { self.staging.upload(stream, to, data) })
     }
 
     fn read(&self, stream: &RawStream, from: Region<'_>, data: &mut [u8]) -> Result<()> {
@@ -128,19 +134,9 @@ impl backend::Device for CudaDevice {
             self.own_stream(stream)?,
             self.end_of_copy(from, data.len())?,
         );
-        let to = data.as_mut_ptr().cast();
-        self.context.run(|| {
-            // SAFETY: both ends have this size, and `data` is borrowed until the stream is done.
-            unsafe {
-                call!(cuMemcpyDtoHAsync_v2(
-                    to,
-                    from,
-                    data.len(),
-                    stream.handle.raw
-                ))
-            }?;
-            stream.synchronize()
-        })
+        // SAFETY: as for `write`.
+        self.context
+            .run(|| unsafe { self.staging.download(stream, from, data) })
     }
 
     fn copy(&self, stream: &RawStream, from: Region<'_>, to: Region<'_>) -> Result<()> {

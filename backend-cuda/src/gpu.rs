@@ -63,6 +63,7 @@ impl Gpu {
 
         let mut info = DeviceInfo::new(name, description, kind);
         info.capabilities.asynchronous = true;
+        info.capabilities.concurrent_streams = true;
         info.capabilities.device_timing = true;
         info.capabilities.checked_indexes = true;
         info.capabilities.non_finite_floats = true;

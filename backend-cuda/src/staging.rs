@@ -1,7 +1,8 @@
-//! Copies from the host that do not wait for the GPU.
+//! Copies between the host and the GPU, through pinned memory.
 //!
-//! The data goes into a block of pinned memory, from which the GPU fetches it in its own time.
-//! Pinning is slow and takes memory from the whole system, so blocks are reused, and are few.
+//! The GPU moves a pinned block in its own time, so an upload does not wait for it, and a download
+//! empties one block while the GPU fills the next. Pinning is slow and takes memory from the whole
+//! system, so blocks are reused, and are few.
 #![allow(unsafe_code)]
 
 use std::collections::VecDeque;
@@ -12,7 +13,7 @@ use std::sync::Arc;
 use cudarc::driver::sys::{CUdeviceptr, CUevent_flags};
 use parking_lot::Mutex;
 
-use crate::context::{Context, Handle, Owned};
+use crate::context::{Context, Handle, Owned, drop_all};
 use crate::driver::call;
 use crate::failure::{Failure, OUT_OF_MEMORY};
 use crate::stream::{Event, Stream};
@@ -33,84 +34,162 @@ impl Handle for Pinned {
     }
 }
 
+/// One that a failure leaves out of its list is dropped, which waits for any copy.
 struct Block {
     memory: Owned<Pinned>,
-    /// Recorded after the last copy out of it.
-    fetched: Event,
+    /// Recorded after its last copy.
+    copied: Event,
+    /// The address of that copy's stream.
+    stream: usize,
+    size: usize,
+    _token: Arc<()>,
 }
 
-/// For each size, the blocks that no thread is filling, least recently used first.
 #[derive(Default)]
-pub(crate) struct Staging([Mutex<VecDeque<Block>>; SIZES.len()]);
+struct SizeClass {
+    /// The blocks that no thread holds, in the order in which they should come free.
+    blocks: Mutex<VecDeque<Block>>,
+    /// Each block has a clone, so this counts those that threads hold too.
+    token: Arc<()>,
+}
+
+pub(crate) struct Staging {
+    context: Arc<Context>,
+    classes: [SizeClass; SIZES.len()],
+}
 
 impl Staging {
+    pub(crate) fn new(context: &Arc<Context>) -> Self {
+        Self {
+            context: context.clone(),
+            classes: Default::default(),
+        }
+    }
+
     /// Queues a copy of `data`, which is free to change once this returns.
     ///
     /// # Safety
-    /// `context` is current and owns `stream`, and `data.len()` bytes at `to` are the caller's.
+    /// The context is current and owns `stream`, and `data.len()` bytes at `to` are the caller's.
     pub(crate) unsafe fn upload(
         &self,
-        context: &Arc<Context>,
         stream: &Stream,
         mut to: CUdeviceptr,
         data: &[u8],
     ) -> Result<(), Failure> {
         for piece in data.chunks(SIZES[LARGEST].0) {
+            let bytes = piece.len();
             // SAFETY: the target is the caller's, and each use below keeps its source unchanged
             // until the copy is done.
-            let queue_copy = |from| unsafe {
-                call!(cuMemcpyHtoDAsync_v2(
-                    to,
-                    from,
-                    piece.len(),
-                    stream.handle.raw
-                ))
-            };
-            let fits = SIZES.iter().position(|&(bytes, _)| piece.len() <= bytes);
-            let size = fits.unwrap_or(LARGEST);
-            if let Some(block) = self.take(context, size)? {
+            let queue_copy =
+                |from| unsafe { call!(cuMemcpyHtoDAsync_v2(to, from, bytes, stream.handle.raw)) };
+            if let Some(block) = self.take(stream, bytes)? {
                 let Pinned(start) = block.memory.raw;
                 // SAFETY: the block is large enough, and neither the GPU nor a thread is using it.
-                unsafe {
-                    start
-                        .cast::<u8>()
-                        .copy_from_nonoverlapping(piece.as_ptr(), piece.len())
-                };
+                unsafe { start.copy_from_nonoverlapping(piece.as_ptr().cast(), bytes) };
                 queue_copy(start)?;
-                stream.record(&block.fetched)?;
-                self.0[size].lock().push_back(block);
+                stream.record(&block.copied)?;
+                self.classes[block.size].blocks.lock().push_back(block);
             } else {
                 queue_copy(piece.as_ptr().cast_mut().cast())?;
                 stream.synchronize()?;
             }
-            to += piece.len() as u64;
+            to += bytes as u64;
         }
         Ok(())
     }
 
-    /// A block that is not in use, unless the system will pin no more.
-    fn take(&self, context: &Arc<Context>, size: usize) -> Result<Option<Block>, Failure> {
-        let (bytes, max_blocks) = SIZES[size];
-        let mut blocks = self.0[size].lock();
-        let reuse = match blocks.front() {
-            Some(oldest) => blocks.len() >= max_blocks || oldest.fetched.is_done()?,
-            None => false,
+    /// Waits for the stream's earlier work, and fills `data`.
+    ///
+    /// # Safety
+    /// The context is current and owns `stream`, and `data.len()` bytes at `from` are the caller's.
+    pub(crate) unsafe fn download(
+        &self,
+        stream: &Stream,
+        mut from: CUdeviceptr,
+        data: &mut [u8],
+    ) -> Result<(), Failure> {
+        let finish = |(block, piece): (Block, &mut [u8])| {
+            self.wait_for(&block)?;
+            let Pinned(start) = block.memory.raw;
+            // SAFETY: the GPU has written this much of the block, and has finished with it.
+            unsafe { start.copy_to_nonoverlapping(piece.as_mut_ptr().cast(), piece.len()) };
+            self.classes[block.size].blocks.lock().push_front(block);
+            Ok(())
         };
-        let reused = blocks.pop_front_if(|_| reuse);
-        drop(blocks);
-        if let Some(block) = reused {
-            block.fetched.synchronize()?;
-            return Ok(Some(block));
+        let mut in_flight = None;
+        for piece in data.chunks_mut(SIZES[LARGEST].0) {
+            let bytes = piece.len();
+            // SAFETY: the source is the caller's, and each use below has a target of this size,
+            // which it leaves alone until the copy is done.
+            let queue_copy =
+                |to| unsafe { call!(cuMemcpyDtoHAsync_v2(to, from, bytes, stream.handle.raw)) };
+            if let Some(block) = self.take(stream, bytes)? {
+                queue_copy(block.memory.raw.0)?;
+                stream.record(&block.copied)?;
+                in_flight.replace((block, piece)).map_or(Ok(()), finish)?;
+            } else {
+                queue_copy(piece.as_mut_ptr().cast())?;
+                stream.synchronize()?;
+            }
+            from += bytes as u64;
         }
-        let fetched = Event::new(context, CUevent_flags::CU_EVENT_DISABLE_TIMING)?;
+        in_flight.map_or_else(|| stream.synchronize(), finish)
+    }
+
+    /// An idle block for a copy on `stream`. There is none if the system will pin no more, or if
+    /// other threads hold them all.
+    fn take(&self, stream: &Stream, bytes: usize) -> Result<Option<Block>, Failure> {
+        let fits = SIZES.iter().position(|it| bytes <= it.0);
+        let (size, stream) = (fits.unwrap_or(LARGEST), stream.handle.raw.addr());
+        let class = &self.classes[size];
+        let mut blocks = class.blocks.lock();
+        if blocks.front().map_or(Ok(false), |it| it.copied.is_done())? {
+            return Ok(blocks.pop_front().map(|block| Block { stream, ..block }));
+        }
+        if Arc::strong_count(&class.token) <= SIZES[size].1 {
+            let token = class.token.clone();
+            drop(blocks);
+            return self.pin(size, stream, token);
+        }
+        // Another stream's copy may be queued behind its kernels.
+        let oldest = blocks.iter().position(|it| it.stream == stream);
+        let Some(block) = blocks.remove(oldest.unwrap_or(0)) else {
+            return Ok(None);
+        };
+        drop(blocks);
+        self.wait_for(&block)?;
+        Ok(Some(Block { stream, ..block }))
+    }
+
+    fn wait_for(&self, block: &Block) -> Result<(), Failure> {
+        // A kernel's fault surfaces here, and must be noted before dropping the block meets it again.
+        let outcome = block.copied.synchronize();
+        outcome.map_err(|failure| self.context.first_cause(failure))
+    }
+
+    fn pin(&self, size: usize, stream: usize, token: Arc<()>) -> Result<Option<Block>, Failure> {
+        let copied = Event::new(&self.context, CUevent_flags::CU_EVENT_DISABLE_TIMING)?;
         let mut start = null_mut();
         // SAFETY: the pointer is to a local.
-        match unsafe { call!(cuMemHostAlloc(&mut start, bytes, 0)) } {
+        match unsafe { call!(cuMemHostAlloc(&mut start, SIZES[size].0, 0)) } {
             Err(failure) if failure.code == OUT_OF_MEMORY => return Ok(None),
             outcome => outcome?,
         }
-        // SAFETY: it has just been made.
-        let memory = unsafe { Owned::new(context, Pinned(start)) };
-        Ok(Some(Block { memory, fetched }))
+        Ok(Some(Block {
+            // SAFETY: it has just been made.
+            memory: unsafe { Owned::new(&self.context, Pinned(start)) },
+            copied,
+            stream,
+            size,
+            _token: token,
+        }))
+    }
+}
+
+impl Drop for Staging {
+    fn drop(&mut self) {
+        let classes = self.classes.iter_mut();
+        let blocks = classes.flat_map(|it| std::mem::take(it.blocks.get_mut()));
+        drop_all(&self.context, blocks.collect(), |it| Some(&mut it.memory));
     }
 }

@@ -81,6 +81,7 @@ fn describe(info: &DeviceInfo) -> Value {
         "defects": Defect::all_of(info),
         "capabilities": {
             "asynchronous": capabilities.asynchronous,
+            "concurrent_streams": capabilities.concurrent_streams,
             "device_timing": capabilities.device_timing,
             "host_memory": capabilities.host_memory,
             "checked_indexes": capabilities.checked_indexes,

@@ -11,7 +11,7 @@ use parking_lot::{Mutex, RwLock};
 use crate::locks::with_locks;
 use crate::pool::Block;
 use crate::profile::{Transfer, Work};
-use crate::queue::{Queue, Users};
+use crate::queue::{Queue, Use, Users};
 use crate::raw::{RawBuffer, Region};
 use crate::{Device, Result};
 
@@ -61,7 +61,12 @@ pub(crate) fn submit<T>(
             for &(allocation, access) in uses {
                 allocation.prepare(queue, access)?;
             }
-            let result = queue_work()?;
+            let result = queue_work();
+            // Work that failed may have queued a part.
+            if queue.is_concurrent {
+                uses.iter().for_each(|it| it.0.stamp(queue));
+            }
+            let result = result?;
             for (allocation, _) in uses.iter().filter(|it| replaces(it.1)) {
                 allocation.initialised.store(true, Ordering::Relaxed);
             }
@@ -83,43 +88,46 @@ impl Allocation {
         }
     }
 
+    fn stamp(&self, queue: &Queue) {
+        if let Some(own) = self.users.lock().on(queue) {
+            own.stamp();
+        }
+    }
+
     fn prepare(&self, queue: &Arc<Queue>, access: Access) -> Result<()> {
         let backend = self.device.backend();
-        let is_ours = |other: &Arc<Queue>| Arc::ptr_eq(other, queue);
-        let wait_for = |other: &Arc<Queue>| match is_ours(other) {
-            true => Ok(()),
-            false => backend.wait(
-                &queue.raw,
-                &self.device.with_retry(|_| backend.record(&other.raw))?,
-            ),
+        let wait_for = |other: &Use| -> Result<()> {
+            if !other.precedes(queue) {
+                let epoch = other.queue.end_epoch();
+                let event = self
+                    .device
+                    .with_retry(|_| backend.record(&other.queue.raw))?;
+                backend.wait(&queue.raw, &event)?;
+                queue.note_wait(&other.queue, epoch);
+            }
+            Ok(())
         };
         let users = &mut *self.users.lock();
         let is_new = !self.initialised.load(Ordering::Relaxed);
-        let wrote_last = users.writer.as_ref().is_some_and(is_ours);
 
         if access != Access::Read || is_new {
-            users
-                .writer
-                .iter()
-                .chain(&users.readers)
-                .try_for_each(wait_for)?;
+            users.iter().try_for_each(wait_for)?;
             users.readers.clear();
-            if !wrote_last {
-                users.writer = Some(queue.clone());
+            match &mut users.writer {
+                Some(writer) if writer.is_on(queue) => writer.epoch = None,
+                writer => *writer = Some(Use::new(queue)),
             }
-        } else if !wrote_last && !users.readers.iter().any(is_ours) {
+        } else if let Some(own) = users.on(queue) {
+            own.epoch = None;
+        } else {
             users.writer.iter().try_for_each(wait_for)?;
             // This stream waits for dropped readers and replaces them, so that the list does not
             // keep growing.
-            while let Some(at) = users
-                .readers
-                .iter()
-                .position(|it| it.closed.load(Ordering::Acquire))
-            {
+            while let Some(at) = users.readers.iter().position(Use::is_closed) {
                 wait_for(&users.readers[at])?;
                 users.readers.swap_remove(at);
             }
-            users.readers.push(queue.clone());
+            users.readers.push(Use::new(queue));
         }
 
         // A device that finds bugs poisons the buffer, to expose a kernel that does not overwrite

@@ -13,7 +13,7 @@ use crate::allocation::Allocation;
 use crate::element::bytes_of;
 use crate::kernel::KernelData;
 use crate::pool::{Block, Pool, size_class};
-use crate::queue::Users;
+use crate::queue::{Queue, Users};
 use crate::raw::{self, RawKernel};
 use crate::{
     Buffer, DeviceInfo, DeviceKind, Element, Error, Execution, Kernel, MemoryStats, Result, Stream,
@@ -55,6 +55,12 @@ impl Shared {
         // They are dropped after the lock is, since a backend's kernel may hold another.
         let dropped = Vec::from_iter(self.kernels.write().extract_if(.., is_dropped));
         drop(dropped);
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        self.pool.get_mut().drain().free(&*self.backend);
     }
 }
 
@@ -123,13 +129,22 @@ impl Device {
 
     /// A buffer of `len` zeros. Its size must be a multiple of 4 bytes.
     pub fn alloc<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
+        self.alloc_for(len, None)
+    }
+
+    /// [`Self::alloc`], in memory that `queue` need not wait for.
+    pub(crate) fn alloc_for<T: Element>(
+        &self,
+        len: usize,
+        queue: Option<&Queue>,
+    ) -> Result<Buffer<T>> {
         let bytes = bytes_of::<T>(len);
-        let block = self.call(|_| self.block(bytes))?;
+        let block = self.call(|_| self.block(bytes, queue))?;
         let allocation = block.map(|block| Allocation::new(self.clone(), block, bytes));
         Ok(Buffer::new(self.clone(), allocation, len))
     }
 
-    fn block(&self, bytes: u64) -> Result<Option<Block>> {
+    fn block(&self, bytes: u64, queue: Option<&Queue>) -> Result<Option<Block>> {
         let limit = self.info().limits.buffer_bytes;
         if bytes > limit {
             let reason = format!("that is more memory than its limit `buffer_bytes` of {limit}");
@@ -145,7 +160,7 @@ impl Device {
         }
         let mut capacity = size_class(bytes).min(limit & !3);
         let mut pool = self.0.pool.lock();
-        if let Some(block) = pool.take(capacity) {
+        if let Some(block) = pool.take(capacity, queue) {
             return Ok(Some(block));
         }
         let oversized = pool.is_oversized();
@@ -215,7 +230,7 @@ impl Device {
     /// Returns the memory of dropped buffers to the system. Running out of memory does this too.
     pub fn release_pool(&self) {
         let blocks = self.0.pool.lock().drain();
-        drop(blocks);
+        blocks.free(&*self.0.backend);
     }
 
     /// Prepares `kernel` now, which its first launch would otherwise do, and tells how it will run.

@@ -142,6 +142,8 @@ impl Default for Limits {
 pub struct Capabilities {
     /// Work goes on after the call that queued it returns, so the host can do something else.
     pub asynchronous: bool,
+    /// Different streams run at the same time, so a transfer on one overlaps kernels on another.
+    pub concurrent_streams: bool,
     /// Events are timed by the clock of whatever does the work. Otherwise recording one waits for
     /// the device, and reads the host's clock.
     pub device_timing: bool,

@@ -1,7 +1,7 @@
 //! Keeps freed memory for reuse. Blocks are never divided, because wgpu tracks whole buffers.
 
-use crate::queue::Users;
-use crate::raw::RawBuffer;
+use crate::queue::{Queue, Use, Users};
+use crate::raw::{self, RawBuffer};
 
 /// How much the pool may hold beyond twice the peak use.
 const SPARE_BYTES: u64 = 64 << 20;
@@ -29,6 +29,30 @@ pub(crate) struct Block {
     pub(crate) users: Users,
 }
 
+impl Block {
+    /// Whether `queue` can write it without waiting for another stream. A dropped stream does not
+    /// count, since nothing would ever show that it has finished.
+    fn is_ready_for(&self, queue: &Queue) -> bool {
+        let is_past = |it: &Use| it.precedes(queue) || it.is_closed();
+        self.users.iter().all(is_past)
+    }
+}
+
+/// The blocks of a pool that has been emptied.
+#[must_use]
+pub(crate) struct Drained(Vec<(u64, Vec<Block>)>);
+
+impl Drained {
+    pub(crate) fn free(self, backend: &dyn raw::Device) {
+        let (count, mut buffers) = (self.0.iter().map(|it| it.1.len()).sum(), Vec::new());
+        // With no memory for the list, they are dropped one by one.
+        if count > 0 && buffers.try_reserve_exact(count).is_ok() {
+            buffers.extend(self.0.into_iter().flat_map(|it| it.1).map(|it| it.raw));
+            backend.free(buffers);
+        }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Pool {
     /// Blocks by capacity, in order. Unlike a map, this can grow without aborting when memory is out.
@@ -46,11 +70,18 @@ pub(crate) fn size_class(bytes: u64) -> u64 {
 
 impl Pool {
     /// The smallest block that is large enough, unless it is more than 1.5 times the request.
-    pub(crate) fn take(&mut self, capacity: u64) -> Option<Block> {
+    /// Given a stream, it passes over those that the stream would have to wait for.
+    pub(crate) fn take(&mut self, capacity: u64, queue: Option<&Queue>) -> Option<Block> {
         let max = capacity.saturating_add(capacity / 2);
         let first = self.free.partition_point(|(size, _)| *size < capacity);
         let mut fitting = self.free[first..].iter_mut().take_while(|it| it.0 <= max);
-        let block = fitting.find_map(|(_, blocks)| blocks.pop())?;
+        let block = fitting.find_map(|(_, blocks)| match queue {
+            None => blocks.pop(),
+            Some(queue) => {
+                let at = blocks.iter().rposition(|it| it.is_ready_for(queue))?;
+                Some(blocks.remove(at))
+            }
+        })?;
         self.stats.pooled_bytes -= block.capacity;
         self.stats.reuses += 1;
         self.count_use(block.capacity);
@@ -95,10 +126,10 @@ impl Pool {
         self.stats.pooled_bytes > 2 * self.stats.peak_bytes + SPARE_BYTES
     }
 
-    /// Empties the pool. The caller drops the blocks once it has unlocked it, since that can wait.
-    pub(crate) fn drain(&mut self) -> impl Sized + use<> {
+    /// Empties the pool. The caller frees the blocks once it has unlocked it, since that can wait.
+    pub(crate) fn drain(&mut self) -> Drained {
         self.stats.pooled_bytes = 0;
-        std::mem::take(&mut self.free)
+        Drained(std::mem::take(&mut self.free))
     }
 }
 

@@ -41,6 +41,12 @@ pub trait Device: Any + Send + Sync {
     /// Memory with any contents, or [`Error::OutOfMemory`]. The handle fills it before it is read.
     fn alloc(&self, bytes: u64) -> Result<RawBuffer>;
 
+    /// Drops many buffers, as when the pool is released. A backend that must wait for its work
+    /// before it frees memory can wait once for all of them.
+    fn free(&self, buffers: Vec<RawBuffer>) {
+        drop(buffers);
+    }
+
     /// Prepares a kernel, from its [`Kernel::source`] and [`Kernel::interface`]. The handle keeps
     /// the result for as long as `kernel` lives, so it must not hold a clone of `kernel`.
     fn load(&self, kernel: &Kernel) -> Result<RawKernel>;
@@ -164,6 +170,13 @@ raw_object!(RawStream, "stream");
 raw_object!(RawBuffer, "buffer");
 raw_object!(RawKernel, "kernel");
 raw_object!(RawEvent, "event");
+
+impl RawBuffer {
+    /// The value that was wrapped, if it has this type and there is no other clone.
+    pub fn get_mut<T: Any>(&mut self) -> Option<&mut T> {
+        Arc::get_mut(&mut self.0)?.downcast_mut()
+    }
+}
 
 /// A range of a buffer's bytes. A backend may build one, so its fields are fixed.
 #[derive(Clone, Copy, Debug)]

@@ -1,8 +1,8 @@
 //! Queues of work, and the events that order and time it.
 
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use crate::allocation::{Access, Allocation, conflict, submit};
@@ -39,16 +39,9 @@ pub struct Stream {
 
 impl Stream {
     pub(crate) fn new(device: Device, raw: RawStream, number: u32) -> Self {
-        Self {
-            queue: Arc::new(Queue {
-                raw,
-                closed: false.into(),
-                number,
-                timing_lock: Default::default(),
-                unsubmitted_cost: 0.into(),
-            }),
-            device,
-        }
+        let is_concurrent = device.info().capabilities.concurrent_streams;
+        let queue = Arc::new(Queue::new(raw, number, is_concurrent));
+        Self { queue, device }
     }
 
     /// The device that it belongs to.
@@ -88,9 +81,17 @@ impl Stream {
         })
     }
 
+    /// A buffer of `len` zeros, as from [`Device::alloc`]. Where streams are
+    /// [concurrent](crate::Capabilities::concurrent_streams), it avoids pooled memory that another
+    /// may still be using, so this stream's first use of it does not wait for that one.
+    pub fn alloc<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
+        let queue = self.queue.is_concurrent.then_some(&*self.queue);
+        self.device.alloc_for(len, queue)
+    }
+
     /// A new buffer that holds a copy of `data`.
     pub fn upload<T: Element>(&self, data: &[T]) -> Result<Buffer<T>> {
-        let mut buffer = self.device.alloc(data.len())?;
+        let mut buffer = self.alloc(data.len())?;
         self.write(&mut buffer, data)?;
         Ok(buffer)
     }
@@ -122,6 +123,7 @@ impl Stream {
         const ACTION: &str = "read a buffer";
         let from = from.into();
         self.check_lengths(ACTION, from.len(), data.len())?;
+        let epoch = self.queue.end_epoch();
         self.transfer(
             (ACTION, Transfer::Read),
             from.extent,
@@ -129,10 +131,10 @@ impl Stream {
             |backend, region| backend.read(&self.queue.raw, region, bytemuck::cast_slice_mut(data)),
         )?;
         if from.extent.bytes == 0 {
-            self.synchronize()
-        } else {
-            Ok(())
+            return self.synchronize();
         }
+        self.queue.note_finished(epoch);
+        Ok(())
     }
 
     /// Queues setting every element to `value`, which must be one 32-bit pattern repeated.
@@ -182,12 +184,15 @@ impl Stream {
 
     /// An event that is done when the work queued so far is.
     pub fn record(&self) -> Result<Event> {
+        let epoch = self.queue.end_epoch();
         let raw = self
             .device
             .call(|backend| self.device.with_retry(|_| backend.record(&self.queue.raw)))?;
         Ok(Event {
             raw,
             device: self.device.clone(),
+            queue: Arc::downgrade(&self.queue),
+            epoch,
         })
     }
 
@@ -195,15 +200,22 @@ impl Stream {
     pub fn wait(&self, event: &Event) -> Result<()> {
         self.device.check_owns(&event.device, "the event")?;
         self.device
-            .call(|backend| backend.wait(&self.queue.raw, &event.raw))
+            .call(|backend| backend.wait(&self.queue.raw, &event.raw))?;
+        if let Some(other) = event.queue.upgrade() {
+            self.queue.note_wait(&other, event.epoch);
+        }
+        Ok(())
     }
 
     /// Waits for the work queued so far.
     pub fn synchronize(&self) -> Result<()> {
+        let epoch = self.queue.end_epoch();
         self.device.call(|backend| {
             self.device
                 .with_retry(|_| backend.synchronize(&self.queue.raw))
-        })
+        })?;
+        self.queue.note_finished(epoch);
+        Ok(())
     }
 
     /// Lets code that knows the backend queue work of its own on this stream. The buffers are
@@ -324,6 +336,9 @@ impl fmt::Debug for Stream {
 pub struct Event {
     raw: RawEvent,
     device: Device,
+    /// Its stream, and the epoch of it that this ends.
+    queue: Weak<Queue>,
+    epoch: u64,
 }
 
 impl Event {
@@ -334,13 +349,25 @@ impl Event {
 
     /// Whether the work before it is done. This does not wait.
     pub fn is_done(&self) -> Result<bool> {
-        self.device.call(|backend| backend.is_done(&self.raw))
+        let is_done = self.device.call(|backend| backend.is_done(&self.raw))?;
+        if is_done {
+            self.note_finished();
+        }
+        Ok(is_done)
     }
 
     /// Waits for the work before it.
     pub fn synchronize(&self) -> Result<()> {
         self.device
-            .call(|backend| backend.synchronize_event(&self.raw))
+            .call(|backend| backend.synchronize_event(&self.raw))?;
+        self.note_finished();
+        Ok(())
+    }
+
+    fn note_finished(&self) {
+        if let Some(queue) = self.queue.upgrade() {
+            queue.note_finished(self.epoch);
+        }
     }
 
     /// Waits for both events, and gives the time from `start` to this one: zero if this came first.

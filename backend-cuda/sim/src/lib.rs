@@ -53,6 +53,8 @@
 //! m16n8k16, and rounds as that architecture does. [`testing::mma_count`] says how many ran. One that
 //! errs adds 1 to the last element of its result, and gets the others right.
 //!
+//! [`testing::Log`] gives the calls, and the work that they made run, in order.
+//!
 //! Functions are hidden when a copy of the library is installed, by the script or by
 //! [`testing::Simulator`], and `dlsym` then does not find them. Names are exact. Drivers before 11.0
 //! always lack `cuDevicePrimaryCtxRelease_v2`.

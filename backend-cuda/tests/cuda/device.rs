@@ -1,4 +1,4 @@
-//! What is particular to CUDA: several GPUs, contexts and threads, staging, and interop.
+//! What is particular to CUDA: several GPUs, contexts and threads, and interop.
 #![allow(unsafe_code)]
 
 use std::ptr::null_mut;
@@ -7,7 +7,6 @@ use tripod::backend::Region;
 use tripod::{DeviceKind, Error};
 use tripod_backend_cuda::interop::cudarc::driver::{CudaContext, result, sys};
 use tripod_backend_cuda::interop::lend;
-use tripod_cuda_sim::testing::simulate;
 
 use crate::{assert_says, compute, doubler, on};
 
@@ -58,31 +57,6 @@ fn any_thread_may_call_and_keeps_its_own_context() {
                 });
             }
         });
-    });
-}
-
-#[test]
-fn writes_do_not_wait_and_reuse_their_pinned_blocks() {
-    let injections =
-        "cuStreamSynchronize=999@2+,cuEventSynchronize=999@1000+,cuMemHostAlloc=999@257+";
-    simulate(&[("TRIPOD_SIM_FAIL", injections)], || {
-        let device = tripod::open("cuda").unwrap();
-        let stream = device.stream().unwrap();
-        let mut buffer = device.alloc::<u32>(1000).unwrap();
-        for at in 0..1000 {
-            stream
-                .write(buffer.slice_mut(at..=at).unwrap(), &[at as u32])
-                .unwrap();
-        }
-        assert_eq!(stream.download(&buffer).unwrap(), Vec::from_iter(0..1000));
-    });
-}
-
-#[test]
-fn a_write_may_be_larger_than_all_the_pinned_blocks() {
-    on("h100", |_, stream| {
-        let data = Vec::from_iter(0..(10 << 20) + 3u32);
-        assert!(stream.download(&stream.upload(&data).unwrap()).unwrap() == data);
     });
 }
 

@@ -173,7 +173,7 @@ fn a_load_or_a_launch_that_runs_out_of_memory_releases_the_pool_and_tries_again(
 
 #[test]
 fn a_sticky_error_loses_the_device() {
-    for function in ["cuLaunchKernel", "cuStreamSynchronize"] {
+    for function in ["cuLaunchKernel", "cuEventSynchronize"] {
         failing(&format!("{function}=700@1"), || {
             let device = tripod::open("cuda").unwrap();
             let first = compute(&device).unwrap_err();

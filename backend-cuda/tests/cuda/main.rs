@@ -11,6 +11,7 @@ mod miscompiled;
 mod nvidia;
 mod products;
 mod sass;
+mod transfers;
 
 use tripod::{Device, Kernel, Stream};
 

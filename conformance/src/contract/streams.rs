@@ -97,7 +97,9 @@ fn pooled_memory_waits_for_its_last_stream(rig: &Rig) -> Check {
     let rig = fresh(rig)?;
     let other = rig.on(&rig.device)?;
     stir(&rig, &mut rig.device.alloc(LEN)?, 1..9)?;
-    let reused = other.stream.upload(&vec![7; LEN])?;
+    // `upload` may avoid memory that it would have to wait for.
+    let mut reused = rig.device.alloc(LEN)?;
+    other.stream.write(&mut reused, &vec![7; LEN])?;
     other.stream.synchronize()?;
     rig.stream.synchronize()?;
     expect_all(&other, &reused, 7)

@@ -68,6 +68,8 @@ pub struct Driver {
     streams: BTreeMap<Handle, Stream>,
     submissions: u64,
     handles: usize,
+    /// What has happened since a test last asked. Nothing is kept until it first does.
+    pub log: Option<Vec<String>>,
 }
 
 impl Driver {
@@ -81,8 +83,15 @@ impl Driver {
         }
     }
 
+    pub fn note(&mut self, entry: impl ToString) {
+        if let Some(log) = &mut self.log {
+            log.push(entry.to_string());
+        }
+    }
+
     /// Applies the injected failures to a call of `function`.
     pub fn intercept(&mut self, function: &str) -> Result {
+        self.note(function);
         let injections = self.profile.injections.iter_mut();
         let outcomes = injections.map(|injection| injection.intercept(function));
         // Each must count the call, even after another has failed it.

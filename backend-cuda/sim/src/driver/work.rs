@@ -48,6 +48,12 @@ pub enum Work {
 impl Driver {
     pub(super) fn perform(&mut self, device: usize, work: Work) -> Result {
         match work {
+            Work::Write { .. } | Work::Upload { .. } => self.note("ran upload"),
+            Work::Download { .. } => self.note("ran download"),
+            Work::Launch(_) => self.note("ran launch"),
+            _ => {}
+        }
+        match work {
             Work::Write { to, bytes } => {
                 self.checked_bytes(to, bytes.len())?.copy_from_slice(&bytes)
             }

@@ -36,6 +36,7 @@ extern "C" fn cuMemHostAlloc(pointer: Out<*mut u8>, size: usize, flags: u32) -> 
     answer("cuMemHostAlloc", pointer, |driver| {
         driver.current()?;
         ensure(flags < 8)?;
+        driver.note(format_args!("pinned {size}"));
         driver.pinned.allocate(size).ok_or(Code::OUT_OF_MEMORY)
     })
 }
@@ -60,6 +61,7 @@ unsafe extern "C" fn cuMemcpyHtoDAsync_v2(
         let work = match driver.pinned.span(from.addr(), size) {
             Some(from) => Work::Upload { to, from },
             None => {
+                driver.note("pageable copy");
                 // SAFETY: the caller's pointer is to `size` readable bytes.
                 let bytes = unsafe { std::slice::from_raw_parts(from, size) }.to_vec();
                 Work::Write { to, bytes }
@@ -82,6 +84,7 @@ unsafe extern "C" fn cuMemcpyDtoHAsync_v2(
             return driver.submit(stream, Work::Download { to, from }).map(drop);
         }
         // A copy to pageable memory is done when the call returns.
+        driver.note("pageable copy");
         driver.wait_for_stream(stream)?;
         let from = driver.device_bytes(from, size)?;
         // SAFETY: the caller's pointer is to `size` writable bytes, which are not the heap's.

@@ -9,6 +9,7 @@ mod memory;
 mod module;
 mod stream;
 
+use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{LazyLock, Mutex};
@@ -41,6 +42,22 @@ fn answer<T>(function: &str, out: Out<T>, body: impl FnOnce(&mut Driver) -> Resu
         Ok(())
     })
 }
+
+/// Not NVIDIA's: passes `sink` each entry of the log, which it empties, and starts if need be.
+#[unsafe(no_mangle)]
+extern "C" fn tripod_sim_take_log(sink: LogSink, state: *mut c_void) {
+    let log = DRIVER
+        .lock()
+        .ok()
+        .and_then(|mut it| it.log.replace(Vec::new()));
+    for entry in log.unwrap_or_default() {
+        // SAFETY: the state is the caller's own, and the text outlives the call.
+        unsafe { sink(state, entry.as_ptr(), entry.len()) };
+    }
+}
+
+/// Takes its caller's state, and the start and length of a text.
+pub type LogSink = unsafe extern "C" fn(*mut c_void, *const u8, usize);
 
 /// Writes as much of `text` as fits, and a terminator. Returns the bytes of text written.
 ///

@@ -15,6 +15,7 @@
 mod counts;
 mod decoys;
 mod elf;
+mod log;
 mod nvrtc;
 mod simulator;
 
@@ -24,6 +25,7 @@ use std::path::PathBuf;
 pub use crate::profile::ProfileError;
 pub use counts::mma_count;
 pub use decoys::Decoys;
+pub use log::Log;
 pub use nvrtc::{Nvrtc, NvrtcError};
 pub use simulator::{InstallError, Simulator, install, library_path, simulate};
 
