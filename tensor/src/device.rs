@@ -20,6 +20,8 @@ pub struct Device(Arc<Shared>);
 
 struct Shared {
     stream: Stream,
+    /// For a loader's threads, if it would run beside the other.
+    loading_stream: Option<Stream>,
     status: Mutex<Status>,
     unused: Buffer<[f32; 4]>,
     fusion: AtomicBool,
@@ -47,8 +49,10 @@ impl Device {
             reporters: Vec::new(),
         });
         let (stream, unused) = (device.stream()?, device.alloc(1)?);
+        let is_concurrent = device.info().capabilities.concurrent_streams;
         Ok(Self(Arc::new(Shared {
             stream,
+            loading_stream: is_concurrent.then(|| device.stream()).transpose()?,
             status,
             unused,
             fusion: fusion_by_default()?.into(),
@@ -92,13 +96,14 @@ impl Device {
         self.0.stream.device()
     }
 
-    /// The stream that all its tensors' work is queued on.
+    /// The stream that its tensors' work is queued on. Where streams are concurrent, the threads of
+    /// a [`Loader`](crate::train::Loader) have another.
     ///
     /// It first queues the pending work of this thread's live tensors. Work for which there is no
     /// memory stays pending, and is an error where its result is used.
     pub fn stream(&self) -> &Stream {
         let _ = flush(Some(self));
-        &self.0.stream
+        self.queue()
     }
 
     /// Queues a kernel of your own, in order with the tensors' work.
@@ -109,14 +114,18 @@ impl Device {
     }
 
     /// [`Self::stream`] for this crate's operations, which leaves other tensors' work pending.
+    #[inline]
     pub(crate) fn queue(&self) -> &Stream {
-        &self.0.stream
+        match &self.0.loading_stream {
+            Some(stream) if crate::loading::enlist(self) => stream,
+            _ => &self.0.stream,
+        }
     }
 
     /// [`Self::launch`] in the same way.
     #[inline]
     pub(crate) fn enqueue(&self, launch: Launch<'_>) -> Result<()> {
-        Ok(self.0.stream.launch(launch)?)
+        Ok(self.queue().launch(launch)?)
     }
 
     /// Zeros for a tensor of this shape, for a kernel to fill and [`Tensor::from_buffer`] to wrap.
@@ -126,13 +135,13 @@ impl Device {
 
     pub(crate) fn alloc_for<T: Element>(&self, layout: &Layout) -> Result<Buffer<T>> {
         self.check_fits(layout, size_of::<T>())?;
-        Ok(self.raw().alloc(layout.numel())?)
+        Ok(self.queue().alloc(layout.numel())?)
     }
 
     /// Room for a dense tensor of any type.
     pub(crate) fn alloc_words(&self, layout: &Layout, dtype: DType) -> Result<Buffer<u32>> {
         self.check_fits(layout, dtype.bytes())?;
-        Ok(self.raw().alloc(dtype.words(layout.numel()))?)
+        Ok(self.queue().alloc(dtype.words(layout.numel()))?)
     }
 
     /// The storage bindings that a generated kernel can have, beside two uniforms and that of a grid
@@ -184,6 +193,8 @@ impl Device {
     pub fn synchronize(&self) -> Result<()> {
         flush(Some(self))?;
         self.0.stream.synchronize()?;
+        let mut others = self.0.loading_stream.iter();
+        others.try_for_each(Stream::synchronize)?;
         self.take_fault()
     }
 

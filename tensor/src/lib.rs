@@ -32,6 +32,7 @@ mod error;
 mod fusion;
 mod host_memory;
 mod layout;
+mod loading;
 pub mod loss;
 pub mod nn;
 mod ops;

@@ -40,7 +40,8 @@ struct Args {
     /// Go on from the checkpoint, if there is one
     #[arg(long)]
     resume: bool,
-    /// Train together with the other processes that `mpirun` started
+    /// Train together with the other processes that `mpirun` started. `{local_rank}` in the device's
+    /// name then stands for the process's number on its machine, as in `cuda:{local_rank}`
     #[cfg(feature = "mpi")]
     #[arg(long)]
     mpi: bool,
@@ -90,7 +91,15 @@ fn run(args: Args, profiling: &mut Profiling) -> anyhow::Result<()> {
         Split::open(&args.data, "train")?,
         Split::open(&args.data, "t10k")?,
     );
-    let device = Device::new(&args.device.open(profiling)?)?;
+    let device = args.device;
+    #[cfg(feature = "mpi")]
+    let device = match &mpi {
+        Some(mpi) => DeviceArg {
+            name: (device.name).replace("{local_rank}", &mpi.local_rank().to_string()),
+        },
+        None => device,
+    };
+    let device = Device::new(&device.open(profiling)?)?;
     let store = Store::new(&device, args.seed);
     let network = network(&store)?;
 

@@ -63,6 +63,20 @@ fn bad_input_is_named() {
     fashion(&folder, "--steps many").ends(2, &["--steps"]);
 }
 
+#[cfg(feature = "mpi")]
+#[test]
+fn under_mpi_a_devices_name_can_hold_the_local_rank() {
+    let (folder, mut command) = (bars(&[0]), Command::new("mpirun"));
+    let options = "-n 1 --timeout 300 --allow-run-as-root --mca plm isolated \
+        --mca oob_tcp_if_include lo --mca pml ob1 --mca btl self";
+    command
+        .current_dir(&folder)
+        .args(options.split_whitespace());
+    command.arg(env!("CARGO_BIN_EXE_fashion"));
+    command.args(["--mpi", "--data", ".", "--device", "gpu{local_rank}"]);
+    Ran::of(&mut command).ends(1, &["no device `gpu0`"]);
+}
+
 #[test]
 #[ignore = "trains on all of Fashion-MNIST"]
 fn it_reaches_90_percent_on_fashion_mnist() {

@@ -42,7 +42,7 @@ impl Expression {
             (dtype, count) if dtype.is_packed() => dtype.words(count.next_multiple_of(4)),
             (_, count) => count,
         };
-        let mut words = device.raw().alloc(len)?;
+        let mut words = device.queue().alloc(len)?;
         let output = words.view_mut().overwritten();
         self.store(device, output, &Strides::dense(0, self.count), Store::Whole)?;
         Ok(words)

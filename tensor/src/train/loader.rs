@@ -7,7 +7,7 @@ use std::thread;
 use serde::{Deserialize, Serialize};
 
 use super::{Outcome, Ranks, unboxed};
-use crate::fusion::flush;
+use crate::loading::Loaded;
 use crate::{Error, Result, Rng, host_memory};
 
 /// One item of a batch.
@@ -24,7 +24,8 @@ pub struct Sample {
 
 /// Makes batches on background threads, in an order that depends only on a seed.
 ///
-/// Epochs follow each other without a gap, so every batch is full and no sample is dropped.
+/// Epochs follow each other without a gap, so every batch is full and no sample is dropped. On a GPU
+/// with concurrent streams, a batch's uploads and kernels run beside the step before it.
 pub struct Loader<F> {
     samples: usize,
     batch_size: usize,
@@ -123,10 +124,7 @@ impl<B: Send, F: Fn(&mut [Sample]) -> Outcome<B> + Sync> Loader<F> {
                     for batch in (worker..count).step_by(self.threads) {
                         let start = first.wrapping_add(batch.wrapping_mul(stride));
                         let samples = order.batch(start, self.batch_size);
-                        let loaded =
-                            samples.and_then(|mut it| (self.load)(&mut it).map_err(unboxed));
-                        // The training thread should find the batch's work queued.
-                        let loaded = loaded.and_then(|batch| flush(None).map(|()| batch));
+                        let loaded = Loaded::by(|| (self.load)(&mut samples?).map_err(unboxed));
                         if sender.send(loaded).is_err() {
                             break;
                         }
@@ -140,7 +138,7 @@ impl<B: Send, F: Fn(&mut [Sample]) -> Outcome<B> + Sync> Loader<F> {
             let mut turns = queues.iter().cycle();
             consume(
                 &mut || match turns.next().and_then(|queue| queue.recv().ok()) {
-                    Some(batch) => batch,
+                    Some(loaded) => loaded?.receive(),
                     None => Err(Error::invalid("loader", "its thread has panicked")),
                 },
             )

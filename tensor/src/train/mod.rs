@@ -25,6 +25,9 @@
 //! # Ok::<(), tripod_tensor::Error>(())
 //! ```
 
+#[cfg(all(feature = "mpi", unix))]
+mod binding;
+mod buckets;
 mod checkpoint;
 mod folder;
 mod interrupt;

@@ -7,14 +7,16 @@ use std::rc::Rc;
 use ::mpi::Threading;
 use ::mpi::collective::SystemOperation;
 use ::mpi::environment::Universe;
+use ::mpi::topology::SimpleCommunicator;
 use ::mpi::traits::{Communicator as _, CommunicatorCollectives as _, Root as _};
+use tripod::__private::cores;
 
-use super::Ranks;
+use super::{Ranks, buckets};
 use crate::{Error, Result, host_memory};
 
 /// MPI counts elements in an `i32`, and a sum needs a copy of its input, so exchanges go in chunks
-/// of this size.
-const CHUNK_LEN: usize = 1 << 22;
+/// of this size, which is that of a full bucket of gradients.
+const CHUNK_LEN: usize = 1 << buckets::MAX_LEN_LOG2;
 
 thread_local! {
     /// Keeps MPI running until the thread or the process exits. Finalising waits for every rank, so
@@ -29,21 +31,24 @@ thread_local! {
 ///
 /// ```no_run
 /// use tripod_tensor::Device;
-/// use tripod_tensor::train::{Mpi, Ranks};
+/// use tripod_tensor::train::Mpi;
 ///
-/// let (mpi, gpus_per_machine) = (Mpi::init()?, 4);
-/// let device = Device::open(&format!("cuda:{}", mpi.rank() % gpus_per_machine))?;
+/// let mpi = Mpi::init()?;
+/// let device = Device::open(&format!("cuda:{}", mpi.local_rank()))?;
 /// # Ok::<(), tripod_tensor::Error>(())
 /// ```
 pub struct Mpi {
     /// An `Rc` is not `Send`, and MPI is called only from the thread that started it.
     universe: Rc<Universe>,
+    local_rank: usize,
+    local_size: usize,
 }
 
 /// What the ranks are about to do.
 #[derive(Clone, Copy)]
 enum Intent {
     Leave,
+    Start,
     Sum { length: usize },
     Broadcast,
 }
@@ -52,19 +57,51 @@ impl Intent {
     fn code(self) -> u64 {
         match self {
             Self::Leave => 0,
-            Self::Broadcast => 1,
-            Self::Sum { length } => 2 + length as u64,
+            Self::Start => 1,
+            Self::Broadcast => 2,
+            Self::Sum { length } => 3 + length as u64,
         }
     }
 }
 
 impl Mpi {
-    /// Starts MPI, which a process can do once.
+    /// Starts MPI, which a process can do once, and shares this machine's cores among its ranks.
+    ///
+    /// Call it before opening a device or starting a thread. It undoes the binding that Open MPI
+    /// gives a rank by default, and a CPU device then has a thread for each core of this rank's
+    /// share. A binding or a thread count that you chose is kept.
     pub fn init() -> Result<Self> {
-        let (universe, _) = ::mpi::initialize_with_threading(Threading::Funneled)
+        let (universe, granted) = ::mpi::initialize_with_threading(Threading::Funneled)
             .ok_or_else(|| Error::ranks("MPI has already been started in this process"))?;
-        let universe = Rc::new(universe);
-        Ok(Self { universe })
+        let mut mpi = Self {
+            universe: Rc::new(universe),
+            local_rank: 0,
+            local_size: 1,
+        };
+        if granted < Threading::Funneled {
+            return Err(Error::ranks(
+                "the MPI library granted only MPI_THREAD_SINGLE, and Tripod's threads need \
+                 MPI_THREAD_FUNNELED; use a build of it that supports threads",
+            ));
+        }
+        mpi.agree(Intent::Start)?;
+        let world = mpi.universe.world();
+        let machine = world.split_shared(world.rank());
+        (mpi.local_rank, mpi.local_size) = (machine.rank() as usize, machine.size() as usize);
+        #[cfg(unix)]
+        super::binding::undo_default();
+        share_cores(&machine);
+        Ok(mpi)
+    }
+
+    /// This process's number among the ranks on its machine, from 0. Use it to choose a GPU.
+    pub fn local_rank(&self) -> usize {
+        self.local_rank
+    }
+
+    /// How many ranks are on this machine.
+    pub fn local_size(&self) -> usize {
+        self.local_size
     }
 
     /// Gathers every rank's intent. Each exchange starts with this, so a rank waits for the others
@@ -94,6 +131,23 @@ impl Mpi {
             ))),
         }
     }
+}
+
+/// Gives this rank's CPU devices their share of the cores that the ranks on `machine` may use.
+fn share_cores(machine: &SimpleCommunicator) {
+    let (size, available) = (machine.size() as usize, cores::available());
+    let own = cores::affinity(0).unwrap_or_else(|| (0..available).collect());
+    let mask = Vec::from_iter((0..cores::MAX_CORES).map(|core| own.contains(&core)));
+    let mut masks = vec![false; size * mask.len()];
+    machine.all_gather_into(&mask[..], &mut masks[..]);
+    let list = |mask: &[bool]| Vec::from_iter((0..mask.len()).filter(|&core| mask[core]));
+    let allowed = Vec::from_iter(masks.chunks(mask.len()).map(list));
+    // Having fewer cores than the affinity allows means a cgroup's quota, which the ranks share.
+    let quota = match available < own.len() {
+        true => available,
+        false => usize::MAX,
+    };
+    cores::set_share(cores::share_out(&allowed, quota)[machine.rank() as usize]);
 }
 
 impl Ranks for Mpi {

@@ -1,6 +1,6 @@
 //! Processes that train one model together, each on its own share of every batch.
 
-use crate::{Gradients, Parameter, Result, Tensor, host_memory};
+use crate::{Gradients, Parameter, Result};
 
 /// What data-parallel training needs of a transport. The feature `mpi` has one.
 ///
@@ -19,40 +19,14 @@ pub trait Ranks {
     /// Replaces the bytes by those of rank 0.
     fn broadcast(&self, bytes: &mut Vec<u8>) -> Result<()>;
 
-    /// Replaces the parameters' gradients by their means over all ranks, in one exchange through
-    /// the host. One that only some ranks have counts as zero on the others.
+    /// Replaces the parameters' gradients by their means over all ranks. They go through the host as
+    /// `f32`s, in buckets of up to 32 MiB. One that only some ranks have counts as zero on the
+    /// others, and an infinity or a NaN on any rank reaches them all.
     fn average(&self, parameters: &[Parameter], gradients: &mut Gradients) -> Result<()> {
-        if self.size() == 1 {
-            return Ok(());
+        match self.size() {
+            1 => Ok(()),
+            _ => super::buckets::average(self, parameters, gradients),
         }
-        let trained = Vec::from_iter(parameters.iter().filter(|it| !it.is_frozen()));
-        // Each gradient follows a count of the ranks that have it.
-        let mut values = Vec::new();
-        host_memory::reserve(
-            &mut values,
-            trained.iter().map(|it| 1 + it.tensor().numel()).sum(),
-        )?;
-        for &parameter in &trained {
-            let gradient = gradients.get(parameter);
-            values.push(gradient.is_some().into());
-            match gradient {
-                Some(gradient) => values.extend(gradient.to_vec::<f32>()?),
-                None => values.resize(values.len() + parameter.tensor().numel(), 0.0),
-            }
-        }
-        self.sum(&mut values)?;
-        let (size, mut rest) = (self.size() as f32, &mut values[..]);
-        for parameter in trained {
-            let like = parameter.tensor();
-            let (own, later) = rest.split_at_mut(1 + like.numel());
-            rest = later;
-            if own[0] > 0.0 {
-                own.iter_mut().for_each(|sum| *sum /= size);
-                let mean = Tensor::from_slice(like.device(), &own[1..], like.shape())?;
-                gradients.insert(parameter, &mean)?;
-            }
-        }
-        Ok(())
     }
 }
 

@@ -73,7 +73,17 @@ impl Job {
     pub fn run(&self) -> Result<Summary> {
         #[cfg(feature = "mpi")]
         if self.uses_mpi {
-            return self.run_among(Some(&tripod_tensor::train::Mpi::init()?));
+            let mpi = tripod_tensor::train::Mpi::init()?;
+            let (rank, local_rank, local_size) = (mpi.rank(), mpi.local_rank(), mpi.local_size());
+            let cores = tripod::__private::cores::affinity(0).unwrap_or_default();
+            let cpu = tripod::open("cpu")?.info().description.clone();
+            let threads = cpu.rsplit(", ").next().unwrap().trim_end_matches('s');
+            // In one write, so that the ranks' lines do not mix.
+            let line = format!(
+                "rank {rank} is {local_rank} of {local_size} here, with {threads}s on {cores:?}\n"
+            );
+            print!("{line}");
+            return self.run_among(Some(&mpi));
         }
         self.run_among(None)
     }
@@ -229,6 +239,7 @@ impl Job {
     /// Makes `command`, which runs this test binary, do the job. The test must call [`serve`].
     pub fn pass_to<'a>(&self, command: &'a mut Command) -> &'a mut Command {
         command.args([thread::current().name().unwrap(), "--exact", "--nocapture"]);
+        command.arg("--include-ignored");
         command.env(VARIABLE, serde_json::to_string(self).unwrap())
     }
 

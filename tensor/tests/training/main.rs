@@ -10,8 +10,12 @@ mod files;
 mod job;
 #[cfg(feature = "mpi")]
 mod mpi;
+#[cfg(all(feature = "mpi", target_os = "linux"))]
+mod namespaces;
 mod ranks;
+mod small_bindings;
 mod trainer;
+mod transfers;
 
 use std::fmt::Debug;
 
