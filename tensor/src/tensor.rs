@@ -217,10 +217,19 @@ impl Tensor {
         &self,
         launch: impl FnOnce(ViewMut<'_, f32>) -> Result<()>,
     ) -> Result<Self> {
+        self.reinterpreted(DType::F32)
+            .words_written_by(|words| launch(words.cast()?))
+    }
+
+    /// The same for the words of this tensor's type.
+    pub(crate) fn words_written_by(
+        &self,
+        launch: impl FnOnce(ViewMut<'_, u32>) -> Result<()>,
+    ) -> Result<Self> {
         let dense = Layout::dense(self.shape())?;
-        let mut words = self.device().alloc_for::<u32>(&dense)?;
-        launch(words.view_mut().cast()?.overwritten())?;
-        Ok(Self::wrap(self.device(), words, DType::F32, dense))
+        let mut words = self.device().alloc_words(&dense, self.dtype)?;
+        launch(words.view_mut().overwritten())?;
+        Ok(Self::wrap(self.device(), words, self.dtype, dense))
     }
 
     /// Another view of the same storage, with no gradient.

@@ -3,6 +3,14 @@
 //
 // A task is one channel of a block of images and pixels. An invocation is alone only where a plane is
 // one pixel.
+//
+// Two 16-bit floats that share a word count as one pixel, so that one invocation writes both.
+
+// The type of the images and of their gradients.
+const F32 = 0u;
+const F16 = 1u;
+const BF16 = 2u;
+override FORMAT = F32;
 
 struct Planes {
     images: u32,
@@ -23,16 +31,38 @@ struct Planes {
 }
 
 @group(0) @binding(0) var<uniform> planes: Planes;
-@group(0) @binding(1) var<storage, read> input: array<f32>;
+@group(0) @binding(1) var<storage, read> input: array<u32>;
 // Rows of the mean, the gain and the bias.
 @group(0) @binding(2) var<storage, read> coefficients: array<f32>;
 // Rows of the deviation's factor in the input's gradient, and of a constant term.
 @group(0) @binding(3) var<storage, read> slopes: array<f32>;
-@group(0) @binding(4) var<storage, read> other: array<f32>;
-@group(0) @binding(5) var<storage, read> gradient: array<f32>;
+@group(0) @binding(4) var<storage, read> other: array<u32>;
+@group(0) @binding(5) var<storage, read> gradient: array<u32>;
 // (blocks of images, channels, blocks of pixels).
 @group(0) @binding(6) var<storage, read_write> sums: array<vec4f>;
-@group(0) @binding(7) var<storage, read_write> output: array<f32>;
+@group(0) @binding(7) var<storage, read_write> output: array<u32>;
+
+// A word's floats. With `f32` nothing uses the second, so its arithmetic costs nothing.
+fn floats(word: u32) -> vec2f {
+    switch FORMAT {
+        case F16: { return bitcast<vec2f>(vec2(widen_f16(word), widen_f16(word >> 16u))); }
+        case BF16: { return bitcast<vec2f>(vec2(widen_bf16(word), widen_bf16(word >> 16u))); }
+        default: { return vec2(bitcast<f32>(word)); }
+    }
+}
+
+fn packed(values: vec2f) -> u32 {
+    let wide = bitcast<vec2u>(values);
+    switch FORMAT {
+        case F16: { return narrow_f16(wide.x) | (narrow_f16(wide.y) << 16u); }
+        case BF16: { return narrow_bf16(wide.x) | (narrow_bf16(wide.y) << 16u); }
+        default: { return wide.x; }
+    }
+}
+
+fn sum_of(values: vec2f) -> f32 {
+    return select(values.x + values.y, values.x, FORMAT == F32);
+}
 
 struct Block {
     channel: u32,
@@ -63,11 +93,11 @@ fn coefficient(block: Block, row: u32) -> f32 {
     return coefficients[row * planes.pitch + block.column];
 }
 
-fn relu_backward(at: u32) -> f32 {
+fn relu_backward(at: u32) -> vec2f {
     if planes.relu != 0u {
-        return select(gradient[at], 0.0, bitcast<u32>(other[at]) == 0u);
+        return select(floats(gradient[at]), vec2f(), bitcast<vec2u>(floats(other[at])) == vec2u());
     }
-    return gradient[at];
+    return floats(gradient[at]);
 }
 
 // Gives an estimate of the block's mean, the sums of the deviations from it and of their squares, and
@@ -82,19 +112,21 @@ fn plane_moments(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_
     }
     let pixels = block.pixels.y - block.pixels.x;
     let start = address(block, block.images.x, block.pixels.x);
+    let first = floats(input[start]).x;
+    let per_word = sum_of(vec2(1.0));
     var difference = 0.0;
     if first_element(lane) < pixels {
-        difference = input[start + first_element(lane)] - input[start];
+        difference = sum_of(floats(input[start + first_element(lane)]) - first);
     }
-    let estimate = input[start] + across(difference, lane, false) / f32(min(pixels, STEP));
+    let estimate = first + across(difference, lane, false) / (f32(min(pixels, STEP)) * per_word);
     var own = vec2f();
     for (var image = block.images.x; image < block.images.y; image++) {
         for (var pixel = block.pixels.x + first_element(lane); pixel < block.pixels.y; pixel += STEP) {
-            let deviation = input[address(block, image, pixel)] - estimate;
-            own += vec2(deviation, deviation * deviation);
+            let deviation = floats(input[address(block, image, pixel)]) - estimate;
+            own += vec2(sum_of(deviation), sum_of(deviation * deviation));
         }
     }
-    let count = f32((block.images.y - block.images.x) * pixels);
+    let count = f32((block.images.y - block.images.x) * pixels) * per_word;
     let moments = vec4(estimate, across(own.x, lane, false), across(own.y, lane, false), count);
     if first_element(lane) == 0u {
         sums[block.index] = moments;
@@ -111,11 +143,11 @@ fn plane_norm(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_ind
     for (var image = block.images.x; image < block.images.y; image++) {
         for (var pixel = block.pixels.x + first_element(lane); pixel < block.pixels.y; pixel += STEP) {
             let at = address(block, image, pixel);
-            var value = (input[at] - c.x) * c.y + c.z;
+            var value = (floats(input[at]) - c.x) * c.y + c.z;
             if planes.adds_residual != 0u {
-                value += other[at];
+                value += floats(other[at]);
             }
-            output[at] = relu_if(value, planes.relu != 0u);
+            output[at] = packed(vec2(relu_if(value.x, planes.relu != 0u), relu_if(value.y, planes.relu != 0u)));
         }
     }
 }
@@ -132,7 +164,8 @@ fn plane_gradient_sums(@builtin(workgroup_id) group: vec3u, @builtin(local_invoc
     for (var image = block.images.x; image < block.images.y; image++) {
         for (var pixel = block.pixels.x + first_element(lane); pixel < block.pixels.y; pixel += STEP) {
             let at = address(block, image, pixel);
-            own += relu_backward(at) * vec2(1.0, input[at] - mean);
+            let masked = relu_backward(at);
+            own += vec2(sum_of(masked), sum_of(masked * (floats(input[at]) - mean)));
         }
     }
     let totals = vec4(across(own.x, lane, false), across(own.y, lane, false), 0.0, 0.0);
@@ -151,7 +184,7 @@ fn plane_norm_backward(@builtin(workgroup_id) group: vec3u, @builtin(local_invoc
     for (var image = block.images.x; image < block.images.y; image++) {
         for (var pixel = block.pixels.x + first_element(lane); pixel < block.pixels.y; pixel += STEP) {
             let at = address(block, image, pixel);
-            output[at] = relu_backward(at) * c.y + ((input[at] - c.x) * c.z + c.w);
+            output[at] = packed(relu_backward(at) * c.y + ((floats(input[at]) - c.x) * c.z + c.w));
         }
     }
 }

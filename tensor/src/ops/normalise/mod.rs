@@ -10,7 +10,7 @@ use tripod::{Call, DeviceKind, Kernel, Wgsl};
 
 pub(crate) use self::planes::{NormEpilogue, Running};
 pub(super) use self::softmax::{Visible, softmax_backward};
-use crate::{Device, Error, Result, Tensor};
+use crate::{DType, Device, Error, Result, Tensor};
 
 /// Launches the kernel of this name from the module `shared` or `alone`.
 macro_rules! launch {
@@ -38,6 +38,8 @@ struct Tasks {
     /// The elements of one.
     length: usize,
     is_shared: bool,
+    /// Only the kernels of `planes.wgsl` take other types than `f32`.
+    dtype: DType,
 }
 
 impl Tasks {
@@ -45,14 +47,44 @@ impl Tasks {
     fn launch(&self, call: Call<'_>, alone: &'static Kernel) -> Result<()> {
         let device = &self.device;
         let cost = super::cost([self.grid[0], self.grid[1], self.length, super::READ_COST]);
-        if !self.is_shared {
-            return device.enqueue(call.with_kernel(alone).over(self.grid).cost(cost));
+        let is_wide = self.is_shared
+            && self.length >= MIN_WIDE_LEN
+            && device.raw().info().kind != DeviceKind::Cpu;
+        let plain = if self.is_shared { call.kernel() } else { alone };
+        let call = call.with_kernel(match is_wide || self.dtype.is_packed() {
+            true => self.variant(plain, is_wide)?,
+            false => plain,
+        });
+        device.enqueue(match self.is_shared {
+            true => call.groups(self.grid).cost(cost),
+            false => call.over(self.grid).cost(cost),
+        })
+    }
+
+    /// The same kernel with [`WIDE`] invocations, or for 16-bit floats. It is compiled on demand.
+    fn variant(&self, plain: &Kernel, is_wide: bool) -> Result<&'static Kernel> {
+        type Key = (DType, [bool; 3]);
+        static KERNELS: Mutex<Vec<(Key, &Kernel)>> = Mutex::new(Vec::new());
+        let is_ieee = self.device.has_ieee_f16();
+        let key = (self.dtype, [self.is_shared, is_wide, is_ieee]);
+        let mut kernels = KERNELS.lock();
+        let is_same = |it: &&(Key, &Kernel)| it.0 == key && it.1.name() == plain.name();
+        if let Some((_, kernel)) = kernels.iter().find(is_same) {
+            return Ok(kernel);
         }
-        if self.length < MIN_WIDE_LEN || device.raw().info().kind == DeviceKind::Cpu {
-            return device.enqueue(call.groups(self.grid).cost(cost));
+        let mut wgsl = match self.dtype {
+            DType::F16 => Wgsl::from(plain)
+                .set("FORMAT", planes::F16)
+                .set("IEEE_F16", is_ieee),
+            DType::BF16 => Wgsl::from(plain).set("FORMAT", planes::BF16),
+            _ => Wgsl::from(plain),
+        };
+        if is_wide {
+            wgsl = wgsl.set("WIDTH", WIDE);
         }
-        let wide = widened(call.kernel())?;
-        device.enqueue(call.with_kernel(wide).groups(self.grid).cost(cost))
+        let kernel = Box::leak(Box::new(Kernel::from_wgsl(wgsl)?));
+        kernels.push((key, kernel));
+        Ok(kernel)
     }
 
     /// One for each line along the middle of (outer, length, inner), with the words of `Lines` in
@@ -72,24 +104,11 @@ impl Tasks {
             grid: [count, 1],
             length,
             is_shared,
+            dtype: DType::F32,
         };
         let lines = [count, length, inner].map(|it| it as u32);
         (count > 0 && (1..=max).contains(&length)).then_some((tasks, lines))
     }
-}
-
-/// The same kernel with [`WIDE`] invocations. It is compiled on demand, since no CPU runs it.
-fn widened(narrow: &Kernel) -> Result<&'static Kernel> {
-    static KERNELS: Mutex<Vec<&Kernel>> = Mutex::new(Vec::new());
-    let mut kernels = KERNELS.lock();
-    if let Some(kernel) = kernels.iter().find(|it| it.name() == narrow.name()) {
-        return Ok(kernel);
-    }
-    let kernel = Box::leak(Box::new(Kernel::from_wgsl(
-        Wgsl::from(narrow).set("WIDTH", WIDE),
-    )?));
-    kernels.push(kernel);
-    Ok(kernel)
 }
 
 fn expect_epsilon(name: &'static str, epsilon: f32) -> Result<()> {

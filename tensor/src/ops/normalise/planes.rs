@@ -3,17 +3,20 @@
 use tripod::Buffer;
 
 use super::{Tasks, dense, expect_epsilon, launch};
+use crate::autocast::is_autocasting;
 use crate::layout::{Layout, Shape};
 use crate::tensor::BINDING_ALIGNMENT;
 use crate::{DType, Error, Result, Tensor};
 
 tripod::kernels! {
-    mod shared = ["kernels/normalise/shared.wgsl", "kernels/normalise/planes.wgsl", "kernels/relu.wgsl"];
-    mod alone = ["kernels/normalise/alone.wgsl", "kernels/normalise/planes.wgsl", "kernels/relu.wgsl"];
+    mod shared = ["kernels/normalise/shared.wgsl", "kernels/normalise/planes.wgsl", "kernels/narrow.wgsl", "kernels/relu.wgsl"];
+    mod alone = ["kernels/normalise/alone.wgsl", "kernels/normalise/planes.wgsl", "kernels/narrow.wgsl", "kernels/relu.wgsl"];
     mod statistics = "kernels/normalise/statistics.wgsl";
 }
 
-/// The elements of a task that a workgroup shares, and of one that an invocation has alone.
+pub(super) use shared::{BF16, F16};
+
+/// The words of a task that a workgroup shares, and of one that an invocation has alone.
 const SHARED_BLOCK: usize = 4096;
 const ALONE_BLOCK: usize = 64;
 /// A block's pixels are a multiple of this.
@@ -57,6 +60,12 @@ impl Planes {
     /// With no `groups`, each channel is normalised over the whole batch.
     fn new(input: &Tensor, groups: Option<usize>, epsilon: f32) -> Result<Self> {
         let [images, channels, pixels] = input.layout.around(1);
+        // The kernels need planes of whole words.
+        let input = &match pixels.is_multiple_of(input.dtype().per_word()) {
+            true => dense(input)?,
+            false => dense(&input.detach().widened()?)?,
+        };
+        let pixels = input.dtype().words(pixels);
         let block_pixels = pixels
             .div_ceil(pixels.div_ceil(SHARED_BLOCK))
             .next_multiple_of(PIXEL_UNIT);
@@ -74,12 +83,13 @@ impl Planes {
         // So that each row of coefficients can be bound by itself.
         let pitch = ((count * members) as u32).next_multiple_of(BINDING_ALIGNMENT);
         Ok(Self {
-            input: dense(input)?,
+            input: input.clone(),
             tasks: Tasks {
                 device: input.device().clone(),
                 grid: [channels * pixel_blocks, image_blocks],
                 length: block_pixels.min(pixels),
                 is_shared: pixels > 1,
+                dtype: input.dtype(),
             },
             planes: shared::Planes {
                 images: images as u32,
@@ -112,7 +122,7 @@ impl Planes {
         let output = sums.view_mut().overwritten();
         launch!(
             self.tasks,
-            plane_moments(self.planes, self.input.elements()?, output)
+            plane_moments(self.planes, self.input.words()?, output)
         )?;
         Ok(sums)
     }
@@ -151,18 +161,20 @@ impl Planes {
             // As an expression, it fuses with whatever activation follows.
             let shape = self.coefficient_shape();
             let row = |row| row_of(&coefficients, row, shape[0] * shape[1])?.reshape(&shape);
-            x.sub(row(statistics::MEAN)?)?
-                .mul_add(row(statistics::GAIN)?, row(statistics::BIAS)?)?
+            x.in_32_bits(|x| {
+                x.sub(row(statistics::MEAN)?)?
+                    .mul_add(row(statistics::GAIN)?, row(statistics::BIAS)?)
+            })?
         } else {
             let planes = shared::Planes {
                 adds_residual: residual.is_some().into(),
                 relu: relu.into(),
                 ..self.planes
             };
-            let other = dense(residual.unwrap_or(x))?;
+            let other = dense(&residual.unwrap_or(x).cast(x.dtype())?)?;
             let (input, coefficients, other) =
-                (x.elements()?, coefficients.elements()?, other.elements()?);
-            x.written_by(|y| {
+                (x.words()?, coefficients.elements()?, other.words()?);
+            x.words_written_by(|y| {
                 launch!(
                     self.tasks,
                     plane_norm(planes, input, coefficients, other, y)
@@ -171,21 +183,24 @@ impl Planes {
         };
         let relu_output = relu.then(|| output.clone());
         let [input, weight, bias] = inputs.map(Some);
-        Ok(output.with_gradient(
-            [input, weight, bias, residual],
-            move |grad, [wants_input, .., wants_residual]| {
-                // The residual needs the gradient after ReLU's backward pass, so the norm reuses that.
-                let (grad, relu_output) = match &relu_output {
-                    Some(output) if wants_residual => {
-                        (output.relu_backward("relu_backward", grad, 0.0)?, None)
-                    }
-                    output => (dense(grad)?, output.as_ref()),
-                };
-                let [of_input, of_weight, of_bias] =
-                    self.gradients(&coefficients, &grad, relu_output, wants_input)?;
-                Ok([of_input, of_weight, of_bias, wants_residual.then_some(grad)])
-            },
-        ))
+        let dtype = inputs[0].dtype();
+        output
+            .with_gradient(
+                [input, weight, bias, residual],
+                move |grad, [wants_input, .., wants_residual]| {
+                    // The residual needs the gradient after ReLU's backward pass, so the norm reuses that.
+                    let (grad, relu_output) = match &relu_output {
+                        Some(output) if wants_residual => {
+                            (output.relu_backward("relu_backward", grad, 0.0)?, None)
+                        }
+                        output => (dense(grad)?, output.as_ref()),
+                    };
+                    let [of_input, of_weight, of_bias] =
+                        self.gradients(&coefficients, &grad, relu_output, wants_input)?;
+                    Ok([of_input, of_weight, of_bias, wants_residual.then_some(grad)])
+                },
+            )
+            .cast(dtype)
     }
 
     /// The gradients of the input, if that is wanted, the weight and the bias. `grad` is
@@ -201,12 +216,9 @@ impl Planes {
             relu: relu_output.is_some().into(),
             ..self.planes
         };
-        let (device, x, coefficients) = (
-            grad.device(),
-            self.input.elements()?,
-            coefficients.elements()?,
-        );
-        let (other, grad) = (relu_output.unwrap_or(grad).elements()?, grad.elements()?);
+        let (device, x, coefficients) =
+            (grad.device(), self.input.words()?, coefficients.elements()?);
+        let (other, grad) = (relu_output.unwrap_or(grad).words()?, grad.words()?);
         let mut sums = device.alloc(self.tasks.grid)?;
         let output = sums.view_mut().overwritten();
         launch!(
@@ -231,7 +243,7 @@ impl Planes {
         let [of_weight, of_bias] =
             of_affine.map(|it| Tensor::from_buffer(device, it, shape)?.sum(0));
         let of_input = || {
-            self.input.written_by(|it| {
+            self.input.words_written_by(|it| {
                 launch!(
                     self.tasks,
                     plane_norm_backward(
@@ -279,17 +291,12 @@ impl Tensor {
             );
             return Err(Error::invalid(NAME, problem));
         }
+        if self.dtype().is_packed() && is_autocasting() {
+            return self
+                .widened()?
+                .group_norm(groups, weight, Some(bias), epsilon);
+        }
         let (weight, bias) = (&weight.widened()?, &bias.widened()?);
-        self.in_full_precision(|x| x.group_norm_of_f32(groups, weight, bias, epsilon))
-    }
-
-    fn group_norm_of_f32(
-        &self,
-        groups: usize,
-        weight: &Self,
-        bias: &Self,
-        epsilon: f32,
-    ) -> Result<Self> {
         if self.numel() == 0 {
             return self.scale_channels(weight, bias);
         }
@@ -331,8 +338,8 @@ impl Tensor {
                 Running { batches, ..running },
             ));
         }
-        let (input, weight, bias) = (&self.widened()?, &weight.widened()?, &bias.widened()?);
-        let planes = Planes::new(input, None, epsilon)?;
+        let (weight, bias) = (&weight.widened()?, &bias.widened()?);
+        let planes = Planes::new(self, None, epsilon)?;
         let (sums, sets) = (
             planes.moments()?,
             statistics::Sets {
@@ -372,18 +379,12 @@ impl Tensor {
             batches: batches.reshape(running.batches.shape())?,
         };
         let fits = |it: &Self| it.expect_alike(NAME, self).is_ok() && it.shape() == self.shape();
-        let inputs = [input, weight, bias];
+        let inputs = [self, weight, bias];
         let output = match epilogue {
             NormEpilogue::Relu(residual) if residual.is_none_or(fits) => {
-                let residual = residual.map(Self::widened).transpose()?;
-                let output = planes.normalise(inputs, coefficients, true, residual.as_ref())?;
-                output.cast(self.dtype())?
+                planes.normalise(inputs, coefficients, true, residual)?
             }
-            _ => epilogue.apply(
-                planes
-                    .normalise(inputs, coefficients, false, None)?
-                    .cast(self.dtype())?,
-            )?,
+            _ => epilogue.apply(planes.normalise(inputs, coefficients, false, None)?)?,
         };
         Ok((output, running))
     }
