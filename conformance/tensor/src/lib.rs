@@ -9,6 +9,7 @@ mod compare;
 
 mod algorithms;
 mod attention;
+mod autocast;
 mod conv;
 mod elementwise;
 mod fusion;
@@ -39,6 +40,7 @@ pub type Case = (String, fn(&Device) -> Check);
 pub fn cases() -> Vec<Case> {
     let files: &[(&str, check::Cases)] = &[
         ("attention", attention::CASES),
+        ("autocast", autocast::CASES),
         ("fusion", fusion::CASES),
         ("graphs", graphs::CASES),
         ("norms", norms::CASES),

@@ -2,7 +2,7 @@
 
 use tripod::{Execution, InstructionSet, Options};
 use tripod_tensor::nn::{Module, ResNet, Store};
-use tripod_tensor::{Conv2dOptions, Device, Result, Rng, Tensor};
+use tripod_tensor::{Conv2dOptions, DType, Device, Result, Rng, Tensor};
 
 /// Of the largest value. The worst seen, under Winograd's transforms, is about 2e-6.
 const TOLERANCE: f32 = 1e-5;
@@ -103,6 +103,62 @@ fn the_suite_passes_with_the_wgsl() {
         };
         assert_eq!(with_forms(&device, run_all).unwrap().1, ["thin", "tiled"]);
     }
+}
+
+/// Widening is exact and the sums have one order, so the bits are those of the routine for `f32`.
+#[test]
+fn products_of_16_bit_floats_read_them_in_place() -> Result<()> {
+    let sizes = [
+        ("gemv", [1, 301, 77]),
+        ("gemv", [70, 45, 5]),
+        ("gemm", [101, 301, 77]),
+        ("gemm", [19, 7, 9]),
+    ];
+    for set in InstructionSet::available() {
+        let device = open(Options::new().instruction_set(set));
+        for ((routine, [rows, depth, columns]), layout) in sizes
+            .into_iter()
+            .flat_map(|it| [0, 1, 2, 3].map(|layout| (it, layout)))
+        {
+            for dtype in [DType::F16, DType::BF16] {
+                let mut rng = Rng::new(1);
+                // Each starts in the middle of a word, and ends at the end of its buffer.
+                let mut operand = |[rows, columns]: [usize; 2], by_columns: bool| {
+                    let narrow =
+                        Tensor::randn(&device, [rows * columns + 1], &mut rng)?.cast(dtype)?;
+                    let view = |it: &Tensor| match by_columns {
+                        true => it.slice(0, 1..)?.reshape([columns, rows])?.t(),
+                        false => it.slice(0, 1..)?.reshape([rows, columns]),
+                    };
+                    Result::<_>::Ok((view(&narrow)?, view(&narrow.cast(DType::F32)?)?))
+                };
+                let (left, wide_left) = operand([rows, depth], layout & 1 == 1)?;
+                let (right, wide_right) = operand([depth, columns], layout & 2 == 2)?;
+                let expected = wide_left
+                    .matmul(&wide_right)?
+                    .cast(dtype)?
+                    .cast(DType::F32)?;
+                device.synchronize()?;
+                let profiler = device.raw().profiler()?;
+                let found = left.matmul(&right)?;
+                let profile = profiler.finish()?;
+                // The other launch rounds the result.
+                assert_eq!(profile.rows().iter().map(|it| it.calls).sum::<u64>(), 2);
+                let name = format!("matmul_{dtype}_thin");
+                assert!(
+                    profile
+                        .rows()
+                        .iter()
+                        .any(|it| it.name == name && it.label.ends_with(routine)),
+                    "{profile}"
+                );
+                let is_same =
+                    found.cast(DType::F32)?.to_vec::<f32>()? == expected.to_vec::<f32>()?;
+                assert!(is_same, "{dtype} by {routine} on {set}, in layout {layout}");
+            }
+        }
+    }
+    Ok(())
 }
 
 /// With each operand stored by rows and by columns.

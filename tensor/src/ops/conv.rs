@@ -151,6 +151,21 @@ impl Tensor {
                 .conv2d_with_epilogue(weight, epilogue, options)?
                 .squeeze(0);
         }
+        let residual = epilogue.residual.map(Self::lowered).transpose()?;
+        let epilogue = Epilogue {
+            residual: residual.as_ref(),
+            ..epilogue
+        };
+        self.lowered()?
+            .convolve(&weight.lowered()?, epilogue, options)
+    }
+
+    fn convolve(
+        &self,
+        weight: &Self,
+        epilogue: Epilogue<'_>,
+        options: Conv2dOptions,
+    ) -> Result<Self> {
         let convolution = self.convolution(weight, epilogue, options)?;
         let (input, filters) = (self.detach().contiguous()?, convolution.arranged(weight)?);
         let output = convolution.forward(&input, &filters, epilogue)?;
@@ -183,7 +198,9 @@ impl Tensor {
                         .as_ref()
                         .map(|it| convolution.weight_gradient(it, &of_sums))
                         .transpose()?,
-                    of_bias.then(|| grad.sum([0, 2, 3])).transpose()?,
+                    of_bias
+                        .then(|| grad.widened()?.sum([0, 2, 3]))
+                        .transpose()?,
                     of_residual.then_some(grad),
                 ])
             }),
@@ -198,11 +215,11 @@ impl Tensor {
         options: Conv2dOptions,
     ) -> Result<Convolution> {
         self.expect_floats(NAME)?;
-        for other in [Some(weight), epilogue.bias, epilogue.residual]
-            .into_iter()
-            .flatten()
-        {
+        for other in [weight].into_iter().chain(epilogue.residual) {
             self.expect_alike(NAME, other)?;
+        }
+        if let Some(bias) = epilogue.bias {
+            self.expect_alike_or_f32(NAME, bias)?;
         }
         let (input, filters) = (self.expect_rank(NAME)?, weight.expect_rank(NAME)?);
         let ([batch, channels, height, width], [outputs, inputs, tall, wide]) = (input, filters);

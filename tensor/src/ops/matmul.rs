@@ -1,7 +1,7 @@
 //! The matrix product.
 
 use std::mem::swap;
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 use tripod::{Kernel, host};
@@ -9,13 +9,9 @@ use tripod::{Kernel, host};
 use super::product::{MAX_THIN_ROWS, Operand, Operation, Products};
 use super::product::{matmul as op, rounded, runs_host_routines};
 use super::routines::matmul as routines;
+use crate::autocast::is_autocasting;
 use crate::layout::{Layout, MAX_RANK, Shape, broadcast_shapes};
-use crate::{DType, Error, Result, Tensor};
-
-static GEMM: LazyLock<Kernel> =
-    LazyLock::new(|| host::attach(op::matmul::kernel(), "gemm", routines::gemm));
-static GEMV: LazyLock<Kernel> =
-    LazyLock::new(|| host::attach(op::matmul::kernel(), "gemv", routines::gemv));
+use crate::{DType, Device, Error, Result, Tensor};
 
 const NAME: &str = "matmul";
 /// The axes of a batch that the kernel supports.
@@ -38,6 +34,13 @@ impl Tensor {
     /// # Ok::<(), tripod_tensor::Error>(())
     /// ```
     pub fn matmul(&self, other: &Self) -> Result<Self> {
+        match is_autocasting() {
+            true => self.lowered()?.matmul_of_one_type(&other.lowered()?),
+            false => self.matmul_of_one_type(other),
+        }
+    }
+
+    fn matmul_of_one_type(&self, other: &Self) -> Result<Self> {
         self.expect_floats(NAME)?;
         self.expect_alike(NAME, other)?;
         let mismatch = |rule| Error::shapes(NAME, self.shape(), other.shape(), rule);
@@ -126,11 +129,6 @@ fn product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
     // The host routines take no negative strides, and copying is much faster than the WGSL.
     let is_flipped = |it: &Tensor| it.layout.is_flipped();
     let on_host = runs_host_routines(left.device())?;
-    if on_host && left.dtype() != DType::F32 {
-        // The host routines take only `f32`s.
-        let [wide_left, wide_right] = [left, right].map(|it| it.detach().cast(DType::F32));
-        return rounded(product(&wide_left?, &wide_right?)?, left.dtype());
-    }
     if on_host && (is_flipped(left) || is_flipped(right)) {
         let [left, right] = [left, right].map(|it| match is_flipped(it) {
             true => it.copied(),
@@ -185,12 +183,8 @@ fn launch(
         params = transposed(params);
         operands.reverse();
     }
-    let routine = on_host.then(|| match suits_few_rows(&params) {
-        true => &*GEMV,
-        false => &*GEMM,
-    });
     let (left, right) = (params.left, params.right);
-    let products = Products {
+    let mut products = Products {
         operation: Operation::Matmul,
         dtype: operands[0].dtype(),
         count: params.batch.iter().map(|&it| it as usize).product(),
@@ -216,14 +210,40 @@ fn launch(
             _ => 1,
         },
         relu: false,
-        routine,
+        routine: None,
     };
+    if on_host {
+        let is_gemv = suits_few_rows(&params);
+        products.routine = Some(routine(operands[0].device(), &products, is_gemv)?);
+    }
     let result = products.run(operands[0].device(), shape, &[], |plan| {
         (params.splits, params.lanes) = (plan.splits, plan.lanes);
         params.tiles_across = plan.tiles_across;
         params
     })?;
     rounded(result, products.dtype)
+}
+
+/// A kernel that takes the operands' type, with a host routine attached.
+fn routine(device: &Device, products: &Products<'_>, is_gemv: bool) -> Result<&'static Kernel> {
+    static KERNELS: [[OnceLock<Kernel>; 2]; 3] = [const { [const { OnceLock::new() }; 2] }; 3];
+    let ([for_f32, for_f16, for_bf16], dtype) = (&KERNELS, products.dtype);
+    let known = &match dtype {
+        DType::F16 => for_f16,
+        DType::BF16 => for_bf16,
+        _ => for_f32,
+    }[usize::from(is_gemv)];
+    if let Some(kernel) = known.get() {
+        return Ok(kernel);
+    }
+    let plain = match dtype {
+        DType::F32 => op::matmul::kernel(),
+        _ => &products.thin_kernel(device)?,
+    };
+    Ok(known.get_or_init(|| match is_gemv {
+        true => host::attach(plain, "gemv", move |context| routines::gemv(context, dtype)),
+        false => host::attach(plain, "gemm", move |context| routines::gemm(context, dtype)),
+    }))
 }
 
 /// `lines` and `depth` are each a length and a stride.

@@ -170,6 +170,11 @@ impl Products<'_> {
         Ok(Tensor::wrap(device, result, plan.result, dense))
     }
 
+    /// A kernel that takes these operands in any layout, and writes `f32`s.
+    pub fn thin_kernel(&self, device: &Device) -> Result<Kernel> {
+        variant::Variant::new(device, self, variant::Method::Thin, 1).kernel(device)
+    }
+
     /// Variants differ in their bindings, and in their types. Bytes fit any.
     fn launch(
         &self,

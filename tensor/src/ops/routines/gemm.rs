@@ -5,7 +5,7 @@ use std::ops::Range;
 use tripod::Result;
 
 use super::axes::{Axes, Blocks, strided_offsets};
-use super::microkernels::{Epilogue, Panels, Scattered, Strided, TILE_ROWS, pack_tiles};
+use super::microkernels::{Epilogue, MAX_LANES, Panels, Scattered, Strided, TILE_ROWS, pack_tiles};
 use super::words::Words;
 use super::{Host, LINE_WORDS};
 
@@ -25,7 +25,7 @@ const STRIP_ROWS: usize = 48;
 /// A task reads the left operand again for each block of columns, so narrower ones cost more.
 const COLUMNS_WORTH_READING: usize = 256;
 
-/// A batch of matrices. The left operand's columns may have three axes too.
+/// A batch of matrices. The left operand's columns may have three axes too, if it has `f32`s.
 #[derive(Clone, Copy)]
 pub(super) struct Matrices<'a, Columns> {
     pub words: Words<'a>,
@@ -58,6 +58,11 @@ pub(super) enum Channels {
     Columns,
     /// Each row, which all products share. The result's columns must be adjacent.
     Rows,
+}
+
+/// The words from one row to the next in a strip of 16-bit floats that has been widened, as one panel.
+fn copy_width(depth: usize) -> usize {
+    depth.next_power_of_two().max(MAX_LANES)
 }
 
 /// The number of split-K slices, so that a small result still gives many threads work. Rounding
@@ -131,7 +136,8 @@ impl Product<'_> {
         } else {
             rows.size * columns.size
         };
-        let scratch = [depths.size * columns.size, STRIP_ROWS * depths.size, sums];
+        let copied = STRIP_ROWS * copy_width(depths.size);
+        let scratch = [depths.size * columns.size, copied, sums];
         let tasks = [columns.count(), rows.count(), batch * splits.count()];
         let cost = splits.size.saturating_mul(rows.size * columns.size);
         host.for_each_task(tasks, cost, scratch, |[column, row, product], scratch| {
@@ -259,8 +265,9 @@ impl Task<'_> {
             add,
             ..
         } = step;
+        let widens = left.words.dtype().is_packed();
         let copies = self.is_worth_copying(left);
-        if !copies && !step.finishes {
+        if !(widens || copies || step.finishes) {
             return microkernels.multiply(left, right, sums, columns, add, step.prefetched);
         }
         let depth = left.columns.len();
@@ -268,33 +275,55 @@ impl Task<'_> {
             [1, STRIP_ROWS / TILE_ROWS, TILE_ROWS],
             [0, depth * TILE_ROWS, 1],
         );
-        let (own_rows, own_depths) = (
-            tiles.offsets(0..STRIP_ROWS),
-            strided_offsets(depth, TILE_ROWS),
-        );
+        let (own_rows, own_depths) = match widens {
+            true => (
+                strided_offsets(STRIP_ROWS, copy_width(depth)),
+                strided_offsets(depth, 1),
+            ),
+            false => (
+                tiles.offsets(0..STRIP_ROWS),
+                strided_offsets(depth, TILE_ROWS),
+            ),
+        };
         for strip in
             Blocks::at_most(STRIP_ROWS, self.rows.len(), ROW_UNIT).within(0..self.rows.len())
         {
             let rows = &left.rows[strip.clone()];
+            let copy = Scattered {
+                words: copied,
+                rows: &own_rows[..rows.len()],
+                columns: &own_depths,
+            };
             let mut part = Scattered { rows, ..left };
-            if copies
+            if widens {
+                let from = Strided {
+                    words: left.words.skip(left.columns[0] as usize),
+                    rows,
+                    column_stride: self.product.left.columns.stride(),
+                };
+                let to = Panels {
+                    words: copied,
+                    width: copy_width(depth),
+                    stride: 0,
+                };
+                microkernels.pack(from, to, depth);
+                part = copy;
+            } else if copies
                 && rows
                     .windows(2)
                     .all(|pair| pair[0].wrapping_add(1) == pair[1])
             {
                 let from = Strided::adjacent(left.words.skip(rows[0] as usize), left.columns);
                 pack_tiles(from, copied, rows.len());
-                part = Scattered {
-                    words: copied,
-                    rows: &own_rows[..rows.len()],
-                    columns: &own_depths,
-                };
+                part = copy;
             }
             let sums = Strided {
                 rows: &sums.rows[strip.clone()],
                 ..sums
             };
-            microkernels.multiply(part, right, sums, columns, add, &[]);
+            let is_first = widens && strip.start == 0;
+            let prefetched = if is_first { step.prefetched } else { &[] };
+            microkernels.multiply(part, right, sums, columns, add, prefetched);
             if step.finishes {
                 microkernels.finish_rows(
                     sums,

@@ -1,4 +1,5 @@
-//! The host routines of `matmul.wgsl`. No size may be zero, and no stride negative.
+//! The host routines of `matmul.wgsl`. No size may be zero, and no stride negative. The operands have
+//! any one type of float, and the result has `f32`s.
 
 use tripod::Result;
 use tripod::host::Context;
@@ -8,15 +9,18 @@ use super::gemm::{Channels, Matrices, Product};
 use super::microkernels::{Epilogue, MAX_ROWS};
 use super::words::Words;
 use super::{Host, gemv};
+use crate::DType;
 use crate::ops::product::matmul::{Matmul, Operand};
 
-pub(in crate::ops) fn gemm(context: &Context) -> Result<()> {
-    with_product(context, |host, product, len| product.run_split_k(host, len))
+pub(in crate::ops) fn gemm(context: &Context, dtype: DType) -> Result<()> {
+    with_product(context, dtype, |host, product, len| {
+        product.run_split_k(host, len)
+    })
 }
 
 /// Runs a launch whose params passed `suits_gemv`.
-pub(in crate::ops) fn gemv(context: &Context) -> Result<()> {
-    with_product(context, gemv::run)
+pub(in crate::ops) fn gemv(context: &Context, dtype: DType) -> Result<()> {
+    with_product(context, dtype, gemv::run)
 }
 
 /// Whether there are few rows, and the right operand has a side that fills vectors.
@@ -29,13 +33,15 @@ pub(in crate::ops) fn suits_gemv(params: &Matmul) -> bool {
 /// Calls `run` with a launch's product, and the length of its result.
 fn with_product(
     context: &Context,
+    dtype: DType,
     run: impl FnOnce(&Host, Product, usize) -> Result<()>,
 ) -> Result<()> {
     let params: Matmul = context.value("params")?;
     let [rows, columns, depth] = [params.rows, params.columns, params.depth].map(|it| it as usize);
     let batch = params.batch.map(|it| it as usize);
+    let input = |name| context.input(name).map(|it| Words::of_type(it, dtype));
     Host::with(context, |host| {
-        let left = operand(host.input("left_values")?, params.left, batch, rows);
+        let left = operand(input("left_values")?, params.left, batch, rows);
         let product = Product {
             left: Matrices {
                 words: left.words,
@@ -43,7 +49,7 @@ fn with_product(
                 rows: left.rows,
                 columns: Axes::line(depth, left.columns),
             },
-            right: operand(host.input("right_values")?, params.right, batch, depth),
+            right: operand(input("right_values")?, params.right, batch, depth),
             result: Matrices {
                 words: host.output("result")?,
                 batch: Axes::line(left.batch.len(), rows * columns),

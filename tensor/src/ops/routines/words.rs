@@ -2,17 +2,22 @@
 //!
 //! Tasks write interleaved parts of one result, which `&mut` slices cannot describe. So memory is
 //! reached through raw pointers, and the routines give each word that is written to one task.
+//!
+//! An operand of a product may hold 16-bit floats, each of which then counts as a word.
 
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
 use std::marker::PhantomData;
 
+use crate::{DType, Value};
+
 #[derive(Clone, Copy)]
 pub(super) struct Words<'a> {
     start: *mut f32,
     len: usize,
     is_writable: bool,
+    dtype: DType,
     owner: PhantomData<&'a [Cell<f32>]>,
 }
 
@@ -25,7 +30,17 @@ impl<'a> Words<'a> {
             start: values.as_ptr().cast_mut(),
             len: values.len(),
             is_writable: false,
+            dtype: DType::F32,
             owner: PhantomData,
+        }
+    }
+
+    /// Read-only floats of any type, from the bytes of a binding.
+    pub fn of_type(bytes: &'a [u8], dtype: DType) -> Self {
+        Self {
+            len: bytes.len() / dtype.bytes(),
+            dtype,
+            ..Self::read_only(tripod::bytemuck::cast_slice(bytes))
         }
     }
 
@@ -34,6 +49,7 @@ impl<'a> Words<'a> {
             len: values.len(),
             start: values.as_mut_ptr(),
             is_writable: true,
+            dtype: DType::F32,
             owner: PhantomData,
         }
     }
@@ -44,8 +60,27 @@ impl<'a> Words<'a> {
     }
 
     #[inline(always)]
+    pub fn dtype(self) -> DType {
+        self.dtype
+    }
+
+    /// Panics unless they are `f32`s.
+    #[inline(always)]
     pub fn as_ptr(self) -> *const f32 {
-        self.start
+        self.as_ptr_to()
+    }
+
+    /// Panics unless they have that type.
+    #[inline(always)]
+    pub fn as_ptr_to<T: Value>(self) -> *const T {
+        assert!(self.dtype == T::DTYPE, "a host routine mistook a type");
+        self.start.cast()
+    }
+
+    /// The address of its first word, for prefetching, and its length in bytes.
+    #[inline(always)]
+    pub fn bytes(self) -> (*const u8, usize) {
+        (self.start.cast(), self.len * self.dtype.bytes())
     }
 
     /// Panics if the words are read-only.
@@ -67,7 +102,7 @@ impl<'a> Words<'a> {
     pub fn skip(self, len: usize) -> Self {
         let skipped = len.min(self.len);
         Self {
-            start: self.start.wrapping_add(skipped),
+            start: self.start.wrapping_byte_add(skipped * self.dtype.bytes()),
             len: self.len - skipped,
             ..self
         }
@@ -79,7 +114,7 @@ impl<'a> Words<'a> {
         // SAFETY: both ranges hold that many words, and this copy allows overlap.
         unsafe {
             self.as_mut_ptr()
-                .copy_from(from.start, self.len.min(from.len))
+                .copy_from(from.as_ptr(), self.len.min(from.len))
         }
     }
 

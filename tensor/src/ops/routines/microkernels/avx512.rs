@@ -5,6 +5,8 @@
 use std::arch::x86_64::*;
 use std::ops::{Add, Mul, Sub};
 
+use tripod::half::{bf16, f16};
+
 use super::vectors::{MAX_LANES, MulAdd, Vectors};
 
 /// Proves that the processor has the features of `with_features`.
@@ -69,6 +71,21 @@ impl Vectors for Avx512 {
     unsafe fn store_lanes(self, at: *mut f32, lanes: u32, vector: Floats) {
         // SAFETY: as in `load_lanes`.
         unsafe { _mm512_mask_storeu_ps(at, lanes as u16, vector.0) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_f16(self, at: *const f16, lanes: u32) -> Floats {
+        // SAFETY: as in `load_lanes`.
+        Floats(unsafe { _mm512_cvtph_ps(_mm256_maskz_loadu_epi16(lanes as u16, at.cast())) })
+    }
+
+    #[inline(always)]
+    unsafe fn load_bf16(self, at: *const bf16, lanes: u32) -> Floats {
+        // SAFETY: as in `load_lanes`.
+        unsafe {
+            let bits = _mm512_cvtepu16_epi32(_mm256_maskz_loadu_epi16(lanes as u16, at.cast()));
+            Floats(_mm512_castsi512_ps(_mm512_slli_epi32::<16>(bits)))
+        }
     }
 
     /// Four times over, it interleaves each row of the upper half with one of the lower half.

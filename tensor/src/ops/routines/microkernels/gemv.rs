@@ -5,14 +5,14 @@
 use std::ops::Range;
 
 use super::streams::Streams;
-use super::vectors::{MAX_LANES, MulAdd, Vectors};
+use super::vectors::{Float, MAX_LANES, MulAdd, Vectors};
 use super::{Strided, starts};
 
 /// The most rows of the left operand. With more, it pays to pack the right one.
 pub(in crate::ops::routines) const MAX_ROWS: usize = 16;
 
 #[inline(always)]
-pub(super) fn dot_rows<S: Vectors>(
+pub(super) fn dot_rows<S: Vectors, T: Float>(
     simd: S,
     left: Strided,
     right: Strided,
@@ -20,14 +20,14 @@ pub(super) fn dot_rows<S: Vectors>(
     depth: usize,
 ) {
     match left.rows.len() {
-        1 => dot_tiles::<S, 1>(simd, left, right, result, depth),
-        _ => dot_tiles::<S, 4>(simd, left, right, result, depth),
+        1 => dot_tiles::<S, T, 1>(simd, left, right, result, depth),
+        _ => dot_tiles::<S, T, 4>(simd, left, right, result, depth),
     }
 }
 
 /// A tile has as many sums as a vector has lanes, so that one transpose adds up the lanes of all.
 #[inline(always)]
-fn dot_tiles<S: Vectors, const ROWS: usize>(
+fn dot_tiles<S: Vectors, T: Float, const ROWS: usize>(
     simd: S,
     left: Strided,
     right: Strided,
@@ -43,7 +43,7 @@ fn dot_tiles<S: Vectors, const ROWS: usize>(
     right.checked(depth);
     let run = columns.div_ceil(width);
     for step in 0..run {
-        let streams = Streams::new(right, depth, step, run, width);
+        let streams = Streams::<T>::new(right, depth, step, run, width);
         for (rows, result_rows) in left.rows.chunks(ROWS).zip(result.rows.chunks(ROWS)) {
             let rows: [_; ROWS] = starts(factors, rows);
             let mut sums = [simd.splat(0.0); MAX_LANES];
@@ -82,7 +82,7 @@ fn dot_tiles<S: Vectors, const ROWS: usize>(
 }
 
 #[inline(always)]
-pub(super) fn add_rows<S: Vectors>(
+pub(super) fn add_rows<S: Vectors, T: Float>(
     simd: S,
     left: Strided,
     right: Strided,
@@ -91,13 +91,13 @@ pub(super) fn add_rows<S: Vectors>(
 ) {
     let depth = right.rows.len();
     let whole = depth / S::LANES * S::LANES;
-    add_streams(simd, left, right, result, columns, 0..whole, S::LANES);
-    add_streams(simd, left, right, result, columns, whole..depth, 1);
+    add_streams::<S, T>(simd, left, right, result, columns, 0..whole, S::LANES);
+    add_streams::<S, T>(simd, left, right, result, columns, whole..depth, 1);
 }
 
 /// Adds the products at `depths`, as `count` streams. Those from a depth of zero set the result.
 #[inline(always)]
-fn add_streams<S: Vectors>(
+fn add_streams<S: Vectors, T: Float>(
     simd: S,
     left: Strided,
     right: Strided,
@@ -115,7 +115,7 @@ fn add_streams<S: Vectors>(
     let (run, mut factors) = (depths.len() / count, [[0.0; MAX_LANES]; MAX_ROWS]);
     let factors = &mut factors[..left.rows.len()];
     for first in depths.take(run) {
-        let streams = Streams::new(right, columns, first, run, count);
+        let streams = Streams::<T>::new(right, columns, first, run, count);
         for (factors, &row) in factors.iter_mut().zip(left.rows) {
             for stream in 0..count {
                 // SAFETY: the row was checked for `depths`.

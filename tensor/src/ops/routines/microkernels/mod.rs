@@ -26,8 +26,10 @@ pub(super) use transform::{Tiles, Transform};
 pub(super) use vectors::MAX_LANES;
 
 use tripod::InstructionSet;
+use tripod::half::{bf16, f16};
 
 use self::vectors::Vectors;
+use crate::DType;
 use crate::ops::routines::words::Words;
 
 /// A matrix whose element is at `rows[row] + columns[column]`.
@@ -55,6 +57,7 @@ pub(super) struct Panels<'a> {
     pub stride: usize,
 }
 
+/// Only `right` of `dot_rows` and `add_rows`, and `from` of `pack`, may have 16-bit floats.
 pub(super) trait Microkernels: Send + Sync {
     /// The floats in a vector.
     fn lanes(&self) -> usize;
@@ -111,6 +114,26 @@ pub(super) trait Microkernels: Send + Sync {
     fn add_splits(&self, parts: Words, count: usize, stride: usize, to: Words);
 }
 
+/// Calls a microkernel that is compiled for the instruction set, and for the type of a matrix's floats.
+macro_rules! for_type_of {
+    ($matrix:ident, $simd:ident, $module:ident::$name:ident($($argument:ident),*)) => {
+        match $matrix.words.dtype() {
+            DType::F16 => $simd.vectorize(
+                #[inline(always)]
+                || $module::$name::<_, f16>(*$simd, $($argument),*),
+            ),
+            DType::BF16 => $simd.vectorize(
+                #[inline(always)]
+                || $module::$name::<_, bf16>(*$simd, $($argument),*),
+            ),
+            _ => $simd.vectorize(
+                #[inline(always)]
+                || $module::$name::<_, f32>(*$simd, $($argument),*),
+            ),
+        }
+    };
+}
+
 impl<S: Vectors> Microkernels for S {
     fn lanes(&self) -> usize {
         S::LANES
@@ -136,17 +159,11 @@ impl<S: Vectors> Microkernels for S {
     }
 
     fn dot_rows(&self, left: Strided, right: Strided, result: Strided, depth: usize) {
-        self.vectorize(
-            #[inline(always)]
-            || gemv::dot_rows(*self, left, right, result, depth),
-        );
+        for_type_of!(right, self, gemv::dot_rows(left, right, result, depth));
     }
 
     fn add_rows(&self, left: Strided, right: Strided, result: Strided, columns: usize) {
-        self.vectorize(
-            #[inline(always)]
-            || gemv::add_rows(*self, left, right, result, columns),
-        );
+        for_type_of!(right, self, gemv::add_rows(left, right, result, columns));
     }
 
     fn multiply_lanes(&self, left: Scattered, right: Strided, result: Strided, add: bool) {
@@ -164,10 +181,7 @@ impl<S: Vectors> Microkernels for S {
     }
 
     fn pack(&self, from: Strided, to: Panels, columns: usize) {
-        self.vectorize(
-            #[inline(always)]
-            || pack::pack(*self, from, to, columns),
-        );
+        for_type_of!(from, self, pack::pack(from, to, columns));
     }
 
     fn pack_lanes(&self, from: Strided, to: Strided, columns: usize) {

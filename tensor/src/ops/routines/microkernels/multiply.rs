@@ -98,8 +98,9 @@ impl Checked<'_> {
             let is_short = rest <= SHORT || (rest > ROWS && rest <= 2 * SHORT);
             for panel in panels.clone() {
                 for run in prefetched.next().unwrap_or_default() {
-                    for at in (0..run.len()).step_by(LINE_WORDS) {
-                        prefetch(run.as_ptr().wrapping_add(at));
+                    let (start, len) = run.bytes();
+                    for at in (0..len).step_by(size_of::<[f32; LINE_WORDS]>()) {
+                        prefetch(start.wrapping_add(at));
                     }
                 }
                 // SAFETY: the caller vouches for the panel, and the row exists.

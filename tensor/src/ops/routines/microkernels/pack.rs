@@ -3,7 +3,7 @@
 #![allow(clippy::needless_range_loop, reason = "plain counters always unroll")]
 
 use super::streams::Streams;
-use super::vectors::{MAX_LANES, MulAdd, Vectors, prefetch};
+use super::vectors::{Float, MAX_LANES, MulAdd, Vectors, prefetch};
 use super::{Panels, Strided, TILE_ROWS, checked, last_offset};
 use crate::ops::routines::LINE_WORDS;
 use crate::ops::routines::words::Words;
@@ -82,14 +82,14 @@ fn leading_run<S: Vectors>(rows: &[u32]) -> (usize, u32) {
 }
 
 #[inline(always)]
-pub(super) fn pack<S: Vectors>(simd: S, from: Strided, to: Panels, columns: usize) {
+pub(super) fn pack<S: Vectors, T: Float>(simd: S, from: Strided, to: Panels, columns: usize) {
     from.checked(columns);
     let target = to.checked(from.rows.len(), columns, S::LANES).as_mut_ptr();
     if from.column_stride == 1 {
         // An odd run keeps the streams out of each other's sets of the cache.
         let run = from.rows.len().div_ceil(S::LANES) | 1;
         for step in 0..run.min(from.rows.len()) {
-            let streams = Streams::new(from, columns, step, run, S::LANES);
+            let streams = Streams::<T>::new(from, columns, step, run, S::LANES);
             for column in (0..columns).step_by(S::LANES) {
                 for stream in 0..S::LANES {
                     let row = step + stream * run;
@@ -111,7 +111,7 @@ pub(super) fn pack<S: Vectors>(simd: S, from: Strided, to: Panels, columns: usiz
         // SAFETY: the target was checked for a whole vector at this column of every row.
         unsafe {
             let (part, first) = (Strided { words, ..from }, target.add(to.offset(column)));
-            transpose(simd, part, columns - column, |row| {
+            transpose::<S, T>(simd, part, columns - column, |row| {
                 first.add(row * to.width)
             });
         }
@@ -150,7 +150,7 @@ pub(super) fn pack_lanes<S: Vectors>(simd: S, from: Strided, to: Strided, column
     let target = to.checked(S::LANES).as_mut_ptr();
     // SAFETY: both were checked, and they have the same rows.
     unsafe {
-        transpose(simd, from, columns, |row| {
+        transpose::<S, f32>(simd, from, columns, |row| {
             target.add(*to.rows.get_unchecked(row) as usize)
         })
     };
@@ -163,7 +163,7 @@ pub(super) fn pack_lanes<S: Vectors>(simd: S, from: Strided, to: Strided, column
 ///
 /// `from` must have been checked for `columns`, which is not zero, and each target must have a vector.
 #[inline(always)]
-unsafe fn transpose<S: Vectors>(
+unsafe fn transpose<S: Vectors, T: Float>(
     simd: S,
     from: Strided,
     columns: usize,
@@ -174,11 +174,11 @@ unsafe fn transpose<S: Vectors>(
         let (_, lanes) = leading_run::<S>(&from.rows[row..]);
         // SAFETY: the caller vouches for the rows, and each lane is one of them.
         unsafe {
-            let corner = from.words.as_ptr().add(from.rows[row] as usize);
+            let corner = from.words.as_ptr_to::<T>().add(from.rows[row] as usize);
             let mut square = [simd.splat(0.0); MAX_LANES];
             for at in 0..S::LANES {
                 let line = corner.add(at.min(columns - 1) * from.column_stride);
-                square[at] = simd.load_lanes(line, lanes);
+                square[at] = T::load(simd, line, lanes);
                 prefetch(line.wrapping_add(PREFETCH_WORDS));
             }
             simd.transpose(&mut square);

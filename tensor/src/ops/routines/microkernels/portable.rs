@@ -101,6 +101,7 @@ mod avx2 {
 
     use fearless_simd::prelude::*;
     use fearless_simd::{Avx2, f32x8, mask32x8};
+    use tripod::half::f16;
 
     use super::{MAX_LANES, Vectors, vectors};
 
@@ -113,6 +114,17 @@ mod avx2 {
                 match lanes == Self::ALL {
                     true => self.load(at),
                     false => _mm256_maskload_ps(at, mask.into()).simd_into(self),
+                }
+            }
+        }
+
+        #[inline(always)]
+        unsafe fn load_f16(self, at: *const f16, lanes: u32) -> Self::Floats {
+            // SAFETY: the token proves F16C too, and the caller vouches for the lanes.
+            unsafe {
+                match lanes == Self::ALL {
+                    true => _mm256_cvtph_ps(_mm_loadu_si128(at.cast())).simd_into(self),
+                    false => vectors::load_each(self, at, lanes, f16::to_f32),
                 }
             }
         }

@@ -6,26 +6,26 @@
 #![allow(clippy::needless_range_loop, reason = "plain counters always unroll")]
 
 use super::Strided;
-use super::vectors::{MAX_LANES, Vectors, prefetch};
+use super::vectors::{Float, MAX_LANES, Vectors, prefetch};
 
-/// The words that are being prefetched, in all streams together.
-const IN_FLIGHT: usize = 1024;
+/// The bytes that are being prefetched, in all streams together.
+const IN_FLIGHT: usize = 4096;
 
 /// One step's rows of the matrix, each of `len` words.
-pub(super) struct Streams {
-    rows: [*const f32; MAX_LANES],
+pub(super) struct Streams<T> {
+    rows: [*const T; MAX_LANES],
     count: usize,
     len: usize,
     /// From a row to the next one of its stream.
     stride: usize,
 }
 
-impl Streams {
+impl<T: Float> Streams<T> {
     /// `count` rows, `run` apart from `first`. Past the matrix's last row, that one is repeated.
     #[inline(always)]
     pub fn new(matrix: Strided, len: usize, first: usize, run: usize, count: usize) -> Self {
         let offset = |row: usize| matrix.rows[row.min(matrix.rows.len() - 1)] as usize;
-        let mut rows = [matrix.words.as_ptr(); MAX_LANES];
+        let mut rows = [matrix.words.as_ptr_to::<T>(); MAX_LANES];
         for stream in 0..count {
             rows[stream] = rows[stream].wrapping_add(offset(first + stream * run));
         }
@@ -45,7 +45,7 @@ impl Streams {
     /// The matrix must have been checked for `len` columns, and `at` must be one of them.
     #[inline(always)]
     pub unsafe fn load<S: Vectors>(&self, simd: S, stream: usize, at: usize) -> S::Floats {
-        let later = at + (IN_FLIGHT / self.count).min(self.len);
+        let later = at + (IN_FLIGHT / size_of::<T>() / self.count).min(self.len);
         let later = if later < self.len {
             later
         } else {
@@ -53,6 +53,6 @@ impl Streams {
         };
         prefetch(self.rows[stream].wrapping_add(later));
         // SAFETY: the caller vouches for the row, and the lanes stop at its end.
-        unsafe { simd.load_lanes(self.rows[stream].add(at), S::first(self.len - at)) }
+        unsafe { T::load(simd, self.rows[stream].add(at), S::first(self.len - at)) }
     }
 }
