@@ -7,7 +7,7 @@ use tempfile::{TempDir, tempdir};
 use tripod::half::{bf16, f16};
 use tripod_tensor::nn::{Init, Store};
 use tripod_tensor::safetensors::{Reader, save};
-use tripod_tensor::{Error, Result, Rng, Tensor};
+use tripod_tensor::{DType, Error, Result, Rng, Tensor};
 
 use crate::{assert_fails, cpu, raw_file};
 
@@ -305,5 +305,78 @@ fn loading_converts_to_the_models_types_or_changes_nothing() -> Result<()> {
         (firsts(&store), count.tensor().item::<i32>()?),
         (vec![3.0], 2)
     );
+    Ok(())
+}
+
+#[test]
+fn narrow_types_are_saved_as_they_are_and_read_so_on_request() -> Result<()> {
+    let ((_folder, path), device, count) = (scratch(), cpu(), 600_001);
+    // It starts within a word, and takes several pieces.
+    let numbers = Tensor::arange(&device, 0..count + 1)?.rem(251)?;
+    let expected = numbers.slice(0, 1..)?.to_vec::<u32>()?;
+    let dtypes = [DType::U8, DType::F16, DType::BF16];
+    let stored = |dtype| Ok((format!("{dtype}"), numbers.cast(dtype)?.slice(0, 1..)?));
+    save(&path, Result::<Vec<_>>::from_iter(dtypes.map(stored))?)?;
+    assert_eq!(fs::metadata(&path).unwrap().len() / count as u64, 5);
+
+    let file = Reader::open(&path)?;
+    assert_eq!(file.names(), ["f16", "bf16", "u8"]);
+    for (dtype, wide) in dtypes.into_iter().zip([DType::U32, DType::F32, DType::F32]) {
+        let name = &dtype.to_string();
+        let tensors = [
+            file.tensor_as_stored(&device, name)?,
+            file.tensor(&device, name)?,
+        ];
+        assert_eq!(file.dtype(name), Some(dtype));
+        assert_eq!(tensors.each_ref().map(Tensor::dtype), [dtype, wide]);
+        for tensor in tensors {
+            assert!(tensor.cast(DType::U32)?.to_vec::<u32>()? == expected);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_store_keeps_its_own_type_unless_asked_for_the_files() -> Result<()> {
+    let ((_folder, path), device) = (scratch(), cpu());
+    let model = |dtype| {
+        let store = Store::new(&device, 0);
+        let weight = store.parameter("weight", [3], Init::Normal(1.0))?;
+        store.buffer("count", &Tensor::new(&device, 7)?)?;
+        store.cast(dtype).map(|()| (store, weight))
+    };
+    let (narrow, weight) = model(DType::BF16)?;
+    let drawn = model(DType::F32)?.1.tensor().to_vec::<f32>()?;
+    let rounded = Vec::from_iter(drawn.into_iter().map(bf16::from_f32));
+    assert_eq!(weight.tensor().to_vec::<bf16>()?, rounded);
+    narrow.save(&path)?;
+
+    let (store, weight) = model(DType::F32)?;
+    store.load(&path)?;
+    assert_eq!(weight.tensor().dtype(), DType::F32);
+    store.load_as_stored(&path)?;
+    assert_eq!(weight.tensor().to_vec::<bf16>()?, rounded);
+    assert_eq!(store.state()[1].1.tensor().item::<i32>()?, 7);
+    let gradients = weight.tensor().sum(..)?.backward()?;
+    assert_eq!(gradients.of(&weight)?.dtype(), DType::BF16);
+
+    weight.set(&Tensor::full(&device, [3], bf16::from_f32(131_072.0))?)?;
+    store.save(&path)?;
+    let problem = "`weight` holds 131072.0, which does not fit f16";
+    assert_fails(model(DType::F16)?.0.load(&path), &[problem]);
+    assert_fails(store.cast(DType::U8), &["weights cannot be u8"]);
+    Ok(())
+}
+
+#[test]
+fn a_model_that_is_cast_and_then_loaded_never_holds_f32() -> Result<()> {
+    const COUNT: usize = 1 << 20;
+    let ((_folder, path), device) = (scratch(), cpu());
+    save(&path, [("weight", Tensor::ones(&cpu(), [COUNT])?)])?;
+    let store = Store::new(&device, 0);
+    store.parameter("weight", [COUNT], Init::Normal(1.0))?;
+    store.cast(DType::F16)?;
+    store.load(&path)?;
+    assert_eq!(device.raw().memory_stats().peak_bytes / COUNT as u64, 2);
     Ok(())
 }

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use signal_hook::low_level::raise;
 use tripod_tensor::loss::{Reduction, cross_entropy};
 use tripod_tensor::nn::{BatchNorm, Conv2d, Dropout, Linear, Module, Store};
-use tripod_tensor::optim::{Adam, Optimizer, Schedule};
+use tripod_tensor::optim::{Adam, LossScaler, Optimizer, Schedule};
 use tripod_tensor::train::{Checkpoint, Loader, Outcome, Ranks, Record, Sample, Summary, Trainer};
-use tripod_tensor::{Device, Result, Tensor};
+use tripod_tensor::{Device, Precision, Result, Tensor};
 
 use crate::assert_says;
 
@@ -27,6 +27,7 @@ pub struct Job {
     pub threads: usize,
     /// Whether it has batch norm and dropout, which make the result depend on the ranks.
     pub has_state: bool,
+    pub precision: Precision,
     pub uses_mpi: bool,
     /// What happens on the last rank, and in which step. Step 0 is before the run.
     pub fault: Option<(u64, Fault)>,
@@ -54,6 +55,7 @@ impl Job {
             batch_size: 4,
             threads: 2,
             has_state: true,
+            precision: Precision::F32,
             uses_mpi: false,
             fault: None,
             fault_on_rank_0: false,
@@ -110,10 +112,14 @@ impl Job {
         let model = self.model(&store)?;
         let loader = Loader::new(11, self.batch_size, |samples| batch(&device, samples));
         let loader = loader.seed(self.seed + rank as u64).threads(self.threads);
-        let optimizer = Optimizer::new(
+        let mut optimizer = Optimizer::new(
             store.parameters(),
             Adam::new(0.02).epsilon(1e-4).decoupled_decay(0.1),
         )?;
+        if self.precision == Precision::F16 {
+            // So that within a few steps it both overflows and grows.
+            optimizer = optimizer.loss_scaler(LossScaler::new(262_144.0)?.growth_interval(2));
+        }
         let evaluate = || {
             let input = store.with_rng(|rng| Tensor::rand(&device, [2, 1, 3, 3], rng))?;
             Ok([("mean", model(&input)?.mean(..)?.item::<f32>()?)])
@@ -126,6 +132,7 @@ impl Job {
         .folder(folder)
         .resume(true)
         .quiet(env::var_os(VARIABLE).is_none())
+        .mixed_precision(self.precision)
         .checkpoint_every(3)
         .evaluate_every(4, evaluate)
         .after_step(|record| {

@@ -8,6 +8,7 @@ mod failures;
 mod files;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 mod job;
+mod mixed_precision;
 #[cfg(feature = "mpi")]
 mod mpi;
 #[cfg(all(feature = "mpi", target_os = "linux"))]
