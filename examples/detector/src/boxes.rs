@@ -1,6 +1,6 @@
 //! The geometry of boxes: overlap, anchors, and the offsets that the network predicts.
 
-use tripod_tensor::{Device, Result, Tensor};
+use tripod_tensor::{DType, Device, Result, Tensor};
 
 /// Left, top, right and bottom, in pixels.
 pub type Rect = [f32; 4];
@@ -94,6 +94,8 @@ impl BoxCoder {
     /// axis of 4, and broadcast.
     pub fn decode(&self, from: &Tensor, offsets: &Tensor, within: [f32; 2]) -> Result<Tensor> {
         let (low, high) = (from.narrow(-1, 0, 2)?, from.narrow(-1, 2, 2)?);
+        // In mixed precision they have too few digits for a position.
+        let offsets = offsets.cast(DType::F32)?;
         let size = high.sub(&low)?;
         let shift = offsets
             .narrow(-1, 0, 2)?

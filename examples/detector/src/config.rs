@@ -13,6 +13,7 @@ use clap::{ArgAction, ArgMatches, Command, CommandFactory as _, Parser};
 use serde::Serialize;
 use toml::{Spanned, Value};
 use tripod_examples::files;
+use tripod_tensor::Precision;
 
 #[derive(Parser, Serialize, Clone, Debug)]
 #[command(about = None, long_about = None, no_binary_name = true)]
@@ -81,6 +82,13 @@ pub struct Config {
     /// How strongly the weights are drawn to zero
     #[arg(long, value_name = "X", default_value_t = 1e-4, value_parser = not_negative)]
     pub weight_decay: f64,
+    /// The type of products and convolutions in training: f32, or f16 or bf16 for mixed precision
+    #[arg(long, value_name = "TYPE", default_value_t)]
+    pub precision: Precision,
+    /// Let a GPU that has TF32 round the operands of f32 products to 11 bits
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, default_value_t = false)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub tf32: bool,
     /// Whether to mirror half of the training images
     #[arg(long, value_name = "BOOL", action = ArgAction::Set, default_value_t = true)]
     pub flip: bool,
@@ -233,7 +241,7 @@ fn setting(key: &str, value: &Value, folder: &Path) -> Result<OsString> {
 
 fn suggestion(unknown: &str) -> String {
     // What detectron2 and others call them.
-    const OTHER_NAMES: [(&str, &str); 12] = [
+    const OTHER_NAMES: [(&str, &str); 14] = [
         ("lr", "learning_rate"),
         ("base_lr", "learning_rate"),
         ("max_iter", "iterations"),
@@ -246,6 +254,8 @@ fn suggestion(unknown: &str) -> String {
         ("weights", "backbone"),
         ("model", "backbone"),
         ("test", "val"),
+        ("amp", "precision"),
+        ("fp16", "precision"),
     ];
     let command = Config::command();
     let keys = command.get_arguments().map(|it| it.get_id().as_str());

@@ -195,6 +195,7 @@ fn fit(
         .folder(out)
         .resume(resume)
         .metadata(&saved)?
+        .mixed_precision(config.precision)
         .clip_norm(10.0)
         .checkpoint_every(config.checkpoint_every as u64)
         .after_step(|record: &Record| {

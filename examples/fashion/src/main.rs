@@ -18,7 +18,7 @@ use tripod_tensor::loss::{Reduction, cross_entropy};
 use tripod_tensor::nn::{BatchNorm, Conv2d, Dropout, Linear, Module, Store};
 use tripod_tensor::optim::{Adam, Optimizer, Schedule};
 use tripod_tensor::train::{Ending, Loader, Trainer};
-use tripod_tensor::{Conv2dOptions, DType, Device, Pool2dOptions, Result, Tensor};
+use tripod_tensor::{Conv2dOptions, DType, Device, Pool2dOptions, Precision, Result, Tensor};
 
 use data::{CLASSES, Split};
 
@@ -37,6 +37,9 @@ struct Args {
     /// Decides the initial weights, the order of the pictures and the dropout
     #[arg(long, default_value_t = 0)]
     seed: u64,
+    /// The type of products and convolutions: f32, or f16 or bf16 for mixed precision
+    #[arg(long, default_value_t)]
+    precision: Precision,
     /// Go on from the checkpoint, if there is one
     #[arg(long)]
     resume: bool,
@@ -111,6 +114,7 @@ fn run(args: Args, profiling: &mut Profiling) -> anyhow::Result<()> {
     let trainer = Trainer::new(&store, optimizer, args.steps)
         .folder(&args.out)
         .resume(args.resume)
+        .mixed_precision(args.precision)
         .checkpoint_every(500)
         .evaluate_every(500, || {
             Ok([("accuracy", accuracy(&network, &test, &device)?)])

@@ -3,17 +3,23 @@
 use std::fs;
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use tempfile::{TempDir, tempdir};
 use tripod_examples_testing::{Ran, skip};
 
-fn fashion(folder: &TempDir, arguments: &str) -> Ran {
+const CHECKPOINT: &str = "fashion-run/checkpoint.safetensors";
+
+fn command(folder: &TempDir, arguments: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_fashion"));
-    Ran::of(
-        command
-            .current_dir(folder)
-            .args(arguments.split_whitespace()),
-    )
+    command
+        .current_dir(folder)
+        .args(arguments.split_whitespace());
+    command
+}
+
+fn fashion(folder: &TempDir, arguments: &str) -> Ran {
+    Ran::of(&mut command(folder, arguments))
 }
 
 fn accuracy(ran: &Ran) -> f64 {
@@ -54,6 +60,16 @@ fn it_learns_and_resumes() {
 }
 
 #[test]
+fn it_learns_in_mixed_precision() {
+    let folder = bars(&[0, 1, 2, 3, 4, 5, 6, 7, 8, 9]);
+    let ran = fashion(&folder, "--data . --steps 40 --precision f16").succeeds();
+    assert_eq!(accuracy(&ran), 100.0);
+    let metrics = fs::read_to_string(folder.path().join("fashion-run/metrics.jsonl")).unwrap();
+    assert!(metrics.contains("loss_scale"));
+    fashion(&folder, "--precision fp8").ends(2, &["f32, f16 or bf16"]);
+}
+
+#[test]
 fn bad_input_is_named() {
     let folder = bars(&[0, 10]);
     fashion(&folder, "--data .").ends(1, &["label in . is 10"]);
@@ -79,11 +95,33 @@ fn under_mpi_a_devices_name_can_hold_the_local_rank() {
 
 #[test]
 #[ignore = "trains on all of Fashion-MNIST"]
-fn it_reaches_90_percent_on_fashion_mnist() {
+fn it_reaches_90_percent_on_fashion_mnist_in_every_precision() {
     if !Path::new("/usr/share/datasets/fashion-mnist").is_dir() {
         return skip("install Debian's dataset-fashion-mnist");
     }
-    let ran = fashion(&tempdir().unwrap(), "").succeeds();
-    println!("{}{}", ran.stderr, ran.stdout);
-    assert!(accuracy(&ran) >= 90.0);
+    let exact = accuracy(&fashion(&tempdir().unwrap(), "").succeeds());
+    println!("f32: {exact}%");
+    assert!(exact >= 90.0);
+    for precision in ["f16", "bf16"] {
+        let (folder, arguments) = (tempdir().unwrap(), format!("--precision {precision}"));
+        let mixed = accuracy(&fashion(&folder, &arguments).succeeds());
+        println!("{precision}: {mixed}%");
+        assert!((mixed - exact).abs() <= 0.5);
+
+        let broken = tempdir().unwrap();
+        kill_after_a_checkpoint(&broken, &arguments);
+        fashion(&broken, &format!("{arguments} --resume")).ends(0, &["resuming from step 500 "]);
+        let checkpoint = |folder: &TempDir| fs::read(folder.path().join(CHECKPOINT)).unwrap();
+        assert!(checkpoint(&broken) == checkpoint(&folder));
+    }
+}
+
+fn kill_after_a_checkpoint(folder: &TempDir, arguments: &str) {
+    let mut child = command(folder, arguments).spawn().unwrap();
+    while !folder.path().join(CHECKPOINT).exists() {
+        assert!(child.try_wait().unwrap().is_none());
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    child.kill().unwrap();
+    child.wait().unwrap();
 }

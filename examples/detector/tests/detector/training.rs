@@ -90,6 +90,26 @@ fn a_resumed_run_ends_as_an_unbroken_one() {
 }
 
 #[test]
+fn mixed_precision_starts_from_the_same_loss_and_resumes() {
+    let folder = Folder::with_data();
+    let records =
+        |out: &str| Record::read_all(folder.path(&format!("{out}/metrics.jsonl"))).unwrap();
+    folder.run(&format!("{TINY} --iterations 1")).succeeds();
+    let exact = records("run")[0].losses["objectness"];
+    fs::remove_dir_all(folder.path("run")).unwrap();
+    folder
+        .run(&format!("{TINY} --iterations 1 --precision f16 --tf32"))
+        .succeeds();
+    folder
+        .run("train --resume --out run --iterations 2")
+        .succeeds();
+    let mixed = records("run");
+    let error = (mixed[0].losses["objectness"] / exact - 1.0).abs();
+    assert!(error > 0.0 && error < 0.01, "{error}");
+    assert!(mixed[1].loss_scale.is_some());
+}
+
+#[test]
 fn a_run_that_diverges_says_so() {
     let ran = Folder::with_data().run(&format!("{TINY} --learning-rate 1e25 --iterations 10"));
     ran.ends(1, &["step", "learning rate"]);
