@@ -18,8 +18,8 @@ PROMPT = [464, 2068, 7586, 21831, 18045, 625, 262, 16931]
 NEW_TOKENS = 32
 
 
-def gpt2() -> Any:
-    return GPT2LMHeadModel.from_pretrained(GPT2, attn_pdrop=0.0, embd_pdrop=0.0, resid_pdrop=0.0)
+def gpt2(dtype: Any = torch.float32) -> Any:
+    return GPT2LMHeadModel.from_pretrained(GPT2, dtype=dtype, attn_pdrop=0.0, embd_pdrop=0.0, resid_pdrop=0.0)
 
 
 def generate(model: Any) -> tuple[list[int], Any]:
@@ -88,7 +88,7 @@ def figures(args: argparse.Namespace) -> list[float]:
             step = gpt2_trainer(model)
             return [*tokens, step(), step(), *logits.flatten().tolist()]
         case "gpt2-generate":
-            model = prepare(gpt2())
+            model = prepare(gpt2(torch.bfloat16 if args.bf16 else torch.float32))
             return [milliseconds(2.0, lambda: generate(model))]
         case _:
             step = gpt2_trainer(prepare(gpt2()))
@@ -103,6 +103,7 @@ def main() -> None:
     )
     parser.add_argument("names", nargs="*", help="the small workloads to run, or the models whose weights to count")
     parser.add_argument("--channels-last", action="store_true")
+    parser.add_argument("--bf16", action="store_true", help="generate with weights of bf16")
     parser.add_argument("--compile", action="store_true", help="use torch.compile")
     args = parser.parse_args()
     # The first optimiser imports much more of PyTorch, which is no part of the work.

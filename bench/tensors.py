@@ -24,6 +24,8 @@ MAX_GROWTH = 1.01
 # Speeds beside eager PyTorch's.
 MIN_GPT2_SPEED = 1.1
 MIN_SMALL_MEAN, MIN_SMALL_SPEED = 1.3, 0.6
+# distilgpt2 in bf16, beside f32.
+MIN_BF16_SPEED, MAX_BF16_MEMORY = 1.3, 0.6
 # distilgpt2's logits are near -100, where floats are 8e-6 apart.
 MAX_LOGIT_ERROR = 2e-3
 
@@ -193,6 +195,23 @@ def gpt2(job: str, title: str, target: Path, rounds: int) -> list[str]:
     return race(title, {"PyTorch": models(job)}, tripod(target, job, gpt2_weights()), rounds, MIN_GPT2_SPEED, shown)
 
 
+def gpt2_bf16(target: Path, rounds: int) -> list[str]:
+    """Generating with the weights rounded to bf16, beside the same in f32."""
+    contestants = {
+        "PyTorch, bf16": models("gpt2-generate", "--bf16"),
+        "Tripod, f32": tripod(target, "gpt2-generate", gpt2_weights()),
+        "Tripod, bf16": tripod(target, "gpt2-generate", gpt2_weights(), "--bf16"),
+    }
+    rows = {name: [*it["figures"], it["work"], it["peak"]] for name, it in measure(contestants, rounds).items()}
+    table(["distilgpt2 generating", "Milliseconds", "Peak MiB for the work", "Peak MiB in all"], rows, 1)
+    time, _, peak = (narrow / wide for narrow, wide in zip(rows["Tripod, bf16"], rows["Tripod, f32"]))
+    exact, rounded = (tripod(target, "gpt2-check", gpt2_weights(), *flags)()["figures"] for flags in [[], ["--bf16"]])
+    same = next((at for at in range(32) if exact[at] != rounded[at]), 32)
+    print(f"\nbf16 is {1 / time:.2f} times as fast, in {peak:.2f} of the memory. The first {same} of 32 tokens agree.")
+    print(f"The first training loss is {rounded[32]:.3f}, and {exact[32]:.3f} in f32.")
+    return ["bf16 is too slow"] * (1 / time < MIN_BF16_SPEED) + ["bf16 takes too much memory"] * (peak > MAX_BF16_MEMORY)
+
+
 def held_out(job: str, title: str, target: Path, rounds: int) -> list[str]:
     (weights,) = models("count", job)()["figures"]
     peers = {"PyTorch": models(job), "PyTorch, channels last": models(job, "--channels-last")}
@@ -209,6 +228,7 @@ JOBS = {
     "gpt2-check": gpt2_check,
     "gpt2-train": partial(gpt2, "gpt2-train", "distilgpt2 training step"),
     "gpt2-generate": partial(gpt2, "gpt2-generate", "distilgpt2 generating"),
+    "gpt2-bf16": gpt2_bf16,
     "vit": partial(held_out, "vit", "ViT-S/16 training step"),
     "mobilenet": partial(held_out, "mobilenet", "MobileNetV2 training step"),
     "memory": memory,

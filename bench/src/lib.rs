@@ -6,6 +6,7 @@
 
 mod cases;
 mod data;
+pub mod gpt2;
 pub mod tensors;
 mod vector;
 

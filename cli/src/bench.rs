@@ -32,6 +32,9 @@ pub struct Args {
     /// Instead, time a matrix product, a convolution and a ResNet-18 step on a batch of this size
     #[arg(long, value_name = "BATCH", conflicts_with = "from_source")]
     tensors: Option<NonZeroUsize>,
+    /// With --tensors, time products in f32 and f16, an addition, and steps of distilgpt2 and ResNet-50 in f16
+    #[arg(long, requires = "tensors")]
+    mixed_precision: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -70,11 +73,15 @@ pub fn main(args: &Args) -> Result<()> {
     let mut report = json!({ "device": device.name(), "description": device.info().description });
     if let Some(batch) = args.tensors {
         let (device, mut last) = (tripod_tensor::Device::new(&device)?, None);
-        for (name, operation) in tensors::OPERATIONS {
+        let operations = match args.mixed_precision {
+            true => &tensors::MIXED_PRECISION[..],
+            false => &tensors::OPERATIONS,
+        };
+        for (name, operation) in operations {
             last = Some(record(name, operation(&device, batch.get()))?);
         }
         last.map_or(Ok(()), |step| {
-            show(format!("\nThe step:\n{}", step.profile))
+            show(format!("\nThe last step:\n{}", step.profile))
         })?;
         (report["batch"], report["tensors_ms"]) = (batch.get().into(), wall_ms.into());
     } else {

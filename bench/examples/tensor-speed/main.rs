@@ -1,20 +1,19 @@
 //! Tripod's side of `bench/tensors.py`: it runs one job, and prints one line of JSON.
 
-mod gpt2;
 mod held_out;
 mod measure;
 mod small;
 
 use std::time::Instant;
 
-use gpt2::{Gpt2, Settings};
 use measure::{Result, mebibytes, milliseconds};
+use tripod_bench::gpt2::{self, Gpt2, Settings};
 use tripod_tensor::loss::{Reduction, cross_entropy};
 use tripod_tensor::nn::{Module, ResNet, Store};
 use tripod_tensor::optim::{Adam, Optimizer, Sgd};
-use tripod_tensor::{Device, Rng, Tensor, no_grad};
+use tripod_tensor::{DType, Device, Rng, Tensor, no_grad};
 
-const USAGE: &str = "usage: tensor-speed JOB [--no-twins] [--no-jit] [--by-hand] [--profile]
+const USAGE: &str = "usage: tensor-speed JOB [--no-twins] [--no-jit] [--by-hand] [--bf16] [--profile]
 jobs: matmul SIZE... | add | train | infer | memory | memory-varying | vit COUNT | mobilenet COUNT | list | small NAME...
       gpt2-check WEIGHTS | gpt2-load WEIGHTS | gpt2-generate WEIGHTS | gpt2-train WEIGHTS";
 const PROMPT: [u32; 8] = [464, 2068, 7586, 21831, 18045, 625, 262, 16931];
@@ -28,6 +27,11 @@ fn main() -> Result<()> {
         .twins(!flag("--no-twins"))
         .jit(!flag("--no-jit"));
     let (attention_by_hand, profiles) = (flag("--by-hand"), flag("--profile"));
+    let dtype = if flag("--bf16") {
+        DType::BF16
+    } else {
+        DType::F32
+    };
     let (job, rest) = arguments.split_first().ok_or(USAGE)?;
     if job == "list" {
         println!(
@@ -51,7 +55,7 @@ fn main() -> Result<()> {
                 .iter()
                 .map(|name| small_workload(&device, name))
                 .collect(),
-            (_, [weights]) => gpt2_job(&device, job, weights, attention_by_hand),
+            (_, [weights]) => gpt2_job(&device, job, weights, attention_by_hand, dtype),
             _ => Err(USAGE.into()),
         };
         if let Some(profiler) = profiler {
@@ -77,6 +81,7 @@ fn gpt2_job(
     job: &str,
     weights: &str,
     attention_by_hand: bool,
+    dtype: DType,
 ) -> Result<Vec<f64>> {
     let (start, store) = (Instant::now(), Store::new(device, 0));
     let settings = Settings {
@@ -84,14 +89,12 @@ fn gpt2_job(
         ..Settings::default()
     };
     let model = Gpt2::new(&store, settings)?;
+    store.cast(dtype)?;
     // The file also has each layer's causal mask.
     if !store.load_matching(weights)?.missing.is_empty() {
         return Err("those are not distilgpt2's weights".into());
     }
-    let text = Tensor::arange(device, 0..4 * 129)?
-        .mul(7919)?
-        .rem(gpt2::VOCABULARY)?
-        .reshape([4, 129])?;
+    let text = gpt2::text(device, 4, 128)?;
     let mut step = model.trainer()?;
     match job {
         "gpt2-load" => {
@@ -103,7 +106,7 @@ fn gpt2_job(
             let (tokens, logits) = model.generate(&PROMPT, NEW_TOKENS)?;
             let numbers = [
                 vec![step(&text)?, step(&text)?],
-                logits.ok_or(USAGE)?.to_vec()?,
+                logits.ok_or(USAGE)?.cast(DType::F32)?.to_vec()?,
             ]
             .concat();
             Ok(tokens

@@ -11,7 +11,7 @@ doctor*) printf '  device   %s\n' 'cpu (cpu: a)' 'cuda:0 (gpu: b)' 'cuda:1 (simu
     'cuda:2 (gpu: b)' 'wgpu:0 (gpu: b)' 'wgpu:1 (software: e)' ;;
 "conformance --device cuda:0 --isolate"*) eval "$TROUBLE" ;;
 -c*) exit "$NO_TORCH" ;;
--B*) echo "timed PyTorch on $3"; exit 1 ;;
+-B*) echo "timed PyTorch on $4"; exit 1 ;;
 *) echo "ran $*" ;;
 esac
 "#;
@@ -48,7 +48,7 @@ fn one_real_gpu_of_each_model_is_checked() {
         "fine",
         "ran conformance --device wgpu:0",
         "ran bench --device cuda:0\n",
-        "ran bench --device wgpu:0 --tensors 32",
+        "ran bench --device wgpu:0 --tensors 64 --mixed-precision",
         "timed PyTorch on cuda:0",
         "ran conformance --device wgpu:0 --device cpu --random",
     ];

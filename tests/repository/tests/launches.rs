@@ -1,9 +1,6 @@
 //! How many launches a training step takes on a GPU.
 
-#[expect(dead_code, reason = "only the benchmark generates text")]
-#[path = "../../../bench/examples/tensor-speed/gpt2.rs"]
-mod gpt2;
-
+use tripod_bench::gpt2;
 use tripod_core::Limits;
 use tripod_repository::DryRun;
 use tripod_tensor::loss::{Reduction, cross_entropy};

@@ -3,16 +3,19 @@
 use tripod_tensor::loss::{Reduction, cross_entropy};
 use tripod_tensor::nn::{Dropout, Embedding, Init, LayerNorm, Module, Store};
 use tripod_tensor::optim::{Adam, Optimizer, clip_norm};
-use tripod_tensor::{AttentionOptions, Parameter, REST, Result, Tensor};
+use tripod_tensor::{AttentionOptions, DType, Device, Parameter, REST, Result, Tensor};
 
+/// The number of different tokens.
 pub const VOCABULARY: usize = 50257;
 const WIDTH: usize = 768;
 const HEADS: usize = 12;
 const LAYERS: usize = 6;
 const POSITIONS: usize = 1024;
 
+/// How the model computes.
 #[derive(Clone, Copy, Default)]
 pub struct Settings {
+    /// The probability of every dropout.
     pub dropout: f32,
     /// Whether attention is spelt out in products and a softmax.
     pub attention_by_hand: bool,
@@ -31,7 +34,8 @@ impl Projection {
     }
 
     fn forward(&self, x: &Tensor) -> Result<Tensor> {
-        x.matmul(&self.0.tensor())?.add(self.1.tensor())
+        let product = x.matmul(&self.0.tensor())?;
+        product.add(self.1.tensor().cast(product.dtype())?)
     }
 }
 
@@ -46,6 +50,7 @@ struct Block {
     down: Projection,
 }
 
+/// The model, whose last layer shares the tokens' embedding.
 pub struct Gpt2 {
     tokens: Embedding,
     positions: Embedding,
@@ -57,6 +62,7 @@ pub struct Gpt2 {
 }
 
 impl Gpt2 {
+    /// Adds its weights to a store.
     pub fn new(root: &Store, settings: Settings) -> Result<Self> {
         let store = root.scope("transformer");
         let block = |layer| {
@@ -156,25 +162,34 @@ impl Gpt2 {
         })
     }
 
-    /// A function that takes one step of AdamW with clipping on (batch, length + 1) tokens, and
-    /// returns the loss.
+    /// The loss of predicting each of (batch, length + 1) tokens from those before it.
+    pub fn loss(&self, text: &Tensor) -> Result<Tensor> {
+        let (tokens, next) = (text.slice(1, ..text.size(1)? - 1)?, text.slice(1, 1..)?);
+        let hidden = self.hidden(&tokens, 0, &mut vec![None; LAYERS])?;
+        let logits = self.logits(&hidden)?.reshape([REST, VOCABULARY])?;
+        cross_entropy(&logits, &next.flatten(0)?, Reduction::Mean)
+    }
+
+    /// A function that takes one step of AdamW with clipping on such tokens, and returns the loss.
     pub fn trainer(&self) -> Result<impl FnMut(&Tensor) -> Result<f32>> {
         let parameters = self.store.parameters();
         let mut optimizer =
             Optimizer::new(parameters.clone(), Adam::new(1e-5).decoupled_decay(0.01))?;
         Ok(move |text: &Tensor| {
-            let loss = {
-                let (tokens, next) = (text.slice(1, ..text.size(1)? - 1)?, text.slice(1, 1..)?);
-                let hidden = self.hidden(&tokens, 0, &mut vec![None; LAYERS])?;
-                let logits = self.logits(&hidden)?.reshape([REST, VOCABULARY])?;
-                cross_entropy(&logits, &next.flatten(0)?, Reduction::Mean)?
-            };
+            let loss = self.loss(text)?;
             let mut gradients = loss.backward()?;
             clip_norm(&parameters, &mut gradients, 1.0)?;
             optimizer.step(&gradients)?;
-            loss.item()
+            loss.cast(DType::F32)?.item()
         })
     }
+}
+
+/// Arbitrary tokens for [`Gpt2::loss`].
+pub fn text(device: &Device, batch: usize, length: usize) -> Result<Tensor> {
+    let numbers = Tensor::arange(device, 0..batch.saturating_mul(length + 1))?;
+    let tokens = numbers.mul(7919)?.rem(VOCABULARY)?;
+    tokens.reshape([batch, length + 1])
 }
 
 fn tanh_gelu(x: &Tensor) -> Result<Tensor> {
