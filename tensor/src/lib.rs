@@ -65,3 +65,7 @@ struct TensorsPage;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/training.md")]
 struct TrainingPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/precision.md")]
+struct PrecisionPage;
