@@ -112,7 +112,7 @@ fn products_of_16_bit_floats_read_them_in_place() -> Result<()> {
         ("gemv", [1, 301, 77]),
         ("gemv", [70, 45, 5]),
         ("gemm", [101, 301, 77]),
-        ("gemm", [19, 7, 9]),
+        ("gemm", [19, 7, 17]),
     ];
     for set in InstructionSet::available() {
         let device = open(Options::new().instruction_set(set));
