@@ -3,7 +3,8 @@
 use tripod::{Error, Kernel, Options, Result};
 
 /// Two workgroups of 64 run each body. `out` and `input` have 128 elements, and `input[i]` is `i`.
-const PRELUDE: &str = "enable f16;
+const PRELUDE: &str = "enable f16; enable wgpu_cooperative_matrix;
+alias Matrix = coop_mat8x8<f32, C>;
 struct Row { cells: array<u32, 4>, total: u32 }
 @group(0) @binding(0) var<storage, read> input: array<u32>;
 @group(0) @binding(1) var<storage, read_write> out: array<u32>;
@@ -14,6 +15,7 @@ struct Row { cells: array<u32, 4>, total: u32 }
 var<workgroup> tile: array<u32, 64>;
 var<workgroup> grid: array<array<u32, 8>, 8>;
 var<workgroup> pairs: array<vec2u, 64>;
+var<workgroup> matrices: array<f32, 128>;
 var<workgroup> flag: u32;
 var<workgroup> bins: array<atomic<u32>, 8>;
 var<private> stack: array<u32, 4>;
@@ -58,6 +60,9 @@ const RACES: &[Bug] = &[
     bug("race on `tile`", "put(<<i / 2u|i>>, g); // see put"),
     bug("race on `tile`", "<<tile[g % 8u] += 1u;|atomicAdd(&bins[g % 8u], 1u);>> // !"),
     bug("race on `tile`", "out[g] = tile[0]; // !\n<<|workgroupBarrier();>>\nif i == 0u { tile[0] = 1u; } // !"),
+    bug("race on `matrices`", "coopStore(Matrix(), &matrices[subgroupBroadcastFirst(i) * <<1u|2u>>]); // !"),
+    bug("race on `matrices`", "if subgroupAll(i < 32u) { coopStore(Matrix(), &matrices[0]); } // !\n<<|workgroupBarrier();>>\nreal[g] = matrices[i]; // !"),
+    bug("race on `matrices`", "matrices[i] = x; // !\n<<|workgroupBarrier();>>\nlet m = coopLoadT<Matrix>(&matrices[0]); // !\nif subgroupAll(i < 32u) { coopStore(m, &real[64u * group.x]); }"),
     bug("race on `out`", "out[g] = g; // !\n<<workgroupBarrier|storageBarrier>>();\nreal[g] = f32(out[g ^ 1u]); // !"),
     bug("race on `out`", "out[<<i|g>>] = g; // !"),
     bug("race on `out`", "out[g] = g; // !\nstorageBarrier();\nreal[g] = f32(out[<<i|g ^ 1u>>]); // !"),
@@ -72,6 +77,8 @@ const INDEXES: &[Bug] = &[
     bug("index 128 is out of range in `out`", "if g <<<=|<>> 127u { out[g + 1u] = g; } // !"),
     bug("index -1 is out of range in `input`", "<<|if g > 0u>> { out[g] = input[i32(g) - 1]; } // !"),
     bug("index 64 is out of range in `tile`", "tile[<<g|i>>] = g; // !"),
+    bug("index 128 is out of range in `matrices`", "if subgroupAll(i < 32u) { coopStore(Matrix(), &matrices[<<65|64>>]); } // !"),
+    bug("is out of range in `real`", "let m = coopLoad<Matrix>(&real[0], <<18|17>>); // !\ncoopStore(m, &matrices[2u * subgroupBroadcastFirst(i)]);"),
     bug("index 8 is out of range in `grid`", "out[g] = grid[0][i % <<9u|8u>>]; // !"),
     bug("index 4 is out of range in `rows`", "out[g] = rows[0].cells[i % <<5u|4u>>]; // !"),
     bug("index 4 is out of range in `stack`", "for (var k = 0u; k <<<=|<>> 4u; k++) {\nstack[k] = g; // !\n}\nout[g] = stack[i % 4u];"),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tripod_core::backend::{Backend, Device};
-use tripod_core::{DeviceInfo, DeviceKind, Error, Result};
+use tripod_core::{CooperativeMatrix, DeviceInfo, DeviceKind, Error, Result};
 
 use crate::check::Settings;
 use crate::device::{CpuDevice, Mode};
@@ -92,6 +92,8 @@ impl Cpu {
         info.capabilities.i64 = true;
         info.capabilities.i64_atomics = true;
         info.capabilities.i16 = true;
+        info.capabilities.cooperative_matrix = true;
+        info.cooperative_matrices = CooperativeMatrix::all();
         Ok(info)
     }
 

@@ -30,7 +30,7 @@ impl CudaDevice {
             device: name.clone(),
             reason,
         };
-        let target = Target::new(gpu.sm).ok_or_else(|| {
+        let target = gpu.target.ok_or_else(|| {
             let description = &gpu.info.description;
             unavailable(format!("it is older than Kepler, sm_30 ({description})"))
         })?;

@@ -194,10 +194,16 @@ impl Driver {
 
     /// The newest CUDA that the driver supports, such as `12.4`. It need not have started.
     pub(crate) fn version(&self) -> Result<String, Failure> {
+        let version = self.version_number()?;
+        Ok(format!("{}.{}", version / 1000, version % 1000 / 10))
+    }
+
+    /// The same as a number, such as 10020 for 10.2.
+    pub(crate) fn version_number(&self) -> Result<u32, Failure> {
         let mut version = 0;
         // SAFETY: the pointer is to a local.
         unsafe { call!(cuDriverGetVersion(&mut version)) }?;
-        Ok(format!("{}.{}", version / 1000, version % 1000 / 10))
+        Ok(version.max(0) as u32)
     }
 
     /// A failure's text, with the file that it came from.

@@ -4,7 +4,8 @@
 use std::ffi::CStr;
 
 use cudarc::driver::sys::{CUdevice, CUdevice_attribute::*};
-use tripod_core::{DeviceInfo, DeviceKind, Error, Result};
+use tripod_compiler::ptx::Target;
+use tripod_core::{CooperativeMatrix, DeviceInfo, DeviceKind, Error, Result, Scalar};
 
 use crate::driver::{Driver, call};
 use crate::failure::Failure;
@@ -19,8 +20,8 @@ const MAX_COST_PER_MULTIPROCESSOR: u64 = 1 << 31;
 pub(crate) struct Gpu {
     pub(crate) driver: &'static Driver,
     pub(crate) handle: CUdevice,
-    /// Its compute capability, such as 35 for 3.5.
-    pub(crate) sm: u32,
+    /// What PTX for it and its driver may use, unless it is too old for any.
+    pub(crate) target: Option<Target>,
     /// The most threads that it holds at once.
     pub(crate) resident_threads: u64,
     pub(crate) info: DeviceInfo,
@@ -74,6 +75,15 @@ impl Gpu {
         info.capabilities.i64 = true;
         info.capabilities.i64_atomics = true;
         info.capabilities.i16 = true;
+        let version = driver.version_number()?;
+        let target = Target::new(sm).map(|it| it.for_driver(version));
+        info.capabilities.cooperative_matrix = true;
+        info.capabilities.tf32 = target.is_some_and(Target::has_tf32);
+        info.cooperative_matrices = CooperativeMatrix::all();
+        for shape in &mut info.cooperative_matrices {
+            shape.accelerated =
+                shape.input == Scalar::F16 && target.is_some_and(Target::has_tensor_cores);
+        }
         let limits = &mut info.limits;
         limits.buffer_bytes = memory as u64;
         // WGSL counts an array's elements in 32 bits.
@@ -105,7 +115,7 @@ impl Gpu {
         Ok(Self {
             driver,
             handle,
-            sm,
+            target,
             resident_threads: multiprocessors * threads,
             info,
         })

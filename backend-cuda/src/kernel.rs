@@ -92,7 +92,7 @@ pub(crate) struct Packed {
 
 impl Loaded {
     pub(crate) fn new(context: &Arc<Context>, target: Target, kernel: &Kernel) -> Result<Self> {
-        let ptx = ptx::write(&*kernel.program()?, target);
+        let ptx = ptx::write(&*kernel.program_for_ptx()?, target);
         let module = context.run(|| compile(context, &ptx.text, &ptx.entry));
         let module = module.map_err(|error| match error {
             Error::Backend { device, reason } => Error::Backend {

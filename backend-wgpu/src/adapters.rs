@@ -2,8 +2,10 @@
 
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use tripod_core::{Defect, DeviceInfo, DeviceKind, Error, Limits, Result};
-use wgpu::{DeviceType, Features};
+use tripod_core::{
+    CooperativeMatrix, Defect, DeviceInfo, DeviceKind, Error, Limits, Result, Scalar,
+};
+use wgpu::{CooperativeScalarType, DeviceType, Features};
 
 use crate::defects;
 use crate::device::Device;
@@ -137,12 +139,25 @@ impl Adapter {
     }
 
     pub(crate) fn quirks(&self) -> Quirks {
-        Quirks::of(self.raw.get_info().backend, self.raw.features())
+        let info = self.raw.get_info();
+        Quirks {
+            max_subgroup_size: (info.backend == wgpu::Backend::Vulkan)
+                .then_some(info.subgroup_max_size),
+            ..Quirks::of(info.backend, self.raw.features())
+        }
     }
 
     pub(crate) fn open_as(&self, info: DeviceInfo, quirks: Quirks) -> Result<Device> {
+        let mut wanted = LANGUAGE | TIMESTAMPS;
+        let has_tiles = info.capabilities.cooperative_matrix;
+        wanted.set(Features::EXPERIMENTAL_COOPERATIVE_MATRIX, has_tiles);
+        // SAFETY: the only experimental feature is that one. wgpu leaves its shapes, its uniformity and
+        // its bounds unchecked, and Tripod checks all three.
+        #[allow(unsafe_code)]
+        let experimental_features = unsafe { wgpu::ExperimentalFeatures::enabled() };
         let request = self.raw.request_device(&wgpu::DeviceDescriptor {
-            required_features: self.raw.features() & (LANGUAGE | TIMESTAMPS),
+            required_features: self.raw.features() & wanted,
+            experimental_features,
             required_limits: self.raw.limits(),
             ..Default::default()
         });
@@ -177,7 +192,8 @@ impl Adapter {
         info.capabilities.f16 = has(Features::SHADER_F16);
         info.capabilities.f32_atomics = has(Features::SHADER_FLOAT32_ATOMIC);
         info.capabilities.subgroups = has(Features::SUBGROUP);
-        // With vectors of 512 bits, lavapipe overruns its stack while it compiles 64-bit arithmetic.
+        // With vectors of 512 bits, lavapipe overruns its stack while it compiles 64-bit arithmetic,
+        // and crashes on cooperative matrices.
         let has_wide =
             |it| has(it) && !(raw.name.contains("llvmpipe") && raw.name.contains("512 bits"));
         info.capabilities.f64 = has_wide(Features::SHADER_F64);
@@ -186,9 +202,34 @@ impl Adapter {
         info.capabilities.i64_atomics =
             has_wide(Features::SHADER_INT64 | Features::SHADER_INT64_ATOMIC_ALL_OPS);
         info.capabilities.i16 = has(Features::SHADER_I16);
+        if has_wide(Features::EXPERIMENTAL_COOPERATIVE_MATRIX) {
+            info.cooperative_matrices = self.cooperative_matrices(info.capabilities.f16);
+        }
+        info.capabilities.cooperative_matrix = !info.cooperative_matrices.is_empty();
         info.capabilities.host_memory =
             matches!(raw.device_type, DeviceType::Cpu | DeviceType::IntegratedGpu);
         info
+    }
+
+    /// Those of the adapter's shapes that WGSL can name.
+    fn cooperative_matrices(&self, has_f16: bool) -> Vec<CooperativeMatrix> {
+        let scalar = |ty| match ty {
+            CooperativeScalarType::F16 if has_f16 => Some(Scalar::F16),
+            CooperativeScalarType::F32 => Some(Scalar::F32),
+            _ => None,
+        };
+        let advertised = self.raw.cooperative_matrix_properties();
+        let mut shapes = CooperativeMatrix::all();
+        shapes.retain_mut(|shape| {
+            shape.accelerated = true;
+            advertised.iter().any(|it| {
+                [it.m_size, it.n_size, it.k_size] == [shape.size; 3]
+                    && [it.ab_type, it.cr_type].map(scalar)
+                        == [shape.input, shape.accumulator].map(Some)
+                    && !it.saturating_accumulation
+            })
+        });
+        shapes
     }
 
     fn find_defects(&self) -> Vec<Defect> {

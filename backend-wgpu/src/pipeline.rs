@@ -29,8 +29,16 @@ impl Pipeline {
             entry,
             bindings,
             workgroup_size,
+            tiles,
             ..
         } = kernel.interface();
+        let subgroup = gpu.quirks.max_subgroup_size.filter(|_| !tiles.is_empty());
+        if let Some(size) = subgroup.filter(|&it| !workgroup_size[0].is_multiple_of(it)) {
+            return Err(gpu.failure(format_args!(
+                "cannot load kernel `{entry}`: cooperative matrices need whole subgroups, so make the \
+                 first number of `@workgroup_size` a multiple of {size}"
+            )));
+        }
         let module = shader(gpu, kernel)?;
         let (bindings, immediate_size) = match &bindings[..] {
             [rest @ .., last] if last.kind == BindingKind::Immediate => {

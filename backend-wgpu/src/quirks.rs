@@ -10,6 +10,11 @@ pub(crate) struct Quirks {
     pub(crate) may_use_fxc: bool,
     /// On Metal, wgpu counts work that the system's watchdog killed as done.
     pub(crate) hides_killed_work: bool,
+    /// naga's MSL takes a cooperative matrix only from an array of scalars.
+    pub(crate) lacks_tiles_in_vectors: bool,
+    /// The most invocations in a subgroup, where the API knows it. Metal's that have cooperative
+    /// matrices all have 32.
+    pub(crate) max_subgroup_size: Option<u32>,
     /// Imitates the worst that a compiler may do under fast math.
     #[cfg(test)]
     pub(crate) imitates_fast_math: bool,
@@ -21,6 +26,8 @@ impl Quirks {
             lacks_subgroup_barrier: !features.contains(Features::SUBGROUP_BARRIER),
             may_use_fxc: backend == Backend::Dx12 && !features.contains(Features::SUBGROUP),
             hides_killed_work: backend == Backend::Metal,
+            lacks_tiles_in_vectors: backend == Backend::Metal,
+            max_subgroup_size: None,
             #[cfg(test)]
             imitates_fast_math: false,
         }

@@ -29,13 +29,15 @@ fn conforms() {
         device.info().description.contains("SwiftShader"),
         "{device}"
     );
-    // It lacks float atomics, every width but 32 bits, and large workgroups. Any other skip is a failure.
+    // It lacks float atomics, every width but 32 bits, cooperative matrices and large workgroups. Any
+    // other skip is a failure.
     let lacked = [
         "`f16`",
         "`f32_atomics`",
         "`f64`",
         "`i64`",
         "`i16`",
+        "`cooperative_matrix`",
         "needs 1024 invocations",
     ];
     let is_expected = |reason: &str| lacked.iter().any(|it| reason.contains(it));

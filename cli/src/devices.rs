@@ -74,6 +74,14 @@ pub fn list() -> (Vec<DeviceInfo>, Vec<Unavailable>) {
 
 fn describe(info: &DeviceInfo) -> Value {
     let (limits, capabilities) = (&info.limits, &info.capabilities);
+    let shapes = info.cooperative_matrices.iter().map(|it| {
+        json!({
+            "size": it.size,
+            "input": it.input.to_string(),
+            "accumulator": it.accumulator.to_string(),
+            "accelerated": it.accelerated,
+        })
+    });
     json!({
         "name": info.name,
         "kind": info.kind.to_string(),
@@ -94,7 +102,10 @@ fn describe(info: &DeviceInfo) -> Value {
             "i64": capabilities.i64,
             "i64_atomics": capabilities.i64_atomics,
             "i16": capabilities.i16,
+            "cooperative_matrix": capabilities.cooperative_matrix,
+            "tf32": capabilities.tf32,
         },
+        "cooperative_matrices": Vec::from_iter(shapes),
         "limits": {
             "buffer_bytes": limits.buffer_bytes,
             "storage_binding_bytes": limits.storage_binding_bytes,

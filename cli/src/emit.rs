@@ -64,9 +64,14 @@ fn write(args: &Args, module: &Module, compiled: &Compiled) -> Result<String> {
     match (args.target, &args.after) {
         (Target::Ir, None) => Ok(annotated(program)),
         (Target::Ir, Some(pass)) => after(pass, module, compiled, arch),
-        (Target::Ptx, _) => Ok(ptx::write(program, arch).text),
+        (Target::Ptx, _) => Ok(ptx::write(&for_ptx(module, compiled)?, arch).text),
         (Target::Rust, _) => rust::write(program).context(TOO_LARGE),
     }
+}
+
+fn for_ptx(module: &Module, Compiled { interface, .. }: &Compiled) -> Result<Program> {
+    let compiled = module.compile_for_ptx(Some(&interface.entry), &interface.overrides)?;
+    Ok(compiled.program)
 }
 
 const TOO_LARGE: &str = "rustc would take too long over this kernel, so no Rust is written for it, and the CPU's JIT compiles it";
@@ -102,9 +107,12 @@ fn after(wanted: &str, module: &Module, compiled: &Compiled, arch: ptx::Target) 
         &interface.overrides,
         &mut observer,
     )?;
-    let gang = cpu::Width::of(program).gang(program);
+    let gang = match program.has_tiles {
+        true => cpu::Gangs::of(program, cpu::Registers::AVX2, None).first,
+        false => cpu::Width::of(program).gang(program),
+    };
     let is_native = cpu::prepare(program, gang, CPU_STATEMENTS, &mut observer).is_some();
-    ptx::prepare(program, arch, &mut observer);
+    ptx::prepare(&for_ptx(module, compiled)?, arch, &mut observer);
     match text.is_empty() {
         false => Ok(text),
         true if wanted.starts_with("cpu-") && !is_native => {

@@ -102,12 +102,26 @@ pub fn kernel(device: &str, limits: &Limits, interface: &Interface) -> Result<()
 
 /// Whether the device has every part of WGSL that a kernel uses.
 pub(crate) fn capabilities(device: &Device, interface: &Interface) -> Result<()> {
-    let capabilities = &device.info().capabilities;
-    match interface.requires.iter().find(|it| !capabilities.has(**it)) {
-        Some(&capability) => Err(Error::MissingCapability {
+    let (mut capabilities, available) = (
+        device.info().capabilities,
+        &device.info().cooperative_matrices,
+    );
+    // A backend may have copied another's capabilities, and not its shapes.
+    capabilities.cooperative_matrix &= !available.is_empty();
+    if let Some(&capability) = interface.requires.iter().find(|it| !capabilities.has(**it)) {
+        return Err(Error::MissingCapability {
             device: device.name().to_owned(),
             kernel: interface.entry.clone(),
             capability,
+        });
+    }
+    let mut needed = interface.tiles.iter();
+    match needed.find(|&&shape| !available.iter().any(|it| it.serves(shape))) {
+        Some(shape) => Err(Error::MissingMatrixShape {
+            device: device.name().to_owned(),
+            kernel: interface.entry.clone(),
+            shape: shape.to_string(),
+            available: available.clone(),
         }),
         None => Ok(()),
     }

@@ -95,6 +95,19 @@ pub enum Error {
         capability: crate::Capability,
     },
 
+    /// A kernel uses a shape of cooperative matrix that the device does not have.
+    #[error(
+        "kernel `{kernel}` needs cooperative matrices of {shape}, but {device} has only {}",
+        .available.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+    )]
+    #[non_exhaustive]
+    MissingMatrixShape {
+        device: String,
+        kernel: String,
+        shape: String,
+        available: Vec<crate::CooperativeMatrix>,
+    },
+
     /// A launch gave nothing for a binding that the kernel uses.
     #[error("kernel `{kernel}` needs binding `{binding}` ({type_name}), which was not given")]
     #[non_exhaustive]

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::Capability;
+use crate::{Capability, Scalar, TileShape};
 
 /// A device's identity, limits and capabilities.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,6 +18,9 @@ pub struct DeviceInfo {
     pub limits: Limits,
     /// What it can do that not every device can.
     pub capabilities: Capabilities,
+    /// The shapes of cooperative matrix that kernels may use, the best first. There is none without
+    /// [`Capabilities::cooperative_matrix`].
+    pub cooperative_matrices: Vec<CooperativeMatrix>,
     /// The ways in which its driver is known to be wrong. Opening the device warns of each.
     pub defects: Vec<Defect>,
 }
@@ -38,6 +41,7 @@ impl DeviceInfo {
             kind,
             limits: Limits::default(),
             capabilities: Capabilities::default(),
+            cooperative_matrices: Vec::new(),
             defects: Vec::new(),
         }
     }
@@ -172,6 +176,11 @@ pub struct Capabilities {
     pub i64_atomics: bool,
     /// Kernels may use the types `i16` and `u16`.
     pub i16: bool,
+    /// Kernels may use the shapes in [`DeviceInfo::cooperative_matrices`].
+    pub cooperative_matrix: bool,
+    /// In a kernel with `enable tripod_tf32;`, products of 16 by 16 `f32` matrices round their factors
+    /// to 11 significant bits, and run on tensor cores.
+    pub tf32: bool,
 }
 
 impl Capabilities {
@@ -185,8 +194,63 @@ impl Capabilities {
             Capability::I64 => self.i64,
             Capability::I64Atomics => self.i64_atomics,
             Capability::I16 => self.i16,
+            Capability::CooperativeMatrix => self.cooperative_matrix,
             _ => false,
         }
+    }
+}
+
+/// A shape of `coopMultiplyAdd` that a device has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[doc(alias = "tensor cores")]
+pub struct CooperativeMatrix {
+    /// The rows and the columns of each matrix: 8 or 16.
+    pub size: u32,
+    /// The numbers of the two factors, whose roles are `A` and `B`.
+    pub input: Scalar,
+    /// Those of the sum, whose role is `C`.
+    pub accumulator: Scalar,
+    /// Whether the device has instructions for it. Otherwise it is slower than an ordinary kernel.
+    pub accelerated: bool,
+}
+
+impl CooperativeMatrix {
+    /// For a backend to list.
+    pub const fn new(size: u32, input: Scalar, accumulator: Scalar, accelerated: bool) -> Self {
+        Self {
+            size,
+            input,
+            accumulator,
+            accelerated,
+        }
+    }
+
+    /// For Tripod's own backends: every shape that WGSL can name, the best first, in plain arithmetic.
+    #[doc(hidden)]
+    pub fn all() -> Vec<Self> {
+        use Scalar::{F16, F32};
+        let types = [(F16, F32), (F16, F16), (F32, F32)];
+        let of_size = |size| types.map(|(input, sum)| Self::new(size, input, sum, false));
+        [16, 8].map(of_size).concat()
+    }
+
+    pub(crate) fn serves(&self, needed: TileShape) -> bool {
+        needed.size == self.size
+            && needed.input.is_none_or(|it| it == self.input)
+            && needed.accumulator.is_none_or(|it| it == self.accumulator)
+    }
+}
+
+/// Such as `16x16 f16 into f32`.
+impl fmt::Display for CooperativeMatrix {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shape = TileShape {
+            size: self.size,
+            input: Some(self.input),
+            accumulator: Some(self.accumulator),
+        };
+        shape.fmt(f)
     }
 }
 

@@ -181,7 +181,8 @@ impl Kernel {
         self.0.source.text()
     }
 
-    /// The same as this release's naga and wgpu take it. They refuse `enable subgroups;`.
+    /// The same as this release's naga and wgpu take it. They refuse `enable subgroups;` and
+    /// `enable tripod_tf32;`.
     pub fn source_for_naga(&self) -> std::borrow::Cow<'_, str> {
         tripod_compiler::dialect::for_naga(self.source())
     }
@@ -300,6 +301,18 @@ impl Kernel {
                 Ok(self.0.program.get_or_init(|| program).clone())
             }
         }
+    }
+
+    /// For Tripod's own backends: the IR to write PTX from, which keeps its cooperative matrices.
+    #[doc(hidden)]
+    pub fn program_for_ptx(&self) -> Result<Arc<Program>> {
+        let interface = self.interface();
+        if interface.tiles.is_empty() {
+            return self.program();
+        }
+        let module = Module::parse(self.0.source.clone()).map_err(Error::compile)?;
+        let compiled = module.compile_for_ptx(Some(&interface.entry), &interface.overrides);
+        Ok(Arc::new(compiled.map_err(Error::compile)?.program))
     }
 }
 

@@ -31,11 +31,15 @@ pub use buffer::{Buffer, SharedBuffer};
 pub use device::Device;
 pub use element::{Element, F64};
 pub use error::{Error, Result};
-pub use info::{Capabilities, Defect, DeviceInfo, DeviceKind, Execution, Limits};
+pub use info::{
+    Capabilities, CooperativeMatrix, Defect, DeviceInfo, DeviceKind, Execution, Limits,
+};
 pub use kernel::{Kernel, Wgsl};
 pub use launch::{Argument, Call, Grid, Launch};
 pub use pool::MemoryStats;
 pub use profile::{Profile, ProfileRow, Profiler};
 pub use stream::{Event, Stream};
+#[doc(hidden)]
+pub use tripod_compiler::TileShape;
 pub use tripod_compiler::{Binding, BindingKind, Capability, Interface, Scalar};
 pub use view::{View, ViewMut};

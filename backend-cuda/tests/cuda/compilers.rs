@@ -11,7 +11,7 @@ fn compile_all(compiler: &Compiler, sm: u32) {
     let compile = |ptx: &str| compiler.compile(sm, ptx, &[]);
     let mut by_header = std::collections::BTreeMap::<String, Vec<(&str, String)>>::new();
     for (number, (origin, kernel)) in KERNELS.iter().enumerate() {
-        let mut program = (*kernel.program().unwrap()).clone();
+        let mut program = (*kernel.program_for_ptx().unwrap()).clone();
         program.name += &format!("_{number}");
         let text = ptx::write(&program, ptx::Target::new(sm).unwrap()).text;
         let (header, rest) = text.split_once("\n\n").unwrap();

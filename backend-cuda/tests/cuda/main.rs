@@ -11,6 +11,7 @@ mod miscompiled;
 mod nvidia;
 mod products;
 mod sass;
+mod tensor_cores;
 mod transfers;
 
 use tripod::{Device, Kernel, Stream};

@@ -10,19 +10,25 @@ mod expressions;
 mod fast_math;
 mod renumber;
 mod statements;
+mod tiles;
+mod tiles_in_vectors;
 
+use tripod_compiler::dialect;
 use tripod_core::Kernel;
 use wgpu::naga::back::pipeline_constants::{PipelineConstantError, process_overrides};
 use wgpu::naga::compact::{KeepUnused, compact};
 use wgpu::naga::front::wgsl;
-use wgpu::naga::valid::{Capabilities, ModuleInfo, ValidationError, ValidationFlags, Validator};
+use wgpu::naga::valid::{
+    Capabilities, FunctionInfo, ModuleInfo, ValidationError, ValidationFlags, Validator,
+};
 use wgpu::naga::{
-    Arena, Block, Expression, Handle, Module, ShaderStage, Span, Statement, WithSpan,
+    Arena, Block, EntryPoint, Expression, Function, Handle, Module, ShaderStage, Span, Statement,
+    WithSpan,
 };
 
 use crate::quirks::Quirks;
 
-/// A `Kernel` has passed all of these steps before, so each means a bug.
+/// A `Kernel` has passed all of these steps before, so all but the last mean a bug.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
     #[error(transparent)]
@@ -31,11 +37,15 @@ pub(crate) enum Error {
     Invalid(#[from] Box<WithSpan<ValidationError>>),
     #[error(transparent)]
     Overrides(#[from] Box<PipelineConstantError>),
+    #[error(
+        "on Metal, an array of vectors that holds a cooperative matrix cannot be in a struct, or be copied whole; use an array of scalars"
+    )]
+    TileInVectors,
 }
 
 /// The kernel's entry point, with its overrides fixed and nothing that it does not use.
 pub(crate) fn module(kernel: &Kernel, quirks: Quirks) -> Result<Module, Error> {
-    let parsed = wgsl::parse_str(&kernel.source_for_naga())?;
+    let parsed = dialect::parse(kernel.source())?;
     let entry = Some((ShaderStage::Compute, kernel.name()));
     let overrides = kernel.interface().overrides.iter().cloned().collect();
     let info = types(&parsed)?;
@@ -48,6 +58,12 @@ pub(crate) fn module(kernel: &Kernel, quirks: Quirks) -> Result<Module, Error> {
     // Every index now has 32 bits, so this can `switch` on one.
     let info = types(&module)?;
     statements::rewrite(&mut module, &info, quirks);
+    if !kernel.interface().tiles.is_empty() {
+        tiles::guard(&mut module)?;
+        if quirks.lacks_tiles_in_vectors {
+            tiles_in_vectors::rewrite(&mut module)?;
+        }
+    }
     arguments::flatten(&mut module);
     #[cfg(test)]
     if quirks.imitates_fast_math {
@@ -61,6 +77,17 @@ pub(crate) fn module(kernel: &Kernel, quirks: Quirks) -> Result<Module, Error> {
 fn types(module: &Module) -> Result<ModuleInfo, Error> {
     let mut validator = Validator::new(ValidationFlags::empty(), Capabilities::all());
     Ok(validator.validate(module)?)
+}
+
+/// Every function and entry point, with its types.
+fn functions<'a>(
+    plain: &'a mut Arena<Function>,
+    entries: &'a mut [EntryPoint],
+    info: &'a ModuleInfo,
+) -> impl Iterator<Item = (&'a mut Function, &'a FunctionInfo)> {
+    let plain = plain.iter_mut().map(|(at, it)| (it, &info[at]));
+    let entries = entries.iter_mut().zip(0..);
+    plain.chain(entries.map(|(it, at)| (&mut it.function, info.get_entry_point(at))))
 }
 
 /// Appends `expression`, and evaluates it at the end of `block`.

@@ -175,7 +175,7 @@ impl Renumbering<'_> {
     }
 }
 
-// The next two leave out images, rays and cooperative matrices, which no `Kernel` uses.
+// The next two leave out images and rays, which no `Kernel` uses.
 
 fn expression_operands(expression: &mut Expression, mut visit: impl FnMut(&mut Value)) {
     use Expression::*;
@@ -194,6 +194,10 @@ fn expression_operands(expression: &mut Expression, mut visit: impl FnMut(&mut V
         | Binary {
             left: a, right: b, ..
         } => [a, b].into_iter().for_each(visit),
+        CooperativeLoad { data, .. } => [&mut data.pointer, &mut data.stride]
+            .into_iter()
+            .for_each(visit),
+        CooperativeMultiplyAdd { a, b, c } => [a, b, c].into_iter().for_each(visit),
         Select {
             condition,
             accept,
@@ -254,6 +258,9 @@ fn statement_operands(statement: &mut Statement, mut visit: impl FnMut(&mut Valu
         Call {
             arguments, result, ..
         } => arguments.iter_mut().chain(result).for_each(visit),
+        CooperativeStore { target, data } => [target, &mut data.pointer, &mut data.stride]
+            .into_iter()
+            .for_each(visit),
         SubgroupBallot { result, predicate } => {
             predicate.iter_mut().chain([result]).for_each(visit)
         }

@@ -15,7 +15,7 @@ use wgpu::naga::{
     UniqueArena,
 };
 
-use super::{blocks, emit};
+use super::{blocks, emit, functions};
 use crate::quirks::Quirks;
 
 type Value = Handle<Expression>;
@@ -26,13 +26,7 @@ pub(super) fn rewrite(module: &mut Module, info: &ModuleInfo, quirks: Quirks) {
             .map(|(_, it)| Vec::from_iter(it.arguments.iter().map(|it| it.ty))),
     );
     let (types, globals) = (&module.types, &mut module.global_variables);
-    let functions = module
-        .functions
-        .iter_mut()
-        .map(|(handle, it)| (it, &info[handle]));
-    let entries = module.entry_points.iter_mut().zip(0..);
-    let entries = entries.map(|(entry, at)| (&mut entry.function, info.get_entry_point(at)));
-    for (function, info) in functions.chain(entries) {
+    for (function, info) in functions(&mut module.functions, &mut module.entry_points, info) {
         let mut body = std::mem::take(&mut function.body);
         let span = Span::UNDEFINED;
         Rewriter {

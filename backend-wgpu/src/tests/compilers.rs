@@ -41,6 +41,9 @@ impl Compiler {
         if self == Self::Fxc && kernel.program().unwrap().private_bytes() >= 16 << 10 {
             return Some("registers for 16 KiB of private arrays".to_owned());
         }
+        if interface.tiles.iter().any(|it| it.size > 8) {
+            return Some("cooperative matrices of 16 by 16".to_owned());
+        }
         let lacked = interface.requires.iter().find(|it| !self.has(**it));
         lacked.map(Capability::to_string)
     }

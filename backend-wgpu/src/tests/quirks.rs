@@ -1,7 +1,7 @@
 //! The suite on the adapter at hand, with what Metal and DirectX 12 need or do switched on.
 
 use tripod_conformance::{Case, Outcome, cases};
-use tripod_core::{Device, Kernel};
+use tripod_core::{Device, Kernel, Wgsl};
 
 use super::open_with;
 
@@ -50,4 +50,29 @@ fn the_contract_and_tensors_hold_with_the_pass_counter_and_fast_math() {
         .unwrap();
     assert_eq!(stream.download(&x).unwrap(), [42.0, -1.0]);
     assert_pass(&device, |it| ["contract", "tensor"].contains(&it.group()));
+}
+
+#[test]
+fn cooperative_matrices_keep_their_answers_with_vectors_as_arrays() {
+    let Some((device, _)) = open_with(|it| it.lacks_tiles_in_vectors = true) else {
+        return;
+    };
+    let name = "extensions/cooperative_matrices_in_arrays_of_vectors.built";
+    match cases()
+        .iter()
+        .find(|it| it.name() == name)
+        .unwrap()
+        .run(&device)
+    {
+        Outcome::Skipped(reason) => return super::skip(format_args!("{name}: {reason}")),
+        outcome => assert_eq!(outcome, Outcome::Passed),
+    }
+    let copies_whole = Wgsl::from(
+        "enable f16; enable wgpu_cooperative_matrix;
+         var<workgroup> x: All;
+         @compute @workgroup_size(64) fn main() { x = All(); coopStore(coop_mat8x8<f16, C>(), &x[0], 2); }",
+    );
+    let kernel = Kernel::from_wgsl(copies_whole.alias("All", "array<vec4h, 16>")).unwrap();
+    let error = device.load(&kernel).unwrap_err().to_string();
+    assert!(error.ends_with("use an array of scalars"), "{error}");
 }

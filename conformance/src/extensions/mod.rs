@@ -1,5 +1,6 @@
 //! The parts of WGSL that a device may lack. One that does must refuse the kernel by name.
 
+mod cooperative_matrices;
 mod float16;
 mod float_atomics;
 mod immediates;
@@ -17,6 +18,7 @@ pub(crate) fn add(group: &mut Group) {
     float_atomics::add(group);
     subgroups::add(group);
     float16::add(group);
+    cooperative_matrices::add(group);
 }
 
 /// Checks that `kernel` is refused by a device with no capabilities, for want of this one.

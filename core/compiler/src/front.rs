@@ -72,11 +72,24 @@ impl Module {
         entry: Option<&str>,
         overrides: &[(String, f64)],
     ) -> Result<Compiled, CompileError> {
-        let goal = match self.source.forbids_contraction {
+        self.compile_for(self.speed(), entry, overrides, &mut |_, _| {})
+    }
+
+    /// Like [`Self::compile`], for a program that only [`crate::ptx`] can take. It differs only if it
+    /// has cooperative matrices, which are kept for the tensor cores.
+    pub fn compile_for_ptx(
+        &self,
+        entry: Option<&str>,
+        overrides: &[(String, f64)],
+    ) -> Result<Compiled, CompileError> {
+        self.compile_with(self.speed(), true, entry, overrides, &mut |_, _| {})
+    }
+
+    fn speed(&self) -> Goal {
+        match self.source.forbids_contraction {
             true => Goal::SpeedWithoutContraction,
             false => Goal::Speed,
-        };
-        self.compile_for(goal, entry, overrides, &mut |_, _| {})
+        }
     }
 
     /// Like [`Self::compile`], for a program whose every operation can be blamed on the source.
@@ -96,6 +109,17 @@ impl Module {
         overrides: &[(String, f64)],
         observer: Observer<'_>,
     ) -> Result<Compiled, CompileError> {
+        self.compile_with(goal, false, entry, overrides, observer)
+    }
+
+    fn compile_with(
+        &self,
+        goal: Goal,
+        is_for_gpu: bool,
+        entry: Option<&str>,
+        overrides: &[(String, f64)],
+        observer: Observer<'_>,
+    ) -> Result<Compiled, CompileError> {
         guarded(&self.source, || {
             let entry = Some((ShaderStage::Compute, self.choose(entry)?));
             let overrides = overrides::resolve(&self.module, overrides)?;
@@ -108,9 +132,13 @@ impl Module {
                     PipelineConstantError::ValidationError(error) => invalid(&error),
                     other => Diagnostic::new(format!("with these overrides: {other}")),
                 })?;
-            let mut compiled = lower::lower(&module, &info)?;
+            let options = lower::Options {
+                allows_tf32: dialect::enables_tf32(self.source.text()),
+                is_for_gpu,
+            };
+            let mut compiled = lower::lower(&module, &info, options)?;
             compiled.interface.overrides = overrides;
-            compiled.program = passes::optimise(compiled.program, goal, observer);
+            compiled.program = passes::optimise(compiled.program, goal, is_for_gpu, observer);
             let (bytes, limit) = (compiled.program.private_bytes(), limits::PRIVATE_BYTES);
             if bytes > limit {
                 return Err(Diagnostic::new(format!(
@@ -163,7 +191,7 @@ fn parse(text: &str) -> Result<(naga::Module, ModuleInfo), Diagnostic> {
     }
     depth::check(text)?;
     constants::check(text)?;
-    let module = naga::front::wgsl::parse_str(&dialect::for_naga(text)).map_err(|error| {
+    let module = dialect::parse(text).map_err(|error| {
         let start = Diagnostic::new(
             error
                 .message()
@@ -188,7 +216,7 @@ fn parse(text: &str) -> Result<(naga::Module, ModuleInfo), Diagnostic> {
     let info = validator
         .validate(&module)
         .map_err(|error| invalid(&error))?;
-    rules::check(&module, &info)?;
+    rules::check(text, &module, &info)?;
     Ok((module, info))
 }
 

@@ -92,6 +92,8 @@ pub enum Capability {
     I64Atomics,
     /// The types `i16` and `u16`.
     I16,
+    /// The types `coop_mat8x8` and `coop_mat16x16`.
+    CooperativeMatrix,
 }
 
 /// The name of its field in a device's `Capabilities`.
@@ -105,7 +107,26 @@ impl fmt::Display for Capability {
             Self::I64 => "i64",
             Self::I64Atomics => "i64_atomics",
             Self::I16 => "i16",
+            Self::CooperativeMatrix => "cooperative_matrix",
         })
+    }
+}
+
+/// A shape of cooperative matrix that a kernel needs. A product needs both types, and a matrix alone
+/// only that of its role.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TileShape {
+    pub size: u32,
+    pub input: Option<Scalar>,
+    pub accumulator: Option<Scalar>,
+}
+
+impl fmt::Display for TileShape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{0}x{0}", self.size)?;
+        self.input.iter().try_for_each(|it| write!(f, " {it}"))?;
+        (self.accumulator.iter()).try_for_each(|it| write!(f, " into {it}"))
     }
 }
 
@@ -174,6 +195,9 @@ pub struct Interface {
     pub workgroup_bytes: u64,
     /// What a device must have to run it.
     pub requires: Vec<Capability>,
+    /// The cooperative matrices that a device must have.
+    #[doc(hidden)]
+    pub tiles: Vec<TileShape>,
 }
 
 impl Interface {
@@ -186,6 +210,7 @@ impl Interface {
         workgroup_size: [u32; 3],
         workgroup_bytes: u64,
         requires: &[Capability],
+        tiles: &[TileShape],
     ) -> Self {
         let overrides = overrides
             .iter()
@@ -198,6 +223,7 @@ impl Interface {
             workgroup_size,
             workgroup_bytes,
             requires: requires.to_vec(),
+            tiles: tiles.to_vec(),
         }
     }
 }

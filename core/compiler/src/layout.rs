@@ -9,7 +9,7 @@ use naga::{Handle, ScalarKind, Span, TypeInner};
 
 use crate::diagnostic::Diagnostic;
 use crate::interface::{Capability, Scalar};
-use crate::ir::{Type, WORD};
+use crate::ir::{TILE_LANES, Type, WORD};
 
 /// A WGSL type with its offsets and strides, all in bytes.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -325,6 +325,21 @@ impl<'a> Layouts<'a> {
                     size,
                 }
             }
+            // What one lane holds of it: see `Tile`.
+            TypeInner::CooperativeMatrix { rows, scalar, .. } if dense => {
+                let words = (rows as u32).pow(2) / TILE_LANES * u32::from(scalar.width) / WORD;
+                let mut element = self.scalar(scalar, packing, span)?;
+                if scalar.width == 2 {
+                    element = self.scalar(naga::Scalar::U32, packing, span)?;
+                }
+                self.requires.insert(Capability::CooperativeMatrix);
+                let (element, count) = (Arc::new(element), words.min(4));
+                Layout::Array {
+                    element: Arc::new(Layout::Vector { element, count }),
+                    count: Some(words / count),
+                    stride: count * WORD,
+                }
+            }
             _ => return Err(refuse(inner, span)),
         })
     }
@@ -372,7 +387,10 @@ fn refuse(inner: &TypeInner, span: Span) -> Diagnostic {
         TypeInner::Image { .. } => "a texture",
         TypeInner::Sampler { .. } => "a sampler",
         TypeInner::BindingArray { .. } => "a binding array",
-        TypeInner::CooperativeMatrix { .. } => "a cooperative matrix",
+        TypeInner::CooperativeMatrix { .. } => {
+            return Diagnostic::unsupported("a cooperative matrix in memory that is shared", span)
+                .note("keep its numbers in an array, and use `coopLoad` and `coopStore`");
+        }
         _ => "ray tracing",
     };
     Diagnostic::unsupported(what, span).note("kernels work on buffers: use `var<storage>`")

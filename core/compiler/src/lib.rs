@@ -34,6 +34,6 @@ mod source;
 pub mod split;
 
 pub use front::Module;
-pub use interface::{Binding, BindingKind, Capability, Interface, Scalar};
+pub use interface::{Binding, BindingKind, Capability, Interface, Scalar, TileShape};
 pub use lower::Compiled;
 pub use source::{CompileError, Source};

@@ -125,6 +125,7 @@ fn kernel_module(compiled: &Compiled) -> Result<TokenStream> {
         workgroup_size,
         workgroup_bytes,
         requires,
+        tiles,
         ..
     } = &compiled.interface;
     let generated = match is_optimised()
@@ -162,6 +163,10 @@ fn kernel_module(compiled: &Compiled) -> Result<TokenStream> {
     let requires = requires
         .iter()
         .map(|it| format_ident!("{}", format!("{it:?}")));
+    let tiles = tiles.iter().map(|it| {
+        let (size, [input, accumulator]) = (it.size, [it.input, it.accumulator].map(scalar_value));
+        quote!(__tripod::TileShape { size: #size, input: #input, accumulator: #accumulator })
+    });
     let (ident, doc) = (identifier(entry), format!("The entry point `{entry}`."));
     Ok(quote! {
         #[doc = #doc]
@@ -179,7 +184,7 @@ fn kernel_module(compiled: &Compiled) -> Result<TokenStream> {
                 static KERNEL: ::std::sync::LazyLock<__tripod::Kernel> = ::std::sync::LazyLock::new(|| {
                     let interface = __tripod::Interface::from_parts(
                         #entry, &[#(#overrides),*], ::std::vec![#(#bindings),*], WORKGROUP_SIZE,
-                        #workgroup_bytes, &[#(__tripod::Capability::#requires),*],
+                        #workgroup_bytes, &[#(__tripod::Capability::#requires),*], &[#(#tiles),*],
                     );
                     __tripod::Kernel::from_parts(::std::module_path!(), super::__FILES, interface, &GENERATED)
                 });

@@ -418,6 +418,7 @@ impl<'a> Planner<'a> {
             }
             StmtKind::Zero(at) => self.steps.push(Step::Zero(at.memory.0 as usize)),
             StmtKind::Barrier { .. } => {}
+            StmtKind::Tile(..) => unreachable!("only a program for PTX has it"),
             StmtKind::Scope(scope) => self.scope(scope),
         }
     }

@@ -210,7 +210,7 @@ impl Lowerer<'_> {
             }
             StmtKind::Zero(address) => self.zero(address),
             StmtKind::Scope(scope) => self.scope(scope),
-            StmtKind::Barrier { .. } | StmtKind::Subgroup(.., None) => {
+            StmtKind::Barrier { .. } | StmtKind::Subgroup(.., None) | StmtKind::Tile(..) => {
                 unreachable!("the passes leave none")
             }
         }

@@ -1,6 +1,7 @@
 //! Facts about a program that passes and back ends share. Nothing here changes the IR.
 
 pub(crate) mod affine;
+pub(crate) mod alignment;
 mod cost;
 pub(crate) mod likely;
 pub(crate) mod loops;

@@ -3,7 +3,7 @@
 use naga::FastHashMap;
 
 use super::{Address, Binary, Block, Convert, Each, Exit, Input, Label, Memory, MemoryId, Op};
-use super::{AtomicOp, Program, Scope, ScopeKind, SubgroupOp};
+use super::{AtomicOp, Program, Scope, ScopeKind, SubgroupOp, TileOp};
 use super::{Space, Stmt, StmtKind, Type, Unary, Value, Var, WORD};
 
 /// An `if` whose arms hold at most this many pure operations becomes selects.
@@ -75,6 +75,7 @@ impl Builder {
         Program {
             name,
             workgroup_size,
+            has_tiles: false,
             memories: self.memories,
             body,
             vars,
@@ -89,6 +90,11 @@ impl Builder {
 
     pub(crate) fn space(&self, memory: MemoryId) -> &Space {
         &self.memories[memory.0 as usize].space
+    }
+
+    /// The bytes that a scalar takes in a memory.
+    pub(crate) fn size_in(&self, memory: MemoryId, ty: Type) -> u32 {
+        self.memories[memory.0 as usize].size_of(ty)
     }
 
     /// A private scalar that holds zero, for `mem2reg` to turn into values.
@@ -298,6 +304,17 @@ impl Builder {
         result.into()
     }
 
+    pub(crate) fn tile(
+        &mut self,
+        op: TileOp,
+        at: Option<Address>,
+        values: Vec<Value>,
+    ) -> Vec<Value> {
+        let results = Vec::from_iter(op.results().into_iter().map(|ty| self.var(ty)));
+        self.push(StmtKind::Tile(results.clone(), op, at, values));
+        results.into_iter().map(Value::from).collect()
+    }
+
     /// Adds a statement other than a scope, and gives the values that stand for its results.
     pub(crate) fn add(&mut self, kind: StmtKind) -> Vec<Value> {
         match kind {
@@ -307,6 +324,7 @@ impl Builder {
             }
             StmtKind::Atomic(old, op, at, values) => vec![self.atomic(op, old.ty, at, values)],
             StmtKind::Subgroup(_, op, values, mask) => vec![self.subgroup(op, &values, mask)],
+            StmtKind::Tile(_, op, at, values) => self.tile(op, at, values),
             _ => {
                 self.push(kind);
                 Vec::new()

@@ -48,6 +48,9 @@ impl Builder {
         match op {
             Op::Unary(op, a) => self.fold_unary(op, a),
             Op::Binary(op, a, b @ Value::Const(_, bits)) => self.fold_with_constant(op, a, b, bits),
+            Op::Binary(Binary::Or, low, high) if low.ty() == Type::I32 => {
+                self.fold_halves(low, high)
+            }
             Op::Convert(op, to, a) => self.fold_convert(op, to, a),
             Op::Select(condition, yes, no) => self.fold_select(condition, yes, no),
             _ => None,
@@ -82,6 +85,21 @@ impl Builder {
             _ => false,
         };
         (is_inverse && x.ty() == to).then_some(x)
+    }
+
+    /// A word that was split into halves and is joined again, as when a vector of `f16` is copied.
+    fn fold_halves(&self, low: Value, high: Value) -> Option<Value> {
+        let shifted = |op, value| match self.definition(value)? {
+            Op::Binary(found, x, by) if found == op && by == Value::int(16) => Some(x),
+            _ => None,
+        };
+        let converted = |op, value| match self.definition(value)? {
+            Op::Convert(found, _, x) if found == op => Some(x),
+            _ => None,
+        };
+        let low_half_of = |value| converted(Convert::Truncate, converted(Convert::ExtendU, value)?);
+        let word = shifted(Binary::ShrU, low_half_of(shifted(Binary::Shl, high)?)?)?;
+        (low_half_of(low)? == word).then_some(word)
     }
 
     fn fold_with_constant(&mut self, op: Binary, a: Value, b: Value, bits: u64) -> Option<Value> {

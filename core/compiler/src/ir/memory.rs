@@ -27,6 +27,8 @@ pub struct Memory {
     /// Whether each gang has its own share of this private memory, as it must where gangs take
     /// turns between barriers. Otherwise each finishes before the next starts, and reuses it.
     pub per_gang: bool,
+    /// Whether this workgroup memory has a binding's layout, as a GPU needs for tiles of `f16`.
+    pub is_packed: bool,
 }
 
 /// Where a [`Memory`] lives.
@@ -132,6 +134,15 @@ impl Memory {
             runtime_array: None,
             privatised: None,
             per_gang: false,
+            is_packed: false,
+        }
+    }
+
+    /// The bytes that a scalar takes in it.
+    pub(crate) fn size_of(&self, ty: Type) -> u32 {
+        match self.is_packed {
+            true => ty.width().div_ceil(8),
+            false => self.space.size_of(ty),
         }
     }
 

@@ -20,6 +20,7 @@ mod op;
 mod print;
 mod rewrite;
 mod subgroup;
+mod tile;
 mod value;
 mod verify;
 mod walk;
@@ -35,6 +36,8 @@ pub use op::{AtomicOp, Binary, Convert, Input, Op, Unary};
 pub use print::Annotations;
 pub(crate) use rewrite::{Rewriter, Rules, expand};
 pub use subgroup::SubgroupOp;
+pub(crate) use tile::BLOCK;
+pub use tile::{TILE_LANES, Tile, TileAccess, TileOp, TileProduct};
 pub use value::{Type, Uniformity, Value, Var};
 pub use verify::InvalidIr;
 
@@ -45,6 +48,8 @@ pub struct Program {
     pub name: String,
     /// Its `@workgroup_size`.
     pub workgroup_size: [u32; 3],
+    /// Whether its source has cooperative matrices, so that subgroups must have [`TILE_LANES`].
+    pub has_tiles: bool,
     /// The memory that it can address.
     pub memories: Vec<Memory>,
     /// Its code. Breaking to [`Label::ROOT`] ends it.
@@ -82,6 +87,8 @@ pub enum StmtKind {
     /// An operation across the subgroup, with its operands. A target's passes add the mask of the
     /// lanes that take part.
     Subgroup(Var, SubgroupOp, Vec<Value>, Option<Value>),
+    /// An operation on cooperative matrices, with its array and its operands.
+    Tile(Vec<Var>, TileOp, Option<Address>, Vec<Value>),
     /// Zeroes all of the memory that starts here.
     Zero(Address),
     /// Waits for the whole workgroup, and makes its writes visible within it.

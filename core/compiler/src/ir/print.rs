@@ -235,6 +235,10 @@ impl Printer<'_, '_> {
                 let mask = mask.map(|it| format!(" mask {it}")).unwrap_or_default();
                 format!("subgroup_{op:?} ({}){mask}", list(values)).to_lowercase()
             }
+            StmtKind::Tile(_, op, array, values) => {
+                let array = array.iter().map(|it| format!(" {it}"));
+                format!("{op}{} ({})", String::from_iter(array), list(values))
+            }
             StmtKind::Zero(address) => format!("zero {address}"),
             StmtKind::Barrier { .. } => "barrier".to_owned(),
             StmtKind::Scope(scope) => self.head(scope),

@@ -75,8 +75,10 @@ impl<'a, R: Rules> Rewriter<'a, R> {
     }
 
     pub(crate) fn finish(self) -> Program {
-        self.b
-            .finish(self.old.name.clone(), self.old.workgroup_size)
+        Program {
+            has_tiles: self.old.has_tiles,
+            ..(self.b).finish(self.old.name.clone(), self.old.workgroup_size)
+        }
     }
 
     pub(crate) fn value(&self, old: Value) -> Value {
@@ -140,6 +142,10 @@ impl<'a, R: Rules> Rewriter<'a, R> {
                 self.values(values),
                 mask.map(|it| self.value(it)),
             ),
+            StmtKind::Tile(vars, op, at, values) => {
+                let at = at.as_ref().map(|it| self.address(it));
+                StmtKind::Tile(vars.clone(), *op, at, self.values(values))
+            }
             StmtKind::Zero(at) => StmtKind::Zero(self.address(at)),
             StmtKind::Barrier { .. } | StmtKind::Scope(_) => kind.clone(),
         }

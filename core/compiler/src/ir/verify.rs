@@ -168,6 +168,13 @@ impl<'a> Verifier<'a> {
                 };
                 ensure!(types(values) == wanted, "{op:?} has the wrong types");
             }
+            StmtKind::Tile(results, op, _, values) => {
+                let fits = results.iter().map(|it| it.ty).eq(op.results());
+                ensure!(
+                    fits && types(values) == op.operands(),
+                    "{op} has the wrong types"
+                );
+            }
             StmtKind::Zero(address) => self.access(address, &[Type::I32], true)?,
             StmtKind::Barrier { .. } => {}
             StmtKind::Scope(scope) => self.scope(scope)?,
@@ -189,7 +196,6 @@ impl<'a> Verifier<'a> {
             !(writes && memory.space.is_read_only()),
             "{address} is read-only"
         );
-        let unit = memory.space.size_of(types[0]);
         // A row may run on into elements that a test has shown to be in range.
         let pattern = address.pattern().unwrap_or(Pattern::Scalar);
         let last = match pattern {
@@ -198,6 +204,10 @@ impl<'a> Verifier<'a> {
         };
         let is_row = last.is_some_and(|it| it.in_range == InRange::WhenReached)
             || matches!(pattern, Pattern::Rows(_));
+        let unit = match memory.is_packed && is_row {
+            true => 2,
+            false => memory.size_of(types[0]),
+        };
         let end = address.end(unit * if is_row { 1 } else { types.len() as u32 });
         let alignment = unit.min(super::WORD);
         for index in &address.indexes {

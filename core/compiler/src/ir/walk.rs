@@ -12,7 +12,9 @@ impl Stmt {
             StmtKind::Let(var, _) | StmtKind::Atomic(var, ..) | StmtKind::Subgroup(var, ..) => {
                 std::slice::from_ref(var)
             }
-            StmtKind::Load(results, _) | StmtKind::Scope(Scope { results, .. }) => results,
+            StmtKind::Load(results, _)
+            | StmtKind::Tile(results, ..)
+            | StmtKind::Scope(Scope { results, .. }) => results,
             StmtKind::Store(..) | StmtKind::Zero(_) | StmtKind::Barrier { .. } => &[],
         }
     }
@@ -29,9 +31,9 @@ impl Stmt {
         }
         match &self.kind {
             StmtKind::Let(_, op) => operands.extend(op.operands()),
-            StmtKind::Store(_, values) | StmtKind::Atomic(.., values) => {
-                operands.extend_from_slice(values)
-            }
+            StmtKind::Store(_, values)
+            | StmtKind::Atomic(.., values)
+            | StmtKind::Tile(.., values) => operands.extend_from_slice(values),
             StmtKind::Subgroup(.., values, mask) => {
                 operands.extend(values.iter().chain(mask).copied())
             }
@@ -54,6 +56,7 @@ impl Stmt {
             | StmtKind::Store(address, _)
             | StmtKind::Atomic(_, _, address, _)
             | StmtKind::Zero(address) => Some(address),
+            StmtKind::Tile(_, _, array, _) => array.as_ref(),
             _ => None,
         }
     }
@@ -113,6 +116,7 @@ impl StmtKind {
             | Self::Store(address, _)
             | Self::Atomic(_, _, address, _)
             | Self::Zero(address) => Some(address),
+            Self::Tile(_, _, array, _) => array.as_mut(),
             _ => None,
         }
     }

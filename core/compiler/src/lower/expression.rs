@@ -27,6 +27,7 @@ impl<'a> Lowering<'a> {
         }
         match f.function.expressions[at] {
             Expression::Load { .. }
+            | Expression::CooperativeLoad { .. }
             | Expression::CallResult(_)
             | Expression::AtomicResult { .. }
             | Expression::WorkGroupUniformLoadResult { .. } => Err(Diagnostic::new(
@@ -152,10 +153,15 @@ impl<'a> Lowering<'a> {
                     .map(|&a| self.b.wgsl_unary(op, kind, a))
                     .collect()
             }
-            Expression::Binary { op, left, right } => {
-                let (left, right) = (self.typed(f, left)?, self.typed(f, right)?);
-                self.b.wgsl_binary(op, &left, &right)
-            }
+            Expression::Binary { op, left, right } => match self.tile(f, at) {
+                Some((tile, _)) => self.tile_arithmetic(f, tile, op, [left, right])?,
+                None => {
+                    let (left, right) = (self.typed(f, left)?, self.typed(f, right)?);
+                    self.b.wgsl_binary(op, &left, &right)
+                }
+            },
+            Expression::CooperativeLoad { ref data, .. } => self.move_tile(f, at, data, None)?,
+            Expression::CooperativeMultiplyAdd { a, b, c } => self.multiply_tiles(f, [a, b, c])?,
             Expression::Select {
                 condition,
                 accept,

@@ -11,6 +11,7 @@ mod expression;
 mod memory;
 mod statement;
 mod subgroup;
+mod tiles;
 mod trigonometry;
 
 use std::collections::HashMap;
@@ -20,10 +21,11 @@ use naga::valid::{FunctionInfo, ModuleInfo};
 use naga::{AddressSpace, BuiltIn, Handle, Span, StorageAccess, TypeInner};
 
 use crate::diagnostic::Diagnostic;
-use crate::interface::{Binding, BindingKind, Interface};
-use crate::ir::{Address, Binary, Builder, Input, Label, MemoryId, Program, Space, Value};
+use crate::interface::{Binding, BindingKind, Capability, Interface, Scalar};
+use crate::ir::{Address, Binary, Builder, Input, Label, MemoryId, Program, Space};
+use crate::ir::{TILE_LANES, Value};
 use crate::layout::{Layout, Layouts, Packing};
-use crate::limits;
+use crate::{limits, rules};
 
 /// One entry point, with its overrides fixed.
 #[derive(Clone, Debug)]
@@ -34,6 +36,15 @@ pub struct Compiled {
     pub layouts: Vec<Arc<Layout>>,
     /// What it does.
     pub program: Program,
+}
+
+/// What decides the meaning of cooperative matrices, besides the module.
+#[derive(Clone, Copy)]
+pub(crate) struct Options {
+    /// Whether the source has `enable tripod_tf32;`.
+    pub(crate) allows_tf32: bool,
+    /// Whether the program is for a GPU, whose workgroup memory can hold two `f16` in a word.
+    pub(crate) is_for_gpu: bool,
 }
 
 type Result<T> = std::result::Result<T, Diagnostic>;
@@ -72,6 +83,8 @@ struct Frame<'a> {
 struct Lowering<'a> {
     module: &'a naga::Module,
     info: &'a ModuleInfo,
+    options: Options,
+    has_tiles: bool,
     layouts: Layouts<'a>,
     b: Builder,
     globals: HashMap<Handle<naga::GlobalVariable>, Pointer>,
@@ -81,7 +94,11 @@ struct Lowering<'a> {
 }
 
 /// Lowers the module's only entry point.
-pub(crate) fn lower(module: &naga::Module, info: &ModuleInfo) -> Result<Compiled> {
+pub(crate) fn lower(
+    module: &naga::Module,
+    info: &ModuleInfo,
+    options: Options,
+) -> Result<Compiled> {
     let (entry, entry_info) = (&module.entry_points[0], info.get_entry_point(0));
     let size = entry.workgroup_size;
     let invocations = size
@@ -94,9 +111,24 @@ pub(crate) fn lower(module: &naga::Module, info: &ModuleInfo) -> Result<Compiled
             limits::WORKGROUP_INVOCATIONS
         )));
     }
+    let (tiles, places): (Vec<_>, Vec<_>) = rules::tile_shapes(module, info).into_iter().unzip();
+    let has_tiles = !tiles.is_empty();
+    if has_tiles && !size[0].is_multiple_of(TILE_LANES) {
+        let place = places.into_iter().find(Span::is_defined);
+        return Err(Diagnostic::new(format!(
+            "cooperative matrices need whole subgroups, but the workgroup of `{}` is {} wide",
+            entry.name, size[0]
+        ))
+        .label(place.unwrap_or_default(), "a whole subgroup holds this")
+        .note(format!(
+            "make the first number of `@workgroup_size` a multiple of {TILE_LANES}, or of 64 to suit every GPU"
+        )));
+    }
     let mut lowering = Lowering {
         module,
         info,
+        options,
+        has_tiles,
         layouts: Layouts::new(module),
         b: Builder::new(Vec::new()),
         globals: HashMap::new(),
@@ -104,7 +136,7 @@ pub(crate) fn lower(module: &naga::Module, info: &ModuleInfo) -> Result<Compiled
         tables: HashMap::new(),
         size: 0,
     };
-    let mut interface = Interface::from_parts(&entry.name, &[], Vec::new(), size, 0, &[]);
+    let mut interface = Interface::from_parts(&entry.name, &[], Vec::new(), size, 0, &[], &tiles);
     let layouts = lowering.declare_globals(entry_info, &mut interface)?;
     let mut arguments = Vec::new();
     for argument in &entry.function.arguments {
@@ -112,11 +144,16 @@ pub(crate) fn lower(module: &naga::Module, info: &ModuleInfo) -> Result<Compiled
         arguments.push(Operand::Scalars(scalars.into()));
     }
     lowering.inline(&entry.function, entry_info, arguments, Label::ROOT, None)?;
-    interface.requires.extend(lowering.layouts.requires);
+    let mut requires = lowering.layouts.requires;
+    requires.extend(has_tiles.then_some(Capability::CooperativeMatrix));
+    interface.requires.extend(requires);
     Ok(Compiled {
         interface,
         layouts,
-        program: lowering.b.finish(entry.name.clone(), size),
+        program: Program {
+            has_tiles,
+            ..lowering.b.finish(entry.name.clone(), size)
+        },
     })
 }
 
@@ -178,9 +215,15 @@ impl Lowering<'_> {
                 (AddressSpace::WorkGroup, _) => {
                     let host = self.layouts.of(global.ty, Packing::Host, self.b.span)?;
                     let layout = self.dense(global.ty)?;
-                    let bytes = u64::from(host.size().max(layout.size()));
-                    interface.workgroup_bytes += bytes.next_multiple_of(16);
-                    self.variable(name, Space::Workgroup, layout)
+                    // The CPU still gives each a word, but has room to spare.
+                    let packs = self.has_tiles && host.scalar() == Some(Scalar::F16);
+                    let bytes = host.size().max(if packs { 0 } else { layout.size() });
+                    interface.workgroup_bytes += u64::from(bytes).next_multiple_of(16);
+                    let is_packed = packs && self.options.is_for_gpu;
+                    let layout = if is_packed { host } else { layout };
+                    let pointer = self.variable(name, Space::Workgroup, layout);
+                    self.b.memories[pointer.address.memory.0 as usize].is_packed = is_packed;
+                    pointer
                 }
                 (AddressSpace::Private, _) => {
                     let layout = self.dense(global.ty)?;

@@ -182,6 +182,10 @@ impl<'a> Lowering<'a> {
                     Operand::Scalars(typed.scalars.iter().map(each).collect()),
                 );
             }
+            Statement::CooperativeStore { target, data } => {
+                let values = self.scalars(f, *target)?;
+                self.move_tile(f, *target, data, Some(&values))?;
+            }
             _ => return self.unsupported("this statement"),
         }
         Ok(())

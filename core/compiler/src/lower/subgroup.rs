@@ -7,7 +7,7 @@ use super::arithmetic::by_kind;
 use super::{Frame, Lowering, Result};
 use crate::interface::Capability;
 use crate::ir::Binary::{self, Add, And, Or, ShrU, Sub, Xor};
-use crate::ir::{Input, SubgroupOp, Type, Unary, Value};
+use crate::ir::{Input, SubgroupOp, TILE_LANES, Type, Unary, Value};
 
 impl<'a> Lowering<'a> {
     pub(super) fn subgroup(&mut self, op: SubgroupOp, operands: &[Value]) -> Value {
@@ -19,7 +19,11 @@ impl<'a> Lowering<'a> {
     pub(super) fn subgroup_input(&mut self, input: BuiltIn, invocations: u32) -> Value {
         self.layouts.requires.insert(Capability::Subgroups);
         let b = &mut self.b;
-        let [size, index] = [Input::SubgroupSize, Input::LocalIndex].map(|it| b.input(it));
+        let size = match self.has_tiles {
+            true => Value::int(TILE_LANES),
+            false => b.input(Input::SubgroupSize),
+        };
+        let index = b.input(Input::LocalIndex);
         let last = b.binary(Sub, size, Value::int(1));
         let shift = b.unary(Unary::CountOnes, last);
         match input {

@@ -9,7 +9,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::ir::{Address, Binary, Block, Convert, Exit, InRange, Input, Op, Program, Scope};
-use crate::ir::{ScopeKind, StmtKind, Type, Unary, Value, Var};
+use crate::ir::{ScopeKind, StmtKind, TileOp, Type, Unary, Value, Var};
 
 /// After this many walks nothing more is guessed, which keeps the time linear.
 const MAX_WALKS: usize = 6;
@@ -153,6 +153,12 @@ impl Walk {
                     }
                 }
                 StmtKind::Scope(scope) => self.scope(scope),
+                StmtKind::Tile(_, TileOp::Load(access) | TileOp::Store(access), _, operands) => {
+                    let [index, stride] = [0, 1].map(|at| u64::from(self.range(operands[at]).1));
+                    let end =
+                        index + u64::from(access.tile.size - 1) * stride + u64::from(access.line());
+                    access.is_in_range = end <= access.length.unwrap_or(0).into();
+                }
                 kind => kind
                     .address_mut()
                     .into_iter()

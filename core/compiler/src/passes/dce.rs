@@ -37,7 +37,7 @@ pub(super) fn run(program: &mut Program) {
             );
         }
         block.stmts.retain_mut(|stmt| match &mut stmt.kind {
-            StmtKind::Let(..) | StmtKind::Load(..) => stmt.results().iter().any(is_live),
+            kind if is_pure(kind) => stmt.results().iter().any(is_live),
             StmtKind::Scope(scope) => {
                 scope.results.retain(is_live);
                 if let ScopeKind::Loop(params, body) = &mut scope.kind {
@@ -53,6 +53,14 @@ pub(super) fn run(program: &mut Program) {
     });
 }
 
+/// Whether it has no effect but its results.
+fn is_pure(kind: &StmtKind) -> bool {
+    match kind {
+        StmtKind::Tile(results, ..) => !results.is_empty(),
+        _ => matches!(kind, StmtKind::Let(..) | StmtKind::Load(..)),
+    }
+}
+
 struct Graph {
     /// By variable, the values that it is made from.
     inputs: Vec<SmallVec<[Value; 4]>>,
@@ -65,7 +73,7 @@ impl Graph {
     fn block(&mut self, block: &Block, params: &[(Var, Value)]) {
         for stmt in &block.stmts {
             match &stmt.kind {
-                StmtKind::Let(..) | StmtKind::Load(..) => {
+                kind if is_pure(kind) => {
                     for var in stmt.results() {
                         self.inputs[var.id as usize] = stmt.operands();
                     }

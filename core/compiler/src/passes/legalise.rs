@@ -1,7 +1,7 @@
 //! Rewrites what no target has instructions for. Afterwards:
 //!
 //! - A 16-bit value is only converted, selected and passed on. Its arithmetic is done in 32 bits.
-//! - Loads and stores move 32-bit words, or else one 16-bit integer of a binding.
+//! - Loads and stores move 32-bit words, or else one 16-bit integer of a binding or of packed memory.
 //! - Subgroup operations take 32-bit integers, and so do those that count or reverse bits.
 
 use crate::ir::Convert::{ExtendS, ExtendU, FloatToFloat, Truncate};
@@ -27,7 +27,7 @@ pub(super) fn run(program: &mut Program) {
 
 fn is_illegal(program: &Program, stmt: &Stmt) -> bool {
     let is_legal_access = |address: &Address, ty: Type, count: usize| {
-        let size = program.memory(address.memory).space.size_of(ty);
+        let size = program.memory(address.memory).size_of(ty);
         ty.width() == 32 || (ty, size, count) == (Type::I16, 2, 1)
     };
     match &stmt.kind {
@@ -105,7 +105,7 @@ fn from_words(b: &mut Builder, words: &[Value], ty: Type) -> Value {
 
 /// A vector of 16-bit scalars starts on a word, so its pairs move as whole words.
 fn load(b: &mut Builder, address: &Address, ty: Type, count: usize) -> Vec<Value> {
-    let size = b.space(address.memory).size_of(ty) as usize;
+    let size = b.size_in(address.memory, ty) as usize;
     let (whole, mut words) = (count * size / WORD as usize, Vec::new());
     while words.len() < whole {
         let types = vec![Type::I32; MAX_WORDS.min(whole - words.len())];
@@ -124,7 +124,7 @@ fn load(b: &mut Builder, address: &Address, ty: Type, count: usize) -> Vec<Value
 }
 
 fn store(b: &mut Builder, address: &Address, values: &[Value]) {
-    let words: Vec<Value> = if b.space(address.memory).size_of(values[0].ty()) >= WORD {
+    let words: Vec<Value> = if b.size_in(address.memory, values[0].ty()) >= WORD {
         values.iter().flat_map(|&it| to_words(b, it)).collect()
     } else {
         let (pairs, rest) = values.as_chunks::<2>();

@@ -14,6 +14,7 @@ mod pipeline;
 pub mod ptx;
 #[cfg(test)]
 pub(crate) mod testing;
+mod tiles;
 mod unroll;
 mod zeroing;
 
@@ -36,8 +37,14 @@ pub enum Goal {
     Checking,
 }
 
-/// The passes that every back end gains from.
-pub(crate) fn optimise(program: Program, goal: Goal, observer: Observer<'_>) -> Program {
+/// The passes that every back end gains from. If it `keeps_tiles`, only [`ptx`] can take the result.
+pub(crate) fn optimise(
+    program: Program,
+    goal: Goal,
+    keeps_tiles: bool,
+    observer: Observer<'_>,
+) -> Program {
+    let expands_tiles = program.has_tiles && !keeps_tiles;
     let mut passes = Pipeline::new(program, observer);
     passes.run("lower", |_| {});
     for iteration in 0..MAX_ITERATIONS {
@@ -52,6 +59,9 @@ pub(crate) fn optimise(program: Program, goal: Goal, observer: Observer<'_>) -> 
     }
     if goal == Goal::Speed {
         passes.run("contract", contract::run);
+    }
+    if expands_tiles {
+        passes.run("tiles", tiles::run);
     }
     passes.run("legalise", legalise::run);
     passes.run("dce", dce::run);

@@ -48,6 +48,7 @@ impl<'a> Writer<'a> {
                 StmtKind::Subgroup(to, op, values, Some(mask)) => {
                     self.subgroup(*to, *op, values, *mask)
                 }
+                StmtKind::Tile(to, op, array, values) => self.tile(to, *op, array.as_ref(), values),
                 StmtKind::Barrier { .. } => emit!(self, "bar.sync 0"),
                 StmtKind::Scope(scope) => {
                     enclosing.push(scope);

@@ -2,8 +2,10 @@
 
 use std::fmt::Write as _;
 
+use super::tiles::braces;
 use super::{Slot, Target, Writer, ascii, emit, operand};
-use crate::ir::{Address, AtomicOp, InRange, Input, MemoryId, Space, Type, Value, Var};
+use crate::ir::{Address, AtomicOp, InRange, Index, Input, MemoryId, Space, TileAccess};
+use crate::ir::{Type, Value, Var};
 use crate::passes::ptx::VECTOR_BYTES;
 
 /// Where an access goes, and whether it happens.
@@ -144,11 +146,34 @@ impl Writer<'_> {
         let is_read_only = self.program.memory(from.memory).space.is_read_only();
         let mut cache = "";
         if space == "global" && is_read_only && self.target >= Target::SM_35 {
-            (cache, self.needs) = (".nc", Target::SM_35);
+            cache = ".nc";
+            self.require(Target::SM_35);
         }
         vars.iter().for_each(|&var| self.clear(var, &guard));
         let (ty, to) = vector(vars[0].ty, vars.iter().map(|&var| operand(var)).collect());
         emit!(self, "{guard}ld.{space}{cache}.{ty} {to}, {address}");
+    }
+
+    pub(super) fn load_blocks(
+        &mut self,
+        vars: &[Var],
+        access: TileAccess,
+        array: &Address,
+        index: Value,
+    ) {
+        let mut line = array.clone();
+        line.indexes.push(Index {
+            in_range: InRange::WhenReached,
+            ..Index::new(index, 2 * access.scalars, access.length)
+        });
+        let Place { address, guard, .. } = self.locate(&line);
+        vars.iter().for_each(|&var| self.clear(var, &guard));
+        let to = braces(&Vec::from_iter(vars.iter().map(|&var| operand(var))));
+        let (count, order) = (vars.len(), if access.is_transposed { ".trans" } else { "" });
+        emit!(
+            self,
+            "{guard}ldmatrix.sync.aligned.m8n8.x{count}{order}.shared.b16 {to}, {address}"
+        );
     }
 
     pub(super) fn store(&mut self, to: &Address, values: &[Value]) {
@@ -201,7 +226,7 @@ impl Writer<'_> {
         };
         let only_combines = op.binary().is_some();
         if width == 64 && only_combines && op != AtomicOp::Add {
-            self.needs = Target::SM_35;
+            self.require(Target::SM_35);
         }
         match only_combines && !is_used {
             true => emit!(self, "{guard}red.{space}.{name}{width} {address}, {values}"),
@@ -217,9 +242,6 @@ impl Writer<'_> {
 fn vector(ty: Type, registers: Vec<String>) -> (String, String) {
     match &registers[..] {
         [only] => (format!("b{}", ty.width()), only.clone()),
-        all => (
-            format!("v{}.b32", all.len()),
-            format!("{{{}}}", all.join(", ")),
-        ),
+        all => (format!("v{}.b32", all.len()), braces(all)),
     }
 }

@@ -11,6 +11,7 @@ mod memory;
 mod parameters;
 #[cfg(test)]
 mod tests;
+mod tiles;
 mod warp;
 
 use std::collections::BTreeSet;
@@ -33,11 +34,44 @@ pub struct UnknownTarget(String);
 impl Target {
     const OLDEST: Self = Self(30);
     /// The first desktop GPUs with `ld.global.nc`, and with `min`, `max` and logic on 64-bit atomics.
-    const SM_35: Self = Self(35);
+    pub(crate) const SM_35: Self = Self(35);
+    /// Turing, the first with `ldmatrix`, and with an `mma.sync` whose layout later GPUs share.
+    const SM_75: Self = Self(75);
+    /// Ampere, whose `mma.sync` takes sums of 16 terms, and TF32.
+    pub(crate) const SM_80: Self = Self(80);
 
     /// For a compute capability, as 10 times its major number plus its minor, unless it is too old.
     pub fn new(sm: u32) -> Option<Self> {
         Some(Self(sm)).filter(|&target| target >= Self::OLDEST)
+    }
+
+    /// The same, without what is too new for a driver of this version, such as 10020 for CUDA 10.2.
+    #[must_use]
+    pub fn for_driver(self, version: u32) -> Self {
+        match version {
+            ..10_020 => self.min(Self::SM_35),
+            10_020..11_000 => self.min(Self::SM_75),
+            _ => self,
+        }
+    }
+
+    /// Whether products of `f16` tiles run on its tensor cores.
+    pub fn has_tensor_cores(self) -> bool {
+        self >= Self::SM_75
+    }
+
+    /// Whether those of 16 by 16 `f32` tiles can.
+    pub fn has_tf32(self) -> bool {
+        self >= Self::SM_80
+    }
+
+    /// The oldest PTX that has all the instructions that are written for it.
+    fn version(self) -> &'static str {
+        match self {
+            _ if self >= Self::SM_80 => "7.0",
+            _ if self >= Self::SM_75 => "6.5",
+            _ => "6.0",
+        }
     }
 }
 
@@ -80,7 +114,7 @@ pub fn write(program: &Program, target: Target) -> Ptx {
 
 /// The program after the passes for `target`, which is what [`write()`] translates.
 pub fn prepare(program: &Program, target: Target, observer: Observer<'_>) -> Program {
-    passes::ptx::prepare(program.clone(), target >= Target::SM_35, observer)
+    passes::ptx::prepare(program.clone(), target, observer)
 }
 
 /// Appends one instruction.
@@ -143,9 +177,10 @@ impl<'a> Writer<'a> {
             bytes => format!(".param .align 16 .b8 arguments[{bytes}]"),
         };
         let text = format!(
-            ".version 6.0\n.target {}\n.address_size 64\n\n{tables}\
+            ".version {}\n.target {}\n.address_size 64\n\n{tables}\
              .visible .entry {entry}({parameter})\n.reqntid {x}, {y}, {z}\n{{\n\
              {registers}\t.reg .b64 %a<{}>;\n{variables}\n{}}}\n",
+            self.needs.version(),
             self.needs,
             self.pointers.max(1),
             self.code,
@@ -155,6 +190,11 @@ impl<'a> Writer<'a> {
             entry,
             parameters: self.parameters,
         }
+    }
+
+    /// Raises the header for an instruction that came with `first`.
+    fn require(&mut self, first: Target) {
+        self.needs = self.needs.max(first);
     }
 
     /// A register of its own for a value of this type.

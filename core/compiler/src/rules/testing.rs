@@ -5,7 +5,7 @@ use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 use crate::diagnostic::Diagnostic;
 
 pub(super) fn validate(source: &str) -> (naga::Module, ModuleInfo) {
-    let module = naga::front::wgsl::parse_str(source)
+    let module = crate::dialect::parse(source)
         .unwrap_or_else(|error| panic!("{}", error.emit_to_string(source)));
     let info = Validator::new(ValidationFlags::all(), Capabilities::all())
         .validate(&module)
@@ -15,7 +15,7 @@ pub(super) fn validate(source: &str) -> (naga::Module, ModuleInfo) {
 
 pub(super) fn check(source: &str) -> Result<(), Diagnostic> {
     let (module, info) = validate(source);
-    super::check(&module, &info)
+    super::check(source, &module, &info)
 }
 
 /// One of the two programs in `pair`, where `«a¦b»` is `a` in the accepted one and `b` in the other.

@@ -22,15 +22,24 @@ use naga::{Module, valid::ModuleInfo};
 use crate::diagnostic::Diagnostic;
 use values::{Caller, Values};
 
-pub(super) fn check(module: &Module, info: &ModuleInfo) -> Result<(), Diagnostic> {
+/// The invocations that must agree on a uniform value.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Among {
+    /// For barriers.
+    Workgroup,
+    /// For cooperative matrices, whose operands must be uniform too.
+    Subgroup,
+}
+
+pub(super) fn check(module: &Module, info: &ModuleInfo, among: Among) -> Result<(), Diagnostic> {
     let mut summaries = Vec::new();
     for (handle, function) in module.functions.iter() {
-        let values = Values::new(module, function, &info[handle], Caller::Function);
+        let values = Values::new(module, function, &info[handle], Caller::Function, among);
         summaries.push(walk::summarise(values, &summaries)?);
     }
     for (index, entry) in module.entry_points.iter().enumerate() {
         let info = info.get_entry_point(index);
-        let values = Values::new(module, &entry.function, info, Caller::Pipeline);
+        let values = Values::new(module, &entry.function, info, Caller::Pipeline, among);
         walk::summarise(values, &summaries)?;
     }
     Ok(())

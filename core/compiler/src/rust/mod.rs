@@ -32,8 +32,12 @@ fn effort(kernel: &Vectorised, stmt: &Stmt) -> usize {
     }
 }
 
-/// An expression for the program's native code, or `None` if rustc would take too long over it.
+/// An expression for the program's native code, or `None` if rustc would take too long over it. It
+/// always would over cooperative matrices, whose subgroups are also wider than its gangs.
 pub fn write(program: &Program) -> Option<String> {
+    if program.has_tiles {
+        return None;
+    }
     let width = Width::of(program);
     let kernel = &cpu::prepare(program, width.gang(program), MAX_EFFORT, &mut |_, _| {})?;
     let mut total = 0;
@@ -206,7 +210,7 @@ impl<'a> Writer<'a> {
             }
             StmtKind::Zero(address) => self.zero(address),
             StmtKind::Scope(scope) => self.scope(scope),
-            StmtKind::Barrier { .. } | StmtKind::Subgroup(.., None) => {
+            StmtKind::Barrier { .. } | StmtKind::Subgroup(.., None) | StmtKind::Tile(..) => {
                 unreachable!("the passes leave none")
             }
         }

@@ -3,7 +3,7 @@
 use super::estimate::{Estimate, estimate};
 use super::merge::{self, Merged};
 use crate::analysis::{Divergence, Lanes};
-use crate::ir::{Input, Op, Program, Scope, StmtKind};
+use crate::ir::{Input, Op, Program, Scope, StmtKind, TILE_LANES};
 use crate::limits::REGISTER_LANES;
 
 /// The largest kernel that runs in pairs of registers, which doubles its code.
@@ -84,6 +84,9 @@ impl Gangs {
             first,
             others: Others::Rivals(Vec::new()),
         };
+        if program.has_tiles {
+            return only(Gang::exact(program, registers, TILE_LANES));
+        }
         if uses_subgroups(program) {
             let size = subgroup_size.unwrap_or_else(|| Width::of(program).size(registers));
             return only(Gang::exact(program, registers, size));

@@ -6,24 +6,33 @@
 //!
 //! - A load or a store is one instruction: 1, 2 or 4 words that are aligned to their size.
 //! - Each subgroup operation has its mask, as a bit for each lane.
+//! - An operation on tiles is one instruction.
 //! - There is no `zero` statement, and no transcendental function but the hardware's estimates.
 
 mod atomics;
 mod coalesce;
+mod join_stores;
 mod reconverge;
+mod tiles;
 mod workarounds;
 mod zero;
 
-use super::{Observer, Pipeline, bounds, dce, math, mem2reg, unroll, zeroing};
+use super::{Observer, Pipeline, bounds, dce, legalise, math, mem2reg, unroll, zeroing};
 use crate::ir::Program;
+use crate::ptx::Target;
 pub(crate) use reconverge::WARP;
 
 /// The bytes in the widest access. Every memory starts at a multiple of it.
 pub(crate) const VECTOR_BYTES: u32 = 16;
 
-/// `has_wide_atomics` tells whether the GPU has `min`, `max` and logic on 64-bit atomics.
-pub(crate) fn prepare(program: Program, has_wide_atomics: bool, observer: Observer<'_>) -> Program {
+pub(crate) fn prepare(program: Program, target: Target, observer: Observer<'_>) -> Program {
+    let (has_tiles, has_wide_atomics) = (program.has_tiles, target >= Target::SM_35);
     let mut passes = Pipeline::new(program, observer);
+    if has_tiles {
+        passes.run("ptx-bounds", bounds::run);
+        passes.run("ptx-tiles", |it| tiles::run(it, target));
+        passes.run("ptx-legalise", legalise::run);
+    }
     passes.run("ptx-zeroing", zeroing::run);
     passes.run("ptx-zero-stores", zero::run);
     // This comes before unrolling drops the tests that it learns from.
@@ -32,6 +41,9 @@ pub(crate) fn prepare(program: Program, has_wide_atomics: bool, observer: Observ
     passes.run("ptx-math", |it| math::run(it, math::Target::Gpu));
     passes.run("ptx-atomics", |it| atomics::run(it, has_wide_atomics));
     passes.run("ptx-coalesce", coalesce::run);
+    if has_tiles {
+        passes.run("ptx-join-stores", join_stores::run);
+    }
     passes.run("ptx-reconverge", reconverge::run);
     passes.run("ptx-mem2reg", mem2reg::run);
     passes.run("ptx-workarounds", workarounds::run);

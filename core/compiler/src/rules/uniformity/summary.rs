@@ -5,6 +5,9 @@ use naga::Span;
 use super::graph::{Graph, Node, Reach, Remark};
 use crate::diagnostic::Diagnostic;
 
+const FOR_SUBGROUP: &str = "use only what the whole subgroup shares: `subgroup_id`, `workgroup_id`, a \
+    uniform or read-only buffer, or the result of `subgroupBroadcastFirst`";
+
 /// The specification's tags for one function.
 pub(super) struct Summary {
     /// Set when the function reaches a barrier, and so must be called in uniform control flow.
@@ -50,6 +53,10 @@ pub(super) enum Subject {
     Control,
     /// The argument of `workgroupUniformLoad`.
     Pointer,
+    /// The control flow at an operation on cooperative matrices.
+    TileControl,
+    /// What is said of one of its operands, such as "must be given the same stride".
+    TileOperand(&'static str),
 }
 
 /// Refuses the first need that cannot be met, or tells which of them fall on the parameters.
@@ -94,6 +101,16 @@ impl Need {
                 "invocations of a workgroup may pass different pointers",
                 "use an index that the whole workgroup shares, or call `workgroupBarrier` and then \
                  read the variable in the ordinary way",
+            ),
+            Subject::TileControl => (
+                "must be reached by the whole subgroup, since it works on a cooperative matrix",
+                "some invocations of a subgroup may not get here with the others",
+                FOR_SUBGROUP,
+            ),
+            Subject::TileOperand(message) => (
+                message,
+                "invocations of a subgroup may disagree here",
+                FOR_SUBGROUP,
             ),
         };
         let mut diagnostic =

@@ -329,7 +329,7 @@ fn large_programs_take_little_time() {
         let source = program(&format!("{text} if x > 9 {{ storageBarrier(); }}"));
         let (module, info) = validate(&source);
         let start = Instant::now();
-        let diagnostic = crate::rules::check(&module, &info).unwrap_err();
+        let diagnostic = crate::rules::check(&source, &module, &info).unwrap_err();
         let elapsed = start.elapsed();
         assert!(
             elapsed < Duration::from_secs(2),

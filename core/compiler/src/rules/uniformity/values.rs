@@ -6,6 +6,7 @@ use naga::{
     ImageQuery, Module, SampleLevel, StorageAccess, TypeInner,
 };
 
+use super::Among;
 use super::graph::{Graph, Node, Remark, Role};
 use super::variables::{Variable, Variables};
 use crate::rules::syntax::{Root, Roots};
@@ -23,6 +24,7 @@ pub(super) struct Values<'a> {
     module: &'a Module,
     pub function: &'a Function,
     info: &'a FunctionInfo,
+    pub among: Among,
     roots: Roots,
     /// By expression. A pointer's node stands for its indexes, not for what it points to.
     nodes: Vec<Node>,
@@ -36,6 +38,7 @@ impl<'a> Values<'a> {
         function: &'a Function,
         info: &'a FunctionInfo,
         caller: Caller,
+        among: Among,
     ) -> Self {
         let mut graph = Graph::new();
         // Parameters come first, then locals, whose hoisted initialisers are constant.
@@ -50,6 +53,7 @@ impl<'a> Values<'a> {
             module,
             function,
             info,
+            among,
             roots: Roots::new(module, function),
             nodes: vec![Node::UNIFORM; function.expressions.len()],
             graph,
@@ -65,8 +69,10 @@ impl<'a> Values<'a> {
 
     fn parameter(&mut self, handle: Handle<Expression>, index: usize, caller: Caller) -> Node {
         match caller {
-            Caller::Pipeline => varying_input(self.module, &self.function.arguments[index])
-                .map_or(Node::UNIFORM, |text| self.varying(handle, text)),
+            Caller::Pipeline => {
+                varying_input(self.module, &self.function.arguments[index], self.among)
+                    .map_or(Node::UNIFORM, |text| self.varying(handle, text))
+            }
             // The caller counts the pointer's indexes among its contents.
             Caller::Function if self.points_to_function_memory(index) => Node::UNIFORM,
             Caller::Function => self.variables.get(index),
@@ -211,7 +217,10 @@ impl<'a> Values<'a> {
                     [array_index, depth_ref, levels[0], levels[1]],
                 )
             }
-            // Derivatives, writable textures, ray queries and cooperative matrices.
+            // A matrix is one value, however its numbers are shared out.
+            E::CooperativeLoad { data, .. } => self.combine([data.pointer, data.stride], []),
+            E::CooperativeMultiplyAdd { a, b, c } => self.combine([a, b, c], []),
+            // Derivatives, writable textures and ray queries.
             _ => self.varying(handle, VARIES),
         };
         self.define(handle, node);
@@ -241,12 +250,23 @@ impl<'a> Values<'a> {
             Some(AddressSpace::WorkGroup) => {
                 "a value read from workgroup memory can differ between invocations"
             }
+            // Every store of one is uniform.
+            Some(AddressSpace::Private) if self.is_tiles(load) => return self.contents(pointer),
             Some(AddressSpace::Private) => {
                 "a value read from a `private` variable can differ between invocations"
             }
             _ => VARIES,
         };
         self.varying(load, text)
+    }
+
+    /// Whether it is a cooperative matrix, or an array of them.
+    pub fn is_tiles(&self, expression: Handle<Expression>) -> bool {
+        let mut ty = self.type_of(expression);
+        while let TypeInner::Array { base, .. } = *ty {
+            ty = &self.module.types[base].inner;
+        }
+        matches!(ty, TypeInner::CooperativeMatrix { .. })
     }
 
     fn is_writable_image(&self, image: Handle<Expression>) -> bool {
@@ -263,8 +283,15 @@ impl<'a> Values<'a> {
 }
 
 /// What to say of an entry point's parameter, if it can differ between invocations.
-fn varying_input(module: &Module, parameter: &FunctionArgument) -> Option<&'static str> {
+fn varying_input(
+    module: &Module,
+    parameter: &FunctionArgument,
+    among: Among,
+) -> Option<&'static str> {
     let varies = |binding: &Option<Binding>| {
+        if *binding == Some(Binding::BuiltIn(BuiltIn::SubgroupId)) {
+            return among == Among::Workgroup;
+        }
         !matches!(
             binding,
             Some(Binding::BuiltIn(

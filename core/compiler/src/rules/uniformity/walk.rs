@@ -4,8 +4,10 @@
 
 use std::collections::BTreeSet;
 
-use naga::{Barrier, Block, Expression, Handle, Span, Statement, SwitchCase};
+use naga::{Barrier, BinaryOperator, Block, CollectiveOperation, CooperativeData, Expression};
+use naga::{GatherMode, Handle, Span, Statement, SwitchCase};
 
+use super::Among;
 use super::behaviour::Behaviour;
 use super::graph::{Node, Role};
 use super::summary::{Need, Output, Subject, Summary, resolve};
@@ -288,11 +290,34 @@ impl Walk<'_> {
     }
 
     fn straight_line(&mut self, statement: &Statement, span: Span) {
+        let is_subgroup = self.values.among == Among::Subgroup;
         match *statement {
-            Statement::Emit(ref range) => range
-                .clone()
-                .for_each(|handle| self.values.evaluate(handle)),
+            Statement::Emit(ref range) => {
+                for handle in range.clone() {
+                    self.values.evaluate(handle);
+                    if is_subgroup && self.values.is_tiles(handle) {
+                        self.tile_expression(handle);
+                    }
+                }
+            }
+            Statement::CooperativeStore { target, data } if is_subgroup => {
+                self.tile_access(["coopStore", "coopStoreT"], data, &[target], span);
+            }
+            Statement::SubgroupBallot { result, .. }
+            | Statement::SubgroupCollectiveOperation {
+                collective_op: CollectiveOperation::Reduce,
+                result,
+                ..
+            }
+            | Statement::SubgroupGather {
+                mode: GatherMode::BroadcastFirst | GatherMode::Broadcast(_),
+                result,
+                ..
+            } if is_subgroup => self.values.define(result, self.control),
             Statement::Store { pointer, value } => {
+                if is_subgroup && self.values.is_tiles(value) {
+                    self.tile_operation("=", &[pointer, value], span);
+                }
                 self.values
                     .assign(pointer, self.values.node(value), self.control);
             }
@@ -328,6 +353,65 @@ impl Walk<'_> {
                 self.values.define_varying(result);
             }
             _ => {}
+        }
+    }
+
+    fn tile_expression(&mut self, handle: Handle<Expression>) {
+        let expressions = &self.values.function.expressions;
+        let span = expressions.get_span(handle);
+        match expressions[handle] {
+            Expression::CooperativeLoad { data, .. } => {
+                self.tile_access(["coopLoad", "coopLoadT"], data, &[], span);
+            }
+            Expression::CooperativeMultiplyAdd { a, b, c } => {
+                self.tile_operation("coopMultiplyAdd", &[a, b, c], span);
+            }
+            Expression::Binary { op, left, right } => {
+                let name = match op {
+                    BinaryOperator::Add => "+",
+                    BinaryOperator::Subtract => "-",
+                    _ => "*",
+                };
+                self.tile_operation(name, &[left, right], span);
+            }
+            _ => {}
+        }
+    }
+
+    fn tile_operation(&mut self, name: &'static str, operands: &[Handle<Expression>], span: Span) {
+        self.require(self.control, Subject::TileControl, name, span);
+        let subject = Subject::TileOperand("must be given the same operands by the whole subgroup");
+        for &operand in operands {
+            self.require(self.values.node(operand), subject, name, span);
+        }
+    }
+
+    /// `names` are those of the column-major form and the row-major one.
+    fn tile_access(
+        &mut self,
+        names: [&'static str; 2],
+        data: CooperativeData,
+        stored: &[Handle<Expression>],
+        span: Span,
+    ) {
+        let name = names[usize::from(data.row_major)];
+        self.tile_operation(name, stored, span);
+        for (operand, message) in [
+            (
+                data.pointer,
+                "must be given the same pointer by the whole subgroup",
+            ),
+            (
+                data.stride,
+                "must be given the same stride by the whole subgroup",
+            ),
+        ] {
+            self.require(
+                self.values.node(operand),
+                Subject::TileOperand(message),
+                name,
+                span,
+            );
         }
     }
 
