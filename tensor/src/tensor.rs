@@ -163,7 +163,7 @@ impl Tensor {
 
     /// The elements, for a kernel to change in place. They are copied first if another tensor
     /// shares them, as by `Arc::make_mut`, or if they are not contiguous. No gradient flows
-    /// through the tensor afterwards.
+    /// through the tensor afterwards. The narrow types can be changed as `u32`s too.
     pub fn buffer_mut<T: Value + Element>(&mut self) -> Result<ViewMut<'_, T>> {
         flush(Some(self.device()))?;
         self.elements_mut()
@@ -171,7 +171,9 @@ impl Tensor {
 
     /// [`Self::buffer_mut`] for this crate's kernels.
     pub(crate) fn elements_mut<T: Value + Element>(&mut self) -> Result<ViewMut<'_, T>> {
-        self.expect_dtype("buffer_mut", T::DTYPE)?;
+        if !(T::DTYPE == DType::U32 && self.dtype.is_packed()) {
+            self.expect_dtype("buffer_mut", T::DTYPE)?;
+        }
         self.node = None;
         Ok(self.words_mut()?.cast()?)
     }

@@ -77,8 +77,8 @@ impl Tensor {
         Ok(
             result.with_gradient(inputs.map(Input::tensor), move |grad, wanted| {
                 Ok([
-                    unbroadcast(wanted[0], &shapes[0], || grad.mul(&factors[1]))?,
-                    unbroadcast(wanted[1], &shapes[1], || grad.mul(&factors[0]))?,
+                    unbroadcast(wanted[0], &shapes[0], || grad.widened()?.mul(&factors[1]))?,
+                    unbroadcast(wanted[1], &shapes[1], || grad.widened()?.mul(&factors[0]))?,
                     unbroadcast(wanted[2], &shapes[2], || Ok(grad.clone()))?,
                 ])
             }),
@@ -103,7 +103,7 @@ impl Tensor {
         let (divisor, shapes) = (b.saved(), [a.shape(), b.shape()]);
         Ok(
             result.with_gradient([a.tensor(), b.tensor()], move |grad, wanted| {
-                let shared = grad.div(&divisor)?;
+                let shared = grad.widened()?.div(&divisor)?;
                 Ok([
                     unbroadcast(wanted[0], &shapes[0], || Ok(shared.clone()))?,
                     unbroadcast(wanted[1], &shapes[1], || shared.mul(&quotient)?.neg())?,
@@ -138,6 +138,7 @@ impl Tensor {
         let (x, y) = (self.detach(), b.saved());
         Ok(
             result.with_gradient([Some(self), b.tensor()], move |grad, wanted| {
+                let x = x.widened()?;
                 // Zero times an infinity would be NaN where the function is flat.
                 let by_base = || match y.get() {
                     Input::Tensor(y) => x
@@ -300,7 +301,7 @@ impl Tensor {
     ) -> Result<Self> {
         self.expect_floats(name)?;
         let (result, x) = (self.unary(name, op)?, self.detach());
-        Ok(result.with_unary_gradient(self, move |grad| rule(grad, &x)))
+        Ok(result.with_unary_gradient(self, move |grad| rule(&grad.widened()?, &x.widened()?)))
     }
 
     /// A function of floats whose gradient needs its output.
@@ -313,9 +314,10 @@ impl Tensor {
         self.expect_floats(name)?;
         let y = self.unary(name, op)?;
         Ok(y.clone()
-            .with_unary_gradient(self, move |grad| rule(grad, &y)))
+            .with_unary_gradient(self, move |grad| rule(&grad.widened()?, &y.widened()?)))
     }
 }
 
-/// Computes the input's gradient from the output's gradient and a saved tensor.
+/// Computes the input's gradient from the output's gradient and a saved tensor. Both are `f32`s, so
+/// that a gradient of 16 bits is rounded only once.
 type Backward = fn(&Tensor, &Tensor) -> Result<Tensor>;
