@@ -41,7 +41,8 @@ fn conforms() {
         "needs 1024 invocations",
     ];
     let is_expected = |reason: &str| lacked.iter().any(|it| reason.contains(it));
-    let failures = cases().iter().filter_map(|case| match case.run(&device) {
+    let quick = cases().iter().filter(|it| it.is_quick());
+    let failures = quick.filter_map(|case| match case.run(&device) {
         Outcome::Passed => None,
         Outcome::Skipped(reason) if is_expected(&reason) => None,
         other => Some(format!("{}: {other:?}", case.name())),

@@ -17,6 +17,7 @@ pub struct Case {
     group: &'static str,
     route: Route,
     broken_by: Option<Defect>,
+    is_quick: bool,
     body: Arc<dyn Fn(&Rig) -> Check + Send + Sync>,
 }
 
@@ -42,6 +43,12 @@ impl Case {
     /// Its group, such as `barriers`.
     pub fn group(&self) -> &str {
         self.group
+    }
+
+    /// Whether [`assert_conforms`](crate::assert_conforms) runs it. That leaves out only the repeats
+    /// of tensor cases in `f16` and `bf16`, apart from a sample.
+    pub fn is_quick(&self) -> bool {
+        self.is_quick
     }
 
     /// Runs it. A panic in the backend is a failure, and so is a pass on a device that lists a
@@ -106,6 +113,14 @@ impl Group {
         self.push(name, Route::Built, None, Arc::new(body));
     }
 
+    /// Says whether the case that was added last is [quick](Case::is_quick).
+    #[cfg(feature = "tensor")]
+    pub(crate) fn set_quick(&mut self, is_quick: bool) {
+        if let Some(case) = self.cases.last_mut() {
+            case.is_quick = is_quick;
+        }
+    }
+
     /// Adds a case once for each route that its kernels can take.
     pub(crate) fn kernel(
         &mut self,
@@ -140,6 +155,7 @@ impl Group {
             group,
             route,
             broken_by,
+            is_quick: true,
             body,
         });
     }

@@ -84,7 +84,8 @@ pub fn cases() -> &'static [Case] {
     &CASES
 }
 
-/// Runs every case, for a test. Each one that is skipped is named on standard error.
+/// Runs every [quick](Case::is_quick) case, for a test. Each one that is skipped is named on standard
+/// error.
 ///
 /// # Panics
 ///
@@ -92,8 +93,8 @@ pub fn cases() -> &'static [Case] {
 #[track_caller]
 pub fn assert_conforms(device: &Device) {
     let may_skip = std::env::var_os("TRIPOD_NO_SKIP").is_none();
-    let mut failures = Vec::new();
-    for case in cases() {
+    let (quick, mut failures) = (|| cases().iter().filter(|it| it.is_quick()), Vec::new());
+    for case in quick() {
         let name = case.name();
         match case.run(device) {
             Outcome::Passed => {}
@@ -114,7 +115,7 @@ pub fn assert_conforms(device: &Device) {
         failures.is_empty(),
         "{device} fails {} of {} cases:\n  {}",
         failures.len(),
-        cases().len(),
+        quick().count(),
         failures.join("\n  ")
     );
 }

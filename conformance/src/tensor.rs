@@ -1,9 +1,10 @@
 //! The cases of `tripod-tensor`, which have a crate of their own so that they build in parallel.
 
+use tripod::half::{bf16, f16};
 use tripod_tensor::{
-    Conv2dOptions, Device, Interpolation, Pool2dOptions, Result, RoiAlignOptions, Tensor,
+    Conv2dOptions, DType, Device, Interpolation, Pool2dOptions, Result, RoiAlignOptions, Tensor,
 };
-use tripod_tensor_cases::{Stop as TensorStop, cases};
+use tripod_tensor_cases::{Stop as TensorStop, cases, is_quick};
 
 use crate::case::Group;
 use crate::check::{Check, Stop, alike, ensure};
@@ -19,12 +20,20 @@ pub(crate) fn add(group: &mut Group) {
                 TensorStop::Skip(reason) => Stop::Skip(reason),
             })
         });
+        group.set_quick(is_quick(&name));
     }
-    group.plain("long_work_goes_in_parts", long_work_goes_in_parts);
+    group.plain("long_work_goes_in_parts", |rig| {
+        long_work_goes_in_parts(rig, DType::F32)
+    });
+    for float in [DType::F16, DType::BF16] {
+        let name = format!("{float}.long_work_goes_in_parts");
+        group.plain(&name, move |rig| long_work_goes_in_parts(rig, float));
+        group.set_quick(is_quick(&name));
+    }
 }
 
 /// Each operation whose work can outgrow its memory states its cost, and is as right in parts.
-fn long_work_goes_in_parts(rig: &Rig) -> Check {
+fn long_work_goes_in_parts(rig: &Rig, float: DType) -> Check {
     type Operation = fn(&Tensor) -> Result<Tensor>;
     let operations: [(&str, Operation); 6] = [
         ("matmul", |x| x.matmul(&x.t()?)),
@@ -44,6 +53,12 @@ fn long_work_goes_in_parts(rig: &Rig) -> Check {
             x.roi_align(&regions, RoiAlignOptions::new(2, 1.0))
         }),
     ];
+    // Two sums that differ in `f32` may round to neighbours.
+    let tolerance = match float {
+        DType::F16 => f16::EPSILON.into(),
+        DType::BF16 => bf16::EPSILON.into(),
+        _ => 1e-5f32,
+    };
     for (name, operation) in operations {
         let run = |launch_cost: u64| -> Check<_> {
             let (proxy, rig) = Proxy::with_info(rig, |it| it.limits.launch_cost = launch_cost)?;
@@ -52,9 +67,11 @@ fn long_work_goes_in_parts(rig: &Rig) -> Check {
             let values = Vec::from_iter((0..1200u16).map(|at| f32::from(at * 7 % 11)));
             let compute = || {
                 let x = Tensor::from_slice(&Device::new(&rig.device)?, &values, [2, 3, 10, 20])?;
-                operation(&x)?.to_vec::<f32>()
+                let result = operation(&x.cast(float)?)?;
+                Result::<_>::Ok((result.dtype(), result.cast(DType::F32)?.to_vec::<f32>()?))
             };
-            let result = compute().map_err(|error| Stop::Wrong(error.to_string()))?;
+            let (dtype, result) = compute().map_err(|error| Stop::Wrong(error.to_string()))?;
+            ensure!(dtype == float, "{name} gave {dtype}");
             Ok((result, proxy.count(Method::Launch)))
         };
         let ((whole, few), (parts, many)) = (run(u64::MAX)?, run(1000)?);
@@ -62,7 +79,7 @@ fn long_work_goes_in_parts(rig: &Rig) -> Check {
             many > few,
             "{name} took {many} launches, as it does with no limit"
         );
-        alike(&parts, &whole, |a, b| (a - b).abs() <= 1e-5 * b.abs())?;
+        alike(&parts, &whole, |a, b| (a - b).abs() <= tolerance * b.abs())?;
     }
     Ok(())
 }

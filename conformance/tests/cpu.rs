@@ -46,3 +46,17 @@ fn the_code_from_rustc_and_the_interpreter_conform() {
 fn the_checking_device_conforms() {
     tripod_conformance::assert_conforms(&tripod::open("cpu:check").unwrap());
 }
+
+/// They repeat the tensor cases in 16 bits. `scripts/full-check halves` runs them on other devices.
+#[cfg(feature = "tensor")]
+#[test]
+fn the_cases_that_are_not_quick_pass() {
+    use tripod_conformance::{Outcome, cases};
+
+    let device = tripod::open("cpu").unwrap();
+    let others = cases().iter().filter(|it| !it.is_quick());
+    let mut outcomes = Vec::from_iter(others.map(|it| (it.name(), it.run(&device))));
+    assert!(outcomes.len() > 200);
+    outcomes.retain(|(_, outcome)| *outcome != Outcome::Passed);
+    assert!(outcomes.is_empty(), "{outcomes:#?}");
+}

@@ -8,7 +8,7 @@ use super::open_with;
 fn assert_pass(device: &Device, is_chosen: impl Fn(&Case) -> bool) {
     let chosen = cases()
         .iter()
-        .filter(|it| is_chosen(it) && !it.name().ends_with(".source"));
+        .filter(|it| is_chosen(it) && it.is_quick() && !it.name().ends_with(".source"));
     let (mut passed, mut failures) = (0, Vec::new());
     for case in chosen {
         match case.run(device) {

@@ -1,10 +1,11 @@
 //! Scaled dot-product attention.
 
 use tripod::ndarray::{Array1, s};
-use tripod_tensor::{AttentionOptions, Device, Rng, Tensor};
+use tripod_tensor::{AttentionOptions, Rng, Tensor};
 
-use crate::check::{Check, cases, equal, fails, holds, nan_or, wrong};
+use crate::check::{Check, cases, equal, fails, nan_or, wrong};
 use crate::compare::{Array, differentiable, noise, upload};
+use crate::target::Target;
 
 cases!(
     plain_and_scaled,
@@ -48,9 +49,15 @@ fn attend(
     output
 }
 
+/// The scaled queries, the scores and the weights are rounded, and so is the gradient of each. A
+/// result is a mean of values that may cancel.
+fn rounding(on: &Target) -> Target {
+    on.with_roundings(3, 6).with_terms_of(1.0)
+}
+
 /// Checks attention whose queries are 4 wide, and whose mask is fixed.
 fn check(
-    device: &Device,
+    on: &Target,
     [queries, keys]: [[usize; 3]; 2],
     options: &AttentionOptions,
     sees: impl Fn([usize; 3]) -> bool,
@@ -59,7 +66,7 @@ fn check(
         noise(&[batch, heads, length, width], seed)
     };
     differentiable(
-        device,
+        &rounding(on),
         [
             shaped(queries, 4, 1),
             shaped(keys, 4, 2),
@@ -70,15 +77,15 @@ fn check(
     )
 }
 
-fn plain_and_scaled(device: &Device) -> Check {
+fn plain_and_scaled(on: &Target) -> Check {
     check(
-        device,
+        on,
         [[2, 2, 5], [2, 2, 19]],
         &AttentionOptions::default(),
         |_| true,
     )?;
     differentiable(
-        device,
+        &rounding(on),
         [1, 2, 3].map(|seed| noise(&[1, 1, 3, 2], seed)),
         |[q, k, v]| {
             let [q, k, v] = [q, k, v].map(|it| it.reshape([3, 2]));
@@ -90,42 +97,39 @@ fn plain_and_scaled(device: &Device) -> Check {
     )
 }
 
-fn causal_over_several_blocks(device: &Device) -> Check {
+fn causal_over_several_blocks(on: &Target) -> Check {
     let causal = AttentionOptions::default().causal(true);
     for [queries, keys] in [[131, 133], [7, 4]] {
-        check(
-            device,
-            [[1, 1, queries], [1, 1, keys]],
-            &causal,
-            |[_, i, j]| j <= i,
-        )?;
+        check(on, [[1, 1, queries], [1, 1, keys]], &causal, |[_, i, j]| {
+            j <= i
+        })?;
     }
     Ok(())
 }
 
-fn grouped_queries(device: &Device) -> Check {
+fn grouped_queries(on: &Target) -> Check {
     let causal = AttentionOptions::default().causal(true);
     for keys in [[2, 2, 5], [1, 1, 5]] {
-        check(device, [[2, 6, 5], keys], &causal, |[_, i, j]| j <= i)?;
+        check(on, [[2, 6, 5], keys], &causal, |[_, i, j]| j <= i)?;
     }
     Ok(())
 }
 
-fn masks(device: &Device) -> Check {
+fn masks(on: &Target) -> Check {
     // Head 1's query 2 sees nothing.
     let sees = |[h, i, j]: [usize; 3]| (h + i + j) % 3 != 0 && (h, i) != (1, 2);
     let mask = Vec::from_iter((0..4 * 5 * 6).map(|at| sees([at / 30, at / 6 % 5, at % 6])));
-    let options = AttentionOptions::default().mask(&Tensor::from_slice(device, &mask, [4, 5, 6])?);
-    check(device, [[2, 4, 5], [2, 2, 6]], &options, sees)?;
+    let options = AttentionOptions::default().mask(&Tensor::from_slice(on, &mask, [4, 5, 6])?);
+    check(on, [[2, 4, 5], [2, 2, 6]], &options, sees)?;
 
-    let padding = Tensor::new(device, [f32::NEG_INFINITY, 0.0, 0.0])?;
+    let padding = on.tensor([f32::NEG_INFINITY, 0.0, 0.0])?;
     let options = AttentionOptions::default().mask(&padding).causal(true);
-    check(device, [[1, 1, 3], [1, 1, 3]], &options, |[_, i, j]| {
+    check(on, [[1, 1, 3], [1, 1, 3]], &options, |[_, i, j]| {
         (1..=i).contains(&j)
     })?;
 
     differentiable(
-        device,
+        &rounding(on),
         [
             noise(&[1, 2, 130, 4], 1),
             noise(&[1, 2, 3, 4], 2),
@@ -136,35 +140,30 @@ fn masks(device: &Device) -> Check {
     )
 }
 
-fn only_minus_infinity_hides_a_row(device: &Device) -> Check {
-    let nan = nan_or(device, 0.0);
+fn only_minus_infinity_hides_a_row(on: &Target) -> Check {
+    let nan = nan_or(on, 0.0);
     let (queries, keys) = (
-        Tensor::new(device, [[0.0], [0.0], [nan]])?,
-        Tensor::new(device, [[2.0], [4.0]])?,
+        on.tensor([[0.0], [0.0], [nan]])?,
+        on.tensor([[2.0], [4.0]])?,
     );
-    let mask = Tensor::new(device, [[f32::NEG_INFINITY], [f32::MIN], [0.0]])?;
+    let mask = on.tensor([[f32::NEG_INFINITY], [on.finite(f32::MIN)], [0.0]])?;
     let output = queries.scaled_dot_product_attention(
         &keys,
         &keys,
         AttentionOptions::default().mask(&mask),
     )?;
-    holds(&output, &[0.0, 3.0, 3.0 + nan])
+    on.holds(&output, &[0.0, 3.0, 3.0 + nan])
 }
 
-fn dropout_is_the_same_backwards(device: &Device) -> Check {
+fn dropout_is_the_same_backwards(on: &Target) -> Check {
     let options = AttentionOptions::default().dropout(0.25, &mut Rng::new(5));
     // Equal scores, and the identity as the values, show each weight's factor.
-    let (q, k) = (
-        Tensor::zeros(device, [1, 1, 256, 4])?,
-        Tensor::zeros(device, [1, 1, 4, 4])?,
-    );
-    let identity = Tensor::eye(device, 4)?.reshape([1, 1, 4, 4])?;
-    let factors = q
-        .scaled_dot_product_attention(&k, &identity, options.clone())?
-        .mul(4)?
-        .to_vec::<f32>()?;
+    let (q, k) = (on.zeros([1, 1, 256, 4])?, on.zeros([1, 1, 4, 4])?);
+    let identity = Tensor::eye(on, 4)?.cast(on.float)?.reshape([1, 1, 4, 4])?;
+    let factors = q.scaled_dot_product_attention(&k, &identity, options.clone())?;
+    let factors = on.read(&factors.mul(4)?)?;
     let dropped = factors.iter().filter(|&&it| it == 0.0).count();
-    let is_scaled = |it: &f32| *it == 0.0 || (it - 4.0 / 3.0).abs() < 1e-5;
+    let is_scaled = |it: &f32| *it == 0.0 || (it - on.round(4.0 / 3.0)).abs() < 1e-5;
     if !(200..312).contains(&dropped)
         || !factors.iter().all(is_scaled)
         || factors[..512] == factors[512..]
@@ -175,7 +174,7 @@ fn dropout_is_the_same_backwards(device: &Device) -> Check {
         ));
     }
     differentiable(
-        device,
+        &rounding(on),
         [
             noise(&[1, 1, 256, 4], 1),
             noise(&[1, 1, 4, 4], 2),
@@ -187,29 +186,29 @@ fn dropout_is_the_same_backwards(device: &Device) -> Check {
                 [q, k, v],
                 0.5,
                 |_| Some(0.0),
-                |[_, i, j]| factors[4 * i + j].into(),
+                |[_, i, j]| f64::from(factors[4 * i + j] != 0.0) / 0.75,
             )
         },
     )
 }
 
-fn nothing_to_attend_to(device: &Device) -> Check {
+fn nothing_to_attend_to(on: &Target) -> Check {
     let (some, none) = (
-        upload(device, &noise(&[2, 3, 4], 1))?.requires_grad()?,
-        Tensor::ones(device, [2, 0, 4])?,
+        upload(on, &on.noise(&[2, 3, 4], 1))?.requires_grad()?,
+        on.ones([2, 0, 4])?,
     );
     let causal = AttentionOptions::default().causal(true);
     let output = some.scaled_dot_product_attention(&none, &none, causal.clone())?;
-    holds(&output, &[0.0; 24])?;
-    holds(output.sum(..)?.backward()?.of(&some)?, &[0.0; 24])?;
+    on.holds(&output, &[0.0; 24])?;
+    on.holds(output.sum(..)?.backward()?.of(&some)?, &[0.0; 24])?;
     let output = none.scaled_dot_product_attention(&some, &some, causal)?;
     equal(output.shape(), &[2, 0, 4])?;
-    holds(output.sum(..)?.backward()?.of(&some)?, &[0.0; 24])
+    on.holds(output.sum(..)?.backward()?.of(&some)?, &[0.0; 24])
 }
 
-fn bad_operands(device: &Device) -> Check {
+fn bad_operands(on: &Target) -> Check {
     let attend = |shapes: [&[usize]; 3], options| {
-        let [q, k, v] = shapes.map(|shape| Tensor::ones(device, shape));
+        let [q, k, v] = shapes.map(|shape| on.ones(shape));
         q?.scaled_dot_product_attention(&k?, &v?, options)
     };
     let (plain, good): (_, &[usize]) = (AttentionOptions::default, &[4, 5, 2]);
@@ -224,14 +223,11 @@ fn bad_operands(device: &Device) -> Check {
         "heads must divide",
     )?;
     fails(
-        attend(
-            [good; 3],
-            plain().mask(&Tensor::ones(device, [2, 4, 5, 5])?),
-        ),
+        attend([good; 3], plain().mask(&on.ones([2, 4, 5, 5])?)),
         "the mask must broadcast",
     )?;
     fails(
-        attend([good; 3], plain().mask(&Tensor::new(device, 1)?)),
+        attend([good; 3], plain().mask(&on.tensor(1)?)),
         "expected bool or floats",
     )?;
     fails(

@@ -4,6 +4,8 @@ use std::fmt::Debug;
 
 use tripod_tensor::{Device, Error, Tensor, Value};
 
+use crate::target::Target;
+
 /// Why a case did not pass.
 #[derive(Debug)]
 pub enum Stop {
@@ -16,7 +18,7 @@ pub enum Stop {
 /// The outcome of a case.
 pub type Check<T = ()> = Result<T, Stop>;
 
-pub(crate) type Cases = &'static [(&'static str, fn(&Device) -> Check)];
+pub(crate) type Cases = &'static [(&'static str, fn(&Target) -> Check)];
 
 impl Stop {
     /// Prefixes the message with the part of the case that failed.
@@ -40,10 +42,10 @@ impl From<tripod::Error> for Stop {
     }
 }
 
-/// Lists functions as cases under their own names.
+/// Lists functions as cases under their own names. Each takes a `Target`, or only its `Device`.
 macro_rules! cases {
     ($($case:ident),* $(,)?) => {
-        pub(crate) const CASES: crate::check::Cases = &[$((stringify!($case), $case)),*];
+        pub(crate) const CASES: crate::check::Cases = &[$((stringify!($case), |on| $case(on))),*];
     };
 }
 
@@ -67,7 +69,11 @@ pub(crate) fn equal<T: PartialEq + Debug>(found: T, expected: T) -> Check {
 /// Checks that the elements are exactly these, where NaN counts as equal to NaN.
 #[track_caller]
 pub(crate) fn holds<T: Value + PartialOrd + Debug>(tensor: &Tensor, expected: &[T]) -> Check {
-    let found = tensor.to_vec::<T>()?;
+    same_elements(&tensor.to_vec::<T>()?, expected)
+}
+
+#[track_caller]
+pub(crate) fn same_elements<T: PartialOrd + Debug>(found: &[T], expected: &[T]) -> Check {
     equal(found.len(), expected.len())?;
     let is_nan = |value: &T| value.partial_cmp(value).is_none();
     let differs = |(a, b): (&T, &T)| a != b && !(is_nan(a) && is_nan(b));

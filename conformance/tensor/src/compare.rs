@@ -2,9 +2,10 @@
 
 use approx::relative_eq;
 use tripod::ndarray::{ArrayD, Axis, Slice};
-use tripod_tensor::{Device, Error, Result, Rng, Tensor};
+use tripod_tensor::{Error, Result, Rng, Tensor};
 
 use crate::check::{Check, equal, wrong};
+use crate::target::Target;
 
 pub(crate) type Array = ArrayD<f64>;
 
@@ -21,15 +22,25 @@ pub(crate) fn noise(shape: &[usize], seed: u64) -> Array {
     Array::from_shape_simple_fn(shape, || f64::from(rng.uniform()) * 4.0 - 2.0)
 }
 
-pub(crate) fn upload(device: &Device, array: &Array) -> Result<Tensor> {
-    Tensor::from_array(device, &array.mapv(|value| value as f32))
+pub(crate) fn upload(on: &Target, array: &Array) -> Result<Tensor> {
+    let values = array.mapv(|value| value as f32);
+    match values
+        .iter()
+        .find(|&&it| on.round(it) != it && !it.is_nan())
+    {
+        None => on.floats(&values),
+        Some(value) => Err(Error::other(format!(
+            "{} has no {value}, so the reference would see another input",
+            on.float
+        ))),
+    }
 }
 
 /// The same values as a view whose axes are stored in reverse order, the last of them backwards
 /// and the first with NaN in between and before.
-pub(crate) fn upload_strided(device: &Device, array: &Array) -> Result<Tensor> {
+pub(crate) fn upload_strided(on: &Target, array: &Array) -> Result<Tensor> {
     let Some(last) = array.ndim().checked_sub(1) else {
-        return Tensor::new(device, [f32::NAN, array.sum() as f32])?.select(0, 1);
+        return on.tensor([f32::NAN, array.sum() as f32])?.select(0, 1);
     };
     let mut transposed = array.t();
     transposed.invert_axis(Axis(0));
@@ -39,29 +50,109 @@ pub(crate) fn upload_strided(device: &Device, array: &Array) -> Result<Tensor> {
     stored
         .slice_axis_mut(Axis(last), Slice::new(1, None, 2))
         .assign(&transposed);
-    let view = upload(device, &stored)?
-        .slice(last, 1..)?
-        .step_by(last, 2)?;
+    let view = upload(on, &stored)?.slice(last, 1..)?.step_by(last, 2)?;
     view.flip(0)?
         .permute(&(0..=last).rev().collect::<Vec<_>>()[..])
 }
 
-/// Checks that the shape is the same, and the values are within `tolerance`.
-#[track_caller]
-pub(crate) fn close(what: &str, tensor: &Tensor, expected: &Array, tolerance: f64) -> Check {
-    equal(tensor.shape(), expected.shape())?;
-    let epsilon = tolerance * typical(expected.iter().copied());
-    for ((at, &expected), found) in expected.indexed_iter().zip(tensor.to_vec::<f32>()?) {
-        let found = f64::from(found);
-        if !(relative_eq!(found, expected, epsilon = epsilon, max_relative = tolerance)
-            || found.is_nan() && expected.is_nan())
-        {
-            return wrong(format!(
-                "{what} at {at:?}: expected {expected}, found {found}"
-            ));
+/// How often a computation rounds to 16 bits on the way to its result. Each time adds the type's
+/// unit roundoff to the tolerance. A single operation has none: it rounds only its result.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Roundings {
+    values: u32,
+    gradients: u32,
+    /// The size of the terms that are rounded, where they may cancel to something far smaller.
+    terms: f64,
+}
+
+impl Target {
+    /// The same target, for a computation with this many [`Roundings`] in its values and gradients.
+    pub fn with_roundings(&self, values: u32, gradients: u32) -> Self {
+        let mut on = self.clone();
+        (on.roundings.values, on.roundings.gradients) = (values, gradients);
+        on
+    }
+
+    /// The same target, where what is rounded has about this size, however small the result is.
+    pub fn with_terms_of(mut self, size: f64) -> Self {
+        self.roundings.terms = size;
+        self
+    }
+
+    pub fn rounded(&self, array: &Array) -> Array {
+        array.mapv(|value| self.round(value as f32).into())
+    }
+
+    /// [`noise`] that the type holds exactly.
+    pub fn noise(&self, shape: &[usize], seed: u64) -> Array {
+        self.rounded(&noise(shape, seed))
+    }
+
+    /// The same without the ties that 16 bits would give, where a maximum has no derivative.
+    pub fn distinct_noise(&self, shape: &[usize], seed: u64) -> Array {
+        let mut array = self.noise(shape, seed);
+        let mut values = Vec::from_iter(&mut array);
+        values.sort_by(|a, b| b.total_cmp(a));
+        let mut last = f32::MAX;
+        for value in values {
+            let below = self.round(last - 2.0 * self.unit_roundoff() * last.abs());
+            last = below.min(*value as f32);
+            *value = last.into();
+        }
+        array
+    }
+
+    /// Whether `found` is within `tolerance` of `expected`, relatively, or within `epsilon`. In 16
+    /// bits it must be what such a number rounds to, which covers overflow and subnormals too.
+    pub fn is_close(&self, found: f32, expected: f64, epsilon: f64, tolerance: f64) -> bool {
+        let error = epsilon.max(tolerance * expected.abs());
+        let [low, high] = [-error, error].map(|it| self.round((expected + it) as f32));
+        relative_eq!(
+            f64::from(found),
+            expected,
+            epsilon = epsilon,
+            max_relative = tolerance
+        ) || !self.is_f32() && (low..=high).contains(&found)
+            || found.is_nan() && expected.is_nan()
+    }
+
+    /// Whether `found` is what an `f32` within this many places of `expected` rounds to.
+    pub fn is_within_places(&self, found: f32, expected: f32, places: i32) -> bool {
+        let near = |by| f32::from_bits(expected.to_bits().wrapping_add_signed(by));
+        (-places..=places).any(|by| self.round(near(by)).to_bits() == found.to_bits())
+            || found.is_nan() && expected.is_nan()
+    }
+
+    /// The error that this many roundings to 16 bits add, relative to what is rounded.
+    fn error_of(&self, roundings: u32) -> f64 {
+        match self.is_f32() {
+            true => 0.0,
+            false => f64::from(roundings) * f64::from(self.unit_roundoff()),
         }
     }
-    Ok(())
+
+    /// Checks that the type and the shape are right, and the values are within `tolerance`, which
+    /// is that of `f32`.
+    #[track_caller]
+    pub fn close(&self, what: &str, tensor: &Tensor, expected: &Array, tolerance: f64) -> Check {
+        equal(tensor.shape(), expected.shape())?;
+        let size = typical(expected.iter().copied());
+        let extra = self.error_of(self.roundings.values);
+        let epsilon = tolerance * size + extra * size.max(self.roundings.terms);
+        for ((at, &expected), found) in expected.indexed_iter().zip(self.read(tensor)?) {
+            if !self.is_close(found, expected, epsilon, tolerance + extra) {
+                return wrong(format!(
+                    "{what} at {at:?}: expected {expected}, found {found}"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn read_array(&self, tensor: &Tensor) -> Result<Array> {
+        let values = self.read(tensor)?.into_iter().map(f64::from).collect();
+        Array::from_shape_vec(tensor.shape(), values).map_err(Error::other)
+    }
 }
 
 /// The root mean square of those that are finite.
@@ -74,14 +165,14 @@ fn typical(values: impl Iterator<Item = f64>) -> f64 {
 /// Checks the values and every input's gradient, on dense inputs and on strided ones.
 #[track_caller]
 pub(crate) fn differentiable<const N: usize>(
-    device: &Device,
+    on: &Target,
     inputs: [Array; N],
     operation: impl Fn(&[Tensor; N]) -> Result<Tensor>,
     reference: impl Fn(&[Array; N]) -> Array,
 ) -> Check {
     // The rest is compiled once, and not for each of some hundred closures.
     differentiable_lists(
-        device,
+        on,
         &inputs,
         &|tensors| operation(tensors.try_into().map_err(Error::other)?),
         &|arrays| arrays.try_into().map(&reference).unwrap_or_default(),
@@ -91,15 +182,14 @@ pub(crate) fn differentiable<const N: usize>(
 #[track_caller]
 #[inline(never)]
 fn differentiable_lists(
-    device: &Device,
+    on: &Target,
     inputs: &[Array],
     operation: &dyn Fn(&[Tensor]) -> Result<Tensor>,
     reference: &dyn Fn(&[Array]) -> Array,
 ) -> Check {
-    let rounded = |input: &Array| input.mapv(|value| f64::from(value as f32));
-    let inputs: Vec<Array> = inputs.iter().map(rounded).collect();
+    let inputs: Vec<Array> = inputs.iter().map(|it| on.rounded(it)).collect();
     let expected = reference(&inputs);
-    let weights = noise(expected.shape(), 99);
+    let weights = on.noise(expected.shape(), 99);
     // The derivative of the weighted sum of the outputs, as one input moves in a direction.
     let slope = |input: usize, direction: &Array| {
         let [ahead, behind] = [STEP, -STEP].map(|step| {
@@ -115,19 +205,23 @@ fn differentiable_lists(
     for (layout, upload) in [("dense", upload as Upload), ("strided", upload_strided)] {
         let mut tensors = Vec::new();
         for input in &inputs {
-            tensors.push(upload(device, input)?.requires_grad()?);
+            tensors.push(upload(on, input)?.requires_grad()?);
         }
         let output = operation(&tensors)?;
-        close(
+        on.close(
             &format!("the {layout} result"),
             &output,
             &expected,
             TOLERANCE,
         )?;
-        let gradients = output.backward_with(&upload(device, &weights)?)?;
+        let gradients = output.backward_with(&upload(on, &weights)?)?;
         for (at, (tensor, probes)) in tensors.iter().zip(&probes).enumerate() {
-            let found = gradients.of(tensor)?.to_array::<f32>()?.mapv(f64::from);
-            if let Some(problem) = disagreement(&found, probes) {
+            let found = on.read_array(gradients.of(tensor)?)?;
+            // Each element sums this many terms, whose errors are independent.
+            let terms = (weights.len() as f64 / found.len() as f64).max(1.0);
+            if let Some(problem) =
+                disagreement(on, &found, on.roundings.terms * terms.sqrt(), probes)
+            {
                 return wrong(format!("the gradient of {layout} input {at} {problem}"));
             }
         }
@@ -135,7 +229,7 @@ fn differentiable_lists(
     Ok(())
 }
 
-type Upload = fn(&Device, &Array) -> Result<Tensor>;
+type Upload = fn(&Target, &Array) -> Result<Tensor>;
 
 /// A direction, what to call it, and the true derivative along it.
 type Probe = (Array, String, f64);
@@ -165,18 +259,16 @@ fn probes(input: &Array, slope: impl Fn(&Array) -> f64) -> Vec<Probe> {
     directions.map(measure).collect()
 }
 
-fn disagreement(gradient: &Array, probes: &[Probe]) -> Option<String> {
+fn disagreement(on: &Target, gradient: &Array, terms: f64, probes: &[Probe]) -> Option<String> {
     // A gradient takes several operations, and the finite difference has an error of its own.
-    let tolerance = 5.0 * TOLERANCE;
-    let epsilon = tolerance * typical(gradient.iter().copied()) + 1e-7;
-    probes.iter().find_map(|(direction, name, expected)| {
-        let found = (gradient * direction).sum();
-        let agrees = relative_eq!(
-            found,
-            *expected,
-            epsilon = epsilon,
-            max_relative = tolerance
-        );
+    let (tolerance, size) = (5.0 * TOLERANCE, typical(gradient.iter().copied()));
+    let mut all = probes.iter().enumerate();
+    all.find_map(|(at, (direction, name, expected))| {
+        // The last probe adds up the final roundings of all the elements.
+        let roundings = on.roundings.gradients + if at + 1 == probes.len() { 2 } else { 0 };
+        let (found, extra) = ((gradient * direction).sum(), on.error_of(roundings));
+        let epsilon = tolerance * size + extra * size.max(terms) + 1e-7;
+        let agrees = on.is_close(found as f32, *expected, epsilon, tolerance + extra);
         (!agrees).then(|| format!("{name}: expected {expected}, found {found}"))
     })
 }

@@ -1,10 +1,11 @@
 //! Convolution and its gradients.
 
 use tripod::ndarray::indices;
-use tripod_tensor::{Conv2dOptions, Device, Tensor};
+use tripod_tensor::{Conv2dOptions, Tensor};
 
-use crate::check::{Check, cases, equal, fails, holds, nan_or};
-use crate::compare::{Array, TOLERANCE, close, differentiable, noise, upload};
+use crate::check::{Check, cases, equal, fails, nan_or};
+use crate::compare::{Array, TOLERANCE, differentiable, upload};
+use crate::target::Target;
 
 cases!(
     every_option,
@@ -90,19 +91,19 @@ impl Shape {
     }
 
     /// Compares the gradients with finite differences.
-    fn differentiate(self, device: &Device) -> Check {
-        let inputs = [noise(&self.input, 1), noise(&self.weight, 2)];
+    fn differentiate(self, on: &Target) -> Check {
+        let inputs = [on.noise(&self.input, 1), on.noise(&self.weight, 2)];
         let operation = |[x, w]: &[Tensor; 2]| x.conv2d(w, None, self.options());
-        differentiable(device, inputs, operation, |[x, w]| self.reference(x, w))
+        differentiable(on, inputs, operation, |[x, w]| self.reference(x, w))
             .map_err(|stop| stop.about(format!("{self:?}")))
     }
 
     /// Compares every element of the gradients with the definition, which suits larger sizes.
-    fn compare(self, device: &Device) -> Check {
+    fn compare(self, on: &Target) -> Check {
         let arrays = [
-            noise(&self.input, 1),
-            noise(&self.weight, 2),
-            noise(&self.output(), 3),
+            on.noise(&self.input, 1),
+            on.noise(&self.weight, 2),
+            on.noise(&self.output(), 3),
         ];
         let [input, weight, grad] = arrays.each_ref().map(flat);
         let (mut of_input, mut of_weight) = (vec![0.0; input.len()], vec![0.0; weight.len()]);
@@ -110,10 +111,10 @@ impl Shape {
             of_input[x] += weight[w] * grad[y];
             of_weight[w] += input[x] * grad[y];
         });
-        let x = upload(device, &arrays[0])?.requires_grad()?;
-        let w = upload(device, &arrays[1])?.requires_grad()?;
+        let x = upload(on, &arrays[0])?.requires_grad()?;
+        let w = upload(on, &arrays[1])?.requires_grad()?;
         let output = x.conv2d(&w, None, self.options())?;
-        let gradients = output.backward_with(&upload(device, &arrays[2])?)?;
+        let gradients = output.backward_with(&upload(on, &arrays[2])?)?;
         for (what, found, expected) in [
             ("output", &output, self.reference(&arrays[0], &arrays[1])),
             (
@@ -127,7 +128,7 @@ impl Shape {
                 shaped(&self.weight, of_weight),
             ),
         ] {
-            close(
+            on.close(
                 &format!("{self:?}: the {what}"),
                 found,
                 &expected,
@@ -138,17 +139,17 @@ impl Shape {
     }
 
     /// Checks `conv2d_relu`'s values.
-    fn fuse(self, device: &Device) -> Check {
+    fn fuse(self, on: &Target) -> Check {
         let shapes = [
             &self.input[..],
             &self.weight,
             &self.weight[..1],
             &self.output(),
         ];
-        let arrays = shapes.map(|shape| noise(shape, 4));
-        let [x, w, bias, residual] = arrays.each_ref().map(|it| upload(device, it));
+        let arrays = shapes.map(|shape| on.noise(shape, 4));
+        let [x, w, bias, residual] = arrays.each_ref().map(|it| upload(on, it));
         let found = x?.conv2d_relu(&w?, Some(&bias?), Some(&residual?), self.options())?;
-        close(
+        on.close(
             &format!("{self:?}"),
             &found,
             &self.fused(&arrays),
@@ -170,9 +171,9 @@ fn shaped(shape: &[usize], values: Vec<f64>) -> Array {
     Array::from_shape_vec(shape, values).expect("there are as many values as the shape has")
 }
 
-fn every_option(device: &Device) -> Check {
+fn every_option(on: &Target) -> Check {
     let base = plain([2, 4, 7, 6], [6, 4, 3, 2]);
-    base.differentiate(device)?;
+    base.differentiate(on)?;
     let (stride, padding, dilation, weight) = ([2, 1], [1, 3], [1, 2], [6, 2, 3, 2]);
     Shape {
         stride,
@@ -181,7 +182,7 @@ fn every_option(device: &Device) -> Check {
         weight,
         ..base
     }
-    .differentiate(device)?;
+    .differentiate(on)?;
     // Groups of more channels than the thin kernel takes.
     let wide = Shape {
         stride,
@@ -189,17 +190,17 @@ fn every_option(device: &Device) -> Check {
         dilation,
         ..plain([2, 18, 5, 4], [20, 9, 3, 2])
     };
-    wide.compare(device)?;
-    wide.fuse(device)?;
+    wide.compare(on)?;
+    wide.fuse(on)?;
     // Groups of one channel, with rows longer than a vector.
     Shape {
         padding: [1, 1],
         ..plain([1, 2, 3, 19], [2, 1, 3, 3])
     }
-    .compare(device)
+    .compare(on)
 }
 
-fn strides_that_skip_pixels_or_taps(device: &Device) -> Check {
+fn strides_that_skip_pixels_or_taps(on: &Target) -> Check {
     let base = plain([1, 2, 8, 9], [3, 2, 3, 3]);
     for shape in [
         Shape {
@@ -229,13 +230,13 @@ fn strides_that_skip_pixels_or_taps(device: &Device) -> Check {
         for [inputs, outputs] in [[2, 3], [9, 9]] {
             let mut shape = shape;
             [shape.input[1], shape.weight[0], shape.weight[1]] = [inputs, outputs, inputs];
-            shape.compare(device)?;
+            shape.compare(on)?;
         }
     }
     Ok(())
 }
 
-fn depthwise(device: &Device) -> Check {
+fn depthwise(on: &Target) -> Check {
     let base = plain([2, 5, 7, 6], [5, 1, 3, 3]);
     for shape in [
         Shape {
@@ -258,94 +259,94 @@ fn depthwise(device: &Device) -> Check {
             ..base
         },
     ] {
-        shape.compare(device)?;
-        shape.fuse(device)?;
+        shape.compare(on)?;
+        shape.fuse(on)?;
     }
     Ok(())
 }
 
 /// The CPU uses its pointwise routine for these.
-fn one_tap_on_a_large_image(device: &Device) -> Check {
+fn one_tap_on_a_large_image(on: &Target) -> Check {
     let shape = plain([2, 3, 11, 13], [5, 3, 1, 1]);
-    shape.compare(device)?;
-    shape.fuse(device)
+    shape.compare(on)?;
+    shape.fuse(on)
 }
 
-fn bias_residual_and_relu(device: &Device) -> Check {
+fn bias_residual_and_relu(on: &Target) -> Check {
     let shape = Shape {
         padding: [1, 0],
         ..plain([2, 4, 4, 5], [6, 2, 3, 2])
     };
-    let inputs = [&shape.input[..], &shape.weight, &[6], &shape.output()].map(|it| noise(it, 5));
+    let inputs = [&shape.input[..], &shape.weight, &[6], &shape.output()].map(|it| on.noise(it, 5));
     let fused = |[x, w, bias, residual]: &[Tensor; 4]| {
         x.conv2d_relu(w, Some(bias), Some(residual), shape.options())
     };
-    differentiable(device, inputs.clone(), fused, |it| shape.fused(it))?;
+    differentiable(on, inputs.clone(), fused, |it| shape.fused(it))?;
 
     let [x, w, bias, _] = inputs;
     let biased = |[x, w, bias]: &[Tensor; 3]| x.conv2d(w, Some(bias), shape.options());
     let expected =
         |[x, w, bias]: &[Array; 3]| shape.reference(x, w) + shaped(&[6, 1, 1], flat(bias));
-    differentiable(device, [x, w, bias], biased, expected)?;
-    plain([2, 3, 4, 21], [1, 3, 2, 2]).fuse(device)
+    differentiable(on, [x, w, bias], biased, expected)?;
+    plain([2, 3, 4, 21], [1, 3, 2, 2]).fuse(on)
 }
 
-fn sizes_across_the_tiles(device: &Device) -> Check {
-    plain([2, 3, 7, 12], [67, 3, 2, 2]).compare(device)?;
-    plain([1, 67, 2, 3], [3, 67, 1, 2]).compare(device)
+fn sizes_across_the_tiles(on: &Target) -> Check {
+    plain([2, 3, 7, 12], [67, 3, 2, 2]).compare(on)?;
+    plain([1, 67, 2, 3], [3, 67, 1, 2]).compare(on)
 }
 
-fn long_sums_are_split(device: &Device) -> Check {
-    plain([1, 59, 3, 4], [9, 59, 3, 3]).fuse(device)?;
+fn long_sums_are_split(on: &Target) -> Check {
+    plain([1, 59, 3, 4], [9, 59, 3, 3]).fuse(on)?;
     Shape {
         stride: [1, 2],
         ..plain([1, 9, 3, 5], [59, 9, 3, 3])
     }
-    .compare(device)?;
-    plain([2, 1, 17, 19], [9, 1, 2, 2]).compare(device)?;
+    .compare(on)?;
+    plain([2, 1, 17, 19], [9, 1, 2, 2]).compare(on)?;
     // The same in the thin kernel.
-    plain([1, 115, 3, 4], [2, 115, 3, 3]).fuse(device)?;
-    plain([1, 1, 3, 3], [115, 1, 3, 3]).compare(device)?;
-    plain([2, 1, 23, 25], [2, 1, 2, 2]).compare(device)
+    plain([1, 115, 3, 4], [2, 115, 3, 3]).fuse(on)?;
+    plain([1, 1, 3, 3], [115, 1, 3, 3]).compare(on)?;
+    plain([2, 1, 23, 25], [2, 1, 2, 2]).compare(on)
 }
 
 /// Filters and planes of a multiple of four numbers are read as vectors.
-fn filters_and_gradients_in_vectors(device: &Device) -> Check {
-    plain([2, 8, 4, 8], [18, 4, 3, 3]).compare(device)?;
+fn filters_and_gradients_in_vectors(on: &Target) -> Check {
+    plain([2, 8, 4, 8], [18, 4, 3, 3]).compare(on)?;
     Shape {
         stride: [2, 1],
         ..plain([1, 72, 3, 2], [10, 36, 1, 1])
     }
-    .compare(device)
+    .compare(on)
 }
 
 /// The CPU uses its Winograd routine for these.
-fn three_by_three_with_many_channels(device: &Device) -> Check {
+fn three_by_three_with_many_channels(on: &Target) -> Check {
     let shape = Shape {
         padding: [1, 1],
         ..plain([2, 17, 7, 11], [19, 17, 3, 3])
     };
-    shape.compare(device)?;
-    shape.fuse(device)
+    shape.compare(on)?;
+    shape.fuse(on)
 }
 
-fn one_image_needs_no_batch(device: &Device) -> Check {
-    let image = Tensor::new(device, [[[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]])?;
-    let weight = Tensor::new(device, [1.0, -10.0])?.reshape([1, 1, 1, 2])?;
+fn one_image_needs_no_batch(on: &Target) -> Check {
+    let image = on.tensor([[[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]])?;
+    let weight = on.tensor([1.0, -10.0])?.reshape([1, 1, 1, 2])?;
     let output = image.conv2d(&weight, None, Conv2dOptions::default())?;
     equal(output.shape(), &[1, 2, 2])?;
-    holds(&output, &[-19.0f32, -28.0, -46.0, -55.0])
+    on.holds(&output, &[-19.0f32, -28.0, -46.0, -55.0])
 }
 
-fn padding_is_zero_and_nan_survives_relu(device: &Device) -> Check {
-    let odd = nan_or(device, 7.0);
-    let image = Tensor::new(device, [odd, -1.0, 2.0])?.reshape([1, 1, 1, 3])?;
+fn padding_is_zero_and_nan_survives_relu(on: &Target) -> Check {
+    let odd = nan_or(on, 7.0);
+    let image = on.tensor([odd, -1.0, 2.0])?.reshape([1, 1, 1, 3])?;
     let options = Conv2dOptions::default().padding([0, 1]);
-    let output = image.conv2d_relu(&Tensor::ones(device, [1; 4])?, None, None, options)?;
-    holds(&output, &[0.0, odd, 0.0, 2.0, 0.0])
+    let output = image.conv2d_relu(&on.ones([1; 4])?, None, None, options)?;
+    on.holds(&output, &[0.0, odd, 0.0, 2.0, 0.0])
 }
 
-fn empty_shapes(device: &Device) -> Check {
+fn empty_shapes(on: &Target) -> Check {
     let cases = [
         ([0, 2, 3, 3], [4, 2, 2, 2], [0, 4, 4, 4]),
         ([1, 2, 3, 3], [0, 2, 2, 2], [1, 0, 4, 4]),
@@ -353,16 +354,15 @@ fn empty_shapes(device: &Device) -> Check {
         ([1, 2, 0, 3], [4, 2, 2, 2], [1, 4, 1, 4]),
     ];
     for (input, weight, shape) in cases {
-        let tensors =
-            [&input[..], &weight, &weight[..1]].map(|it| Tensor::ones(device, it)?.requires_grad());
+        let tensors = [&input[..], &weight, &weight[..1]].map(|it| on.ones(it)?.requires_grad());
         let [input, weight, bias] = tensors;
         let (input, weight, bias) = (input?, weight?, bias?);
         let output = input.conv2d(&weight, Some(&bias), Conv2dOptions::default().padding(1))?;
-        close("the output", &output, &Array::ones(&shape[..]), 0.0)?;
+        on.close("the output", &output, &Array::ones(&shape[..]), 0.0)?;
         let gradients = output.sum(..)?.backward()?;
         let pixels = (shape[0] * shape[2] * shape[3]) as f64;
         for (operand, value) in [(&input, 0.0), (&weight, 0.0), (&bias, pixels)] {
-            close(
+            on.close(
                 "a gradient",
                 gradients.of(operand)?,
                 &Array::from_elem(operand.shape(), value),
@@ -373,11 +373,8 @@ fn empty_shapes(device: &Device) -> Check {
     Ok(())
 }
 
-fn mismatches_are_errors(device: &Device) -> Check {
-    let (x, w) = (
-        Tensor::ones(device, [1, 4, 5, 5])?,
-        Tensor::ones(device, [6, 4, 3, 3])?,
-    );
+fn mismatches_are_errors(on: &Target) -> Check {
+    let (x, w) = (on.ones([1, 4, 5, 5])?, on.ones([6, 4, 3, 3])?);
     let default = Conv2dOptions::default();
     for (options, text) in [
         (default.groups(2), "[1, 4, 5, 5] and [6, 4, 3, 3]"),
@@ -398,7 +395,7 @@ fn mismatches_are_errors(device: &Device) -> Check {
         fails(x.conv2d(&w, None, options), text)?;
     }
     fails(
-        x.conv2d(&w, Some(&Tensor::ones(device, [4])?), default),
+        x.conv2d(&w, Some(&on.ones([4])?), default),
         "the bias needs",
     )?;
     fails(

@@ -1,10 +1,12 @@
 //! Arithmetic, functions and comparisons of each element.
 
+use tripod::half::{bf16, f16};
 use tripod::ndarray::Zip;
-use tripod_tensor::{DType, Device, Result, Tensor};
+use tripod_tensor::{DType, Result, Tensor};
 
-use crate::check::{Check, cases, equal, holds, wrong};
-use crate::compare::{Array, close, differentiable, noise, upload, upload_strided};
+use crate::check::{Check, cases, wrong};
+use crate::compare::{Array, differentiable, noise, upload, upload_strided};
+use crate::target::{Element, Target};
 
 cases!(
     powers_that_a_float_can_hold_are_exact,
@@ -95,7 +97,7 @@ pub(crate) const FUNCTIONS: [Function; 22] = [
     ("trunc", Tensor::trunc, f64::trunc, true),
 ];
 
-fn arithmetic_broadcasts(device: &Device) -> Check {
+fn arithmetic_broadcasts(on: &Target) -> Check {
     let operations: [(Binary, Formula); 4] = [
         (|a, b| a + b, |a, b| a + b),
         (|a, b| a - b, |a, b| a - b),
@@ -112,8 +114,9 @@ fn arithmetic_broadcasts(device: &Device) -> Check {
     for (operation, function) in operations {
         for [left, right] in shapes {
             let inputs = [noise(left, 1), positive(right, 2)];
+            // A divisor's gradient comes from the rounded quotient.
             differentiable(
-                device,
+                &on.with_roundings(0, 1),
                 inputs,
                 |[a, b]| operation(a, b),
                 |[a, b]| zipped(a, b, function),
@@ -122,39 +125,39 @@ fn arithmetic_broadcasts(device: &Device) -> Check {
     }
     let inputs = [noise(&[2, 3, 5], 1), noise(&[3, 1], 2), noise(&[5], 3)];
     differentiable(
-        device,
+        on,
         inputs,
         |[a, b, c]| a.mul_add(b, c),
         |[a, b, c]| a * b + c,
     )
 }
 
-fn plain_numbers_on_either_side(device: &Device) -> Check {
+fn plain_numbers_on_either_side(on: &Target) -> Check {
     differentiable(
-        device,
+        &on.with_roundings(6, 4),
         [positive(&[7], 1)],
         |[x]| (1.5 - (2.0 / x)?)? + (-(3.0 * (0.5 + ((x - 1)? / 4usize)?)?)?)?,
         |[x]| x.mapv(|x| 1.5 - 2.0 / x - 3.0 * (0.5 + (x - 1.0) / 4.0)),
     )
 }
 
-fn rows_of_every_length(device: &Device) -> Check {
+fn rows_of_every_length(on: &Target) -> Check {
     for length in [1, 2, 23, 24, 63, 65, 256, 257, 600] {
         let (a, b, c) = (
-            noise(&[2, 3, length], 1),
-            noise(&[3, 1], 2),
-            noise(&[2, 1, length], 3),
+            on.noise(&[2, 3, length], 1),
+            on.noise(&[3, 1], 2),
+            on.noise(&[2, 1, length], 3),
         );
         for upload in [upload, upload_strided] {
-            let found = upload(device, &a)?.mul_add(upload(device, &b)?, upload(device, &c)?)?;
-            close("a * b + c", &found, &(&a * &b + &c), 1e-6)?;
+            let found = upload(on, &a)?.mul_add(upload(on, &b)?, upload(on, &c)?)?;
+            on.close("a * b + c", &found, &(&a * &b + &c), 1e-6)?;
         }
     }
-    let a = noise(&[2, 3, 2, 1, 2, 3, 2, 2], 1);
-    close("eight axes", &upload_strided(device, &a)?.neg()?, &-a, 0.0)
+    let a = on.noise(&[2, 3, 2, 1, 2, 3, 2, 2], 1);
+    on.close("eight axes", &upload_strided(on, &a)?.neg()?, &-a, 0.0)
 }
 
-fn functions_and_their_gradients(device: &Device) -> Check {
+fn functions_and_their_gradients(on: &Target) -> Check {
     let composed: [Function; 3] = [
         ("silu", Tensor::silu, |x| x / (1.0 + (-x).exp()), true),
         (
@@ -176,16 +179,20 @@ fn functions_and_their_gradients(device: &Device) -> Check {
         } else {
             positive(&[3, 7], 1)
         };
-        differentiable(device, [input], |[x]| operation(x), |[x]| x.mapv(function))
+        // Some gradients come from the rounded result.
+        let on = &on.with_roundings(0, 2);
+        differentiable(on, [input], |[x]| operation(x), |[x]| x.mapv(function))
             .map_err(|stop| stop.about(name))?;
     }
     Ok(())
 }
 
-fn functions_keep_their_digits_near_zero_and_far_out(device: &Device) -> Check {
+fn functions_keep_their_digits_near_zero_and_far_out(on: &Target) -> Check {
     let sizes = [
         1e-20f32, 1e-8, 1e-4, 0.03, 0.32, 0.34, 0.49, 0.51, 2.5, 9.0, 9.2, 30.0, 80.0,
     ];
+    let smallest = on.pick([0.0, f16::MIN_POSITIVE_SUBNORMAL.into(), 0.0]);
+    let sizes = sizes.map(|size| on.round(size.max(smallest)));
     for (name, operation, function, takes_negatives) in FUNCTIONS {
         let signs: &[f32] = if takes_negatives {
             &[1.0, -1.0]
@@ -196,12 +203,12 @@ fn functions_keep_their_digits_near_zero_and_far_out(device: &Device) -> Check {
             .iter()
             .flat_map(|sign| sizes.map(|size| sign * size))
             .collect();
-        let found = operation(&Tensor::new(device, &inputs)?)?.to_vec::<f32>()?;
+        let found = on.read(&operation(&on.tensor(&inputs)?)?)?;
         // Anything smaller is subnormal, and may be flushed.
         let epsilon = 1e-38;
         for (x, found) in inputs.into_iter().zip(found) {
             let expected = function(x.into()) as f32;
-            if !approx::relative_eq!(found, expected, epsilon = epsilon, max_relative = 2e-5) {
+            if !on.is_close(found, expected.into(), epsilon, 2e-5) {
                 return crate::check::wrong(format!(
                     "{name}({x}): expected {expected}, found {found}"
                 ));
@@ -212,7 +219,7 @@ fn functions_keep_their_digits_near_zero_and_far_out(device: &Device) -> Check {
 }
 
 /// WGSL promises only 2^-11 for `sin` and `cos`, and for a logarithm near 1 no digit at all.
-fn waves_and_logarithms_are_good_to_the_last_places(device: &Device) -> Check {
+fn waves_and_logarithms_are_good_to_the_last_places(on: &Target) -> Check {
     let every_size =
         (1..255 * 16).map(|at| f32::from_bits(at * 0x7_fffd + 0x80_0000).min(f32::MAX));
     let near_one =
@@ -223,16 +230,21 @@ fn waves_and_logarithms_are_good_to_the_last_places(device: &Device) -> Check {
         .chain(near_one)
         .chain(near_zeros)
         .chain([7.729_179e28]);
-    let inputs = Vec::from_iter(sizes.flat_map(|size| [size, -size]));
-    let x = Tensor::new(device, &inputs)?;
+    // A type of 16 bits has few enough numbers to try them all.
+    let every = |widen: fn(u16) -> f32| (0..=u16::MAX).map(widen).filter(|it| it.is_normal());
+    let inputs = match on.float {
+        DType::F16 => Vec::from_iter(every(|it| f16::from_bits(it).into())),
+        DType::BF16 => Vec::from_iter(every(|it| bf16::from_bits(it).into())),
+        _ => Vec::from_iter(sizes.flat_map(|size| [size, -size])),
+    };
+    let x = on.tensor(&inputs)?;
     let chosen = FUNCTIONS
         .into_iter()
         .filter(|it| matches!(it.0, "sin" | "cos" | "log" | "log1p"));
     for (name, operation, function, _) in chosen {
-        for (&x, found) in inputs.iter().zip(operation(&x)?.to_vec::<f32>()?) {
+        for (&x, found) in inputs.iter().zip(on.read(&operation(&x)?)?) {
             let expected = function(x.into()) as f32;
-            let is_close = found.to_bits().abs_diff(expected.to_bits()) <= 4;
-            if !(is_close || found.is_nan() && expected.is_nan()) {
+            if !on.is_within_places(found, expected, 4) {
                 return crate::check::wrong(format!(
                     "{name}({x:e}): expected {expected:e}, found {found:e}"
                 ));
@@ -242,189 +254,186 @@ fn waves_and_logarithms_are_good_to_the_last_places(device: &Device) -> Check {
     Ok(())
 }
 
-fn powers_and_remainders(device: &Device) -> Check {
+fn powers_and_remainders(on: &Target) -> Check {
     let inputs = [positive(&[3, 5], 1), noise(&[5], 2)];
     differentiable(
-        device,
+        on,
         inputs,
         |[a, b]| a.pow(b),
         |[a, b]| zipped(a, b, f64::powf),
     )?;
-    for exponent in [-3, 0, 1, 2, 19] {
+    for exponent in [-3, 0, 1, 2, on.pick([19, 9, 19])] {
         let inputs = [-positive(&[5], 1)];
         differentiable(
-            device,
+            on,
             inputs,
             |[x]| x.pow(exponent),
             |[x]| x.mapv(|x| x.powi(exponent)),
         )?;
     }
-    let inputs = [noise(&[3, 5], 1) * 9.0, positive(&[5], 2)];
+    // None is a multiple of its divisor, where the remainder jumps.
+    let inputs = [
+        noise(&[3, 5], 1) * 9.0 + on.pick([0.0, 0.0, 0.125]),
+        positive(&[5], 2),
+    ];
     differentiable(
-        device,
+        on,
         inputs,
         |[a, b]| a % b,
         |[a, b]| zipped(a, b, |a, b| a % b),
     )?;
 
-    let largest = [f32::MAX, f32::MIN, 3.4e38];
-    holds(&Tensor::new(device, largest)?.pow(1)?, &largest)?;
-    let root = 1.844_674_3e19_f32;
-    holds(&Tensor::new(device, [root])?.pow(2)?, &[root * root])?;
+    let largest = [f32::MAX, f32::MIN, 3.4e38].map(|it| on.finite(it));
+    on.holds(&on.tensor(largest)?.pow(1)?, &largest)?;
+    // The largest whose square is finite.
+    let root = 2f32.powi(on.pick([64, 8, 64])) * (1.0 - on.unit_roundoff());
+    on.holds(&on.tensor([root])?.pow(2)?, &[root * root])?;
 
-    let zero = Tensor::new(device, [0.0])?.requires_grad()?;
-    holds(zero.pow(0)?.backward()?.of(&zero)?, &[0.0])?;
-    holds(
-        Tensor::zeros(device, [1])?
-            .pow(zero.add(2)?)?
-            .backward()?
-            .of(&zero)?,
+    let zero = on.tensor([0.0])?.requires_grad()?;
+    on.holds(zero.pow(0)?.backward()?.of(&zero)?, &[0.0])?;
+    on.holds(
+        on.zeros([1])?.pow(zero.add(2)?)?.backward()?.of(&zero)?,
         &[0.0],
     )
 }
 
-fn choices_pass_the_gradient_to_what_was_chosen(device: &Device) -> Check {
+fn choices_pass_the_gradient_to_what_was_chosen(on: &Target) -> Check {
     let inputs = || [noise(&[3, 1, 5], 1), noise(&[2, 5], 2)];
     differentiable(
-        device,
+        on,
         inputs(),
         |[a, b]| a.maximum(b),
         |[a, b]| zipped(a, b, f64::max),
     )?;
     differentiable(
-        device,
+        on,
         inputs(),
         |[a, b]| a.minimum(b),
         |[a, b]| zipped(a, b, f64::min),
     )?;
     differentiable(
-        device,
+        on,
         inputs(),
         |[a, b]| a.gt(0)?.where_cond(a, b),
         |[a, b]| zipped(a, b, |a, b| if a > 0.0 { a } else { b }),
     )?;
     differentiable(
-        device,
+        on,
         inputs(),
         |[a, b]| a.clamp(b, 1.0),
         |[a, b]| zipped(a, b, |a, b| a.max(b).min(1.0)),
     )?;
-    holds(
-        &Tensor::new(device, [true, false])?.where_cond(1.5, 2)?,
-        &[1.5, 2.0],
-    )
+    // With no tensor of floats to follow, the result is an `f32`.
+    on.in_f32()
+        .holds(&on.tensor([true, false])?.where_cond(1.5, 2)?, &[1.5, 2.0])
 }
 
-fn ties_share_the_gradient(device: &Device) -> Check {
-    let x = Tensor::new(device, [-1.0, 0.0, 1.0])?.requires_grad()?;
+fn ties_share_the_gradient(on: &Target) -> Check {
+    let x = on.tensor([-1.0, 0.0, 1.0])?.requires_grad()?;
     let gradient = |y: Tensor| y.sum(..)?.backward()?.of(&x).cloned();
-    holds(&gradient(x.maximum(0)?)?, &[0.0, 0.5, 1.0])?;
-    holds(&gradient(x.relu()?)?, &[0.0, 0.0, 1.0])?;
-    holds(&gradient(x.abs()?)?, &[-1.0, 0.0, 1.0])?;
-    holds(&gradient(x.clamp(0, 1)?)?, &[0.0, 1.0, 1.0])?;
-    holds(&gradient(x.abs()?.max(..)?)?, &[-0.5, 0.0, 0.5])
+    on.holds(&gradient(x.maximum(0)?)?, &[0.0, 0.5, 1.0])?;
+    on.holds(&gradient(x.relu()?)?, &[0.0, 0.0, 1.0])?;
+    on.holds(&gradient(x.abs()?)?, &[-1.0, 0.0, 1.0])?;
+    on.holds(&gradient(x.clamp(0, 1)?)?, &[0.0, 1.0, 1.0])?;
+    on.holds(&gradient(x.abs()?.max(..)?)?, &[-0.5, 0.0, 0.5])
 }
 
 /// Checks an operation on every pair of `values`.
 pub(crate) fn on_all_pairs<T, U>(
-    device: &Device,
+    on: &Target,
     values: &[T],
     operation: Binary,
     function: impl Fn(T, T) -> U,
 ) -> Check
 where
-    T: tripod_tensor::Value,
-    U: tripod_tensor::Value + PartialOrd + std::fmt::Debug,
+    T: Element,
+    U: Element,
 {
-    let row = Tensor::new(device, values)?;
+    let values = &Vec::from_iter(values.iter().map(|it| it.rounded(on)));
+    let row = on.tensor(values)?;
     let pairs = values
         .iter()
         .flat_map(|&a| values.iter().map(move |&b| (a, b)));
     let expected: Vec<U> = pairs.map(|(a, b)| function(a, b)).collect();
-    holds(&operation(&row.unsqueeze(1)?, &row)?, &expected)
+    on.holds(&operation(&row.unsqueeze(1)?, &row)?, &expected)
 }
 
 const SIGNED: [i32; 9] = [i32::MIN, -769, -1, 0, 1, 7, 768, 16_777_217, i32::MAX];
 const UNSIGNED: [u32; 6] = [0, 1, 7, 16_777_217, 1 << 31, u32::MAX];
 
-fn integers_wrap(device: &Device) -> Check {
+fn integers_wrap(on: &Target) -> Check {
     macro_rules! of_type {
         ($values:expr, $integer:ty) => {
-            on_all_pairs(device, $values, |a, b| a + b, <$integer>::wrapping_add)?;
-            on_all_pairs(device, $values, |a, b| a - b, <$integer>::wrapping_sub)?;
-            on_all_pairs(device, $values, |a, b| a * b, <$integer>::wrapping_mul)?;
+            on_all_pairs(on, $values, |a, b| a + b, <$integer>::wrapping_add)?;
+            on_all_pairs(on, $values, |a, b| a - b, <$integer>::wrapping_sub)?;
+            on_all_pairs(on, $values, |a, b| a * b, <$integer>::wrapping_mul)?;
             on_all_pairs(
-                device,
+                on,
                 $values,
                 |a, b| a / b,
                 |a, b| a.checked_div(b).unwrap_or(a),
             )?;
             on_all_pairs(
-                device,
+                on,
                 $values,
                 |a, b| a % b,
                 |a, b| a.checked_rem(b).unwrap_or(0),
             )?;
-            on_all_pairs(device, $values, |a, b| a.maximum(b), <$integer>::max)?;
-            on_all_pairs(device, $values, |a, b| a.minimum(b), <$integer>::min)?;
+            on_all_pairs(on, $values, |a, b| a.maximum(b), <$integer>::max)?;
+            on_all_pairs(on, $values, |a, b| a.minimum(b), <$integer>::min)?;
         };
     }
     of_type!(&SIGNED, i32);
     of_type!(&UNSIGNED, u32);
-    let x = Tensor::new(device, SIGNED)?;
-    holds(&x.abs()?, &SIGNED.map(i32::wrapping_abs))?;
-    holds(&x.neg()?, &SIGNED.map(i32::wrapping_neg))?;
-    holds(&x.sign()?, &SIGNED.map(i32::signum))?;
-    holds(&x.round()?, &SIGNED)?;
-    holds(
+    let x = on.tensor(SIGNED)?;
+    on.holds(&x.abs()?, &SIGNED.map(i32::wrapping_abs))?;
+    on.holds(&x.neg()?, &SIGNED.map(i32::wrapping_neg))?;
+    on.holds(&x.sign()?, &SIGNED.map(i32::signum))?;
+    on.holds(&x.round()?, &SIGNED)?;
+    on.holds(
         &x.mul_add(3, -2)?,
         &SIGNED.map(|x| x.wrapping_mul(3).wrapping_sub(2)),
     )
 }
 
-fn comparisons_of_every_type(device: &Device) -> Check {
-    fn all<T: tripod_tensor::Value + PartialOrd>(device: &Device, values: &[T]) -> Check {
-        on_all_pairs(device, values, |a, b| a.eq(b), |a, b| a == b)?;
-        on_all_pairs(device, values, |a, b| a.ne(b), |a, b| a != b)?;
-        on_all_pairs(device, values, |a, b| a.lt(b), |a, b| a < b)?;
-        on_all_pairs(device, values, |a, b| a.le(b), |a, b| a <= b)?;
-        on_all_pairs(device, values, |a, b| a.gt(b), |a, b| a > b)?;
-        on_all_pairs(device, values, |a, b| a.ge(b), |a, b| a >= b)
+fn comparisons_of_every_type(on: &Target) -> Check {
+    fn all<T: Element>(on: &Target, values: &[T]) -> Check {
+        on_all_pairs(on, values, |a, b| a.eq(b), |a, b| a == b)?;
+        on_all_pairs(on, values, |a, b| a.ne(b), |a, b| a != b)?;
+        on_all_pairs(on, values, |a, b| a.lt(b), |a, b| a < b)?;
+        on_all_pairs(on, values, |a, b| a.le(b), |a, b| a <= b)?;
+        on_all_pairs(on, values, |a, b| a.gt(b), |a, b| a > b)?;
+        on_all_pairs(on, values, |a, b| a.ge(b), |a, b| a >= b)
     }
     let (infinity, nan) = (f32::INFINITY, f32::NAN);
-    let floats = [-infinity, -1.5, -0.0, 0.0, 1e-40, 1.5, infinity, nan, -nan];
-    all(device, &floats)?;
-    all(device, &SIGNED)?;
-    all(device, &UNSIGNED)?;
-    all(device, &[false, true])?;
-    holds(
-        &Tensor::new(device, floats)?.is_nan()?,
-        &floats.map(f32::is_nan),
-    )?;
-    holds(
-        &Tensor::new(device, floats)?.is_finite()?,
+    let subnormal = on.pick([1e-40, 1e-7, 1e-40]);
+    let floats = [
+        -infinity, -1.5, -0.0, 0.0, subnormal, 1.5, infinity, nan, -nan,
+    ];
+    all(on, &floats)?;
+    all(on, &SIGNED)?;
+    all(on, &UNSIGNED)?;
+    all(on, &[false, true])?;
+    on.holds(&on.tensor(floats)?.is_nan()?, &floats.map(f32::is_nan))?;
+    on.holds(
+        &on.tensor(floats)?.is_finite()?,
         &floats.map(f32::is_finite),
     )
 }
 
-fn logic_and_bits(device: &Device) -> Check {
+fn logic_and_bits(on: &Target) -> Check {
+    on_all_pairs(on, &[false, true], |a, b| a.and(b.not()?), |a, b| a & !b)?;
     on_all_pairs(
-        device,
-        &[false, true],
-        |a, b| a.and(b.not()?),
-        |a, b| a & !b,
-    )?;
-    on_all_pairs(
-        device,
+        on,
         &[false, true],
         |a, b| a.or(b)?.xor(true),
         |a, b| !(a | b),
     )?;
-    on_all_pairs(device, &SIGNED, |a, b| a.xor(b)?.not(), |a, b| !(a ^ b))?;
-    on_all_pairs(device, &UNSIGNED, |a, b| a.and(b.not()?), |a, b| a & !b)
+    on_all_pairs(on, &SIGNED, |a, b| a.xor(b)?.not(), |a, b| !(a ^ b))?;
+    on_all_pairs(on, &UNSIGNED, |a, b| a.and(b.not()?), |a, b| a & !b)
 }
 
-fn casts_are_as_in_rust(device: &Device) -> Check {
+fn casts_are_as_in_rust(on: &Target) -> Check {
     let floats = [
         -3e9,
         -1.9,
@@ -435,22 +444,20 @@ fn casts_are_as_in_rust(device: &Device) -> Check {
         5e9,
         f32::INFINITY,
         f32::NAN,
-    ];
-    let x = Tensor::new(device, floats)?;
-    holds(&x.cast(DType::I32)?, &floats.map(|x| x as i32))?;
-    holds(&x.cast(DType::U32)?, &floats.map(|x| x as u32))?;
-    holds(&x.cast(DType::Bool)?, &floats.map(|x| x != 0.0))?;
-    let x = Tensor::new(device, [-769, 0, 1 << 30])?;
-    holds(&x.cast(DType::F32)?, &[-769.0, 0.0, 1_073_741_824.0])?;
-    holds(&x.cast(DType::U32)?, &[-769i32 as u32, 0, 1 << 30])?;
-    holds(&x.cast(DType::Bool)?.cast(DType::F32)?, &[1.0, 0.0, 1.0])?;
-    equal(
-        Tensor::new(device, 1u32 << 31)?.cast(DType::F32)?.item()?,
-        2_147_483_648.0,
-    )
+    ]
+    .map(|it| on.round(it));
+    let x = on.tensor(floats)?;
+    on.holds(&x.cast(DType::I32)?, &floats.map(|x| x as i32))?;
+    on.holds(&x.cast(DType::U32)?, &floats.map(|x| x as u32))?;
+    on.holds(&x.cast(DType::Bool)?, &floats.map(|x| x != 0.0))?;
+    let x = on.tensor([-769, 0, 1 << 30])?;
+    on.holds(&x.cast(on.float)?, &[-769.0, 0.0, 1_073_741_824.0])?;
+    on.holds(&x.cast(DType::U32)?, &[-769i32 as u32, 0, 1 << 30])?;
+    on.holds(&x.cast(DType::Bool)?.cast(on.float)?, &[1.0, 0.0, 1.0])?;
+    on.holds(&on.tensor(1u32 << 31)?.cast(on.float)?, &[2_147_483_648.0])
 }
 
-fn powers_that_a_float_can_hold_are_exact(device: &Device) -> Check {
+fn powers_that_a_float_can_hold_are_exact(on: &Target) -> Check {
     let (mut bases, mut exponents, mut expected) = (Vec::new(), Vec::new(), Vec::new());
     let roots = (1..70).chain([127, 181, 255, 1447, 4095]).map(f64::from);
     for root in roots.flat_map(|it| [it, it / 64.0, it * 4.0]) {
@@ -459,7 +466,8 @@ fn powers_that_a_float_can_hold_are_exact(device: &Device) -> Check {
             .into_iter()
             .flat_map(|it| (-127..128).map(move |power| (it, power)))
         {
-            let is_float = |it: f64| f64::from(it as f32) == it && (it as f32).is_normal();
+            let is_float =
+                |it: f64| f64::from(on.round(it as f32)) == it && (it as f32).is_normal();
             let (base, result) = (root.powi(degree), root.powi(power));
             // A reciprocal is exact only for a power of two.
             if is_float(base) && is_float(result) && (power >= 0 || root.log2().fract() == 0.0) {
@@ -469,30 +477,25 @@ fn powers_that_a_float_can_hold_are_exact(device: &Device) -> Check {
             }
         }
     }
-    holds(
-        &Tensor::new(device, bases)?.pow(Tensor::new(device, exponents)?)?,
-        &expected,
-    )?;
-    holds(
-        &Tensor::new(device, [2.0, -2.0])?.pow(19)?,
-        &[524_288.0, -524_288.0],
-    )
+    on.holds(&on.tensor(bases)?.pow(on.tensor(exponents)?)?, &expected)?;
+    on.holds(&on.tensor([2.0, -2.0])?.pow(19)?, &[524_288.0, -524_288.0])
 }
 
-fn other_powers_are_within_one_place(device: &Device) -> Check {
+fn other_powers_are_within_one_place(on: &Target) -> Check {
     let (logs, sizes) = (noise(&[999], 1), noise(&[999], 2));
-    let bases = Vec::from_iter(logs.iter().map(|it| (it.powi(5) * 2.0).exp() as f32));
+    // The bases span most of the type's range, and the results half of it.
+    let range = on.pick([1.0, 0.125, 1.0]);
+    let base = |log: &f64| on.round((log.powi(5) * 2.0 * f64::from(range)).exp() as f32);
+    let bases = Vec::from_iter(logs.iter().map(base));
     let exponents = bases
         .iter()
         .zip(&sizes)
-        .map(|(base, size)| (*size as f32 * 15.0 / base.ln()).clamp(-1e6, 1e6));
+        .map(|(base, size)| on.finite((*size as f32 * 15.0 * range / base.ln()).clamp(-1e6, 1e6)));
     let exponents = Vec::from_iter(exponents);
-    let found = Tensor::new(device, &bases)?
-        .pow(Tensor::new(device, &exponents)?)?
-        .to_vec::<f32>()?;
+    let found = on.read(&on.tensor(&bases)?.pow(on.tensor(&exponents)?)?)?;
     for ((base, exponent), found) in bases.into_iter().zip(exponents).zip(found) {
         let expected = f64::from(base).powf(exponent.into()) as f32;
-        if found.to_bits().abs_diff(expected.to_bits()) > 1 {
+        if !on.is_within_places(found, expected, 1) {
             return wrong(format!(
                 "{base} to the {exponent} is {expected}, not {found}"
             ));

@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use tripod::DeviceKind;
 use tripod::ndarray::{Axis, Slice, Zip, concatenate};
-use tripod_tensor::{Device, Keep, Result, Rng, Tensor};
+use tripod_tensor::{DType, Device, Keep, Result, Rng, Tensor};
 
 use crate::check::{Check, cases, equal};
-use crate::compare::{Array, differentiable, noise, upload, upload_strided};
+use crate::compare::{Array, TOLERANCE, differentiable, noise, upload, upload_strided};
 use crate::shapes::reshaped;
+use crate::target::Target;
 
 cases!(a_few);
 
@@ -20,7 +21,7 @@ type Unary = (fn(&Tensor) -> Result<Tensor>, fn(f64) -> f64);
 type Binary = (fn(&Tensor, &Tensor) -> Result<Tensor>, fn(f64, f64) -> f64);
 
 /// Each is well conditioned for values of a few units, and has no kink at a number such as 0 that a
-/// graph could compute exactly.
+/// graph could compute exactly, or at any other that 16 bits hold.
 const UNARY: &[Unary] = &[
     (Tensor::neg, |x| -x),
     (Tensor::tanh, f64::tanh),
@@ -28,8 +29,8 @@ const UNARY: &[Unary] = &[
     (Tensor::silu, |x| x / (1.0 + (-x).exp())),
     (Tensor::softplus, |x| x.exp().ln_1p()),
     (|x| x.mul(0.75), |x| x * 0.75),
-    (|x| x.add(0.3125)?.relu(), |x| (x + 0.3125).max(0.0)),
-    (|x| x.clamp(-1.3125, 1.1875), |x| x.clamp(-1.3125, 1.1875)),
+    (|x| x.add(0.3124)?.relu(), |x| (x + 0.3124).max(0.0)),
+    (|x| x.clamp(-1.3126, 1.1876), |x| x.clamp(-1.3126, 1.1876)),
     (|x| x.square()?.neg()?.exp(), |x| (-x * x).exp()),
     (|x| x.square()?.add(1)?.log(), |x| (x * x).ln_1p()),
     (
@@ -49,8 +50,8 @@ const BINARY: &[Binary] = &[
     ),
     (|a, b| a.div(b.square()?.add(1)?), |a, b| a / (b * b + 1.0)),
     (
-        |a, b| a.gt(0.4375)?.where_cond(a, b),
-        |a, b| if a > 0.4375 { a } else { b },
+        |a, b| a.gt(0.4376)?.where_cond(a, b),
+        |a, b| if a > 0.4376 { a } else { b },
     ),
 ];
 
@@ -159,74 +160,105 @@ impl Graph {
         Self { inputs, nodes }
     }
 
-    /// The last value, plus a term that gives every input a gradient.
-    fn on_tensors(&self, inputs: &[Tensor; 3]) -> Result<Tensor> {
+    /// The inputs, and each node's value.
+    fn values(&self, inputs: &[Tensor; 3]) -> Result<Vec<Tensor>> {
         let mut values = inputs.to_vec();
         for node in &self.nodes {
             values.push(node.on_tensors(&values)?);
         }
-        let [a, b, c] = inputs;
+        Ok(values)
+    }
+
+    /// The last value, plus a term that gives every input a gradient.
+    fn on_tensors(&self, inputs: &[Tensor; 3]) -> Result<Tensor> {
+        let (values, [a, b, c]) = (self.values(inputs)?, inputs);
         values[values.len() - 1].add(a.mul(b)?.add(c)?.mean(..)?)
     }
 
-    fn on_arrays(&self, inputs: &[Array; 3]) -> Array {
+    /// `errors` are added to the nodes' values, if there are any.
+    fn on_arrays(&self, inputs: &[Array; 3], errors: &[Array]) -> Array {
         let mut values = inputs.to_vec();
-        for node in &self.nodes {
-            values.push(node.on_arrays(&values).unwrap_or_default());
+        for (at, node) in self.nodes.iter().enumerate() {
+            let value = node.on_arrays(&values).unwrap_or_default();
+            values.push(errors.get(at).into_iter().fold(value, |a, b| a + b));
         }
         let [a, b, c] = inputs;
         &values[values.len() - 1] + (a * b + c).mean().unwrap_or_default()
     }
 
+    /// Holds each node to its reference on the operands that the device had, and gives the errors.
+    /// With those the whole reference takes the same side of each kink, and they do not compound.
+    fn rounding_errors(&self, on: &Target, inputs: &[Array; 3]) -> Check<Vec<Array>> {
+        let [a, b, c] = inputs.each_ref().map(|it| upload(on, it));
+        let tensors = self.values(&[a?, b?, c?])?;
+        let (mut values, mut errors) = (inputs.to_vec(), Vec::new());
+        for (node, tensor) in self.nodes.iter().zip(&tensors[inputs.len()..]) {
+            let expected = node.on_arrays(&values).unwrap_or_default();
+            on.close(&format!("{node:?}"), tensor, &expected, TOLERANCE)?;
+            values.push(on.read_array(tensor)?);
+            errors.push(&values[values.len() - 1] - expected);
+        }
+        Ok(errors)
+    }
+
     /// The bits of the result and of the gradients. One input is a strided view.
-    fn bits(&self, device: &Device, is_fused: bool) -> Check<Vec<u32>> {
-        let was_fused = device.fusion();
-        device.set_fusion(is_fused);
-        let [a, b, c] = &self.inputs;
-        let [a, b, c] = [
-            upload(device, a)?,
-            upload_strided(device, b)?,
-            upload(device, c)?,
-        ]
-        .map(|it| it.requires_grad());
+    fn bits(&self, on: &Target, is_fused: bool) -> Check<Vec<u32>> {
+        let was_fused = on.fusion();
+        on.set_fusion(is_fused);
+        let [a, b, c] = &self.inputs.each_ref().map(|it| on.rounded(it));
+        let [a, b, c] =
+            [upload(on, a)?, upload_strided(on, b)?, upload(on, c)?].map(|it| it.requires_grad());
         let inputs = [a?, b?, c?];
         let output = self.on_tensors(&inputs)?;
-        let gradients = output.backward_with(&upload(device, &noise(output.shape(), 9))?)?;
-        let mut numbers = output.to_vec::<f32>()?;
+        let gradients = output.backward_with(&upload(on, &on.noise(output.shape(), 9))?)?;
+        let mut numbers = on.read(&output)?;
         for input in &inputs {
-            numbers.extend(gradients.of(input)?.to_vec::<f32>()?);
+            numbers.extend(on.read(gradients.of(input)?)?);
         }
-        device.set_fusion(was_fused);
+        on.set_fusion(was_fused);
         Ok(numbers.into_iter().map(f32::to_bits).collect())
     }
 
-    fn check(&self, device: &Device) -> Check {
-        let inputs = self.inputs.clone();
+    fn check(&self, on: &Target) -> Check {
+        let inputs = self.inputs.each_ref().map(|it| on.rounded(it));
+        // A node has up to three operations. A gradient passes through every node, and independent
+        // errors add up as the root of their number.
+        let on = &on
+            .with_roundings(3, 3 * self.nodes.len().isqrt() as u32)
+            .with_terms_of(1.0);
+        let errors = match on.is_f32() {
+            true => Vec::new(),
+            false => self.rounding_errors(on, &inputs)?,
+        };
         differentiable(
-            device,
+            on,
             inputs,
             |it| self.on_tensors(it),
-            |it| self.on_arrays(it),
+            |it| self.on_arrays(it, &errors),
         )?;
-        if device.raw().info().kind != DeviceKind::Cpu {
+        if on.raw().info().kind != DeviceKind::Cpu {
             return Ok(());
         }
-        let (fused, unfused) = (self.bits(device, true)?, self.bits(device, false)?);
+        let (fused, unfused) = (self.bits(on, true)?, self.bits(on, false)?);
         let differences = fused.iter().zip(&unfused).filter(|(a, b)| a != b).count();
         equal(differences, 0).map_err(|it| it.about("words that fusion changed"))
     }
 }
 
 /// Holds the graphs of these seeds to their reference, and on a CPU to the same bits without fusion.
-pub fn check_random_graphs(device: &Device, mut seeds: Range<u64>) -> Check {
+pub fn check_random_graphs(device: &Device, float: DType, seeds: Range<u64>) -> Check {
+    Target::run(device, float, |on| check_seeds(on, seeds))
+}
+
+fn check_seeds(on: &Target, mut seeds: Range<u64>) -> Check {
     seeds.try_for_each(|seed| {
         let graph = Graph::random(seed);
-        let about = format!("seed {seed}, {:?}", graph.nodes);
-        graph.check(device).map_err(|it| it.about(about))
+        let about = format!("seed {seed} in {}, {:?}", on.float, graph.nodes);
+        graph.check(on).map_err(|it| it.about(about))
     })
 }
 
 /// Each graph costs a driver dozens of compilations, so `tests/graphs.rs` has the larger batches.
-fn a_few(device: &Device) -> Check {
-    check_random_graphs(device, 0..3)
+fn a_few(on: &Target) -> Check {
+    check_seeds(on, 0..3)
 }

@@ -1,10 +1,11 @@
 //! Gathers, scatters and sorting.
 
 use tripod::ndarray::{ArrayD, Axis, Dimension};
-use tripod_tensor::{Device, Order, Rng, Tensor};
+use tripod_tensor::{Order, Rng, Tensor};
 
-use crate::check::{Check, cases, equal, fails, holds};
+use crate::check::{Check, cases, equal, fails};
 use crate::compare::{Array, differentiable, noise, upload, upload_strided};
+use crate::target::Target;
 
 cases!(
     index_select_and_index_add,
@@ -23,16 +24,16 @@ fn indexes(shape: &[usize], bound: usize) -> ArrayD<u32> {
     ArrayD::from_shape_simple_fn(shape, || rng.below(bound) as u32)
 }
 
-fn index_select_and_index_add(device: &Device) -> Check {
+fn index_select_and_index_add(on: &Target) -> Check {
     for (shape, axis) in [([5, 2, 3], 0), ([2, 4, 67], 1), ([3, 2, 7], 2)] {
         let picks = indexes(&[9], shape[axis]);
-        let on_device = Tensor::from_array(device, &picks.mapv(u32::cast_signed))?;
+        let on_device = Tensor::from_array(on, &picks.mapv(u32::cast_signed))?;
         let picks: Vec<usize> = picks.iter().map(|&it| it as usize).collect();
         let x = noise(&shape, 1);
         let values = noise(x.select(Axis(axis), &picks).shape(), 2);
         let selected = |[x]: &[Array; 1]| x.select(Axis(axis), &picks);
         differentiable(
-            device,
+            on,
             [x.clone()],
             |[x]| x.index_select(axis, &on_device),
             selected,
@@ -46,24 +47,24 @@ fn index_select_and_index_add(device: &Device) -> Check {
             sums
         };
         differentiable(
-            device,
+            on,
             [x, values],
             |[x, values]| x.index_add(axis, &on_device, values),
             added,
         )?;
     }
-    let table = Tensor::new(device, [[1, 2], [3, 4]])?;
-    let rows = table.index_select(0, &Tensor::new(device, [[1, 1, 0]])?.t()?)?;
+    let table = on.tensor([[1, 2], [3, 4]])?;
+    let rows = table.index_select(0, &on.tensor([[1, 1, 0]])?.t()?)?;
     equal(rows.shape(), &[3, 1, 2])?;
-    holds(&rows, &[3, 4, 3, 4, 1, 2])
+    on.holds(&rows, &[3, 4, 3, 4, 1, 2])
 }
 
-fn gather_and_scatter(device: &Device) -> Check {
+fn gather_and_scatter(on: &Target) -> Check {
     for axis in 0..3 {
         let (shape, mut picked) = ([3, 5, 4], [3, 5, 4]);
         picked[axis] = 7;
         let picks = indexes(&picked, shape[axis]);
-        let on_device = Tensor::from_array(device, &picks.t())?.permute([2, 1, 0])?;
+        let on_device = Tensor::from_array(on, &picks.t())?.permute([2, 1, 0])?;
         let place = |at: &[usize]| {
             let mut place = at.to_vec();
             place[axis] = picks[at] as usize;
@@ -72,7 +73,7 @@ fn gather_and_scatter(device: &Device) -> Check {
         let gathered =
             |[x]: &[Array; 1]| Array::from_shape_fn(&picked[..], |at| x[&place(at.slice())[..]]);
         differentiable(
-            device,
+            on,
             [noise(&shape, 1)],
             |[x]| x.gather(axis, &on_device),
             gathered,
@@ -87,13 +88,13 @@ fn gather_and_scatter(device: &Device) -> Check {
         };
         let inputs = || [noise(&shape, 1), noise(&picked, 2)];
         differentiable(
-            device,
+            on,
             inputs(),
             |[x, y]| x.scatter_add(axis, &on_device, y),
             |it| scattered(it, 1.0),
         )?;
         differentiable(
-            device,
+            on,
             inputs(),
             |[x, y]| x.scatter(axis, &on_device, y),
             |it| scattered(it, 0.0),
@@ -103,101 +104,97 @@ fn gather_and_scatter(device: &Device) -> Check {
 }
 
 /// With these counts, one invocation takes all the picks, they are sorted, and they are added in blocks.
-fn scatters_add_in_order(device: &Device) -> Check {
+fn scatters_add_in_order(on: &Target) -> Check {
     for picks in [6, 100, 2100] {
-        // Place 0 loses the 1 that meets 1e8, and no other.
-        let mut values = vec![1.0; picks];
-        values[..6].copy_from_slice(&[1e8, 1.0, 1.0, 1.0, -1e8, 1.0]);
-        let values = Tensor::from_slice(device, &values, [picks])?;
+        // In a sum of `f32`s, place 0 loses the small value that meets the large one, and no other.
+        let (large, small) = on.pick([(1e8, 1.0), (32_768.0, 1.0 / 1024.0), (1e8, 1.0)]);
+        let mut values = vec![small; picks];
+        (values[0], values[4]) = (large, -large);
+        let values = on.tensor(values)?;
         let places = Vec::from_iter((0..picks as u32).map(|it| it % 2));
-        let places = Tensor::from_slice(device, &places, [picks])?;
-        let sums = [picks as f32 / 2.0 - 3.0, picks as f32 / 2.0];
-        holds(
-            &Tensor::zeros(device, [2])?.scatter_add(0, &places, &values)?,
-            &sums,
-        )?;
+        let places = Tensor::from_slice(on, &places, [picks])?;
+        let sums = [picks as f32 / 2.0 - 3.0, picks as f32 / 2.0].map(|it| it * small);
+        on.holds(&on.zeros([2])?.scatter_add(0, &places, &values)?, &sums)?;
         let columns = values.unsqueeze(1)?.expand([picks, 2])?;
-        let added = Tensor::zeros(device, [2, 2])?.index_add(0, &places, &columns)?;
-        holds(&added.select(1, 1)?, &sums)?;
+        let added = on.zeros([2, 2])?.index_add(0, &places, &columns)?;
+        on.holds(&added.select(1, 1)?, &sums)?;
     }
     // Added to it one by one, each would be rounded away.
-    let (large, places) = (
-        Tensor::full(device, [1], 16_777_216.0)?,
-        Tensor::full(device, [100], 0)?,
-    );
-    holds(
-        &large.index_add(0, &places, &Tensor::ones(device, [100])?)?,
-        &[16_777_316.0],
+    let start = on.unit_roundoff().recip();
+    let (large, places) = (on.full([1], start)?, Tensor::full(on, [100], 0)?);
+    on.holds(
+        &large.index_add(0, &places, &on.ones([100])?)?,
+        &[start + 100.0],
     )
 }
 
-fn a_bad_index_is_reported_once(device: &Device) -> Check {
-    let x = Tensor::ones(device, [2, 2])?.requires_grad()?;
-    let wide = Tensor::ones(device, [2, 16])?;
-    let picked = wide.index_select(0, &Tensor::new(device, [-1])?)?;
-    fails(device.synchronize(), "index -1 is out of range")?;
-    holds(&picked, &[0.0; 16])?;
+fn a_bad_index_is_reported_once(on: &Target) -> Check {
+    let x = on.ones([2, 2])?.requires_grad()?;
+    let wide = on.ones([2, 16])?;
+    let picked = wide.index_select(0, &on.tensor([-1])?)?;
+    fails(on.synchronize(), "index -1 is out of range")?;
+    on.holds(&picked, &[0.0; 16])?;
     for picks in [3, 70] {
         let mut list = vec![1; picks];
         list[1] = 2;
-        let list = Tensor::from_slice(device, &list, [picks])?;
+        let list = Tensor::from_slice(on, &list, [picks])?;
         let each = list.unsqueeze(1)?.expand([picks, 2])?.contiguous()?;
         let picked = x.index_select(0, &list)?.add(x.gather(0, &each)?)?;
-        fails(device.synchronize(), "index 2 is out of range")?;
+        fails(on.synchronize(), "index 2 is out of range")?;
         let sum = 2.0 * (picks - 1) as f32;
-        holds(picked.sum(..)?.backward()?.of(&x)?, &[0.0, 0.0, sum, sum])?;
+        on.holds(picked.sum(..)?.backward()?.of(&x)?, &[0.0, 0.0, sum, sum])?;
     }
     Ok(())
 }
 
-fn with_no_indexes(device: &Device) -> Check {
+fn with_no_indexes(on: &Target) -> Check {
     let (x, none) = (
-        Tensor::ones(device, [3, 2])?.requires_grad()?,
-        Tensor::full(device, [0], 0u32)?,
+        on.ones([3, 2])?.requires_grad()?,
+        Tensor::full(on, [0], 0u32)?,
     );
     let rows = x.index_select(0, &none)?;
     equal(rows.shape(), &[0, 2])?;
-    holds(&x.index_add(0, &none, &rows)?, &[1.0; 6])?;
-    holds(rows.sum(..)?.backward()?.of(&x)?, &[0.0; 6])?;
+    on.holds(&x.index_add(0, &none, &rows)?, &[1.0; 6])?;
+    on.holds(rows.sum(..)?.backward()?.of(&x)?, &[0.0; 6])?;
     equal(rows.sort(0, Order::Ascending)?.0.shape(), &[0, 2])?;
-    let of_nothing = rows.index_select(0, &Tensor::new(device, [0])?)?;
+    let of_nothing = rows.index_select(0, &on.tensor([0])?)?;
     fails(
-        of_nothing.to_vec::<f32>(),
+        on.read(&of_nothing),
         "index 0 is out of range for an axis of length 0",
     )
 }
 
-fn nonzero_and_one_hot(device: &Device) -> Check {
-    let x = Tensor::new(device, [[0.0, 2.0, f32::NAN], [-0.0, -1.0, 0.0]])?;
-    holds(&x.nonzero()?, &[1u32, 2, 4])?;
-    holds::<u32>(&x.zeros_like()?.nonzero()?, &[])?;
-    holds(
-        &Tensor::new(device, [2, 0])?.one_hot(3)?,
+fn nonzero_and_one_hot(on: &Target) -> Check {
+    let x = on.tensor([[0.0, 2.0, f32::NAN], [-0.0, -1.0, 0.0]])?;
+    on.holds(&x.nonzero()?, &[1u32, 2, 4])?;
+    on.holds::<u32>(&x.zeros_like()?.nonzero()?, &[])?;
+    on.in_f32().holds(
+        &on.tensor([2, 0])?.one_hot(3)?,
         &[0.0, 0.0, 1.0, 1.0, 0.0, 0.0],
     )
 }
 
-fn sorting_is_stable_at_every_length(device: &Device) -> Check {
+fn sorting_is_stable_at_every_length(on: &Target) -> Check {
     for length in [1, 2, 63, 64, 65, 128, 129, 700] {
         let array = noise(&[length, 2], 1).mapv(|it| (it * 20.0).round());
         for (order, sign) in [(Order::Ascending, 1.0), (Order::Descending, -1.0)] {
-            let (values, found) = upload_strided(device, &array)?.sort(0, order)?;
+            let (values, found) = upload_strided(on, &array)?.sort(0, order)?;
             for (at, column) in array.axis_iter(Axis(1)).enumerate() {
                 let mut expected: Vec<u32> = (0..length as u32).collect();
                 expected.sort_by_key(|&row| (sign * column[row as usize]) as i64);
-                holds(&found.select(1, at)?, &expected)?;
+                on.holds(&found.select(1, at)?, &expected)?;
                 let sorted: Vec<f32> = expected
                     .iter()
                     .map(|&row| column[row as usize] as f32)
                     .collect();
-                holds(&values.select(1, at)?, &sorted)?;
+                on.holds(&values.select(1, at)?, &sorted)?;
             }
         }
     }
     Ok(())
 }
 
-fn sorting_integers_and_special_floats(device: &Device) -> Check {
+fn sorting_integers_and_special_floats(on: &Target) -> Check {
     let floats = [
         f32::NAN,
         0.0,
@@ -207,24 +204,25 @@ fn sorting_integers_and_special_floats(device: &Device) -> Check {
         f32::NEG_INFINITY,
         -1.0,
     ];
-    let floats = Tensor::new(device, floats)?;
-    holds(
+    let floats = on.tensor(floats)?;
+    on.holds(
         &floats.argsort(0, Order::Ascending)?,
         &[5u32, 6, 1, 4, 2, 0, 3],
     )?;
-    holds(
+    on.holds(
         &floats.argsort(0, Order::Descending)?,
         &[0u32, 3, 2, 1, 4, 6, 5],
     )?;
-    let signed = Tensor::new(device, [i32::MAX, -1, i32::MIN, 0])?;
-    holds(&signed.argsort(0, Order::Ascending)?, &[2u32, 1, 3, 0])?;
-    holds(
-        &Tensor::new(device, [u32::MAX, 0, 1 << 31])?.argsort(0, Order::Ascending)?,
+    let signed = on.tensor([i32::MAX, -1, i32::MIN, 0])?;
+    on.holds(&signed.argsort(0, Order::Ascending)?, &[2u32, 1, 3, 0])?;
+    on.holds(
+        &on.tensor([u32::MAX, 0, 1 << 31])?
+            .argsort(0, Order::Ascending)?,
         &[1u32, 2, 0],
     )
 }
 
-fn top_k_passes_gradients_back(device: &Device) -> Check {
+fn top_k_passes_gradients_back(on: &Target) -> Check {
     let best = |[x]: &[Array; 1]| {
         Array::from_shape_fn(&[3, 4][..], |at| {
             let mut row: Vec<f64> = x.index_axis(Axis(0), at[0]).iter().copied().collect();
@@ -233,13 +231,13 @@ fn top_k_passes_gradients_back(device: &Device) -> Check {
         })
     };
     differentiable(
-        device,
-        [noise(&[3, 70], 1)],
+        on,
+        [on.distinct_noise(&[3, 70], 1)],
         |[x]| Ok(x.topk(4, -1, Order::Descending)?.0),
         best,
     )?;
     equal(
-        upload(device, &noise(&[3], 1))?
+        upload(on, &on.noise(&[3], 1))?
             .topk(0, 0, Order::Ascending)?
             .1
             .shape(),

@@ -3,12 +3,13 @@
 use tripod::ndarray::{Axis, Zip, arr1};
 use tripod_tensor::loss::{self, ClassOptions, Reduction};
 use tripod_tensor::nn::{BatchNorm, Embedding, LayerNorm, Linear, Module, Store};
-use tripod_tensor::{Device, Parameter, Result, Tensor};
+use tripod_tensor::{Parameter, Result, Tensor};
 
-use crate::check::{Check, cases, equal, has_non_finite_arithmetic, holds, wrong};
-use crate::compare::{Array, TOLERANCE, close, differentiable, noise, upload};
+use crate::check::{Check, cases, equal, has_non_finite_arithmetic, wrong};
+use crate::compare::{Array, TOLERANCE, differentiable, noise, upload};
 use crate::reductions::{mean, over};
 use crate::shapes::reshaped;
+use crate::target::Target;
 
 cases!(
     softmax,
@@ -28,29 +29,30 @@ pub(crate) fn log_softmax(x: &Array, axis: usize) -> Array {
     x - over(x, &[axis], |it| it.exp().sum().ln())
 }
 
-fn softmax(device: &Device) -> Check {
+fn softmax(on: &Target) -> Check {
     for axis in 0..3 {
         let x = || [noise(&[3, 2, 37], 1)];
         differentiable(
-            device,
+            on,
             x(),
             |[x]| x.softmax(axis),
             |[x]| log_softmax(x, axis).exp(),
         )?;
         differentiable(
-            device,
+            on,
             x(),
             |[x]| x.log_softmax(axis),
             |[x]| log_softmax(x, axis),
         )?;
     }
-    let masked = if has_non_finite_arithmetic(device) {
+    let masked = if has_non_finite_arithmetic(on) {
         f32::NEG_INFINITY
     } else {
-        -1e38
+        on.finite(-1e38)
     };
-    holds(
-        &Tensor::new(device, [masked, 1e30, -1e30])?.softmax(0)?,
+    on.holds(
+        &on.tensor([masked, on.finite(1e30), on.finite(-1e30)])?
+            .softmax(0)?,
         &[0.0, 1.0, 0.0],
     )
 }
@@ -77,13 +79,13 @@ fn as_function(
         }))
 }
 
-fn batch_norm_in_training(device: &Device) -> Check {
+fn batch_norm_in_training(on: &Target) -> Check {
     for shape in [&[5, 3][..], &[2, 3, 7], &[3, 3, 5, 7]] {
-        let layer = BatchNorm::new(&Store::new(device, 0), 3)?;
+        let layer = on.layer(|store| BatchNorm::new(store, 3))?;
         let axes: Vec<usize> = (0..shape.len()).filter(|&axis| axis != 1).collect();
         let per_channel = |it: &Array| reshaped(it, &[3, 1, 1][..shape.len() - 1]);
         differentiable(
-            device,
+            on,
             [noise(shape, 1) + 10.0, noise(&[3], 2), noise(&[3], 3)],
             |inputs| as_function(&layer, [&layer.weight, &layer.bias], inputs),
             |[x, weight, bias]| standardised(x, &axes) * per_channel(weight) + per_channel(bias),
@@ -92,14 +94,14 @@ fn batch_norm_in_training(device: &Device) -> Check {
     Ok(())
 }
 
-fn batch_norm_with_a_residual_and_relu(device: &Device) -> Check {
-    let layer = BatchNorm::new(&Store::new(device, 0), 2)?;
+fn batch_norm_with_a_residual_and_relu(on: &Target) -> Check {
+    let layer = on.layer(|store| BatchNorm::new(store, 2))?;
     let per_channel = |it: &Array| reshaped(it, &[2, 1]);
     // Rows long enough for the fused kernels, and too short. The input is its own residual.
     for (pixels, adds) in [(67, true), (67, false), (5, true)] {
         let fused = |x: &Tensor| layer.forward_relu(x, adds.then_some(x));
         differentiable(
-            device,
+            on,
             [noise(&[3, 2, pixels], 1), noise(&[2], 2), noise(&[2], 3)],
             |inputs| as_function(&fused, [&layer.weight, &layer.bias], inputs),
             |[x, weight, bias]| {
@@ -113,41 +115,42 @@ fn batch_norm_with_a_residual_and_relu(device: &Device) -> Check {
 
 /// More pixels, and more images, than a workgroup takes. The first image is unlike the others, and
 /// squares of the values themselves would lose the variance.
-fn batch_norm_of_large_and_offset_images(device: &Device) -> Check {
+fn batch_norm_of_large_and_offset_images(on: &Target) -> Check {
     for shape in [[2, 2, 4099], [67, 2, 33]] {
         let mut x = noise(&shape, 1) * 8.0 + 300.0;
         x.index_axis_mut(Axis(0), 0).mapv_inplace(|it| it + 20.0);
-        let layer = BatchNorm::new(&Store::new(device, 0), 2)?;
+        let layer = on.layer(|store| BatchNorm::new(store, 2))?;
         let reference = |[x]: &[Array; 1]| standardised(x, &[0, 2]);
-        differentiable(device, [x], |[x]| layer.forward(x), reference)?;
+        differentiable(on, [x], |[x]| layer.forward(x), reference)?;
     }
     Ok(())
 }
 
-fn batch_norm_keeps_and_uses_running_statistics(device: &Device) -> Check {
-    let (store, batch) = (Store::new(device, 0), noise(&[7, 3], 1));
+fn batch_norm_keeps_and_uses_running_statistics(on: &Target) -> Check {
+    let (store, batch) = (Store::new(on, 0), on.noise(&[7, 3], 1));
     let layer = BatchNorm::new(&store, 3)?;
-    layer.forward(&upload(device, &batch)?)?;
+    store.cast(on.float)?;
+    layer.forward(&upload(on, &batch)?)?;
     let means = batch.map_axis(Axis(0), mean) * 0.1;
     let variances = batch.var_axis(Axis(0), 1.0) * 0.1 + 0.9;
-    let reference =
-        |[x, weight, bias]: &[Array; 3]| (x - &means) / (&variances + 1e-5).sqrt() * weight + bias;
+    let (centre, spread) = (on.rounded(&means), (on.rounded(&variances) + 1e-5).sqrt());
+    let reference = |[x, weight, bias]: &[Array; 3]| (x - &centre) / &spread * weight + bias;
 
     store.set_training(false);
-    let inputs = [noise(&[1, 3], 4), noise(&[3], 2), noise(&[3], 3)];
+    let inputs = [on.noise(&[1, 3], 4), on.noise(&[3], 2), on.noise(&[3], 3)];
     let run = |inputs: &_| as_function(&layer, [&layer.weight, &layer.bias], inputs);
-    differentiable(device, inputs.clone(), run, reference)?;
+    differentiable(on, inputs.clone(), run, reference)?;
     store.set_training(true);
     store.set_frozen(true);
-    close(
+    on.close(
         "frozen",
-        &layer.forward(&upload(device, &inputs[0])?)?,
+        &layer.forward(&upload(on, &inputs[0])?)?,
         &reference(&inputs),
         TOLERANCE,
     )?;
 
-    close("the mean", &layer.running_mean.tensor(), &means, TOLERANCE)?;
-    close(
+    on.close("the mean", &layer.running_mean.tensor(), &means, TOLERANCE)?;
+    on.close(
         "the variance",
         &layer.running_var.tensor(),
         &variances,
@@ -156,47 +159,53 @@ fn batch_norm_keeps_and_uses_running_statistics(device: &Device) -> Check {
     equal(layer.num_batches_tracked.tensor().item()?, 1)
 }
 
-fn layer_norm(device: &Device) -> Check {
-    let store = Store::new(device, 0);
-    let (layer, x) = (LayerNorm::without_bias(&store, [7])?, noise(&[3, 7], 1));
-    layer.weight.set(&upload(device, &noise(&[7], 2))?)?;
-    let wanted = standardised(&x, &[1]) * noise(&[7], 2);
-    let output = layer.forward(&upload(device, &x)?)?;
-    close("without a bias", &output, &wanted, TOLERANCE)?;
+fn layer_norm(on: &Target) -> Check {
+    let store = Store::new(on, 0);
+    let (layer, x) = (LayerNorm::without_bias(&store, [7])?, on.noise(&[3, 7], 1));
+    store.cast(on.float)?;
+    layer.weight.set(&upload(on, &on.noise(&[7], 2))?)?;
+    let wanted = standardised(&x, &[1]) * on.noise(&[7], 2);
+    let output = layer.forward(&upload(on, &x)?)?;
+    on.close("without a bias", &output, &wanted, TOLERANCE)?;
     equal(store.parameters().len(), 1)?;
 
-    let layer = LayerNorm::new(&Store::new(device, 0), [5, 7])?;
+    let layer = on.layer(|store| LayerNorm::new(store, [5, 7]))?;
     let Some(bias) = &layer.bias else {
         return wrong("it has no bias");
     };
     differentiable(
-        device,
-        [noise(&[3, 5, 7], 1), noise(&[5, 7], 2), noise(&[5, 7], 3)],
+        on,
+        [
+            on.noise(&[3, 5, 7], 1),
+            on.noise(&[5, 7], 2),
+            on.noise(&[5, 7], 3),
+        ],
         |inputs| as_function(&layer, [&layer.weight, bias], inputs),
         |[x, weight, bias]| standardised(x, &[1, 2]) * weight + bias,
     )
 }
 
-fn embedding(device: &Device) -> Check {
-    let layer = Embedding::new(&Store::new(device, 0), 3, 2)?;
+fn embedding(on: &Target) -> Check {
+    let layer = on.layer(|store| Embedding::new(store, 3, 2))?;
     layer
         .weight
-        .set(&Tensor::new(device, [[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]])?)?;
-    let vectors = layer.forward(&Tensor::new(device, [[2, 0], [2, 2]])?)?;
-    holds(&vectors, &[5.0, 6.0, 1.0, 2.0, 5.0, 6.0, 5.0, 6.0])?;
-    holds(
+        .set(&on.tensor([[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]])?)?;
+    let vectors = layer.forward(&on.tensor([[2, 0], [2, 2]])?)?;
+    on.holds(&vectors, &[5.0, 6.0, 1.0, 2.0, 5.0, 6.0, 5.0, 6.0])?;
+    on.holds(
         vectors.sum(..)?.backward()?.of(&layer.weight)?,
         &[1.0, 1.0, 0.0, 0.0, 3.0, 3.0],
     )
 }
 
-fn linear(device: &Device) -> Check {
-    let layer = Linear::new(&Store::new(device, 0), 5, 3)?;
+fn linear(on: &Target) -> Check {
+    let layer = on.layer(|store| Linear::new(store, 5, 3))?;
     let Some(bias) = &layer.bias else {
         return wrong("there is no bias");
     };
+    // The product is rounded before the bias is added.
     differentiable(
-        device,
+        &on.with_roundings(1, 0),
         [noise(&[2, 7, 5], 1), noise(&[3, 5], 2), noise(&[3], 3)],
         |inputs| as_function(&layer, [&layer.weight, bias], inputs),
         |[x, weight, bias]| (reshaped(x, &[2, 7, 1, 5]) * weight).sum_axis(Axis(3)) + bias,
@@ -208,7 +217,7 @@ type Loss = fn(&Tensor, &Tensor, Reduction) -> Result<Tensor>;
 
 /// Checks a loss under each reduction, given a reference for its elements.
 fn reduces(
-    device: &Device,
+    on: &Target,
     inputs: &[Array; 2],
     loss: impl Fn(&Tensor, &Tensor, Reduction) -> Result<Tensor>,
     each: impl Fn(&[Array; 2]) -> Array,
@@ -220,7 +229,7 @@ fn reduces(
             (losses, _) => Array::from_elem(&[][..], losses.sum() / losses.len() as f64),
         };
         differentiable(
-            device,
+            on,
             inputs.clone(),
             |[x, y]| loss(x, y, reduction),
             reference,
@@ -229,7 +238,7 @@ fn reduces(
     Ok(())
 }
 
-fn regression_losses(device: &Device) -> Check {
+fn regression_losses(on: &Target) -> Check {
     let losses: [(Loss, OfError); 4] = [
         (loss::mse, |error| error * error),
         (loss::l1, f64::abs),
@@ -250,7 +259,7 @@ fn regression_losses(device: &Device) -> Check {
     ];
     for (loss, function) in losses {
         reduces(
-            device,
+            on,
             &[noise(&[3, 5], 1), noise(&[3, 5], 2)],
             loss,
             |[x, y]| (x - y).mapv(function),
@@ -259,10 +268,10 @@ fn regression_losses(device: &Device) -> Check {
     Ok(())
 }
 
-fn classification_losses(device: &Device) -> Check {
+fn classification_losses(on: &Target) -> Check {
     let inputs = [noise(&[3, 5, 2], 1), noise(&[3, 5, 2], 2).abs() / 2.0];
     reduces(
-        device,
+        on,
         &inputs,
         loss::binary_cross_entropy_with_logits,
         |[x, y]| {
@@ -271,44 +280,43 @@ fn classification_losses(device: &Device) -> Check {
                 .map_collect(|x, y| y * (-x).exp().ln_1p() + (1.0 - y) * x.exp().ln_1p())
         },
     )?;
-    reduces(device, &inputs, loss::cross_entropy, |[x, y]| {
+    reduces(on, &inputs, loss::cross_entropy, |[x, y]| {
         -(log_softmax(x, 1) * y).sum_axis(Axis(1))
     })?;
 
     let classes = [[4, 0], [2, 2], [1, 4]];
-    let target = Tensor::new(device, classes)?;
+    let target = on.tensor(classes)?;
     let picked = |x: &Array| {
         Array::from_shape_fn(&[3, 2][..], |at| {
             -x[[at[0], classes[at[0]][at[1]] as usize, at[1]]]
         })
     };
+    let after_a_sum = &on.with_roundings(1, 1);
     reduces(
-        device,
+        after_a_sum,
         &inputs,
         |x, y, how| loss::nll(&(x + y)?, &target, how),
         |[x, y]| picked(&(x + y)),
     )?;
     let cross_entropy = |x: &Tensor, y: &Tensor, how| loss::cross_entropy(&(x + y)?, &target, how);
-    reduces(device, &inputs, cross_entropy, |[x, y]| {
+    reduces(after_a_sum, &inputs, cross_entropy, |[x, y]| {
         picked(&log_softmax(&(x + y), 1))
     })?;
 
-    let (logits, target) = (
-        Tensor::new(device, [1e8, -1e8, 0.0])?,
-        Tensor::new(device, [1.0, 1.0, 0.0])?,
-    );
+    let huge = on.finite(1e8);
+    let (logits, target) = (on.tensor([huge, -huge, 0.0])?, on.tensor([1.0, 1.0, 0.0])?);
     let losses = loss::binary_cross_entropy_with_logits(&logits, &target, Reduction::None)?;
-    close(
+    on.close(
         "the losses",
-        &losses.div(Tensor::new(device, [1.0, 1e8, 1.0])?)?,
+        &losses.div(on.tensor([1.0, huge, 1.0])?)?,
         &arr1(&[0.0, 1.0, 2f64.ln()]).into_dyn(),
         TOLERANCE,
     )
 }
 
-fn classes_ignored_weighted_and_smoothed(device: &Device) -> Check {
+fn classes_ignored_weighted_and_smoothed(on: &Target) -> Check {
     let (classes, factors) = ([2, -100, 0, 2], [0.5, 2.0, 3.0]);
-    let (target, weights) = (Tensor::new(device, classes)?, Tensor::new(device, factors)?);
+    let (target, weights) = (on.tensor(classes)?, on.tensor(factors)?);
     let plain = ClassOptions::new(Reduction::Mean).ignore_index(-100);
     let all = plain.clone().weights(&weights).label_smoothing(0.25);
     for (options, factors, share) in [(plain, [1.0; 3], 0.0), (all, factors.map(f64::from), 0.25)] {
@@ -326,7 +334,7 @@ fn classes_ignored_weighted_and_smoothed(device: &Device) -> Check {
             Array::from_elem(&[][..], sum / weight)
         };
         let loss = |[x]: &[Tensor; 1]| loss::cross_entropy(x, &target, options.clone());
-        differentiable(device, [noise(&[4, 3], 1)], loss, reference)?;
+        differentiable(on, [noise(&[4, 3], 1)], loss, reference)?;
     }
     Ok(())
 }

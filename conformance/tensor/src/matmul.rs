@@ -1,10 +1,11 @@
 //! The matrix product.
 
 use tripod::ndarray::{ArrayView2, Axis, Ix2, s};
-use tripod_tensor::{DType, Device, Result, Tensor};
+use tripod_tensor::{DType, Result, Tensor};
 
-use crate::check::{Check, cases, equal, fails, holds, nan_or};
-use crate::compare::{Array, TOLERANCE, close, differentiable, noise, upload};
+use crate::check::{Check, cases, equal, fails, nan_or};
+use crate::compare::{Array, TOLERANCE, differentiable, upload};
+use crate::target::Target;
 
 cases!(
     vectors_and_matrices,
@@ -55,22 +56,17 @@ fn matrix(array: &Array) -> ArrayView2<'_, f64> {
         .expect("it has two axes")
 }
 
-fn with_gradients(device: &Device, shapes: &[[&[usize]; 2]]) -> Check {
+fn with_gradients(on: &Target, shapes: &[[&[usize]; 2]]) -> Check {
     shapes.iter().try_for_each(|[a, b]| {
-        let inputs = [noise(a, 1), noise(b, 2)];
-        differentiable(
-            device,
-            inputs,
-            |[a, b]| a.matmul(b),
-            |[a, b]| reference(a, b),
-        )
-        .map_err(|stop| stop.about(format!("{a:?} by {b:?}")))
+        let inputs = [on.noise(a, 1), on.noise(b, 2)];
+        differentiable(on, inputs, |[a, b]| a.matmul(b), |[a, b]| reference(a, b))
+            .map_err(|stop| stop.about(format!("{a:?} by {b:?}")))
     })
 }
 
-fn vectors_and_matrices(device: &Device) -> Check {
+fn vectors_and_matrices(on: &Target) -> Check {
     with_gradients(
-        device,
+        on,
         &[
             [&[7], &[7]],
             [&[5], &[5, 3]],
@@ -81,9 +77,10 @@ fn vectors_and_matrices(device: &Device) -> Check {
     )
 }
 
-fn batches_broadcast(device: &Device) -> Check {
+fn batches_broadcast(on: &Target) -> Check {
+    // The gradient of an operand that is broadcast is a sum of rounded products.
     with_gradients(
-        device,
+        &on.with_roundings(0, 1),
         &[
             [&[2, 3, 5], &[2, 5, 4]],
             [&[2, 3, 5], &[5, 4]],
@@ -93,31 +90,31 @@ fn batches_broadcast(device: &Device) -> Check {
         ],
     )?;
     // Three axes that cannot be merged, and then more than the kernel supports.
-    with_values(device, &[2, 1, 2, 3, 2], &[2, 1, 2, 2])?;
-    with_values(device, &[2, 1, 2, 9, 2], &[2, 1, 2, 9])?;
-    with_values(device, &[2, 1, 2, 1, 3, 2], &[2, 1, 2, 2, 2])
+    with_values(on, &[2, 1, 2, 3, 2], &[2, 1, 2, 2])?;
+    with_values(on, &[2, 1, 2, 9, 2], &[2, 1, 2, 9])?;
+    with_values(on, &[2, 1, 2, 1, 3, 2], &[2, 1, 2, 2, 2])
 }
 
-fn with_values(device: &Device, a: &[usize], b: &[usize]) -> Check {
-    let (what, a, b) = (format!("{a:?} by {b:?}"), noise(a, 1), noise(b, 2));
-    let found = upload(device, &a)?.matmul(&upload(device, &b)?)?;
-    close(&what, &found, &reference(&a, &b), TOLERANCE)
+fn with_values(on: &Target, a: &[usize], b: &[usize]) -> Check {
+    let (what, a, b) = (format!("{a:?} by {b:?}"), on.noise(a, 1), on.noise(b, 2));
+    let found = upload(on, &a)?.matmul(&upload(on, &b)?)?;
+    on.close(&what, &found, &reference(&a, &b), TOLERANCE)
 }
 
-fn sizes_across_the_tiles(device: &Device) -> Check {
-    with_gradients(device, &[[&[67, 9], &[9, 131]]])?;
-    with_values(device, &[64, 8], &[8, 128])?;
-    with_values(device, &[9, 3], &[3, 531])
+fn sizes_across_the_tiles(on: &Target) -> Check {
+    with_gradients(on, &[[&[67, 9], &[9, 131]]])?;
+    with_values(on, &[64, 8], &[8, 128])?;
+    with_values(on, &[9, 3], &[3, 531])
 }
 
-fn a_long_sum_is_split(device: &Device) -> Check {
-    with_values(device, &[2, 9, 531], &[2, 531, 10])?;
-    with_values(device, &[2, 3, 1031], &[2, 1031, 5])?;
-    with_values(device, &[3, 4101], &[4101, 2])
+fn a_long_sum_is_split(on: &Target) -> Check {
+    with_values(on, &[2, 9, 531], &[2, 531, 10])?;
+    with_values(on, &[2, 3, 1031], &[2, 1031, 5])?;
+    with_values(on, &[3, 4101], &[4101, 2])
 }
 
 /// The thin kernel runs these, or `gemv`.
-fn few_rows_or_columns_in_each_order(device: &Device) -> Check {
+fn few_rows_or_columns_in_each_order(on: &Target) -> Check {
     let sizes = [
         [1, 131, 37],
         [7, 35, 19],
@@ -126,16 +123,16 @@ fn few_rows_or_columns_in_each_order(device: &Device) -> Check {
         [2, 3, 531],
     ];
     for (size, by_columns) in sizes.into_iter().flat_map(|it| ORDERS.map(|by| (it, by))) {
-        with_storage(device, size, by_columns, [[0, 0], [1, 2]])?;
+        with_storage(on, size, by_columns, [[0, 0], [1, 2]])?;
     }
-    with_gradients(device, &[[&[17], &[17, 19]], [&[19, 17], &[17, 2]]])
+    with_gradients(on, &[[&[17], &[17, 19]], [&[19, 17], &[17, 2]]])
 }
 
 /// Attention's two products, on the heads of a cache that is partly filled.
-fn one_query_over_a_cache(device: &Device) -> Check {
-    let (query, cache) = (noise(&[3, 1, 17], 1), noise(&[21, 3, 17], 2));
-    let heads = upload(device, &cache)?.narrow(0, 0, 19)?.transpose(0, 1)?;
-    let scores = upload(device, &query)?.matmul(&heads.transpose(1, 2)?)?;
+fn one_query_over_a_cache(on: &Target) -> Check {
+    let (query, cache) = (on.noise(&[3, 1, 17], 1), on.noise(&[21, 3, 17], 2));
+    let heads = upload(on, &cache)?.narrow(0, 0, 19)?.transpose(0, 1)?;
+    let scores = upload(on, &query)?.matmul(&heads.transpose(1, 2)?)?;
     let part = |axes| {
         cache
             .slice(s![..19, .., ..])
@@ -144,9 +141,10 @@ fn one_query_over_a_cache(device: &Device) -> Check {
             .into_dyn()
     };
     let expected = reference(&query, &part([1, 2, 0]));
-    close("the scores", &scores, &expected, TOLERANCE)?;
-    let mixed = upload(device, &expected)?.matmul(&heads)?;
-    close(
+    on.close("the scores", &scores, &expected, TOLERANCE)?;
+    let expected = on.rounded(&expected);
+    let mixed = upload(on, &expected)?.matmul(&heads)?;
+    on.close(
         "the values",
         &mixed,
         &reference(&expected, &part([1, 0, 2])),
@@ -154,19 +152,19 @@ fn one_query_over_a_cache(device: &Device) -> Check {
     )
 }
 
-fn views_are_read_in_place(device: &Device) -> Check {
-    let (a, b) = (noise(&[9, 70], 1), noise(&[5, 9], 2));
-    let (left, right) = (upload(device, &a)?.t()?, upload(device, &b)?.t()?);
+fn views_are_read_in_place(on: &Target) -> Check {
+    let (a, b) = (on.noise(&[9, 70], 1), on.noise(&[5, 9], 2));
+    let (left, right) = (upload(on, &a)?.t()?, upload(on, &b)?.t()?);
     let (a, b) = (a.reversed_axes(), b.reversed_axes());
     let expected = reference(&a, &b);
-    close("transposes", &left.matmul(&right)?, &expected, TOLERANCE)?;
+    on.close("transposes", &left.matmul(&right)?, &expected, TOLERANCE)?;
 
     let part = left.narrow(0, 3, 11)?.matmul(&right.step_by(1, 2)?)?;
     let expected_part = matrix(&expected).slice(s![3..14, ..;2]).to_owned();
-    close("slices", &part, &expected_part.into_dyn(), TOLERANCE)?;
+    on.close("slices", &part, &expected_part.into_dyn(), TOLERANCE)?;
 
-    let twos = Tensor::new(device, 2.0)?.expand([2, 3, 4])?;
-    holds(&twos.matmul(&twos.transpose(1, 2)?)?, &[16.0f32; 18])
+    let twos = on.tensor(2.0)?.expand([2, 3, 4])?;
+    on.holds(&twos.matmul(&twos.transpose(1, 2)?)?, &[16.0f32; 18])
 }
 
 /// Whether each operand is stored by columns.
@@ -174,14 +172,14 @@ const ORDERS: [[bool; 2]; 4] = [[false, false], [false, true], [true, false], [t
 
 /// Multiplies operands that are stored by rows or by columns, each with a margin of NaNs around it.
 fn with_storage(
-    device: &Device,
+    on: &Target,
     [rows, depth, columns]: [usize; 3],
     by_columns: [bool; 2],
     margins: [[usize; 2]; 2],
 ) -> Check {
     let stored = |array: &Array, by_columns: bool, margin: [usize; 2]| -> Result<Tensor> {
         let transposed = |it: Tensor| if by_columns { it.t() } else { Ok(it) };
-        let tensor = transposed(upload(device, array)?)?;
+        let tensor = transposed(upload(on, array)?)?;
         let [rows, columns] = tensor.dims()?;
         let padded = tensor.pad([margin; 2], f32::NAN)?.contiguous()?;
         transposed(
@@ -190,42 +188,42 @@ fn with_storage(
                 .narrow(1, margin[0], columns)?,
         )
     };
-    let (a, b) = (noise(&[rows, depth], 1), noise(&[depth, columns], 2));
+    let (a, b) = (on.noise(&[rows, depth], 1), on.noise(&[depth, columns], 2));
     let left = stored(&a, by_columns[0], margins[0])?;
     let found = left.matmul(&stored(&b, by_columns[1], margins[1])?)?;
     let what = format!("{rows} x {depth} x {columns}, {by_columns:?}, within {margins:?}");
-    close(&what, &found, &reference(&a, &b), TOLERANCE)
+    on.close(&what, &found, &reference(&a, &b), TOLERANCE)
 }
 
 /// These are read as vectors, along the depth or across it, unless a view starts within one.
-fn aligned_operands_in_each_order(device: &Device) -> Check {
+fn aligned_operands_in_each_order(on: &Target) -> Check {
     let (none, whole, broken) = ([0, 0], [4, 4], [1, 3]);
     for by_columns in ORDERS {
-        with_storage(device, [44, 36, 84], by_columns, [none, whole])?;
-        with_storage(device, [12, 12, 12], by_columns, [whole, broken])?;
-        with_storage(device, [12, 12, 12], by_columns, [broken, whole])?;
+        with_storage(on, [44, 36, 84], by_columns, [none, whole])?;
+        with_storage(on, [12, 12, 12], by_columns, [whole, broken])?;
+        with_storage(on, [12, 12, 12], by_columns, [broken, whole])?;
         // Rows that start on a vector, but end within one.
-        with_storage(device, [11, 7, 11], by_columns, [[0, 1]; 2])?;
+        with_storage(on, [11, 7, 11], by_columns, [[0, 1]; 2])?;
     }
-    with_storage(device, [68, 4, 132], [true, false], [none; 2])?;
-    with_storage(device, [12, 516, 12], [false, true], [none; 2])
+    with_storage(on, [68, 4, 132], [true, false], [none; 2])?;
+    with_storage(on, [12, 516, 12], [false, true], [none; 2])
 }
 
-fn a_transposed_weight_gets_a_contiguous_gradient(device: &Device) -> Check {
-    let inputs = [noise(&[2, 3, 5], 1), noise(&[4, 5], 2)];
+fn a_transposed_weight_gets_a_contiguous_gradient(on: &Target) -> Check {
+    let inputs = [on.noise(&[2, 3, 5], 1), on.noise(&[4, 5], 2)];
     let linear = |[x, weight]: &[Tensor; 2]| x.matmul(&weight.t()?);
     let expected = |[x, weight]: &[Array; 2]| reference(x, &weight.t().to_owned());
-    differentiable(device, inputs.clone(), linear, expected)?;
+    differentiable(on, inputs.clone(), linear, expected)?;
 
     let tensors = [
-        upload(device, &inputs[0])?,
-        upload(device, &inputs[1])?.requires_grad()?,
+        upload(on, &inputs[0])?,
+        upload(on, &inputs[1])?.requires_grad()?,
     ];
     let gradients = linear(&tensors)?.sum(..)?.backward()?;
     equal(gradients.of(&tensors[1])?.is_contiguous(), true)
 }
 
-fn empty_shapes(device: &Device) -> Check {
+fn empty_shapes(on: &Target) -> Check {
     let cases: [[&[usize]; 3]; 5] = [
         [&[0, 3], &[3, 2], &[0, 2]],
         [&[2, 3], &[3, 0], &[2, 0]],
@@ -234,13 +232,13 @@ fn empty_shapes(device: &Device) -> Check {
         [&[0], &[0], &[]],
     ];
     for [a, b, shape] in cases {
-        let a = Tensor::ones(device, a)?.requires_grad()?;
-        let b = Tensor::ones(device, b)?.requires_grad()?;
+        let a = on.ones(a)?.requires_grad()?;
+        let b = on.ones(b)?.requires_grad()?;
         let product = a.matmul(&b)?;
-        close("the product", &product, &Array::zeros(shape), 0.0)?;
+        on.close("the product", &product, &Array::zeros(shape), 0.0)?;
         let gradients = product.sum(..)?.backward()?;
         for operand in [&a, &b] {
-            close(
+            on.close(
                 "a gradient",
                 gradients.of(operand)?,
                 &Array::zeros(operand.shape()),
@@ -251,25 +249,24 @@ fn empty_shapes(device: &Device) -> Check {
     Ok(())
 }
 
-fn nan_reaches_only_its_row_and_column(device: &Device) -> Check {
+fn nan_reaches_only_its_row_and_column(on: &Target) -> Check {
     // They are in the last row and column, which a kernel rereads instead of reading past the edge.
     for [rows, depth, columns] in [[3, 17, 18], [11, 5, 10]] {
-        let (mut a, mut b) = (noise(&[rows, depth], 1), noise(&[depth, columns], 2));
-        [a[[rows - 1, depth - 1]], b[[depth - 1, columns - 1]]] = [nan_or(device, 100.0).into(); 2];
-        let found = upload(device, &a)?.matmul(&upload(device, &b)?)?;
-        close("the product", &found, &reference(&a, &b), TOLERANCE)?;
+        let (mut a, mut b) = (on.noise(&[rows, depth], 1), on.noise(&[depth, columns], 2));
+        [a[[rows - 1, depth - 1]], b[[depth - 1, columns - 1]]] = [nan_or(on, 100.0).into(); 2];
+        let found = upload(on, &a)?.matmul(&upload(on, &b)?)?;
+        on.close("the product", &found, &reference(&a, &b), TOLERANCE)?;
     }
     Ok(())
 }
 
-fn mismatches_are_errors(device: &Device) -> Check {
-    let product =
-        |a: &[usize], b: &[usize]| Tensor::ones(device, a)?.matmul(&Tensor::ones(device, b)?);
+fn mismatches_are_errors(on: &Target) -> Check {
+    let product = |a: &[usize], b: &[usize]| on.ones(a)?.matmul(&on.ones(b)?);
     fails(product(&[2, 3], &[4, 2]), "[2, 3] and [4, 2]")?;
     fails(product(&[2, 1, 3], &[3, 3, 1]), "[2, 1, 3] and [3, 3, 1]")?;
     fails(product(&[], &[1]), "each needs an axis")?;
-    let integers = Tensor::ones(device, [2])?.cast(DType::I32)?;
+    let integers = on.ones([2])?.cast(DType::I32)?;
     fails(integers.matmul(&integers), "expected f32")?;
-    let tall = Tensor::ones(device, [1, 1])?.expand([1 << 20, 1])?;
+    let tall = on.ones([1, 1])?.expand([1 << 20, 1])?;
     fails(tall.matmul(&tall.t()?), "elements")
 }

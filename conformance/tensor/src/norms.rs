@@ -1,15 +1,16 @@
 //! RMS and group norm, and each way that softmax and the norms share out their lines.
 
 use tripod::ndarray::Axis;
+use tripod_tensor::Tensor;
 use tripod_tensor::loss::{ClassOptions, Reduction, cross_entropy};
-use tripod_tensor::nn::{BatchNorm, LayerNorm, Module, Store};
-use tripod_tensor::{Device, Tensor};
+use tripod_tensor::nn::{BatchNorm, LayerNorm, Module};
 
-use crate::check::{Check, cases, equal, fails, holds};
-use crate::compare::{Array, TOLERANCE, close, differentiable, noise, upload};
+use crate::check::{Check, cases, equal, fails};
+use crate::compare::{Array, TOLERANCE, differentiable, noise, upload};
 use crate::layers::{log_softmax, standardised};
 use crate::reductions::{mean, over};
 use crate::shapes::reshaped;
+use crate::target::Target;
 
 cases!(
     rms_norm,
@@ -20,10 +21,10 @@ cases!(
     a_large_mean_loses_nothing,
 );
 
-fn rms_norm(device: &Device) -> Check {
+fn rms_norm(on: &Target) -> Check {
     for shape in [[19, 5], [3, 70]] {
         differentiable(
-            device,
+            on,
             [noise(&shape, 1), noise(&shape[1..], 2)],
             |[x, weight]| x.rms_norm(weight, 1e-3),
             |[x, weight]| x / (over(&x.pow2(), &[1], mean) + 1e-3).sqrt() * weight,
@@ -32,11 +33,11 @@ fn rms_norm(device: &Device) -> Check {
     Ok(())
 }
 
-fn group_norm(device: &Device) -> Check {
+fn group_norm(on: &Target) -> Check {
     for (shape, groups) in [([2, 6, 35], 2), ([3, 8, 1], 2), ([1, 2, 4100], 1)] {
         let channels = shape[1];
         differentiable(
-            device,
+            on,
             [
                 noise(&shape, 1),
                 noise(&[channels], 2),
@@ -50,7 +51,7 @@ fn group_norm(device: &Device) -> Check {
             },
         )?;
     }
-    let (empty, weight) = (Tensor::ones(device, [0, 6, 2])?, Tensor::ones(device, [6])?);
+    let (empty, weight) = (on.ones([0, 6, 2])?, on.ones([6])?);
     equal(
         empty.group_norm(3, &weight, None, 1e-5)?.shape(),
         &[0, 6, 2],
@@ -62,26 +63,21 @@ fn group_norm(device: &Device) -> Check {
 }
 
 /// Softmax, its logarithm, cross-entropy and standardising along axis 1.
-fn along_axis_1(device: &Device, shape: [usize; 3]) -> Check {
+fn along_axis_1(on: &Target, shape: [usize; 3]) -> Check {
     let x = || [noise(&shape, 1)];
+    differentiable(on, x(), |[x]| x.softmax(1), |[x]| log_softmax(x, 1).exp())?;
+    differentiable(on, x(), |[x]| x.log_softmax(1), |[x]| log_softmax(x, 1))?;
     differentiable(
-        device,
-        x(),
-        |[x]| x.softmax(1),
-        |[x]| log_softmax(x, 1).exp(),
-    )?;
-    differentiable(device, x(), |[x]| x.log_softmax(1), |[x]| log_softmax(x, 1))?;
-    differentiable(
-        device,
+        on,
         x(),
         |[x]| x.standardize(1, 1e-5),
         |[x]| standardised(x, &[1]),
     )?;
     let class = shape[1] - 2;
-    let targets = Tensor::full(device, [shape[0], shape[2]], class as u32)?;
+    let targets = Tensor::full(on, [shape[0], shape[2]], class as u32)?;
     let options = ClassOptions::new(Reduction::None).label_smoothing(0.25);
     differentiable(
-        device,
+        on,
         x(),
         |[x]| cross_entropy(x, &targets, options.clone()),
         |[x]| {
@@ -92,25 +88,24 @@ fn along_axis_1(device: &Device, shape: [usize; 3]) -> Check {
     )
 }
 
-fn short_shared_and_wide_lines(device: &Device) -> Check {
+fn short_shared_and_wide_lines(on: &Target) -> Check {
     [[70, 3, 1], [2, 5, 35], [2, 45, 1], [2, 2100, 1]]
         .into_iter()
-        .try_for_each(|it| along_axis_1(device, it))
+        .try_for_each(|it| along_axis_1(on, it))
 }
 
-fn lines_too_long_for_one_invocation(device: &Device) -> Check {
-    along_axis_1(device, [1, 1030, 2])
+fn lines_too_long_for_one_invocation(on: &Target) -> Check {
+    along_axis_1(on, [1, 1030, 2])
 }
 
-fn equal_elements_have_no_deviation(device: &Device) -> Check {
-    let store = Store::new(device, 0);
+fn equal_elements_have_no_deviation(on: &Target) -> Check {
     let (layer, batch) = (
-        LayerNorm::new(&store.scope(0), [768])?,
-        BatchNorm::new(&store.scope(1), 3)?,
+        on.layer(|store| LayerNorm::new(store, [768]))?,
+        on.layer(|store| BatchNorm::new(store, 3))?,
     );
-    let ones = Tensor::ones(device, [3])?;
+    let ones = on.ones([3])?;
     for value in [1234.567f32, -0.1, 3.3e30] {
-        let x = Tensor::full(device, [5, 3, 768], value)?;
+        let x = on.full([5, 3, 768], on.finite(value))?;
         for result in [
             layer.forward(&x)?,
             batch.forward(&x)?,
@@ -121,21 +116,22 @@ fn equal_elements_have_no_deviation(device: &Device) -> Check {
             x.var(2, 1)?,
             x.std([0, 2], 0)?,
         ] {
-            holds(&result, &vec![0.0f32; result.numel()])?;
+            on.holds(&result, &vec![0.0f32; result.numel()])?;
         }
     }
     Ok(())
 }
 
-fn a_large_mean_loses_nothing(device: &Device) -> Check {
-    // Each row is symmetric about 4096, so its mean is a float.
-    let half = noise(&[3, 384], 1).mapv(|it| (it * 64.0).round() / 64.0);
+fn a_large_mean_loses_nothing(on: &Target) -> Check {
+    // Each row is symmetric about its mean, and the type holds each step away from that.
+    let (mean, step) = on.pick([(4096.0, 1.0 / 64.0), (768.0, 0.5), (192.0, 1.0)]);
+    let half = noise(&[3, 384], 1).mapv(|it| (it / step).round() * step);
     let x = Array::from_shape_fn(&[3, 768][..], |at| {
-        4096.0 + half[[at[0], at[1] % 384]] * if at[1] < 384 { 1.0 } else { -1.0 }
+        mean + half[[at[0], at[1] % 384]] * if at[1] < 384 { 1.0 } else { -1.0 }
     });
-    close(
+    on.close(
         "the norm",
-        &upload(device, &x)?.standardize(1, 1e-5)?,
+        &upload(on, &x)?.standardize(1, 1e-5)?,
         &standardised(&x, &[1]),
         TOLERANCE,
     )

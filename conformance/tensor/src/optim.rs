@@ -3,10 +3,11 @@
 use tripod::ndarray::{Array2, Axis, arr0, arr1};
 use tripod_tensor::loss::{Reduction, cross_entropy};
 use tripod_tensor::optim::{Adam, Optimizer, Schedule, Sgd, clip_norm};
-use tripod_tensor::{Device, Gradients, Parameter, Result, Tensor};
+use tripod_tensor::{Gradients, Parameter, Result, Tensor};
 
-use crate::check::{Check, cases, equal, fails, has_non_finite_arithmetic, holds};
-use crate::compare::{Array, TOLERANCE, close, noise, upload, upload_strided};
+use crate::check::{Check, cases, equal, fails, has_non_finite_arithmetic};
+use crate::compare::{Array, TOLERANCE, upload, upload_strided};
+use crate::target::Target;
 
 cases!(
     each_rule_ends_where_pytorch_does,
@@ -138,20 +139,22 @@ fn given(pairs: &[(&Parameter, &Tensor)]) -> Result<Gradients> {
     Ok(gradients)
 }
 
-fn parameter(device: &Device, values: [f32; 2]) -> Result<Parameter> {
-    Ok(Parameter::new(&Tensor::new(device, values)?))
+fn parameter(on: &Target, values: [f32; 2]) -> Result<Parameter> {
+    Ok(Parameter::new(&on.tensor(values)?))
 }
 
-fn each_rule_ends_where_pytorch_does(device: &Device) -> Check {
+fn each_rule_ends_where_pytorch_does(on: &Target) -> Check {
+    // Each step but the last leaves a rounded parameter.
+    let on = &on.with_roundings(4, 0);
     for (formula, expected) in FORMULAS {
-        let x = parameter(device, [1.5, -0.25])?;
+        let x = parameter(on, [1.5, -0.25])?;
         let mut optimizer = formula.optimizer(std::slice::from_ref(&x))?;
         for _ in 0..5 {
             // On the host, since WGSL's cosine may be off by far more than the tolerance.
-            let slopes = x.tensor().to_array::<f32>()?.cos();
-            optimizer.step(&given(&[(&x, &Tensor::from_array(device, &slopes)?)])?)?;
+            let slopes = on.read_array(&x.tensor())?.mapv(|it| (it as f32).cos());
+            optimizer.step(&given(&[(&x, &on.floats(&slopes)?)])?)?;
         }
-        close(
+        on.close(
             &format!("{formula:?}"),
             &x.tensor(),
             &arr1(&expected).into_dyn(),
@@ -161,19 +164,21 @@ fn each_rule_ends_where_pytorch_does(device: &Device) -> Check {
     Ok(())
 }
 
-fn each_rule_on_odd_and_strided_parameters(device: &Device) -> Check {
+fn each_rule_on_odd_and_strided_parameters(on: &Target) -> Check {
+    let on = &on.with_roundings(2, 0);
     for (formula, _) in FORMULAS {
         for shape in [&[7, 37][..], &[], &[2, 0]] {
-            let mut reference = Reference::new(noise(shape, 1));
-            let x = Parameter::new(&upload_strided(device, &reference.weight)?);
+            let mut reference = Reference::new(on.noise(shape, 1));
+            let x = Parameter::new(&upload_strided(on, &reference.weight)?);
             let mut optimizer = formula.optimizer(std::slice::from_ref(&x))?;
             for seed in 2..5 {
                 // Some gradients are always zero, which Adam must not turn into NaN.
-                let gradient = noise(shape, seed) * noise(shape, 0).mapv(|it| f64::from(it < 1.5));
-                optimizer.step(&given(&[(&x, &upload_strided(device, &gradient)?)])?)?;
+                let gradient =
+                    on.noise(shape, seed) * on.noise(shape, 0).mapv(|it| f64::from(it < 1.5));
+                optimizer.step(&given(&[(&x, &upload_strided(on, &gradient)?)])?)?;
                 reference.step(formula, LR, &gradient);
             }
-            close(
+            on.close(
                 &format!("{formula:?}"),
                 &x.tensor(),
                 &reference.weight,
@@ -184,8 +189,8 @@ fn each_rule_on_odd_and_strided_parameters(device: &Device) -> Check {
     Ok(())
 }
 
-fn a_step_changes_nothing_but_its_parameters(device: &Device) -> Check {
-    let start = Tensor::new(device, [2.0, 4.0])?;
+fn a_step_changes_nothing_but_its_parameters(on: &Target) -> Check {
+    let start = on.tensor([2.0, 4.0])?;
     let [moved, frozen, unused] = [&start; 3].map(Parameter::new);
     let all = [&moved, &frozen, &unused].map(Parameter::clone);
     let mut optimizer = Optimizer::new(all, Sgd::new(0.25).weight_decay(1.0))?;
@@ -193,24 +198,24 @@ fn a_step_changes_nothing_but_its_parameters(device: &Device) -> Check {
     let gradients = given(&[(&moved, &moved.tensor()), (&frozen, &start)])?;
     frozen.set_frozen(true);
     optimizer.step(&gradients)?;
-    holds(&moved.tensor(), &[1.0, 2.0])?;
+    on.holds(&moved.tensor(), &[1.0, 2.0])?;
     [start, frozen.tensor(), unused.tensor()]
         .iter()
-        .try_for_each(|it| holds(it, &[2.0, 4.0]))
+        .try_for_each(|it| on.holds(it, &[2.0, 4.0]))
 }
 
-fn groups_have_their_own_rules_and_counts(device: &Device) -> Check {
-    let (early, late) = (parameter(device, [0.0; 2])?, parameter(device, [0.0; 2])?);
+fn groups_have_their_own_rules_and_counts(on: &Target) -> Check {
+    let (early, late) = (parameter(on, [0.0; 2])?, parameter(on, [0.0; 2])?);
     let mut optimizer = Optimizer::new([early.clone()], Sgd::new(1.0))?
         .group([late.clone()], Adam::new(0.5))?
         .schedule(Schedule::steps([1], 0.5));
-    let gradient = Tensor::new(device, [3.0, -5.0])?;
+    let gradient = on.tensor([3.0, -5.0])?;
     optimizer.step(&given(&[(&early, &gradient)])?)?;
     equal(optimizer.lr(), 0.5)?;
     optimizer.step(&given(&[(&early, &gradient), (&late, &gradient)])?)?;
-    holds(&early.tensor(), &[-4.5, 7.5])?;
+    on.holds(&early.tensor(), &[-4.5, 7.5])?;
     // Adam's first step is the learning rate, if the count is the parameter's own.
-    close(
+    on.close(
         "Adam",
         &late.tensor(),
         &arr1(&[-0.25, 0.25]).into_dyn(),
@@ -218,45 +223,42 @@ fn groups_have_their_own_rules_and_counts(device: &Device) -> Check {
     )
 }
 
-fn clipping_takes_one_norm_of_all(device: &Device) -> Check {
-    let (a, b) = (
-        parameter(device, [3.0, 4.0])?,
-        parameter(device, [0.0, -12.0])?,
-    );
-    let (both, other) = ([a.clone(), b.clone()], parameter(device, [9.0, 9.0])?);
+fn clipping_takes_one_norm_of_all(on: &Target) -> Check {
+    let (a, b) = (parameter(on, [3.0, 4.0])?, parameter(on, [0.0, -12.0])?);
+    let (both, other) = ([a.clone(), b.clone()], parameter(on, [9.0, 9.0])?);
     for (limit, scale) in [(6.5, 0.5), (14.0, 1.0), (f32::INFINITY, 1.0)] {
         let mut gradients = given(&[
             (&a, &a.tensor()),
             (&b, &b.tensor()),
             (&other, &other.tensor()),
         ])?;
-        close(
+        // The norm is always an `f32`.
+        on.in_f32().close(
             "the norm",
             &clip_norm(&both, &mut gradients, limit)?,
             &arr0(13.0).into_dyn(),
             TOLERANCE,
         )?;
-        holds(gradients.of(&other)?, &[9.0, 9.0])?;
+        on.holds(gradients.of(&other)?, &[9.0, 9.0])?;
         for (parameter, before) in [(&a, [3.0, 4.0]), (&b, [0.0, -12.0])] {
             let expected = arr1(&before).into_dyn() * scale;
-            close("a gradient", gradients.of(parameter)?, &expected, TOLERANCE)?;
+            on.close("a gradient", gradients.of(parameter)?, &expected, TOLERANCE)?;
         }
     }
     let mut zeros = given(&[(&a, &a.tensor().zeros_like()?)])?;
-    holds(&clip_norm(&both, &mut zeros, 1.0)?, &[0.0])?;
-    holds(zeros.of(&a)?, &[0.0, 0.0])?;
-    if !has_non_finite_arithmetic(device) {
+    on.in_f32()
+        .holds(&clip_norm(&both, &mut zeros, 1.0)?, &[0.0])?;
+    on.holds(zeros.of(&a)?, &[0.0, 0.0])?;
+    if !has_non_finite_arithmetic(on) {
         return Ok(());
     }
-    let mut spoilt = given(&[
-        (&a, &a.tensor()),
-        (&b, &Tensor::new(device, [1.0, f32::NAN])?),
-    ])?;
-    holds(&clip_norm(&both, &mut spoilt, 1.0)?, &[f32::NAN])
+    let mut spoilt = given(&[(&a, &a.tensor()), (&b, &on.tensor([1.0, f32::NAN])?)])?;
+    on.in_f32()
+        .holds(&clip_norm(&both, &mut spoilt, 1.0)?, &[f32::NAN])
 }
 
-fn impossible_settings_are_errors(device: &Device) -> Check {
-    let x = parameter(device, [0.0; 2])?;
+fn impossible_settings_are_errors(on: &Target) -> Check {
+    let x = parameter(on, [0.0; 2])?;
     let one = || [x.clone()];
     fails(
         Optimizer::new(one(), Sgd::new(f64::NAN)),
@@ -308,15 +310,16 @@ fn classifier(x: &Array, classes: &[u32], weights: [&Array; 2]) -> (f64, [Array;
     )
 }
 
-fn twenty_training_steps(device: &Device) -> Check {
+fn twenty_training_steps(on: &Target) -> Check {
     const LIMIT: f64 = 1.5;
-    let (x, classes) = (noise(&[9, 5], 1), [0u32, 1, 2, 2, 1, 0, 1, 1, 2]);
-    let (input, target) = (upload(device, &x)?, Tensor::new(device, classes)?);
+    // Two products and `tanh` lead to each loss. The errors of the many weights average out.
+    let on = &on.with_roundings(3, 0);
+    let (x, classes) = (on.noise(&[9, 5], 1), [0u32, 1, 2, 2, 1, 0, 1, 1, 2]);
+    let (input, target) = (upload(on, &x)?, on.tensor(classes)?);
     let schedule = Schedule::warm_up(4).times(Schedule::cosine(20, 0.1));
     for (formula, _) in [FORMULAS[2], FORMULAS[4]] {
-        let mut references = [noise(&[5, 7], 2), noise(&[7, 3], 3)].map(Reference::new);
-        let start =
-            |at: usize| upload(device, &references[at].weight).map(|it| Parameter::new(&it));
+        let mut references = [on.noise(&[5, 7], 2), on.noise(&[7, 3], 3)].map(Reference::new);
+        let start = |at: usize| upload(on, &references[at].weight).map(|it| Parameter::new(&it));
         let [w, v] = [start(0)?, start(1)?];
         let mut optimizer = formula
             .optimizer(&[w.clone(), v.clone()])?
@@ -347,7 +350,7 @@ fn twenty_training_steps(device: &Device) -> Check {
             format!("the losses of {formula:?}"),
             arr1(&expected).into_dyn(),
         );
-        close(&what, &Tensor::stack(&losses, 0)?, &expected, TOLERANCE)?;
+        on.close(&what, &Tensor::stack(&losses, 0)?, &expected, TOLERANCE)?;
     }
     Ok(())
 }

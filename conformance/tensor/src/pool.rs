@@ -1,10 +1,11 @@
 //! Pooling and resizing.
 
 use tripod::ndarray::{ArrayView2, Dimension as _, Ix2, s};
-use tripod_tensor::{Device, Interpolation, Pool2dOptions, Tensor, no_grad};
+use tripod_tensor::{Interpolation, Pool2dOptions, no_grad};
 
-use crate::check::{Check, cases, equal, fails, holds, nan_or};
-use crate::compare::{Array, close, differentiable, noise, upload};
+use crate::check::{Check, cases, equal, fails, nan_or};
+use crate::compare::{Array, differentiable, noise, upload};
+use crate::target::Target;
 
 cases!(
     maxima,
@@ -63,25 +64,25 @@ fn options([kernel, stride, padding]: [[usize; 2]; 3]) -> Pool2dOptions {
     Pool2dOptions::new(kernel).stride(stride).padding(padding)
 }
 
-fn maxima(device: &Device) -> Check {
+fn maxima(on: &Target) -> Check {
     for (shape, window) in WINDOWS {
         let largest = |it: ArrayView2<f64>| it.fold(f64::NEG_INFINITY, |a, &b| a.max(b));
-        let (x, options) = (noise(shape, 1), options(window));
+        let (x, options) = (on.distinct_noise(shape, 1), options(window));
         // Without a gradient to prepare for, the positions of the maxima are not recorded.
-        let untracked = upload(device, &x)?.max_pool2d(options)?;
-        close("untracked", &untracked, &pooled(&x, window, largest), 1e-7)?;
+        let untracked = upload(on, &x)?.max_pool2d(options)?;
+        on.close("untracked", &untracked, &pooled(&x, window, largest), 1e-7)?;
         let reference = |[x]: &[Array; 1]| pooled(x, window, largest);
-        differentiable(device, [x], |[x]| x.max_pool2d(options), reference)
+        differentiable(on, [x], |[x]| x.max_pool2d(options), reference)
             .map_err(|stop| stop.about(format!("{window:?}")))?;
     }
     Ok(())
 }
 
-fn means(device: &Device) -> Check {
+fn means(on: &Target) -> Check {
     for (shape, window) in WINDOWS {
         let area = (window[0][0] * window[0][1]) as f64;
         differentiable(
-            device,
+            on,
             [noise(shape, 2)],
             |[x]| x.avg_pool2d(options(window)),
             |[x]| pooled(x, window, |it| it.sum() / area),
@@ -91,7 +92,7 @@ fn means(device: &Device) -> Check {
     Ok(())
 }
 
-fn adaptive_means(device: &Device) -> Check {
+fn adaptive_means(on: &Target) -> Check {
     for size in [[1, 1], [3, 4], [9, 1]] {
         let mean = |plane: ArrayView2<f64>, at: [usize; 2]| {
             let [rows, columns] = [0, 1].map(|axis| {
@@ -101,7 +102,7 @@ fn adaptive_means(device: &Device) -> Check {
             plane.slice(s![rows, columns]).mean().unwrap_or(f64::NAN)
         };
         differentiable(
-            device,
+            on,
             [noise(&[2, 2, 7, 10], 3)],
             |[x]| x.adaptive_avg_pool2d(size),
             |[x]| planes(x, size, mean),
@@ -111,30 +112,32 @@ fn adaptive_means(device: &Device) -> Check {
     Ok(())
 }
 
-fn nan_wins_and_padding_never_does(device: &Device) -> Check {
+fn nan_wins_and_padding_never_does(on: &Target) -> Check {
     let (nan, low) = (f32::NAN, f32::NEG_INFINITY);
-    let x = Tensor::new(device, [[-3.0, nan, 5.0, 1.0, nan, low, low, -2.0]])?;
+    let x = on.tensor([[-3.0, nan, 5.0, 1.0, nan, low, low, -2.0]])?;
     let options = Pool2dOptions::new([1, 2]).padding([0, 1]);
     let expected = [-3.0, nan, nan, low, -2.0];
-    holds(&x.max_pool2d(options)?, &expected)?;
+    on.holds(&x.max_pool2d(options)?, &expected)?;
     let x = x.requires_grad()?;
     let y = x.max_pool2d(options)?;
-    holds(&y, &expected)?;
-    let gradients = y.backward_with(&Tensor::new(device, [[1.0, 2.0, 3.0, 4.0, 5.0]])?)?;
-    holds(
+    on.holds(&y, &expected)?;
+    let gradients = y.backward_with(&on.tensor([[1.0, 2.0, 3.0, 4.0, 5.0]])?)?;
+    on.holds(
         gradients.of(&x)?,
         &[1f32, 2.0, 0.0, 0.0, 3.0, 4.0, 0.0, 5.0],
     )
 }
 
-fn the_first_maximum_gets_the_gradient(device: &Device) -> Check {
-    let x = Tensor::new(device, [[0.0, 7.0, 7.0], [7.0, 7.0, 7.0]])?.requires_grad()?;
+fn the_first_maximum_gets_the_gradient(on: &Target) -> Check {
+    let x = on
+        .tensor([[0.0, 7.0, 7.0], [7.0, 7.0, 7.0]])?
+        .requires_grad()?;
     let y = x.max_pool2d(Pool2dOptions::new(2).stride(1))?;
     let gradients = y.sum(..)?.backward()?;
-    holds(gradients.of(&x)?, &[0f32, 2.0, 0.0, 0.0, 0.0, 0.0])
+    on.holds(gradients.of(&x)?, &[0f32, 2.0, 0.0, 0.0, 0.0, 0.0])
 }
 
-fn resizing(device: &Device) -> Check {
+fn resizing(on: &Target) -> Check {
     use Interpolation::{Bilinear, BilinearAlignCorners, Nearest};
     for mode in [Nearest, Bilinear, BilinearAlignCorners] {
         // Bilinear weights are a triangle function centred on each old pixel.
@@ -156,7 +159,7 @@ fn resizing(device: &Device) -> Check {
         };
         for (old, size) in [([5, 7], [9, 34]), ([7, 11], [3, 4]), ([4, 1], [1, 3])] {
             differentiable(
-                device,
+                on,
                 [noise(&[2, old[0], old[1]], 4)],
                 |[x]| x.resize(size, mode),
                 |[x]| planes(x, size, |plane, at| sample(size, plane, at)),
@@ -167,24 +170,24 @@ fn resizing(device: &Device) -> Check {
     Ok(())
 }
 
-fn resizing_gives_pytorchs_values(device: &Device) -> Check {
-    let x = Tensor::new(device, [[0.0, 8.0, 16.0]])?;
+fn resizing_gives_pytorchs_values(on: &Target) -> Check {
+    let x = on.tensor([[0.0, 8.0, 16.0]])?;
     let nearest = x.resize([1, 5], Interpolation::Nearest)?;
-    holds(&nearest, &[0f32, 0.0, 8.0, 8.0, 16.0])?;
+    on.holds(&nearest, &[0f32, 0.0, 8.0, 8.0, 16.0])?;
     let halves = x.resize([1, 6], Interpolation::Bilinear)?;
-    holds(&halves, &[0f32, 2.0, 6.0, 10.0, 14.0, 16.0])?;
+    on.holds(&halves, &[0f32, 2.0, 6.0, 10.0, 14.0, 16.0])?;
     let corners = x.resize([1, 5], Interpolation::BilinearAlignCorners)?;
-    holds(&corners, &[0f32, 4.0, 8.0, 12.0, 16.0])?;
+    on.holds(&corners, &[0f32, 4.0, 8.0, 12.0, 16.0])?;
     // A neighbour without weight is not read.
-    let odd = [1.0, nan_or(device, 1e30), 3.0];
-    holds(
-        &Tensor::new(device, [odd])?.resize([1, 3], Interpolation::Bilinear)?,
+    let odd = [1.0, nan_or(on, on.finite(1e30)), 3.0];
+    on.holds(
+        &on.tensor([odd])?.resize([1, 3], Interpolation::Bilinear)?,
         &odd,
     )
 }
 
-fn an_empty_batch_stays_empty(device: &Device) -> Check {
-    let x = Tensor::zeros(device, [0, 3, 4, 6])?.requires_grad()?;
+fn an_empty_batch_stays_empty(on: &Target) -> Check {
+    let x = on.zeros([0, 3, 4, 6])?.requires_grad()?;
     for y in [
         x.max_pool2d(Pool2dOptions::new(2))?,
         x.avg_pool2d(Pool2dOptions::new(2))?,
@@ -195,11 +198,11 @@ fn an_empty_batch_stays_empty(device: &Device) -> Check {
         equal(y.sum(..)?.backward()?.of(&x)?.shape(), x.shape())?;
     }
     let y = no_grad(|| x.max_pool2d(Pool2dOptions::new(2)))?;
-    holds::<f32>(&y, &[])
+    on.holds::<f32>(&y, &[])
 }
 
-fn bad_windows_are_errors(device: &Device) -> Check {
-    let (x, window) = (Tensor::zeros(device, [2, 4, 4])?, Pool2dOptions::new(2));
+fn bad_windows_are_errors(on: &Target) -> Check {
+    let (x, window) = (on.zeros([2, 4, 4])?, Pool2dOptions::new(2));
     fails(
         x.max_pool2d(Pool2dOptions::new(5)),
         "does not fit in [4, 4]",
@@ -208,7 +211,7 @@ fn bad_windows_are_errors(device: &Device) -> Check {
     fails(x.avg_pool2d(window.stride(usize::MAX)), "1 to 2^30")?;
     fails(x.avg_pool2d(window.padding(2)), "more than half")?;
     fails(x.flatten(0)?.max_pool2d(window), "a height and a width")?;
-    fails(Tensor::new(device, [[1, 2]])?.adaptive_avg_pool2d(1), "f32")?;
+    fails(on.tensor([[1, 2]])?.adaptive_avg_pool2d(1), "f32")?;
     fails(x.resize([0, 3], Interpolation::Nearest), "is empty")?;
     fails(
         x.resize(usize::MAX, Interpolation::Nearest),

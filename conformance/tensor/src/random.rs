@@ -4,6 +4,7 @@ use tripod_tensor::nn::{Init, Store};
 use tripod_tensor::{Device, Order, Rng, Tensor};
 
 use crate::check::{Check, cases, equal, holds, wrong};
+use crate::target::Target;
 
 cases!(
     the_generator_is_threefry,
@@ -68,14 +69,18 @@ fn normal_numbers(device: &Device) -> Check {
     equal(digest, 171_770_874)
 }
 
-fn initial_values(device: &Device) -> Check {
-    let (store, mut rng) = (Store::new(device, 7), Rng::new(7));
-    let uniform = Tensor::rand(device, [99], &mut rng)?.to_vec::<f32>()?;
+fn initial_values(on: &Target) -> Check {
+    let (store, mut rng) = (Store::new(on, 7), Rng::new(7));
+    let uniform = Tensor::rand(on, [99], &mut rng)?.to_vec::<f32>()?;
     let expected = Vec::from_iter(uniform.iter().map(|it| (2.0 * it - 1.0) * 0.3));
     holds(&store.initial([99], Init::Uniform(0.3))?, &expected)?;
-    let normal = Tensor::randn(device, [99], &mut rng)?.to_vec::<f32>()?;
+    let normal = Tensor::randn(on, [99], &mut rng)?.to_vec::<f32>()?;
     let expected = Vec::from_iter(normal.iter().map(|it| it * 0.7));
-    holds(&store.initial([99], Init::Normal(0.7))?, &expected)
+    holds(&store.initial([99], Init::Normal(0.7))?, &expected)?;
+    // Weights that are converted before their first use are the same ones, rounded.
+    let weight = |store: &Store| store.parameter("weight", [99], Init::Normal(0.7));
+    let expected = weight(&Store::new(on, 0))?.tensor().to_vec::<f32>()?;
+    on.holds(&on.layer(weight)?.tensor(), &expected)
 }
 
 fn permutations(device: &Device) -> Check {
@@ -88,15 +93,15 @@ fn permutations(device: &Device) -> Check {
     equal(order.eq(&identity)?.sum(..)?.item::<u32>()? < 8, true)
 }
 
-fn dropout(device: &Device) -> Check {
+fn dropout(on: &Target) -> Check {
     let mut rng = Rng::new(6);
     let kept: Vec<f32> = words(&rng, 99)
         .map(|[it, _]| if it >= 3 << 30 { 4.0 } else { 0.0 })
         .collect();
-    let x = Tensor::ones(device, [9, 11])?.requires_grad()?;
+    let x = on.ones([9, 11])?.requires_grad()?;
     let y = x.t()?.dropout(0.75, &mut rng)?;
-    holds(&y, &kept)?;
-    holds(&y.sum(..)?.backward()?.of(&x)?.t()?, &kept)?;
-    holds(&x.dropout(1.0, &mut rng)?, &[0.0; 99])?;
-    holds(&x.dropout(0.0, &mut rng)?, &[1.0; 99])
+    on.holds(&y, &kept)?;
+    on.holds(&y.sum(..)?.backward()?.of(&x)?.t()?, &kept)?;
+    on.holds(&x.dropout(1.0, &mut rng)?, &[0.0; 99])?;
+    on.holds(&x.dropout(0.0, &mut rng)?, &[1.0; 99])
 }

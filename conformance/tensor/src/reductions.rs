@@ -1,11 +1,12 @@
 //! Sums, extremes and statistics over axes.
 
 use tripod::ndarray::{ArrayView1, Axis};
-use tripod_tensor::{Device, Keep, Result, Tensor};
+use tripod_tensor::{Keep, Result, Tensor};
 
-use crate::check::{Check, cases, equal, has_non_finite_arithmetic, holds};
-use crate::compare::{Array, TOLERANCE, close, differentiable, noise, upload};
+use crate::check::{Check, cases, equal, has_non_finite_arithmetic};
+use crate::compare::{Array, TOLERANCE, differentiable, noise, upload};
 use crate::shapes::reshaped;
+use crate::target::Target;
 
 cases!(
     over_every_set_of_axes,
@@ -46,30 +47,30 @@ fn largest(row: ArrayView1<f64>) -> f64 {
     row.fold(f64::MIN, |a, &b| a.max(b))
 }
 
-fn over_every_set_of_axes(device: &Device) -> Check {
+fn over_every_set_of_axes(on: &Target) -> Check {
     for set in 0..16 {
         let axes: Vec<usize> = (0..4).filter(|axis| set >> axis & 1 == 1).collect();
-        let x = || [noise(&[3, 2, 1, 5], 1)];
+        let x = || [on.distinct_noise(&[3, 2, 1, 5], 1)];
         differentiable(
-            device,
+            on,
             x(),
             |[x]| x.sum(Keep(&axes[..])),
             |[x]| over(x, &axes, |it| it.sum()),
         )?;
         differentiable(
-            device,
+            on,
             x(),
             |[x]| x.max(Keep(&axes[..])),
             |[x]| over(x, &axes, largest),
         )?;
     }
-    let x = upload(device, &noise(&[3, 2, 1, 5], 1))?;
+    let x = upload(on, &on.noise(&[3, 2, 1, 5], 1))?;
     equal(x.sum([0, -1])?.shape(), &[2, 1])?;
     equal(x.sum(..)?.rank(), 0)?;
-    equal(Tensor::new(device, 2.5)?.mean(..)?.item()?, 2.5)
+    on.holds(&on.tensor(2.5)?.mean(..)?, &[2.5])
 }
 
-fn across_each_chunk_and_pass(device: &Device) -> Check {
+fn across_each_chunk_and_pass(on: &Target) -> Check {
     let shapes = [
         [3, 31, 1],
         [3, 33, 1],
@@ -80,26 +81,26 @@ fn across_each_chunk_and_pass(device: &Device) -> Check {
         [1, 4200, 2],
     ];
     for shape in shapes {
-        let array = noise(&shape, 1);
-        let x = upload(device, &array)?;
-        close(
+        let array = on.noise(&shape, 1);
+        let x = upload(on, &array)?;
+        on.close(
             "sum",
             &x.sum(Keep(1))?,
             &over(&array, &[1], |it| it.sum()),
             TOLERANCE,
         )?;
-        close(
+        on.close(
             "norm",
             &x.norm(Keep(1))?,
             &over(&array, &[1], |it| it.dot(&it).sqrt()),
             TOLERANCE,
         )?;
-        close("min", &x.min(Keep(1))?, &-over(&-array, &[1], largest), 0.0)?;
+        on.close("min", &x.min(Keep(1))?, &-over(&-array, &[1], largest), 0.0)?;
     }
     Ok(())
 }
 
-fn statistics(device: &Device) -> Check {
+fn statistics(on: &Target) -> Check {
     type Pair = (
         fn(&Tensor, Keep<[i32; 2]>) -> Result<Tensor>,
         fn(ArrayView1<f64>) -> f64,
@@ -119,61 +120,61 @@ fn statistics(device: &Device) -> Check {
     for (operation, function) in pairs {
         let inputs = [noise(&[3, 2, 5], 1)];
         differentiable(
-            device,
+            on,
             inputs,
             |[x]| operation(x, Keep([0, 2])),
             |[x]| over(x, &[0, 2], function),
         )?;
     }
-    let far_out = Tensor::new(device, [10_001.0, 10_002.0, 10_003.0])?;
-    equal((far_out.var(0, 1)?.item::<f32>()? - 1.0).abs() < 1e-6, true)?;
-    let extremes = [[1e30, 0.0], [f32::NEG_INFINITY; 2], [f32::INFINITY, 0.0]];
-    let rows = if has_non_finite_arithmetic(device) {
-        3
-    } else {
-        1
-    };
-    holds(
-        &Tensor::new(device, &extremes[..rows])?.logsumexp(1)?,
+    let far_out = on.tensor([1.0, 2.0, 3.0].map(|it| it + on.pick([10_000.0, 2000.0, 250.0])))?;
+    equal((on.read(&far_out.var(0, 1)?)?[0] - 1.0).abs() < 1e-6, true)?;
+    let extremes = [
+        [on.finite(1e30), 0.0],
+        [f32::NEG_INFINITY; 2],
+        [f32::INFINITY, 0.0],
+    ];
+    let rows = if has_non_finite_arithmetic(on) { 3 } else { 1 };
+    on.holds(
+        &on.tensor(&extremes[..rows])?.logsumexp(1)?,
         &extremes.map(|row| row[0])[..rows],
     )?;
-    let zero = Tensor::zeros(device, [2])?.requires_grad()?;
-    holds(zero.std(.., 1)?.backward()?.of(&zero)?, &[0.0; 2])?;
-    holds(zero.norm(..)?.backward()?.of(&zero)?, &[0.0; 2])
+    let zero = on.zeros([2])?.requires_grad()?;
+    on.holds(zero.std(.., 1)?.backward()?.of(&zero)?, &[0.0; 2])?;
+    on.holds(zero.norm(..)?.backward()?.of(&zero)?, &[0.0; 2])
 }
 
-fn products_with_zeros(device: &Device) -> Check {
+fn products_with_zeros(on: &Target) -> Check {
     let rows = tripod::ndarray::arr2(&[[2.0, 0.0, 3.0], [0.0, 0.0, 5.0], [1.0, -2.0, 4.0]]);
     differentiable(
-        device,
+        on,
         [rows.into_dyn()],
         |[x]| x.prod(Keep(1)),
         |[x]| over(x, &[1], |it| it.product()),
     )
 }
 
-fn of_integers_and_bools(device: &Device) -> Check {
-    let x = Tensor::new(device, [[-3, 16_777_217, 1], [i32::MIN, -5, -1]])?;
-    holds(&x.sum(1)?, &[16_777_215, i32::MAX - 5])?;
-    holds(&x.prod(0)?, &[i32::MIN, -83_886_085, -1])?;
-    holds(&x.max(1)?, &[16_777_217, -1])?;
-    holds(&x.min(1)?, &[-3, i32::MIN])?;
-    holds(&Tensor::new(device, [1, u32::MAX, 7])?.max(0)?, &[u32::MAX])?;
-    holds(&x.gt(0)?.sum(1)?, &[2u32, 0])?;
-    holds(&x.gt(0)?.any(1)?, &[true, false])?;
-    holds(&x.lt(0)?.all(1)?, &[false, true])
+fn of_integers_and_bools(on: &Target) -> Check {
+    let x = on.tensor([[-3, 16_777_217, 1], [i32::MIN, -5, -1]])?;
+    on.holds(&x.sum(1)?, &[16_777_215, i32::MAX - 5])?;
+    on.holds(&x.prod(0)?, &[i32::MIN, -83_886_085, -1])?;
+    on.holds(&x.max(1)?, &[16_777_217, -1])?;
+    on.holds(&x.min(1)?, &[-3, i32::MIN])?;
+    on.holds(&on.tensor([1, u32::MAX, 7])?.max(0)?, &[u32::MAX])?;
+    on.holds(&x.gt(0)?.sum(1)?, &[2u32, 0])?;
+    on.holds(&x.gt(0)?.any(1)?, &[true, false])?;
+    on.holds(&x.lt(0)?.all(1)?, &[false, true])
 }
 
-fn of_nothing(device: &Device) -> Check {
-    let x = Tensor::zeros(device, [2, 0])?.requires_grad()?;
-    holds(&x.sum(1)?, &[0.0; 2])?;
-    holds(&x.prod(1)?, &[1.0; 2])?;
-    if has_non_finite_arithmetic(device) {
-        holds(&x.mean(1)?, &[f32::NAN; 2])?;
-        holds(&x.logsumexp(1)?, &[f32::NEG_INFINITY; 2])?;
+fn of_nothing(on: &Target) -> Check {
+    let x = on.zeros([2, 0])?.requires_grad()?;
+    on.holds(&x.sum(1)?, &[0.0; 2])?;
+    on.holds(&x.prod(1)?, &[1.0; 2])?;
+    if has_non_finite_arithmetic(on) {
+        on.holds(&x.mean(1)?, &[f32::NAN; 2])?;
+        on.holds(&x.logsumexp(1)?, &[f32::NEG_INFINITY; 2])?;
     }
-    holds(&x.any(1)?, &[false; 2])?;
-    holds(&x.all(1)?, &[true; 2])?;
+    on.holds(&x.any(1)?, &[false; 2])?;
+    on.holds(&x.all(1)?, &[true; 2])?;
     for empty in [x.max(0)?, x.argmax(0)?, x.sum(0)?] {
         equal(empty.shape(), &[0])?;
     }
@@ -188,9 +189,9 @@ fn of_nothing(device: &Device) -> Check {
     Ok(())
 }
 
-fn the_first_best_index(device: &Device) -> Check {
+fn the_first_best_index(on: &Target) -> Check {
     let array = noise(&[3, 70, 2], 1).mapv(f64::round);
-    let x = upload(device, &array)?;
+    let x = upload(on, &array)?;
     for axis in 0..3 {
         let first = |array: &Array| {
             let index = |row: ArrayView1<f64>| {
@@ -204,15 +205,15 @@ fn the_first_best_index(device: &Device) -> Check {
     Ok(())
 }
 
-fn running_sums(device: &Device) -> Check {
+fn running_sums(on: &Target) -> Check {
     for (shape, axis) in [([3, 5, 2], 0), ([2, 67, 3], 1), ([1, 2, 129], 2)] {
         let reference = |[x]: &[Array; 1]| {
             let mut sums = x.clone();
             sums.accumulate_axis_inplace(Axis(axis), |&before, sum| *sum += before);
             sums
         };
-        differentiable(device, [noise(&shape, 1)], |[x]| x.cumsum(axis), reference)?;
+        differentiable(on, [noise(&shape, 1)], |[x]| x.cumsum(axis), reference)?;
     }
-    let counts = Tensor::full(device, [4200], true)?.cumsum(0)?;
-    holds(&counts, &(1..=4200u32).collect::<Vec<_>>())
+    let counts = Tensor::full(on, [4200], true)?.cumsum(0)?;
+    on.holds(&counts, &(1..=4200u32).collect::<Vec<_>>())
 }

@@ -1,9 +1,10 @@
 //! RoIAlign and non-maximum suppression.
 
-use tripod_tensor::{Device, Rng, RoiAlignOptions, Tensor};
+use tripod_tensor::{Rng, RoiAlignOptions, Tensor};
 
-use crate::check::{Check, cases, equal, fails, holds};
-use crate::compare::{Array, TOLERANCE, close, differentiable, noise, upload, upload_strided};
+use crate::check::{Check, cases, equal, fails};
+use crate::compare::{Array, TOLERANCE, differentiable, noise, upload, upload_strided};
+use crate::target::Target;
 
 cases!(
     roi_align_in_each_mode,
@@ -65,34 +66,35 @@ fn pooled(
     result
 }
 
-fn rows(device: &Device, rois: &[[f32; 5]]) -> tripod_tensor::Result<Tensor> {
+fn rows(on: &Target, rois: &[[f32; 5]]) -> tripod_tensor::Result<Tensor> {
     let values = rois.as_flattened();
     upload_strided(
-        device,
+        on,
         &Array::from_shape_fn(&[rois.len(), 5][..], |at| values[at[0] * 5 + at[1]].into()),
     )
 }
 
 fn check_pooling(
-    device: &Device,
+    on: &Target,
     shape: [usize; 4],
     rois: &[[f32; 5]],
     bins: [usize; 2],
     (samples, is_aligned): (usize, bool),
 ) -> Check {
+    let rois = &Vec::from_iter(rois.iter().map(|roi| roi.map(|it| on.round(it))));
     let options = RoiAlignOptions::new(bins, SCALE)
         .samples(samples)
         .aligned(is_aligned);
     differentiable(
-        device,
+        on,
         [noise(&shape, 1)],
-        |[features]| features.roi_align(&rows(device, rois)?, options),
+        |[features]| features.roi_align(&rows(on, rois)?, options),
         |[features]| pooled(features, rois, bins, samples, is_aligned),
     )
     .map_err(|stop| stop.about(format!("{options:?}")))
 }
 
-fn roi_align_in_each_mode(device: &Device) -> Check {
+fn roi_align_in_each_mode(on: &Target) -> Check {
     // Inside, over each edge, tiny, reversed, outside, far larger than the map, and of whole bins.
     let rois = [
         [1.0, 3.1, 2.2, 21.7, 15.3],
@@ -105,14 +107,14 @@ fn roi_align_in_each_mode(device: &Device) -> Check {
         [1.0, 2.0, 0.0, 26.0, 16.0],
     ];
     for mode in [(2, false), (0, false), (3, true), (0, true)] {
-        check_pooling(device, [2, 3, 5, 7], &rois, [2, 3], mode)?;
+        check_pooling(on, [2, 3, 5, 7], &rois, [2, 3], mode)?;
     }
     Ok(())
 }
 
-fn roi_align_of_many_channels_and_regions(device: &Device) -> Check {
+fn roi_align_of_many_channels_and_regions(on: &Target) -> Check {
     check_pooling(
-        device,
+        on,
         [1, 67, 2, 3],
         &[[0.0, 0.7, 0.3, 9.1, 6.2]],
         [2, 1],
@@ -124,11 +126,11 @@ fn roi_align_of_many_channels_and_regions(device: &Device) -> Check {
             .map(roi)
             .map(|it| [0.0, it, it / 2.0, it + 5.3, 7.1]),
     );
-    check_pooling(device, [1, 1, 2, 3], &rois, [1, 1], (0, false))
+    check_pooling(on, [1, 1, 2, 3], &rois, [1, 1], (0, false))
 }
 
-fn roi_align_of_wild_boxes_reads_nothing_stray(device: &Device) -> Check {
-    let features = noise(&[1, 2, 3, 5], 2);
+fn roi_align_of_wild_boxes_reads_nothing_stray(on: &Target) -> Check {
+    let features = on.noise(&[1, 2, 3, 5], 2);
     let (nan, infinity) = (f32::NAN, f32::INFINITY);
     let rois = [
         [0.0, 1.0, 2.0, 14.0, 9.0],
@@ -140,20 +142,20 @@ fn roi_align_of_wild_boxes_reads_nothing_stray(device: &Device) -> Check {
         [0.0, 0.0, 0.0, 1e25, 1e25],
     ];
     for samples in [0, 2] {
-        let input = upload(device, &features)?.requires_grad()?;
+        let input = upload(on, &features)?.requires_grad()?;
         let options = RoiAlignOptions::new(2, SCALE).samples(samples);
-        let output = input.roi_align(&rows(device, &rois)?, options)?;
+        let output = input.roi_align(&rows(&on.in_f32(), &rois)?, options)?;
         let expected = pooled(&features, &rois[..1], [2, 2], samples, false);
-        close(
+        on.close(
             "the tame box",
             &output.narrow(0, 0, 1)?,
             &expected,
             TOLERANCE,
         )?;
         // Nearly all of a huge box lies off the map.
-        holds(&output.slice(0, 1..)?.abs()?.lt(1e-12)?.all(..)?, &[true])?;
+        on.holds(&output.slice(0, 1..)?.abs()?.le(1e-12)?.all(..)?, &[true])?;
         let total = output.sum(..)?.backward()?.of(&input)?.sum(..)?;
-        close(
+        on.with_roundings(1, 0).close(
             "the gradient's sum",
             &total,
             &Array::from_elem(&[][..], 8.0),
@@ -163,32 +165,32 @@ fn roi_align_of_wild_boxes_reads_nothing_stray(device: &Device) -> Check {
     Ok(())
 }
 
-fn roi_align_reports_a_bad_image(device: &Device) -> Check {
-    let features = Tensor::ones(device, [2, 1, 3, 3])?;
+fn roi_align_reports_a_bad_image(on: &Target) -> Check {
+    let features = on.ones([2, 1, 3, 3])?;
     for (image, index) in [(2.0, 2), (-3.0, -3), (0.5, -1), (f32::NAN, -1)] {
         let rois = rows(
-            device,
+            on,
             &[[0.0, 0.0, 0.0, 4.0, 4.0], [image, 0.0, 0.0, 4.0, 4.0]],
         )?;
         let output = features.roi_align(&rois, RoiAlignOptions::new(1, SCALE))?;
         fails(
-            output.to_vec::<f32>(),
+            on.read(&output),
             &format!("roi_align: index {index} is out of range"),
         )?;
-        holds(&output, &[1.0, 0.0])?;
+        on.holds(&output, &[1.0, 0.0])?;
     }
     Ok(())
 }
 
-fn roi_align_of_nothing_and_of_nonsense(device: &Device) -> Check {
-    let features = Tensor::ones(device, [1, 2, 3, 3])?.requires_grad()?;
+fn roi_align_of_nothing_and_of_nonsense(on: &Target) -> Check {
+    let features = on.ones([1, 2, 3, 3])?.requires_grad()?;
     let options = RoiAlignOptions::new([2, 3], SCALE);
-    let output = features.roi_align(&Tensor::zeros(device, [0, 5])?, options)?;
+    let output = features.roi_align(&on.zeros([0, 5])?, options)?;
     equal(output.shape(), &[0, 2, 2, 3])?;
     let total = output.sum(..)?.add(features.sum(..)?)?;
-    holds(total.backward()?.of(&features)?, &[1.0; 18])?;
+    on.holds(total.backward()?.of(&features)?, &[1.0; 18])?;
 
-    let roi = Tensor::zeros(device, [1, 5])?;
+    let roi = on.zeros([1, 5])?;
     fails(features.roi_align(&roi.narrow(1, 1, 4)?, options), "[1, 4]")?;
     fails(
         features.roi_align(&roi, RoiAlignOptions::new(0, SCALE)),
@@ -231,7 +233,7 @@ fn greedy(boxes: &Array, scores: &[f32], classes: &[i32], threshold: f64) -> Vec
     kept.into_iter().map(|it| it as u32).collect()
 }
 
-fn nms_matches_the_greedy_rule(device: &Device) -> Check {
+fn nms_matches_the_greedy_rule(on: &Target) -> Check {
     // Whole corners and thresholds of few bits leave no rounding, and give many exact ties.
     let mut rng = Rng::new(3);
     for (count, kinds, threshold) in [(1, 1, 0.5), (37, 1, 0.0), (70, 3, 0.25), (531, 1, 0.5)] {
@@ -240,43 +242,38 @@ fn nms_matches_the_greedy_rule(device: &Device) -> Check {
         let boxes = Array::from_shape_fn(&[count, 4][..], |at| corners[at[0] * 4 + at[1]]);
         let scores = Vec::from_iter((0..count).map(|_| rng.below(40) as f32 - 20.0));
         let classes = Vec::from_iter((0..count).map(|_| rng.below(kinds) as i32 - 1));
-        let (rows, by) = (
-            upload_strided(device, &boxes)?,
-            Tensor::from_slice(device, &scores, [count])?,
-        );
+        let (rows, by) = (upload_strided(on, &boxes)?, on.tensor(&scores)?);
         let kept = match kinds {
             1 => rows.nms(&by, threshold)?,
-            _ => rows.batched_nms(
-                &by,
-                &Tensor::from_slice(device, &classes, [count])?,
-                threshold,
-            )?,
+            _ => rows.batched_nms(&by, &Tensor::from_slice(on, &classes, [count])?, threshold)?,
         };
-        holds(&kept, &greedy(&boxes, &scores, &classes, threshold.into()))?;
+        on.holds(&kept, &greedy(&boxes, &scores, &classes, threshold.into()))?;
     }
     Ok(())
 }
 
 /// Checks that the second box survives at a threshold of `iou`, and not at the float below.
-fn check_iou(device: &Device, boxes: [[f32; 4]; 2], iou: f32) -> Check {
-    let (rows, scores) = (Tensor::new(device, boxes)?, Tensor::ones(device, [2])?);
-    holds(&rows.nms(&scores, iou)?, &[0u32, 1])
-        .and_then(|()| holds(&rows.nms(&scores, iou.next_down())?, &[0u32]))
+fn check_iou(on: &Target, boxes: [[f32; 4]; 2], iou: f32) -> Check {
+    let (rows, scores) = (on.tensor(boxes)?, on.ones([2])?);
+    on.holds(&rows.nms(&scores, iou)?, &[0u32, 1])
+        .and_then(|()| on.holds(&rows.nms(&scores, iou.next_down())?, &[0u32]))
         .map_err(|stop| stop.about(format!("{boxes:?} at {iou}")))
 }
 
-fn nms_keeps_an_iou_that_equals_the_threshold(device: &Device) -> Check {
+fn nms_keeps_an_iou_that_equals_the_threshold(on: &Target) -> Check {
     for twentieths in 1..=20 {
-        let boxes = [300.0, 15.0 * twentieths as f32].map(|bottom| [0.0, 0.0, 300.0, bottom]);
-        check_iou(device, boxes, twentieths as f32 / 20.0)?;
+        let side = on.pick([300.0, 300.0, 200.0]);
+        let boxes = [side, side / 20.0 * twentieths as f32].map(|bottom| [0.0, 0.0, side, bottom]);
+        check_iou(on, boxes, twentieths as f32 / 20.0)?;
     }
     Ok(())
 }
 
-fn nms_rounds_each_step_as_torchvision_does(device: &Device) -> Check {
+fn nms_rounds_each_step_as_torchvision_does(on: &Target) -> Check {
     let mut rng = Rng::new(4);
     for _ in 0..20 {
-        let boxes = [(); 2].map(|()| [0.0, 0.0, 100.0, 100.0].map(|it| it + 90.0 * rng.uniform()));
+        let boxes = [(); 2]
+            .map(|()| [0.0, 0.0, 100.0, 100.0].map(|it| on.round(it + 90.0 * rng.uniform())));
         let area = |[left, top, right, bottom]: [f32; 4]| (right - left) * (bottom - top);
         let [a, b] = boxes;
         let shared = area([
@@ -285,19 +282,19 @@ fn nms_rounds_each_step_as_torchvision_does(device: &Device) -> Check {
             a[2].min(b[2]),
             a[3].min(b[3]),
         ]);
-        check_iou(device, boxes, shared / (area(a) + area(b) - shared))?;
+        check_iou(on, boxes, shared / (area(a) + area(b) - shared))?;
     }
     Ok(())
 }
 
-fn nms_keeps_the_lower_index_on_equal_scores(device: &Device) -> Check {
-    let boxes = Tensor::new(device, [[0.0, 0.0, 2.0, 2.0]])?.expand([259, 4])?;
-    holds(&boxes.nms(&Tensor::ones(device, [259])?, 0.5)?, &[0u32])
+fn nms_keeps_the_lower_index_on_equal_scores(on: &Target) -> Check {
+    let boxes = on.tensor([[0.0, 0.0, 2.0, 2.0]])?.expand([259, 4])?;
+    on.holds(&boxes.nms(&on.ones([259])?, 0.5)?, &[0u32])
 }
 
-fn nms_of_nothing_and_of_nonsense(device: &Device) -> Check {
-    let nothing = Tensor::zeros(device, [0, 4])?;
-    holds::<u32>(&nothing.nms(&Tensor::zeros(device, [0])?, 0.5)?, &[])?;
+fn nms_of_nothing_and_of_nonsense(on: &Target) -> Check {
+    let nothing = on.zeros([0, 4])?;
+    on.holds::<u32>(&nothing.nms(&on.zeros([0])?, 0.5)?, &[])?;
 
     let boxes = [
         [0.0, 0.0, f32::NAN, 4.0],
@@ -308,8 +305,8 @@ fn nms_of_nothing_and_of_nonsense(device: &Device) -> Check {
         [f32::NAN; 4],
         [0.0, 0.0, 4.0, 3.0],
     ];
-    let (boxes, scores) = (Tensor::new(device, boxes)?, Tensor::ones(device, [7])?);
-    holds(&boxes.nms(&scores, 0.1)?, &[0u32, 1, 2, 3, 4, 5])?;
+    let (boxes, scores) = (on.tensor(boxes)?, on.ones([7])?);
+    on.holds(&boxes.nms(&scores, 0.1)?, &[0u32, 1, 2, 3, 4, 5])?;
     fails(nothing.nms(&scores, 0.5), "[0, 4] and [7]")?;
     fails(boxes.nms(&scores, f32::NAN), "threshold is NaN")?;
     fails(boxes.batched_nms(&scores, &scores, 0.5), "i32 or u32")
