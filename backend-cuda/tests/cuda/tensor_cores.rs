@@ -1,5 +1,6 @@
 //! Cooperative matrices run on tensor cores exactly where the device says so, and compile to tight code.
 
+use tripod::half::f16;
 use tripod::{CooperativeMatrix, Device, Kernel, Scalar};
 use tripod_compiler::ptx;
 use tripod_conformance::{Outcome, cases};
@@ -136,23 +137,59 @@ fn the_header_is_the_oldest_that_has_the_instructions() {
     }
 }
 
-#[test]
-fn halves_stay_packed_from_storage_to_the_tensor_cores() {
+/// Copies 64 rows of 16 halves to workgroup memory. Each subgroup multiplies its 16 by the first 16.
+fn staged() -> Kernel {
     let source = "
         enable f16; enable wgpu_cooperative_matrix;
         @group(0) @binding(0) var<storage> input: array<array<vec4h, 2>>;
         @group(0) @binding(1) var<storage, read_write> out: array<f32>;
         var<workgroup> x: array<f16, 64 * 24>;
         @compute @workgroup_size(128)
-        fn gram(@builtin(local_invocation_index) id: u32, @builtin(subgroup_id) subgroup: u32) {
+        fn staged(@builtin(local_invocation_index) id: u32, @builtin(subgroup_id) subgroup: u32) {
             let run = input[id];
             for (var i = 0u; i < 8; i++) { x[id / 2 * 24 + id % 2 * 8 + i] = run[i / 4][i % 4]; }
             workgroupBarrier();
             let a = coopLoadT<coop_mat16x16<f16, A>>(&x[subgroup * 16 * 24], 24);
-            let b = coopLoadT<coop_mat16x16<f16, B>>(&x[8], 24);
+            let b = coopLoadT<coop_mat16x16<f16, B>>(&x[0], 24);
             coopStoreT(coopMultiplyAdd(a, b, coop_mat16x16<f32, C>()), &out[subgroup * 256]);
         }";
-    let kernel = Kernel::from_wgsl(source).unwrap();
+    Kernel::from_wgsl(source).unwrap()
+}
+
+#[test]
+fn joined_stores_keep_each_half_in_its_place() {
+    on("sm_80", |device, stream| {
+        let number = |at: usize| (at * at % 11) as f32 - 5.0;
+        let halves = Vec::from_iter((0..1024).map(|at| f16::from_f32(number(at))));
+        let (input, mut out) = (
+            stream.upload(&halves).unwrap(),
+            device.alloc::<f32>(1024).unwrap(),
+        );
+        let kernel = staged();
+        stream
+            .launch(
+                kernel
+                    .call()
+                    .bind("input", &input)
+                    .bind("out", &mut out)
+                    .groups(1),
+            )
+            .unwrap();
+        let sum = |at: usize| -> f32 {
+            (0..16)
+                .map(|k| number(at / 16 * 16 + k) * number(16 * k + at % 16))
+                .sum()
+        };
+        assert_eq!(
+            stream.download(&out).unwrap(),
+            Vec::from_iter((0..1024).map(sum))
+        );
+    });
+}
+
+#[test]
+fn halves_stay_packed_from_storage_to_the_tensor_cores() {
+    let kernel = staged();
     assert_eq!(kernel.interface().workgroup_bytes, 64 * 24 * 2);
     for sm in [80, 90] {
         let text = ptx_for(&kernel, sm);

@@ -16,6 +16,11 @@ pub(crate) struct Affine {
 
 impl Affine {
     pub(crate) fn new(program: &Program) -> Self {
+        Self::with_terms(program, MAX_TERMS)
+    }
+
+    /// The same, with another limit on a sum's length.
+    pub(crate) fn with_terms(program: &Program, max_terms: usize) -> Self {
         let mut affine = Self {
             sums: vec![None; program.vars as usize],
         };
@@ -30,7 +35,7 @@ impl Affine {
                     _ => return,
                 };
                 affine.sums[var.id as usize] =
-                    Some(affine.combine(parts)).filter(|it| it.0.len() <= MAX_TERMS);
+                    Some(affine.combine(parts)).filter(|it| it.0.len() <= max_terms);
             }
         });
         affine

@@ -52,7 +52,7 @@ pub struct TileProduct {
     pub allows_tf32: bool,
 }
 
-/// What all the lanes of a subgroup do together. An address is that of the array.
+/// What all the lanes of a subgroup do together. A load or a store has the address of its array.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TileOp {
     /// The operands are the index of the first element, and the elements from one line to the next.
@@ -62,8 +62,8 @@ pub enum TileOp {
     Store(TileAccess),
     /// The operands are the three tiles.
     MultiplyAdd(TileProduct),
-    /// PTX's `ldmatrix`. The operand is the index of the line of a block that this lane names, which
-    /// is in range and aligned to 16 bytes.
+    /// PTX's `ldmatrix`. Its address is the line of a block that this lane names, which is aligned to
+    /// 16 bytes. Only the indexes that lead to the array, which all lanes share, may need a check.
     LoadBlocks(TileAccess),
     /// PTX's `mma.sync` for a result of 16 by 8, with its operands.
     Mma {
@@ -145,7 +145,7 @@ impl TileOp {
             Self::Load(_) => place,
             Self::Store(access) => [place, access.tile.types()].concat(),
             Self::MultiplyAdd(it) => [it.input.types().repeat(2), self.results()].concat(),
-            Self::LoadBlocks(_) => vec![Type::I32],
+            Self::LoadBlocks(_) => Vec::new(),
             Self::Mma { depth, input, .. } => {
                 let (size, scalar) = (BLOCK, input);
                 let blocks = 3 * (depth / BLOCK) as usize;

@@ -4,7 +4,7 @@ use std::fmt::Write as _;
 
 use super::tiles::braces;
 use super::{Slot, Target, Writer, ascii, emit, operand};
-use crate::ir::{Address, AtomicOp, InRange, Index, Input, MemoryId, Space, TileAccess};
+use crate::ir::{Address, AtomicOp, InRange, Input, MemoryId, Space, TileAccess};
 use crate::ir::{Type, Value, Var};
 use crate::passes::ptx::VECTOR_BYTES;
 
@@ -154,19 +154,8 @@ impl Writer<'_> {
         emit!(self, "{guard}ld.{space}{cache}.{ty} {to}, {address}");
     }
 
-    pub(super) fn load_blocks(
-        &mut self,
-        vars: &[Var],
-        access: TileAccess,
-        array: &Address,
-        index: Value,
-    ) {
-        let mut line = array.clone();
-        line.indexes.push(Index {
-            in_range: InRange::WhenReached,
-            ..Index::new(index, 2 * access.scalars, access.length)
-        });
-        let Place { address, guard, .. } = self.locate(&line);
+    pub(super) fn load_blocks(&mut self, vars: &[Var], access: TileAccess, line: &Address) {
+        let Place { address, guard, .. } = self.locate(line);
         vars.iter().for_each(|&var| self.clear(var, &guard));
         let to = braces(&Vec::from_iter(vars.iter().map(|&var| operand(var))));
         let (count, order) = (vars.len(), if access.is_transposed { ".trans" } else { "" });

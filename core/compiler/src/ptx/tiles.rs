@@ -11,9 +11,7 @@ impl Writer<'_> {
     pub(super) fn tile(&mut self, to: &[Var], op: TileOp, at: Option<&Address>, values: &[Value]) {
         self.require(Target::SM_75);
         match (op, at) {
-            (TileOp::LoadBlocks(access), Some(array)) => {
-                self.load_blocks(to, access, array, values[0]);
-            }
+            (TileOp::LoadBlocks(access), Some(line)) => self.load_blocks(to, access, line),
             (
                 TileOp::Mma {
                     depth,

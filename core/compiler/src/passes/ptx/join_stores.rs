@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use super::VECTOR_BYTES;
+use super::{MAX_INDEX_TERMS, VECTOR_BYTES};
 use crate::analysis::affine::Affine;
 use crate::analysis::alignment::Alignment;
 use crate::ir::{Address, Block, InRange, Program, Rewriter, Rules, Space, Stmt, StmtKind};
@@ -12,7 +12,7 @@ use crate::ir::{Type, Value, WORD};
 pub(super) fn run(program: &mut Program) {
     let mut joiner = Joiner {
         program,
-        affine: Affine::new(program),
+        affine: Affine::with_terms(program, MAX_INDEX_TERMS),
         alignment: Alignment::new(program),
         joined: HashMap::new(),
     };

@@ -12,6 +12,7 @@
 mod atomics;
 mod coalesce;
 mod join_stores;
+mod offsets;
 mod reconverge;
 mod tiles;
 mod workarounds;
@@ -24,6 +25,9 @@ pub(crate) use reconverge::WARP;
 
 /// The bytes in the widest access. Every memory starts at a multiple of it.
 pub(crate) const VECTOR_BYTES: u32 = 16;
+
+/// The terms that an index into a tile's array may have. The lane's own place takes several.
+const MAX_INDEX_TERMS: usize = 16;
 
 pub(crate) fn prepare(program: Program, target: Target, observer: Observer<'_>) -> Program {
     let (has_tiles, has_wide_atomics) = (program.has_tiles, target >= Target::SM_35);
@@ -43,6 +47,7 @@ pub(crate) fn prepare(program: Program, target: Target, observer: Observer<'_>) 
     passes.run("ptx-coalesce", coalesce::run);
     if has_tiles {
         passes.run("ptx-join-stores", join_stores::run);
+        passes.run("ptx-offsets", offsets::run);
     }
     passes.run("ptx-reconverge", reconverge::run);
     passes.run("ptx-mem2reg", mem2reg::run);

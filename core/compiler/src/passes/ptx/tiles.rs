@@ -5,7 +5,7 @@ use super::VECTOR_BYTES;
 use crate::analysis::alignment::Alignment;
 use crate::ir::Binary::{Add, And, Eq, LeU, LtU, ShrU};
 use crate::ir::{Address, BLOCK, Build, Builder, Program, Rewriter, Rules, Space, Stmt, StmtKind};
-use crate::ir::{Tile, TileAccess, TileOp, TileProduct, Type, Value};
+use crate::ir::{InRange, Index, Tile, TileAccess, TileOp, TileProduct, Type, Value};
 use crate::passes::tiles::{lane_bits, plainly, stepped};
 use crate::ptx::Target;
 
@@ -136,7 +136,12 @@ fn load_blocks(
     let along = stepped(b, Value::int(0), along, Value::int(BLOCK / access.scalars));
     let own = stepped(b, along, line, place[1]);
     let index = b.binary(Add, own, place[0]);
-    b.tile(TileOp::LoadBlocks(access), Some(array.clone()), vec![index])
+    let mut line = array.clone();
+    line.indexes.push(Index {
+        in_range: InRange::Always,
+        ..Index::new(index, 2 * access.scalars, access.length)
+    });
+    b.tile(TileOp::LoadBlocks(access), Some(line), Vec::new())
 }
 
 /// The length of the sums in the `mma.sync` that serves a product, if the GPU has one.
