@@ -7,10 +7,10 @@ use tripod_core::{
 };
 use wgpu::{CooperativeScalarType, DeviceType, Features};
 
-use crate::defects;
 use crate::device::Device;
 use crate::gpu::Gpu;
 use crate::quirks::Quirks;
+use crate::{defects, vulkan};
 
 /// Timestamps between commands. Those at the edges of a pass do not wait for other passes on Metal.
 pub(crate) const TIMESTAMPS: Features =
@@ -202,7 +202,9 @@ impl Adapter {
         info.capabilities.i64_atomics =
             has_wide(Features::SHADER_INT64 | Features::SHADER_INT64_ATOMIC_ALL_OPS);
         info.capabilities.i16 = has(Features::SHADER_I16);
-        if has_wide(Features::EXPERIMENTAL_COOPERATIVE_MATRIX) {
+        if has_wide(Features::EXPERIMENTAL_COOPERATIVE_MATRIX)
+            && !vulkan::refuses_cooperative_matrices(&self.raw)
+        {
             info.cooperative_matrices = self.cooperative_matrices(info.capabilities.f16);
         }
         info.capabilities.cooperative_matrix = !info.cooperative_matrices.is_empty();

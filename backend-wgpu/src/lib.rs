@@ -34,6 +34,7 @@ mod readback;
 mod staging;
 #[cfg(test)]
 mod tests;
+mod vulkan;
 
 use std::sync::Arc;
 

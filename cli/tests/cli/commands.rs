@@ -62,6 +62,58 @@ fn wgpu_backend_hides_adapters_and_never_adds_gl() {
         .ends(1, &["no device was found with WGPU_BACKEND=gl"]);
 }
 
+/// At 128 bits it lists shapes and refuses the feature, and at 512 it crashes on them.
+#[cfg(feature = "wgpu")]
+#[test]
+fn lavapipe_has_no_cooperative_matrices_at_the_widths_where_they_fail() {
+    for bits in ["128", "512"] {
+        let mut command = Command::new(TRIPOD);
+        let ran = Ran::of(
+            command.env("LP_NATIVE_VECTOR_WIDTH", bits),
+            "devices --json",
+        );
+        let listed = ran.succeeds().json();
+        let devices = listed["devices"].as_array().unwrap().iter();
+        let mut lavapipes = devices
+            .filter(|it| it["description"].to_string().contains("llvmpipe"))
+            .peekable();
+        if lavapipes.peek().is_none() {
+            assert!(
+                std::env::var_os("TRIPOD_NO_SKIP").is_none(),
+                "there is no lavapipe"
+            );
+            // The harness would capture `eprintln!`.
+            let message = b"SKIPPED: lavapipe's widths, because there is no lavapipe\n";
+            return std::io::Write::write_all(&mut std::io::stderr(), message).unwrap();
+        }
+        for device in lavapipes {
+            assert_eq!(device["capabilities"]["cooperative_matrix"], false);
+            assert_eq!(device["cooperative_matrices"], serde_json::json!([]));
+        }
+    }
+}
+
+#[test]
+fn emit_writes_cooperative_matrices_for_the_gpu_that_is_named() {
+    let folder = Folder::with(
+        "enable f16; enable wgpu_cooperative_matrix;
+         @group(0) @binding(0) var<storage, read_write> x: array<f16>;
+         @compute @workgroup_size(32) fn square() {
+             let a = coopLoad<coop_mat16x16<f16, A>>(&x[0]);
+             let b = coopLoad<coop_mat16x16<f16, B>>(&x[0]);
+             coopStore(coopMultiplyAdd(a, b, coop_mat16x16<f16, C>()), &x[256]);
+         }",
+    );
+    for (flag, instruction) in [
+        ("", "shfl.sync"),
+        (" --arch sm_75", "mma.sync.aligned.m16n8k8"),
+        (" --arch sm_80", "mma.sync.aligned.m16n8k16"),
+    ] {
+        let ran = folder.tripod(&format!("emit kernel.wgsl --target ptx{flag}"));
+        assert_says(&ran.succeeds().stdout, &[instruction]);
+    }
+}
+
 #[test]
 fn emit_writes_each_target() {
     let folder = Folder::with(SAXPY);
