@@ -2,14 +2,15 @@
 
 use std::fmt;
 
-use half::f16;
+use half::{bf16, f16};
 
 use crate::Scalar;
 
 /// A type that buffers can hold, and that uniform bindings can take.
 ///
 /// It is implemented for [`half::f16`], `f32`, [`F64`], the integers of 16, 32 and 64 bits, arrays of
-/// elements, and the structs that `kernels!` writes. `u8` stands for raw bytes. For a `#[repr(C)]`
+/// elements, and the structs that `kernels!` writes. `u8` stands for raw bytes, and so does
+/// [`half::bf16`], which WGSL lacks. For a `#[repr(C)]`
 /// struct of your own, derive `bytemuck::Pod` and write `impl Element for MyStruct {}`.
 ///
 /// `f64` will never implement it, so a bare `1.0` will always be an `f32` here, and a bare `1` is an
@@ -32,6 +33,8 @@ numbers!(i16 => I16, i32 => I32, i64 => I64);
 numbers!(u16 => U16, u32 => U32, u64 => U64);
 
 impl Element for u8 {}
+
+impl Element for bf16 {}
 
 impl<T: Element, const N: usize> Element for [T; N] {
     const SCALAR: Option<Scalar> = T::SCALAR;
