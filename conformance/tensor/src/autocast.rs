@@ -100,7 +100,13 @@ fn a_weight_is_converted_once_until_it_changes(device: &Device) -> Check {
             device.synchronize()?;
             let profiler = device.raw().profiler()?;
             layer.forward(&x)?.buffer::<u32>().map(drop)?;
-            Ok(profiler.finish()?.rows().iter().map(|it| it.calls).sum())
+            Ok(profiler
+                .finish()?
+                .rows()
+                .iter()
+                .filter(|it| it.execution.is_some())
+                .map(|it| it.calls)
+                .sum())
         };
         let (first, second) = (launches()?, launches()?);
         equal(first, second + 1)?;
