@@ -9,7 +9,8 @@ use tripod::{Buffer, DeviceKind, Element, Execution, Kernel, Launch, Stream, Vie
 
 use crate::fusion::flush;
 use crate::layout::Layout;
-use crate::{DType, Error, Result, Tensor};
+use crate::ops::Checked;
+use crate::{DType, Error, Result, Tensor, TensorCores};
 
 /// Where tensors live. Clones are cheap, and are the same device.
 ///
@@ -26,6 +27,8 @@ struct Shared {
     unused: Buffer<[f32; 4]>,
     fusion: AtomicBool,
     generates_kernels: OnceLock<bool>,
+    tf32: AtomicBool,
+    tensor_cores: OnceLock<Checked>,
 }
 
 /// Where kernels report a bad index, as `kernels/fault.wgsl` lays it out.
@@ -57,6 +60,8 @@ impl Device {
             unused,
             fusion: fusion_by_default()?.into(),
             generates_kernels: OnceLock::new(),
+            tf32: false.into(),
+            tensor_cores: OnceLock::new(),
         })))
     }
 
@@ -69,6 +74,38 @@ impl Device {
     /// `TRIPOD_FUSION` is `0`. With it off, each operation is queued by its own call.
     pub fn set_fusion(&self, is_on: bool) {
         self.0.fusion.store(is_on, Ordering::Relaxed);
+    }
+
+    /// Whether products of `f32`s may round their factors to TF32.
+    pub fn tf32(&self) -> bool {
+        self.0.tf32.load(Ordering::Relaxed)
+    }
+
+    /// Lets the matrix products and convolutions of `f32`s that follow round their factors to TF32's
+    /// 11 significant bits, to run on tensor cores. Sums stay `f32`. It starts off, and changes
+    /// nothing on a device that lacks [`tripod::Capabilities::tf32`].
+    #[doc(alias = "allow_tf32")]
+    pub fn set_tf32(&self, is_on: bool) {
+        self.0.tf32.store(is_on, Ordering::Relaxed);
+    }
+
+    /// Whether products use its tensor cores. They are checked once, by multiplying one tile of small
+    /// integers, here or before the first product that could use them.
+    pub fn tensor_cores(&self) -> Result<TensorCores> {
+        Ok(self.checked_tensor_cores()?.outcome.clone())
+    }
+
+    pub(crate) fn checked_tensor_cores(&self) -> Result<&Checked> {
+        if let Some(checked) = self.0.tensor_cores.get() {
+            return Ok(checked);
+        }
+        let checked = Checked::run(self)?;
+        Ok(self.0.tensor_cores.get_or_init(|| {
+            if let TensorCores::Faulty(_) = checked.outcome {
+                tripod::backend::warn(format_args!("{}: {}", self.name(), checked.outcome));
+            }
+            checked
+        }))
     }
 
     /// It does unless it would interpret them while it has machine code for this crate's own.

@@ -52,6 +52,7 @@ pub use dtype::{DType, Data, Value};
 pub use error::{Error, Result};
 pub use ops::{
     AttentionOptions, Conv2dOptions, Interpolation, Operand, Order, Pool2dOptions, RoiAlignOptions,
+    TensorCores,
 };
 pub use parameter::Parameter;
 pub use random::Rng;

@@ -33,7 +33,11 @@ fn kernels(
         |it: &Kernel| it.name().starts_with("matmul") || it.name().starts_with("conv2d");
     let products = backend.take_loaded().into_iter().filter(is_product);
     let write = |it: Kernel| {
-        let text = ptx::write(&it.program().unwrap(), ptx::Target::new(sm).unwrap()).text;
+        let text = ptx::write(
+            &it.program_for_ptx().unwrap(),
+            ptx::Target::new(sm).unwrap(),
+        )
+        .text;
         (it.name().to_owned(), text)
     };
     products.map(write).collect()
@@ -126,6 +130,72 @@ fn convolutions_neither_spill_nor_divide_in_their_main_loops() {
             eprintln!("sm_{sm} {name}: {useful} FFMA of {all}");
             // A division is a reciprocal, and then the high words of some products.
             assert_eq!(count(&body, "MUFU") + count(&body, "IMAD.HI"), 0, "{name}");
+        }
+    });
+}
+
+#[test]
+fn packed_products_and_convolutions_run_on_tensor_cores() {
+    on_ampere_and_hopper(|ptxas, sm, info| {
+        let products = ORDERS.map(|order| {
+            (
+                format!("{order:?}"),
+                kernels(info, sm, |it| multiply(it, DType::F16, 4096, order)),
+            )
+        });
+        let others = [
+            (
+                "odd depth",
+                kernels(info, sm, |it| {
+                    let (left, right) = (
+                        ones(it, DType::F16, &[4096, 4095])?,
+                        ones(it, DType::F16, &[4095, 4096])?,
+                    );
+                    left.matmul(&right).map(drop)
+                }),
+            ),
+            (
+                "all odd",
+                kernels(info, sm, |it| multiply(it, DType::F16, 4095, ORDERS[1])),
+            ),
+            (
+                "3x3",
+                kernels(info, sm, |it| convolve(it, DType::F16, [128, 28, 3, 1])),
+            ),
+            (
+                "4096",
+                kernels(info, sm, |it| multiply(it, DType::BF16, 4096, ORDERS[1])),
+            ),
+        ];
+        for (what, kernels) in products
+            .into_iter()
+            .chain(others.map(|it| (it.0.to_owned(), it.1)))
+        {
+            assert!(!kernels.is_empty());
+            for (name, ptx) in kernels {
+                let Some(body) = main_loop(ptxas, sm, &ptx, "HMMA") else {
+                    return;
+                };
+                let each = body.len() as f64 / count(&body, "HMMA") as f64;
+                eprintln!("sm_{sm} {name} {what}: {each:.1} instructions for each HMMA");
+                let (tile, counts) = match &*what {
+                    "all odd" => ("64x128", [32, 12]),
+                    _ => ("128x128", [64, 16]),
+                };
+                assert!(name.ends_with(&format!("f16_cooperative_{tile}")), "{name}");
+                assert_eq!(count(&body, "MUFU") + count(&body, "IMAD.HI"), 0, "{name}");
+                assert_eq!(count(&body, "STS.128"), count(&body, "STS"), "{name}");
+                if name.contains("_f16") {
+                    assert_eq!(
+                        ["HMMA.16816.F32", "LDSM"].map(|it| count(&body, it)),
+                        counts
+                    );
+                }
+                if what.starts_with('[') {
+                    assert_eq!(count(&body, "LDG.E.128"), 8);
+                    assert!(each <= 4.0, "{each}");
+                }
+            }
         }
     });
 }

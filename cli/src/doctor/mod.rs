@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::child::Child;
 use crate::console;
 pub use step::Step;
-use step::{Installation, Listed, Listing};
+use step::{Cores, Installation, Listed, Listing};
 
 const BACKENDS: [&str; 3] = ["cpu", "cuda", "wgpu"];
 
@@ -56,6 +56,8 @@ struct Device {
     listed: Listed,
     /// Why it did not run the kernel, and what to do.
     reason: Option<String>,
+    /// They are checked if it has any, and ran the kernel.
+    tensor_cores: Option<Cores>,
 }
 
 pub fn main(args: &Args) -> Result<()> {
@@ -118,10 +120,22 @@ impl Backend {
         for listed in devices {
             let answer = ask(&["try", &listed.name], "running a kernel", timeout);
             let reason = answer.unwrap_or_else(|error| Some(format!("{error:#}")));
-            if reason.is_some() {
+            let tensor_cores = (listed.has_tensor_cores && reason.is_none()).then(|| {
+                let answer = ask(
+                    &["tensor-cores", &listed.name],
+                    "checking tensor cores",
+                    timeout,
+                );
+                answer.unwrap_or_else(|error| Cores::faulty(format!("{error:#}")))
+            });
+            if reason.is_some() || tensor_cores.as_ref().is_some_and(Cores::are_faulty) {
                 self.status = Status::Failed;
             }
-            self.devices.push(Device { listed, reason });
+            self.devices.push(Device {
+                listed,
+                reason,
+                tensor_cores,
+            });
         }
         Ok(())
     }
@@ -145,17 +159,30 @@ impl fmt::Display for Backend {
         libraries.iter().try_for_each(|it| row("library", it))?;
         driver.iter().try_for_each(|it| row("driver", it))?;
         self.reason.iter().try_for_each(|it| row("cause", it))?;
-        for Device { listed, reason } in &self.devices {
+        for Device {
+            listed,
+            reason,
+            tensor_cores,
+        } in &self.devices
+        {
             let Listed {
                 name,
                 kind,
                 description,
                 defects,
+                ..
             } = listed;
             row("device", &format!("{name} ({kind}: {description})"))?;
             match reason {
                 None => row("", "ran a kernel, with the right result")?,
                 Some(reason) => row("", &format!("FAILED: {reason}"))?,
+            }
+            match tensor_cores {
+                Some(cores) if cores.are_faulty() => {
+                    row("", &format!("FAILED: {}", cores.message))?
+                }
+                Some(cores) => row("", &cores.message)?,
+                None => {}
             }
             defects
                 .iter()

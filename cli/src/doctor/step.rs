@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use tripod::{DeviceInfo, Options};
+use tripod_tensor::TensorCores;
 
 use crate::child;
 use crate::devices::Defect;
@@ -20,6 +21,8 @@ pub enum Step {
     List { backend: String },
     /// Runs a kernel, and answers with the error if there is one.
     Try { device: String },
+    /// Checks the tensor cores, and answers with [`Cores`].
+    TensorCores { device: String },
 }
 
 #[derive(Default, Deserialize, Serialize)]
@@ -49,6 +52,27 @@ pub struct Listed {
     pub kind: String,
     pub description: String,
     pub defects: Vec<Defect>,
+    /// Whether it has instructions for any shape of cooperative matrix.
+    pub has_tensor_cores: bool,
+}
+
+/// What the tensor library makes of a device's tensor cores.
+#[derive(Deserialize, Serialize)]
+pub struct Cores {
+    /// `absent`, `working` or `faulty`.
+    pub status: String,
+    pub message: String,
+}
+
+impl Cores {
+    pub fn faulty(message: String) -> Self {
+        let status = "faulty".to_owned();
+        Self { status, message }
+    }
+
+    pub fn are_faulty(&self) -> bool {
+        self.status == "faulty"
+    }
 }
 
 impl Step {
@@ -59,6 +83,7 @@ impl Step {
             Self::Try { device } => {
                 child::answer(&try_kernel(device).err().map(|it| it.to_string()))
             }
+            Self::TensorCores { device } => child::answer(&tensor_cores(device)),
         }
     }
 }
@@ -90,6 +115,7 @@ fn cuda_installation() -> Installation {
 fn list(backend: &str) -> Listing {
     let listed = |info: DeviceInfo| Listed {
         defects: Defect::all_of(&info),
+        has_tensor_cores: info.cooperative_matrices.iter().any(|it| it.accelerated),
         name: info.name,
         kind: info.kind.to_string(),
         description: info.description,
@@ -136,4 +162,15 @@ fn try_kernel(device: &str) -> Result<()> {
          report this"
     );
     Ok(())
+}
+
+fn tensor_cores(device: &str) -> Cores {
+    let outcome = tripod_tensor::Device::open(device).and_then(|it| it.tensor_cores());
+    let (status, message) = match outcome {
+        Ok(outcome @ TensorCores::Absent) => ("absent".to_owned(), outcome.to_string()),
+        Ok(outcome @ TensorCores::Working) => ("working".to_owned(), outcome.to_string()),
+        Ok(outcome) => return Cores::faulty(outcome.to_string()),
+        Err(error) => return Cores::faulty(error.to_string()),
+    };
+    Cores { status, message }
 }

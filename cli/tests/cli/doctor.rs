@@ -62,6 +62,37 @@ fn a_working_driver_is_named_and_each_gpu_runs_a_kernel() {
 }
 
 #[test]
+fn tensor_cores_are_checked_where_there_are_any() {
+    let gpus = ("TRIPOD_SIM_GPUS", "sm_50,sm_75,h100");
+    let statuses =
+        |cuda: Value| [0, 1, 2].map(|at| cuda["devices"][at]["tensor_cores"]["status"].clone());
+    let cuda = assert_cuda(simulated(&[gpus], "--json"), "ok", &[]);
+    assert_eq!(
+        statuses(cuda),
+        [Value::Null, "working".into(), "working".into()]
+    );
+
+    // Only the last has TF32.
+    let wrong = [gpus, ("TRIPOD_SIM_WRONG_MMA", "tf32")];
+    let cuda = assert_cuda(
+        simulated(&wrong, "--json"),
+        "failed",
+        &["16x16 f32 matrices was wrong"],
+    );
+    assert_eq!(
+        statuses(cuda),
+        [Value::Null, "working".into(), "faulty".into()]
+    );
+    assert_says(
+        &simulated(&wrong, "").ends(1, &[]).stdout,
+        &[
+            "multiplied a tile, with the right result",
+            "FAILED: its tensor cores failed their check",
+        ],
+    );
+}
+
+#[test]
 fn a_driver_that_crashes_does_not_take_the_doctor_with_it() {
     for (failure, when) in [
         ("cuDriverGetVersion=crash", "crashed while loading"),

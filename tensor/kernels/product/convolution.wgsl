@@ -35,6 +35,9 @@ struct Convolution {
 
 @group(0) @binding(0) var<uniform> params: Convolution;
 
+// Half a cache line. With more, an invocation would need a second cursor.
+const VECTORS_SIDE_BY_SIDE = 4u;
+
 fn area(size: vec2u) -> u32 {
     return size[0] * size[1];
 }

@@ -44,11 +44,11 @@ fn run_size(side: Side) -> vec2u {
     return select(vec2(RUN, 1u), vec2(1u, RUN), side.runs_along_depth);
 }
 
-// How the invocations are arranged. Enough lie along the adjacent side to read whole cache lines.
+// How the invocations are arranged. Enough lie along the adjacent side for their reads to coalesce.
 fn spread(side: Side) -> vec2u {
     let all = vec2(side.lines, TILE_DEPTH) / run_size(side);
     let runs = select(all, all.yx, side.depth_is_adjacent);
-    let along = max(min(runs.x, select(32u, 8u, side.access == VECTORS)), INVOCATIONS / runs.y);
+    let along = max(min(runs.x, select(32u, VECTORS_SIDE_BY_SIDE, side.access == VECTORS)), INVOCATIONS / runs.y);
     let invocations = vec2(along, INVOCATIONS / along);
     return select(invocations, invocations.yx, side.depth_is_adjacent);
 }
@@ -65,14 +65,13 @@ fn run_count(side: Side) -> u32 {
 // Where in the tile one of an invocation's runs starts.
 fn run_start(side: Side, local: u32, run: u32) -> vec2u {
     let spread = spread(side);
-    var first = vec2(local % spread.x, local / spread.x);
-    if side.depth_is_adjacent {
-        first = vec2(local / spread.y, local % spread.y);
-        if spread.y == 4u {
-            // Two lines are written at once. Four apart, they are in different banks.
-            first.x = first.x / 8u * 8u + first.x % 2u * 4u + first.x / 2u % 4u;
-        }
+    let along = select(spread.x, spread.y, side.depth_is_adjacent);
+    var across = local / along;
+    if along == 4u {
+        // Two stretches of four runs are stored at once. Four apart, they are in different banks.
+        across = across / 8u * 8u + across % 2u * 4u + across / 2u % 4u;
     }
+    let first = select(vec2(local % along, across), vec2(across, local % along), side.depth_is_adjacent);
     let lines = counts(side).x;
     return (first + vec2(run % lines, run / lines) * spread) * run_size(side);
 }
@@ -115,7 +114,7 @@ struct Run {
     offset: u32,
 }
 
-// What lies outside the operand, or at a depth of `end` or more, is zero.
+// Padding is zero, and so is whatever lies at a depth of `end` or more.
 fn fetch(side: Side, p: Product, fetcher: Fetcher, end: u32) -> array<Run, MAX_RUNS> {
     var runs: array<Run, MAX_RUNS>;
     for (var i = 0u; i < run_count(side); i++) {
@@ -135,7 +134,8 @@ fn fetch_run(side: Side, p: Product, line: Place, cursor: Cursor, end: u32) -> R
         depth = right_depth(p, cursor);
     }
     let position = line.position + depth.position;
-    let exists = (cursor.depth < end) & (line.room > 0) & (depth.room > 0);
+    // A line past the end may hold anything, since its sums are dropped.
+    let exists = (cursor.depth < end) & (depth.room > 0) & (OUTSIDE_READS_ZERO | (line.room > 0));
     let is_read = exists & (!side.is_right | (side.access == VECTORS) | is_inside(position));
     let offset = select(OUTSIDE, position.x, is_read | (side.access == RAGGED));
     var vector: Vector;
@@ -150,9 +150,11 @@ fn fetch_run(side: Side, p: Product, line: Place, cursor: Cursor, end: u32) -> R
         }
     } else {
         let room = select(0, select(line.room, depth.room, side.runs_along_depth), is_read);
+        var next = offset;
         for (var i = 0u; i < RUN; i++) {
             let fits = (side.access == GATHERED) | (i32(i) < room);
-            let word = select(OUTSIDE, offset + i * stride(side, p), fits) / PER_WORD;
+            let word = select(OUTSIDE, next, fits) / PER_WORD;
+            next += stride(side, p);
             if OUTSIDE_READS_ZERO | (is_read & fits) {
                 if side.is_right {
                     words[i] = right_values[word];

@@ -25,6 +25,9 @@ struct Matmul {
 
 @group(0) @binding(0) var<uniform> params: Matmul;
 
+// A whole cache line.
+const VECTORS_SIDE_BY_SIDE = 8u;
+
 struct Product {
     rows: u32,
     columns: u32,

@@ -8,6 +8,7 @@
 //   are padded to a multiple of `run`;
 // - `left_row`, `left_depth`, `right_depth` and `right_column`, which give a `Place`. An element's
 //   position is the sum of those of its line and its depth;
+// - `VECTORS_SIDE_BY_SIDE`, the fewest neighbouring vectors that a tile should be read in;
 // - `is_inside`, which is false for a position of the right operand that is padding;
 // - `result_column`, which gives a column's offset or `NOWHERE`, and `write_result`, which takes the
 //   sums of `RESULT_RUN` columns.

@@ -13,6 +13,8 @@ const THIN_COLUMNS = 4u;
 var<workgroup> factors: array<vec4f, THIN_INVOCATIONS>;
 var<workgroup> depths: array<vec3u, THIN_INVOCATIONS>;
 var<workgroup> lane_sums: array<array<vec4f, THIN_INVOCATIONS>, THIN_COLUMNS>;
+// Where each invocation's columns are in the result. The oldest GPUs have no registers left for them.
+var<workgroup> offsets: array<array<u32, THIN_INVOCATIONS>, THIN_COLUMNS>;
 
 fn read_left(position: vec3u) -> f32 {
     return from_word(left_values[position.x / PER_WORD], position.x);
@@ -45,7 +47,9 @@ fn multiply_thin(group: vec3u, local: u32) {
     // Past an edge the last row or column is read again, and its sums are dropped.
     var columns: array<vec3u, THIN_COLUMNS>;
     for (var i = 0u; i < THIN_COLUMNS; i++) {
-        columns[i] = right_column(p, min(first_column + i * slots + slot, p.columns - 1u)).position;
+        let column = first_column + i * slots + slot;
+        columns[i] = right_column(p, min(column, p.columns - 1u)).position;
+        offsets[i][local] = result_column(p, column);
     }
 
     var sums: array<vec4f, THIN_COLUMNS>;
@@ -88,14 +92,15 @@ fn multiply_thin(group: vec3u, local: u32) {
     }
 
     for (var i = 0u; i < THIN_COLUMNS; i++) {
-        let column = first_column + i * slots + slot;
-        if (lane == 0u) & (column < p.columns) {
-            let offset = result_column(p, column);
-            var rows = sums[i];
+        let offset = offsets[i][local];
+        if (lane == 0u) & (offset != NOWHERE) {
+            var rows = sums[0];
             for (var row = first_row; row < min(first_row + THIN_ROWS, p.rows); row++) {
                 write_result(p, split, row, offset, rows);
                 rows = rows.yzww;
             }
         }
+        // Indexing the sums by `i` would put them in memory.
+        sums = array(sums[1], sums[2], sums[3], sums[3]);
     }
 }

@@ -121,7 +121,8 @@ fn multiply_tiles(group: vec3u, local: u32) {
         workgroupBarrier();
     }
     var sums: Sums;
-    for (var start = slice.x; start < slice.y + TILE_DEPTH; start += TILE_DEPTH) {
+    let steps = (max(slice.x, slice.y) - slice.x + TILE_DEPTH - 1u) / TILE_DEPTH;
+    for (var i = 0u; i <= steps; i++) {
         if HAS_FEW_REGISTERS {
             p = kept_product;
             step = kept_step;
@@ -130,13 +131,13 @@ fn multiply_tiles(group: vec3u, local: u32) {
         let right_runs = fetch(RIGHT, p, right, slice.y);
         left = next_fetcher(LEFT, p, left, step);
         right = next_fetcher(RIGHT, p, right, step);
-        let stage = start / TILE_DEPTH % 2u;
+        let stage = i % 2u;
         if HAS_FEW_REGISTERS {
             put(LEFT, p, local, stage, left_runs);
             put(RIGHT, p, local, stage, right_runs);
         }
         // The branch also keeps NVIDIA's compiler from moving the loads down to the stores.
-        if start != slice.x {
+        if i > 0u {
             multiply_stage(&sums, first, 1u - stage);
         }
         if !HAS_FEW_REGISTERS {
@@ -148,7 +149,7 @@ fn multiply_tiles(group: vec3u, local: u32) {
     if HAS_FEW_REGISTERS {
         p = kept_product;
     }
-    write_sums(p, split, origin + 4u * first, &sums);
+    write_sums(p, split, tile_origin(p, group.x) + 4u * first, &sums);
 }
 
 fn write_sums(p: Product, split: u32, first: vec2u, sums: ptr<function, Sums>) {

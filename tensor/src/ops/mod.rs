@@ -34,6 +34,8 @@ pub(crate) use conv_kernels::Epilogue;
 pub(crate) use normalise::{NormEpilogue, Running};
 pub use operand::Operand;
 pub use pool::Pool2dOptions;
+pub(crate) use product::Checked;
+pub use product::TensorCores;
 pub use resample::Interpolation;
 pub use roi_align::RoiAlignOptions;
 pub use sort::Order;

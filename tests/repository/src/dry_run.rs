@@ -1,7 +1,7 @@
 //! A GPU that runs nothing and has no memory. It notes what it is asked to load and to run, so work of
 //! any size can be counted.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -13,6 +13,8 @@ pub struct DryRun {
     info: DeviceInfo,
     loaded: Mutex<Vec<Kernel>>,
     launches: AtomicUsize,
+    /// What every word that is read holds.
+    word: AtomicU32,
 }
 
 impl DryRun {
@@ -23,16 +25,23 @@ impl DryRun {
         Self::open_as(info)
     }
 
-    /// One that says all this of itself.
+    /// One that says all this of itself. Any tensor cores pass their check.
     pub fn open_as(info: DeviceInfo) -> (Arc<Self>, tripod_tensor::Device) {
-        let (loaded, launches) = Default::default();
+        let (loaded, launches, word) = Default::default();
         let backend = Arc::new(Self {
             info,
             loaded,
             launches,
+            word,
         });
         let device = tripod_core::Device::new(backend.clone());
-        (backend, tripod_tensor::Device::new(&device).unwrap())
+        let device = tripod_tensor::Device::new(&device).unwrap();
+        // The check's verdict is the size of a subgroup.
+        backend.word.store(32, Ordering::Relaxed);
+        device.tensor_cores().unwrap();
+        backend.word.store(0, Ordering::Relaxed);
+        backend.take_launches();
+        (backend, device)
     }
 
     /// The kernels that it has loaded since the last call.
@@ -84,7 +93,10 @@ impl backend::Device for DryRun {
     }
 
     fn read(&self, _: &RawStream, _: Region<'_>, data: &mut [u8]) -> Result<()> {
-        data.fill(0);
+        let bytes = self.word.load(Ordering::Relaxed).to_le_bytes();
+        data.iter_mut()
+            .zip(bytes.iter().cycle())
+            .for_each(|(to, from)| *to = *from);
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! A sample of the kernels that the tensor library makes at run time, with each of their forms.
 
-use tripod_core::{Kernel, Limits};
+use tripod_core::{CooperativeMatrix, DeviceInfo, DeviceKind, Kernel, Limits, Scalar};
 use tripod_tensor::loss::{Reduction, cross_entropy};
 use tripod_tensor::optim::{Adam, Optimizer, Sgd, clip_norm};
 use tripod_tensor::tripod::algorithms::{self, Operation, Segments};
@@ -15,7 +15,20 @@ pub(crate) fn kernels() -> Vec<Kernel> {
         .and_then(|()| sorts_and_scans(&device))
         .and_then(|()| products(&device))
         .unwrap();
-    backend.take_loaded()
+    [backend.take_loaded(), cooperative_product().unwrap()].concat()
+}
+
+/// With the shape that Metal has too.
+fn cooperative_product() -> Result<Vec<Kernel>> {
+    let mut info = DeviceInfo::new("dry-run", "nothing", DeviceKind::Gpu);
+    let can = &mut info.capabilities;
+    [can.f16, can.subgroups, can.cooperative_matrix] = [true; 3];
+    info.cooperative_matrices = vec![CooperativeMatrix::new(8, Scalar::F16, Scalar::F32, true)];
+    info.limits.workgroup_bytes = 32 << 10;
+    let (backend, device) = DryRun::open_as(info);
+    let matrix = Tensor::ones(&device, [64, 64])?.cast(DType::F16)?;
+    matrix.contiguous()?.matmul(&matrix)?;
+    Ok(backend.take_loaded())
 }
 
 fn elementwise(device: &Device) -> Result<()> {

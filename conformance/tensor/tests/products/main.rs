@@ -1,5 +1,6 @@
 //! Holds each shape and type of the product's kernels to the host routines, and asserts which ran.
 
+mod cooperative;
 mod exact;
 mod small;
 
@@ -30,13 +31,21 @@ fn passes(kind: &str, [forward, of_input, of_weight]: [&str; 3]) -> Vec<String> 
 /// `kind` is what the kernels' names say of the type and the method. Sizes fall short of whole tiles.
 fn largest_tiles(device: &Device, dtype: DType, kind: &str, tile: &str) {
     for by_columns in ORDERS {
-        // In vectors, and then an element at a time.
-        for size in [[248, 88, 120], [121, 77, 251]] {
-            assert_eq!(
-                matmul(device, dtype, size, by_columns),
-                [format!("matmul{kind}_{tile}")]
-            );
-        }
+        let name = |tile| [format!("matmul{kind}_{tile}")];
+        assert_eq!(
+            matmul(device, dtype, [248, 88, 120], by_columns),
+            name(tile)
+        );
+        // Neither operand is in vectors, which leaves cooperative matrices no room for the largest.
+        let tile = if kind.contains("cooperative") {
+            "64x128"
+        } else {
+            tile
+        };
+        assert_eq!(
+            matmul(device, dtype, [121, 77, 251], by_columns),
+            name(tile)
+        );
     }
     let plain = Conv2dOptions::default();
     for (shapes, options) in [
@@ -60,7 +69,7 @@ fn largest_tiles(device: &Device, dtype: DType, kind: &str, tile: &str) {
 fn narrow_tiles(device: &Device, dtype: DType, kind: &str) {
     for (size, tile) in [
         ([56, 88, 248], "64x128"),
-        ([251, 77, 61], "128x64"),
+        ([507, 77, 61], "128x64"),
         ([61, 88, 56], "64x64"),
     ] {
         let by_columns = [size[1] == 77, true];

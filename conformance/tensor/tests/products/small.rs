@@ -1,6 +1,6 @@
 //! A device that says that it has one multiprocessor, so that small products take the largest tiles.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tripod::backend::{self, RawArgument, RawBuffer, RawEvent, RawKernel, RawStream, Region};
@@ -9,15 +9,38 @@ use tripod::{DeviceInfo, Kernel, Result};
 struct Small {
     inner: Arc<dyn backend::Device>,
     info: DeviceInfo,
+    /// What the next read finds in every word, in place of what is there.
+    next_read: Mutex<Option<u32>>,
 }
 
 /// The device of this name, after a `change` to what it says of itself. It runs no host routine.
 pub fn open(name: &str, change: impl FnOnce(&mut DeviceInfo)) -> tripod_tensor::Device {
+    open_with(name, change, None)
+}
+
+/// One whose check of its tensor cores seems to have run in subgroups of this size.
+pub fn checked_with_subgroups_of(name: &str, size: u32) -> tripod_tensor::Device {
+    let device = open_with(name, |_| {}, Some(size));
+    device.tensor_cores().unwrap();
+    device
+}
+
+fn open_with(
+    name: &str,
+    change: impl FnOnce(&mut DeviceInfo),
+    first_read: Option<u32>,
+) -> tripod_tensor::Device {
     let device = tripod::open(name).unwrap();
     let (inner, mut info) = (device.backend().clone(), device.info().clone());
     info.limits.multiprocessors = 1;
     change(&mut info);
-    tripod_tensor::Device::new(&tripod::Device::new(Arc::new(Small { inner, info }))).unwrap()
+    let next_read = Mutex::new(first_read);
+    let small = Arc::new(Small {
+        inner,
+        info,
+        next_read,
+    });
+    tripod_tensor::Device::new(&tripod::Device::new(small)).unwrap()
 }
 
 macro_rules! pass_on {
@@ -33,13 +56,20 @@ impl backend::Device for Small {
         &self.info
     }
 
+    fn read(&self, stream: &RawStream, from: Region<'_>, data: &mut [u8]) -> Result<()> {
+        self.inner.read(stream, from, data)?;
+        if let Some(word) = self.next_read.lock().unwrap().take() {
+            data.as_chunks_mut().0.fill(word.to_le_bytes());
+        }
+        Ok(())
+    }
+
     pass_on! {
         fn stream() -> RawStream;
         fn alloc(bytes: u64) -> RawBuffer;
         fn load(kernel: &Kernel) -> RawKernel;
         fn launch(stream: &RawStream, kernel: &RawKernel, arguments: &[RawArgument<'_>], groups: [u32; 3]) -> ();
         fn write(stream: &RawStream, to: Region<'_>, data: &[u8]) -> ();
-        fn read(stream: &RawStream, from: Region<'_>, data: &mut [u8]) -> ();
         fn copy(stream: &RawStream, from: Region<'_>, to: Region<'_>) -> ();
         fn fill(stream: &RawStream, to: Region<'_>, word: u32) -> ();
         fn record(stream: &RawStream) -> RawEvent;

@@ -1,5 +1,6 @@
 //! Launches the products of `kernels/product/`, for `matmul` and `conv2d`.
 
+mod cooperative;
 mod plan;
 mod variant;
 
@@ -7,6 +8,8 @@ use std::sync::LazyLock;
 
 use tripod::{Element, Execution, Kernel, View, ViewMut, host};
 
+pub(crate) use self::cooperative::Checked;
+pub use self::cooperative::TensorCores;
 pub(super) use self::plan::{MAX_THIN_ROWS, Plan};
 use crate::layout::Layout;
 use crate::{DType, Device, Result, Tensor};

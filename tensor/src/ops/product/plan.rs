@@ -3,9 +3,10 @@
 
 use tripod::{DeviceInfo, Kernel, Limits};
 
+use super::cooperative::{Matrices, matrices_for};
 use super::matmul::{THIN_COLUMNS, THIN_INVOCATIONS, THIN_ROWS};
 use super::variant::{Method, Tile, Variant};
-use super::{Operation, Products};
+use super::{Operand, Operation, Products};
 use crate::ops::{READ_COST, cost};
 use crate::{DType, Device, Result};
 
@@ -22,13 +23,14 @@ const MAX_DEPTH: usize = 8192;
 const MAX_PARTIAL_SUMS: usize = 16 << 20;
 
 /// The shapes of `tiles.wgsl`, each with the cycles that one step keeps a multiprocessor busy. Those
-/// are its instructions for NVIDIA's GPUs, at four a cycle. The last fits every device.
+/// follow from its instructions for NVIDIA's GPUs, at four a cycle, and from more waiting for workgroup
+/// memory in the last two. The last fits every device.
 const PLAIN_TILES: [(Tile, usize); 6] = [
     (Tile::new([128, 128, 16], 256), 2400),
     (Tile::new([128, 128, 8], 256), 1250),
     (Tile::new([64, 128, 8], 128), 660),
     (Tile::new([128, 64, 8], 128), 660),
-    (Tile::new([64, 64, 16], 256), 750),
+    (Tile::new([64, 64, 16], 256), 850),
     (Tile::PRECOMPILED, 130),
 ];
 
@@ -68,7 +70,13 @@ impl Plan {
             let splits = products.bounded_splits(1, MIN_DEPTH, len);
             (method, splits, Some(products.operation.tiled()))
         } else {
-            let (method, splits) = products.fastest(products.plain_tiles(limits), limits, len);
+            let matrices = matrices_for(device, products.dtype)?;
+            let cooperative = matrices
+                .into_iter()
+                .flat_map(|it| products.cooperative_tiles(it));
+            let (method, splits) = (products.fastest(cooperative, limits, len))
+                .or_else(|| products.fastest(products.plain_tiles(limits), limits, len))
+                .unwrap_or((Method::Tiles(Tile::PRECOMPILED), 1));
             (method, splits, None)
         };
         let (kernel, result) = match precompiled {
@@ -114,7 +122,7 @@ impl Products<'_> {
     fn tile_size(&self, method: Method) -> [usize; 2] {
         match method {
             Method::Thin => thin_tile(self.lanes()),
-            Method::Tiles(tile) => [tile.rows, tile.columns],
+            Method::Tiles(tile) | Method::Cooperative(tile, _) => [tile.rows, tile.columns],
         }
     }
 
@@ -144,6 +152,32 @@ impl Products<'_> {
         tiles.map(|(tile, cycles)| (Method::Tiles(tile), cycles))
     }
 
+    /// The shapes of `cooperative.wgsl`, each with the cycles of one step. Tensor cores wait for their
+    /// operands, of which a multiprocessor gets about 24 bytes a cycle.
+    fn cooperative_tiles(
+        &self,
+        (matrices, subgroup): (Matrices, usize),
+    ) -> impl Iterator<Item = (Method, usize)> {
+        // A subgroup for each of the four parts, and enough invocations to write their sums.
+        let invocations = (4 * subgroup).clamp(64, 256);
+        // The largest would spill, with every element of both matrices in a register of its own.
+        let is_gathered = |it: &Operand<'_>| !it.alignment.is_multiple_of(matrices.run());
+        let spills = self.operation == Operation::Matmul && self.operands.iter().all(is_gathered);
+        let sizes = [[128, 128], [64, 128], [128, 64], [64, 64]]
+            .into_iter()
+            .skip(spills.into());
+        // A part has at most 4 by 4 matrices.
+        let sizes = sizes.filter(move |size| size.iter().all(|&it| it <= 8 * matrices.size));
+        sizes.map(move |[rows, columns]| {
+            // A line of a tile is four runs, or 64 bytes.
+            let tile = Tile::new([rows, columns, 4 * matrices.run()], invocations);
+            (
+                Method::Cooperative(tile, matrices),
+                (rows + columns) * 64 / 24,
+            )
+        })
+    }
+
     /// The method and the splits that should take the fewest cycles, of those that fit the device.
     /// Each method comes with the cycles of one step.
     fn fastest(
@@ -151,15 +185,16 @@ impl Products<'_> {
         methods: impl Iterator<Item = (Method, usize)>,
         limits: &Limits,
         len: usize,
-    ) -> (Method, usize) {
+    ) -> Option<(Method, usize)> {
         /// What a step waits for memory and for its barrier, beyond what other workgroups hide.
         const LATENCY: usize = 400;
         /// A workgroup's start and its end take as long as this many runs of depth.
         const OVERHEAD: usize = 8;
-        /// The cycles of the launch that adds the splits. Each partial sum then takes one more.
+        /// The cycles of a launch that adds the splits, or rounds them. Each partial sum takes one more.
         const LAUNCH: usize = 5000;
         let processors = limits.multiprocessors.max(1) as usize;
-        let mut best = (u64::MAX, Method::Tiles(Tile::PRECOMPILED), 1);
+        let launches = 1 + usize::from(self.dtype.is_packed());
+        let mut best = None;
         for (method, cycles) in methods.filter(|it| it.0.fits(limits)) {
             let groups: usize = self.groups(method, self.tile_size(method)).iter().product();
             for per_processor in [0, 1, 2, 4, 8] {
@@ -169,16 +204,17 @@ impl Products<'_> {
                     .div_ceil(method.depth());
                 let rounds = (groups * splits).div_ceil(processors);
                 let step = cost([rounds, cycles]).saturating_add(LATENCY as u64);
-                let adding = usize::from(splits > 1) * (LAUNCH + len * splits / processors);
+                let adding =
+                    usize::from(splits > 1) * (launches * LAUNCH + len * splits / processors);
                 let total = step
                     .saturating_mul(steps as u64)
                     .saturating_add(adding as u64);
-                if total < best.0 {
-                    best = (total, method, splits);
+                if best.is_none_or(|(least, _)| total < least) {
+                    best = Some((total, (method, splits)));
                 }
             }
         }
-        (best.1, best.2)
+        best.map(|it| it.1)
     }
 
     /// As near to `wanted` as the depth and the memory allow.

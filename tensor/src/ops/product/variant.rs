@@ -1,8 +1,9 @@
 //! Makes the product's kernels at run time, by joining the files of `kernels/product/` to some
 //! constants.
 
-use tripod::{DeviceKind, Kernel, Limits, Wgsl};
+use tripod::{DeviceKind, Kernel, Limits, Scalar, Wgsl};
 
+use super::cooperative::Matrices;
 use super::matmul::{INVOCATIONS, TILE_COLUMNS, TILE_DEPTH, TILE_ROWS};
 use super::{Operand, Operation, Products};
 use crate::fusion::Cache;
@@ -49,6 +50,7 @@ impl Tile {
 pub(super) enum Method {
     Thin,
     Tiles(Tile),
+    Cooperative(Tile, Matrices),
 }
 
 impl Method {
@@ -57,13 +59,14 @@ impl Method {
         match self {
             Self::Thin => 1,
             Self::Tiles(_) => 4,
+            Self::Cooperative(_, matrices) => matrices.run(),
         }
     }
 
     fn tile(self) -> Tile {
         match self {
             Self::Thin => Tile::PRECOMPILED,
-            Self::Tiles(tile) => tile,
+            Self::Tiles(tile) | Self::Cooperative(tile, _) => tile,
         }
     }
 
@@ -73,8 +76,15 @@ impl Method {
 
     pub fn fits(self, limits: &Limits) -> bool {
         let tile = self.tile();
-        // Two stages with their padding, and a `Product`.
-        let bytes = 2 * tile.depth * (tile.rows + tile.columns + 12) * 4 + 256;
+        let lines = tile.rows + tile.columns;
+        let bytes = match self {
+            // Two stages of lines of five runs, and four matrices of sums.
+            Self::Cooperative(_, Matrices { size, .. }) => {
+                2 * lines * 80 + 4 * size * (size + 8) * 4
+            }
+            // Two stages with their padding, and a `Product`.
+            _ => 2 * tile.depth * (lines + 12) * 4 + 256,
+        };
         let invocations = limits.workgroup_invocations.min(limits.workgroup_size[0]);
         tile.invocations <= invocations as usize && bytes as u64 <= limits.workgroup_bytes
     }
@@ -172,6 +182,10 @@ impl Variant {
         match self.method {
             Method::Thin => format!("{operation}{dtype}_thin"),
             Method::Tiles(_) => format!("{operation}{dtype}_{rows}x{columns}"),
+            Method::Cooperative(..) if dtype.is_empty() => {
+                format!("{operation}_tf32_cooperative_{rows}x{columns}")
+            }
+            Method::Cooperative(..) => format!("{operation}{dtype}_cooperative_{rows}x{columns}"),
         }
     }
 
@@ -189,27 +203,47 @@ impl Variant {
             Operation::WeightGradient => vec![convolution, file!("product/weight_gradient.wgsl")],
         });
         files.push(file!("narrow.wgsl"));
+        let matrices = match self.method {
+            Method::Cooperative(_, matrices) => Some(matrices),
+            _ => None,
+        };
         files.push(match self.dtype {
             DType::F32 => file!("product/elements/f32.wgsl"),
+            _ if matrices.is_some_and(|it| it.scalar == Scalar::F16) => {
+                file!("product/elements/f16.wgsl")
+            }
             _ => file!("product/elements/packed.wgsl"),
         });
-        let (method, size, call) = match self.method {
+        let (method, size, inputs, call) = match self.method {
             Method::Thin => (
                 file!("product/thin.wgsl"),
                 "THIN_INVOCATIONS",
-                "multiply_thin",
+                "",
+                "multiply_thin(group, local)",
             ),
-            Method::Tiles(_) => (file!("product/tiles.wgsl"), "INVOCATIONS", "multiply_tiles"),
+            Method::Tiles(_) => (
+                file!("product/tiles.wgsl"),
+                "INVOCATIONS",
+                "",
+                "multiply_tiles(group, local)",
+            ),
+            Method::Cooperative(..) => (
+                file!("product/cooperative.wgsl"),
+                "INVOCATIONS",
+                "@builtin(subgroup_id) subgroup: u32, @builtin(num_subgroups) subgroups: u32",
+                "multiply_cooperatively(group, local, subgroup, subgroups)",
+            ),
         };
         files.push(method);
+        let name = self.name();
         let entry = format!(
             "@compute @workgroup_size({size})
-            fn {}(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {{
-                {call}(group, local);
-            }}",
-            self.name()
+            fn {name}(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32, {inputs}) {{
+                {call};
+            }}"
         );
-        let wgsl = Wgsl::new().text("settings", &self.settings());
+        let settings = matrices.map(Matrices::settings).unwrap_or_default() + &self.settings();
+        let wgsl = Wgsl::new().text("settings", &settings);
         let wgsl = (files.iter()).fold(wgsl, |wgsl, (name, text)| wgsl.text(name, text));
         wgsl.text("product", &entry)
             .set("IEEE_F16", self.has_ieee_f16)
