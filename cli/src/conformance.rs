@@ -22,6 +22,9 @@ pub struct Args {
     /// Run only the cases whose names contain this
     #[arg(long, value_name = "TEXT")]
     filter: Option<String>,
+    /// Run only a sample of the tensor cases in f16 and bf16, which compile many kernels
+    #[arg(long, conflicts_with = "random")]
+    quick: bool,
     /// Instead of the suite, compare the devices on this many random kernels
     #[arg(long, value_name = "N", conflicts_with_all = ["filter", "json"])]
     random: Option<NonZeroU64>,
@@ -98,7 +101,7 @@ pub fn main(args: &Args) -> Result<()> {
     }
     let filter = args.filter.as_deref().unwrap_or_default();
     let (cases, options) = (
-        select(filter)?,
+        select(filter, args.quick)?,
         tripod::Options::new().twins(!args.no_twins),
     );
     if let (Some(first), [name]) = (args.serve_from, &args.devices[..]) {
@@ -125,6 +128,7 @@ pub fn main(args: &Args) -> Result<()> {
         }
         Some(timeout) => {
             let mut arguments = vec![format!("--device={name}"), format!("--filter={filter}")];
+            arguments.extend(args.quick.then(|| "--quick".to_owned()));
             arguments.extend(args.no_twins.then(|| "--no-twins".to_owned()));
             let mut supervisor = Supervisor::start(arguments, timeout)?;
             let device = supervisor.devices().first().cloned();
@@ -163,15 +167,20 @@ pub fn main(args: &Args) -> Result<()> {
     Ok(())
 }
 
-fn select(filter: &str) -> Result<Vec<&'static Case>> {
+fn select(filter: &str, only_quick: bool) -> Result<Vec<&'static Case>> {
     let all = tripod_conformance::cases();
-    let cases: Vec<&Case> = all.iter().filter(|it| it.name().contains(filter)).collect();
+    let mut cases: Vec<&Case> = all.iter().filter(|it| it.name().contains(filter)).collect();
     let mut groups: Vec<&str> = all.iter().map(Case::group).collect();
     groups.dedup();
     ensure!(
         !cases.is_empty(),
         "no case's name contains `{filter}`; each starts with its group: {}",
         groups.join(", ")
+    );
+    cases.retain(|it| it.is_quick() || !only_quick);
+    ensure!(
+        !cases.is_empty(),
+        "`--quick` leaves out every case whose name contains `{filter}`"
     );
     Ok(cases)
 }

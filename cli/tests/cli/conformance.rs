@@ -129,3 +129,12 @@ fn when_isolated_no_other_device_takes_the_place_of_one_that_has_gone() {
     ];
     assert_says(&rest, &phrases);
 }
+
+#[test]
+fn quick_keeps_only_a_sample_of_the_cases_in_16_bits() {
+    let arguments = "conformance --device cpu --filter comparisons_of_every_type --json";
+    for (flags, count) in [("", 3), (" --quick", 2), (" --quick --isolate", 2)] {
+        let report = tripod(&format!("{arguments}{flags}")).succeeds().json();
+        assert_eq!(report["devices"][0]["passed"], count, "{flags}");
+    }
+}

@@ -260,5 +260,5 @@ fn check_seeds(on: &Target, mut seeds: Range<u64>) -> Check {
 
 /// Each graph costs a driver dozens of compilations, so `tests/graphs.rs` has the larger batches.
 fn a_few(on: &Target) -> Check {
-    check_seeds(on, 0..3)
+    check_seeds(on, on.pick([0..3, 0..1, 1..2]))
 }
