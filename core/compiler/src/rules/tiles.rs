@@ -15,10 +15,14 @@ use crate::depth::tokens;
 use crate::diagnostic::Diagnostic;
 use crate::interface::{Scalar, TileShape};
 
-/// Whether the module names the type of a tile.
+/// Whether the module has a tile. naga drops a type that only a load names, so loads count too.
 pub(crate) fn are_mentioned(module: &Module) -> bool {
+    let entries = module.entry_points.iter().map(|it| &it.function);
+    let functions = module.functions.iter().map(|it| it.1).chain(entries);
+    let mut expressions = functions.flat_map(|it| it.expressions.iter());
     let mut types = module.types.iter();
     types.any(|(_, ty)| matches!(ty.inner, TypeInner::CooperativeMatrix { .. }))
+        || expressions.any(|it| matches!(it.1, Expression::CooperativeLoad { .. }))
 }
 
 pub(super) fn check(text: &str, module: &Module, info: &ModuleInfo) -> Result<(), Diagnostic> {
@@ -58,9 +62,12 @@ pub(super) fn check(text: &str, module: &Module, info: &ModuleInfo) -> Result<()
 /// The shapes that the module's first entry point needs, each with a place that needs it. Code that
 /// never runs counts too, since a driver is given it.
 pub(crate) fn shapes(module: &Module, info: &ModuleInfo) -> Vec<(TileShape, Span)> {
+    if !are_mentioned(module) {
+        return Vec::new();
+    }
     let (mut all, mut seen) = (Vec::<(TileShape, Span)>::new(), HashSet::new());
     let mut waiting = vec![(&module.entry_points[0].function, info.get_entry_point(0))];
-    while let Some((function, own)) = waiting.pop().filter(|_| are_mentioned(module)) {
+    while let Some((function, own)) = waiting.pop() {
         let types = Types {
             module,
             function,

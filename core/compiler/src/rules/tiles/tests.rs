@@ -61,6 +61,11 @@ fn the_whole_subgroup_takes_part_with_the_same_operands() {
             &["p = S()", "id > 0", "id"],
         ),
         (
+            "struct P { s: S, n: u32 } var<private> p: P; ---
+             p.n = id; if «sub¦id» > 0 { p = P(); } coopStore(p.s, &out[0]);",
+            &["p = P()", "id > 0", "id"],
+        ),
+        (
             "fn put(at: u32) { coopStore(S(), &out[at]); } --- put(«sub¦id»);",
             &["coopStore", "put(id)", "id"],
         ),
@@ -136,4 +141,30 @@ fn only_the_shapes_that_an_entry_point_reaches_are_needed() {
         ["8x8 f16 into f32", "8x8 f16", "8x8 into f32"]
     );
     assert!(needs("").is_empty());
+}
+
+/// naga's module then has no type of matrix, either at once or when it has lost its unused aliases.
+#[test]
+fn a_matrix_counts_though_only_a_load_names_its_type() {
+    for (declarations, ty) in [
+        ("", "coop_mat8x8<f32, C>"),
+        ("alias S = coop_mat8x8<f32, C>; override N = 1;", "S"),
+    ] {
+        let compile = |index: &str| {
+            let text = format!(
+                "enable wgpu_cooperative_matrix; {declarations}
+                 @group(0) @binding(0) var<storage, read_write> out: array<f32>;
+                 @compute @workgroup_size(64)
+                 fn main(@builtin(local_invocation_index) id: u32, @builtin(subgroup_id) sub: u32) {{
+                     if sub == 0 {{ coopStore(coopLoad<{ty}>(&out[{index}]), &out[64]); }}
+                 }}"
+            );
+            Module::parse(Source::new("tiles.wgsl", &text))?.compile(None, &[])
+        };
+        let compiled = compile("0").unwrap();
+        assert_eq!(compiled.interface.tiles.len(), 1, "{ty}");
+        assert!(compiled.program.has_tiles, "{ty}");
+        let refusal = compile("id").unwrap_err().to_string();
+        assert!(refusal.contains("the same pointer"), "{refusal}");
+    }
 }

@@ -1,5 +1,7 @@
 //! What expressions, and the variables that they read, depend on.
 
+use std::collections::BTreeSet;
+
 use naga::valid::FunctionInfo;
 use naga::{
     AddressSpace, Binding, BuiltIn, Expression, Function, FunctionArgument, Handle, ImageClass,
@@ -267,6 +269,28 @@ impl<'a> Values<'a> {
             ty = &self.module.types[base].inner;
         }
         matches!(ty, TypeInner::CooperativeMatrix { .. })
+    }
+
+    /// Whether `pointer` leads to private memory with a cooperative matrix at any depth.
+    pub fn has_private_tiles(&self, pointer: Handle<Expression>) -> bool {
+        let TypeInner::Pointer {
+            base,
+            space: AddressSpace::Private,
+        } = *self.type_of(pointer)
+        else {
+            return false;
+        };
+        // A type comes after its parts, so this visits each once.
+        let mut waiting = BTreeSet::from([base]);
+        while let Some(ty) = waiting.pop_last() {
+            match &self.module.types[ty].inner {
+                TypeInner::CooperativeMatrix { .. } => return true,
+                TypeInner::Array { base, .. } => waiting.extend([*base]),
+                TypeInner::Struct { members, .. } => waiting.extend(members.iter().map(|it| it.ty)),
+                _ => {}
+            }
+        }
+        false
     }
 
     fn is_writable_image(&self, image: Handle<Expression>) -> bool {

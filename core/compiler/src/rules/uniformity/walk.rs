@@ -315,7 +315,9 @@ impl Walk<'_> {
                 ..
             } if is_subgroup => self.values.define(result, self.control),
             Statement::Store { pointer, value } => {
-                if is_subgroup && self.values.is_tiles(value) {
+                if is_subgroup
+                    && (self.values.is_tiles(value) || self.values.has_private_tiles(pointer))
+                {
                     self.tile_operation("=", &[pointer, value], span);
                 }
                 self.values
