@@ -9,6 +9,7 @@ use crate::target::Target;
 
 cases!(
     plain_and_scaled,
+    large_scores_keep_their_difference,
     causal_over_several_blocks,
     grouped_queries,
     masks,
@@ -49,10 +50,10 @@ fn attend(
     output
 }
 
-/// The scaled queries, the scores and the weights are rounded, and so is the gradient of each. A
-/// result is a mean of values that may cancel.
+/// The scaled queries and the weights are rounded, and so are the gradients of the scores, of those
+/// queries and of each block's keys and values. A result is a mean of values that may cancel.
 fn rounding(on: &Target) -> Target {
-    on.with_roundings(3, 6).with_terms_of(1.0)
+    on.with_roundings(2, 5).with_terms_of(1.0)
 }
 
 /// Checks attention whose queries are 4 wide, and whose mask is fixed.
@@ -95,6 +96,18 @@ fn plain_and_scaled(on: &Target) -> Check {
         },
         |[q, k, v]| attend([q, k, v], -1.5, |_| Some(0.0), |_| 1.0),
     )
+}
+
+fn large_scores_keep_their_difference(on: &Target) -> Check {
+    // The scores are 65,536 and 65,537, which overflow `f16` and are the same `bf16`.
+    let (query, keys) = (
+        on.tensor([[256.0, 1.0]])?,
+        on.tensor([[256.0, 0.0], [256.0, 1.0]])?,
+    );
+    let options = AttentionOptions::default().scale(1.0);
+    let output = query.scaled_dot_product_attention(&keys, &on.tensor([[0.0], [1.0]])?, options)?;
+    let error = on.read(&output)?[0] - 1.0 / (1.0 + (-1f32).exp());
+    equal(error.abs() <= on.unit_roundoff().max(1e-6), true)
 }
 
 fn causal_over_several_blocks(on: &Target) -> Check {

@@ -90,6 +90,7 @@ pub fn train(
 ) -> Result<Detector> {
     let name = config.device.clone();
     let device = Device::new(&DeviceArg { name }.open(profiling)?)?;
+    device.set_tf32(config.tf32);
     let (data, val) = open_data(config)?;
     let resize = Resize {
         short_side: config.short_side,

@@ -5,7 +5,9 @@
 
 use std::ops::Range;
 
+use super::matmul::product;
 use super::normalise::{Visible, softmax_backward};
+use super::product::Rounding;
 use crate::layout::{Layout, Shape, broadcast_shapes};
 use crate::{DType, Error, Precision, Result, Rng, Tensor, autocast};
 
@@ -222,11 +224,7 @@ impl Attention {
 
     fn weights(&self, block: &Block) -> Result<Tensor> {
         let keys = self.keys.slice(-2, ..block.keys)?;
-        let mut scores = self
-            .queries
-            .slice(-2, block.rows.clone())?
-            .matmul(&keys.t()?)?
-            .widened()?;
+        let mut scores = dot_products(&self.queries.slice(-2, block.rows.clone())?, &keys)?;
         if let Some(mask) = &self.options.mask {
             let mask = mask.with_layout(block.of_mask(mask.layout));
             scores = match mask.dtype() {
@@ -289,9 +287,7 @@ impl Attention {
             }
             let of_weights = self.dropout(
                 &block,
-                &grad
-                    .matmul(&self.values.slice(-2, ..block.keys)?.t()?)?
-                    .widened()?,
+                &dot_products(&grad, &self.values.slice(-2, ..block.keys)?)?,
             )?;
             let of_scores = softmax_backward(&weights, &of_weights, weights.rank() - 1)?;
             let of_scores = of_scores.cast(self.queries.dtype())?;
@@ -331,6 +327,15 @@ impl Block {
         parts.fold(mask, |mask, (axis, start, length)| {
             mask.sliced(axis, start, length, 1)
         })
+    }
+}
+
+/// Those of each row of `left` with each of `right`, as `f32`s. In 16 bits a score could overflow, and
+/// softmax would turn its rounding error into a large factor.
+fn dot_products(left: &Tensor, right: &Tensor) -> Result<Tensor> {
+    match left.dtype().is_packed() {
+        true => product(left, &right.t()?, Rounding::Nothing),
+        false => left.matmul(&right.t()?),
     }
 }
 

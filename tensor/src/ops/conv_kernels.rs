@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use tripod::{Kernel, View, host};
 
-use super::product::{MAX_THIN_ROWS, Operand, Operation, Plan, Products};
+use super::product::{MAX_THIN_ROWS, Operand, Operation, Plan, Products, Rounding};
 use super::product::{forward, rounded, runs_host_routines};
 use super::routines::convolution::{self as routines, Method, Pass};
 use crate::layout::Layout;
@@ -144,6 +144,7 @@ impl Convolution {
         let products = Products {
             operation: Operation::Forward,
             dtype: self.read_type(),
+            rounding: Rounding::Usual,
             count: self.options.groups,
             rows: self.outputs(),
             columns: self.output_pixels(),
@@ -182,6 +183,7 @@ impl Convolution {
         let products = Products {
             operation: Operation::InputGradient,
             dtype: self.read_type(),
+            rounding: Rounding::Usual,
             count: self.options.groups * stride[0].min(height) * stride[1].min(width),
             rows: self.filters[1],
             columns: batch * height.div_ceil(stride[0]) * width.div_ceil(stride[1]),
@@ -214,6 +216,7 @@ impl Convolution {
         let products = Products {
             operation: Operation::WeightGradient,
             dtype: self.read_type(),
+            rounding: Rounding::Usual,
             count: self.options.groups,
             rows: self.outputs(),
             columns: self.filter_len(),

@@ -9,8 +9,10 @@ use std::ops::Range;
 
 use tripod::{Buffer, Defect, View};
 
+use super::matmul::product;
+use super::product::Rounding;
 use super::{READ_COST, cost};
-use crate::{Error, Precision, Result, Tensor, autocast};
+use crate::{Error, Result, Tensor};
 
 tripod::kernels! {
     mod kernels = ["kernels/knn_lists.wgsl", "kernels/knn.wgsl"];
@@ -114,8 +116,7 @@ impl Search {
         if count > 0 && k > 0 {
             let mut rows = device.collect(0..count as u32)?;
             if dimensions > MAX_DIRECT_DIMENSIONS && k + EXTRA_SLOTS < max_k {
-                // The margins for rounding are those of `f32`.
-                autocast(Precision::F32, || search.by_products())?;
+                search.by_products()?;
                 let needs_retry = device.queue().download(&search.needs_retry)?;
                 rows.retain(|&row| needs_retry[row as usize] != 0);
             }
@@ -163,7 +164,8 @@ impl Search {
         let device = self.points.device();
         for (a, b) in pairs {
             let (near, far) = (&queries[a], &points[b]);
-            let products = far.centred.matmul(&near.centred.t()?)?.contiguous()?;
+            // The margins for rounding are those of `f32`.
+            let products = product(&far.centred, &near.centred.t()?, Rounding::Nothing)?;
             let (tile, slots) = (products.elements::<f32>()?, slots as u32);
             let (ours, theirs) = (near.norms.elements::<f32>()?, far.norms.elements::<f32>()?);
             let [m, n] = [ours, theirs].map(|norms| norms.len() as u32);

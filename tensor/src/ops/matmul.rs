@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use smallvec::SmallVec;
 use tripod::{Kernel, host};
 
-use super::product::{MAX_THIN_ROWS, Operand, Operation, Products};
+use super::product::{MAX_THIN_ROWS, Operand, Operation, Products, Rounding};
 use super::product::{matmul as op, rounded, runs_host_routines};
 use super::routines::matmul as routines;
 use crate::autocast::is_autocasting;
@@ -93,7 +93,7 @@ fn tracked_product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
     let kept_right = left.is_tracked().then(|| right.detach());
     let (left_layout, right_layout) = (left.layout, right.layout);
     Ok(
-        product(left, right)?.with_gradient([left, right], move |grad, _| {
+        product(left, right, Rounding::Usual)?.with_gradient([left, right], move |grad, _| {
             let of_left = kept_right
                 .as_ref()
                 .map(|it| gradient(&left_layout, grad, &it.t()?));
@@ -110,21 +110,21 @@ fn tracked_product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
 fn gradient(operand: &Layout, left: &Tensor, right: &Tensor) -> Result<Tensor> {
     let strides = &operand.strides[..operand.shape().len()];
     let whole = match *strides {
-        [.., 1, column] if column != 1 => product(&right.t()?, &left.t()?)?.t()?,
-        _ => product(left, right)?,
+        [.., 1, column] if column != 1 => product(&right.t()?, &left.t()?, Rounding::Usual)?.t()?,
+        _ => product(left, right, Rounding::Usual)?,
     };
     whole.sum_to(operand.shape())
 }
 
 /// Multiplies operands that have at least two axes and are known to match. It records no gradient.
-fn product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
+pub(super) fn product(left: &Tensor, right: &Tensor, rounding: Rounding) -> Result<Tensor> {
     let (left_batch, &[rows, depth]) = batch_and_matrix(left)?;
     let (right_batch, &[_, columns]) = batch_and_matrix(right)?;
     let batch = broadcast_shapes(NAME, left_batch, right_batch)?;
     let shaped = |matrix: [usize; 2]| batch.iter().copied().chain(matrix).collect::<Shape>();
     let shape = shaped([rows, columns]);
     if left.numel() == 0 || right.numel() == 0 {
-        return Tensor::zeros(left.device(), shape)?.cast(left.dtype());
+        return Tensor::zeros(left.device(), shape)?.cast(rounding.result(left.dtype()));
     }
     // The host routines take no negative strides, and copying is much faster than the WGSL.
     let is_flipped = |it: &Tensor| it.layout.is_flipped();
@@ -134,7 +134,7 @@ fn product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
             true => it.copied(),
             false => Ok(it.detach()),
         });
-        return product(&left?, &right?);
+        return product(&left?, &right?, rounding);
     }
     // This bounds the batch, whose axes are counted in 32 bits below.
     Layout::dense(&shape)?;
@@ -145,7 +145,7 @@ fn product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
             .detach()
             .expand(shaped([depth, columns]))?
             .contiguous()?;
-        return product(&left, &right);
+        return product(&left, &right, rounding);
     }
 
     let mut params = op::Matmul::default();
@@ -164,7 +164,7 @@ fn product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
         operand.offset = layout.offset;
         (operand.row, operand.column) = (layout.strides[last - 1], layout.strides[last]);
     }
-    launch(params, [left, right], on_host, &shape)
+    launch(params, [left, right], on_host, rounding, &shape)
 }
 
 /// Launches the products, on a host routine if `on_host`.
@@ -172,6 +172,7 @@ fn launch(
     mut params: op::Matmul,
     mut operands: [&Tensor; 2],
     on_host: bool,
+    rounding: Rounding,
     shape: &[usize],
 ) -> Result<Tensor> {
     // The thin kernel and `gemv` are for few rows. The transposed product makes rows of few columns.
@@ -187,6 +188,7 @@ fn launch(
     let mut products = Products {
         operation: Operation::Matmul,
         dtype: operands[0].dtype(),
+        rounding,
         count: params.batch.iter().map(|&it| it as usize).product(),
         rows: params.rows as usize,
         columns: params.columns as usize,
@@ -221,7 +223,7 @@ fn launch(
         params.tiles_across = plan.tiles_across;
         params
     })?;
-    rounded(result, products.dtype)
+    rounded(result, products.result())
 }
 
 /// A kernel that takes the operands' type, with a host routine attached.

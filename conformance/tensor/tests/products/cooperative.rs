@@ -29,9 +29,9 @@ fn attention(device: &Device) {
     };
     let (found, kernels) = with_kernels(device, || run(F16));
     assert_eq!(kernels, ["matmul_f16_cooperative_64x64"]);
-    // Scores of up to 8 are rounded to 2^-8, which moves a weighted mean of values of up to 4.
+    // The weights and their mean of values of up to 4 are each rounded.
     let mut pairs = found.iter().zip(run(F32).unwrap());
-    assert!(pairs.all(|(a, b)| (a - b).abs() <= 4.0 / 256.0));
+    assert!(pairs.all(|(a, b)| (a - b).abs() <= 2.0 * 4.0 / 2048.0));
 }
 
 #[test]
@@ -125,6 +125,15 @@ fn tf32_is_off_unless_asked_for() {
             is_on.inspect(|&it| device.set_tf32(it));
             assert_eq!(with_kernels(device, corner), (sum, vec![name.to_owned()]));
         }
+    });
+}
+
+#[test]
+fn neighbours_stay_exact_with_tf32_on() {
+    on_simulated("sm_80", |device| {
+        device.set_tf32(true);
+        let search = || Tensor::randn(device, [160, 16], &mut Rng::new(1))?.knn_graph(2);
+        assert_eq!(with_kernels(device, search).1, ["matmul_32x32"]);
     });
 }
 

@@ -4,6 +4,7 @@ use std::fmt;
 
 use tripod::{DeviceInfo, Kernel, Scalar, Wgsl};
 
+use super::{Products, Rounding};
 use crate::{DType, Device, Error, Result};
 
 /// Whether products on a device use its tensor cores, or whatever else runs its cooperative matrices.
@@ -142,8 +143,12 @@ impl Checked {
 }
 
 /// The matrices that a product of this type is to use, with the size of a subgroup.
-pub(super) fn matrices_for(device: &Device, dtype: DType) -> Result<Option<(Matrices, usize)>> {
-    let is_allowed = dtype != DType::F32 || device.tf32();
+pub(super) fn matrices_for(
+    device: &Device,
+    products: &Products<'_>,
+) -> Result<Option<(Matrices, usize)>> {
+    let dtype = products.dtype;
+    let is_allowed = dtype != DType::F32 || device.tf32() && products.rounding == Rounding::Usual;
     let Some(matrices) = Matrices::of(device.raw().info(), dtype).filter(|_| is_allowed) else {
         return Ok(None);
     };

@@ -105,11 +105,30 @@ pub(super) struct Operand<'a> {
     pub is_flipped: bool,
 }
 
+/// What a product may round to fewer digits than an `f32` has.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Rounding {
+    /// Its result, to the operands' type, and factors of `f32` if the device's TF32 switch is on.
+    Usual,
+    Nothing,
+}
+
+impl Rounding {
+    /// The type that the result has in the end.
+    pub fn result(self, operands: DType) -> DType {
+        match self {
+            Self::Usual => operands,
+            Self::Nothing => DType::F32,
+        }
+    }
+}
+
 /// A batch of products, none of whose sizes is zero. If their sizes differ, these are the largest.
 pub(super) struct Products<'a> {
     pub operation: Operation,
     /// That of both operands.
     pub dtype: DType,
+    pub rounding: Rounding,
     pub count: usize,
     pub rows: usize,
     pub columns: usize,
@@ -145,10 +164,14 @@ pub(super) fn rounded(result: Tensor, dtype: DType) -> Result<Tensor> {
 }
 
 impl Products<'_> {
+    pub fn result(&self) -> DType {
+        self.rounding.result(self.dtype)
+    }
+
     /// Chooses a kernel and launches it, with `others` for the operation's own bindings. With more
     /// than one split-K slice, a second kernel then adds the partial sums.
     ///
-    /// The result has the operands' type where the kernel can pack it, and is otherwise `f32`.
+    /// The result has its final type where the kernel can pack it, and is otherwise `f32`.
     pub fn run<P: Element>(
         &self,
         device: &Device,

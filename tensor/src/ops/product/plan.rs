@@ -70,7 +70,7 @@ impl Plan {
             let splits = products.bounded_splits(1, MIN_DEPTH, len);
             (method, splits, Some(products.operation.tiled()))
         } else {
-            let matrices = matrices_for(device, products.dtype)?;
+            let matrices = matrices_for(device, products)?;
             let cooperative = matrices
                 .into_iter()
                 .flat_map(|it| products.cooperative_tiles(it));
@@ -193,7 +193,7 @@ impl Products<'_> {
         /// The cycles of a launch that adds the splits, or rounds them. Each partial sum takes one more.
         const LAUNCH: usize = 5000;
         let processors = limits.multiprocessors.max(1) as usize;
-        let launches = 1 + usize::from(self.dtype.is_packed());
+        let launches = 1 + usize::from(self.result().is_packed());
         let mut best = None;
         for (method, cycles) in methods.filter(|it| it.0.fits(limits)) {
             let groups: usize = self.groups(method, self.tile_size(method)).iter().product();

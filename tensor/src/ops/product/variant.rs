@@ -152,7 +152,7 @@ impl Variant {
             method,
             fetches: products.operands.each_ref().map(fetch),
             result_vectors: in_vectors.then_some(match splits {
-                1 => products.dtype,
+                1 => products.result(),
                 _ => DType::F32,
             }),
             is_for_cpu: info.kind == DeviceKind::Cpu,
