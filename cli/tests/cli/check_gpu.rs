@@ -51,9 +51,10 @@ fn one_real_gpu_of_each_model_is_checked() {
         "ran bench --device wgpu:0 --tensors 64 --mixed-precision",
         "timed PyTorch on cuda:0",
         "ran conformance --device wgpu:0 --device cpu --random",
+        "ran conformance --device cuda:0 --filter f16.",
     ];
     assert_says(&report, &steps);
-    assert_eq!(report.matches("\nran ").count(), 7, "{report}");
+    assert_eq!(report.matches("\nran ").count(), 9, "{report}");
     assert_says(&report, &["Result: passed"]);
 }
 
