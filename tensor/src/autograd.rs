@@ -193,7 +193,7 @@ impl Tensor {
             );
             return Err(Error::invalid("backward", problem));
         }
-        self.backward_with(&Self::ones(self.device(), self.shape())?.cast(self.dtype())?)
+        self.backward_with(&Self::ones(self.device(), self.shape())?)
     }
 
     /// The same for any shape, given this tensor's own gradient.
@@ -243,7 +243,10 @@ fn propagate(root: Edge, grad: Tensor) -> Result<Gradients> {
             }
         }
     }
-    Ok(Gradients(leaves))
+    Ok(Gradients {
+        leaves,
+        overflow_check: None,
+    })
 }
 
 /// The nodes that have been reached, by id, each with the sum of its gradients so far.
@@ -302,12 +305,17 @@ impl sealed::Identity for Tensor {
 
 /// The result of [`Tensor::backward`]. There is nothing to zero between steps.
 #[derive(Clone, Debug, Default)]
-pub struct Gradients(BTreeMap<u64, Tensor>);
+pub struct Gradients {
+    leaves: BTreeMap<u64, Tensor>,
+    /// With loss scaling, a number that is not finite if they overflowed. It is taken at once, since
+    /// clamping them would hide that.
+    pub(crate) overflow_check: Option<Tensor>,
+}
 
 impl Gradients {
     /// The gradient of `leaf`, unless it is frozen or had no part in the result.
     pub fn get(&self, leaf: &impl Leaf) -> Option<&Tensor> {
-        self.0.get(&leaf.leaf_id()?)
+        self.leaves.get(&leaf.leaf_id()?)
     }
 
     /// The same, where having none is an error.
@@ -323,36 +331,44 @@ impl Gradients {
         let value = parameter.tensor();
         value.expect_alike("gradient", grad)?;
         value.expect_same_shape("gradient", grad)?;
-        self.0.insert(parameter.id(), grad.detach());
+        self.leaves.insert(parameter.id(), grad.detach());
         Ok(())
     }
 
     /// Takes the gradient of `leaf` out.
     pub fn remove(&mut self, leaf: &impl Leaf) -> Option<Tensor> {
-        self.0.remove(&leaf.leaf_id()?)
+        self.leaves.remove(&leaf.leaf_id()?)
     }
 
     /// Adds the gradients of another batch.
     pub fn accumulate(&mut self, other: Self) -> Result<()> {
-        for (id, grad) in other.0 {
-            let sum = match self.0.get(&id) {
+        self.overflow_check = match (self.overflow_check.clone(), other.overflow_check) {
+            (Some(own), Some(theirs)) => Some(own.add(theirs.to(own.device())?)?),
+            (own, theirs) => own.or(theirs),
+        };
+        for (id, grad) in other.leaves {
+            let sum = match self.leaves.get(&id) {
                 Some(earlier) => earlier.add(&grad)?,
                 None => grad,
             };
             // Pending, it would keep both terms alive.
             sum.evaluate()?;
-            self.0.insert(id, sum);
+            self.leaves.insert(id, sum);
         }
         Ok(())
     }
 
+    pub(crate) fn values(&self) -> impl Iterator<Item = &Tensor> {
+        self.leaves.values()
+    }
+
     pub(crate) fn values_mut(&mut self) -> Vec<&mut Tensor> {
-        self.0.values_mut().collect()
+        self.leaves.values_mut().collect()
     }
 
     /// Those that these parameters have, each once.
     pub(crate) fn all_mut(&mut self, parameters: &[crate::Parameter]) -> Vec<&mut Tensor> {
-        let mut all = BTreeMap::from_iter(self.0.iter_mut().map(|(&id, grad)| (id, grad)));
+        let mut all = BTreeMap::from_iter(self.leaves.iter_mut().map(|(&id, grad)| (id, grad)));
         parameters
             .iter()
             .filter_map(|it| all.remove(&it.id()))

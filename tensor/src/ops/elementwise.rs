@@ -281,6 +281,16 @@ impl Tensor {
         }
     }
 
+    /// A cast with no work pending, which would keep the old elements alive.
+    pub(crate) fn cast_now(self, dtype: DType) -> Result<Self> {
+        if self.dtype() == dtype {
+            return Ok(self);
+        }
+        let result = self.cast(dtype)?;
+        result.evaluate()?;
+        Ok(result)
+    }
+
     fn unary(&self, name: &'static str, op: Op) -> Result<Self> {
         self.expect_numbers(name)?;
         self.apply(name, op, [self.into()])

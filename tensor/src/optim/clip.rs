@@ -66,14 +66,17 @@ pub fn clip_norm(
     })
 }
 
-/// The norm of a device's gradients, taken as one vector. It is not finite if one of them is not.
-pub(crate) fn norm<'a>(
-    device: &Device,
-    gradients: impl Iterator<Item = &'a Tensor>,
-) -> Result<Tensor> {
-    let own = gradients.filter(|it| it.numel() > 0);
-    let wide = Result::<Vec<_>>::from_iter(own.map(|it| it.widened()?.contiguous()))?;
-    Tensor::from_buffer(device, norm_and_divisor(device, wide.iter(), 1.0)?, [2])?.select(0, 0)
+/// A number on `device` that is not finite if any gradient is not: the sum of each device's norm.
+pub(crate) fn overflow_check(device: &Device, gradients: &Gradients) -> Result<Tensor> {
+    let wide = gradients.values().filter(|it| it.numel() > 0);
+    let wide = Result::<Vec<_>>::from_iter(wide.map(|it| it.widened()?.contiguous()))?;
+    let mut sum = Tensor::zeros(device, [])?;
+    for alike in wide.chunk_by(|a, b| a.device() == b.device()) {
+        let own = alike[0].device();
+        let norm = Tensor::from_buffer(own, norm_and_divisor(own, alike.iter(), 1.0)?, [2])?;
+        sum = sum.add(norm.select(0, 0)?.to(device)?)?;
+    }
+    Ok(sum)
 }
 
 /// Divides gradients, on any devices, by a number.

@@ -29,7 +29,7 @@ use std::sync::Arc;
 
 use built_in::BuiltIn;
 pub use clip::clip_norm;
-pub(crate) use clip::norm;
+pub(crate) use clip::overflow_check;
 pub use loss_scaler::LossScaler;
 pub(crate) use loss_scaler::ScalerState;
 use rules::expect_non_negative;
@@ -37,7 +37,7 @@ pub use rules::{Adam, Rule, Sgd, Update};
 pub use schedule::Schedule;
 
 use crate::fusion::flush;
-use crate::{Error, Gradients, Parameter, Result, Tensor, no_grad};
+use crate::{DType, Error, Gradients, Parameter, Result, Tensor, no_grad};
 
 /// Moves parameters along their gradients, each by the [`Rule`] of its group.
 #[derive(Debug)]
@@ -141,8 +141,14 @@ impl Optimizer {
         let Some(scale) = self.loss_scale() else {
             return loss.backward();
         };
+        if (self.slots.iter()).any(|it| it.parameter.tensor().dtype() == DType::F16) {
+            let problem = "the gradients of f16 weights would vanish again as they are unscaled; \
+                           keep the weights in f32, and use `autocast`";
+            return Err(Error::invalid("loss_scaler", problem));
+        }
         let mut gradients = loss.widened()?.mul(scale)?.backward()?;
         clip::unscale(&mut gradients, scale)?;
+        gradients.overflow_check = Some(overflow_check(loss.device(), &gradients)?);
         Ok(gradients)
     }
 
@@ -157,22 +163,17 @@ impl Optimizer {
     }
 
     /// Updates each parameter that has a gradient and is not frozen. With a [`LossScaler`] it first
-    /// waits to learn whether they are finite.
+    /// waits to learn whether they were finite when [`Self::backward`] gave them.
     pub fn step(&mut self, gradients: &Gradients) -> Result<()> {
-        let mut has_overflowed = false;
-        if self.scaler.is_some() {
-            let own = Vec::from_iter(self.gradients(gradients));
-            for alike in own.chunk_by(|a, b| a.device() == b.device()) {
-                let norm = norm(alike[0].device(), alike.iter().copied())?;
-                has_overflowed |= !norm.item::<f32>()?.is_finite();
-            }
-        }
+        let device = self.slots[0].parameter.tensor().device().clone();
+        let has_overflowed = match (self.scaler, &gradients.overflow_check) {
+            (None, _) => false,
+            (_, Some(check)) => !check.item::<f32>()?.is_finite(),
+            (_, None) => !overflow_check(&device, gradients)?
+                .item::<f32>()?
+                .is_finite(),
+        };
         self.step_unless(has_overflowed, gradients)
-    }
-
-    /// Those of its own parameters.
-    pub(crate) fn gradients<'a>(&self, all: &'a Gradients) -> impl Iterator<Item = &'a Tensor> {
-        self.slots.iter().filter_map(|it| all.get(&it.parameter))
     }
 
     /// A step that is skipped still advances the schedule.
@@ -267,7 +268,7 @@ fn update(batch: &mut [(&mut Slot, Tensor)], factor: f64) -> Result<()> {
     for ((slot, _), wide) in batch.iter().zip(wide) {
         if wide.id() != slot.parameter.id() {
             let value = &mut *slot.parameter.lock();
-            *value = wide.tensor().cast_weights(value.dtype())?;
+            *value = wide.tensor().cast_now(value.dtype())?;
         }
     }
     Ok(())

@@ -4,6 +4,7 @@
 //! many gradients it has.
 
 use super::Ranks;
+use crate::optim::overflow_check;
 use crate::tensor::BINDING_ALIGNMENT;
 use crate::{DType, Device, Gradients, Parameter, Result, Tensor, host_memory};
 
@@ -27,6 +28,10 @@ pub(super) fn average(
     let mut values = Vec::new();
     for bucket in fill(&trained, max_len) {
         bucket.average(ranks, gradients, &mut values)?;
+    }
+    // Every rank must skip the step if one has overflowed.
+    if let Some(own) = &gradients.overflow_check {
+        gradients.overflow_check = Some(own.add(overflow_check(own.device(), gradients)?)?);
     }
     Ok(())
 }

@@ -13,7 +13,7 @@ use super::{
     unboxed,
 };
 use crate::host_memory::VecWriter;
-use crate::optim::{clip_norm, norm};
+use crate::optim::clip_norm;
 use crate::safetensors::{Contents, Reader};
 use crate::{Error, Precision, Result, Rng, Tensor, autocast, no_grad};
 
@@ -214,14 +214,15 @@ impl<'a> Run<'a> {
         let (names, mut numbers): (Vec<_>, Vec<_>) = losses()?.0.into_iter().unzip();
         let mut gradients = optimizer.backward(&total(&mut numbers)?)?;
         ranks.average(&store.parameters(), &mut gradients)?;
+        let check = gradients.overflow_check.as_ref();
+        let check = check.map(|it| it.to(numbers[0].device())).transpose()?;
         for hook in &mut self.trainer.gradient_hooks {
             hook(&mut gradients).map_err(unboxed)?;
         }
         if let Some(limit) = self.trainer.clip_norm {
             numbers.push(clip_norm(&optimizer.parameters(), &mut gradients, limit)?);
-        } else if optimizer.scaler.is_some() {
-            numbers.push(norm(store.device(), optimizer.gradients(&gradients))?);
         }
+        numbers.extend(check.clone());
 
         // The step's only wait for the device. It comes first so that a NaN reaches no weight.
         let mut numbers = no_grad(|| Tensor::stack(&numbers, 0))?.to_vec::<f32>()?;
@@ -230,7 +231,8 @@ impl<'a> Run<'a> {
             .iter()
             .map(|&sum| f64::from(sum) / ranks.size() as f64);
         let mut means = means.collect::<Vec<_>>();
-        let norm = means.split_off(names.len()).pop();
+        let overflow = check.and_then(|_| means.pop()).filter(|it| !it.is_finite());
+        let gradient_norm = self.trainer.clip_norm.and_then(|_| means.pop());
         let loss = means.iter().sum();
         let mut losses = Scores::new();
         for (name, mean) in names.into_iter().zip(means) {
@@ -242,14 +244,13 @@ impl<'a> Run<'a> {
                 *losses.entry(name).or_default() += mean;
             }
         }
-        let overflow = norm.filter(|norm| !norm.is_finite());
-        if let Some(norm) =
-            overflow.filter(|_| !optimizer.scaler.is_some_and(|it| it.can_back_off()))
-        {
+        let is_skipped = overflow.is_some() && optimizer.scaler.is_some_and(|it| it.can_back_off());
+        let not_finite = overflow.or(gradient_norm.filter(|norm| !norm.is_finite()));
+        if let Some(norm) = not_finite.filter(|_| !is_skipped) {
             return Err(self.diverged(step, format!("the gradients' norm is {norm}")));
         }
 
-        let (is_skipped, loss_scale) = (overflow.is_some(), optimizer.loss_scale().map(f64::from));
+        let loss_scale = optimizer.loss_scale().map(f64::from);
         self.trainer.optimizer.step_unless(is_skipped, &gradients)?;
         self.position.used = self.position.used.wrapping_add(self.stride);
         Ok(Record {
@@ -258,7 +259,7 @@ impl<'a> Run<'a> {
             lr,
             loss,
             losses,
-            gradient_norm: norm.filter(|_| self.trainer.clip_norm.is_some() && !is_skipped),
+            gradient_norm: gradient_norm.filter(|_| !is_skipped),
             loss_scale,
             skipped: is_skipped,
             evaluation: Scores::new(),

@@ -4,7 +4,7 @@ use tempfile::tempdir;
 use tripod_tensor::nn::{Init, Store};
 use tripod_tensor::optim::{LossScaler, Optimizer, Sgd};
 use tripod_tensor::train::{Checkpoint, Loader, Record, Trainer};
-use tripod_tensor::{DType, Parameter, Precision, Result, Tensor, autocast};
+use tripod_tensor::{DType, Gradients, Parameter, Precision, Result, Tensor, autocast};
 
 use crate::job::Job;
 use crate::{assert_fails, cpu};
@@ -61,6 +61,34 @@ fn an_overflow_skips_the_step_and_lowers_the_scale() -> Result<()> {
         assert_eq!(model.step(&mut optimizer)?, (weight, Some(scale)));
     }
     assert_eq!(optimizer.steps(), 6);
+    Ok(())
+}
+
+#[test]
+fn clamping_the_gradients_does_not_hide_an_overflow() -> Result<()> {
+    let model = Slope::new(2.0);
+    let clamp =
+        |all: &mut Gradients| all.insert(&model.weight, &all.of(&model.weight)?.clamp(-1, 1)?);
+    let mut optimizer = model.optimizer(0.125).loss_scaler(LossScaler::default());
+    let mut gradients = optimizer.backward(&autocast(Precision::F16, || model.loss())?)?;
+    clamp(&mut gradients)?;
+    optimizer.step(&gradients)?;
+    assert_eq!(optimizer.loss_scale(), Some(32_768.0));
+    Trainer::new(&model.store, optimizer, 2)
+        .quiet(true)
+        .mixed_precision(Precision::F16)
+        .on_gradients(|all| Ok(clamp(all)?))
+        .run(&Loader::new(1, 1, |_| Ok(())), |()| Ok(model.loss()?))?;
+    assert_eq!(model.weight.tensor().item::<f32>()?, 1.0);
+    Ok(())
+}
+
+#[test]
+fn scaling_refuses_weights_of_f16() -> Result<()> {
+    let model = Slope::new(2.0);
+    model.store.cast(DType::F16)?;
+    let mut optimizer = model.optimizer(0.1).loss_scaler(LossScaler::default());
+    assert_fails(model.step(&mut optimizer), &["keep the weights in f32"]);
     Ok(())
 }
 
