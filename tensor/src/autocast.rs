@@ -137,7 +137,18 @@ impl Tensor {
         self.expect_alike(operation, other).map(|()| own)
     }
 
-    /// The tensor as an operand of a product.
+    /// The two operands of a product, in one type. A backward pass may meet two, in a user's rule.
+    pub(crate) fn factors(&self, operation: &'static str, other: &Self) -> Result<[Self; 2]> {
+        let (left, right) = (self.lowered()?, other.lowered()?);
+        left.expect_floats(operation)?;
+        let dtype = left.common_dtype(operation, &right)?;
+        Ok([
+            left.cast_keeping_strides(dtype)?,
+            right.cast_keeping_strides(dtype)?,
+        ])
+    }
+
+    /// The tensor in the scope's precision.
     pub(crate) fn lowered(&self) -> Result<Self> {
         match MODE.get() {
             Mode::Lower(dtype) if self.dtype().is_float() => {

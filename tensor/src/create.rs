@@ -5,6 +5,7 @@ use std::ops::Range;
 use tripod::bytemuck::cast_slice;
 use tripod::ndarray::{ArrayRef, Dimension};
 
+use crate::dtype::partial_word;
 use crate::layout::Layout;
 use crate::tensor::{CHUNK_LEN, expect_count};
 use crate::{DType, Data, Device, Result, Tensor, Value};
@@ -79,8 +80,7 @@ impl Tensor {
         let (words, rest) = bytes.as_chunks::<4>();
         let place = buffer.slice_mut(..words.len())?;
         device.queue().write(place.cast()?, words)?;
-        if !rest.is_empty() {
-            let last = rest.iter().rfold(0, |word, &it| word << 8 | u32::from(it));
+        if let Some(last) = partial_word(rest) {
             let place = buffer.slice_mut(words.len()..)?;
             device.queue().write(place, &[last])?;
         }

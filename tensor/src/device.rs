@@ -166,13 +166,21 @@ impl Device {
     }
 
     /// Zeros for a tensor of this shape, for a kernel to fill and [`Tensor::from_buffer`] to wrap.
+    /// Those of a narrow type are rounded up to whole words.
     pub fn alloc<T: Element>(&self, shape: impl AsRef<[usize]>) -> Result<Buffer<T>> {
         self.alloc_for(&Layout::dense(shape.as_ref())?)
     }
 
     pub(crate) fn alloc_for<T: Element>(&self, layout: &Layout) -> Result<Buffer<T>> {
         self.check_fits(layout, size_of::<T>())?;
-        Ok(self.queue().alloc(layout.numel())?)
+        let per_word = if matches!(size_of::<T>(), 1 | 2) {
+            4 / size_of::<T>()
+        } else {
+            1
+        };
+        Ok(self
+            .queue()
+            .alloc(layout.numel().next_multiple_of(per_word))?)
     }
 
     /// Room for a dense tensor of any type.

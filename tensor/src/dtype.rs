@@ -123,6 +123,12 @@ impl DType {
     }
 }
 
+/// The word that starts with these bytes, if there are any.
+pub(crate) fn partial_word(bytes: &[u8]) -> Option<u32> {
+    let bytes = bytes.iter().rev().map(|&it| u32::from(it));
+    bytes.reduce(|word, byte| word << 8 | byte)
+}
+
 impl fmt::Display for DType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())

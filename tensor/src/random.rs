@@ -145,9 +145,7 @@ impl Tensor {
                 self.layout,
             ));
         }
-        let cast = self.cast(dtype)?;
-        cast.evaluate()?;
-        Ok(cast)
+        self.clone().cast_now(dtype)
     }
 
     /// The `u32`s below `count`, in a random order.

@@ -12,6 +12,7 @@ use crate::check::{Check, cases, equal, fails, holds, wrong};
 cases!(
     each_operation_has_pytorchs_type,
     a_scope_ends_and_can_be_turned_off,
+    a_rule_of_your_own_may_mix_floats,
     a_weight_is_converted_once_until_it_changes,
     a_network_has_the_gradients_of_f32,
 );
@@ -87,6 +88,16 @@ fn a_scope_ends_and_can_be_turned_off(device: &Device) -> Check {
     fails(x.add(x.cast(DType::F16)?), "convert it with `cast`")?;
     let integers = x.cast(DType::I32)?;
     fails(autocast(Precision::F16, || x.add(&integers)), "i32")
+}
+
+fn a_rule_of_your_own_may_mix_floats(device: &Device) -> Check {
+    let (x, weight) = (
+        Tensor::ones(device, [1, 2])?.requires_grad()?,
+        Tensor::ones(device, [2, 3])?,
+    );
+    let product = autocast(Precision::BF16, || x.detach().matmul(&weight))?;
+    let y = product.with_gradient([&x], move |grad, _| Ok([Some(grad.matmul(&weight.t()?)?)]));
+    holds(y.sum(..)?.backward()?.of(&x)?, &[3.0; 2])
 }
 
 fn a_weight_is_converted_once_until_it_changes(device: &Device) -> Check {

@@ -118,6 +118,10 @@ fn elements_take_their_own_size(device: &Device) -> Check {
     }
     let odd = Tensor::new(device, [1.0, 2.0, 3.0].map(f16::from_f32))?;
     equal(odd.buffer::<f16>()?.len(), 4)?;
+    holds(
+        &Tensor::from_buffer(device, device.alloc::<bf16>([3])?, [3])?,
+        &[bf16::ZERO; 3],
+    )?;
     let buffer = device.stream().upload(&[1u8, 2, 3, 0])?;
     holds(&Tensor::from_buffer(device, buffer, [3])?, &[1u8, 2, 3])
 }

@@ -290,10 +290,10 @@ impl Attention {
                 &dot_products(&grad, &self.values.slice(-2, ..block.keys)?)?,
             )?;
             let of_scores = softmax_backward(&weights, &of_weights, weights.rank() - 1)?;
-            let of_scores = of_scores.cast(self.queries.dtype())?;
+            let rounded = of_scores.cast(self.queries.dtype())?;
             drop((weights, kept, of_weights));
             if wanted[0] {
-                of_queries.push(of_scores.matmul(&self.keys.slice(-2, ..block.keys)?)?);
+                of_queries.push(rounded.matmul(&self.keys.slice(-2, ..block.keys)?)?);
             }
             if wanted[1] {
                 let queries = self.queries.slice(-2, block.rows.clone())?;
@@ -301,7 +301,7 @@ impl Attention {
                     &mut of_keys,
                     &self.keys,
                     seen,
-                    of_scores.t()?.matmul(&queries)?,
+                    rounded.t()?.matmul(&queries)?,
                 )?;
             }
             if let Some(mask) = self.options.mask.as_ref().filter(|_| wanted[3]) {

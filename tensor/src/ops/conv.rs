@@ -156,8 +156,8 @@ impl Tensor {
             residual: residual.as_ref(),
             ..epilogue
         };
-        self.lowered()?
-            .convolve(&weight.lowered()?, epilogue, options)
+        let [input, weight] = self.factors(NAME, weight)?;
+        input.convolve(&weight, epilogue, options)
     }
 
     fn convolve(
@@ -214,9 +214,8 @@ impl Tensor {
         epilogue: Epilogue<'_>,
         options: Conv2dOptions,
     ) -> Result<Convolution> {
-        self.expect_floats(NAME)?;
-        for other in [weight].into_iter().chain(epilogue.residual) {
-            self.expect_alike(NAME, other)?;
+        if let Some(residual) = epilogue.residual {
+            self.expect_alike(NAME, residual)?;
         }
         if let Some(bias) = epilogue.bias {
             self.expect_alike_or_f32(NAME, bias)?;

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use tripod::{Kernel, View, host};
 
 use super::product::{MAX_THIN_ROWS, Operand, Operation, Plan, Products, Rounding};
-use super::product::{forward, rounded, runs_host_routines};
+use super::product::{forward, runs_host_routines};
 use super::routines::convolution::{self as routines, Method, Pass};
 use crate::layout::Layout;
 use crate::{Conv2dOptions, DType, Device, Result, Tensor};
@@ -127,7 +127,8 @@ impl Convolution {
             let zeros = Tensor::zeros(device, self.output)?;
             let add = |sum: Tensor, term: &Tensor| sum.add(term.cast(DType::F32)?);
             let sum = bias.iter().chain(&residual).try_fold(zeros, add)?;
-            return rounded(if epilogue.relu { sum.relu()? } else { sum }, self.dtype);
+            let output = if epilogue.relu { sum.relu()? } else { sum };
+            return output.cast_now(self.dtype);
         }
         let scale = dense(epilogue.scale, DType::F32)?;
         let flags = [
@@ -162,13 +163,13 @@ impl Convolution {
             [&scale, &bias, &residual].map(|it| it.as_ref().unwrap_or(filters).words());
         let others = [("scale", scale?), ("bias", bias?), ("residual", residual?)];
         let output = products.run(device, &self.output, &others, |it| self.params(it, flags))?;
-        rounded(output, self.dtype)
+        output.cast_now(self.dtype)
     }
 
     pub fn input_gradient(&self, filters: &Tensor, grad: &Tensor) -> Result<Tensor> {
         let device = grad.device();
         if self.has_no_terms() {
-            return Tensor::zeros(device, self.input)?.cast(self.dtype);
+            return Tensor::filled(device, &self.input, self.dtype, 0);
         }
         let [batch, _, height, width] = self.input;
         let Conv2dOptions {
@@ -197,13 +198,13 @@ impl Convolution {
             routine: OF_INPUT.choose(self),
         };
         let result = products.run(device, &self.input, &[], |it| self.params(it, 0))?;
-        rounded(result, self.dtype)
+        result.cast_now(self.dtype)
     }
 
     pub fn weight_gradient(&self, input: &Tensor, grad: &Tensor) -> Result<Tensor> {
         let device = grad.device();
         if self.has_no_terms() {
-            return Tensor::zeros(device, self.filters)?.cast(self.dtype);
+            return Tensor::filled(device, &self.filters, self.dtype, 0);
         }
         let (grad, input) = (self.readable(grad)?, self.readable(input)?);
         let planes = Operand {
@@ -228,10 +229,13 @@ impl Convolution {
         };
         let run = |shape: [usize; 4]| products.run(device, &shape, &[], |it| self.params(it, 0));
         if !self.has_channels_last() {
-            return rounded(run(self.filters)?, self.dtype);
+            return run(self.filters)?.cast_now(self.dtype);
         }
         let result = run(CHANNELS_LAST.map(|axis| self.filters[axis]))?;
-        rounded(result.permute(CHANNELS_FIRST)?, self.dtype)?.contiguous()
+        result
+            .permute(CHANNELS_FIRST)?
+            .cast_now(self.dtype)?
+            .contiguous()
     }
 
     /// The type that the kernels read. The host routines take only `f32`s.

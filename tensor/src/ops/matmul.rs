@@ -7,9 +7,8 @@ use smallvec::SmallVec;
 use tripod::{Kernel, host};
 
 use super::product::{MAX_THIN_ROWS, Operand, Operation, Products, Rounding};
-use super::product::{matmul as op, rounded, runs_host_routines};
+use super::product::{matmul as op, runs_host_routines};
 use super::routines::matmul as routines;
-use crate::autocast::is_autocasting;
 use crate::layout::{Layout, MAX_RANK, Shape, broadcast_shapes};
 use crate::{DType, Device, Error, Result, Tensor};
 
@@ -34,15 +33,11 @@ impl Tensor {
     /// # Ok::<(), tripod_tensor::Error>(())
     /// ```
     pub fn matmul(&self, other: &Self) -> Result<Self> {
-        match is_autocasting() {
-            true => self.lowered()?.matmul_of_one_type(&other.lowered()?),
-            false => self.matmul_of_one_type(other),
-        }
+        let [left, right] = self.factors(NAME, other)?;
+        left.matmul_of_one_type(&right)
     }
 
     fn matmul_of_one_type(&self, other: &Self) -> Result<Self> {
-        self.expect_floats(NAME)?;
-        self.expect_alike(NAME, other)?;
         let mismatch = |rule| Error::shapes(NAME, self.shape(), other.shape(), rule);
         let (left_batch, rows, depth) = match *self.shape() {
             [] => return Err(mismatch("each needs an axis; `mul` takes a number")),
@@ -124,7 +119,7 @@ pub(super) fn product(left: &Tensor, right: &Tensor, rounding: Rounding) -> Resu
     let shaped = |matrix: [usize; 2]| batch.iter().copied().chain(matrix).collect::<Shape>();
     let shape = shaped([rows, columns]);
     if left.numel() == 0 || right.numel() == 0 {
-        return Tensor::zeros(left.device(), shape)?.cast(rounding.result(left.dtype()));
+        return Tensor::filled(left.device(), &shape, rounding.result(left.dtype()), 0);
     }
     // The host routines take no negative strides, and copying is much faster than the WGSL.
     let is_flipped = |it: &Tensor| it.layout.is_flipped();
@@ -223,7 +218,7 @@ fn launch(
         params.tiles_across = plan.tiles_across;
         params
     })?;
-    rounded(result, products.result())
+    result.cast_now(products.result())
 }
 
 /// A kernel that takes the operands' type, with a host routine attached.

@@ -3,6 +3,7 @@
 use ::safetensors::Dtype;
 use tripod::half::{bf16, f16};
 
+use crate::dtype::partial_word;
 use crate::{DType, Tensor};
 
 pub(super) fn stored_type(dtype: DType) -> Dtype {
@@ -46,9 +47,8 @@ pub(super) fn decode(bytes: &[u8], stored: Dtype, dtype: DType) -> Result<Vec<u3
     if stored == stored_type(dtype) && dtype != DType::Bool {
         // Copying the bits preserves the payloads of NaNs.
         let (words, rest) = bytes.as_chunks();
-        let last = rest.iter().rfold(0, |word, &it| word << 8 | u32::from(it));
         let words = words.iter().copied().map(u32::from_le_bytes);
-        return Ok(words.chain((!rest.is_empty()).then_some(last)).collect());
+        return Ok(words.chain(partial_word(rest)).collect());
     }
     let to = Conversion { bytes, dtype };
     match stored {

@@ -81,7 +81,8 @@ impl Store {
         self.load_all(&Reader::open(path)?)
     }
 
-    /// The same, but an entry of floats takes the file's type of float, as with `torch_dtype="auto"`.
+    /// The same, but an entry of floats takes the file's type of float. For a file that mixes types,
+    /// [`Self::cast`] and [`Self::load`] give the model one.
     pub fn load_as_stored(&self, path: impl AsRef<Path>) -> Result<()> {
         let file = Reader::open(path)?;
         self.assign(&file, &self.all_matches(&file)?, |name, own| {

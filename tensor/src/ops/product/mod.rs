@@ -153,16 +153,6 @@ pub(super) fn runs_host_routines(device: &Device) -> Result<bool> {
     Ok(!cfg!(unoptimised) && device.raw().load(&PROBE)? == Execution::Twin)
 }
 
-/// A result of [`Products::run`] in this type, with no work pending that would keep its `f32`s.
-pub(super) fn rounded(result: Tensor, dtype: DType) -> Result<Tensor> {
-    if result.dtype() == dtype {
-        return Ok(result);
-    }
-    let result = result.cast(dtype)?;
-    result.evaluate()?;
-    Ok(result)
-}
-
 impl Products<'_> {
     pub fn result(&self) -> DType {
         self.rounding.result(self.dtype)
