@@ -200,13 +200,13 @@ fn a_race_names_both_invocations_and_the_remedy() {
     let error = run("cpu:check", &format!("{PRELUDE}out[i] = g;\n}}")).unwrap_err();
     let expected = "\
 cpu:check found a bug in kernel `main`: data race on `out` at byte 0
-  --> kernel.wgsl:25:1
+  --> kernel.wgsl:27:1
    |
-25 | out[i] = g;
+27 | out[i] = g;
    | ^^^^^^^^^^ invocation [0, 0, 0] of workgroup [1, 0, 0] writes here
-  --> kernel.wgsl:25:1
+  --> kernel.wgsl:27:1
    |
-25 | out[i] = g;
+27 | out[i] = g;
    | ^^^^^^^^^^ invocation [0, 0, 0] of workgroup [0, 0, 0] writes here
   = no barrier orders workgroups: use atomics, or a second launch";
     assert_eq!(error.to_string(), expected);

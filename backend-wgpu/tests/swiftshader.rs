@@ -4,7 +4,7 @@ use std::io::Write as _;
 use std::process::Command;
 
 use tripod_backend_wgpu::Wgpu;
-use tripod_conformance::{Outcome, cases};
+use tripod_conformance::{Case, Outcome, cases};
 use tripod_core::Device;
 use tripod_core::backend::Backend as _;
 
@@ -24,7 +24,17 @@ fn conforms() {
             .env("VK_ICD_FILENAMES", &driver);
         return assert!(child.status().unwrap().success());
     }
-    let device = Device::new(Wgpu::new().open(None).unwrap());
+    // Its time goes to compiling, which takes one core. So two devices each run every other case.
+    let devices = [(); 2].map(|()| Device::new(Wgpu::new().open(None).unwrap()));
+    std::thread::scope(|scope| {
+        for (first, device) in devices.iter().enumerate() {
+            let quick = cases().iter().filter(|it| it.is_quick());
+            scope.spawn(move || assert_pass(device, quick.skip(first).step_by(2)));
+        }
+    });
+}
+
+fn assert_pass<'a>(device: &Device, cases: impl Iterator<Item = &'a Case>) {
     assert!(
         device.info().description.contains("SwiftShader"),
         "{device}"
@@ -41,8 +51,7 @@ fn conforms() {
         "needs 1024 invocations",
     ];
     let is_expected = |reason: &str| lacked.iter().any(|it| reason.contains(it));
-    let quick = cases().iter().filter(|it| it.is_quick());
-    let failures = quick.filter_map(|case| match case.run(&device) {
+    let failures = cases.filter_map(|case| match case.run(device) {
         Outcome::Passed => None,
         Outcome::Skipped(reason) if is_expected(&reason) => None,
         other => Some(format!("{}: {other:?}", case.name())),

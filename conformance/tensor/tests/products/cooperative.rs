@@ -133,7 +133,8 @@ fn neighbours_stay_exact_with_tf32_on() {
     on_simulated("sm_80", |device| {
         device.set_tf32(true);
         let search = || Tensor::randn(device, [160, 16], &mut Rng::new(1))?.knn_graph(2);
-        assert_eq!(with_kernels(device, search).1, ["matmul_32x32"]);
+        let plain = ["matmul_32x32", "matmul_64x64"];
+        assert_eq!(with_kernels(device, search).1, plain);
     });
 }
 
