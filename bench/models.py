@@ -73,6 +73,7 @@ def held_out_trainer(job: str, is_channels_last: bool) -> Callable[[], float]:
 
 def figures(args: argparse.Namespace) -> list[float]:
     prepare = torch.compile if args.compile else lambda model: model
+    dtype = torch.bfloat16 if args.bf16 else torch.float32
     match args.job:
         case "count":
             return [sum(parameter.numel() for parameter in held_out(name).parameters()) for name in args.names]
@@ -87,8 +88,10 @@ def figures(args: argparse.Namespace) -> list[float]:
             tokens, logits = generate(model)
             step = gpt2_trainer(model)
             return [*tokens, step(), step(), *logits.flatten().tolist()]
+        case "gpt2-tokens":
+            return [*generate(gpt2(dtype))[0]]
         case "gpt2-generate":
-            model = prepare(gpt2(torch.bfloat16 if args.bf16 else torch.float32))
+            model = prepare(gpt2(dtype))
             return [milliseconds(2.0, lambda: generate(model))]
         case _:
             step = gpt2_trainer(prepare(gpt2()))
@@ -99,7 +102,8 @@ def figures(args: argparse.Namespace) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "job", choices=["small", "count", "vit", "mobilenet", "gpt2-check", "gpt2-generate", "gpt2-train"]
+        "job",
+        choices=["small", "count", "vit", "mobilenet", "gpt2-check", "gpt2-tokens", "gpt2-generate", "gpt2-train"],
     )
     parser.add_argument("names", nargs="*", help="the small workloads to run, or the models whose weights to count")
     parser.add_argument("--channels-last", action="store_true")

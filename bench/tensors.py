@@ -205,10 +205,11 @@ def gpt2_bf16(target: Path, rounds: int) -> list[str]:
     rows = {name: [*it["figures"], it["work"], it["peak"]] for name, it in measure(contestants, rounds).items()}
     table(["distilgpt2 generating", "Milliseconds", "Peak MiB for the work", "Peak MiB in all"], rows, 1)
     time, _, peak = (narrow / wide for narrow, wide in zip(rows["Tripod, bf16"], rows["Tripod, f32"]))
-    exact, rounded = (tripod(target, "gpt2-check", gpt2_weights(), *flags)()["figures"] for flags in [[], ["--bf16"]])
-    same = next((at for at in range(32) if exact[at] != rounded[at]), 32)
-    print(f"\nbf16 is {1 / time:.2f} times as fast, in {peak:.2f} of the memory. The first {same} of 32 tokens agree.")
-    print(f"The first training loss is {rounded[32]:.3f}, and {exact[32]:.3f} in f32.")
+    # Rounding changes which token is likeliest, so the tokens are compared with PyTorch's in bf16.
+    mine = tripod(target, "gpt2-check", gpt2_weights(), "--bf16")()["figures"]
+    theirs = models("gpt2-tokens", "--bf16")()["figures"]
+    same = next((at for at in range(32) if mine[at] != theirs[at]), 32)
+    print(f"\nbf16 is {1 / time:.2f} times as fast, in {peak:.2f} of the memory. {same} of 32 tokens are PyTorch's.")
     return ["bf16 is too slow"] * (1 / time < MIN_BF16_SPEED) + ["bf16 takes too much memory"] * (peak > MAX_BF16_MEMORY)
 
 
