@@ -137,7 +137,7 @@ impl Target {
         fn widened<T: Value + Into<f32>>(tensor: &Tensor) -> Result<Vec<f32>> {
             Ok(tensor.to_vec::<T>()?.into_iter().map(T::into).collect())
         }
-        self.pick([widened::<f32>, widened::<f16>, widened::<bf16>])(tensor)
+        self.pick::<fn(&Tensor) -> _>([widened::<f32>, widened::<f16>, widened::<bf16>])(tensor)
     }
 
     /// Checks that the elements are exactly these, once they are rounded. NaN counts as equal to NaN.
