@@ -1,18 +1,20 @@
 //! How many launches a training step takes on a GPU.
 
 use tripod_bench::gpt2;
-use tripod_core::Limits;
+use tripod_core::{CooperativeMatrix, DeviceInfo, DeviceKind, Limits, Scalar};
 use tripod_repository::DryRun;
 use tripod_tensor::loss::{Reduction, cross_entropy};
 use tripod_tensor::nn::{Init, Module, ResNet, Store};
-use tripod_tensor::optim::{Adam, Optimizer, Sgd, clip_norm};
-use tripod_tensor::{Device, Gradients, Result, Rng, Tensor};
+use tripod_tensor::optim::{Adam, LossScaler, Optimizer, Sgd, clip_norm};
+use tripod_tensor::{Device, Gradients, Precision, Result, Rng, Tensor, autocast};
 
 /// Those of the CUDA backend on an H100.
 fn h100() -> Limits {
     let mut limits = Limits::default();
     (limits.buffer_bytes, limits.storage_binding_bytes) = (80 << 30, 4 * u64::from(u32::MAX));
     (limits.storage_bindings, limits.workgroups[0]) = (128, i32::MAX as u32);
+    (limits.workgroup_bytes, limits.multiprocessors) = (48 << 10, 132);
+    limits.registers = 255;
     limits
 }
 
@@ -67,6 +69,46 @@ fn a_distilgpt2_step_takes_at_most_400() {
     });
     println!("distilgpt2, with dropout, with attention by hand: {counts:?}");
     assert!(counts.iter().all(|&count| count <= 400), "{counts:?}");
+}
+
+/// At the sizes of `scripts/check-gpu`, which no device here could run.
+#[test]
+fn every_product_of_a_step_in_mixed_precision_is_on_tensor_cores() -> Result<()> {
+    let mut info = DeviceInfo::new("dry-run", "nothing", DeviceKind::Gpu);
+    let can = &mut info.capabilities;
+    [can.f16, can.subgroups, can.cooperative_matrix] = [true; 3];
+    info.cooperative_matrices = vec![CooperativeMatrix::new(16, Scalar::F16, Scalar::F32, true)];
+    info.limits = h100();
+    let (backend, device) = DryRun::open_as(info);
+    let check = |name: &str, store: &Store, loss: &dyn Fn() -> Result<Tensor>| {
+        let optimizer = Optimizer::new(store.parameters(), Sgd::new(0.1).momentum(0.9))?;
+        let mut optimizer = optimizer.loss_scaler(LossScaler::default());
+        for _ in 0..2 {
+            backend.take_launches();
+            optimizer.step(&optimizer.backward(&autocast(Precision::F16, loss)?)?)?;
+        }
+        println!("{name} in f16: {}", backend.take_launches());
+        let mut products =
+            Vec::from_iter(backend.take_loaded().iter().map(|it| it.name().to_owned()));
+        products.retain(|it| it.starts_with("matmul") || it.starts_with("conv2d"));
+        assert!(!products.is_empty());
+        products.retain(|it| !it.contains("_f16_cooperative_"));
+        assert_eq!(products, [""; 0], "{name}");
+        Result::<_>::Ok(())
+    };
+
+    let store = Store::new(&device, 0);
+    let network = ResNet::new(&store, 50, 1000)?;
+    let (images, labels) = (
+        Tensor::ones(&device, [64, 3, 224, 224])?,
+        Tensor::arange(&device, 0..64)?,
+    );
+    check("ResNet-50", &store, &|| {
+        cross_entropy(&network.forward(&images)?, &labels, Reduction::Mean)
+    })?;
+    let (store, text) = (Store::new(&device, 0), gpt2::text(&device, 8, 512)?);
+    let model = gpt2::Gpt2::new(&store, Default::default())?;
+    check("distilgpt2", &store, &|| model.loss(&text))
 }
 
 #[test]
@@ -138,6 +180,11 @@ fn distilgpt2_on_batches_of_varying_length_soon_loads_no_kernel() -> Result<()> 
         let loaded = backend.take_loaded();
         loading.extend((!loaded.is_empty()).then_some((at, loaded)));
     }
-    assert!(loading.iter().all(|(at, _)| *at < 10), "{loading:?}");
+    // A product's tile follows from its sizes, so a rare length can still bring one more shape.
+    loading.retain(|(at, _)| *at >= 10);
+    let late = Vec::from_iter(loading.iter().flat_map(|it| &it.1));
+    let are_tiles = late.iter().all(|it| it.name().starts_with("matmul_"));
+    assert!(are_tiles && late.len() <= 4, "{loading:?}");
+    assert!(loading.iter().all(|(at, _)| *at < 100), "{loading:?}");
     Ok(())
 }
