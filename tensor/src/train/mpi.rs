@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::fmt;
 use std::rc::Rc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use ::mpi::Threading;
 use ::mpi::collective::SystemOperation;
@@ -42,6 +43,8 @@ pub struct Mpi {
     universe: Rc<Universe>,
     local_rank: usize,
     local_size: usize,
+    /// Whether the last sum was not finite. All the ranks then fail at once, and so stay in step.
+    has_diverged: AtomicBool,
 }
 
 /// What the ranks are about to do.
@@ -77,6 +80,7 @@ impl Mpi {
             universe: Rc::new(universe),
             local_rank: 0,
             local_size: 1,
+            has_diverged: false.into(),
         };
         if granted < Threading::Funneled {
             return Err(Error::ranks(
@@ -111,9 +115,13 @@ impl Mpi {
         let world = self.universe.world();
         world.all_gather_into(&intent.code(), &mut codes[..]);
         if codes.iter().any(|&code| code != intent.code()) {
-            let _ = UNTIL_EXIT.try_with(|it| it.set(Some(self.universe.clone())));
+            self.stay_until_exit();
         }
         codes
+    }
+
+    fn stay_until_exit(&self) {
+        let _ = UNTIL_EXIT.try_with(|it| it.set(Some(self.universe.clone())));
     }
 
     fn agree(&self, intent: Intent) -> Result<()> {
@@ -167,6 +175,8 @@ impl Ranks for Mpi {
             piece.clone_into(&mut own);
             world.all_reduce_into(&own[..], piece, SystemOperation::sum());
         }
+        let has_diverged = values.iter().fold(false, |any, it| any | !it.is_finite());
+        self.has_diverged.store(has_diverged, Ordering::Relaxed);
         Ok(())
     }
 
@@ -188,6 +198,9 @@ impl Ranks for Mpi {
 
 impl Drop for Mpi {
     fn drop(&mut self) {
+        if *self.has_diverged.get_mut() {
+            self.stay_until_exit();
+        }
         let stays = |&code: &u64| code != Intent::Leave.code();
         while self.announce(Intent::Leave).iter().any(stays) {}
     }
