@@ -61,6 +61,10 @@ impl Node {
         self.id
     }
 
+    pub(crate) fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
     fn take_inputs(&mut self) -> Vec<Option<Edge>> {
         let step = self.step.take().and_then(Mutex::into_inner);
         step.map(|step| step.inputs).unwrap_or_default()

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::safetensors::Mismatch;
+use crate::weights::Mismatch;
 use crate::{DType, Tensor};
 
 /// The result of anything that can fail in this crate.

@@ -43,6 +43,7 @@ pub mod safetensors;
 mod storage;
 mod tensor;
 pub mod train;
+pub mod weights;
 
 pub use autocast::{Precision, autocast};
 pub use autograd::{Gradients, Leaf, no_grad};

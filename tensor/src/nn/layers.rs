@@ -31,6 +31,14 @@ impl Linear {
         let weight = store.parameter("weight", [outputs, inputs], default_init(inputs))?;
         Ok(Self { weight, bias: None })
     }
+
+    /// One with no bias, whose `weight` is [tied](Store::tie) to another layer's, such as an
+    /// [`Embedding`]'s.
+    pub fn tied(store: &Store, weight: &Parameter) -> Result<Self> {
+        weight.tensor().expect_rank::<2>("linear")?;
+        let weight = store.tie("weight", weight)?;
+        Ok(Self { weight, bias: None })
+    }
 }
 
 impl Module for Linear {

@@ -1,8 +1,8 @@
 //! A model's parameters, by name.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
@@ -47,6 +47,8 @@ struct Entry {
     name: String,
     value: Parameter,
     is_buffer: bool,
+    /// Counts the handles that the model has, until [`warn_of_orphans`] has reported the entry.
+    holders: Option<Weak<()>>,
 }
 
 impl Store {
@@ -85,12 +87,28 @@ impl Store {
         init: Init,
     ) -> Result<Parameter> {
         let value = self.initial(shape.as_ref(), init)?;
-        self.add(name, &value, false)
+        self.add(name, &Parameter::new(&value), false)
     }
 
     /// Adds a value that is saved with the model but never trained, such as a running mean.
     pub fn buffer(&self, name: &str, value: &Tensor) -> Result<Parameter> {
-        self.add(name, &value.to(self.device())?, true)
+        let value = Parameter::new(&value.to(self.device())?);
+        value.set_frozen(true);
+        self.add(name, &value, true)
+    }
+
+    /// Gives a parameter or a buffer one more name, for weights that two layers share. It is still
+    /// listed, optimised and saved once, and a file may have it under any of its names.
+    #[doc(alias = "tie_weights")]
+    pub fn tie(&self, name: &str, parameter: &Parameter) -> Result<Parameter> {
+        let entries = self.shared.entries.lock();
+        let entry = entries.iter().find(|it| it.value.id() == parameter.id());
+        let is_buffer = entry.map(|it| it.is_buffer).ok_or_else(|| {
+            let problem = format!("the parameter for `{name}` was not made by this store");
+            Error::invalid("tie", problem)
+        })?;
+        drop(entries);
+        self.add(name, parameter, is_buffer)
     }
 
     /// Fresh values for a parameter, to [`Parameter::set`] where a layer's own do not suit.
@@ -105,20 +123,20 @@ impl Store {
         })
     }
 
-    fn add(&self, name: &str, value: &Tensor, is_buffer: bool) -> Result<Parameter> {
+    fn add(&self, name: &str, value: &Parameter, is_buffer: bool) -> Result<Parameter> {
         let (name, mut entries) = (format!("{}{name}", self.prefix), self.shared.entries.lock());
         if !self.shared.names.lock().insert(name.clone()) {
             let problem = format!("`{name}` exists already; give each layer a scope of its own");
             return Err(Error::invalid("parameter", problem));
         }
-        let value = Parameter::new(value);
-        value.set_frozen(is_buffer);
+        let (handle, holders) = value.counted();
         entries.push(Entry {
             name,
-            value: value.clone(),
+            value: value.uncounted(),
             is_buffer,
+            holders: Some(holders),
         });
-        Ok(value)
+        Ok(handle)
     }
 
     /// The parameters, frozen or not, in the order in which they were added.
@@ -129,7 +147,7 @@ impl Store {
             .collect()
     }
 
-    /// The same, with their names.
+    /// The same, with their names. One that is tied has its first name in this scope.
     pub fn named_parameters(&self) -> Vec<(String, Parameter)> {
         self.named(false)
     }
@@ -139,18 +157,31 @@ impl Store {
         self.named(true)
     }
 
+    /// Like [`Self::state`], with each one's names in this scope.
+    pub(crate) fn state_with_all_names(&self) -> Vec<(Vec<String>, Parameter)> {
+        self.grouped(true)
+    }
+
     fn named(&self, with_buffers: bool) -> Vec<(String, Parameter)> {
-        let entries = self.shared.entries.lock();
-        let wanted = entries
-            .iter()
-            .filter(|entry| with_buffers || !entry.is_buffer);
-        let own = |entry: &Entry| {
-            Some((
-                entry.name.strip_prefix(&self.prefix)?.to_owned(),
-                entry.value.clone(),
-            ))
-        };
-        wanted.filter_map(own).collect()
+        let all = self.grouped(with_buffers).into_iter();
+        all.map(|(mut names, it)| (names.swap_remove(0), it))
+            .collect()
+    }
+
+    fn grouped(&self, with_buffers: bool) -> Vec<(Vec<String>, Parameter)> {
+        let entries = &mut *self.shared.entries.lock();
+        warn_of_orphans(entries);
+        let (mut all, mut places) = (Vec::new(), HashMap::new());
+        for entry in entries.iter().filter(|it| with_buffers || !it.is_buffer) {
+            if let Some(name) = entry.name.strip_prefix(&self.prefix) {
+                let place = *places.entry(entry.value.id()).or_insert(all.len());
+                if place == all.len() {
+                    all.push((Vec::new(), entry.value.clone()));
+                }
+                all[place].0.push(name.to_owned());
+            }
+        }
+        all
     }
 
     /// Converts the floats among this scope's parameters and buffers to a type of float, like
@@ -216,6 +247,24 @@ impl Store {
     /// `draw` must not make parameters or run a layer that drops out.
     pub fn with_rng<T>(&self, draw: impl FnOnce(&mut Rng) -> T) -> T {
         draw(&mut self.shared.rng.lock())
+    }
+}
+
+/// Finds what `head.weight = embedding.weight.clone()` leaves behind: a parameter that the model has
+/// let go of, and another of its shape that the model holds twice.
+fn warn_of_orphans(entries: &mut [Entry]) {
+    let holders = |entry: &Entry| entry.holders.as_ref().map(Weak::strong_count);
+    let shared = entries.iter().filter(|it| holders(it) > Some(1));
+    let shared = Vec::from_iter(shared.map(|it| (it.name.clone(), it.value.clone())));
+    for entry in entries.iter_mut().filter(|it| holders(it) == Some(0)) {
+        if let Some((other, _)) = shared.iter().find(|it| it.1.shape() == entry.value.shape()) {
+            entry.holders = None;
+            tripod::backend::warn(format_args!(
+                "no layer holds `{}` any more, but the store still saves and loads it; if it was \
+                 replaced by `{other}`, tie the two with `Linear::tied` or `Store::tie` instead",
+                entry.name
+            ));
+        }
     }
 }
 

@@ -19,7 +19,7 @@ pub(super) fn stored_type(dtype: DType) -> Dtype {
 }
 
 /// The same type, or the nearest if tensors lack it.
-pub(super) fn nearest_type(stored: Dtype) -> DType {
+pub(crate) fn nearest_type(stored: Dtype) -> DType {
     match stored {
         Dtype::F16 => DType::F16,
         Dtype::BF16 => DType::BF16,
@@ -43,7 +43,7 @@ pub(super) fn encode(tensor: &Tensor) -> crate::Result<Vec<u8>> {
 
 /// Gives packed words. A float is rounded to a float. Any other change of a value is an error, whose
 /// text completes the sentence "the tensor ...".
-pub(super) fn decode(bytes: &[u8], stored: Dtype, dtype: DType) -> Result<Vec<u32>, String> {
+pub(crate) fn decode(bytes: &[u8], stored: Dtype, dtype: DType) -> Result<Vec<u32>, String> {
     if stored == stored_type(dtype) && dtype != DType::Bool {
         // Copying the bits preserves the payloads of NaNs.
         let (words, rest) = bytes.as_chunks();

@@ -4,17 +4,18 @@
 //! [`Store::load`](crate::nn::Store::load).
 
 mod convert;
-mod reader;
-mod store;
+mod header;
 mod writer;
 
-pub use reader::Reader;
-pub use store::{Mismatch, Misshapen};
+pub(crate) use convert::{decode, nearest_type};
+pub(crate) use header::read_header;
 pub(crate) use writer::Contents;
 pub use writer::save;
 
+pub use crate::weights::{Mismatch, Misshapen, Reader};
+
 /// The format allows 100 MB, which takes seconds to refuse. This has room for 100,000 tensors.
-const MAX_HEADER_BYTES: usize = 16 << 20;
+pub(crate) const MAX_HEADER_BYTES: usize = 16 << 20;
 
 /// Four bytes at the very end of a checkpoint, which hold the CRC-32 of all that comes before.
 pub(crate) const CHECKSUM: &str = "__crc32__";

@@ -94,7 +94,7 @@ impl Checkpoint {
 
     /// Sets the store's parameters and buffers, as [`Store::load`] does.
     pub fn load_weights(&self, store: &Store) -> Result<()> {
-        store.load_all(&self.file)
+        store.load_from(&self.file)
     }
 
     /// Sets those, the store's generator, and the optimiser's step and state. Learning rates and

@@ -2,6 +2,8 @@
 
 mod checkpoints;
 #[cfg(target_os = "linux")]
+mod damaged_pth;
+#[cfg(target_os = "linux")]
 mod devices;
 #[cfg(target_os = "linux")]
 mod failures;
@@ -17,6 +19,7 @@ mod ranks;
 mod small_bindings;
 mod trainer;
 mod transfers;
+mod weights;
 
 use std::fmt::Debug;
 

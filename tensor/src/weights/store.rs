@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::path::Path;
 
-use super::{Reader, is_reserved, save};
+use super::Reader;
 use crate::nn::Store;
+use crate::safetensors::{is_reserved, save};
 use crate::{DType, Error, Parameter, Result, Tensor};
 
 /// How many names of each kind a message lists.
@@ -69,19 +70,28 @@ fn listed<T>(kind: &str, items: &[T], show: impl Fn(&T) -> String) -> Option<Str
     }
 }
 
+/// A parameter, and those of its names that the file has in its shape. There is at least one.
+type Match = (Vec<String>, Parameter);
+
 impl Store {
-    /// Writes the parameters and buffers to a safetensors file, atomically.
+    /// Writes the parameters and buffers to a safetensors file, atomically. One that is
+    /// [tied](Self::tie) is written once, under its first name.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         save(path, self.tensors())
     }
 
-    /// Sets every parameter and buffer from a safetensors file or a checkpoint, which must have
-    /// just those names and shapes. Types are converted. If it fails, nothing has changed.
+    /// Sets every parameter and buffer from a checkpoint or any file that [`Reader::open`] takes. It
+    /// must have just those names and shapes. Types are converted. If it fails, nothing has changed.
     pub fn load(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.load_all(&Reader::open(path)?)
+        self.load_from(&Reader::open(path)?)
     }
 
-    /// The same, but an entry of floats takes the file's type of float. For a file that mixes types,
+    /// The same from an open file, whose tensors may have been [renamed](Reader::rename).
+    pub fn load_from(&self, file: &Reader) -> Result<()> {
+        self.assign(file, &self.all_matches(file)?, |_, own| own)
+    }
+
+    /// Like [`Self::load`], but an entry of floats takes the file's type of float. For a file that mixes types,
     /// [`Self::cast`] and [`Self::load`] give the model one.
     pub fn load_as_stored(&self, path: impl AsRef<Path>) -> Result<()> {
         let file = Reader::open(path)?;
@@ -94,12 +104,16 @@ impl Store {
     /// Sets those that the file has with the same name and shape, of which there must be some, and
     /// tells what is left over on each side.
     pub fn load_matching(&self, path: impl AsRef<Path>) -> Result<Mismatch> {
-        let file = Reader::open(path)?;
-        let (matches, mismatch) = self.compare(&file);
+        self.load_matching_from(&Reader::open(path)?)
+    }
+
+    /// The same from an open file.
+    pub fn load_matching_from(&self, file: &Reader) -> Result<Mismatch> {
+        let (matches, mismatch) = self.compare(file);
         if matches.is_empty() && !mismatch.is_empty() {
-            return Err(mismatched(&file, mismatch));
+            return Err(mismatched(file, mismatch));
         }
-        self.assign(&file, &matches, |_, own| own)?;
+        self.assign(file, &matches, |_, own| own)?;
         Ok(mismatch)
     }
 
@@ -108,34 +122,38 @@ impl Store {
         state.map(|(name, it)| (name, it.tensor())).collect()
     }
 
-    pub(crate) fn load_all(&self, file: &Reader) -> Result<()> {
-        self.assign(file, &self.all_matches(file)?, |_, own| own)
-    }
-
-    fn all_matches(&self, file: &Reader) -> Result<Vec<(String, Parameter)>> {
+    fn all_matches(&self, file: &Reader) -> Result<Vec<Match>> {
         match self.compare(file) {
             (matches, mismatch) if mismatch.is_empty() => Ok(matches),
             (_, mismatch) => Err(mismatched(file, mismatch)),
         }
     }
 
-    fn compare(&self, file: &Reader) -> (Vec<(String, Parameter)>, Mismatch) {
-        let (state, mut matches, mut mismatch) = (self.state(), Vec::new(), Mismatch::default());
-        let known = BTreeSet::from_iter(state.iter().map(|(name, _)| name));
+    fn compare(&self, file: &Reader) -> (Vec<Match>, Mismatch) {
+        let (state, mut matches, mut mismatch) =
+            (self.state_with_all_names(), Vec::new(), Mismatch::default());
+        let known = BTreeSet::from_iter(state.iter().flat_map(|(names, _)| names));
         mismatch.unexpected = file.names();
         mismatch
             .unexpected
             .retain(|name| !known.contains(name) && !is_reserved(name));
-        for (name, parameter) in state {
-            let in_model = parameter.tensor().shape().to_vec();
-            match file.shape(&name).map(<[_]>::to_vec) {
-                None => mismatch.missing.push(name),
-                Some(in_file) if in_file == in_model => matches.push((name, parameter)),
-                Some(in_file) => mismatch.misshapen.push(Misshapen {
-                    name,
-                    in_file,
-                    in_model,
-                }),
+        for (mut names, parameter) in state {
+            if names.iter().all(|name| file.shape(name).is_none()) {
+                mismatch.missing.push(names[0].clone());
+            }
+            names.retain(|name| match file.shape(name) {
+                Some(in_file) if in_file != parameter.shape() => {
+                    mismatch.misshapen.push(Misshapen {
+                        name: name.clone(),
+                        in_file: in_file.to_vec(),
+                        in_model: parameter.shape().to_vec(),
+                    });
+                    false
+                }
+                shape => shape.is_some(),
+            });
+            if !names.is_empty() {
+                matches.push((names, parameter));
             }
         }
         (matches, mismatch)
@@ -145,13 +163,23 @@ impl Store {
     fn assign(
         &self,
         file: &Reader,
-        matches: &[(String, Parameter)],
+        matches: &[Match],
         dtype: impl Fn(&str, DType) -> DType,
     ) -> Result<()> {
         let mut values = Vec::new();
-        for (name, parameter) in matches {
+        for (names, parameter) in matches {
+            let name = &names[0];
             let dtype = dtype(name, parameter.tensor().dtype());
-            values.push(file.tensor_as(self.device(), name, dtype)?);
+            let value = file.tensor_as(self.device(), name, dtype)?;
+            for other in names.iter().filter(|it| !file.are_shared(name, it)) {
+                if !have_same_bits(&value, &file.tensor_as(self.device(), other, dtype)?)? {
+                    return Err(file.refuse(format!(
+                        "its `{name}` and `{other}` differ, but the model ties them; untie them, or \
+                         drop one with `Reader::rename`"
+                    )));
+                }
+            }
+            values.push(value);
         }
         for ((_, parameter), value) in matches.iter().zip(values) {
             *parameter.lock() = value;
@@ -160,6 +188,15 @@ impl Store {
         self.device().raw().release_pool();
         Ok(())
     }
+}
+
+fn have_same_bits(one: &Tensor, other: &Tensor) -> Result<bool> {
+    for (one, other) in one.chunks()?.zip(other.chunks()?) {
+        if one?.widened()?.to_words()? != other?.widened()?.to_words()? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 fn mismatched(file: &Reader, mismatch: Mismatch) -> Error {
