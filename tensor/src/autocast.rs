@@ -104,6 +104,10 @@ pub fn autocast<T>(precision: Precision, work: impl FnOnce() -> T) -> T {
 }
 
 impl Mode {
+    pub(crate) fn current() -> Self {
+        MODE.get()
+    }
+
     pub(crate) fn scope<T>(self, work: impl FnOnce() -> T) -> T {
         struct Restore(Mode, Vec<Lowered>);
 

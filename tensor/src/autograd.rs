@@ -4,13 +4,14 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
 use crate::autocast::Mode;
 use crate::fusion::flush;
 use crate::layout::Shape;
+use crate::recompute::{Segment, rule_to_keep};
 use crate::{DType, Error, Result, Tensor};
 
 type Function = dyn Fn(&Tensor, &[bool]) -> Result<Vec<Option<Tensor>>> + Send + Sync;
@@ -18,12 +19,14 @@ type Function = dyn Fn(&Tensor, &[bool]) -> Result<Vec<Option<Tensor>>> + Send +
 /// Takes the input's gradient so far, in `f32`, whether that is still all zeros, and the output's gradient.
 type Accumulator = dyn Fn(&mut Tensor, bool, &Tensor) -> Result<()> + Send + Sync;
 
-enum Rule {
+pub(crate) enum Rule {
     Function(Box<Function>),
     /// The output is a part of the one input, such as a slice or some rows of a table. Its gradient
     /// is added in place, since one of the input's size for each of many parts would take quadratic
     /// time.
     Part(Box<Accumulator>),
+    /// Activation checkpointing will make it again. It has this place among its segment's.
+    Dropped(Arc<Segment>, usize),
 }
 
 /// A tensor's node in the graph. It holds none of the tensor's memory, unless a rule needs it.
@@ -91,6 +94,14 @@ thread_local!(static IS_RECORDING: Cell<bool> = const { Cell::new(true) });
 
 /// Runs `work` on this thread without recording gradients, which saves memory.
 pub fn no_grad<T>(work: impl FnOnce() -> T) -> T {
+    with_recording(false, work)
+}
+
+pub(crate) fn is_recording() -> bool {
+    IS_RECORDING.get()
+}
+
+pub(crate) fn with_recording<T>(is_recording: bool, work: impl FnOnce() -> T) -> T {
     struct Restore(bool);
 
     impl Drop for Restore {
@@ -99,7 +110,7 @@ pub fn no_grad<T>(work: impl FnOnce() -> T) -> T {
         }
     }
 
-    let _restore = Restore(IS_RECORDING.replace(false));
+    let _restore = Restore(IS_RECORDING.replace(is_recording));
     work()
 }
 
@@ -178,17 +189,33 @@ impl Tensor {
     }
 
     fn with_rule(mut self, inputs: &[Option<&Self>], rule: impl FnOnce() -> Rule) -> Self {
-        let is_tracked = inputs.iter().flatten().any(|input| input.is_tracked());
-        self.node = (is_tracked && self.dtype().is_float()).then(|| {
-            let inputs = inputs.iter().map(|&input| input?.edge()).collect();
-            let rule = rule();
-            Node::new(self.shape(), Some(Step { rule, inputs }))
-        });
+        let is_recorded = is_recording() && self.dtype().is_float();
+        let any =
+            |holds: fn(&Self) -> bool| is_recorded && inputs.iter().flatten().any(|it| holds(it));
+        self.is_from_gradient = any(|it| it.is_from_gradient);
+        self.node = None;
+        if any(Self::is_tracked) {
+            let step = rule_to_keep(&self, inputs, rule()).map(|rule| Step {
+                rule,
+                inputs: inputs.iter().map(|&input| input?.edge()).collect(),
+            });
+            self.node = Some(Node::new(self.shape(), step));
+        }
         self
+    }
+
+    /// The same values as a gradient, which is a constant that [`Self::backward`] warns of.
+    pub(crate) fn as_gradient(&self) -> Self {
+        let mut gradient = self.detach();
+        gradient.is_from_gradient = true;
+        gradient
     }
 
     /// The gradients of this one number with respect to the parameters and other leaves that it
     /// came from. The graph is freed on the way, so it can be used only once.
+    ///
+    /// A gradient is a constant. The first call on a result that was computed from one warns, unless
+    /// that gradient was [detached](Self::detach).
     pub fn backward(&self) -> Result<Gradients> {
         if self.numel() != 1 {
             let problem = format!(
@@ -203,6 +230,13 @@ impl Tensor {
     /// The same for any shape, given this tensor's own gradient.
     pub fn backward_with(&self, grad: &Self) -> Result<Gradients> {
         self.expect_alike_or_f32("backward", grad)?;
+        static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+        if self.is_from_gradient && !HAS_WARNED.swap(true, Ordering::Relaxed) {
+            tripod::backend::warn(
+                "backward: the result was computed from a gradient, which is a constant, so a term \
+                 such as a gradient penalty trains nothing; if a constant is meant, `detach` the gradient",
+            );
+        }
         let root = self.edge().ok_or_else(|| {
             let problem = "the tensor depends on nothing that wants a gradient: its parameters \
                            are frozen, or it was detached or made under `no_grad`";
@@ -222,30 +256,15 @@ fn propagate(root: Edge, grad: Tensor) -> Result<Gradients> {
     while let Some((id, ((node, dtype), grad))) = pending.pop_last() {
         let grad = grad.cast_keeping_strides(dtype)?;
         let Some(step) = &node.step else {
-            leaves.insert(id, grad);
+            leaves.insert(id, grad.as_gradient());
             continue;
         };
-        let Step { rule, inputs } = step.lock().take().ok_or_else(|| {
+        let step = step.lock().take().ok_or_else(|| {
             let problem = "an earlier `backward` freed part of this graph; add the losses and \
                            call it once, or `detach` what they share";
             Error::invalid("backward", problem)
         })?;
-        let rule = match rule {
-            Rule::Function(function) => function,
-            Rule::Part(add) => {
-                let mut whole = inputs.into_iter().flatten();
-                whole.try_for_each(|it| accumulate_part(&mut pending, it, &add, &grad))?;
-                continue;
-            }
-        };
-        let wanted: Vec<bool> = inputs.iter().map(Option::is_some).collect();
-        let grads = rule(&grad, &wanted)?;
-        drop((rule, grad));
-        for (input, grad) in inputs.into_iter().zip(grads) {
-            if let Some((input, grad)) = input.zip(grad) {
-                accumulate(&mut pending, input, grad)?;
-            }
-        }
+        pass_on(&mut pending, step, grad)?;
     }
     Ok(Gradients {
         leaves,
@@ -255,6 +274,30 @@ fn propagate(root: Edge, grad: Tensor) -> Result<Gradients> {
 
 /// The nodes that have been reached, by id, each with the sum of its gradients so far.
 type Pending = BTreeMap<u64, (Edge, Tensor)>;
+
+/// Adds what one node's gradient gives to each of its inputs.
+fn pass_on(pending: &mut Pending, Step { rule, inputs }: Step, grad: Tensor) -> Result<()> {
+    let rule = match rule {
+        Rule::Function(function) => function,
+        Rule::Part(add) => {
+            let mut whole = inputs.into_iter().flatten();
+            return whole.try_for_each(|it| accumulate_part(pending, it, &add, &grad));
+        }
+        Rule::Dropped(segment, place) => {
+            let rule = segment.take_rule(place)?;
+            return pass_on(pending, Step { rule, inputs }, grad);
+        }
+    };
+    let wanted: Vec<bool> = inputs.iter().map(Option::is_some).collect();
+    let grads = rule(&grad, &wanted)?;
+    drop((rule, grad));
+    for (input, grad) in inputs.into_iter().zip(grads) {
+        if let Some((input, grad)) = input.zip(grad) {
+            accumulate(pending, input, grad)?;
+        }
+    }
+    Ok(())
+}
 
 fn accumulate_part(
     pending: &mut Pending,
@@ -335,7 +378,7 @@ impl Gradients {
         let value = parameter.tensor();
         value.expect_alike("gradient", grad)?;
         value.expect_same_shape("gradient", grad)?;
-        self.leaves.insert(parameter.id(), grad.detach());
+        self.leaves.insert(parameter.id(), grad.as_gradient());
         Ok(())
     }
 
@@ -357,7 +400,7 @@ impl Gradients {
             };
             // Pending, it would keep both terms alive.
             sum.evaluate()?;
-            self.leaves.insert(id, sum);
+            self.leaves.insert(id, sum.as_gradient());
         }
         Ok(())
     }

@@ -39,6 +39,7 @@ mod ops;
 pub mod optim;
 mod parameter;
 mod random;
+mod recompute;
 pub mod safetensors;
 mod storage;
 mod tensor;
@@ -57,6 +58,7 @@ pub use ops::{
 };
 pub use parameter::Parameter;
 pub use random::Rng;
+pub use recompute::checkpoint_activations;
 pub use tensor::Tensor;
 pub use tripod::{self, ndarray};
 

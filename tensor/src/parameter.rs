@@ -8,6 +8,7 @@ use parking_lot::{Mutex, MutexGuard};
 use tripod::ViewMut;
 
 use crate::autograd::{Node, sealed};
+use crate::recompute::{Source, is_replaying, journaled};
 use crate::{Leaf, Result, Tensor};
 
 /// A tensor that can be replaced, and that has a gradient unless it is frozen. Clones are the same
@@ -58,7 +59,7 @@ impl Parameter {
 
     /// Its value now, to compute with.
     pub fn tensor(&self) -> Tensor {
-        let mut value = self.shared.value.lock().clone();
+        let mut value = journaled(Source::Value(self.id()), || self.lock().clone());
         if !self.is_frozen() && value.dtype().is_float() {
             value.node = Some(self.shared.leaf.clone());
         }
@@ -70,14 +71,19 @@ impl Parameter {
         let mut current = self.shared.value.lock();
         current.expect_alike("set", value)?;
         current.expect_same_shape("set", value)?;
-        *current = value.detach();
+        if !is_replaying() {
+            *current = value.detach();
+        }
         Ok(())
     }
 
     /// Lends its elements to a kernel that changes them in place, as an optimiser's does. It is
     /// locked meanwhile, so `change` must not use it in another way.
     pub fn update(&self, change: impl FnOnce(ViewMut<'_, f32>) -> Result<()>) -> Result<()> {
-        change(self.shared.value.lock().buffer_mut()?)
+        match is_replaying() {
+            true => Ok(()),
+            false => change(self.shared.value.lock().buffer_mut()?),
+        }
     }
 
     /// Its value, to change in place.
@@ -87,7 +93,8 @@ impl Parameter {
 
     /// Whether it gets no gradient, so that optimisers leave it alone.
     pub fn is_frozen(&self) -> bool {
-        self.shared.is_frozen.load(Ordering::Relaxed)
+        let read = || self.shared.is_frozen.load(Ordering::Relaxed);
+        journaled(Source::IsFrozen(self.id()), read)
     }
 
     /// Freezes or thaws it, for the tensors that are read from it from now on.

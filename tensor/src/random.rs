@@ -6,6 +6,7 @@ use tripod::Buffer;
 
 use crate::fusion::{self, Expression};
 use crate::layout::Layout;
+use crate::recompute::{Source, journaled};
 use crate::storage::{Deferred, Storage};
 use crate::{DType, Device, Error, Order, Result, Tensor};
 
@@ -46,9 +47,12 @@ impl Rng {
 
     /// 64 random bits.
     pub fn bits(&mut self) -> u64 {
-        let draw = self.draws;
-        self.draws = draw.wrapping_add(1);
-        threefry(self.seed, draw)
+        // In a replay, a generator that outlived the first pass has moved on, and stays there.
+        let [seed, draw] = journaled(Source::Rng, || self.state());
+        if self.state() == [seed, draw] {
+            self.draws = draw.wrapping_add(1);
+        }
+        threefry(seed, draw)
     }
 
     /// A number from 0 up to, but not including, 1.

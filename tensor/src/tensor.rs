@@ -26,6 +26,8 @@ pub struct Tensor {
     dtype: DType,
     /// Its autograd node, if it depends on something that requires a gradient.
     pub(crate) node: Option<Arc<Node>>,
+    /// Whether it is a gradient, or was computed from one that was not detached.
+    pub(crate) is_from_gradient: bool,
 }
 
 impl Tensor {
@@ -138,9 +140,9 @@ impl Tensor {
         if self.is_contiguous() {
             return Ok(self.clone());
         }
-        let node = self.node.clone();
         Ok(Self {
-            node,
+            node: self.node.clone(),
+            is_from_gradient: self.is_from_gradient,
             ..self.copied()?
         })
     }
@@ -174,7 +176,7 @@ impl Tensor {
         if !(T::DTYPE == DType::U32 && self.dtype.is_packed()) {
             self.expect_dtype("buffer_mut", T::DTYPE)?;
         }
-        self.node = None;
+        (self.node, self.is_from_gradient) = (None, false);
         Ok(self.words_mut()?.cast()?)
     }
 
@@ -211,6 +213,7 @@ impl Tensor {
             layout,
             dtype,
             node: None,
+            is_from_gradient: false,
         }
     }
 
@@ -241,6 +244,7 @@ impl Tensor {
             layout,
             dtype: self.dtype,
             node: None,
+            is_from_gradient: false,
         }
     }
 

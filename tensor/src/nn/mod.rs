@@ -10,6 +10,7 @@ pub use norm::{BatchNorm, LayerNorm};
 pub use resnet::ResNet;
 pub use store::{Init, Store};
 
+pub use crate::recompute::Checkpointed;
 use crate::{Result, Tensor};
 
 /// A function from a tensor to a tensor. Closures are modules, and so is a `Vec` of modules, which

@@ -7,6 +7,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 
 use crate::random::{Distribution, sample_lazily};
+use crate::recompute::{Source, is_replaying, journaled};
 use crate::{DType, Device, Error, Parameter, Result, Rng, Tensor, no_grad};
 
 /// How a parameter starts.
@@ -214,11 +215,13 @@ impl Store {
 
     /// Whether dropout drops, and batch norm uses the batch's statistics.
     pub fn is_training(&self) -> bool {
-        let modes = self.shared.modes.lock();
-        let mode = modes
-            .iter()
-            .rfind(|(prefix, _)| self.prefix.starts_with(prefix));
-        mode.is_none_or(|&(_, is_training)| is_training)
+        journaled(Source::IsTraining, || {
+            let modes = self.shared.modes.lock();
+            let mode = modes
+                .iter()
+                .rfind(|(prefix, _)| self.prefix.starts_with(prefix));
+            mode.is_none_or(|&(_, is_training)| is_training)
+        })
     }
 
     /// Sets that for this scope and those within it.
@@ -246,7 +249,9 @@ impl Store {
     /// Lends the store's generator, whose state a checkpoint holds. It is locked meanwhile, so
     /// `draw` must not make parameters or run a layer that drops out.
     pub fn with_rng<T>(&self, draw: impl FnOnce(&mut Rng) -> T) -> T {
-        draw(&mut self.shared.rng.lock())
+        let rng = &mut *self.shared.rng.lock();
+        let mut copy = journaled(Source::Rng, || rng.clone());
+        draw(if is_replaying() { &mut copy } else { rng })
     }
 }
 

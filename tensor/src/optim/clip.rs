@@ -62,7 +62,8 @@ pub fn clip_norm(
     change_as_f32(tensors, |tensors| {
         let norm = norm_and_divisor(&device, tensors.iter().map(|it| &**it), limit)?;
         divide(&device, tensors, &norm)?;
-        Tensor::from_buffer(&device, norm, [2])?.select(0, 0)
+        let norm = Tensor::from_buffer(&device, norm, [2])?.select(0, 0)?;
+        Ok(norm.as_gradient())
     })
 }
 
@@ -103,7 +104,7 @@ fn change_as_f32<T>(
     }
     let outcome = change(&mut tensors)?;
     for (tensor, dtype) in tensors.into_iter().zip(dtypes) {
-        *tensor = tensor.cast(dtype)?;
+        *tensor = tensor.cast(dtype)?.as_gradient();
     }
     Ok(outcome)
 }

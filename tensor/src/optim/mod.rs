@@ -1,4 +1,4 @@
-//! Optimisers, schedules, gradient clipping and loss scaling. Only the last waits for the device.
+//! Optimisers, schedules, weight averaging, gradient clipping and loss scaling. Only the last waits for the device.
 //!
 //! ```
 //! use tripod_tensor::optim::{Optimizer, Schedule, Sgd, clip_norm};
@@ -19,6 +19,7 @@
 
 mod built_in;
 mod clip;
+mod ema;
 mod loss_scaler;
 mod multi_tensor;
 mod rules;
@@ -30,6 +31,8 @@ use std::sync::Arc;
 use built_in::BuiltIn;
 pub use clip::clip_norm;
 pub(crate) use clip::overflow_check;
+pub use ema::Ema;
+pub(crate) use ema::EmaState;
 pub use loss_scaler::LossScaler;
 pub(crate) use loss_scaler::ScalerState;
 use rules::expect_non_negative;
@@ -46,6 +49,7 @@ pub struct Optimizer {
     pub(crate) steps: u64,
     schedule: Schedule,
     pub(crate) scaler: Option<LossScaler>,
+    pub(crate) ema: Option<Ema>,
 }
 
 #[derive(Debug)]
@@ -69,6 +73,7 @@ impl Optimizer {
             steps: 0,
             schedule: Schedule::default(),
             scaler: None,
+            ema: None,
         };
         empty.group(parameters, rule)
     }
@@ -128,6 +133,13 @@ impl Optimizer {
     pub fn loss_scaler(self, scaler: LossScaler) -> Self {
         let scaler = Some(scaler);
         Self { scaler, ..self }
+    }
+
+    /// Updates this average after each step that is not skipped. A checkpoint holds it.
+    #[must_use]
+    pub fn ema(self, ema: &Ema) -> Self {
+        let ema = Some(ema.clone());
+        Self { ema, ..self }
     }
 
     /// The scale in the next step, if it has a [`LossScaler`].
@@ -203,6 +215,9 @@ impl Optimizer {
                     .map(|(slot, it)| Ok((&mut **slot, it.widened()?.contiguous()?)));
                 no_grad(|| update(&mut batch.collect::<Result<Vec<_>>>()?, factor))?;
             }
+        }
+        if let Some(ema) = self.ema.as_ref().filter(|_| !has_overflowed) {
+            ema.update()?;
         }
         self.steps = self.steps.saturating_add(1);
         if let Some(scaler) = &mut self.scaler {

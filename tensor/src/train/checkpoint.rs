@@ -9,13 +9,15 @@ use serde_json::Value;
 
 use super::loader::Position;
 use crate::nn::Store;
-use crate::optim::{Optimizer, ScalerState};
+use crate::optim::{Ema, EmaState, Optimizer, ScalerState};
 use crate::safetensors::{CHECKSUM, Contents, OPTIMIZER, Reader};
-use crate::{DType, Error, Result, Rng, Tensor};
+use crate::{DType, Error, Parameter, Result, Rng, Tensor};
 
 /// The header's metadata has a [`State`] under this key, as JSON.
 const KEY: &str = "tripod_checkpoint";
 const VERSION: u64 = 1;
+/// Starts the names of the averages. Every reader passes over the optimiser's entries.
+const EMA: &str = "__optimizer__.__ema__.";
 
 #[derive(Debug, Serialize, Deserialize)]
 struct State {
@@ -28,6 +30,8 @@ struct State {
     metadata: Value,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     loss_scaler: Option<ScalerState>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    ema_updates: Option<u64>,
 }
 
 /// A saved run: weights, optimiser, step, random state, data order and your own metadata.
@@ -97,7 +101,16 @@ impl Checkpoint {
         store.load_from(&self.file)
     }
 
-    /// Sets those, the store's generator, and the optimiser's step and state. Learning rates and
+    /// The same with the averages of the run's [`Ema`], which it must have had.
+    pub fn load_ema(&self, store: &Store) -> Result<()> {
+        if self.state.ema_updates.is_none() {
+            let problem = "its run kept no average of the weights; use `load_weights`";
+            return Err(self.file.refuse(problem));
+        }
+        store.load_preferring(&self.file, EMA)
+    }
+
+    /// Sets the weights, the store's generator, and the optimiser's step, state and average. Learning rates and
     /// other settings stay as the optimiser has them. If it fails, nothing has changed.
     pub fn restore(&self, store: &Store, optimizer: &mut Optimizer) -> Result<()> {
         let values = BTreeMap::from_iter(store.tensors());
@@ -107,7 +120,18 @@ impl Checkpoint {
             self.load_weights(store)?;
         }
         let states = self.optimizer_states(store, optimizer)?;
+        let averages = optimizer.ema.as_ref().map(|it| self.averages(store, it));
+        let averages = averages.transpose()?;
         self.load_weights(store)?;
+        if let Some((ema, saved)) = optimizer.ema.as_ref().zip(averages) {
+            ema.restore(saved);
+        } else if self.state.ema_updates.is_some() {
+            tripod::backend::warn(format_args!(
+                "{} has an average of the weights, but this optimiser has no `ema`, so its own \
+                 checkpoints will not",
+                self.file.path().display()
+            ));
+        }
         for (slot, (updates, state)) in optimizer.slots.iter_mut().zip(states) {
             (slot.updates, slot.state) = (updates, state);
         }
@@ -117,6 +141,24 @@ impl Checkpoint {
         }
         store.with_rng(|rng| *rng = Rng::from_state(self.state.rng));
         Ok(())
+    }
+
+    fn averages(&self, store: &Store, ema: &Ema) -> Result<EmaState> {
+        let mut state = EmaState {
+            updates: self.state.ema_updates.unwrap_or(0),
+            ..EmaState::default()
+        };
+        for (key, parameter) in ema_keys(store, ema)? {
+            match self.file.shape(&key) {
+                None => {}
+                Some(shape) if shape == parameter.shape() => {
+                    let average = self.file.tensor_as(store.device(), &key, DType::F32)?;
+                    state.averages.insert(parameter.id(), average);
+                }
+                Some(_) => return Err(self.refuse(format!("its `{key}` has another shape"))),
+            }
+        }
+        Ok(state)
     }
 
     fn optimizer_states(
@@ -130,8 +172,13 @@ impl Checkpoint {
             ))
         };
         let mut unused = BTreeSet::from_iter(self.file.names());
+        unused.retain(|key| !key.starts_with(EMA));
         let mut states = Vec::new();
-        for (slot, name) in optimizer.slots.iter().zip(names(store, optimizer)?) {
+        for (slot, name) in optimizer
+            .slots
+            .iter()
+            .zip(names(store, &optimizer.parameters())?)
+        {
             let updates = self.state.updates.get(&name).copied().unwrap_or(0);
             let kinds = if updates > 0 {
                 slot.rule.state_names()
@@ -171,7 +218,10 @@ pub(super) fn contents(
     metadata: &Value,
 ) -> Result<Contents> {
     let (mut contents, mut updates) = (Contents::new(store.tensors())?, BTreeMap::new());
-    let slots = optimizer.slots.iter().zip(names(store, optimizer)?);
+    let slots = optimizer
+        .slots
+        .iter()
+        .zip(names(store, &optimizer.parameters())?);
     for (slot, name) in slots.filter(|(slot, _)| slot.updates > 0) {
         let keys = slot
             .rule
@@ -183,6 +233,13 @@ pub(super) fn contents(
             .extend(keys.zip(slot.state.iter().cloned()));
         updates.insert(name, slot.updates);
     }
+    if let Some(ema) = &optimizer.ema {
+        for (key, parameter) in ema_keys(store, ema)? {
+            if let Some(average) = ema.state().of(&parameter) {
+                contents.tensors.push((key, average.widened()?));
+            }
+        }
+    }
     let state = State {
         version: VERSION,
         step: optimizer.steps,
@@ -191,6 +248,7 @@ pub(super) fn contents(
         data,
         metadata: metadata.clone(),
         loss_scaler: optimizer.scaler.map(|it| it.state),
+        ema_updates: optimizer.ema.as_ref().map(|it| it.state().updates),
     };
     let state = serde_json::to_string(&state).map_err(Error::other)?;
     contents.metadata = Some((KEY.to_owned(), state));
@@ -230,17 +288,33 @@ fn warn_of_non_finite(value: &ciborium::Value, path: &str) {
     }
 }
 
-/// The store's name for each of the optimiser's parameters.
-pub(super) fn names(store: &Store, optimizer: &Optimizer) -> Result<Vec<String>> {
+/// Fails if a checkpoint could not hold all of the optimiser.
+pub(super) fn check(store: &Store, optimizer: &Optimizer) -> Result<()> {
+    names(store, &optimizer.parameters())?;
+    let mut ema = optimizer.ema.iter();
+    ema.try_for_each(|it| ema_keys(store, it).map(drop))
+}
+
+/// The store's name for each of these parameters of the optimiser's.
+fn names(store: &Store, parameters: &[Parameter]) -> Result<Vec<String>> {
     let mut names =
         BTreeMap::from_iter(store.state().into_iter().map(|(name, it)| (it.id(), name)));
-    let slots = optimizer.slots.iter();
-    let names = slots.map(|slot| names.remove(&slot.parameter.id()));
+    let names = parameters.iter().map(|it| names.remove(&it.id()));
     names.collect::<Option<_>>().ok_or_else(|| {
         let problem =
             "the optimiser has a parameter that is not in the store, and would not be saved";
         Error::invalid("checkpoint", problem)
     })
+}
+
+/// The parameters and buffers that `ema` follows, each with the name of its average in the file.
+fn ema_keys(store: &Store, ema: &Ema) -> Result<Vec<(String, Parameter)>> {
+    let parameters = ema.followed();
+    let names = names(store, &parameters)?.into_iter();
+    Ok(names
+        .map(|it| format!("{EMA}{it}"))
+        .zip(parameters)
+        .collect())
 }
 
 fn state_key(parameter: &str, kind: &str) -> String {

@@ -15,7 +15,10 @@ use super::{
 use crate::host_memory::VecWriter;
 use crate::optim::clip_norm;
 use crate::safetensors::{Contents, Reader};
-use crate::{Error, Precision, Result, Rng, Tensor, autocast, no_grad};
+use crate::{Error, Gradients, Precision, Result, Rng, Tensor, autocast, no_grad};
+
+/// A step keeps each batch's losses until it ends.
+const MAX_BATCHES_PER_STEP: usize = 1 << 16;
 
 impl Trainer<'_> {
     /// Trains. `loss` turns a batch into one number, or into named ones whose sum is minimised.
@@ -26,7 +29,8 @@ impl Trainer<'_> {
     ) -> Result<Summary> {
         let (ranks, stride, precision) = (self.ranks, loader.stride(self.ranks), self.precision);
         let run = Run::start(self, loader.start()?, stride)?;
-        loader.stream(run.position(), ranks, run.steps_left(), |next_batch| {
+        let batches = (run.steps_left()).saturating_mul(run.trainer.batches_per_step as u64);
+        loader.stream(run.position(), ranks, batches, |next_batch| {
             run.finish(&mut || {
                 let batch = next_batch()?;
                 let losses = match precision {
@@ -57,7 +61,13 @@ impl<'a> Run<'a> {
         if trainer.folder.is_none() && (trainer.resume || trainer.checkpoint_period > 0) {
             return Err(Error::invalid("train", "checkpoints need a `folder`"));
         }
-        checkpoint::names(&trainer.store, &trainer.optimizer)?;
+        let batches = trainer.batches_per_step;
+        if !(1..=MAX_BATCHES_PER_STEP).contains(&batches) {
+            let problem =
+                format!("a step takes from 1 to {MAX_BATCHES_PER_STEP} batches, not {batches}");
+            return Err(Error::invalid("accumulate", problem));
+        }
+        checkpoint::check(&trainer.store, &trainer.optimizer)?;
         if trainer.precision == Some(Precision::F16) {
             trainer.optimizer.scaler.get_or_insert_default();
         }
@@ -76,7 +86,7 @@ impl<'a> Run<'a> {
             trainer,
             folder,
             position,
-            stride,
+            stride: stride.wrapping_mul(batches as u64),
             seed: 0,
         };
         if let Some(saved) = saved.flatten() {
@@ -197,6 +207,34 @@ impl<'a> Run<'a> {
         Ok(summary)
     }
 
+    /// The losses of all of a step's batches, each divided by their number, and the gradients of the sum.
+    fn backward(&self, losses: &mut dyn FnMut() -> Result<Losses>) -> Result<(Losses, Gradients)> {
+        let (optimizer, batches) = (&self.trainer.optimizer, self.trainer.batches_per_step);
+        if batches == 1 {
+            let mut losses = losses()?;
+            let gradients = optimizer.backward(&total(&mut losses, 1)?)?;
+            return Ok((losses, gradients));
+        }
+        let parameters = self.trainer.store.parameters();
+        let (mut parts, mut sum) = (Vec::new(), Gradients::default());
+        for _ in 0..batches {
+            let mut losses = losses()?;
+            let mut gradients = optimizer.backward(&total(&mut losses, batches)?)?;
+            // A sum in 16 bits would soon stop growing.
+            for gradient in gradients.all_mut(&parameters) {
+                *gradient = gradient.widened()?;
+            }
+            sum.accumulate(gradients)?;
+            parts.extend(losses.0);
+        }
+        for parameter in &parameters {
+            if let Some(wide) = sum.remove(parameter) {
+                sum.insert(parameter, &wide.cast_now(parameter.tensor().dtype())?)?;
+            }
+        }
+        Ok((Losses(parts), sum))
+    }
+
     fn step(&mut self, losses: &mut dyn FnMut() -> Result<Losses>) -> Result<Record> {
         let Trainer {
             ref store,
@@ -211,8 +249,8 @@ impl<'a> Run<'a> {
             let own = Rng::new(self.seed).fork(ranks.rank() as u64).fork(step);
             store.with_rng(|rng| *rng = own);
         }
-        let (names, mut numbers): (Vec<_>, Vec<_>) = losses()?.0.into_iter().unzip();
-        let mut gradients = optimizer.backward(&total(&mut numbers)?)?;
+        let (parts, mut gradients) = self.backward(losses)?;
+        let (names, mut numbers): (Vec<_>, Vec<_>) = parts.0.into_iter().unzip();
         ranks.average(&store.parameters(), &mut gradients)?;
         let check = gradients.overflow_check.as_ref();
         let check = check.map(|it| it.to(numbers[0].device())).transpose()?;
@@ -342,10 +380,10 @@ impl<'a> Run<'a> {
     }
 }
 
-/// Makes each loss a zero-dimensional `f32`, and adds them.
-fn total(losses: &mut [Tensor]) -> Result<Tensor> {
+/// Makes each loss a zero-dimensional `f32`, divides it by `batches`, and adds them.
+fn total(losses: &mut Losses, batches: usize) -> Result<Tensor> {
     let mut total: Option<Tensor> = None;
-    for loss in losses {
+    for (_, loss) in &mut losses.0 {
         if loss.numel() != 1 {
             let problem = format!(
                 "a loss has shape {:?}; reduce it to one number",
@@ -354,6 +392,9 @@ fn total(losses: &mut [Tensor]) -> Result<Tensor> {
             return Err(Error::invalid("train", problem));
         }
         *loss = loss.widened()?.reshape([])?;
+        if batches > 1 {
+            *loss = loss.div(batches as f32)?;
+        }
         total = Some(total.map_or_else(|| Ok(loss.clone()), |total| total.add(&*loss))?);
     }
     total.ok_or_else(|| Error::invalid("train", "the step gave no loss"))

@@ -23,6 +23,7 @@ pub struct Trainer<'a> {
     pub(super) store: Store,
     pub(super) optimizer: Optimizer,
     pub(super) steps: u64,
+    pub(super) batches_per_step: usize,
     pub(super) folder: Option<PathBuf>,
     pub(super) resume: bool,
     pub(super) checkpoint_period: u64,
@@ -46,6 +47,7 @@ impl<'a> Trainer<'a> {
             store: store.clone(),
             optimizer,
             steps,
+            batches_per_step: 1,
             folder: None,
             resume: false,
             checkpoint_period: 0,
@@ -104,6 +106,14 @@ impl<'a> Trainer<'a> {
             let scores = evaluate()?.into_iter();
             Ok(scores.map(|(name, it)| (name.into(), it.into())).collect())
         }));
+        self
+    }
+
+    /// Takes each step on the mean of this many batches' gradients, and holds one batch's activations at
+    /// a time. For a loss that is a mean over samples, that equals one batch of them all.
+    #[doc(alias = "gradient_accumulation_steps")]
+    pub fn accumulate(mut self, batches: usize) -> Self {
+        self.batches_per_step = batches;
         self
     }
 

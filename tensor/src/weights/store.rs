@@ -117,6 +117,18 @@ impl Store {
         Ok(mismatch)
     }
 
+    /// Like [`Self::load_from`], but where the file also has an entry's name after `prefix`, from there.
+    pub(crate) fn load_preferring(&self, file: &Reader, prefix: &str) -> Result<()> {
+        let mut matches = self.all_matches(file)?;
+        for (names, parameter) in &mut matches {
+            let preferred = format!("{prefix}{}", names[0]);
+            if file.shape(&preferred) == Some(parameter.shape()) {
+                *names = vec![preferred];
+            }
+        }
+        self.assign(file, &matches, |_, own| own)
+    }
+
     pub(crate) fn tensors(&self) -> Vec<(String, Tensor)> {
         let state = self.state().into_iter();
         state.map(|(name, it)| (name, it.tensor())).collect()

@@ -16,7 +16,8 @@ fn on(device: &str, job: &Job) -> Job {
 fn twenty_steps_of_a_cnn_give_the_same_losses_on_every_backend() {
     serve();
     let folder = tempdir().unwrap();
-    let job = |device| on(device, &Job::new(folder.path().join(device)));
+    let job =
+        |device| on(device, &Job::new(folder.path().join(device))).with(|job| job.has_ema = true);
     job("cpu").run().unwrap();
     for device in ["cpu:check", "wgpu"] {
         match Device::open(device) {
@@ -32,7 +33,8 @@ fn twenty_steps_of_a_cnn_give_the_same_losses_on_every_backend() {
 fn detectron2_a_cpu_run_resumed_from_cuda_never_loads_libcuda() {
     serve();
     let (folder, simulator) = (tempdir().unwrap(), Simulator::new(&[]).unwrap());
-    let job = Job::new(folder.path().join("moved")).with(|job| job.steps = 40);
+    let job =
+        Job::new(folder.path().join("moved")).with(|job| (job.steps, job.has_ema) = (40, true));
     on("cuda", &job)
         .with(|job| job.steps = 20)
         .run_by(&mut simulator.command(this_binary()))

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use signal_hook::low_level::raise;
 use tripod_tensor::loss::{Reduction, cross_entropy};
 use tripod_tensor::nn::{BatchNorm, Conv2d, Dropout, Linear, Module, Store};
-use tripod_tensor::optim::{Adam, LossScaler, Optimizer, Schedule};
+use tripod_tensor::optim::{Adam, Ema, LossScaler, Optimizer, Schedule};
 use tripod_tensor::train::{Checkpoint, Loader, Outcome, Ranks, Record, Sample, Summary, Trainer};
 use tripod_tensor::{Device, Precision, Result, Tensor};
 
@@ -24,12 +24,15 @@ pub struct Job {
     pub seed: u64,
     pub steps: u64,
     pub batch_size: usize,
+    pub accumulate: usize,
     pub threads: usize,
     /// Whether it has batch norm and dropout, which make the result depend on the ranks.
     pub has_state: bool,
+    /// Whether it keeps an average of the weights, and evaluates that.
+    pub has_ema: bool,
     pub precision: Precision,
     pub uses_mpi: bool,
-    /// What happens on the last rank, and in which step. Step 0 is before the run.
+    /// What happens on the last rank, and in which batch. Batch 0 is before the run.
     pub fault: Option<(u64, Fault)>,
     pub fault_on_rank_0: bool,
 }
@@ -53,8 +56,10 @@ impl Job {
             seed: 1,
             steps: 20,
             batch_size: 4,
+            accumulate: 1,
             threads: 2,
             has_state: true,
+            has_ema: false,
             precision: Precision::F32,
             uses_mpi: false,
             fault: None,
@@ -120,9 +125,16 @@ impl Job {
             // So that within a few steps it both overflows and grows.
             optimizer = optimizer.loss_scaler(LossScaler::new(262_144.0)?.growth_interval(2));
         }
+        let ema = Ema::new(&store, 0.8)?;
+        if self.has_ema {
+            optimizer = optimizer.ema(&ema);
+        }
         let evaluate = || {
             let input = store.with_rng(|rng| Tensor::rand(&device, [2, 1, 3, 3], rng))?;
-            Ok([("mean", model(&input)?.mean(..)?.item::<f32>()?)])
+            Ok([(
+                "mean",
+                ema.apply(|| model(&input)?.mean(..)?.item::<f32>())?,
+            )])
         };
         let mut trainer = Trainer::new(
             &store,
@@ -133,6 +145,7 @@ impl Job {
         .resume(true)
         .quiet(env::var_os(VARIABLE).is_none())
         .mixed_precision(self.precision)
+        .accumulate(self.accumulate)
         .checkpoint_every(3)
         .evaluate_every(4, evaluate)
         .after_step(|record| {
@@ -151,12 +164,13 @@ impl Job {
         if let Some(ranks) = ranks {
             trainer = trainer.ranks(ranks);
         }
-        let mut step = Checkpoint::open(self.checkpoint()).map_or(0, |it| it.step());
+        let step = Checkpoint::open(self.checkpoint()).map_or(0, |it| it.step());
+        let mut batches = step * self.accumulate as u64;
         trainer.run(&loader, |(input, classes)| {
-            step += 1;
+            batches += 1;
             let logits = model(&input)?;
             let size = logits.square()?.mean(..)?.mul(0.01)?;
-            let size = fault(step).map_or(Ok(size.clone()), |it| it.inject(size))?;
+            let size = fault(batches).map_or(Ok(size.clone()), |it| it.inject(size))?;
             Ok([
                 ("class", cross_entropy(&logits, &classes, Reduction::Mean)?),
                 ("size", size),

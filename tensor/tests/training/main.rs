@@ -1,13 +1,16 @@
 //! Files, checkpoints and the trainer. The optimisers' cases are in the conformance suite.
 
+mod accumulation;
 mod checkpoints;
 #[cfg(target_os = "linux")]
 mod damaged_pth;
 #[cfg(target_os = "linux")]
 mod devices;
+mod ema;
 #[cfg(target_os = "linux")]
 mod failures;
 mod files;
+mod gradient_penalty;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 mod job;
 mod mixed_precision;
@@ -16,6 +19,7 @@ mod mpi;
 #[cfg(all(feature = "mpi", target_os = "linux"))]
 mod namespaces;
 mod ranks;
+mod recompute;
 mod small_bindings;
 mod trainer;
 mod transfers;

@@ -49,6 +49,21 @@ fn two_ranks_match_one_process_with_twice_the_batch() {
 }
 
 #[test]
+fn two_ranks_accumulate_and_average_the_weights_as_one_process_does() {
+    serve();
+    let folder = tempdir().unwrap();
+    let job = |name| {
+        Job::new(folder.path().join(name)).with(|job| (job.has_state, job.has_ema) = (false, true))
+    };
+    let together = job("together").with(|job| job.accumulate = 3);
+    let alone = job("alone").with(|job| job.batch_size *= 6);
+    on_two_ranks(&together.with(|job| job.steps = 8)).is(true, &[]);
+    on_two_ranks(&together).is(true, &["resuming from step 8"]);
+    alone.run().unwrap();
+    together.assert_close_to(&alone);
+}
+
+#[test]
 fn ctrl_c_on_one_rank_stops_both_and_they_resume_bit_for_bit() {
     serve();
     let folder = tempdir().unwrap();
