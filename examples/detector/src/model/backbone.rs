@@ -51,7 +51,9 @@ impl Source {
                 });
             }
             _ if config::is_weights_file(name) => PathBuf::from(name),
-            _ if hub::is_model_name(name) && !PathBuf::from(name).exists() => hub::weights(name)?,
+            _ if hub::is_model_name(name) && !PathBuf::from(name).exists() => {
+                hub::file(name, "model.safetensors")?
+            }
             _ => bail!(
                 "the backbone `{name}` is not a .safetensors file, `untrained`, or a name on the \
                  Hugging Face hub such as `timm/resnet50.a1_in1k`"
