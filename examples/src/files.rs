@@ -7,8 +7,10 @@ use std::path::Path;
 use anyhow::{Context as _, Result, ensure};
 use tripod_atomic_file::{AtomicFile, folder_of};
 
-/// Reads UTF-8, or UTF-16 with a byte-order mark, and refuses more than `limit` bytes. Bytes that
-/// are not text become U+FFFD, so a comment in an old code page does no harm.
+use crate::{console, text};
+
+/// Reads text in any encoding, as [`text::decode`] does, and prints its remark. It refuses more than
+/// `limit` bytes.
 pub fn read_text(path: &Path, limit: u64) -> Result<String> {
     let read = || -> Result<String> {
         let file = File::open(path)?;
@@ -18,7 +20,9 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
         let mut bytes = Vec::new();
         file.take(limit.saturating_add(1)).read_to_end(&mut bytes)?;
         ensure!(bytes.len() as u64 <= limit, too_large());
-        Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+        let (text, remark) = text::decode(path, &bytes, None, "save it as UTF-8");
+        remark.into_iter().for_each(console::note);
+        Ok(text.into_owned())
     };
     read().with_context(|| format!("cannot read {}", path.display()))
 }

@@ -7,8 +7,10 @@
 pub mod console;
 pub mod files;
 mod idx;
+mod jpeg;
 pub mod picture;
 pub mod profiling;
 pub mod program;
+pub mod text;
 
 pub use idx::Idx;

@@ -1,15 +1,18 @@
 //! Pictures as cameras and editors save them, to and from 8-bit RGB.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::Cursor;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use image::codecs::jpeg::JpegEncoder;
 use image::metadata::Orientation::{Rotate90, Rotate90FlipH, Rotate270, Rotate270FlipH};
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, Rgb, RgbImage};
 
-use crate::files;
+use crate::jpeg::{self, Damage};
+use crate::{console, files};
 
 /// A picture with more is refused before it is decoded.
 pub const MAX_PIXELS: u64 = 120_000_000;
@@ -17,11 +20,20 @@ pub const MAX_PIXELS: u64 = 120_000_000;
 /// The endings that [`save`] takes, for [`files::check_output`].
 pub const EXTENSIONS: &[&str] = &["png", "jpg", "jpeg"];
 
-/// Reads a JPEG, PNG or GIF, whatever its name ends in, turned upright as its EXIF data says.
+/// The usual endings of what [`read`] takes, for picking the pictures out of a folder.
+pub const INPUT_EXTENSIONS: &[&str] = &[
+    "jpg", "jpeg", "jfif", "png", "webp", "bmp", "tif", "tiff", "gif",
+];
+
+/// What [`read`] takes, for a message.
+pub const FORMATS: &str = "JPEG, PNG, WebP, BMP, TIFF or GIF";
+
+/// Reads any of [`FORMATS`], whatever its name ends in, turned upright as its EXIF data says. Of
+/// several frames or pages, it gives the first.
 pub fn read(path: &Path) -> Result<DynamicImage> {
     let read = || -> Result<_> {
         let mut decoder = decoder(path)?;
-        ensure!(!is_truncated_jpeg(&fs::read(path)?), "it is cut short");
+        check_for_damage(path)?;
         let orientation = decoder.orientation()?;
         let mut image = DynamicImage::from_decoder(decoder)?;
         image.apply_orientation(orientation);
@@ -56,6 +68,14 @@ pub fn size(path: &Path) -> Result<(u32, u32)> {
     size().with_context(|| unreadable(path))
 }
 
+/// The ICC profile of the pixels that [`read`] gives, if the file has one.
+pub fn colour_profile(path: &Path) -> Result<Option<Vec<u8>>> {
+    let profile = decoder(path).and_then(|mut it| Ok(it.icc_profile()?));
+    let profile = profile.with_context(|| unreadable(path))?;
+    // The decoders turn CMYK into RGB.
+    Ok(profile.filter(|it| it.get(16..20) != Some(b"CMYK")))
+}
+
 /// Writes a PNG or a JPEG, as the name says: the whole file or none of it.
 pub fn save(path: &Path, image: &RgbImage) -> Result<()> {
     files::check_output(path, EXTENSIONS)?;
@@ -81,19 +101,28 @@ fn decoder(path: &Path) -> Result<impl ImageDecoder> {
     Ok(decoder)
 }
 
-/// Whether a JPEG lacks its end marker. The decoder would silently fill the missing part with grey.
-fn is_truncated_jpeg(bytes: &[u8]) -> bool {
-    let Some(mut rest) = bytes.strip_prefix(&[0xff, 0xd8]) else {
-        return false;
-    };
-    // The segments before the first scan are skipped, since a thumbnail has an end mark too.
-    while let [0xff, 0xc0..=0xcf | 0xdb..=0xfe, high, low, ..] = *rest {
-        let length = usize::from(u16::from_be_bytes([high, low]));
-        rest = rest.get(2 + length..).unwrap_or_default();
+/// Each file is checked once, since training reads it again in every epoch.
+fn check_for_damage(path: &Path) -> Result<()> {
+    static CHECKED: Mutex<BTreeSet<(PathBuf, u64)>> = Mutex::new(BTreeSet::new());
+    let checked = || CHECKED.lock().unwrap_or_else(PoisonError::into_inner);
+    let file = (path.to_owned(), fs::metadata(path)?.len());
+    if checked().contains(&file) {
+        return Ok(());
     }
-    !rest.windows(2).any(|pair| pair == [0xff, 0xd9])
+    match jpeg::damage(&fs::read(path)?) {
+        Some(Damage::CutShort) => bail!("it is cut short"),
+        Some(Damage::Zeros(count)) => console::note(format_args!(
+            "warning: {} is damaged: {count} of its {} bytes are zeros in a row, so a part of the \
+             picture is lost; copy it again",
+            path.display(),
+            file.1
+        )),
+        None => {}
+    }
+    checked().insert(file);
+    Ok(())
 }
 
 fn unreadable(path: &Path) -> String {
-    format!("cannot read {} as a JPEG or PNG", path.display())
+    format!("cannot read {} as a {FORMATS}", path.display())
 }

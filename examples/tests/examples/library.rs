@@ -4,7 +4,7 @@ use std::fs;
 
 use image::codecs::png::PngEncoder;
 use image::{DynamicImage, ImageBuffer, ImageEncoder as _, LumaA, Rgb, RgbImage};
-use tripod_examples::{files, picture};
+use tripod_examples::{files, picture, text};
 
 #[test]
 fn text_reads_the_same_in_each_encoding_and_has_a_limit() {
@@ -24,6 +24,36 @@ fn text_reads_the_same_in_each_encoding_and_has_a_limit() {
     let refusal = files::read_text(&path, 11).unwrap_err();
     assert!(format!("{refusal:#}").contains("larger than the limit"));
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+}
+
+#[test]
+fn an_old_encoding_is_guessed_and_named_and_lost_letters_are_reported() {
+    let decode = |bytes: &[u8], named| {
+        let (text, remark) = text::decode("f".as_ref(), bytes, named, "mend it");
+        (text.into_owned(), remark.unwrap_or_default())
+    };
+    for (name, word) in [
+        ("windows-1252", "Größe"),
+        ("windows-1252", "naïve"),
+        ("windows-1252", "£5"),
+        ("windows-1251", "собака"),
+        ("GBK", "自行车行人汽车"),
+    ] {
+        let text = format!("a,b\r\n1,{word}\r\n");
+        let (found, remark) = decode(&text::encoding(name).unwrap().encode(&text).0, None);
+        assert_eq!(found, text);
+        let wanted =
+            format!("read as {name}, in which line 2 has `{word}`; if that is wrong, mend it");
+        assert!(remark.ends_with(&wanted), "{remark}");
+        assert_eq!(decode(text.as_bytes(), None).1, "");
+    }
+    let (marked, utf8) = (b"\xef\xbb\xbfa\ncaf\xe9", text::encoding("utf-8").ok());
+    for (_, remark) in [decode(marked, None), decode(&marked[3..], utf8)] {
+        assert!(
+            remark.starts_with("warning: line 2 of f is not UTF-8"),
+            "{remark}"
+        );
+    }
 }
 
 #[test]

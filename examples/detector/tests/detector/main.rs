@@ -3,6 +3,7 @@
 mod config;
 mod data;
 mod devices;
+mod formats;
 mod full;
 mod harness;
 mod hub;

@@ -1,0 +1,52 @@
+//! Damage that the JPEG decoder would paint over in silence.
+
+use zune_jpeg::JpegDecoder;
+use zune_jpeg::zune_core::bytestream::ZCursor;
+use zune_jpeg::zune_core::options::DecoderOptions;
+
+/// A disk sector. A failed copy or download leaves at least this many zeros in a row.
+const MIN_ZEROS: usize = 512;
+
+pub enum Damage {
+    /// The end marker is missing, and the rest of the picture would be grey.
+    CutShort,
+    /// This many bytes of the compressed picture have become zeros.
+    Zeros(usize),
+}
+
+/// None for a sound JPEG, and for any other format.
+pub fn damage(bytes: &[u8]) -> Option<Damage> {
+    let mut scans = bytes.strip_prefix(&[0xff, 0xd8])?;
+    // The segments before the first scan are skipped, since a thumbnail has an end marker too.
+    while let [0xff, 0xc0..=0xcf | 0xdb..=0xfe, high, low, ..] = *scans {
+        let length = usize::from(u16::from_be_bytes([high, low]));
+        scans = scans.get(2 + length..).unwrap_or_default();
+    }
+    let end = scans.windows(2).position(|pair| pair == [0xff, 0xd9]);
+    let (mut longest, mut after, mut run) = (0, 0, 0);
+    for (index, &byte) in scans[..end.unwrap_or(scans.len())].iter().enumerate() {
+        run = if byte == 0 { run + 1 } else { 0 };
+        if run > longest {
+            (longest, after) = (run, bytes.len() - scans.len() + index + 1);
+        }
+    }
+    if longest < MIN_ZEROS || end.is_none() && after < bytes.len() {
+        return end.is_none().then_some(Damage::CutShort);
+    }
+    // Zeros also encode a flat area, and then each of them is needed. Some cameras pad with them,
+    // and then none is. The first stays, since it may be the one that follows a byte of 0xff.
+    let decodes_without = |count| decodes(&[&bytes[..after - count], &bytes[after..]].concat());
+    let is_flat = || decodes(bytes) && !decodes_without(MIN_ZEROS / 8);
+    let is_sound = end.is_some() && (is_flat() || decodes_without(longest - 1));
+    (!is_sound).then_some(Damage::Zeros(longest))
+}
+
+/// In strict mode, which `image` does not offer, it is an error if the data ends before the picture.
+fn decodes(bytes: &[u8]) -> bool {
+    let options = DecoderOptions::default()
+        .set_strict_mode(true)
+        .set_max_width(usize::MAX)
+        .set_max_height(usize::MAX);
+    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(bytes), options);
+    decoder.decode().is_ok()
+}
