@@ -32,10 +32,10 @@ def main() -> None:
         "empty": base[:, :0],
         "parameter": torch.nn.Parameter(torch.randn(3)),
     }
-    for name in "float64 float16 bfloat16 int64 int32 int16 int8 uint8 bool".split():
+    for name in ["float64", "float16", "bfloat16", "int64", "int32", "int16", "int8", "uint8", "bool"]:
         tensors[name] = torch.arange(-2, 4).to(getattr(torch, name)).reshape(2, 3).t()
     torch.save(tensors, "legacy.pth", _use_new_zipfile_serialization=False)
-    for name in "uint16 uint32 uint64".split():
+    for name in ["uint16", "uint32", "uint64"]:
         tensors[name] = torch.arange(6).to(getattr(torch, name)).reshape(2, 3).t()
     torch.save(tensors, "zip.pth")
     torch.save(tensors, "protocol_5.pth", pickle_protocol=5)
