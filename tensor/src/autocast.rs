@@ -1,14 +1,13 @@
 //! Mixed precision: the scope in which operations choose their own type of float.
 
+use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
-use std::cmp::Reverse;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::{Arc, Weak};
 
 use serde::{Deserialize, Serialize};
 
-use crate::layout::Shape;
 use crate::storage::Storage;
 use crate::{DType, Error, Result, Tensor};
 
@@ -142,13 +141,21 @@ impl Tensor {
     }
 
     /// The two operands of a product, in one type. A backward pass may meet two, in a user's rule.
-    pub(crate) fn factors(&self, operation: &'static str, other: &Self) -> Result<[Self; 2]> {
+    pub(crate) fn factors<'a>(
+        &'a self,
+        operation: &'static str,
+        other: &'a Self,
+    ) -> Result<[Cow<'a, Self>; 2]> {
+        self.expect_floats(operation)?;
+        if self.dtype() == other.dtype() && !is_autocasting() {
+            self.expect_same_device(operation, other)?;
+            return Ok([self, other].map(Cow::Borrowed));
+        }
         let (left, right) = (self.lowered()?, other.lowered()?);
-        left.expect_floats(operation)?;
         let dtype = left.common_dtype(operation, &right)?;
         Ok([
-            left.cast_keeping_strides(dtype)?,
-            right.cast_keeping_strides(dtype)?,
+            Cow::Owned(left.cast_keeping_strides(dtype)?),
+            Cow::Owned(right.cast_keeping_strides(dtype)?),
         ])
     }
 
@@ -160,30 +167,6 @@ impl Tensor {
             }
             _ => Ok(self.clone()),
         }
-    }
-
-    /// A cast of floats after which a transposed matrix is still transposed in memory.
-    pub(crate) fn cast_keeping_strides(&self, dtype: DType) -> Result<Self> {
-        self.cast_in_memory_order(dtype, |run| run.cast(dtype))
-    }
-
-    fn cast_in_memory_order(
-        &self,
-        dtype: DType,
-        cast: impl FnOnce(&Self) -> Result<Self>,
-    ) -> Result<Self> {
-        if self.dtype() == dtype {
-            return Ok(self.clone());
-        }
-        let mut order = Shape::from_iter(0..self.rank());
-        order.sort_by_key(|&axis| Reverse(self.layout.strides[axis]));
-        let (run, mut layout) = (self.layout.select_axes(order), self.layout);
-        if !run.is_dense() {
-            return self.cast(dtype);
-        }
-        layout.offset = 0;
-        let result = cast(&self.with_layout(run))?.with_layout(layout);
-        Ok(result.with_unary_gradient(self, |grad| Ok(grad.clone())))
     }
 
     fn cached_cast(&self, dtype: DType) -> Result<Self> {
@@ -209,25 +192,17 @@ impl Tensor {
         Ok(copy)
     }
 
-    /// A packed type's elements in 32 bits.
-    pub(crate) fn widened(&self) -> Result<Self> {
-        self.cast(self.dtype().wide())
+    /// Whether an operation that [`autocast`] leaves in `f32` gives a wider type than this tensor's.
+    pub(crate) fn is_widened_by_autocast(&self) -> bool {
+        self.dtype().is_packed() && is_autocasting()
     }
 
-    /// Runs `operation` on the elements in 32 bits, and rounds its result to this tensor's type.
-    pub(crate) fn in_32_bits(&self, operation: impl FnOnce(&Self) -> Result<Self>) -> Result<Self> {
-        match self.dtype().is_packed() {
-            true => operation(&self.widened()?)?.cast(self.dtype()),
-            false => operation(self),
-        }
-    }
-
-    /// The same for an operation whose result [`autocast`] leaves in `f32`.
+    /// [`Self::in_32_bits`] for such an operation.
     pub(crate) fn in_full_precision(
         &self,
         operation: impl FnOnce(&Self) -> Result<Self>,
     ) -> Result<Self> {
-        match self.dtype().is_packed() && is_autocasting() {
+        match self.is_widened_by_autocast() {
             true => operation(&self.widened()?),
             false => self.in_32_bits(operation),
         }

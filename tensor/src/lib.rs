@@ -53,8 +53,8 @@ pub use device::Device;
 pub use dtype::{DType, Data, Value};
 pub use error::{Error, Result};
 pub use ops::{
-    AttentionOptions, Conv2dOptions, Interpolation, Operand, Order, Pool2dOptions, RoiAlignOptions,
-    TensorCores,
+    AttentionOptions, Conv1dOptions, Conv2dOptions, GridSampleOptions, Interpolation, Operand,
+    Order, PaddingMode, Pool2dOptions, RoiAlignOptions, TensorCores,
 };
 pub use parameter::Parameter;
 pub use random::Rng;

@@ -1,7 +1,10 @@
 //! Mixed precision: the types that operations take in a scope, and the gradients that come back.
 
 use tripod_tensor::loss::{Reduction, cross_entropy, mse};
-use tripod_tensor::nn::{BatchNorm, Conv2d, LayerNorm, Linear, Module, Store};
+use tripod_tensor::nn::{
+    AttentionMasks, BatchNorm, Conv2d, Gru, LayerNorm, Linear, Lstm, Module, MultiheadAttention,
+    RotaryEmbedding, Store,
+};
 use tripod_tensor::{
     AttentionOptions, Conv2dOptions, DType, Device, Pool2dOptions, Precision, Result, Rng, Tensor,
     autocast,
@@ -15,6 +18,7 @@ cases!(
     a_rule_of_your_own_may_mix_floats,
     a_weight_is_converted_once_until_it_changes,
     a_network_has_the_gradients_of_f32,
+    sequence_layers_have_the_gradients_of_f32,
 );
 
 const HALVES: [Precision; 2] = [Precision::F16, Precision::BF16];
@@ -22,7 +26,7 @@ const HALVES: [Precision; 2] = [Precision::F16, Precision::BF16];
 fn each_operation_has_pytorchs_type(device: &Device) -> Check {
     type Operation = fn(&Tensor, &Tensor) -> Result<Tensor>;
     // Each takes a tensor of 16 bits and one of 32, and says whether its result has 16.
-    let operations: [(&str, Operation, bool); 18] = [
+    let operations: [(&str, Operation, bool); 24] = [
         ("matmul", |_, y| y.matmul(y), true),
         (
             "conv2d",
@@ -35,6 +39,35 @@ fn each_operation_has_pytorchs_type(device: &Device) -> Check {
             true,
         ),
         ("gelu", |x, _| x.mul(2)?.gelu(), true),
+        ("gelu_tanh", |x, _| x.gelu_tanh(), true),
+        (
+            "conv1d",
+            |x, y| {
+                y.flatten(2)?
+                    .conv1d(&x.flatten(2)?, None, Default::default())
+            },
+            true,
+        ),
+        (
+            "conv_transpose2d",
+            |x, y| y.conv_transpose2d(x, Some(&y.sum([1, 2, 3])?), Default::default(), 0),
+            true,
+        ),
+        (
+            "grid_sample",
+            |x, y| x.grid_sample(y, Default::default()),
+            true,
+        ),
+        (
+            "rotary",
+            |x, _| RotaryEmbedding::new(x.device(), 2, 2, 10.0)?.forward(x, 0),
+            true,
+        ),
+        (
+            "group_norm",
+            |x, y| x.group_norm(1, &y.sum([1, 2, 3])?, None, 1e-5),
+            false,
+        ),
         ("max", |x, _| x.max(1), true),
         ("pool", |x, _| x.adaptive_avg_pool2d(1), true),
         ("add", |x, y| x.add(y), false),
@@ -152,8 +185,32 @@ fn a_network_has_the_gradients_of_f32(device: &Device) -> Check {
             Reduction::Mean,
         )
     };
+    has_the_gradients_of_f32(&store, &HALVES, &loss)
+}
+
+fn sequence_layers_have_the_gradients_of_f32(device: &Device) -> Check {
+    let store = Store::new(device, 0);
+    let lstm = Lstm::new(&store.scope("lstm"), 4, 4, Default::default())?;
+    let gru = Gru::new(&store.scope("gru"), 4, 4, Default::default())?;
+    let attention = MultiheadAttention::new(&store.scope("attention"), 4, 2, Default::default())?;
+    let x = Tensor::randn(device, [2, 4, 4], &mut Rng::new(1))?;
+    let loss = || {
+        let (keys, (hidden, _)) = lstm.forward(&x, None)?;
+        let (values, _) = gru.forward(&x, Some(hidden))?;
+        let attended = attention.forward(&x, &keys, &values, &AttentionMasks::default())?;
+        mse(&attended, &x, Reduction::Sum)
+    };
+    has_the_gradients_of_f32(&store, &[Precision::BF16], &loss)
+}
+
+fn has_the_gradients_of_f32(
+    store: &Store,
+    precisions: &[Precision],
+    loss: &dyn Fn() -> Result<Tensor>,
+) -> Check {
     let exact = loss()?.backward()?;
-    for (precision, digits) in HALVES.into_iter().zip([11, 8]) {
+    for &precision in precisions {
+        let digits = if precision == Precision::F16 { 11 } else { 8 };
         let mixed = autocast(precision, loss)?.backward()?;
         for (name, parameter) in store.named_parameters() {
             let (exact, mixed) = (exact.of(&parameter)?, mixed.of(&parameter)?);

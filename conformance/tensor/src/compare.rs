@@ -73,6 +73,11 @@ impl Target {
         on
     }
 
+    /// The same target, for [`Self::close`] to check gradients.
+    pub fn for_gradients(&self) -> Self {
+        self.with_roundings(self.roundings.gradients, self.roundings.gradients)
+    }
+
     /// The same target, where what is rounded has about this size, however small the result is.
     pub fn with_terms_of(mut self, size: f64) -> Self {
         self.roundings.terms = size;

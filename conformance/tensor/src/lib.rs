@@ -4,6 +4,8 @@
 //! references. Each input is given once densely and once as a strided view. Sizes are odd, and just
 //! large enough to cross the kernels' tiles, because the cases also run on a simulated GPU.
 //!
+//! The cases of `pytorch` are held to numbers that PyTorch made instead.
+//!
 //! A case runs in `f32`, and then again in `f16` and in `bf16`, with the type before its name.
 
 mod check;
@@ -26,9 +28,12 @@ mod optim;
 mod packed;
 mod pitfalls;
 mod pool;
+mod pytorch;
 mod random;
 mod reductions;
 mod regions;
+mod sampling;
+mod sequences;
 mod shapes;
 
 use tripod_tensor::{DType, Device};
@@ -55,6 +60,7 @@ const ONCE: &[&str] = &[
     "shapes.a_dense_view_off_the_binding_alignment",
     "shapes.arrays_of_any_strides_go_in_and_out",
     // The generator gives only integers and `f32`s.
+    "pytorch.initial_values",
     "random.normal_numbers",
     "random.permutations",
     "random.the_generator_is_threefry",
@@ -99,6 +105,9 @@ pub fn cases() -> Vec<Case> {
         ("indexing", indexing::CASES),
         ("layers", layers::CASES),
         ("pitfalls", pitfalls::CASES),
+        ("pytorch", pytorch::CASES),
+        ("sampling", sampling::CASES),
+        ("sequences", sequences::CASES),
         ("random", random::CASES),
         ("reductions", reductions::CASES),
         ("shapes", shapes::CASES),

@@ -1,13 +1,23 @@
 //! Layers, whose parameters have PyTorch's names, shapes and initial distributions.
 
+mod attention;
+mod conv;
+mod kv_cache;
 mod layers;
 mod norm;
+mod recurrent;
 mod resnet;
+mod rotary;
 mod store;
 
-pub use layers::{Conv2d, Dropout, Embedding, Linear};
-pub use norm::{BatchNorm, LayerNorm};
+pub use attention::{AttentionMasks, MultiheadAttention, MultiheadOptions};
+pub use conv::{Conv1d, Conv2d, ConvTranspose2d};
+pub use kv_cache::KvCache;
+pub use layers::{Dropout, Embedding, Linear};
+pub use norm::{BatchNorm, GroupNorm, LayerNorm, RmsNorm};
+pub use recurrent::{Gru, Lstm, RnnOptions};
 pub use resnet::ResNet;
+pub use rotary::RotaryEmbedding;
 pub use store::{Init, Store};
 
 pub use crate::recompute::Checkpointed;

@@ -1,4 +1,4 @@
-//! Batch norm and layer norm.
+//! The norms.
 
 use super::{Init, Module, Store};
 use crate::axes::AxisSet;
@@ -141,5 +141,68 @@ impl Module for LayerNorm {
     fn forward(&self, input: &Tensor) -> Result<Tensor> {
         let bias = self.bias.as_ref().map(Parameter::tensor);
         input.layer_norm(&self.weight.tensor(), bias.as_ref(), self.epsilon)
+    }
+}
+
+/// [`Tensor::rms_norm`] with its weight.
+#[derive(Clone, Debug)]
+#[doc(alias = "RMSNorm")]
+#[non_exhaustive]
+pub struct RmsNorm {
+    /// The scale of each element of the last axes.
+    pub weight: Parameter,
+    /// What is added to the mean square. It starts as `f32::EPSILON`.
+    pub epsilon: f32,
+}
+
+impl RmsNorm {
+    /// Adds `weight`, in the shape of the last axes.
+    pub fn new(store: &Store, shape: impl AsRef<[usize]>) -> Result<Self> {
+        Ok(Self {
+            weight: store.parameter("weight", shape, Init::Constant(1.0))?,
+            epsilon: f32::EPSILON,
+        })
+    }
+}
+
+impl Module for RmsNorm {
+    fn forward(&self, input: &Tensor) -> Result<Tensor> {
+        input.rms_norm(&self.weight.tensor(), self.epsilon)
+    }
+}
+
+/// [`Tensor::group_norm`] with its parameters.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct GroupNorm {
+    /// The scale of each channel.
+    pub weight: Parameter,
+    /// The shift of each channel.
+    pub bias: Parameter,
+    /// What is added to the variance. It starts as 1e-5.
+    pub epsilon: f32,
+    groups: usize,
+}
+
+impl GroupNorm {
+    /// Adds `weight` and `bias`.
+    pub fn new(store: &Store, groups: usize, channels: usize) -> Result<Self> {
+        if groups == 0 || !channels.is_multiple_of(groups) {
+            let problem = format!("{channels} channels do not make {groups} equal groups");
+            return Err(Error::invalid("group_norm", problem));
+        }
+        Ok(Self {
+            weight: store.parameter("weight", [channels], Init::Constant(1.0))?,
+            bias: store.parameter("bias", [channels], Init::Constant(0.0))?,
+            epsilon: 1e-5,
+            groups,
+        })
+    }
+}
+
+impl Module for GroupNorm {
+    fn forward(&self, input: &Tensor) -> Result<Tensor> {
+        let (weight, bias) = (self.weight.tensor(), self.bias.tensor());
+        input.group_norm(self.groups, &weight, Some(&bias), self.epsilon)
     }
 }

@@ -71,6 +71,31 @@ impl Tensor {
         })
     }
 
+    /// GPT-2's approximation of [`Self::gelu`], which is PyTorch's `approximate="tanh"`.
+    #[doc(alias = "gelu_new", alias = "gelu_pytorch_tanh")]
+    pub fn gelu_tanh(&self) -> Result<Self> {
+        // (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel, and 2u is LINEAR * x + CUBIC * x³.
+        const LINEAR: f32 = 1.595_769;
+        const CUBIC: f32 = 0.044_715 * LINEAR;
+        fn bounded_and_gate(x: &Tensor) -> Result<[Tensor; 2]> {
+            // Beyond this the gate is 0 or 1, and the cube could overflow.
+            let x = x.widened()?.maximum(-12)?.minimum(12)?;
+            let gate = x.square()?.mul_add(CUBIC, LINEAR)?.mul(&x)?.sigmoid()?;
+            Ok([x, gate])
+        }
+        self.expect_floats("gelu_tanh")?;
+        let x = self.detach();
+        let y = x.in_32_bits(|x| x.mul(&bounded_and_gate(x)?[1]))?;
+        Ok(y.with_unary_gradient(self, move |grad| {
+            let [x, gate] = bounded_and_gate(&x)?;
+            let slope = x.square()?.mul_add(3.0 * CUBIC, LINEAR)?.mul(&x)?;
+            slope
+                .mul_add((1.0 - &gate)?, 1)?
+                .mul(gate)?
+                .mul(grad.widened()?)
+        }))
+    }
+
     /// Zeroes each element with this probability, and scales the rest to keep the mean. A seed
     /// drops the same ones on every device.
     pub fn dropout(&self, probability: f32, rng: &mut Rng) -> Result<Self> {
@@ -84,7 +109,7 @@ impl Tensor {
     }
 }
 
-pub(super) fn expect_probability(name: &'static str, probability: f32) -> Result<()> {
+pub(crate) fn expect_probability(name: &'static str, probability: f32) -> Result<()> {
     if (0.0..=1.0).contains(&probability) {
         return Ok(());
     }

@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::matmul::product;
 use super::normalise::{Visible, softmax_backward};
 use super::product::Rounding;
-use crate::layout::{Layout, Shape, broadcast_shapes};
+use crate::layout::{Layout, MAX_ELEMENTS, Shape, broadcast_shapes};
 use crate::{DType, Error, Precision, Result, Rng, Tensor, autocast};
 
 const NAME: &str = "scaled_dot_product_attention";
@@ -20,17 +20,30 @@ const BLOCK: usize = 128;
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct AttentionOptions {
-    is_causal: bool,
+    /// If it is causal, the last key that the first query sees.
+    causal_from: Option<usize>,
     mask: Option<Tensor>,
     scale: Option<f32>,
     dropout: Option<(f32, Rng)>,
 }
 
 impl AttentionOptions {
-    /// Whether query `i` sees only the keys up to `i`, as with PyTorch's `is_causal`. One new query
-    /// after cached keys needs no mask at all.
+    /// Whether query `i` sees only the keys up to `i`, as with PyTorch's `is_causal`.
     pub fn causal(self, is_causal: bool) -> Self {
-        Self { is_causal, ..self }
+        let causal_from = is_causal.then_some(0);
+        Self {
+            causal_from,
+            ..self
+        }
+    }
+
+    /// Causal for queries that follow `cached` earlier keys: query `i` sees those up to `cached + i`.
+    pub fn causal_after(self, cached: usize) -> Self {
+        let causal_from = Some(cached.min(MAX_ELEMENTS));
+        Self {
+            causal_from,
+            ..self
+        }
     }
 
     /// `bool`s that are true where a query may see a key, or floats to add to the scores. It
@@ -212,10 +225,9 @@ impl Attention {
             .max(1);
         let block = |start: usize| {
             let rows = start..rows.min(start + size);
-            let keys = if self.options.is_causal {
-                keys.min(rows.end)
-            } else {
-                keys
+            let keys = match self.options.causal_from {
+                Some(cached) => keys.min(cached + rows.end),
+                None => keys,
             };
             Block { rows, keys }
         };
@@ -237,10 +249,13 @@ impl Attention {
                 }
             };
         }
-        match (scores.numel(), self.options.is_causal) {
+        match (scores.numel(), self.options.causal_from) {
             (0, _) => Ok(scores),
-            (_, true) => scores.attention_weights(Visible::Causal(block.rows.start + 1)),
-            (_, false) => scores.attention_weights(Visible::All),
+            (_, Some(cached)) => {
+                let first = block.keys.min(cached + block.rows.start + 1);
+                scores.attention_weights(Visible::Causal(first))
+            }
+            (_, None) => scores.attention_weights(Visible::All),
         }
     }
 

@@ -53,11 +53,17 @@ impl Conv2dOptions {
     }
 
     /// The output's height or width.
-    fn output_size(&self, axis: usize, input: usize, kernel: usize) -> Result<usize> {
+    pub(super) fn output_size(
+        &self,
+        operation: &'static str,
+        axis: usize,
+        input: usize,
+        kernel: usize,
+    ) -> Result<usize> {
         let (stride, padding, dilation) =
             (self.stride[axis], self.padding[axis], self.dilation[axis]);
         let side = ["height", "width"][axis];
-        let refuse = |problem: String| Err(Error::invalid(NAME, problem));
+        let refuse = |problem: String| Err(Error::invalid(operation, problem));
         for (name, value) in [
             ("kernel", kernel),
             ("stride", stride),
@@ -238,8 +244,8 @@ impl Tensor {
         let output = [
             batch,
             outputs,
-            options.output_size(0, height, tall)?,
-            options.output_size(1, width, wide)?,
+            options.output_size(NAME, 0, height, tall)?,
+            options.output_size(NAME, 1, width, wide)?,
         ];
         if let Some(residual) = epilogue.residual.filter(|it| it.shape() != output) {
             let rule = "the residual must have the output's shape";

@@ -2,7 +2,7 @@
 
 use super::operand::Input;
 use crate::fusion::Op;
-use crate::{DType, Operand, Result, Tensor};
+use crate::{Operand, Result, Tensor};
 
 /// The gradient of an operand that was broadcast from `shape`, if it is wanted.
 pub(crate) fn unbroadcast(
@@ -258,37 +258,6 @@ impl Tensor {
             let slope = x.square()?.neg()?.exp()?;
             grad.mul(slope.mul(std::f32::consts::FRAC_2_SQRT_PI)?)
         })
-    }
-
-    /// The elements as another type, as Rust's `as` gives them. Whatever is not zero is `true`.
-    /// A gradient passes between types of float.
-    pub fn cast(&self, dtype: DType) -> Result<Self> {
-        let from = self.dtype();
-        match (from.wide(), dtype) {
-            _ if from == dtype => Ok(self.clone()),
-            (_, DType::Bool) => self.ne(0),
-            (DType::F32, DType::I32) => self.convert(Op::ToSigned, dtype),
-            (DType::F32, DType::U32) => self.convert(Op::ToUnsigned, dtype),
-            (DType::F32, DType::U8) => self.cast(DType::U32)?.minimum(u8::MAX)?.cast(dtype),
-            (DType::F32, _) => {
-                // The backward pass gives each gradient its tensor's type.
-                let result = self.convert(Op::Copy, dtype)?;
-                Ok(result.with_unary_gradient(self, |grad| Ok(grad.clone())))
-            }
-            _ if dtype.is_float() => self.convert(Op::ToFloat, dtype),
-            _ if from.is_packed() || dtype.is_packed() => self.convert(Op::Copy, dtype),
-            _ => Ok(self.reinterpreted(dtype)),
-        }
-    }
-
-    /// A cast with no work pending, which would keep the old elements alive.
-    pub(crate) fn cast_now(self, dtype: DType) -> Result<Self> {
-        if self.dtype() == dtype {
-            return Ok(self);
-        }
-        let result = self.cast(dtype)?;
-        result.evaluate()?;
-        Ok(result)
     }
 
     fn unary(&self, name: &'static str, op: Op) -> Result<Self> {

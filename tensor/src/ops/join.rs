@@ -37,14 +37,7 @@ impl Tensor {
         value: impl crate::Operand,
     ) -> Result<Self> {
         let widths = widths.as_ref().to_vec();
-        let Some(first_axis) = self.rank().checked_sub(widths.len()) else {
-            let problem = format!(
-                "shape {:?} has fewer than {} axes",
-                self.shape(),
-                widths.len()
-            );
-            return Err(Error::invalid("pad", problem));
-        };
+        let first_axis = self.first_padded_axis("pad", &widths)?;
         let Input::Number(value) = value.as_input() else {
             return Err(Error::invalid("pad", "the value must be a plain number"));
         };
@@ -66,6 +59,35 @@ impl Tensor {
         let mut result = Self::filled(self.device(), &shape, self.dtype(), value)?;
         self.copy_into(result.words_mut()?, inside(dense))?;
         Ok(result.with_unary_gradient(self, move |grad| Ok(grad.with_layout(inside(grad.layout)))))
+    }
+
+    /// [`Self::pad`] with a mirror image that leaves the edge out, as PyTorch's `mode="reflect"`. A
+    /// width must be less than its axis's length.
+    #[doc(alias = "ReflectionPad1d", alias = "ReflectionPad2d")]
+    pub fn pad_reflect(&self, widths: impl AsRef<[[usize; 2]]>) -> Result<Self> {
+        const NAME: &str = "pad_reflect";
+        let (widths, mut padded) = (widths.as_ref(), self.clone());
+        let axes = (self.first_padded_axis(NAME, widths)?..).zip(widths);
+        for (axis, &[before, after]) in axes.filter(|(_, it)| **it != [0; 2]) {
+            let (length, widest) = (self.shape()[axis], before.max(after));
+            if widest >= length {
+                let shape = self.shape();
+                let problem =
+                    format!("a width of {widest} is not less than axis {axis} of shape {shape:?}");
+                return Err(Error::invalid(NAME, problem));
+            }
+            let mirrored = |start, width| padded.narrow(axis, start, width)?.flip(axis);
+            let (head, tail) = (mirrored(1, before)?, mirrored(length - 1 - after, after)?);
+            padded = Self::cat(&[head, padded, tail], axis)?;
+        }
+        Ok(padded)
+    }
+
+    fn first_padded_axis(&self, name: &'static str, widths: &[[usize; 2]]) -> Result<usize> {
+        let (shape, count) = (self.shape(), widths.len());
+        shape.len().checked_sub(count).ok_or_else(|| {
+            Error::invalid(name, format!("shape {shape:?} has fewer than {count} axes"))
+        })
     }
 }
 

@@ -102,6 +102,26 @@ impl Tensor {
         mask.where_cond(value, self)
     }
 
+    /// Zeroes what lies above a diagonal of the last two axes. The main one is 0, and those above
+    /// it are positive.
+    pub fn tril(&self, diagonal: i32) -> Result<Self> {
+        self.masked_fill(&self.diagonals("tril")?.gt(diagonal)?, 0)
+    }
+
+    /// Zeroes what lies below it.
+    pub fn triu(&self, diagonal: i32) -> Result<Self> {
+        self.masked_fill(&self.diagonals("triu")?.lt(diagonal)?, 0)
+    }
+
+    /// The diagonal that each element of a matrix is on.
+    fn diagonals(&self, name: &'static str) -> Result<Self> {
+        let places = |axis: i32| {
+            let length = self.shape()[self.axis(name, axis)?];
+            Self::arange(self.device(), 0..length)?.cast(DType::I32)
+        };
+        places(-1)?.sub(places(-2)?.unsqueeze(1)?)
+    }
+
     /// The larger of each pair, and NaN if either is. Ties share the gradient.
     pub fn maximum(&self, other: impl Operand) -> Result<Self> {
         self.extreme("maximum", Op::Maximum, other.as_input())

@@ -23,6 +23,7 @@ pub struct Pool2dOptions {
     kernel: [usize; 2],
     stride: [usize; 2],
     padding: [usize; 2],
+    ceil_mode: bool,
 }
 
 impl Pool2dOptions {
@@ -33,6 +34,7 @@ impl Pool2dOptions {
             kernel,
             stride: kernel,
             padding: [0; 2],
+            ceil_mode: false,
         }
     }
 
@@ -48,13 +50,27 @@ impl Pool2dOptions {
         self
     }
 
-    /// How many whole windows fit down and across a plane.
+    /// Whether a last window may reach past the padding, to cover what whole ones leave. It must
+    /// start before the input ends.
+    pub fn ceil_mode(mut self, ceil_mode: bool) -> Self {
+        self.ceil_mode = ceil_mode;
+        self
+    }
+
+    /// How many windows fit down and across a plane.
     fn windows(self, operation: &'static str, plane: [usize; 2]) -> Result<[usize; 2]> {
         let Self {
             kernel,
             stride,
             padding,
+            ceil_mode,
         } = self;
+        // The last place at which a window may start, counting from the start of the padding.
+        let last_start = |axis: usize| {
+            let overhang = if ceil_mode { stride[axis] - 1 } else { 0 };
+            let room = (plane[axis] + 2 * padding[axis] + overhang).checked_sub(kernel[axis])?;
+            Some(room.min(plane[axis] + padding[axis] - 1))
+        };
         // These limits keep every position, and every place in a window, within a `u32`.
         let is_in_range =
             |pair: [usize; 2]| (1..=1 << 30).contains(&pair[0].saturating_mul(pair[1]));
@@ -62,11 +78,10 @@ impl Pool2dOptions {
             format!("kernel {kernel:?} and stride {stride:?} must each cover 1 to 2^30 elements")
         } else if (0..2).any(|axis| padding[axis] > kernel[axis] / 2) {
             format!("padding {padding:?} is more than half of kernel {kernel:?}")
-        } else if (0..2).any(|axis| kernel[axis] > plane[axis] + 2 * padding[axis]) {
-            format!("kernel {kernel:?} does not fit in {plane:?} with padding {padding:?}")
+        } else if let [Some(y), Some(x)] = [0, 1].map(last_start) {
+            return Ok([y / stride[0] + 1, x / stride[1] + 1]);
         } else {
-            let room = |axis: usize| plane[axis] + 2 * padding[axis] - kernel[axis];
-            return Ok([0, 1].map(|axis| room(axis) / stride[axis] + 1));
+            format!("kernel {kernel:?} does not fit in {plane:?} with padding {padding:?}")
         };
         Err(Error::invalid(operation, problem))
     }
@@ -126,7 +141,8 @@ impl Tensor {
         }))
     }
 
-    /// The mean of each window on the last two axes. Padding counts as zeros.
+    /// The mean of each window on the last two axes. Padding counts as zeros, and what lies past it
+    /// does not count.
     pub fn avg_pool2d(&self, options: Pool2dOptions) -> Result<Self> {
         const OPERATION: &str = "avg_pool2d";
         let windows = options.windows(OPERATION, self.plane(OPERATION)?)?;

@@ -197,7 +197,11 @@ impl Band {
                 (before, share) if input == before => 1.0 - share,
                 (_, share) => share,
             },
-            Filter::Window { kernel, .. } => 1.0 / kernel as f32,
+            Filter::Window {
+                kernel,
+                stride,
+                padding,
+            } => 1.0 / kernel.min(self.inputs + 2 * padding - output * stride) as f32,
             Filter::Adaptive => 1.0 / self.run(output).len() as f32,
         }
     }

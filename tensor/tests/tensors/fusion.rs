@@ -13,7 +13,7 @@ use tripod_tensor::{AttentionOptions, Device, Parameter, REST, Result, Rng, Tens
 use crate::cpu;
 
 /// The kernels that `work` launches, in the order of their names, each as often as it ran.
-fn launches<T>(device: &Device, work: impl FnOnce() -> Result<T>) -> Vec<String> {
+pub fn launches<T>(device: &Device, work: impl FnOnce() -> Result<T>) -> Vec<String> {
     let profiler = device.raw().profiler().unwrap();
     let _kept = work().unwrap();
     let profile = profiler.finish().unwrap();

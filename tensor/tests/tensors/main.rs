@@ -3,6 +3,7 @@
 
 mod autograd;
 mod fusion;
+mod kv_cache;
 #[cfg(target_os = "linux")]
 mod memory;
 mod messages;

@@ -1,7 +1,14 @@
 use std::fmt::Debug;
 
 use tripod_tensor::loss::{self, Reduction};
-use tripod_tensor::{DType, Device, Interpolation, Keep, Order, REST, Result, Rng, Tensor};
+use tripod_tensor::nn::{
+    AttentionMasks, Conv1d, GroupNorm, Gru, KvCache, Lstm, MultiheadAttention, MultiheadOptions,
+    RnnOptions, RotaryEmbedding, Store,
+};
+use tripod_tensor::{
+    Conv1dOptions, Conv2dOptions, DType, Device, Interpolation, Keep, Order, Pool2dOptions, REST,
+    Result, Rng, Tensor,
+};
 
 use crate::cpu;
 
@@ -79,6 +86,95 @@ fn impossible_arguments_are_named() -> Result<()> {
     says(
         Tensor::zeros(&device, [1; 9]),
         "shape: [1, 1, 1, 1, 1, 1, 1, 1, 1] has more than 8 axes",
+    );
+    Ok(())
+}
+
+#[test]
+fn impossible_windows_and_grids_are_named() -> Result<()> {
+    let x = Tensor::ones(&cpu(), [2, 3, 4, 5])?;
+    let (row, plain) = (x.flatten(0)?, Conv2dOptions::default());
+    says(row.tril(0), "tril: there is no axis -2 in shape [120]");
+    says(
+        x.pad_reflect([[4, 0], [0, 0]]),
+        "pad_reflect: a width of 4 is not less than axis 2 of shape [2, 3, 4, 5]",
+    );
+    says(
+        x.grid_sample(&x, Default::default()),
+        "grid_sample: shapes [2, 3, 4, 5] and [2, 3, 4, 5] do not match: the grid must be (batch, rows, columns, 2)",
+    );
+    let (short, long) = (x.select(3, 0)?, x.select(2, 0)?);
+    says(
+        short.conv1d(&long, None, Default::default()),
+        "conv1d: the kernel spans a width of 5, but the padded input has only 4",
+    );
+    says(
+        x.conv_transpose2d(&x, None, plain, 0),
+        "conv_transpose2d: shapes [2, 3, 4, 5] and [2, 3, 4, 5] do not match: the input's axis 1 must be the weight's axis 0",
+    );
+    says(
+        x.conv_transpose2d(&x.transpose(0, 1)?, None, plain.stride(2), 2),
+        "conv_transpose2d: an output padding of 2 is not less than the stride or the dilation",
+    );
+    Ok(())
+}
+
+#[test]
+fn misuse_of_a_layer_is_explained() -> Result<()> {
+    let store = Store::new(&cpu(), 0);
+    let (x, plain) = (
+        Tensor::ones(store.device(), [5, 2, 4])?,
+        RnnOptions::default(),
+    );
+    says(
+        GroupNorm::new(&store, 4, 6),
+        "group_norm: 6 channels do not make 4 equal groups",
+    );
+    says(
+        Conv1d::new(&store, 3, 4, 1, Conv1dOptions::default().groups(2)),
+        "conv1d: 3 inputs and 4 outputs do not make 2 equal groups",
+    );
+    says(
+        Gru::new(&store, 4, 3, plain.layers(0)),
+        "gru: it needs a layer and a hidden feature",
+    );
+    let lstm = Lstm::new(&store, 4, 3, plain)?;
+    says(
+        lstm.forward(&x.t()?, None),
+        "lstm: shape [5, 4, 2] is not one or more steps of 4 features",
+    );
+    says(
+        lstm.forward(&x, Some((x.clone(), x.clone()))),
+        "lstm: shapes [1, 2, 3] and [5, 2, 4] do not match: a state must be (layers * directions, batch, hidden)",
+    );
+
+    let attention = |heads| MultiheadAttention::new(&store, 4, heads, MultiheadOptions::default());
+    says(
+        attention(0),
+        "multihead_attention: a width of 4 does not make 0 equal heads",
+    );
+    let (attention, masks) = (attention(2)?, AttentionMasks::default());
+    says(
+        attention.forward(&x, &x.t()?, &x, &masks),
+        "multihead_attention: the keys need 2 or 3 axes and 4 features, not [5, 4, 2]",
+    );
+    let one = x.slice(1, ..1)?;
+    says(
+        attention.forward(&x, &one, &one, &masks),
+        "multihead_attention: shapes [5, 2, 4] and [5, 1, 4] do not match: queries and keys must have one batch",
+    );
+    says(
+        attention.forward(&x, &x, &x, &masks.key_padding_mask(&x.select(2, 0)?)),
+        "multihead_attention: shapes [2, 2, 5, 5] and [5, 2] do not match: `key_padding_mask` must be (batch, keys)",
+    );
+
+    says(
+        RotaryEmbedding::new(store.device(), 3, 8, 1e4),
+        "rotary_embedding: the width 3 must be even, and the base 10000 above 0",
+    );
+    says(
+        RotaryEmbedding::new(store.device(), 4, 8, 1e4)?.forward(&x, 7),
+        "rotary_embedding: 2 tokens from position 7 pass the 8 that it was made for",
     );
     Ok(())
 }
@@ -171,5 +267,59 @@ fn no_arguments_cause_a_panic_or_a_stray_access() -> Result<()> {
         ));
     }
     assert!(succeeded > 1500, "only {succeeded} operations ran");
+    Ok(())
+}
+
+/// The same for the operations on images and sequences, each of which must succeed sometimes.
+#[test]
+fn no_arguments_of_a_layer_cause_a_panic_or_a_stray_access() -> Result<()> {
+    let (device, rng) = (Device::open("cpu:check")?, &mut Rng::new(2));
+    let store = Store::new(&device, 0);
+    let gru = Gru::new(&store, 2, 2, RnnOptions::default().bidirectional(true))?;
+    let attention = MultiheadAttention::new(&store, 2, 2, MultiheadOptions::default())?;
+    let (rotary, mut succeeded) = (RotaryEmbedding::new(&device, 2, 4, 10.0)?, [0; 13]);
+    for attempt in 0..500 * succeeded.len() {
+        let rank = [0, 1, 2, 3, 3, 4, 4][rng.below(7)];
+        let mut tensor = || {
+            let rank = if rng.below(8) == 0 { 2 } else { rank };
+            let shape = Vec::from_iter((0..rank).map(|_| [0, 1, 2, 2, 2, 2, 2, 3][rng.below(8)]));
+            Tensor::ones(&device, shape)?.requires_grad()
+        };
+        let (x, y) = (tensor()?, tensor()?);
+        let [a, b, c] = [(); 3].map(|()| [0, 1, 1, 1, 2, 3, 1 << 31, usize::MAX][rng.below(8)]);
+        let (masks, kind) = (AttentionMasks::default(), attempt % succeeded.len());
+        let pool = Pool2dOptions::new(a).stride(b).padding(c).ceil_mode(true);
+        let spread = Conv2dOptions::default().stride(a).padding(b);
+        let result = match kind {
+            0 => x.triu(a as i32),
+            1 => x.pad_reflect([[a, b]]),
+            2 => x.max_pool2d(pool),
+            3 => x.avg_pool2d(pool),
+            4 => x.multinomial(a, b == 1, rng),
+            5 => x.grid_sample(&y, Default::default()),
+            6 => x.conv1d(&y, None, Conv1dOptions::default().dilation(a).groups(b)),
+            7 => x.conv_transpose2d(&y, None, spread, c / 2),
+            8 => gru.forward(&x, (a == 0).then_some(y)).map(|it| it.0),
+            9 => attention.forward(&x, &y, &y, &masks.causal(a == 1)),
+            10 => attention.attention_weights(&x, &y, &masks),
+            11 => rotary.forward(&x, a),
+            _ => {
+                let (mut cache, x, y) = (KvCache::with_capacity(a), x.detach(), y.detach());
+                let appended = cache.append(&x, &x).and_then(|_| cache.append(&y, &y));
+                appended.map(|it| it.0)
+            }
+        };
+        match result {
+            Err(error) => assert!(!matches!(error, tripod_tensor::Error::Device(_)), "{error}"),
+            Ok(result) => {
+                succeeded[kind] += 1;
+                if result.is_tracked() {
+                    result.sum(..)?.backward()?;
+                }
+                result.cast(DType::F32)?.to_vec::<f32>()?;
+            }
+        }
+    }
+    assert!(succeeded.iter().all(|&it| it >= 5), "{succeeded:?}");
     Ok(())
 }

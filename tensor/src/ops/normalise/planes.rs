@@ -3,7 +3,6 @@
 use tripod::Buffer;
 
 use super::{Tasks, dense, expect_epsilon, launch};
-use crate::autocast::is_autocasting;
 use crate::layout::{Layout, Shape};
 use crate::tensor::BINDING_ALIGNMENT;
 use crate::{DType, Error, Result, Tensor};
@@ -291,7 +290,7 @@ impl Tensor {
             );
             return Err(Error::invalid(NAME, problem));
         }
-        if self.dtype().is_packed() && is_autocasting() {
+        if self.is_widened_by_autocast() {
             return self
                 .widened()?
                 .group_norm(groups, weight, Some(bias), epsilon);
