@@ -1,7 +1,7 @@
 //! distilgpt2, under the names of its published weights.
 
 use tripod_tensor::loss::{Reduction, cross_entropy};
-use tripod_tensor::nn::{Dropout, Embedding, Init, LayerNorm, Module, Store};
+use tripod_tensor::nn::{Dropout, Embedding, Init, KvCache, LayerNorm, Module, Store};
 use tripod_tensor::optim::{Adam, Optimizer, clip_norm};
 use tripod_tensor::{AttentionOptions, DType, Device, Parameter, REST, Result, Tensor};
 
@@ -38,9 +38,6 @@ impl Projection {
         product.add(self.1.tensor().cast(product.dtype())?)
     }
 }
-
-/// One layer's keys and values so far.
-type Cache = Option<[Tensor; 2]>;
 
 struct Block {
     norms: [LayerNorm; 2],
@@ -87,36 +84,35 @@ impl Gpt2 {
         })
     }
 
-    /// The last layer's output for (batch, length) tokens, which follow `start` cached ones.
-    fn hidden(&self, tokens: &Tensor, start: usize, caches: &mut [Cache]) -> Result<Tensor> {
-        let positions = self
-            .positions
-            .weight
-            .tensor()
-            .narrow(0, start, tokens.size(1)?)?;
+    /// The last layer's output for (batch, length) tokens, which follow the cached ones.
+    fn hidden(&self, tokens: &Tensor, caches: &mut [KvCache]) -> Result<Tensor> {
+        let positions =
+            self.positions
+                .weight
+                .tensor()
+                .narrow(0, caches[0].len(), tokens.size(1)?)?;
         let mut x = self
             .dropout
             .forward(&self.tokens.forward(tokens)?.add(positions)?)?;
         for (block, cache) in self.blocks.iter().zip(caches) {
             let attended = self.attend(&block.qkv.forward(&block.norms[0].forward(&x)?)?, cache)?;
             x = x.add(self.dropout.forward(&block.attended.forward(&attended)?)?)?;
-            let wide = tanh_gelu(&block.up.forward(&block.norms[1].forward(&x)?)?)?;
+            let wide = block
+                .up
+                .forward(&block.norms[1].forward(&x)?)?
+                .gelu_tanh()?;
             x = x.add(self.dropout.forward(&block.down.forward(&wide)?)?)?;
         }
         self.norm.forward(&x)
     }
 
-    fn attend(&self, qkv: &Tensor, cache: &mut Cache) -> Result<Tensor> {
+    fn attend(&self, qkv: &Tensor, cache: &mut KvCache) -> Result<Tensor> {
         let [batch, length, _] = qkv.dims()?;
         let heads = |part: usize| {
             let part = qkv.narrow(2, part * WIDTH, WIDTH)?;
             part.reshape([batch, length, HEADS, REST])?.transpose(1, 2)
         };
-        let (queries, mut keys, mut values) = (heads(0)?, heads(1)?, heads(2)?);
-        if let Some([old_keys, old_values]) = cache.take() {
-            keys = Tensor::cat(&[old_keys, keys], 2)?;
-            values = Tensor::cat(&[old_values, values], 2)?;
-        }
+        let (queries, (keys, values)) = (heads(0)?, cache.append(&heads(1)?, &heads(2)?)?);
         // A cache is followed by one token, which sees all the others.
         let is_causal = length > 1;
         let output = if self.settings.attention_by_hand {
@@ -139,7 +135,6 @@ impl Gpt2 {
             }
             queries.scaled_dot_product_attention(&keys, &values, options)?
         };
-        *cache = Some([keys, values]);
         output.transpose(1, 2)?.reshape([batch, length, WIDTH])
     }
 
@@ -150,12 +145,12 @@ impl Gpt2 {
     /// Extends a prompt greedily. It returns the new tokens, and the logits of the last.
     pub fn generate(&self, prompt: &[u32], count: usize) -> Result<(Vec<u32>, Option<Tensor>)> {
         self.store.evaluate(|| {
-            let (mut all, mut seen, mut logits) = (prompt.to_vec(), 0, None);
-            let mut caches = vec![None; LAYERS];
+            let (mut all, mut logits) = (prompt.to_vec(), None);
+            let mut caches = vec![KvCache::with_capacity(prompt.len() + count); LAYERS];
             for _ in 0..count {
-                let tokens = Tensor::new(self.store.device(), &all[seen..])?.unsqueeze(0)?;
-                let last = self.hidden(&tokens, seen, &mut caches)?.select(1, -1)?;
-                seen = all.len();
+                let tokens =
+                    Tensor::new(self.store.device(), &all[caches[0].len()..])?.unsqueeze(0)?;
+                let last = self.hidden(&tokens, &mut caches)?.select(1, -1)?;
                 all.push(logits.insert(self.logits(&last)?).argmax(1)?.item()?);
             }
             Ok((all.split_off(prompt.len()), logits))
@@ -165,7 +160,7 @@ impl Gpt2 {
     /// The loss of predicting each of (batch, length + 1) tokens from those before it.
     pub fn loss(&self, text: &Tensor) -> Result<Tensor> {
         let (tokens, next) = (text.slice(1, ..text.size(1)? - 1)?, text.slice(1, 1..)?);
-        let hidden = self.hidden(&tokens, 0, &mut vec![None; LAYERS])?;
+        let hidden = self.hidden(&tokens, &mut vec![KvCache::default(); LAYERS])?;
         let logits = self.logits(&hidden)?.reshape([REST, VOCABULARY])?;
         cross_entropy(&logits, &next.flatten(0)?, Reduction::Mean)
     }
@@ -190,9 +185,4 @@ pub fn text(device: &Device, batch: usize, length: usize) -> Result<Tensor> {
     let numbers = Tensor::arange(device, 0..batch.saturating_mul(length + 1))?;
     let tokens = numbers.mul(7919)?.rem(VOCABULARY)?;
     tokens.reshape([batch, length + 1])
-}
-
-fn tanh_gelu(x: &Tensor) -> Result<Tensor> {
-    let inner = x.add(x.pow(3)?.mul(0.044715)?)?.mul(0.797_884_6)?;
-    x.mul(0.5)?.mul(inner.tanh()?.add(1)?)
 }
