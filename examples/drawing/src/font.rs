@@ -23,6 +23,11 @@ pub fn width(text: &str, size: f32) -> f32 {
     lay_out(text, size).1
 }
 
+/// Whether the font has this letter. One that it lacks is drawn as a box.
+pub fn has(letter: char) -> bool {
+    letter.is_control() || FONT.glyph_id(letter).0 != 0
+}
+
 /// The glyphs from left to right, and their total width.
 fn lay_out(text: &str, size: f32) -> (Vec<Glyph>, f32) {
     let font = scaled(size);

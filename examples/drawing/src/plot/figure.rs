@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use image::RgbImage;
-use tripod_examples::{files, picture};
+use tripod_examples::{console, files, picture};
 
 use crate::draw::{self, Colour};
 use crate::font;
@@ -72,8 +72,24 @@ impl Figure {
         files::check_output(path, EXTENSIONS)?;
         match &*files::extension(path) {
             "svg" => files::write(path, self.to_svg()),
-            _ => picture::save(path, &self.to_picture()),
+            _ => {
+                if let Some(letter) = self.missing_letter() {
+                    console::note(format_args!(
+                        "warning: the font lacks `{letter}`, so {} shows a box for it; an SVG plot \
+                         has every letter",
+                        path.display()
+                    ));
+                }
+                picture::save(path, &self.to_picture())
+            }
         }
+    }
+
+    fn missing_letter(&self) -> Option<char> {
+        self.shapes.iter().find_map(|(shape, _)| match shape {
+            Shape::Text { text, .. } => text.chars().find(|&it| !font::has(it)),
+            _ => None,
+        })
     }
 
     /// Draws it in pixels.

@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
+use anyhow::{Result, bail};
 use csv::{ReaderBuilder, StringRecord};
 
-use super::Decimal;
+use super::number::is_number;
 
 /// The rows that tell a file's delimiter and which of its columns hold numbers.
 pub(super) const SAMPLE_ROWS: usize = 200;
@@ -43,11 +44,8 @@ impl<'a> Sheet<'a> {
     /// Takes the delimiter that makes the largest share of the cells numbers, so `1,5;2,5` is two
     /// cells and not three. Lines end in `\n`.
     pub fn new(text: &'a str) -> Self {
-        let ends = text.match_indices('\n').map(|(at, _)| at);
-        let sample = &text[..ends
-            .take(SAMPLE_ROWS + 1)
-            .nth(SAMPLE_ROWS)
-            .unwrap_or(text.len())];
+        let end = text.match_indices('\n').nth(SAMPLE_ROWS);
+        let sample = &text[..end.map_or(text.len(), |(at, _)| at)];
         let mut best = (0.0, b',');
         for delimiter in *b"\t;|, " {
             let share = Sheet::with(sample, delimiter).share_of_numbers();
@@ -82,7 +80,7 @@ impl<'a> Sheet<'a> {
             if row.written_width() > 1 {
                 cut += 1;
                 cells += row.width();
-                numbers += row.cells().filter(|it| Decimal::either_parses(it)).count();
+                numbers += row.cells().filter(|it| is_number(it)).count();
             }
         }
         match 2 * cut > rows {
@@ -102,11 +100,27 @@ impl<'a> Sheet<'a> {
         rows.filter(|row| row.width() > 0)
     }
 
+    /// Refuses a stray quote, which makes one cell of all up to the next quote. A cell may have
+    /// several lines, but not a row's worth of numbers.
+    pub fn check_quotes(&self) -> Result<()> {
+        let gaps = [self.delimiter.into(), '\n'];
+        let numbers = |cell: &str| cell.split(gaps).filter(|it| is_number(it.trim())).count();
+        for row in self.rows() {
+            let due = || row.cells().filter(|it| is_number(it)).count().max(1);
+            let has_rows =
+                |it: &str| gaps.iter().all(|&gap| it.contains(gap)) && numbers(it) >= due();
+            if row.cells().any(has_rows) {
+                let number = self.number_of(&row);
+                bail!("row {number} opens a quote that takes in the next rows; close or remove it");
+            }
+        }
+        Ok(())
+    }
+
     /// The row's line in the file, from 1.
     pub fn number_of(&self, row: &Row) -> usize {
-        let start = row.0.position().map_or(0, |it| it.byte() as usize);
-        let (before, after) = self.text.as_bytes().split_at(start);
-        let is_end = |byte: &&u8| **byte == b'\n';
-        1 + before.iter().filter(is_end).count() + after.iter().take_while(is_end).count()
+        let (line, start) = row.0.position().map_or((1, 0), |it| (it.line(), it.byte()));
+        let blank = self.text.as_bytes()[start as usize..].iter();
+        line as usize + blank.take_while(|&&it| it == b'\n').count()
     }
 }

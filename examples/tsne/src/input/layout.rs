@@ -6,11 +6,11 @@ use anyhow::{Context as _, Result, ensure};
 use encoding_rs::Encoding;
 
 use super::dialect::{Row, SAMPLE_ROWS, Sheet};
-use super::number::{Decimal, is, is_missing};
+use super::number::{Decimal, is, is_missing, is_number, number};
 
 const LABEL_NAMES: &[&str] = &["label", "labels", "class", "target", "category", "cluster"];
 /// R and pandas write the row numbers under an empty name.
-const INDEX_NAMES: &[&str] = &["", "id", "index", "unnamed: 0"];
+const INDEX_NAMES: &[&str] = &["", "id", "index"];
 
 /// Whether a table has a row of names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -38,19 +38,12 @@ pub struct TableOptions {
     /// Whether there is a header, if its names could be values
     #[arg(long)]
     pub header: Option<Header>,
-    /// The encoding of text that has no byte-order mark, such as windows-1252 [default: UTF-8]
-    #[arg(long, value_name = "NAME", value_parser = encoding)]
+    /// Skip the rows that have an empty cell or a missing value
+    #[arg(long)]
+    pub drop_incomplete: bool,
+    /// The encoding, such as windows-1250 [default: UTF-8, or else a guess]
+    #[arg(long, value_name = "NAME", value_parser = tripod_examples::text::encoding)]
     pub encoding: Option<&'static Encoding>,
-}
-
-fn encoding(name: &str) -> Result<&'static Encoding, &'static str> {
-    Encoding::for_label_no_replacement(name.as_bytes())
-        .ok_or("give a name such as utf-8, windows-1252, windows-1251 or shift_jis")
-}
-
-/// A letter that could not be decoded counts too.
-fn starts_with_letter(cell: &str) -> bool {
-    cell.starts_with(|it: char| it.is_alphabetic() || it == char::REPLACEMENT_CHARACTER)
 }
 
 pub(super) fn names_labels(name: &str) -> bool {
@@ -79,7 +72,7 @@ impl Layout {
         let is_numeric = |&column: &usize| {
             let cells = body.iter().map(|row| row.cell(column));
             let (numbers, text): (Vec<_>, Vec<_>) =
-                (cells.filter(|it| !is_missing(it))).partition(|it| Decimal::either_parses(it));
+                (cells.filter(|it| !is_missing(it))).partition(|it| is_number(it));
             numbers.len() >= text.len()
         };
         let numeric = Vec::from_iter((0..width).filter(is_numeric));
@@ -136,13 +129,10 @@ impl Layout {
         }
         // Amounts with units, dates and the like are neither coordinates nor labels.
         let is_text = |&column: &usize| {
-            let cells = || {
-                rows.iter()
-                    .map(|row| row.cell(column))
-                    .filter(|it| !is_missing(it))
-            };
-            let words = cells().filter(|it| starts_with_letter(it)).count();
-            2 * words > cells().count()
+            let cells = rows.iter().map(|row| row.cell(column));
+            let cells = Vec::from_iter(cells.filter(|it| !is_missing(it)));
+            let is_word = |cell: &&&str| cell.starts_with(char::is_alphabetic);
+            2 * cells.iter().filter(is_word).count() > cells.len()
         };
         let text = Vec::from_iter(columns.iter().copied().filter(is_text));
         // The likeliest labels are a column with no empty cell and few distinct values.
@@ -151,32 +141,37 @@ impl Layout {
             (values.len() < 2, values.contains(""), values.len())
         };
         label = label.or_else(|| text.iter().copied().min_by_key(unlikeliness));
-        for &other in text.iter().filter(|&&it| Some(it) != label) {
-            notes.push(format!(
-                "left out {}, which holds text",
-                self.describe(other)
-            ));
+        for &column in text.iter().filter(|&&it| Some(it) != label) {
+            let other = self.describe(column);
+            notes.push(format!("left out {other}, which holds text"));
         }
-        if let Some(label) = label {
-            notes.push(format!("the labels are {}", self.describe(label)));
-        }
+        notes.extend(label.map(|it| format!("the labels are {}", self.describe(it))));
         columns.retain(|column| Some(*column) != label && !text.contains(column));
         ensure!(!columns.is_empty(), "no column is left for coordinates");
+        for &column in columns.iter().filter(|&&it| self.may_be_ids(it, rows)) {
+            let (name, flag) = (self.describe(column), column + 1);
+            notes.push(format!(
+                "warning: {name} may hold row numbers or IDs; if so, give --ignore-column {flag}"
+            ));
+        }
         (self.coordinates, self.label) = (columns, label);
         Ok(())
     }
 
     /// Whether the column is named like an index, and either comes first or holds distinct integers.
     fn is_index(&self, column: usize, first: Option<usize>, rows: &[Row]) -> bool {
-        let (name, mut seen) = (self.name(column).to_lowercase(), HashSet::new());
+        let name = self.name(column).to_lowercase();
         let is_named =
             INDEX_NAMES.contains(&&*name) || name.ends_with("_id") || name.ends_with(" id");
-        let is_new = |row: &Row| {
-            row.cell(column)
-                .parse::<u64>()
-                .is_ok_and(|it| seen.insert(it))
-        };
-        !self.names.is_empty() && is_named && (Some(column) == first || rows.iter().all(is_new))
+        let is_plausible = Some(column) == first || distinct_integers(column, rows).is_some();
+        // pandas gives this name, with `.1` and so on, to each index that it saved and read again.
+        name.starts_with("unnamed: 0") || !self.names.is_empty() && is_named && is_plausible
+    }
+
+    fn may_be_ids(&self, column: usize, rows: &[Row]) -> bool {
+        let is_named = self.name(column).to_lowercase().ends_with("id");
+        distinct_integers(column, rows)
+            .is_some_and(|it| it.len() > 3 && (is_named || it.is_sorted()))
     }
 
     fn name(&self, column: usize) -> &str {
@@ -197,11 +192,7 @@ impl Layout {
             |same: fn(&str, &str) -> bool| self.names.iter().position(|it| same(it, wanted.trim()));
         let numbered = || wanted.parse::<usize>().ok()?.checked_sub(1);
         let found = named(|a, b| a == b).or_else(|| named(str::eq_ignore_ascii_case));
-        let undecoded = || named(|a, b| a == b.replace(|it: char| !it.is_ascii(), "\u{fffd}"));
-        let found = found
-            .or_else(undecoded)
-            .or_else(numbered)
-            .filter(|&it| it < self.width);
+        let found = found.or_else(numbered).filter(|&it| it < self.width);
         found.with_context(|| {
             format!(
                 "it has no column `{wanted}`; give a name from its header, or a number from 1 to {}",
@@ -209,6 +200,12 @@ impl Layout {
             )
         })
     }
+}
+
+fn distinct_integers(column: usize, rows: &[Row]) -> Option<Vec<u64>> {
+    let mut seen = HashSet::new();
+    let new = |row: &Row| row.cell(column).parse().ok().filter(|&it| seen.insert(it));
+    rows.iter().map(new).collect()
 }
 
 /// How many rows come before the data, and the header among them. A row that mixes numbers and
@@ -224,7 +221,7 @@ fn find_start(
     let mut names = Vec::new();
     for (index, row) in sample.iter().enumerate() {
         let cells = || numeric.iter().map(|&column| row.cell(column));
-        let is_word = |cell: &str| !is_missing(cell) && !Decimal::either_parses(cell);
+        let is_word = |cell: &str| !is_missing(cell) && !is_number(cell);
         let is_comment = row.cell(0).starts_with("# ") || row.cell(0).starts_with("sep=");
         let filled = row.cells().filter(|it| !it.is_empty()).count();
         let is_short = filled + 1 < width || (filled == 1 && width == 2 && !row.cell(0).is_empty());
@@ -235,28 +232,27 @@ fn find_start(
         let is_short = is_short || is_above_header;
         let is_title = is_short && is_word(row.cell(0)) && names.is_empty();
         // pandas names columns 0, 1, 2 unless it is told otherwise.
-        let numbers = Vec::from_iter(cells().filter(|it| Decimal::either_parses(it)));
+        let numbers = Vec::from_iter(cells().filter(|it| is_number(it)));
         let counts =
             numbers.len() > 2 && (numbers.iter().zip(0..)).all(|(a, b)| a.parse() == Ok(b));
-        let has_words = cells().any(is_word);
+        let (has_words, below) = (cells().any(is_word), &sample[index + 1..]);
         let is_header = match header {
             Some(Header::Yes) if names.is_empty() => true,
             Some(Header::No) => false,
-            _ if counts && names.is_empty() => {
-                ensure!(
-                    has_words || row.cell(0).is_empty() || row.cells().any(names_labels),
-                    "row {} counts 0, 1, 2 and on, so it may be a header; say which with \
-                     --header yes or --header no",
-                    sheet.number_of(row)
-                );
-                true
-            }
+            _ if names.is_empty() && counts && (has_words || row.cell(0).is_empty()) => true,
             _ if names.is_empty() && !has_words && !is_title && !is_comment => {
-                has_numbers_for_names(sheet, row, &sample[index + 1..], &numbers)?
+                names_a_text_column(row, below) || counts && row.cells().any(names_labels)
             }
             _ => has_words && numbers.is_empty(),
         };
         if !(is_comment || is_title || is_header) {
+            if header.is_none() && names.is_empty() && may_be_names(row, below, numeric) {
+                notes.push(format!(
+                    "warning: row {} is read as a point, but may be a header; say which with \
+                     --header yes or --header no",
+                    sheet.number_of(row)
+                ));
+            }
             return Ok((index, names));
         }
         if is_header && !is_short && names.is_empty() && (!is_comment || filled == width) {
@@ -270,37 +266,30 @@ fn find_start(
     Ok((sample.len(), names))
 }
 
-/// Whether `row` is a header of wavelengths, years or the like. Only its text cells can show that.
-fn has_numbers_for_names(
-    sheet: &Sheet,
-    row: &Row,
-    below: &[Row],
-    numbers: &[&str],
-) -> Result<bool> {
-    let values = Vec::from_iter(
-        numbers
-            .iter()
-            .map(|it| it.replace(',', ".").parse().unwrap_or(f64::NAN)),
-    );
-    let is_ordered = values.len() > 2
-        && (values.is_sorted_by(|a, b| a < b) || values.is_sorted_by(|a, b| a > b));
-    for (column, cell) in row.cells().enumerate() {
-        let others = || HashSet::<_>::from_iter(below.iter().map(|row| row.cell(column)));
-        if !starts_with_letter(cell) || is_missing(cell) || others().contains(cell) {
-            continue;
-        }
-        if names_labels(cell) || ["id", "index", "name", "sample"].iter().any(is(cell)) {
-            return Ok(true);
-        }
-        ensure!(
-            !is_ordered || 4 * others().len() > below.len(),
-            "row {} has {}, which no other row has, and numbers in order, so it may be a header; \
-             say which with --header yes or --header no",
-            sheet.number_of(row),
-            quoted(cell)
-        );
-    }
-    Ok(false)
+/// Whether a cell such as `label` shows that the numbers beside it are names too.
+fn names_a_text_column(row: &Row, below: &[Row]) -> bool {
+    row.cells().enumerate().any(|(column, cell)| {
+        (names_labels(cell) || ["id", "index", "name", "sample"].iter().any(is(cell)))
+            && below.iter().all(|it| it.cell(column) != cell)
+    })
+}
+
+/// Whether the numbers could be years, wavelengths or the like: they are whole and in order, or
+/// either of these as few other rows are, or each lies outside the range of its column.
+fn may_be_names(row: &Row, below: &[Row], numeric: &[usize]) -> bool {
+    let values = |row: &Row| Vec::from_iter(numeric.iter().map(|&it| number(row.cell(it))));
+    let (own, below) = (values(row), Vec::from_iter(below.iter().map(values)));
+    let is_whole = |it: &[Option<f64>]| it.iter().flatten().all(|it| it.fract() == 0.0);
+    let is_ordered =
+        |it: &[Option<f64>]| it.is_sorted_by(|a, b| a < b) || it.is_sorted_by(|a, b| a > b);
+    let is_rare = |test: fn(&[Option<f64>]) -> bool| {
+        test(&own) && 10 * below.iter().filter(|it| test(it)).count() < below.len()
+    };
+    let is_outside = |at: usize| {
+        below.iter().all(|it| it[at] < own[at]) || below.iter().all(|it| it[at] > own[at])
+    };
+    let stands_out = is_rare(is_whole) || is_rare(is_ordered) || (0..own.len()).all(is_outside);
+    stands_out || is_whole(&own) && is_ordered(&own)
 }
 
 /// A cell for a message: on one line, and not too long.

@@ -11,10 +11,9 @@ use std::fs::File;
 use std::io::{BufRead as _, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, anyhow, bail, ensure};
-use encoding_rs::Encoding;
+use anyhow::{Context as _, Result, bail, ensure};
 use flate2::bufread::MultiGzDecoder;
-use tripod_examples::{Idx, files};
+use tripod_examples::{Idx, files, text};
 use tripod_npy::{Array, Dtype, Number, npz, product, tuple};
 
 use crate::{Labels, Points};
@@ -51,11 +50,7 @@ pub fn read(inputs: &[PathBuf], labels: &[PathBuf], options: &TableOptions) -> R
             rows.dimensions,
             inputs[0].display()
         );
-        let mut names = files
-            .first()
-            .map_or(&[][..], Rows::names)
-            .iter()
-            .zip(rows.names());
+        let mut names = files.iter().take(1).flat_map(Rows::names).zip(rows.names());
         if let Some((first, own)) = names.find(|(a, b)| !a.eq_ignore_ascii_case(b)) {
             bail!(
                 "{} has the column {} where {} has {}; give the files the same columns, in one order",
@@ -73,48 +68,48 @@ pub fn read(inputs: &[PathBuf], labels: &[PathBuf], options: &TableOptions) -> R
     let points = Points::new(count, dimensions, values);
     let points = points.with_context(|| format!("cannot embed {}", list(inputs)))?;
 
-    let mut names = Vec::new();
-    for path in labels {
-        let lines_with_header = (labels.len() == 1).then_some(count + 1);
-        let read = read_labels(path, lines_with_header, options, &mut notes);
-        names.extend(read.with_context(|| cannot_read(path))?);
-    }
-    if labels.is_empty() {
-        names.extend(files.into_iter().flat_map(|it| match it.contents {
-            Contents::Table(table) => table.labels,
-            _ => Vec::new(),
-        }));
-        if names.is_empty() {
-            return Ok(Input {
-                points,
-                labels: None,
-                notes,
-            });
+    // A dropped row has a label too, until all are counted.
+    let (mut names, mut is_kept) = (Vec::new(), Vec::new());
+    for file in files {
+        if let Contents::Table(table) = file.contents {
+            names.extend(table.labels.into_iter().filter(|_| labels.is_empty()));
+            is_kept.extend(table.is_kept);
+        } else {
+            is_kept.extend(vec![true; file.count]);
         }
     }
+    let count = is_kept.len();
+    for path in labels {
+        let due = (labels.len() == 1).then_some(count);
+        let read = read_labels(path, due, options, &mut notes);
+        names.extend(read.with_context(|| cannot_read(path))?);
+    }
     ensure!(
-        names.len() == count,
+        names.len() == count || names.is_empty() && labels.is_empty(),
         "there are {count} points, but {} labels in {}; give one label for each point",
         names.len(),
         list(if labels.is_empty() { inputs } else { labels })
     );
-    let labels = Labels::new(&names);
-    notes.extend(lone_label(&labels));
+    let mut is_kept = is_kept.into_iter();
+    names.retain(|_| is_kept.next() == Some(true));
+    let labels = (!names.is_empty()).then(|| Labels::new(&names));
+    notes.extend(labels.as_ref().and_then(lone_label));
     Ok(Input {
         points,
-        labels: Some(labels),
+        labels,
         notes,
     })
 }
 
-/// Among large classes, one of a single point is often a typing error.
+/// Among large classes, one of a single point is often a typing error, or a header.
 fn lone_label(labels: &Labels) -> Option<String> {
     let mut sizes = vec![0; labels.names.len()];
     labels.classes.iter().for_each(|&class| sizes[class] += 1);
-    let lone = sizes.iter().position(|&size| size == 1)?;
+    let lone = (0..sizes.len()).find(|&it| sizes[it] == 1 && labels.names[it] != "(none)")?;
     let name = layout::quoted(&labels.names[lone]);
+    let cause = ["misspelt", "a header"][usize::from(lone == labels.classes[0])];
     (4 * sizes.len() <= labels.classes.len())
-        .then(|| format!("warning: only one point has the label {name}, which may be misspelt"))
+        .then(|| format!("warning: only one point has the label {name}, which may be {cause}"))
 }
 
 fn cannot_read(path: &Path) -> String {
@@ -141,17 +136,16 @@ impl Rows {
     }
 
     fn read(path: &Path, options: &TableOptions, notes: &mut Vec<String>) -> Result<Self> {
-        let contents = match Decoded::read(path, options)? {
+        let contents = match Decoded::read(path, options, notes)? {
             Decoded::Array(array) => array,
-            Decoded::Text { text, warning } => {
-                // Text in the wrong encoding may be why a column or a number is not understood.
-                let table = Table::parse(&text, options, notes).map_err(|error| match &warning {
-                    Some(warning) => anyhow!("{error:#}\n{warning}"),
-                    None => error,
-                });
-                notes.extend(warning);
-                Contents::Table(table?)
-            }
+            Decoded::Text(text) => match Table::parse(path, &text, options, notes) {
+                Ok(table) => Contents::Table(table),
+                Err(error) => {
+                    // A note that names a flag tells of a guess, which may be the cause.
+                    notes.retain(|it| it.contains(" --"));
+                    bail!([&[error.to_string()], &notes[..]].concat().join("\n"))
+                }
+            },
         };
         let is_table = matches!(contents, Contents::Table(_));
         ensure!(
@@ -185,16 +179,12 @@ enum Contents {
 /// A file before its text, if it has any, is parsed.
 enum Decoded {
     Array(Contents),
-    Text {
-        /// Its lines end in `\n`.
-        text: String,
-        /// For the user, if some bytes were not text.
-        warning: Option<String>,
-    },
+    /// Its lines end in `\n`.
+    Text(String),
 }
 
 impl Decoded {
-    fn read(path: &Path, options: &TableOptions) -> Result<Self> {
+    fn read(path: &Path, options: &TableOptions, notes: &mut Vec<String>) -> Result<Self> {
         let (file, name) = npz::split_name(path);
         let bytes = gunzip(File::open(&file)?)?;
         if name.is_some() || bytes.starts_with(npz::MAGIC) {
@@ -208,29 +198,17 @@ impl Decoded {
             [] => bail!("it is empty"),
             [0, 0, ..] => Ok(Self::Array(Contents::Idx(Idx::read(&bytes[..])?))),
             _ if bytes.starts_with(tripod_npy::MAGIC) => Ok(Self::Array(Contents::Npy(bytes))),
-            _ => Self::text(path, &bytes, options.encoding.unwrap_or(encoding_rs::UTF_8)),
+            _ => {
+                let remedy = "name its encoding, as in --encoding windows-1250";
+                let (text, remark) = text::decode(path, &bytes, options.encoding, remedy);
+                ensure!(
+                    !text.contains('\0'),
+                    "it is not a .npy, IDX or text file; save text as UTF-8"
+                );
+                notes.extend(remark);
+                Ok(Self::Text(text.replace("\r\n", "\n").replace('\r', "\n")))
+            }
         }
-    }
-
-    /// A byte-order mark overrides `encoding`.
-    fn text(path: &Path, bytes: &[u8], encoding: &'static Encoding) -> Result<Self> {
-        let (text, encoding, has_errors) = encoding.decode(bytes);
-        ensure!(
-            !text.contains('\0'),
-            "it is not a .npy, IDX or text file; save text as UTF-8"
-        );
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        let is_damaged = |line: &str| has_errors && line.contains(char::REPLACEMENT_CHARACTER);
-        let warning = text.lines().position(is_damaged).map(|index| {
-            format!(
-                "warning: line {} of {} is not {}, so letters are lost and labels may merge; name \
-                 the file's encoding, as in --encoding windows-1252",
-                index + 1,
-                path.display(),
-                encoding.name()
-            )
-        });
-        Ok(Self::Text { text, warning })
     }
 }
 
@@ -274,18 +252,15 @@ fn gunzip(file: File) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// A text file has a label on each line, and a header if it has `lines_with_header` lines.
+/// A text file has a label on each line, and perhaps a header. `due` is their number, if it is known.
 fn read_labels(
     path: &Path,
-    lines_with_header: Option<usize>,
+    due: Option<usize>,
     options: &TableOptions,
     notes: &mut Vec<String>,
 ) -> Result<Vec<String>> {
-    let text = match Decoded::read(path, options)? {
-        Decoded::Text { text, warning } => {
-            notes.extend(warning);
-            text
-        }
+    let text = match Decoded::read(path, options, notes)? {
+        Decoded::Text(text) => text,
         Decoded::Array(array) => {
             let shape = array.shape()?;
             ensure!(
@@ -300,18 +275,26 @@ fn read_labels(
         Some(inside) => inside.replace("\"\"", "\""),
         None => line.to_owned(),
     };
-    let lines = Vec::from_iter(text.lines().filter(|it| !it.trim().is_empty()));
-    let mut labels = Vec::from_iter(
-        without_index(lines)?
-            .into_iter()
-            .map(str::trim)
-            .map(unquote),
-    );
     // A header is not repeated below. A file that is just one label too long repeats its first line.
-    let has_header = (Some(labels.len()) == lines_with_header && !labels[1..].contains(&labels[0]))
-        || labels.first().is_some_and(|it| layout::names_labels(it));
-    labels.drain(..usize::from(has_header));
-    Ok(labels)
+    let has_header = |lines: &[&str]| {
+        lines.split_first().is_some_and(|(first, rest)| {
+            let is_extra = Some(rest.len()) == due && !rest.contains(first);
+            is_extra && !first.trim().is_empty() || layout::names_labels(&unquote(first.trim()))
+        })
+    };
+    // Blank lines are missing labels if that gives each point a line.
+    let mut lines = Vec::from_iter(text.trim_end().lines());
+    let fits = Some(lines.len() - usize::from(has_header(&lines))) == due;
+    lines.retain(|it| fits || !it.trim().is_empty());
+    if let Some(index) = lines.iter().position(|it| it.trim().is_empty()) {
+        let place = format!("line {} of --labels {}", index + 1, path.display());
+        notes.push(format!(
+            "warning: {place} is blank, so a point has no label"
+        ));
+    }
+    let lines = without_index(lines)?;
+    let labels = lines.iter().skip(has_header(&lines).into());
+    Ok(labels.map(|it| unquote(it.trim())).collect())
 }
 
 /// pandas and R write each row's number before its label, which would make every line a class.

@@ -1,7 +1,7 @@
 //! Numbers as spreadsheets write them.
 
-/// What may stand between groups of three digits. U+FFFD is one of the others in an old code page.
-const GROUP_SEPARATORS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\'', '’', '\u{fffd}'];
+/// What may stand between groups of three digits.
+const GROUP_SEPARATORS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
 /// The mark before a number's fraction. The other one may group thousands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -51,11 +51,15 @@ impl Decimal {
             false => format!("{sign}{size}").parse().ok(),
         }
     }
+}
 
-    /// Whether the cell is a number with one mark or the other.
-    pub(super) fn either_parses(cell: &str) -> bool {
-        Self::Point.parse(cell).is_some() || Self::Comma.parse(cell).is_some()
-    }
+/// The cell's value with one decimal mark or the other.
+pub(super) fn number(cell: &str) -> Option<f64> {
+    (Decimal::Point.parse(cell)).or_else(|| Decimal::Comma.parse(cell))
+}
+
+pub(super) fn is_number(cell: &str) -> bool {
+    number(cell).is_some()
 }
 
 /// Whether the cell says that it has no value.

@@ -1,50 +1,71 @@
 //! CSV, TSV and columns between spaces. What is unclear is an error that names the row.
 
+use std::path::Path;
+
 use anyhow::{Result, bail, ensure};
 
 use super::dialect::{Row, Sheet};
 use super::layout::{Layout, TableOptions, quoted};
-use super::number::{Decimal, is, is_missing};
+use super::number::{Decimal, is, is_missing, is_number};
 
 /// What a spreadsheet's last row may be called.
 const TOTALS: &[&str] = &["total", "totals", "grand total", "sum", "mean", "average"];
+const FILL_IN: &str = "fill it in, or use --drop-incomplete";
 
 pub(super) struct Table {
     pub values: Vec<f64>,
     pub dimensions: usize,
     /// The header's name for each coordinate, or none.
     pub names: Vec<String>,
-    /// One for each row, or none.
+    /// One for each row, even a dropped one, or none.
     pub labels: Vec<String>,
+    /// For each row of data, whether `--drop-incomplete` kept it.
+    pub is_kept: Vec<bool>,
 }
 
 impl Table {
-    pub fn parse(text: &str, options: &TableOptions, notes: &mut Vec<String>) -> Result<Self> {
+    pub fn parse(
+        path: &Path,
+        text: &str,
+        options: &TableOptions,
+        notes: &mut Vec<String>,
+    ) -> Result<Self> {
         let sheet = Sheet::new(text);
+        sheet.check_quotes()?;
         let layout = Layout::of(&sheet, options, notes)?;
         let reader = Reader { sheet, layout };
         let decimal = options.decimal.map_or_else(|| reader.decimal(), Ok)?;
 
         let (mut values, mut labels, mut last) = (Vec::new(), Vec::new(), None);
+        let (mut is_kept, mut dropped) = (Vec::new(), Vec::new());
         for row in reader.rows() {
+            labels.extend(reader.layout.label.map(|it| row.cell(it).to_owned()));
+            let is_dropped = options.drop_incomplete && reader.is_incomplete(&row);
+            is_kept.push(!is_dropped);
+            if is_dropped {
+                dropped.push(reader.sheet.number_of(&row).to_string());
+                continue;
+            }
             reader.check_width(&row)?;
             for &column in &reader.layout.coordinates {
                 values.push(reader.value(&row, column, decimal)?);
             }
-            labels.extend(reader.layout.label.map(|it| row.cell(it).to_owned()));
             last = Some(row);
         }
         if let Some(last) = last {
             reader.check_last(&last, &labels)?;
         }
-        let Layout {
-            names, coordinates, ..
-        } = &reader.layout;
+        if !dropped.is_empty() {
+            let (path, rows) = (path.display(), dropped.join(", "));
+            notes.push(format!("skipped the incomplete rows of {path}: {rows}"));
+        }
+        let (names, coordinates) = (&reader.layout.names, &reader.layout.coordinates);
         Ok(Self {
             names: Vec::from_iter(coordinates.iter().filter_map(|&it| names.get(it).cloned())),
             values,
-            dimensions: reader.layout.coordinates.len(),
+            dimensions: coordinates.len(),
             labels,
+            is_kept,
         })
     }
 }
@@ -96,6 +117,11 @@ impl Reader<'_> {
         )
     }
 
+    fn is_incomplete(&self, row: &Row) -> bool {
+        let is_unlabelled = self.layout.label.is_some_and(|it| row.cell(it).is_empty());
+        is_unlabelled || (self.layout.coordinates.iter()).any(|&it| is_missing(row.cell(it)))
+    }
+
     fn check_width(&self, row: &Row) -> Result<()> {
         let wanted = self.layout.width;
         let found = row.width().max(row.written_width().min(wanted));
@@ -111,44 +137,26 @@ impl Reader<'_> {
     }
 
     fn value(&self, row: &Row, column: usize, decimal: Decimal) -> Result<f64> {
-        let cell = row.cell(column);
+        let (cell, place) = (row.cell(column), || self.place(row, column));
         let problem = match decimal.parse(cell) {
             Some(value) if value.is_finite() => return Ok(value),
-            _ if cell.is_empty() => "the cell is empty; fill it in, or remove the row".to_owned(),
-            _ if is_missing(cell) => {
-                format!(
-                    "{} is a missing value; fill it in, or remove the row",
-                    quoted(cell)
-                )
-            }
-            Some(_) => format!("{} is infinite; mend it, or remove the row", quoted(cell)),
-            None if Decimal::either_parses(cell) => format!(
-                "{} has another decimal mark than the other values; use one mark throughout",
-                quoted(cell)
-            ),
-            None => format!(
-                "{} is not a number; mend it, or use --label-column, --ignore-column or --header",
-                quoted(cell)
-            ),
+            _ if cell.is_empty() => bail!("{}: the cell is empty; {FILL_IN}", place()),
+            _ if is_missing(cell) => &format!("is a missing value; {FILL_IN}"),
+            Some(_) => "is infinite; mend it, or remove the row",
+            None if is_number(cell) => "has another decimal mark than the other values; use one",
+            None => "is not a number; mend it, or use --label-column, --ignore-column or --header",
         };
-        bail!("{}: {problem}", self.place(row, column))
+        bail!("{}: {} {problem}", place(), quoted(cell))
     }
 
-    /// Refuses an unclosed quote or a row of totals at the end, which would otherwise be read as a label.
+    /// Refuses a row of totals at the end, which would otherwise be read as a point.
     fn check_last(&self, row: &Row, labels: &[String]) -> Result<()> {
-        let number = self.sheet.number_of(row);
-        ensure!(
-            !row.cells().any(|cell| cell.lines().count() > 2),
-            "row {number} opens a quote that runs to the end of the file; close it"
-        );
         let is_alone = |cell: &str| labels.iter().filter(|it| *it == cell).count() < 2;
         let is_total = |cell: &&str| TOTALS.iter().any(is(cell)) && is_alone(cell);
-        match row.cells().find(is_total) {
-            Some(name) => bail!(
-                "row {number}, {}, sums up the others; remove it",
-                quoted(name)
-            ),
-            None => Ok(()),
+        if let Some(name) = row.cells().find(is_total).map(quoted) {
+            let number = self.sheet.number_of(row);
+            bail!("row {number}, {name}, sums up the others; remove it");
         }
+        Ok(())
     }
 }

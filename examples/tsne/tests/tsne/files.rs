@@ -116,6 +116,22 @@ fn the_legend_has_the_labels_as_text() {
 }
 
 #[test]
+fn a_letter_that_the_font_lacks_gets_a_warning() {
+    let folder = Folder::new();
+    folder.write("points.npy", npy(&clusters(20, 2, 2)));
+    let run = "embed points.npy --labels labels.txt --perplexity 3 --iterations 2 --out map.npy";
+    for (label, plot, warns) in [
+        ("кот", "png", false),
+        ("猫", "png", true),
+        ("猫", "svg", false),
+    ] {
+        folder.write("labels.txt", format!("{label}\ndog\n").repeat(10));
+        let ran = folder.run(&format!("{run} --plot map.{plot}")).succeeds();
+        assert_eq!(ran.stderr.contains("the font lacks"), warns, "{ran:?}");
+    }
+}
+
+#[test]
 fn a_bad_file_is_named_with_its_fault() {
     let (folder, good) = (Folder::new(), npy(&clusters(100, 3, 2)));
     folder.write("good.npy", &good);

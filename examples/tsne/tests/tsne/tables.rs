@@ -96,24 +96,164 @@ fn labels_are_found_in_any_column_and_encoding() {
 }
 
 #[test]
-fn an_old_code_page_that_is_not_named_keeps_its_numbers_and_gets_a_warning() {
+fn an_old_code_page_is_guessed_and_named() {
     let text = "x;y;z;Größe\n1,5;-2;1\u{a0}234,5;été\n0,25;4;7;élan\n3;0,001;8,125;élan\n";
     let file = Vec::from_iter(text.chars().map(|it| it as u8));
     for flags in ["", "--label-column Größe"] {
-        let labels = ["\u{fffd}t\u{fffd}", "\u{fffd}lan", "\u{fffd}lan"];
-        assert_reads(&file, flags, &labels);
+        assert_reads(&file, flags, &["été", "élan", "élan"]);
     }
     let notes = read(&file, "").unwrap().notes.concat();
     let error = read(&file, "--label-column none").unwrap_err();
     for said in [notes, error] {
-        let phrases = ["warning: line 1 of", "is not UTF-8", "--encoding"];
+        let phrases = ["read as windows-1252", "line 1 has `Größe`", "--encoding"];
         assert!(phrases.iter().all(|it| said.contains(it)), "{said}");
+    }
+    // Here the only byte above ASCII is the space between thousands.
+    assert_reads(b"1,5;-2;1\xa0234,5\n0,25;4;7\n3;0,001;8,125", "", &[]);
+
+    let text = "1.5,-2,1234.5,корова\n0.25,4,7,лошадь\n3,0.001,8.125,корова";
+    let file = encoding_rs::WINDOWS_1251.encode(text).0;
+    assert_reads(&file, "", &["корова", "лошадь", "корова"]);
+    let misnamed = read(&file, "--encoding utf-8 --label-column 4").unwrap();
+    assert!(misnamed.notes.concat().contains("so letters are lost"));
+}
+
+/// Twelve rows of three fractions that are never in order. `frame` adds to each, given its index.
+fn table(header: &str, frame: impl Fn(usize, &str) -> String) -> String {
+    let values = |at: usize| format!("{}.5,{}.25,{}.75", (at + 4) % 12, 30 + at, at * 7 % 12);
+    let rows = (0..12).map(|at| frame(at, &values(at)) + "\n");
+    format!("{header}\n{}", String::from_iter(rows))
+}
+
+fn plain(header: &str) -> String {
+    table(header, |_, row| row.to_owned())
+}
+
+/// The file has a warning with `phrase`, and with `flags` it is the clean table and has none.
+#[track_caller]
+fn assert_warns(file: &str, phrase: &str, flags: &str) {
+    let warnings = |input: &Input| {
+        String::from_iter(
+            input
+                .notes
+                .iter()
+                .filter(|it| it.starts_with("warning"))
+                .cloned(),
+        )
+    };
+    let said = warnings(&read(file, "").unwrap());
+    assert!(
+        said.contains(phrase) && said.contains(flags),
+        "{file}{said}"
+    );
+    let (input, clean) = (read(file, flags).unwrap(), read(plain(""), "").unwrap());
+    assert_eq!(input.points.values(), clean.points.values(), "{file}");
+    assert_eq!(warnings(&input) + &warnings(&clean), "");
+}
+
+#[test]
+fn a_first_row_that_may_be_a_header_gets_a_warning() {
+    let named = table("Land,2019,2020,2021", |at, row| {
+        format!("L{},{row}", at % 2)
+    });
+    let headers = [
+        "0,1,2",
+        "400,450,500",
+        "3,35,1",
+        "1.5,2.5,3.5",
+        "70.5,90.5,80.5",
+    ];
+    for file in headers.map(plain).into_iter().chain([named]) {
+        assert_warns(&file, "row 1 is read as a point", "--header yes");
+        let input = read(&file, "--header no").unwrap();
+        assert_eq!(input.points.count(), 13);
+        assert!(!input.notes.concat().contains("--header"));
+    }
+    // These rows are all whole, so only the order shows it.
+    let counts = read("2019,2020\n9000,5\n7,8000\n", "").unwrap();
+    assert!(counts.notes.concat().contains("--header"));
+}
+
+#[test]
+fn row_numbers_are_left_out_or_get_a_warning() {
+    for (header, step) in [("MemberID,x,y,z", 1), ("userid,x,y,z", 5), ("No.,x,y,z", 1)] {
+        let file = table(header, |at, row| format!("{},{row}", 100 + at * step % 12));
+        assert_warns(&file, "may hold row numbers", "--ignore-column 1");
+    }
+    let header = ",Unnamed: 0.1,Unnamed: 0,x,y,z";
+    let resaved = table(header, |at, row| format!("{at},{at},{},{row}", at % 6));
+    let [resaved, clean] = [resaved, plain("")].map(|it| read(it, "").unwrap().points);
+    assert_eq!(resaved.values(), clean.values());
+}
+
+#[test]
+fn a_cell_may_have_several_lines_but_a_stray_quote_is_refused() {
+    let note = "\"one, 2\nthree\nfour\"";
+    let file = format!("1.5,-2,1234.5,u,{note}\n0.25,4,7,v,a\n3,0.001,8.125,u,{note}");
+    assert_reads(file, "--label-column 4", &["u", "v", "u"]);
+    for (closed, is_first) in [(4, false), (8, false), (99, false), (8, true)] {
+        let file = table("", |at, row| {
+            let label = match at {
+                3 => "\"u",
+                _ if at == closed => "\"u\"",
+                _ => "u",
+            };
+            if is_first { [label, row] } else { [row, label] }.join(",")
+        });
+        let error = read(&file, "--drop-incomplete").err().unwrap_or_default();
+        assert!(error.contains("row 5 opens a quote"), "{file}{error}");
     }
 }
 
 #[test]
+fn incomplete_rows_are_dropped_on_request_and_so_are_their_labels() {
+    let file = "x,y,z,label\n1,,3,a\n1.5,-2,1234.5,u\n\n4,NA,6,b\n0.25,4,7,v\n7,8,9,\n\
+                3,0.001,8.125,u\n1,2";
+    assert!(read(file, "").unwrap_err().contains("--drop-incomplete"));
+    assert_reads(file, "--drop-incomplete", &["u", "v", "u"]);
+
+    let folder = Folder::new();
+    let options = Flags::parse_from(["tsne", "--drop-incomplete"]).options;
+    let labels = [folder.write("labels.txt", "1\n2\n3\n4\n5\n6\n7\n")];
+    let input = input::read(&[folder.write("t.csv", file)], &labels, &options).unwrap();
+    assert_eq!(input.labels.unwrap().names, ["2", "4", "6"]);
+    let is_told = |it: &String| it.contains("incomplete rows") && it.ends_with("t.csv: 2, 5, 7, 9");
+    assert!(input.notes.iter().any(is_told), "{:?}", input.notes);
+}
+
+#[test]
+fn a_blank_line_shifts_no_label() {
+    let folder = Folder::new();
+    let points = [folder.write("points.csv", plain("x,y,z"))];
+    let with_labels = |text: String| {
+        let labels = [folder.write("labels.txt", text)];
+        let input = input::read(&points, &labels, &TableOptions::default()).unwrap();
+        let labels = input.labels.unwrap();
+        let names = labels.classes.iter().map(|&it| &*labels.names[it]);
+        (String::from_iter(names), input.notes.concat())
+    };
+    let rest = "u\r\nv\r\n".repeat(5);
+    for (start, wanted, phrase) in [
+        ("kind\nu\n\n", "u(none)", "line 3 of --labels"),
+        ("u\n\n", "u(none)", "line 2 of --labels"),
+        ("u\n\nv\n", "uv", ""),
+        ("\nkind\n\nu\nv\n", "uv", ""),
+    ] {
+        let (names, said) = with_labels(format!("{start}{rest}\n"));
+        assert_eq!(names, format!("{wanted}uvuvuvuvuv"));
+        assert!(
+            said.contains(phrase) && said.is_empty() == phrase.is_empty(),
+            "{said}"
+        );
+    }
+    // At the end, it cannot be told from the end of the file.
+    let (_, said) = with_labels(format!("kind\n{rest}u\n\n"));
+    assert!(said.contains("`kind`, which may be a header"), "{said}");
+}
+
+#[test]
 fn notes_tell_what_was_left_out_and_what_looks_misspelt() {
-    let rows = (0..12).map(|at| format!("{at},n{at},{at},{}\n", ["cat", "Cat"][at / 11]));
+    let rows = (0..12).map(|at| format!("{at},n{at},{at}.5,{}\n", ["cat", "Cat"][at / 11]));
     let input = read(
         format!("Pets\nid,name,x,kind\n{}", String::from_iter(rows)),
         "",
@@ -199,12 +339,6 @@ fn an_error_names_the_row_and_the_cause() {
             "row 2, column 1: `1,500` may have thousands or a fraction",
         ),
         ("1;2\n1.500;4\n", "", "--decimal point or --decimal comma"),
-        ("0,1,2\n5,6,7\n", "", "row 1 counts 0, 1, 2 and on"),
-        (
-            "kind,400,410,420\nu,1,2,3\nu,4,5,6\nu,7,8,9\nu,1,1,1\n",
-            "",
-            "row 1 has `kind`, which no other row has",
-        ),
         (
             "x,y\n1,5%\n2,6%\n",
             "",
