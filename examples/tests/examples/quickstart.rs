@@ -1,12 +1,14 @@
 //! The quickstart, run as a user runs it.
 
 use std::fs;
+use std::io::Cursor;
 use std::process::Command;
 
 use image::codecs::jpeg::JpegEncoder;
 use image::codecs::png::PngEncoder;
 use image::{
-    DynamicImage, GrayImage, ImageBuffer, ImageEncoder as _, Luma, Rgb, RgbImage, Rgba, RgbaImage,
+    DynamicImage, GrayImage, ImageBuffer, ImageEncoder as _, ImageFormat, Luma, Rgb, RgbImage,
+    Rgba, RgbaImage,
 };
 
 /// The picture that it writes, or its message.
@@ -97,6 +99,64 @@ fn a_rotated_photo_comes_out_upright() {
 }
 
 #[test]
+fn webp_bmp_and_tiff_give_what_png_gives() {
+    let image = RgbImage::from_fn(19, 7, |x, y| Rgb([13 * x as u8, 40 * y as u8, 9]));
+    let wanted = quickstart(&png(image.clone()), "out.png", &[]).unwrap();
+    for format in [ImageFormat::WebP, ImageFormat::Bmp, ImageFormat::Tiff] {
+        let mut file = Cursor::new(Vec::new());
+        image.write_to(&mut file, format).unwrap();
+        let blurred = quickstart(file.get_ref(), "out.png", &[]).unwrap();
+        assert!(blurred == wanted, "{format:?}");
+    }
+}
+
+#[test]
+fn zeros_get_a_warning_if_they_replace_a_part_of_a_jpeg() {
+    let folder = tempfile::tempdir().unwrap();
+    let warns = |jpeg: &[u8]| {
+        fs::write(folder.path().join("photo"), jpeg).unwrap();
+        let mut command = Command::new(env!("CARGO_BIN_EXE_quickstart"));
+        let ran = command.current_dir(&folder).arg("photo").output().unwrap();
+        assert!(ran.status.success(), "{ran:?}");
+        String::from_utf8_lossy(&ran.stderr).contains("warning: photo is damaged")
+    };
+    // The zeros are too few for the rest of the picture at low quality, and too many at high.
+    for quality in [20, 100] {
+        let noise = GrayImage::from_fn(160, 160, |x, y| Luma([(x * x * y + y * y * 7) as u8]));
+        let mut jpeg = Vec::new();
+        let encoder = JpegEncoder::new_with_quality(&mut jpeg, quality);
+        noise.write_with_encoder(encoder).unwrap();
+        let (half, end) = (jpeg.len() / 2, jpeg.len() - 2);
+        let padded = [&jpeg[..end], &[0; 2000], &jpeg[end..]].concat();
+        assert!(!warns(&jpeg) && !warns(&padded));
+        for zeros in [half..end, half..jpeg.len()] {
+            jpeg[zeros].fill(0);
+            assert!(warns(&jpeg), "{quality}");
+        }
+    }
+
+    // An optimising encoder gives a flat block two codes of one zero bit: 4,096 blocks in 1,024 bytes.
+    let huffman = |class: u8| [&[0xff, 0xc4, 0, 20, class, 1][..], &[0; 16]].concat();
+    let flat = |frame: u8, scans: &[&[u8]]| {
+        let head = [
+            &[0xff, 0xd8, 0xff, 0xdb, 0, 67, 0][..],
+            &[1; 64],
+            &[0xff, frame, 0, 11, 8, 2, 0, 2, 0, 1, 1, 0x11, 0],
+            &huffman(0),
+            &huffman(0x10),
+        ];
+        [head.concat(), scans.concat(), vec![0xff, 0xd9]].concat()
+    };
+    let scan = |first: u8, last: u8| [0xff, 0xda, 0, 8, 1, 1, 0, first, last, 0];
+    assert!(!warns(&flat(0xc0, &[&scan(0, 63), &[0; 1024]])));
+    // In a progressive one, zeros are sound only among the means, which other scans follow.
+    let (means, rest) = (scan(0, 0), scan(1, 63));
+    assert!(!warns(&flat(0xc2, &[&means, &[0; 512], &rest, &[0; 8]])));
+    assert!(warns(&flat(0xc2, &[&means, &[0; 1000]])));
+    assert!(warns(&flat(0xc2, &[&means, &[0; 512], &rest, &[0; 1000]])));
+}
+
+#[test]
 fn a_failure_names_its_cause_and_leaves_no_file() {
     let photo = png(GrayImage::new(40, 40));
     for (photo, output, device, cause) in [
@@ -106,7 +166,7 @@ fn a_failure_names_its_cause_and_leaves_no_file() {
             "cpu",
             "cannot read photo",
         ),
-        (b"not a picture", "out.png", "cpu", "as a JPEG or PNG"),
+        (b"not a picture", "out.png", "cpu", "as a JPEG, PNG, WebP"),
         (&photo, "out.doc", "cpu", "must end in .png or .jpg"),
         (
             &photo,

@@ -76,13 +76,14 @@ fn match_names_people_and_calls_the_rest_unknown() {
     fs::create_dir(known.path().join("Zoë, Jr.")).unwrap();
     for (sample, name) in [
         ("obama_small.jpg", "first.person.JPG"),
-        ("biden_640.png", "Zoë, Jr./2010.png"),
         ("obama-240p.jpg", "too small.jpg"),
         ("reference_dlib.json", "notes.txt"),
         ("reference_dlib.json", "._first.person.JPG"),
     ] {
         fs::copy(samples.folder.join(sample), known.path().join(name)).unwrap();
     }
+    let webp = known.path().join("Zoë, Jr./2010.webp");
+    samples.photo("biden_640.png").save(webp).unwrap();
     let run = |more: &[&str]| {
         samples.run(&[&["match", "--upsample", "0", text(known.path())], more].concat())
     };

@@ -23,7 +23,7 @@ tripod::kernels!(mod kernels = "src/bin/quickstart/blur.wgsl");
 /// Blurs a photo with a WGSL kernel
 #[derive(Parser)]
 struct Args {
-    /// A JPEG or PNG file
+    /// A JPEG, PNG, WebP, BMP, TIFF or GIF file
     photo: PathBuf,
     /// Where to save the result, as .jpg or .png
     #[arg(default_value = "blurred.png")]

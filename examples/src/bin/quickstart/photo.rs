@@ -5,9 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 use image::codecs::jpeg::JpegEncoder;
 use image::codecs::png::PngEncoder;
-use image::{
-    ColorType, DynamicImage, ImageDecoder as _, ImageEncoder, ImageReader, Limits, Rgba32FImage,
-};
+use image::{ColorType, DynamicImage, ImageEncoder, Rgba32FImage};
 use tripod::ndarray::Array3;
 use tripod_examples::{files, picture};
 
@@ -21,21 +19,9 @@ pub struct Photo {
 }
 
 impl Photo {
-    /// Reads a JPEG or a PNG, whatever its name ends in.
+    /// Reads any of [`picture::FORMATS`], whatever its name ends in.
     pub fn open(path: &Path) -> Result<Self> {
-        Self::decode(path)
-            .with_context(|| format!("cannot read {} as a JPEG or PNG", path.display()))
-    }
-
-    fn decode(path: &Path) -> Result<Self> {
-        let mut decoder = ImageReader::open(path)?
-            .with_guessed_format()?
-            .into_decoder()?;
-        Limits::default().reserve(decoder.total_bytes())?;
-        let (orientation, colour_profile) = (decoder.orientation()?, decoder.icc_profile()?);
-        let mut image = DynamicImage::from_decoder(decoder)?;
-        image.apply_orientation(orientation);
-
+        let (image, colour_profile) = (picture::read(path)?, picture::colour_profile(path)?);
         let colour_type = image.color();
         let mut image = image.into_rgba32f();
         for pixel in image.pixels_mut() {

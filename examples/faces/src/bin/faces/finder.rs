@@ -84,7 +84,8 @@ impl Finder {
     }
 
     fn faces(&self, path: &Path, tiles: &ProgressBar) -> Result<(RgbImage, Vec<Face>)> {
-        let photo = picture::read_rgb(path)?;
+        // It may print a warning.
+        let photo = self.bars.suspend(|| picture::read_rgb(path))?;
         let failure = || format!("cannot find the faces in {}", path.display());
 
         let start = Instant::now();

@@ -24,11 +24,11 @@ impl Known {
             };
             let name = name.unwrap_or_default().to_string_lossy();
             for path in paths {
-                if picture::EXTENSIONS.contains(&&*files::extension(&path)) {
+                if picture::INPUT_EXTENSIONS.contains(&&*files::extension(&path)) {
                     names.insert(path, name.to_string());
                 } else {
-                    let shown = path.display();
-                    finder.note(&format!("warning: {shown} is left out: not a JPEG or PNG"));
+                    let (shown, formats) = (path.display(), picture::FORMATS);
+                    finder.note(&format!("warning: {shown} is left out: not a {formats}"));
                 }
             }
         }

@@ -43,7 +43,7 @@ enum Command {
 
 #[derive(Args)]
 struct Photos {
-    /// JPEG or PNG files
+    /// JPEG, PNG, WebP, BMP, TIFF or GIF files
     #[arg(required = true, value_name = "IMAGE")]
     images: Vec<PathBuf>,
     #[command(flatten)]
