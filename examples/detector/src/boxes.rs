@@ -17,15 +17,42 @@ pub fn has_area(rect: Rect) -> bool {
     size(rect).iter().all(|&side| side >= 1e-3)
 }
 
-pub fn iou(a: Rect, b: Rect) -> f32 {
-    let area = |rect| size(rect).map(|side| side.max(0.0)).iter().product::<f32>();
+fn area(rect: Rect) -> f32 {
+    size(rect).map(|side| side.max(0.0)).iter().product()
+}
+
+/// The areas of the intersection and of the union.
+fn overlap(a: Rect, b: Rect) -> [f32; 2] {
     let both = area([
         a[0].max(b[0]),
         a[1].max(b[1]),
         a[2].min(b[2]),
         a[3].min(b[3]),
     ]);
-    both / (area(a) + area(b) - both)
+    [both, area(a) + area(b) - both]
+}
+
+pub fn iou(a: Rect, b: Rect) -> f32 {
+    let [both, either] = overlap(a, b);
+    both / either
+}
+
+/// The IoU, less the share of the box round both that neither covers. So it still falls as boxes that
+/// do not touch move apart.
+pub fn generalised_iou(a: Rect, b: Rect) -> f32 {
+    let [both, either] = overlap(a, b);
+    let hull = area([
+        a[0].min(b[0]),
+        a[1].min(b[1]),
+        a[2].max(b[2]),
+        a[3].max(b[3]),
+    ]);
+    both / either + either / hull - 1.0
+}
+
+/// The side of a square of the same area.
+pub fn side(rect: Rect) -> f32 {
+    area(rect).sqrt()
 }
 
 /// The box after its picture is resized from one width and height to another.
@@ -33,8 +60,9 @@ pub fn rescale(rect: Rect, from: [f32; 2], to: [f32; 2]) -> Rect {
     std::array::from_fn(|it| rect[it] / from[it % 2] * to[it % 2])
 }
 
-/// Every size and aspect ratio at every cell of a feature map, row by row.
-pub fn anchors([height, width]: [usize; 2], stride: usize, sizes: &[usize]) -> Vec<Rect> {
+/// Every size and aspect ratio at every cell of a feature map, row by row. The strides are down
+/// and across.
+pub fn anchors([height, width]: [usize; 2], strides: [usize; 2], sizes: &[usize]) -> Vec<Rect> {
     let halves = |ratio: f32| {
         let half = move |size: &usize| {
             [1.0 / ratio, ratio].map(|it| (*size as f32 * it.sqrt() / 2.0).round())
@@ -43,7 +71,7 @@ pub fn anchors([height, width]: [usize; 2], stride: usize, sizes: &[usize]) -> V
     };
     let halves = Vec::from_iter(ASPECT_RATIOS.into_iter().flat_map(halves));
     let at_cell = |cell: usize| {
-        let [x, y] = [cell % width, cell / width].map(|it| (it * stride) as f32);
+        let [x, y] = [cell % width * strides[1], cell / width * strides[0]].map(|it| it as f32);
         halves
             .iter()
             .map(move |[across, down]| [x - across, y - down, x + across, y + down])
@@ -138,7 +166,7 @@ mod tests {
 
     #[test]
     fn anchors_are_torchvisions() {
-        let anchors = anchors([2, 3], 16, &[32]);
+        let anchors = anchors([2, 3], [16; 2], &[32]);
         assert_eq!(anchors.len(), 18);
         assert_eq!(anchors[0], [-23.0, -11.0, 23.0, 11.0]);
         assert_eq!(anchors[16], [16.0, 0.0, 48.0, 32.0]);

@@ -15,6 +15,9 @@ use toml::{Spanned, Value};
 use tripod_examples::files;
 use tripod_tensor::Precision;
 
+use crate::pretrained;
+
+/// What is optional here may depend on the model. `start.rs` fills it in.
 #[derive(Parser, Serialize, Clone, Debug)]
 #[command(about = None, long_about = None, no_binary_name = true)]
 pub struct Config {
@@ -41,25 +44,34 @@ pub struct Config {
     #[arg(long, value_name = "DIR", default_value = "detector-run")]
     pub out: PathBuf,
 
-    /// A ResNet: its name on the Hugging Face hub, a .safetensors file, or `untrained`
-    #[arg(long, value_name = "NAME", default_value = "timm/resnet18.a1_in1k")]
-    pub backbone: String,
-    /// Images are resized so that their shorter side has this many pixels
-    #[arg(long, value_name = "N", default_value_t = 256, value_parser = within(32, 4096))]
-    pub short_side: usize,
+    /// A model to fine-tune with a new class head, as `detect` takes it. It brings its own network and
+    /// size of image
+    #[arg(long, value_name = "MODEL")]
+    pub from: Option<String>,
+    /// A ResNet: its name on the Hugging Face hub, a .safetensors or .pth file, or `untrained`
+    /// [default: timm/resnet18.a1_in1k]
+    #[arg(long, value_name = "NAME")]
+    pub backbone: Option<String>,
+    /// Give Faster R-CNN a feature pyramid, which finds smaller objects and takes longer
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub pyramid: Option<bool>,
+    /// Images are resized so that their shorter side has this many pixels [default: 256]
+    #[arg(long, value_name = "N", value_parser = within(32, 4096))]
+    pub short_side: Option<usize>,
     /// Unless that would make their longer side longer than this [default: 1.75 short sides]
     #[arg(long, value_name = "N", value_parser = within(32, 8192))]
     pub long_side: Option<usize>,
-    /// Sides of the anchors, in resized pixels [default: chosen from the training boxes]
+    /// Sides of the anchors, in resized pixels. A pyramid takes five [default: chosen from the training boxes]
     #[arg(long, value_name = "N,N,..", value_delimiter = ',', value_parser = within(4, 4096))]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub anchor_sizes: Vec<usize>,
-    /// The width of the box head's two hidden layers
-    #[arg(long, value_name = "N", default_value_t = 256, value_parser = within(1, 4096))]
-    pub head_width: usize,
-    /// Regions that the head looks at in each image when detecting
-    #[arg(long, value_name = "N", default_value_t = 100, value_parser = within(1, 4096))]
-    pub proposals: usize,
+    /// The width of the box head's two hidden layers [default: 256]
+    #[arg(long, value_name = "N", value_parser = within(1, 4096))]
+    pub head_width: Option<usize>,
+    /// Regions that the head looks at in each image when detecting [default: 100]
+    #[arg(long, value_name = "N", value_parser = within(1, 4096))]
+    pub proposals: Option<usize>,
 
     /// Steps of the optimiser
     #[arg(long, value_name = "N", default_value_t = 300, value_parser = within(1, 1 << 30))]
@@ -67,13 +79,14 @@ pub struct Config {
     /// Images in each step
     #[arg(long, value_name = "N", default_value_t = 2, value_parser = within(1, 1024))]
     pub batch_size: usize,
-    /// Regions of each image that the head learns from in a step
+    /// Regions of each image that Faster R-CNN's head learns from in a step
     #[arg(long, value_name = "N", default_value_t = 64, value_parser = within(4, 4096))]
     pub rois_per_image: usize,
-    /// SGD has a momentum of 0.9. AdamW learns faster from an untrained backbone
-    #[arg(long, value_name = "NAME", default_value = "sgd")]
-    pub optimizer: OptimizerKind,
-    /// It falls to a tenth for the last fifth of the iterations [default: 0.01, or 0.001 for AdamW]
+    /// SGD has a momentum of 0.9. AdamW learns faster from an untrained backbone, and DETR takes it
+    /// unless told otherwise [default: sgd]
+    #[arg(long, value_name = "NAME")]
+    pub optimizer: Option<OptimizerKind>,
+    /// It falls to a tenth for the last fifth of the iterations [default: 0.01, 0.001 for AdamW, 0.0001 for DETR]
     #[arg(long, value_name = "X", value_parser = not_negative)]
     pub learning_rate: Option<f64>,
     /// Iterations over which the learning rate first rises
@@ -133,6 +146,7 @@ impl Config {
             val,
             val_images,
             out,
+            from,
             backbone,
             ..
         } = &mut config;
@@ -143,15 +157,29 @@ impl Config {
         {
             *path = std::path::absolute(&path)?;
         }
-        if is_weights_file(backbone) {
-            *backbone = std::path::absolute(&backbone)?.display().to_string();
+        for (key, name) in [("from", from), ("backbone", backbone)] {
+            if let Some(name) = name
+                .as_mut()
+                .filter(|it| names_a_file(key, it, Path::new("")))
+            {
+                *name = std::path::absolute(&name)?.display().to_string();
+            }
         }
         Ok(toml::to_string(&config)?)
     }
 }
 
-pub fn is_weights_file(backbone: &str) -> bool {
-    files::extension(Path::new(backbone)) == "safetensors"
+pub fn is_weights_file(name: &str) -> bool {
+    ["safetensors", "pth", "pt", "bin"].contains(&&*files::extension(Path::new(name)))
+}
+
+/// Whether this value of a key that also takes names is a path, if paths start at `folder`.
+pub fn names_a_file(key: &str, value: &str, folder: &Path) -> bool {
+    match key {
+        "backbone" => is_weights_file(value),
+        "from" => !pretrained::is_on_the_hub(value, folder),
+        _ => false,
+    }
 }
 
 /// Some of the settings, as their flags would spell them. So one parser checks a value, whether it
@@ -223,7 +251,7 @@ fn setting(key: &str, value: &Value, folder: &Path) -> Result<OsString> {
         _ => plain(value),
     };
     let is_path = argument.get_value_parser().type_id() == std::any::TypeId::of::<PathBuf>();
-    let text = match is_path || (key == "backbone" && is_weights_file(&text)) {
+    let text = match is_path || names_a_file(key, &text, folder) {
         true => folder.join(text).into_os_string(),
         false => text.into(),
     };
@@ -241,7 +269,7 @@ fn setting(key: &str, value: &Value, folder: &Path) -> Result<OsString> {
 
 fn suggestion(unknown: &str) -> String {
     // What detectron2 and others call them.
-    const OTHER_NAMES: [(&str, &str); 14] = [
+    const OTHER_NAMES: [(&str, &str); 15] = [
         ("lr", "learning_rate"),
         ("base_lr", "learning_rate"),
         ("max_iter", "iterations"),
@@ -251,8 +279,9 @@ fn suggestion(unknown: &str) -> String {
         ("batch_size_per_image", "rois_per_image"),
         ("eval_period", "eval_every"),
         ("output_dir", "out"),
-        ("weights", "backbone"),
-        ("model", "backbone"),
+        ("weights", "from"),
+        ("model", "from"),
+        ("fpn", "pyramid"),
         ("test", "val"),
         ("amp", "precision"),
         ("fp16", "precision"),

@@ -14,7 +14,6 @@ use tripod_tensor::Rng;
 use tripod_tensor::train::Checkpoint;
 
 use crate::config::{Config, Settings};
-use crate::model::NMS_THRESHOLD;
 use crate::{detect, shapes, train};
 
 /// Written to the folder too, as a start for a config of one's own.
@@ -70,13 +69,13 @@ pub fn run(args: Args, profiling: &mut Profiling) -> Result<()> {
         iterations: args.iterations as usize,
         ..Settings::read(&config_path)?.to_config()?
     };
-    let detector = train::train(&config, None, profiling)?;
+    let detector = train::train(config, None, profiling)?;
 
     let step = shapes::SIDE + 6;
     let mut sheet = RgbImage::from_pixel(3 * step - 6, shapes::SIDE, draw::WHITE);
     for place in 0..3 {
         let (mut scene, _) = shapes::scene(&mut rng);
-        let mut found = detector.detect(&scene, NMS_THRESHOLD)?;
+        let mut found = detector.detect(&scene, None)?;
         found.retain(|it| it.score >= 0.5);
         detect::label(&mut scene, &found, &detector.architecture.classes);
         imageops::replace(&mut sheet, &scene, (place * step).into(), 0);

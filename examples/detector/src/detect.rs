@@ -13,14 +13,16 @@ use tripod_examples_drawing::draw;
 use tripod_tensor::Device;
 
 use crate::coco::{self, Category, Detection, Id, Truth};
-use crate::model::{Detector, Found, NMS_THRESHOLD};
+use crate::model::Found;
+use crate::pretrained::Model;
 use crate::problems::Problems;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A checkpoint from `train`, or its folder
-    checkpoint: PathBuf,
-    /// JPEG or PNG files
+    /// A run's folder or checkpoint, a DETR on the Hugging Face hub such as facebook/detr-resnet-50 or a
+    /// folder with its files, or a .pth of torchvision's fasterrcnn_resnet50_fpn
+    model: PathBuf,
+    /// JPEG, PNG, WebP, BMP or TIFF files
     #[arg(required = true, value_name = "IMAGE")]
     images: Vec<PathBuf>,
     /// The folder for the pictures and detections.json
@@ -29,9 +31,10 @@ pub struct Args {
     /// Boxes that score less are not drawn or printed. The JSON has all above 0.05
     #[arg(long, value_name = "X", default_value_t = 0.5, value_parser = fraction)]
     min_score: f32,
-    /// Of two boxes of one class with a higher IoU, only the one with the higher score is kept
-    #[arg(long, value_name = "X", default_value_t = NMS_THRESHOLD, value_parser = fraction)]
-    nms: f32,
+    /// Of two boxes of one class with a higher IoU, only the one with the higher score is kept. DETR
+    /// keeps both unless this is given [default: 0.5]
+    #[arg(long, value_name = "X", value_parser = fraction)]
+    nms: Option<f32>,
     /// COCO annotations to take the image and category ids from, so that `eval` can score the JSON
     #[arg(long, value_name = "FILE")]
     ids: Option<PathBuf>,
@@ -45,10 +48,8 @@ fn fraction(text: &str) -> Result<f32, &'static str> {
 }
 
 pub fn run(args: Args, profiling: &mut Profiling) -> Result<()> {
-    let detector = Detector::load(
-        &Device::new(&args.device.open(profiling)?)?,
-        &args.checkpoint,
-    )?;
+    let device = Device::new(&args.device.open(profiling)?)?;
+    let detector = Model::open(&args.model)?.load(&device)?;
     let classes = &detector.architecture.classes;
     let (image_ids, class_ids): (Vec<_>, Vec<_>) = match &args.ids {
         Some(path) => {

@@ -11,7 +11,8 @@ use tripod_tensor::Device;
 
 use crate::coco::{self, Detection, Id, Scores, Truth};
 use crate::dataset::Dataset;
-use crate::model::{Detector, NMS_THRESHOLD};
+use crate::model::Detector;
+use crate::pretrained::Model;
 use crate::problems::Problems;
 
 #[derive(clap::Args)]
@@ -23,10 +24,10 @@ pub struct Args {
     /// COCO results to score
     #[arg(long, value_name = "FILE", group = "subject")]
     detections: Option<PathBuf>,
-    /// Or a checkpoint, or a run's folder, to detect with first
-    #[arg(long, value_name = "FILE", group = "subject")]
+    /// Or a model to detect with first, as `detect` takes it
+    #[arg(long, visible_alias = "model", value_name = "MODEL", group = "subject")]
     checkpoint: Option<PathBuf>,
-    /// The images for a checkpoint [default: found beside the annotations]
+    /// The images for a model [default: found beside the annotations]
     #[arg(long, value_name = "DIR", conflicts_with = "detections")]
     images: Option<PathBuf>,
     /// Warn of bad images and boxes and leave them out, instead of stopping
@@ -48,8 +49,8 @@ pub fn run(args: Args, profiling: &mut Profiling) -> Result<()> {
             score_file(&truth, results)?
         }
         (None, Some(checkpoint)) => {
-            let detector =
-                Detector::load(&Device::new(&args.device.open(profiling)?)?, checkpoint)?;
+            let device = Device::new(&args.device.open(profiling)?)?;
+            let detector = Model::open(checkpoint)?.load(&device)?;
             let data = Dataset::open(&args.truth, args.images.as_deref(), &mut problems)?;
             problems.report(args.skip_bad)?;
             Evaluator::new(&detector, &data)?.evaluate(usize::MAX)?.1
@@ -127,7 +128,7 @@ impl<'a> Evaluator<'a> {
         let images = &truth.images[..count.min(sources.len())];
         let (bar, mut detections) = (progress("evaluating", images.len()), Vec::new());
         for (image, source) in bar.wrap_iter(images.iter().zip(sources)) {
-            for found in self.detector.detect(&source.read()?, NMS_THRESHOLD)? {
+            for found in self.detector.detect(&source.read()?, None)? {
                 let category = self.ids[found.class].as_ref();
                 detections.extend(
                     category.map(|it| Detection::new(&image.id, it, found.rect, found.score)),

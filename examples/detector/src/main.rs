@@ -1,10 +1,11 @@
-//! Faster R-CNN on any device: training on COCO files, detection, and COCO's scores.
+//! DETR and Faster R-CNN on any device: detection, training on COCO files, and COCO's scores.
 //!
 //! ```text
-//! cargo run --release -p tripod-detector -- demo
+//! cargo run --release -p tripod-detector -- detect facebook/detr-resnet-50 photo.jpg
 //! ```
 //!
-//! `model/` is the network and `train.rs` its loop. `docs/detector.md` is the manual.
+//! `model/` has the networks, `pretrained/` opens their files, and `train.rs` is their loop.
+//! `docs/detector.md` is the manual.
 
 mod boxes;
 mod coco;
@@ -17,8 +18,10 @@ mod hub;
 mod model;
 mod plot;
 mod preprocess;
+mod pretrained;
 mod problems;
 mod shapes;
+mod start;
 mod train;
 mod training_set;
 
@@ -26,7 +29,7 @@ use std::process::ExitCode;
 
 use tripod_examples::program;
 
-/// Faster R-CNN: trains on COCO files, detects, and scores
+/// DETR and Faster R-CNN: detects, trains on COCO files, and scores
 #[derive(clap::Parser)]
 #[command(name = "detector", version)]
 enum Command {
@@ -34,7 +37,7 @@ enum Command {
     Train(train::Args),
     /// Find objects in pictures
     Detect(detect::Args),
-    /// Give COCO's twelve scores for detections or a checkpoint
+    /// Give COCO's twelve scores for detections or a model
     Eval(eval::Args),
     /// Draw a data set of shapes and learn it, with no download
     Demo(demo::Args),

@@ -8,17 +8,15 @@ use tripod_examples::files;
 use tripod_examples::profiling::Profiling;
 use tripod_examples::program::DeviceArg;
 use tripod_tensor::Device;
-use tripod_tensor::nn::Store;
-use tripod_tensor::optim::{Adam, Optimizer, Schedule, Sgd};
+use tripod_tensor::optim::{Adam, Optimizer, Rule, Schedule, Sgd};
 use tripod_tensor::train::{Checkpoint, Ending, Loader, Record, Sample, Trainer};
 
-use crate::config::{Config, OptimizerKind, Settings, is_weights_file};
+use crate::config::{Config, OptimizerKind, Settings, names_a_file};
 use crate::dataset::Dataset;
-use crate::model::{Architecture, BackboneSource, Detector, Metadata};
-use crate::preprocess::Resize;
+use crate::model::{Architecture, Design, Detector, Metadata, backbone};
 use crate::problems::Problems;
 use crate::training_set::TrainingSet;
-use crate::{boxes, coco, eval, plot};
+use crate::{coco, eval, plot, start};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").args(["config", "train", "resume"]).required(true).multiple(true))]
@@ -43,14 +41,14 @@ pub fn run(args: Args, profiling: &mut Profiling) -> Result<()> {
             "there is no {} to resume: name the run's folder with --out",
             checkpoint.display()
         );
-        return train(&config, None, profiling).map(drop);
+        return train(config, None, profiling).map(drop);
     }
     ensure!(
         args.resume,
         "{} is from an earlier run: pass --resume to go on with it, or choose another --out",
         checkpoint.display()
     );
-    let (saved, _) = Metadata::open(&checkpoint)?;
+    let saved = Metadata::read(&checkpoint)?;
     let earlier = Settings::parse(&saved.config, &checkpoint)?;
     let before = earlier.to_config()?;
     // The folder may have moved, and to a machine with other devices: neither is inherited.
@@ -59,90 +57,83 @@ pub fn run(args: Args, profiling: &mut Profiling) -> Result<()> {
         device: config.device,
         ..settings.with_defaults(earlier).to_config()?
     };
-    let sizes = [&before.anchor_sizes, &saved.architecture.anchor_sizes];
+    let are_the_anchors = |sizes| matches!(&saved.architecture.design, Design::FasterRcnn(it) if it.anchor_sizes == sizes);
+    // A file has another path on another machine.
+    let is_same_source = |key, names: [&Option<String>; 2]| {
+        let is_file = |it: &Option<String>| {
+            it.as_ref()
+                .is_some_and(|it| names_a_file(key, it, Path::new("")))
+        };
+        (key, names[0] == names[1] || names.into_iter().all(is_file))
+    };
     for (key, is_same) in [
-        ("anchor_sizes", sizes.contains(&&config.anchor_sizes)),
+        is_same_source("from", [&config.from, &before.from]),
+        is_same_source("backbone", [&config.backbone, &before.backbone]),
+        (
+            "pyramid",
+            config.pyramid.unwrap_or(false) == before.pyramid.unwrap_or(false),
+        ),
+        (
+            "anchor_sizes",
+            config.anchor_sizes == before.anchor_sizes || are_the_anchors(&config.anchor_sizes[..]),
+        ),
         ("head_width", config.head_width == before.head_width),
         ("optimizer", config.optimizer == before.optimizer),
         ("seed", config.seed == before.seed),
-        // A file has another path on another machine.
-        (
-            "backbone",
-            config.backbone == before.backbone
-                || [&config, &before]
-                    .iter()
-                    .all(|it| is_weights_file(&it.backbone)),
-        ),
     ] {
         ensure!(
             is_same,
             "`{key}` cannot change when a run resumes: choose another --out"
         );
     }
-    train(&config, Some(saved.architecture), profiling).map(drop)
+    train(config, Some(saved.architecture), profiling).map(drop)
 }
 
 /// Trains from the start, or from the folder's checkpoint if its architecture is given.
 pub fn train(
-    config: &Config,
+    mut config: Config,
     resumed: Option<Architecture>,
     profiling: &mut Profiling,
 ) -> Result<Detector> {
     let name = config.device.clone();
     let device = Device::new(&DeviceArg { name }.open(profiling)?)?;
     device.set_tf32(config.tf32);
-    let (data, val) = open_data(config)?;
-    let resize = Resize {
-        short_side: config.short_side,
-        long_side: config.long_side.unwrap_or(config.short_side * 7 / 4),
-    };
-    let set = TrainingSet::new(&data, resize)?;
-    let is_resumed = resumed.is_some();
+    let (data, val) = open_data(&config)?;
+    let (set, is_resumed) = (TrainingSet::new(&data)?, resumed.is_some());
     let detector = match resumed {
         Some(earlier) => {
-            let (path, proposals) = (data.truth.path.display(), config.proposals);
+            let path = data.truth.path.display();
             ensure!(
                 earlier.classes == set.classes,
                 "{path} has other classes than the run to resume"
             );
-            Detector::new(
-                &device,
-                Architecture {
-                    resize,
-                    proposals,
-                    ..earlier
-                },
-                0,
-            )?
+            Detector::new(&device, start::adjust(earlier, &config)?, 0)?
         }
-        None => {
-            let backbone = BackboneSource::find(&config.backbone)?;
-            let architecture = Architecture {
-                backbone: backbone.kind,
-                classes: set.classes.clone(),
-                anchor_sizes: match &config.anchor_sizes[..] {
-                    [] => boxes::anchor_sizes(set.box_sides()),
-                    given => given.to_vec(),
-                },
-                head_width: config.head_width,
-                resize,
-                proposals: config.proposals,
-            };
-            let detector = Detector::new(&device, architecture, config.seed.into())?;
-            detector.load_backbone(&backbone)?;
-            detector
-        }
+        None => start::new_detector(&device, &mut config, &set)?,
     };
-    note(format!(
-        "training on {set}, with anchors of {:?}",
-        detector.architecture.anchor_sizes
-    ));
+    match &detector.architecture.design {
+        Design::FasterRcnn(it) => {
+            note(format!(
+                "training on {set}, with anchors of {:?}",
+                it.anchor_sizes
+            ));
+        }
+        Design::Detr { detr } => {
+            note(format!("training on {set}"));
+            let (objects, queries) = (set.max_objects(), detr.num_queries);
+            if objects > queries.into() {
+                note(format!(
+                    "warning: an image has {objects} objects, and this DETR finds at most {queries}"
+                ));
+            }
+        }
+    }
     let val = val
         .as_ref()
         .map(|it| eval::Evaluator::new(&detector, it))
         .transpose()?;
 
-    if fit(&detector, &set, val.as_ref(), config, is_resumed)? == Ending::Interrupted {
+    if fit(&detector, &set, val.as_ref(), &config, is_resumed)? == Ending::Interrupted {
         let (out, device) = (config.out.display(), &config.device);
         bail!("stopped early: `detector train --resume --out {out} --device {device}` goes on");
     }
@@ -186,18 +177,29 @@ fn fit(
     resume: bool,
 ) -> Result<Ending> {
     let (store, steps, out) = (&detector.store, config.iterations as u64, &config.out);
+    let Architecture {
+        preprocessor,
+        design,
+        ..
+    } = &detector.architecture;
     let loader = Loader::new(set.len(), config.batch_size, |samples: &mut [Sample]| {
-        let load = |it: &mut Sample| set.example(it.index, config.flip && it.rng.uniform() < 0.5);
+        let load = |it: &mut Sample| {
+            set.example(
+                it.index,
+                preprocessor,
+                config.flip && it.rng.uniform() < 0.5,
+            )
+        };
         Ok(samples.iter_mut().map(load).collect::<Result<Vec<_>>>()?)
     });
 
     let saved = Metadata::new(detector.architecture.clone(), config.to_toml()?);
-    let mut trainer = Trainer::new(store, optimizer(store, config)?, steps)
+    let mut trainer = Trainer::new(store, optimizer(detector, config)?, steps)
         .folder(out)
         .resume(resume)
         .metadata(&saved)?
         .mixed_precision(config.precision)
-        .clip_norm(10.0)
+        .clip_norm(if design.is_detr() { 0.1 } else { 10.0 })
         .checkpoint_every(config.checkpoint_every as u64)
         .after_step(|record: &Record| {
             if record.step.is_multiple_of(config.checkpoint_every as u64) || record.step == steps {
@@ -218,24 +220,38 @@ fn fit(
         .ending)
 }
 
-fn optimizer(store: &Store, config: &Config) -> Result<Optimizer> {
-    let (rate, decay, steps) = (
-        config.learning_rate,
-        config.weight_decay,
-        config.iterations as u64,
-    );
+fn optimizer(detector: &Detector, config: &Config) -> Result<Optimizer> {
+    let (decay, steps) = (config.weight_decay, config.iterations as u64);
+    let is_detr = detector.architecture.design.is_detr();
     let optimizer = match config.optimizer {
-        OptimizerKind::Sgd => {
-            let rule = Sgd::new(rate.unwrap_or(0.01))
-                .momentum(0.9)
-                .weight_decay(decay);
-            Optimizer::new(store.parameters(), rule)?
+        Some(OptimizerKind::Adamw) => {
+            let rate = config
+                .learning_rate
+                .unwrap_or(if is_detr { 1e-4 } else { 1e-3 });
+            in_groups(detector, rate, |rate| {
+                Adam::new(rate).decoupled_decay(decay)
+            })?
         }
-        OptimizerKind::Adamw => {
-            let rule = Adam::new(rate.unwrap_or(0.001)).decoupled_decay(decay);
-            Optimizer::new(store.parameters(), rule)?
+        _ => {
+            let rule = |rate| Sgd::new(rate).momentum(0.9).weight_decay(decay);
+            in_groups(detector, config.learning_rate.unwrap_or(0.01), rule)?
         }
     };
     let decay_schedule = Schedule::steps([steps - steps / 5], 0.1);
     Ok(optimizer.schedule(Schedule::warm_up(config.warmup as u64).times(decay_schedule)))
+}
+
+/// DETR's backbone learns at a tenth of the rate, as in the paper.
+fn in_groups<R: Rule + 'static>(
+    detector: &Detector,
+    rate: f64,
+    rule: impl Fn(f64) -> R,
+) -> Result<Optimizer> {
+    if !detector.architecture.design.is_detr() {
+        return Ok(Optimizer::new(detector.store.parameters(), rule(rate))?);
+    }
+    let all = detector.store.named_parameters().into_iter();
+    let (backbone, rest): (Vec<_>, _) = all.partition(|it| it.0.starts_with(backbone::SCOPE));
+    let optimizer = Optimizer::new(rest.into_iter().map(|it| it.1), rule(rate))?;
+    Ok(optimizer.group(backbone.into_iter().map(|it| it.1), rule(rate / 10.0))?)
 }

@@ -11,8 +11,9 @@ use crate::{Conv2dOptions, Error, Pool2dOptions, Result, Tensor};
 #[derive(Clone, Debug)]
 pub struct ResNet {
     stem: ConvNorm,
-    blocks: Vec<Block>,
-    channels: usize,
+    stages: Vec<Vec<Block>>,
+    /// Of each stage's output.
+    channels: Vec<usize>,
     classifier: Option<Linear>,
 }
 
@@ -20,7 +21,11 @@ impl ResNet {
     /// The whole network, which gives logits.
     pub fn new(store: &Store, depth: usize, classes: usize) -> Result<Self> {
         let mut network = Self::backbone(store, depth, 4)?;
-        network.classifier = Some(Linear::new(&store.scope("fc"), network.channels, classes)?);
+        network.classifier = Some(Linear::new(
+            &store.scope("fc"),
+            network.channels(),
+            classes,
+        )?);
         Ok(network)
     }
 
@@ -38,8 +43,9 @@ impl ResNet {
             return refuse(format!("there are {stages} stages, not 1 to 4"));
         }
         let stem = ConvNorm::new(store, ["conv1", "bn1"], [3, 64], 7, 2)?;
-        let (mut blocks, mut channels) = (Vec::new(), 64);
+        let (mut all, mut widths, mut channels) = (Vec::new(), Vec::new(), 64);
         for (stage, &count) in counts[..stages].iter().enumerate() {
+            let mut blocks = Vec::new();
             let width = 64 << stage;
             for block in 0..count {
                 let stride = if stage > 0 && block == 0 { 2 } else { 1 };
@@ -50,40 +56,65 @@ impl ResNet {
                 let scope = store.scope(format!("layer{}.{block}", stage + 1));
                 blocks.push(Block::new(&scope, &mut channels, layers, stride)?);
             }
+            all.push(blocks);
+            widths.push(channels);
         }
         Ok(Self {
             stem,
-            blocks,
-            channels,
+            stages: all,
+            channels: widths,
             classifier: None,
         })
     }
 
     /// The channels of its features.
     pub fn channels(&self) -> usize {
-        self.channels
+        self.channels[self.channels.len() - 1]
     }
 
     /// The output of its last stage.
     pub fn features(&self, images: &Tensor) -> Result<Tensor> {
+        self.stages.forward(&self.pooled_stem(images)?)
+    }
+
+    /// The channels of each stage's features.
+    pub fn stage_channels(&self) -> &[usize] {
+        &self.channels
+    }
+
+    /// The output of each stage, from `layer1` on, as a feature pyramid takes them.
+    pub fn stage_features(&self, images: &Tensor) -> Result<Vec<Tensor>> {
+        let mut x = self.pooled_stem(images)?;
+        let forward = |stage: &Vec<Block>| {
+            x = stage.forward(&x)?;
+            Ok(x.clone())
+        };
+        self.stages.iter().map(forward).collect()
+    }
+
+    fn pooled_stem(&self, images: &Tensor) -> Result<Tensor> {
         let pool = Pool2dOptions::new(3).stride(2).padding(1);
-        self.blocks.forward(
-            &self
-                .stem
-                .forward(images, NormEpilogue::Relu(None))?
-                .max_pool2d(pool)?,
-        )
+        let features = self.stem.forward(images, NormEpilogue::Relu(None))?;
+        features.max_pool2d(pool)
     }
 
     /// Freezes every batch norm, as is usual for fine-tuning on small batches.
     pub fn freeze_norms(&self) {
-        let units = self
-            .blocks
-            .iter()
-            .flat_map(|it| it.units.iter().chain(&it.shortcut));
+        let blocks = self.stages.iter().flatten();
+        let units = blocks.flat_map(|it| it.units.iter().chain(&it.shortcut));
         for ConvNorm { norm, .. } in units.chain([&self.stem]) {
             norm.weight.set_frozen(true);
             norm.bias.set_frozen(true);
+        }
+    }
+
+    /// Sets what every batch norm adds to its variance. It starts as 1e-5, but some of
+    /// torchvision's detectors were trained with 0.
+    pub fn set_norm_epsilon(&mut self, epsilon: f32) {
+        let blocks = self.stages.iter_mut().flatten();
+        let units = blocks.flat_map(|it| it.units.iter_mut().chain(&mut it.shortcut));
+        for unit in units.chain([&mut self.stem]) {
+            unit.norm.epsilon = epsilon;
         }
     }
 }
@@ -177,7 +208,7 @@ impl ConvNorm {
     }
 
     /// A norm that neither learns nor depends on the batch is folded into the convolution's
-    /// fused.
+    /// epilogue.
     fn forward(&self, x: &Tensor, epilogue: NormEpilogue<'_>) -> Result<Tensor> {
         let affine = self.norm.fixed_affine()?;
         let Some([scale, shift]) = affine.filter(|[scale, _]| !scale.is_tracked()) else {

@@ -60,6 +60,25 @@ fn a_frozen_stage_gets_no_gradient_and_keeps_its_statistics() -> Result<()> {
 }
 
 #[test]
+fn a_resnet_gives_each_stages_features() -> Result<()> {
+    let (store, shorter) = (Store::new(&cpu(), 0), Store::new(&cpu(), 0));
+    let network = ResNet::backbone(&store, 18, 3)?;
+    let images = Tensor::randn(
+        store.device(),
+        [2, 3, 17, 35],
+        &mut tripod_tensor::Rng::new(1),
+    )?;
+    let stages = network.stage_features(&images)?;
+    assert_eq!(network.stage_channels(), [64, 128, 256]);
+    let shapes = Vec::from_iter(stages.iter().map(Tensor::shape));
+    assert_eq!(shapes, [[2, 64, 5, 9], [2, 128, 3, 5], [2, 256, 2, 3]]);
+    // The same seed gives the first two stages the same weights.
+    let second = ResNet::backbone(&shorter, 18, 2)?.features(&images)?;
+    assert_eq!(stages[1].to_vec::<f32>()?, second.to_vec::<f32>()?);
+    Ok(())
+}
+
+#[test]
 fn a_scope_leaves_training_mode_by_itself() {
     let store = Store::new(&cpu(), 0);
     let modes = || ["a", "a.b", "ab"].map(|name| store.scope(name).is_training());

@@ -18,6 +18,14 @@ pub struct Category {
     pub name: String,
 }
 
+impl Category {
+    /// Its id stands for its name.
+    pub fn unnamed(id: Id) -> Self {
+        let name = id.to_string();
+        Self { id, name }
+    }
+}
+
 /// For a message.
 pub fn names<'a>(categories: impl IntoIterator<Item = &'a Category>) -> String {
     Vec::from_iter(categories.into_iter().map(|it| it.name.as_str())).join(", ")
@@ -158,7 +166,13 @@ impl Truth {
         let id_of = |class: &Category| {
             let named = (self.categories.iter().enumerate()).filter(|it| it.1.name == class.name);
             let best = named.max_by_key(|(index, it)| (used.contains(index), it.id == class.id));
-            best.map(|(_, it)| it.id.clone())
+            let is_unnamed = class.name == class.id.to_string();
+            let by_id = || {
+                self.categories
+                    .iter()
+                    .find(|it| is_unnamed && it.id == class.id)
+            };
+            best.map(|it| it.1).or_else(by_id).map(|it| it.id.clone())
         };
         classes.iter().map(id_of).collect()
     }

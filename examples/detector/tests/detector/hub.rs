@@ -16,7 +16,7 @@ const WEIGHTS: &[u8] = b"\x02\0\0\0\0\0\0\0{}";
 /// From `sha256sum` and `git hash-object`.
 const SHA256: &str = "411a485216e432ece6b9af94fa32154cf79a2a56d4f81266baa50063f45092bd";
 const GIT_SHA1: &str = "7b19cc601c0e9f2f80f83c1b0b2d9586d018ae2b";
-const DOWNLOADED: &str = "is not a ResNet";
+const DOWNLOADED: &str = "has no ResNet";
 
 struct Server {
     url: String,
@@ -231,7 +231,7 @@ fn a_revision_is_a_branch_a_tag_or_a_commit() {
     }
     let (folder, hub) = (Folder::with_data(), serve(vec![whole()]));
     for model in ["acme/net@", "acme/net@../up"] {
-        train_on(model, &folder, &hub, &[]).ends(1, &["is not a .safetensors file"]);
+        train_on(model, &folder, &hub, &[]).ends(1, &["is not a .safetensors or .pth file"]);
     }
     let other = format!("acme/net@{}", "f".repeat(40));
     train_on(&other, &folder, &hub, &[]).ends(1, &["another commit"]);

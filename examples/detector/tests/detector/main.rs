@@ -8,5 +8,7 @@ mod full;
 mod harness;
 mod hub;
 mod old_checkpoints;
+mod peers;
+mod pretrained;
 mod scoring;
 mod training;
