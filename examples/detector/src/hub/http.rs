@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Error, Result, anyhow};
 use tripod_examples::console::note;
-use ureq::http::{Response, StatusCode, Uri};
+use ureq::http::{Method, Response, StatusCode, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 
@@ -96,14 +96,37 @@ impl Client {
         }
     }
 
-    /// Asks for the bytes from `offset` on. It follows redirects itself, because the hub names the
-    /// commit and the hash in its redirect to storage.
+    /// Asks for a whole file. Hugging Face's own client takes the commit and the hash from a HEAD
+    /// request, so some mirrors name them only there.
+    pub fn open(&self, url: &str) -> Result<Answer, Failure> {
+        let mut answer = self.get(url, 0)?;
+        if answer.status().is_success()
+            && answer.commit.is_none()
+            && let Ok(head) = self.follow(Method::HEAD, url, 0)
+        {
+            (answer.commit, answer.hash) = (head.commit, answer.hash.or(head.hash));
+        }
+        Ok(answer)
+    }
+
+    /// Asks for the bytes from `offset` on.
     pub fn get(&self, url: &str, offset: u64) -> Result<Answer, Failure> {
+        self.follow(Method::GET, url, offset)
+    }
+
+    /// It follows redirects itself, because the hub names the commit and the hash in its redirect
+    /// to storage.
+    fn follow(&self, method: Method, url: &str, offset: u64) -> Result<Answer, Failure> {
         let (hub, mut url) = (origin(url), url.to_owned());
         let (mut commit, mut hash) = (None, None);
         for _ in 0..MAX_REDIRECTS {
             let is_hub = origin(&url) == hub;
-            let response = self.send(&url, offset, self.token.as_ref().filter(|_| is_hub))?;
+            let response = self.send(
+                &method,
+                &url,
+                offset,
+                self.token.as_ref().filter(|_| is_hub),
+            )?;
             let status = response.status();
             if is_hub {
                 let tag = |name| {
@@ -136,6 +159,7 @@ impl Client {
 
     fn send(
         &self,
+        method: &Method,
         url: &str,
         offset: u64,
         token: Option<&Token>,
@@ -143,7 +167,11 @@ impl Client {
         let uri: Uri = url.parse().context("the address is not a URL")?;
         let proxy = environment::proxy(&uri)?;
         let route = (proxy.as_ref()).map(|it| format!("the proxy {}:{}", it.host(), it.port()));
-        let mut request = self.agent.get(uri).config().proxy(proxy).build();
+        let request = match *method {
+            Method::HEAD => self.agent.head(uri),
+            _ => self.agent.get(uri),
+        };
+        let mut request = request.config().proxy(proxy).build();
         // Offsets and hashes are those of the plain file.
         request = request.header("Accept-Encoding", "identity");
         if let Some(token) = token {

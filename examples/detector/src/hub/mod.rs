@@ -88,7 +88,7 @@ fn fetch(
         format!("{endpoint}/{id}/resolve/{revision}/{file}")
     };
     let client = Client::new();
-    let answer: Answer = http::retry(|| client.get(&url(revision), 0))?;
+    let answer: Answer = http::retry(|| client.open(&url(revision)))?;
     // A mirror may not name the commit.
     let commit = answer.commit.as_deref().unwrap_or(revision).to_owned();
     ensure!(

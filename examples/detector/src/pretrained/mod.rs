@@ -21,9 +21,14 @@ pub struct Model {
     weights: Reader,
 }
 
-/// Whether a MODEL is to be looked for on the hub. A file or folder of that name comes first.
+/// Whether a MODEL is a name on the hub, if paths start at `folder`. One that starts with a folder's
+/// name is a path, so that a mistyped run is not sent to the network.
 pub fn is_on_the_hub(model: &str, folder: &Path) -> bool {
-    hub::is_model_name(model) && !is_weights_file(model) && !folder.join(model).exists()
+    let local = match model.contains('@') {
+        true => model,
+        false => model.split('/').next().unwrap_or(model),
+    };
+    hub::is_model_name(model) && !is_weights_file(model) && !folder.join(local).exists()
 }
 
 impl Model {
@@ -38,6 +43,10 @@ impl Model {
             transformers::open(&name, None, &|file| {
                 hub::file_if_any(&name, file).with_context(context)
             })?
+        } else if hub::is_model_name(&name) && !is_weights_file(&name) && !path.exists() {
+            bail!(
+                "there is no {name} here; for the Hugging Face hub's model of that name, write {name}@main"
+            );
         } else if !path.is_dir() {
             open_file(path)?
         } else if checkpoint.exists() {

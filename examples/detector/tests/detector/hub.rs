@@ -165,6 +165,16 @@ fn a_mirror_that_names_no_commit_and_no_hash_is_cached_too() {
 }
 
 #[test]
+fn a_mirror_may_name_them_only_in_its_answer_to_head() {
+    let hub = serve(vec![answer(200, "", WEIGHTS), weights(200, "", b"")]);
+    let folder = Folder::with_data();
+    train(&folder, &hub, &[]).ends(1, &[DOWNLOADED]);
+    assert!(hub.asked()[1].starts_with("head /acme/net/resolve/main/model.safetensors "));
+    assert_eq!(folder.text(&format!("{MODEL}/refs/main")), COMMIT);
+    assert_eq!(folder.read(&format!("{MODEL}/blobs/{SHA256}")), WEIGHTS);
+}
+
+#[test]
 fn the_token_is_a_variables_or_else_the_saved_one() {
     let folder = Folder::with_data();
     folder.write("home/token", "saved\r\n");

@@ -140,8 +140,14 @@ fn a_detr_that_cannot_be_run_says_why() {
     folder
         .run("detect models/detr photo.png")
         .ends(1, &["none of model.safetensors"]);
-    let mut command = folder.command("detect models/dter photo.png");
-    Ran::of(command.env("HF_HUB_OFFLINE", "1")).ends(1, &["models/dter is no file or folder"]);
+    for (model, message) in [
+        ("models/dter", "write models/dter@main"),
+        ("acme/dter", "acme/dter is no file or folder"),
+        ("models/dter@main", "not in the cache"),
+    ] {
+        let mut command = folder.command(&format!("detect {model} photo.png"));
+        Ran::of(command.env("HF_HUB_OFFLINE", "1")).ends(1, &[message]);
+    }
 }
 
 #[test]
