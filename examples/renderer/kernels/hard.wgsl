@@ -114,23 +114,24 @@ fn visible(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) grou
     }
 }
 
-// One view, in RGBA. No two samples share a row or a column of the pixel (N-rooks sampling).
+// No two samples share a row or a column of the pixel (N-rooks sampling).
+fn sample_place(pixel: vec2u, i: u32) -> vec2f {
+    return vec2f(pixel) + (vec2f(vec2u(i, (3 * i + 1) % shading.samples)) + 0.5) / f32(shading.samples);
+}
+
+// One view, in RGBA.
 @compute @workgroup_size(TILE_WIDTH, TILE_HEIGHT)
 fn shade(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u) {
     var sum = vec3f(0);
     for (var i = 0u; i < shading.samples; i++) {
-        let offset = (vec2f(vec2u(i, (3 * i + 1) % shading.samples)) + 0.5) / f32(shading.samples);
-        let pixel = vec2f(id.xy) + offset;
+        let pixel = sample_place(id.xy, i);
         let triangle = nearest(tile_index(group.xy, 0), pixel);
         var colour = vec3f(1);
         if triangle != NO_TRIANGLE {
             // The edges' values are barycentric weights, already correct in perspective.
             let weights = vec3f(to_screen(pixel), 1) * outlines[triangle].edges;
             let corners = mat3x3f(normals[3 * triangle], normals[3 * triangle + 1], normals[3 * triangle + 2]);
-            let normal = shading.rotation * (corners * (weights / max(dot(weights, vec3f(1)), 1e-30)));
-            // Both sides are lit. The plane's normal points away from the eye.
-            let towards_eye = select(normal, -normal, dot(normal, planes[triangle] * vec3f(shading.zoom, shading.zoom, 1)) > 0);
-            colour = lighting(towards_eye * inverseSqrt(max(dot(normal, normal), 1e-20)));
+            colour = lit(shading.colour, corners * (weights / max(dot(weights, vec3f(1)), 1e-30)), triangle);
         }
         sum += colour;
     }
@@ -139,13 +140,21 @@ fn shade(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group:
     }
 }
 
+// Both sides are lit.
+fn lit(colour: vec3f, mesh_normal: vec3f, triangle: u32) -> vec3f {
+    let normal = shading.rotation * mesh_normal;
+    // The plane's normal points away from the eye.
+    let towards_eye = select(normal, -normal, dot(normal, planes[triangle] * vec3f(shading.zoom, shading.zoom, 1)) > 0);
+    return lighting(colour, towards_eye * inverseSqrt(max(dot(normal, normal), 1e-20)));
+}
+
 // A warm key light from the upper left, a cool fill light from the lower right, and ambient light.
-fn lighting(normal: vec3f) -> vec3f {
+fn lighting(colour: vec3f, normal: vec3f) -> vec3f {
     let key = normalize(vec3f(-0.5, 0.65, -0.6));
     let fill = normalize(vec3f(0.8, -0.15, -0.4));
     let light = vec3f(0.80, 0.76, 0.70) * max(dot(normal, key), 0)
         + vec3f(0.13, 0.16, 0.22) * max(dot(normal, fill), 0)
         + (0.16 + 0.08 * normal.y);
     let highlight = pow(max(dot(normal, normalize(key - vec3f(0, 0, 1))), 1e-3), 60);
-    return sqrt(saturate(shading.colour * shading.colour * light + 0.16 * highlight));
+    return sqrt(saturate(colour * colour * light + 0.16 * highlight));
 }

@@ -1,6 +1,6 @@
 //! Perspective cameras, in right-handed coordinates with y up.
 
-use tripod_tensor::{Device, Result, Tensor};
+use tripod_tensor::{Device, Error, Result, Tensor};
 
 use crate::vector::{Point, cross, dot, times};
 
@@ -44,6 +44,20 @@ impl Camera {
         radius * (self.zoom() / aspect.min(1.0)).hypot(1.0)
     }
 
+    /// Its row in [`Cameras::from_parameters`]: the fields in their order.
+    pub fn parameters(&self) -> [f64; 7] {
+        let [x, y, z] = self.look_at;
+        [
+            x,
+            y,
+            z,
+            self.distance,
+            self.elevation,
+            self.azimuth,
+            self.field_of_view,
+        ]
+    }
+
     /// Right, up and ahead.
     pub(crate) fn axes(&self) -> [Point; 3] {
         let (up, level) = self.elevation.to_radians().sin_cos();
@@ -72,6 +86,34 @@ impl Cameras {
         let numbers = cameras.iter().flat_map(Camera::matrix).flatten();
         let numbers = Vec::from_iter(numbers.map(|it| it as f32));
         Tensor::from_slice(device, &numbers, [cameras.len(), 4, 3]).map(Self)
+    }
+
+    /// From `[views, 7]` rows of [`Camera::parameters`], which then get a gradient.
+    pub fn from_parameters(parameters: &Tensor) -> Result<Self> {
+        let &[views, 7] = parameters.shape() else {
+            let shape = parameters.shape();
+            return Err(Error::other(format!(
+                "cameras' parameters are [views, 7], but these are {shape:?}"
+            )));
+        };
+        let radians = |column: usize| parameters.select(1, column)?.mul(1f32.to_radians());
+        let (elevation, azimuth, half) = (radians(4)?, radians(5)?, radians(6)?.mul(0.5)?);
+        let (up, level) = (elevation.sin()?, elevation.cos()?);
+        let (sin, cos) = (azimuth.sin()?, azimuth.cos()?);
+        let (zoom, zero) = (half.cos()?.div(half.sin()?)?, up.zeros_like()?);
+        let axes = [
+            [cos.clone(), zero.clone(), sin.neg()?],
+            [up.mul(&sin)?.neg()?, level.clone(), up.mul(&cos)?.neg()?],
+            [level.mul(&sin)?, up, level.mul(&cos)?],
+        ];
+        let scales = Tensor::stack(&[&zoom, &zoom, &zero.sub(1.0)?], 1)?;
+        let axes = Tensor::stack(axes.as_flattened(), 1)?.reshape([views, 3, 3])?;
+        let linear = axes.mul(scales.unsqueeze(2)?)?.transpose(1, 2)?;
+        let centre = linear
+            .mul(parameters.narrow(1, 0, 3)?.unsqueeze(2)?)?
+            .sum(1)?;
+        let shift = Tensor::stack(&[&zero, &zero, &parameters.select(1, 3)?], 1)?.sub(&centre)?;
+        Tensor::cat(&[linear, shift.unsqueeze(1)?], 1).map(Self)
     }
 
     /// Those at these indexes.

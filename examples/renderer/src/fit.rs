@@ -1,10 +1,15 @@
-//! Moves a mesh's vertices until its silhouettes match given ones.
+//! Moves a mesh's vertices until its silhouettes match given ones, and can learn its texture.
 
+mod colour;
+
+use image::RgbImage;
 use tripod_tensor::optim::{Optimizer, Schedule, Sgd};
-use tripod_tensor::{DType, Device, Error, Parameter, Result, Rng, Tensor};
+use tripod_tensor::{Error, Parameter, Result, Rng, Tensor};
 
 use crate::diffusion::Diffusion;
-use crate::{Camera, Cameras, Mesh, Scene, Size, soft_silhouettes};
+use crate::views::iou;
+use crate::{Mesh, Uvs, Views, soft_silhouettes};
+use colour::ColourFit;
 
 const VIEWS_PER_STEP: usize = 4;
 const MOMENTUM: f64 = 0.8;
@@ -13,44 +18,8 @@ const MOMENTUM: f64 = 0.8;
 const BLUR_IN_PIXELS: [f32; 2] = [0.3, 0.1];
 /// How fast roughness decays, at the first step and the last. It smooths folds that no silhouette shows.
 const RELAXATION: [f32; 2] = [8.0, 0.5];
-
-/// Silhouettes, with the cameras that saw them.
-pub struct Views {
-    cameras: Cameras,
-    /// `[views, height, width]`, from 0 to 1.
-    silhouettes: Tensor,
-    size: Size,
-}
-
-impl Views {
-    /// From `coverage`, which has one picture after another, row by row.
-    pub fn new(device: &Device, cameras: &[Camera], size: Size, coverage: &[f32]) -> Result<Self> {
-        Ok(Self {
-            cameras: Cameras::new(device, cameras)?,
-            silhouettes: Tensor::from_slice(device, coverage, [cameras.len(), size[1], size[0]])?,
-            size,
-        })
-    }
-
-    /// What the cameras see of a mesh.
-    pub fn of(device: &Device, cameras: &[Camera], size: Size, mesh: &Mesh) -> Result<Self> {
-        let cameras = Cameras::new(device, cameras)?;
-        let silhouettes = Scene::new(device, mesh)?.silhouettes(&cameras, size)?;
-        Ok(Self {
-            silhouettes: silhouettes.cast(DType::F32)?,
-            cameras,
-            size,
-        })
-    }
-
-    /// Intersection over union with a mesh's hard silhouettes, averaged over the views.
-    pub fn score(&self, mesh: &Mesh) -> Result<f32> {
-        let scene = Scene::new(self.silhouettes.device(), mesh)?;
-        let seen = scene.silhouettes(&self.cameras, self.size)?;
-        let wanted = self.silhouettes.ge(0.5)?;
-        iou(&seen.cast(DType::F32)?, &wanted.cast(DType::F32)?)?.item()
-    }
-}
+/// What the colours' mean squared error counts at the last step, beside the IoU.
+const COLOUR_WEIGHT: f32 = 8.0;
 
 /// How a fit goes.
 #[derive(Clone, Copy, Debug)]
@@ -80,6 +49,7 @@ pub struct Fit<'a> {
     steps: usize,
     optimizer: Optimizer,
     rng: Rng,
+    colour: Option<ColourFit<'a>>,
 }
 
 impl<'a> Fit<'a> {
@@ -98,6 +68,7 @@ impl<'a> Fit<'a> {
             diffusion: Diffusion::new(device, &welded, stiffness)?,
             steps: settings.steps,
             rng: Rng::new(settings.seed),
+            colour: None,
             views,
             welded,
             start,
@@ -108,12 +79,26 @@ impl<'a> Fit<'a> {
         })
     }
 
+    /// Also matches the views' colours, with a square texture of `side` texels a side, and moves the
+    /// vertices to suit it. `uvs` has an entry for each face.
+    pub fn with_texture(self, uvs: &[Uvs], side: usize) -> Result<Self> {
+        let colour = Some(ColourFit::new(
+            self.views,
+            &self.faces,
+            uvs,
+            side,
+            self.steps,
+        )?);
+        Ok(Self { colour, ..self })
+    }
+
     /// Takes a step on a few random views, and returns their soft IoU from before it.
     pub fn step(&mut self) -> Result<f32> {
         let Views {
             cameras,
             silhouettes,
             size,
+            ..
         } = self.views;
         let mut order = Vec::from_iter(0..silhouettes.size(0)? as u32);
         self.rng.shuffle(&mut order);
@@ -122,15 +107,23 @@ impl<'a> Fit<'a> {
 
         let offsets = self.offsets()?;
         let vertices = self.rest.add(&offsets)?;
-        let screen = cameras.select(&chosen)?.project(&vertices)?;
+        let cameras = cameras.select(&chosen)?;
+        let screen = cameras.project(&vertices)?;
         let progress = (self.optimizer.steps() as f32 / self.steps as f32).min(1.0);
         let annealed = |[first, last]: [f32; 2]| first * (last / first).powf(progress);
         let sigma = (2.0 * annealed(BLUR_IN_PIXELS) / size[1] as f32).powi(2);
         let seen = soft_silhouettes(&screen, &self.faces, *size, sigma)?;
         let iou = iou(&seen, &silhouettes.index_select(0, &chosen)?)?;
+        let mut loss = iou.neg()?;
+        if let Some(colour) = &mut self.colour {
+            let gradient = colour.step(&vertices, &cameras, &order)?;
+            // Colours say nothing of the shape until the texture has taken form.
+            let pull = vertices.mul(&gradient)?.sum(..)?;
+            loss = pull.mul_add(COLOUR_WEIGHT * progress, &loss)?;
+        }
 
         // One scale for all the vertices keeps the step smooth, where Adam's scale for each would not.
-        let mut gradients = iou.neg()?.backward()?;
+        let mut gradients = loss.backward()?;
         let gradient = gradients.of(&self.latents)?;
         let scale = gradient.square()?.mean(..)?.add(1e-30)?.rsqrt()?;
         let normalised = gradient.mul(&scale)?;
@@ -157,13 +150,12 @@ impl<'a> Fit<'a> {
         })
     }
 
+    /// The texture as it is now, if the fit has one.
+    pub fn texture(&self) -> Result<Option<RgbImage>> {
+        self.colour.as_ref().map(ColourFit::picture).transpose()
+    }
+
     fn offsets(&self) -> Result<Tensor> {
         self.diffusion.spread(&self.latents.tensor())
     }
-}
-
-fn iou(a: &Tensor, b: &Tensor) -> Result<Tensor> {
-    let both = a.mul(b)?.sum([1, 2])?;
-    let either = a.add(b)?.sum([1, 2])?.sub(&both)?;
-    both.div(&either.add(1e-6)?)?.mean(..)
 }

@@ -8,7 +8,7 @@ use crate::bins::{Batch, Bins, frame};
 use crate::camera::NEAR;
 use crate::{Camera, Cameras, Mesh, Point, Size};
 
-tripod::kernels!(mod kernels = ["kernels/frame.wgsl", "kernels/hard.wgsl"]);
+tripod::kernels!(pub mod kernels = ["kernels/frame.wgsl", "kernels/hard.wgsl", "kernels/paint.wgsl"]);
 
 /// The samples in each pixel of a shaded picture.
 const SAMPLES: u32 = 8;
@@ -22,11 +22,11 @@ pub struct Scene {
 }
 
 /// The triangles, projected by some cameras and sorted into tiles.
-struct BinnedTriangles {
-    batch: Batch,
-    outlines: Buffer<kernels::Outline>,
-    planes: Buffer<[f32; 4]>,
-    bins: Bins,
+pub struct BinnedTriangles {
+    pub batch: Batch,
+    pub outlines: Buffer<kernels::Outline>,
+    pub planes: Buffer<[f32; 4]>,
+    pub bins: Bins,
 }
 
 impl Scene {
@@ -44,25 +44,7 @@ impl Scene {
 
     /// `[views, height, width]`: the index of the face at each pixel's centre, or -1.
     pub fn visible_faces(&self, cameras: &Cameras, size: Size) -> Result<Tensor> {
-        let BinnedTriangles {
-            batch,
-            outlines,
-            planes,
-            bins,
-        } = self.bin(cameras, size)?;
-        let mut faces = self.device.alloc::<i32>(batch.shape())?;
-        let call = kernels::visible(
-            frame!(kernels, batch),
-            NEAR,
-            &outlines,
-            &planes,
-            bins.starts.buffer::<u32>()?,
-            bins.ends.buffer::<u32>()?,
-            &bins.lists,
-            faces.view_mut().overwritten(),
-        );
-        self.device.launch(call.over(batch.pixels()))?;
-        Tensor::from_buffer(&self.device, faces, batch.shape())
+        self.bin(cameras, size)?.visible_faces(&self.device)
     }
 
     /// `[views, height, width]`: whether the mesh covers each pixel's centre.
@@ -79,8 +61,6 @@ impl Scene {
             planes,
             bins,
         } = self.bin(&cameras, size)?;
-        let rotation = [0, 1, 2].map(|i| padded(camera.axes().map(|axis| axis[i])));
-        let colour = colour.0.map(|it| f32::from(it) / 255.0);
         let mut colours = self.device.alloc::<u32>(size)?;
         let call = kernels::shade(
             frame!(kernels, batch),
@@ -90,7 +70,7 @@ impl Scene {
             bins.starts.buffer::<u32>()?,
             bins.ends.buffer::<u32>()?,
             &bins.lists,
-            kernels::Shading::new(rotation, colour, camera.zoom() as f32, SAMPLES),
+            shading(camera, colour),
             &self.normals,
             colours.view_mut().overwritten(),
         );
@@ -108,32 +88,61 @@ impl Scene {
     }
 
     fn bin(&self, cameras: &Cameras, size: Size) -> Result<BinnedTriangles> {
-        let points = cameras.transform(&self.vertices)?.contiguous()?;
-        let (views, triangles) = (points.size(0)?, self.faces.size(0)?);
+        BinnedTriangles::new(&cameras.transform(&self.vertices)?, &self.faces, size)
+    }
+}
+
+impl BinnedTriangles {
+    /// `points` are from [`Cameras::transform`].
+    pub fn new(points: &Tensor, faces: &Tensor, size: Size) -> Result<Self> {
+        let (device, points) = (faces.device(), points.detach().contiguous()?);
+        let (views, triangles) = (points.size(0)?, faces.size(0)?);
         let batch = Batch {
             views,
             triangles,
             size,
         };
-        let mut outlines = self.device.alloc([views, triangles])?;
-        let mut planes = self.device.alloc([views, triangles])?;
+        let mut outlines = device.alloc([views, triangles])?;
+        let mut planes = device.alloc([views, triangles])?;
         let call = kernels::set_up(
             frame!(kernels, batch),
             NEAR,
             points.buffer::<f32>()?,
-            self.faces.buffer::<u32>()?,
+            faces.buffer::<u32>()?,
             &mut outlines,
             &mut planes,
         );
-        self.device.launch(call.over([triangles, views]))?;
-        let bins = Bins::new(&self.device, batch, &outlines)?;
-        Ok(BinnedTriangles {
+        device.launch(call.over([triangles, views]))?;
+        let bins = Bins::new(device, batch, &outlines)?;
+        Ok(Self {
             batch,
             outlines,
             planes,
             bins,
         })
     }
+
+    pub fn visible_faces(&self, device: &Device) -> Result<Tensor> {
+        let mut faces = device.alloc::<i32>(self.batch.shape())?;
+        let call = kernels::visible(
+            frame!(kernels, self.batch),
+            NEAR,
+            &self.outlines,
+            &self.planes,
+            self.bins.starts.buffer::<u32>()?,
+            self.bins.ends.buffer::<u32>()?,
+            &self.bins.lists,
+            faces.view_mut().overwritten(),
+        );
+        device.launch(call.over(self.batch.pixels()))?;
+        Tensor::from_buffer(device, faces, self.batch.shape())
+    }
+}
+
+pub fn shading(camera: &Camera, colour: Rgb<u8>) -> kernels::Shading {
+    let rotation = [0, 1, 2].map(|i| padded(camera.axes().map(|axis| axis[i])));
+    let colour = colour.0.map(|it| f32::from(it) / 255.0);
+    kernels::Shading::new(rotation, colour, camera.zoom() as f32, SAMPLES)
 }
 
 /// A `vec3f` as an array or a matrix holds it.

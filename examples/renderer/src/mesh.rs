@@ -140,7 +140,7 @@ impl Mesh {
         ))
     }
 
-    fn triangle(&self, face: [u32; 3]) -> [Point; 3] {
+    pub(crate) fn triangle(&self, face: [u32; 3]) -> [Point; 3] {
         face.map(|vertex| self.vertices[vertex as usize])
     }
 

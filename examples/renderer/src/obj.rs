@@ -1,31 +1,66 @@
-//! Wavefront OBJ files. Only positions and faces matter here, so materials are never looked for.
+//! Wavefront OBJ files, and the MTL files and textures that they name.
 
-use std::fmt::Write as _;
-use std::path::Path;
+mod colours;
+mod materials;
+mod mtl;
+mod search;
+mod writing;
+
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
 use tripod_examples::files;
 
-use crate::{Mesh, Point, polygon};
+use crate::{Appearance, Mesh, Point, polygon};
+use colours::Colours;
+pub use writing::{write, write_textured};
 
 const MAX_BYTES: u64 = 1 << 30;
 const MAX_CORNERS: usize = 10_000;
 
-/// Reads a file. Polygons become triangles.
-pub fn read(path: &Path) -> Result<Mesh> {
-    let text = files::read_text(path, MAX_BYTES)?;
-    parse(&text).with_context(|| format!("cannot read {} as an OBJ file", path.display()))
+/// A mesh with its colours.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Model {
+    /// Its shape.
+    pub mesh: Mesh,
+    /// As much of its colours as could be read.
+    pub appearance: Appearance,
+    /// What could not, such as a missing texture. Each names its file.
+    pub warnings: Vec<String>,
+    /// The MTL files and textures that were read.
+    pub files: Vec<PathBuf>,
 }
 
-/// Reads the text of a file. An error names its line.
+/// Reads a file's shape, and opens no other file. Polygons become triangles.
+pub fn read(path: &Path) -> Result<Mesh> {
+    Ok(read_records(path)?.0)
+}
+
+/// Reads a file with its colours and textures. Only a fault in the shape is an error.
+pub fn read_model(path: &Path) -> Result<Model> {
+    let (mesh, colours) = read_records(path)?;
+    Ok(materials::load(path, mesh, colours))
+}
+
+/// Reads the shape in the text of a file. An error names its line.
 pub fn parse(text: &str) -> Result<Mesh> {
+    Ok(parse_records(text)?.0)
+}
+
+fn read_records(path: &Path) -> Result<(Mesh, Colours)> {
+    let text = files::read_text(path, MAX_BYTES)?;
+    parse_records(&text).with_context(|| format!("cannot read {} as an OBJ file", path.display()))
+}
+
+fn parse_records(text: &str) -> Result<(Mesh, Colours)> {
     let mut reader = Reader::default();
     let (mut joined, mut first_line) = (String::new(), 1);
-    let lines = text
-        .lines()
-        .flat_map(|line| line.trim_end_matches('\r').split('\r'));
     // The empty line at the end finishes a record that ends in a backslash.
-    for (line, number) in lines.chain([""]).zip(1..) {
+    for (line, number) in lines(text).chain([""]).zip(1..) {
+        if joined.is_empty() {
+            reader.colours.whole_line(line);
+        }
         let line = line.split('#').next().unwrap_or_default().trim_end();
         // Only `v` and `f` continue on the next line, since a material's path may end in a backslash.
         let may_continue =
@@ -43,18 +78,18 @@ pub fn parse(text: &str) -> Result<Mesh> {
     reader.finish()
 }
 
-/// Writes the whole file or none of it.
-pub fn write(path: &Path, mesh: &Mesh) -> Result<()> {
-    // Eight digits of the mesh's size, however far it is from the origin.
-    let decimals = (8.0 - mesh.placement().size.log10()).max(0.0) as usize;
-    let mut text = String::new();
-    for [x, y, z] in &mesh.vertices {
-        writeln!(text, "v {x:.decimals$} {y:.decimals$} {z:.decimals$}")?;
-    }
-    for [a, b, c] in &mesh.faces {
-        writeln!(text, "f {} {} {}", a + 1, b + 1, c + 1)?;
-    }
-    files::write(path, text)
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    let lines = text.lines();
+    lines.flat_map(|line| line.trim_end_matches('\r').split('\r'))
+}
+
+/// A record's keyword, and the rest of it. That may be a name with spaces or a `#`, such as
+/// `Material #25`, so only a `#` between spaces starts a comment.
+fn keyword_and_rest(line: &str) -> (&str, &str) {
+    let line = line.trim_start_matches('\u{feff}').trim();
+    let line = line.split_once(" # ").map_or(line, |(record, _)| record);
+    let (keyword, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    (keyword, rest.trim())
 }
 
 #[derive(Default)]
@@ -64,6 +99,7 @@ struct Reader {
     corners: Vec<u32>,
     /// Each polygon's line and number of corners. A face may come before its vertices.
     polygons: Vec<(usize, usize)>,
+    colours: Colours,
 }
 
 impl Reader {
@@ -72,14 +108,16 @@ impl Reader {
         let mut words = record.trim_start_matches('\u{feff}').split_whitespace();
         match words.next() {
             Some("v") => {
-                // A weight or a colour may follow.
                 let mut next = || coordinate(words.next().context("a vertex needs x, y and z")?);
                 self.vertices.push([next()?, next()?, next()?]);
+                self.colours.vertex(words, line);
             }
+            Some("vt") => self.colours.uv(words, line),
             Some("f") => {
                 let before = self.corners.len();
                 for word in words {
                     self.corners.push(self.index(word)?);
+                    self.colours.corner(word);
                 }
                 let count = self.corners.len() - before;
                 ensure!(
@@ -87,6 +125,7 @@ impl Reader {
                     "a face has {count} corners, and the limit is {MAX_CORNERS}; export it as triangles"
                 );
                 self.polygons.push((line, count));
+                self.colours.end_polygon();
             }
             _ => {}
         }
@@ -109,22 +148,30 @@ impl Reader {
         }
     }
 
-    fn finish(self) -> Result<Mesh> {
-        let (vertices, mut faces, mut rest) = (self.vertices, Vec::new(), &self.corners[..]);
-        for (line, count) in self.polygons {
-            let polygon;
-            (polygon, rest) = rest.split_at(count);
+    fn finish(mut self) -> Result<(Mesh, Colours)> {
+        let (vertices, mut faces, mut first) = (self.vertices, Vec::new(), 0);
+        let (mut points, mut triangles) = (Vec::new(), Vec::new());
+        for (number, (line, count)) in self.polygons.into_iter().enumerate() {
+            let polygon = &self.corners[first..first + count];
             if let Some(index) = polygon.iter().find(|&&it| it as usize >= vertices.len()) {
                 let (index, count) = (index + 1, vertices.len());
                 bail!("line {line}: vertex index {index} is past the file's {count} vertices");
             }
-            polygon::triangulate(polygon, &vertices, &mut faces);
+            points.clear();
+            points.extend(polygon.iter().map(|&it| vertices[it as usize]));
+            polygon::triangulate(&points, &mut triangles);
+            for corners in triangles.drain(..) {
+                faces.push(corners.map(|it| polygon[it]));
+                self.colours
+                    .face(number, corners.map(|it| first + it), line);
+            }
+            first += count;
         }
         ensure!(
             !faces.is_empty(),
             "it has no faces (`f` lines); export the model as a polygon mesh"
         );
-        Ok(Mesh { vertices, faces })
+        Ok((Mesh { vertices, faces }, self.colours))
     }
 }
 

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use image::codecs::gif::GifDecoder;
-use image::{AnimationDecoder as _, GrayImage, Luma, LumaA};
+use image::{AnimationDecoder as _, GrayImage, Luma, LumaA, Rgb, RgbImage};
 use tempfile::TempDir;
 use tripod_examples_testing::{Ran, data};
-use tripod_renderer::{Mesh, obj, shapes};
+use tripod_renderer::{Mesh, obj, shapes, unwrap_uvs};
 
 struct Folder(TempDir);
 
@@ -19,6 +19,20 @@ impl Folder {
         let folder = Self(tempfile::tempdir().unwrap());
         let stretched = |point: [f64; 3]| [0, 1, 2].map(|i| point[i] * [6., 4., 3.][i] + centre[i]);
         obj::write(&folder.path("egg.obj"), &shapes::sphere(2).moved(stretched)).unwrap();
+        folder
+    }
+
+    /// With the egg, and `egg.mtl` and `egg.png`, which paint it in coloured checks.
+    fn with_painted_egg() -> Self {
+        let folder = Self::with_egg([0.0; 3]);
+        let egg = obj::read(&folder.path("egg.obj")).unwrap();
+        obj::write_textured(
+            &folder.path("egg.obj"),
+            &egg,
+            &unwrap_uvs(&egg, 64),
+            &checks(),
+        )
+        .unwrap();
         folder
     }
 
@@ -40,7 +54,7 @@ impl Folder {
         Ran::of(command.current_dir(&self.0).args(arguments.split(' ')))
     }
 
-    /// The IoUs that it prints.
+    /// The figures that it prints: IoUs, and then each PSNR with its flat colour's.
     fn fit(&self, arguments: &str) -> Vec<f32> {
         let ran = self
             .run(&format!("fit --out out --frames 0 {arguments}"))
@@ -54,9 +68,28 @@ impl Folder {
         obj::read(&self.path("out/fitted.obj")).unwrap()
     }
 
+    fn render(&self, arguments: &str) -> RgbImage {
+        let ran = self.run(&format!("render {arguments}")).succeeds();
+        assert!(!ran.stderr.contains("warning"), "{}", ran.stderr);
+        image::open(self.path("render.png")).unwrap().into_rgb8()
+    }
+
     fn grey(&self, name: &str) -> GrayImage {
         image::open(self.path(name)).unwrap().into_luma8()
     }
+}
+
+fn checks() -> RgbImage {
+    let colours = [[220, 40, 30], [250, 240, 200], [30, 70, 180]].map(Rgb);
+    RgbImage::from_fn(64, 64, |x, y| colours[(x / 8 + y / 8) as usize % 3])
+}
+
+fn squared_error(a: &RgbImage, b: &RgbImage) -> f64 {
+    let errors = a
+        .iter()
+        .zip(b.iter())
+        .map(|(a, b)| f64::from(a.abs_diff(*b)));
+    errors.map(|it| it * it).sum()
 }
 
 fn frames(path: &Path) -> Vec<image::Frame> {
@@ -154,6 +187,122 @@ fn a_start_with_open_loose_and_flat_faces_keeps_its_numbering_and_does_not_tear(
     for (&corner, point) in corners.zip(fitted.vertices) {
         assert_eq!(*places[corner as usize].get_or_insert(point), point);
     }
+}
+
+#[test]
+fn a_mesh_is_drawn_in_its_colours_and_a_missing_texture_is_named() {
+    let folder = Folder::with_painted_egg();
+    let has = |picture: &RgbImage, colour| picture.pixels().any(|it| it.0 == colour);
+    let unlit = folder.render("egg.obj --size 64 --unlit");
+    assert!(has(&unlit, [220, 40, 30]) && has(&unlit, [30, 70, 180]));
+    let is_blue = |it: &Rgb<u8>| it[2] / 2 > it[0];
+    let lit = folder.render("egg.obj --size 64");
+    assert!(lit != unlit && lit.pixels().any(is_blue));
+    assert!(
+        !folder
+            .render("egg.obj --size 64 --colour f2b134")
+            .pixels()
+            .any(is_blue)
+    );
+
+    fs::remove_file(folder.path("egg.png")).unwrap();
+    let warning = "warning: cannot find the texture egg.png, which egg.mtl names";
+    folder.run("render egg.obj --size 64").ends(0, &[warning]);
+    folder.render("egg.obj --size 64 --silhouette");
+}
+
+#[test]
+fn a_colour_fit_beats_the_best_flat_colour_by_6_db_on_unseen_views() {
+    let folder = Folder::with_painted_egg();
+    let figures = folder.fit("--target egg.obj --colour --size 48 --steps 150");
+    assert!(figures[1] > 0.95 && figures[4] >= figures[5] + 6.0);
+
+    // The same, from the files that it wrote. The flat colour is the mean of the opaque pixels.
+    let camera = "--unlit --size 48 --look-at 0,0,0 --distance 16 --azimuth 200 --elevation 10";
+    let fitted = folder.render(&format!("out/fitted.obj {camera}"));
+    let target = folder.render(&format!("egg.obj {camera}"));
+    let inside = Vec::from_iter(target.pixels().filter(|it| it.0 != [255; 3]));
+    let mean = |i: usize| inside.iter().map(|it| usize::from(it[i])).sum::<usize>() / inside.len();
+    let colour = format!("{:02x}{:02x}{:02x}", mean(0), mean(1), mean(2));
+    let flat = folder.render(&format!("egg.obj {camera} --colour {colour}"));
+    assert!(4.0 * squared_error(&fitted, &target) < squared_error(&flat, &target));
+}
+
+#[test]
+fn colours_find_a_hollow_that_no_outline_shows() {
+    let folder = Folder::with_egg([0.0; 3]);
+    let dent = |[x, y, z]: [f64; 3]| [x, y, z - 0.3 * (4.0 * z - 1.0).max(0.0).powi(2)];
+    let ball = shapes::sphere(3);
+    let (path, uvs) = (folder.path("apple.obj"), unwrap_uvs(&ball, 64));
+    obj::write_textured(&path, &ball.moved(dent), &uvs, &checks()).unwrap();
+    // The hollow's bottom is at 0.2, and its rim at 0.3.
+    let bottom = |more: &str| {
+        folder.fit(&format!("--target apple.obj --size 48 --steps 150{more}"));
+        let near_axis = |it: &[f64; 3]| it[2] > 0.0 && it[0].hypot(it[1]) < 0.1;
+        let vertices = folder.fitted().vertices.into_iter().filter(near_axis);
+        vertices.map(|it| it[2]).fold(0.0, f64::max)
+    };
+    let (by_outline, by_colour) = (bottom(""), bottom(" --colour"));
+    assert!(by_colour < by_outline - 0.05, "{by_colour} {by_outline}");
+    eprintln!("{by_colour} {by_outline}");
+}
+
+#[test]
+#[ignore = "a colour fit with the defaults takes many seconds"]
+fn the_defaults_fit_a_painted_spot() {
+    let Some(folder) = Folder::with_data(&["spot_triangulated.obj"]) else {
+        return;
+    };
+    let mtl = "newmtl material_1\nmap_Kd checks.png";
+    fs::write(folder.path("spot_triangulated.mtl"), mtl).unwrap();
+    checks().save(folder.path("checks.png")).unwrap();
+    let figures = folder.fit("--target spot_triangulated.obj --colour");
+    assert!(figures[1] >= 0.95 && figures[4] >= figures[5] + 6.0);
+}
+
+#[test]
+fn colour_pictures_paint_a_start_in_its_own_uvs_and_the_fit_repeats_exactly() {
+    let folder = Folder::with_painted_egg();
+    let mut table = String::from("file,distance,elevation,azimuth\n");
+    for azimuth in [0, 90, 180, 270] {
+        let camera = format!("--look-at 0,0,0 --distance 14 --elevation 10 --azimuth {azimuth}");
+        let picture = format!("--unlit --transparent --size 96x72 --out {azimuth}.png");
+        folder
+            .run(&format!("render egg.obj {camera} {picture}"))
+            .succeeds();
+        table += &format!("{azimuth}.png,14,10,{azimuth}\n");
+    }
+    fs::write(folder.path("views.csv"), table).unwrap();
+    let fit = || {
+        let options = "--colour --texture-size 40 --size 48 --steps 40 --frames 2";
+        let ran = folder.run(&format!(
+            "fit --views views.csv --start egg.obj --out out {options}"
+        ));
+        let words = ran.succeeds().stdout;
+        let figures = Vec::from_iter(
+            words
+                .split_whitespace()
+                .filter_map(|it| it.parse::<f32>().ok()),
+        );
+        assert!(figures[1] >= figures[2] + 6.0, "{words}");
+        obj::read_model(&folder.path("out/fitted.obj")).unwrap()
+    };
+    let (first, second) = (fit(), fit());
+    let egg = obj::read_model(&folder.path("egg.obj")).unwrap();
+    assert_eq!(first.appearance.uvs, egg.appearance.uvs);
+    assert_eq!(folder.grey("out/fitted.png").dimensions(), (40, 40));
+    assert_eq!(frames(&folder.path("out/fit.gif")).len(), 2);
+    assert!(first.mesh == second.mesh && first.appearance == second.appearance);
+}
+
+#[test]
+fn the_targets_texture_is_never_replaced() {
+    let folder = Folder::with_painted_egg();
+    fs::rename(folder.path("egg.png"), folder.path("fitted.png")).unwrap();
+    fs::write(folder.path("egg.mtl"), "newmtl surface\nmap_Kd fitted.png").unwrap();
+    folder
+        .run("fit --target egg.obj --colour --out .")
+        .ends(1, &["fitted.png, which is part of the target"]);
 }
 
 #[test]
@@ -255,6 +404,8 @@ fn a_failure_names_its_cause_and_leaves_no_file() {
         ("render egg.obj --device tpu", 1, "tpu"),
         ("render egg.obj --size 5000", 2, "from 1 to 4096"),
         ("render egg.obj --azimuth nan", 2, "expected a number"),
+        ("render egg.obj --transparent -o a.jpg", 1, "end in .png"),
+        ("fit --out out --target egg.obj --colour", 1, "no texture"),
         ("fit --out out", 2, "--target"),
         ("fit --out out --target dot.obj", 1, "covers no pixel"),
         (

@@ -2,35 +2,16 @@
 
 use image::Rgb;
 use tripod_examples_testing::data;
-use tripod_renderer::{Camera, Cameras, Mesh, Point, Scene, Size, shapes};
+use tripod_renderer::{Camera, Cameras, Mesh, Scene, Size, shapes};
 use tripod_tensor::{Device, Rng};
 
+use crate::rays::cast;
 use crate::{cpu, numbers, on_every_device, reference_json, reference_mesh};
 
 fn visible(device: &Device, mesh: &Mesh, cameras: &[Camera], size: Size) -> Vec<i32> {
     let (scene, cameras) = (Scene::new(device, mesh), Cameras::new(device, cameras));
     let faces = scene.unwrap().visible_faces(&cameras.unwrap(), size);
     faces.unwrap().to_vec().unwrap()
-}
-
-/// The first face that a ray from `[0, 0, height]` meets, by Cramer's rule.
-fn cast(mesh: &Mesh, height: f64, ray: Point) -> i32 {
-    let minus = |a: Point, b: Point| [0, 1, 2].map(|i| a[i] - b[i]);
-    let det = |a: Point, b: Point, c: Point| -> f64 {
-        let term =
-            |i: usize| a[i] * (b[(i + 1) % 3] * c[(i + 2) % 3] - b[(i + 2) % 3] * c[(i + 1) % 3]);
-        (0..3).map(term).sum()
-    };
-    let hits = mesh.faces.iter().zip(0..).filter_map(|(face, index)| {
-        let [a, b, c] = face.map(|it| mesh.vertices[it as usize]);
-        let (ab, ac, to_a) = (minus(a, b), minus(a, c), minus(a, [0.0, 0.0, height]));
-        let whole = det(ab, ac, ray);
-        let [u, v, depth] =
-            [det(to_a, ac, ray), det(ab, to_a, ray), det(ab, ac, to_a)].map(|it| it / whole);
-        (u >= 0.0 && v >= 0.0 && u + v <= 1.0 && depth >= 1e-3).then_some((depth, index))
-    });
-    hits.min_by(|a, b| a.0.total_cmp(&b.0))
-        .map_or(-1, |it| it.1)
 }
 
 #[test]
@@ -55,7 +36,8 @@ fn triangles_that_cross_each_other_and_the_near_plane_match_ray_casting() {
                 f64::from(20 - 2 * row) / 21.0,
                 -1.0,
             ];
-            expected.push(cast(&mesh, camera.distance, ray));
+            let hit = cast(&mesh, [0.0, 0.0, camera.distance], ray);
+            expected.push(hit.map_or(-1, |(face, _)| face as i32));
         }
     }
     let is_cut = |face: i32| {

@@ -1,8 +1,12 @@
 //! The renderer, as a library and as a program.
 
 mod command;
+mod fragments;
 mod hard;
+mod materials;
 mod obj;
+mod painted;
+mod rays;
 mod soft;
 
 use tripod_cuda_sim::testing::simulate;
@@ -42,4 +46,18 @@ fn numbers(json: &serde_json::Value) -> Vec<f64> {
         Some(items) => items.iter().flat_map(numbers).collect(),
         None => vec![json.as_f64().unwrap()],
     }
+}
+
+/// Within `tolerance` of the largest expected value.
+#[track_caller]
+fn assert_close(found: &[f32], expected: &[f64], tolerance: f64) {
+    assert_eq!(found.len(), expected.len());
+    let largest = expected.iter().fold(0.0, |most, it| it.abs().max(most));
+    let errors = found
+        .iter()
+        .zip(expected)
+        .map(|(&a, b)| (f64::from(a) - b).abs() / largest);
+    let worst = errors.max_by(f64::total_cmp).unwrap();
+    eprintln!("worst error: {worst:.1e} of {largest:.3}");
+    assert!(worst <= tolerance);
 }

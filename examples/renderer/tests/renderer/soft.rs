@@ -4,7 +4,7 @@ use tripod_examples_testing::data;
 use tripod_renderer::{Camera, Cameras, Fit, Settings, Size, Views, shapes, soft_silhouettes};
 use tripod_tensor::{Device, Rng, Tensor};
 
-use crate::{cpu, numbers, on_every_device, reference_json, reference_mesh};
+use crate::{assert_close, cpu, numbers, on_every_device, reference_json, reference_mesh};
 
 /// The coverage, and the gradient of its mean with weights that rise from 0 to 1, times its length.
 fn with_gradient(screen: &Tensor, faces: &[[u32; 3]], size: Size, sigma: f32) -> [Vec<f32>; 2] {
@@ -19,20 +19,6 @@ fn with_gradient(screen: &Tensor, faces: &[[u32; 3]], size: Size, sigma: f32) ->
 fn floats(device: &Device, numbers: &[f64], shape: [usize; 3]) -> Tensor {
     let numbers = Vec::from_iter(numbers.iter().map(|&it| it as f32));
     Tensor::from_slice(device, &numbers, shape).unwrap()
-}
-
-/// Within `tolerance` of the largest expected value.
-#[track_caller]
-fn assert_close(found: &[f32], expected: &[f64], tolerance: f64) {
-    assert_eq!(found.len(), expected.len());
-    let largest = expected.iter().fold(0.0, |most, it| it.abs().max(most));
-    let errors = found
-        .iter()
-        .zip(expected)
-        .map(|(&a, b)| (f64::from(a) - b).abs() / largest);
-    let worst = errors.max_by(f64::total_cmp).unwrap();
-    eprintln!("worst error: {worst:.1e} of {largest:.3}");
-    assert!(worst <= tolerance);
 }
 
 /// The definition, for every pixel and triangle of one view.

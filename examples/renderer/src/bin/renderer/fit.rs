@@ -1,26 +1,29 @@
 //! `renderer fit`.
 
+mod film;
+mod goal;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use image::{Rgb, RgbImage, imageops};
 use tripod_examples::{console, files};
-use tripod_examples_drawing::draw;
 use tripod_examples_drawing::plot::{self, Panel, Series};
-use tripod_renderer::{Camera, Fit, Mesh, Placement, Scene, Settings, Views, obj, shapes};
+use tripod_renderer::{Appearance, Fit, Mesh, Settings, obj, shapes, unwrap_uvs};
 use tripod_tensor::Device;
 
-use crate::{animation, values, views};
+use crate::values;
+use film::Stage;
+use goal::Goal;
 
-/// From here a field of view of 30 degrees holds most meshes whose longest side is 1.
-const DISTANCE: f64 = 2.732;
+/// A texture's side over the views', unless `--texture-size` is given.
+const TEXELS_PER_PIXEL: u32 = 3;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// An OBJ file, whose views are rendered and matched
     #[arg(long, value_name = "MESH", required_unless_present = "views")]
     target: Option<PathBuf>,
-    /// Or silhouette pictures, in a CSV file with the columns file, distance, elevation, azimuth and fov
+    /// Or pictures, in a CSV file with the columns file, distance, elevation, azimuth and fov
     #[arg(long, value_name = "CSV", conflicts_with = "target")]
     views: Option<PathBuf>,
     /// The OBJ file to deform [default: a sphere]
@@ -29,6 +32,13 @@ pub struct Args {
     /// The folder for fitted.obj, fit.gif and iou.svg
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
+    /// Match the colours too, and write fitted.mtl and the texture fitted.png
+    #[arg(long, alias = "color")]
+    colour: bool,
+    /// The texture's side, in texels [default: three times --size]
+    #[arg(long, value_name = "SIZE", requires = "colour")]
+    #[arg(value_parser = clap::value_parser!(u32).range(8..=4096))]
+    texture_size: Option<u32>,
     #[command(flatten)]
     options: Options,
 }
@@ -38,7 +48,7 @@ pub struct Options {
     /// Each looks at four of the views
     #[arg(long, default_value_t = 400, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     steps: u32,
-    /// The silhouettes' longer side, in pixels; larger pictures are shrunk to it
+    /// The views' longer side, in pixels; larger pictures are shrunk to it
     #[arg(long, default_value_t = 128, value_parser = clap::value_parser!(u32).range(8..=1024))]
     size: u32,
     /// About how far a vertex moves in an early step, as a share of the object's size
@@ -63,67 +73,10 @@ impl Args {
             views: None,
             start: None,
             out: out.to_owned(),
+            colour: false,
+            texture_size: None,
             options,
         }
-    }
-}
-
-/// What to match, in the device's coordinates.
-struct Goal {
-    placement: Placement,
-    training: Views,
-    /// The target, and views of it that the fit never sees.
-    mesh: Option<(Mesh, Views)>,
-}
-
-impl Goal {
-    fn of_mesh(device: &Device, path: &Path, side: u32) -> Result<Self> {
-        let mesh = obj::read(path)?;
-        let (placement, mesh) = (mesh.placement(), mesh.normalised());
-        let distance = distance_to_see(&[&mesh]).max(DISTANCE);
-        let views = |elevations: &[f64], first: f64, count: u32| {
-            let azimuths = (0..count).map(|i| first + 360.0 * f64::from(i) / f64::from(count));
-            let ring = |&up: &f64| {
-                azimuths
-                    .clone()
-                    .map(move |it| Camera::new(distance, up, it))
-            };
-            let cameras = Vec::from_iter(elevations.iter().flat_map(ring));
-            Views::of(device, &cameras, [side as usize; 2], &mesh)
-        };
-        let training = views(&[-30.0, 0.0, 30.0], 0.0, 8)?;
-        let unseen = views(&[-15.0, 15.0], 22.5, 4)?;
-        let is_visible = training.score(&mesh)? > 0.0;
-        ensure!(is_visible, "{} covers no pixel in any view", path.display());
-        let mesh = Some((mesh, unseen));
-        Ok(Self {
-            placement,
-            training,
-            mesh,
-        })
-    }
-
-    fn of_pictures(device: &Device, path: &Path, longest: u32) -> Result<Self> {
-        let views::Pictures {
-            mut cameras,
-            size,
-            coverage,
-        } = views::read(path, longest)?;
-        // The unit is chosen so that an object of size 1 fills these pictures as it does at `DISTANCE`.
-        let half_height = |camera: &Camera| camera.distance / camera.zoom();
-        let mean = cameras.iter().map(half_height).sum::<f64>() / cameras.len() as f64;
-        let unit = mean / half_height(&Camera::new(DISTANCE, 0.0, 0.0));
-        cameras
-            .iter_mut()
-            .for_each(|camera| camera.distance /= unit);
-        Ok(Self {
-            placement: Placement {
-                centre: [0.0; 3],
-                size: unit,
-            },
-            training: Views::new(device, &cameras, size, &coverage)?,
-            mesh: None,
-        })
     }
 }
 
@@ -138,15 +91,18 @@ pub fn run(device: &Device, args: &Args) -> Result<()> {
         path.display()
     );
     let goal = match (&args.target, &args.views) {
-        (Some(path), _) => Goal::of_mesh(device, path, options.size)?,
-        (_, Some(path)) => Goal::of_pictures(device, path, options.size)?,
+        (Some(path), _) => Goal::of_mesh(device, path, options.size, args.colour)?,
+        (_, Some(path)) => Goal::of_pictures(device, path, options.size, args.colour)?,
         _ => unreachable!("clap requires one of them"),
     };
-    let start = match (&args.start, &goal.mesh) {
-        (None, _) => shapes::sphere(if options.size > 64 { 4 } else { 3 }),
-        (Some(path), Some(_)) => obj::read(path)?.normalised(),
-        (Some(path), None) => obj::read(path)?.moved(|point| goal.placement.to_device(point)),
-    };
+    for output in ["mtl", "png"].map(|it| path.with_extension(it)) {
+        ensure!(
+            !(args.colour && goal.files.iter().any(|it| files::is_same(it, &output))),
+            "the result would replace {}, which is part of the target; choose another --out",
+            output.display()
+        );
+    }
+    let (start, appearance) = start(args, &goal)?;
     ensure!(
         goal.training.score(&start)? > 0.0,
         "the starting mesh overlaps no silhouette, so nothing would pull on it; \
@@ -162,6 +118,18 @@ pub fn run(device: &Device, args: &Args) -> Result<()> {
         seed: options.seed,
     };
     let mut fit = Fit::new(&start, &goal.training, settings)?;
+    let mut uvs = Vec::new();
+    if args.colour {
+        let side = args.texture_size.unwrap_or(TEXELS_PER_PIXEL * options.size) as usize;
+        let own = appearance.atlas(&start);
+        if own.is_none() && appearance.uvs.iter().any(Option::is_some) {
+            console::note(
+                "the starting mesh gets new UVs, since its own do not lay every face in one texture",
+            );
+        }
+        uvs = own.unwrap_or_else(|| unwrap_uvs(&start, side));
+        fit = fit.with_texture(&uvs, side)?;
+    }
     let (mut history, mut stages) = (Vec::new(), Vec::new());
     // Most of the change comes early, and so do most of the frames.
     let last_frame = options.frames.saturating_sub(1);
@@ -169,16 +137,19 @@ pub fn run(device: &Device, args: &Args) -> Result<()> {
     let bar = console::progress("fitting", steps);
     for step in bar.wrap_iter(0..steps) {
         if stages.len() < last_frame as usize && step as f64 >= share(stages.len()) * steps as f64 {
-            stages.push((step, fit.mesh()?));
+            stages.push(Stage::of(&fit, step)?);
         }
         let iou = fit.step()?;
         bar.set_message(format!("IoU {iou:.3}"));
         history.push([step as f64, iou.into()]);
     }
 
-    let fitted = fit.mesh()?;
-
-    obj::write(&path, &fitted.moved(|point| goal.placement.to_user(point)))?;
+    let (fitted, texture) = (fit.mesh()?, fit.texture()?);
+    let placed = fitted.moved(|point| goal.placement.to_user(point));
+    match &texture {
+        Some(texture) => obj::write_textured(&path, &placed, &uvs, texture)?,
+        None => obj::write(&path, &placed)?,
+    }
     let panel = Panel {
         title: "Soft IoU".into(),
         x_label: "step".into(),
@@ -186,64 +157,36 @@ pub fn run(device: &Device, args: &Args) -> Result<()> {
         series: vec![Series::new("each step's views", history)],
     };
     plot::lines(&[panel]).save(&args.out.join("iou.svg"))?;
-    console::print(format_args!(
-        "training IoU {:.4}",
-        goal.training.score(&fitted)?
-    ))?;
-    if let Some((_, unseen)) = &goal.mesh {
-        console::print(format_args!("unseen IoU {:.4}", unseen.score(&fitted)?))?;
-    }
+    let appearance = texture.map(|it| Appearance::textured(&uvs, it));
+    goal.print_scores(&fitted, appearance.as_ref())?;
     if options.frames > 0 {
-        stages.push((steps, fitted));
-        let target = goal.mesh.as_ref().map(|(mesh, _)| mesh);
-        animate(device, &args.out.join("fit.gif"), &stages, target)?;
+        stages.push(Stage::of(&fit, steps)?);
+        film::save(
+            device,
+            &args.out.join("fit.gif"),
+            &stages,
+            &uvs,
+            goal.target.as_ref(),
+        )?;
     }
     console::note(format_args!("wrote {} and its pictures", path.display()));
     Ok(())
 }
 
-/// Each stage, beside the target if there is one, while the camera goes once round.
-fn animate(
-    device: &Device,
-    path: &Path,
-    stages: &[(usize, Mesh)],
-    target: Option<&Mesh>,
-) -> Result<()> {
-    const SIDE: u32 = 256;
-    let meshes = Vec::from_iter(stages.iter().map(|(_, mesh)| mesh).chain(target));
-    let distance = distance_to_see(&meshes);
-    let target = target.map(|mesh| Scene::new(device, mesh)).transpose()?;
-    let bar = console::progress("animating", stages.len());
-    let frames = bar
-        .wrap_iter(stages.iter().zip(1u32..))
-        .map(|((step, mesh), number)| {
-            let turn = f64::from(number) / stages.len() as f64;
-            let camera = Camera::new(distance, 20.0, 40.0 + 360.0 * turn);
-            let mut frame = RgbImage::new(SIDE * (1 + u32::from(target.is_some())), SIDE);
-            let mut panel = |left: u32, scene: &Scene, label: &str, colour| -> Result<()> {
-                let mut picture = scene.shaded(&camera, [SIDE as usize; 2], Rgb(colour))?;
-                draw::text(&mut picture, [8.0, 8.0], label, 14.0, draw::INK);
-                imageops::replace(&mut frame, &picture, left.into(), 0);
-                Ok(())
-            };
-            panel(
-                0,
-                &Scene::new(device, mesh)?,
-                &format!("step {step}"),
-                [96, 160, 235],
-            )?;
-            if let Some(target) = &target {
-                panel(SIDE, target, "target", [242, 177, 52])?;
-            }
-            Ok((frame, if turn < 1.0 { 100 } else { 2000 }))
-        });
-    animation::save(path, frames)
-}
-
-fn distance_to_see(meshes: &[&Mesh]) -> f64 {
-    let radius = meshes
-        .iter()
-        .map(|it| it.radius([0.0; 3]))
-        .fold(0.0, f64::max);
-    Camera::new(0.0, 0.0, 0.0).distance_to_fit(radius, 1.0)
+/// The mesh to deform, in the device's coordinates.
+fn start(args: &Args, goal: &Goal) -> Result<(Mesh, Appearance)> {
+    let Some(path) = &args.start else {
+        let splits = if args.options.size > 64 { 4 } else { 3 };
+        return Ok((shapes::sphere(splits), Appearance::default()));
+    };
+    // Only its UVs are used, so what else it lacks is not worth a warning.
+    let (mesh, appearance) = match args.colour {
+        true => obj::read_model(path).map(|it| (it.mesh, it.appearance))?,
+        false => (obj::read(path)?, Appearance::default()),
+    };
+    let placement = match goal.target {
+        Some(_) => mesh.placement(),
+        None => goal.placement,
+    };
+    Ok((mesh.moved(|point| placement.to_device(point)), appearance))
 }

@@ -1,7 +1,8 @@
-//! Renders meshes, and fits them to silhouettes. Its manual is `docs/renderer.md`.
+//! Renders meshes, and fits them to pictures. Its manual is `docs/renderer.md`.
 
 mod animation;
 mod fit;
+mod model;
 mod render;
 mod values;
 mod views;
@@ -30,7 +31,7 @@ struct Args {
 enum Command {
     /// Draw a mesh: shaded, as a silhouette, or turning
     Render(render::Args),
-    /// Deform a mesh until its silhouettes match a target's
+    /// Deform a mesh until its silhouettes match a target's, and paint it to match too
     Fit(fit::Args),
     /// Make a rubber duck, draw it, and fit a sphere to it
     Demo {

@@ -1,15 +1,19 @@
 //! `renderer render`.
 
+use std::io::Cursor;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::Parser;
-use image::{Rgb, RgbImage};
+use image::buffer::ConvertBuffer as _;
+use image::{ImageFormat, Rgb, RgbImage, RgbaImage};
 use tripod_examples::{console, files, picture};
-use tripod_renderer::{Camera, Cameras, Point, Scene, Size, obj};
+use tripod_renderer::{
+    Appearance, Camera, Cameras, Lighting, Mesh, PaintedScene, Point, Scene, Size, obj, on_white,
+};
 use tripod_tensor::Device;
 
-use crate::{animation, values};
+use crate::{animation, model, values};
 
 #[derive(Parser)]
 #[command(allow_negative_numbers = true)]
@@ -25,10 +29,15 @@ pub struct Args {
     /// White where the mesh covers a pixel's centre, and black elsewhere
     #[arg(long)]
     silhouette: bool,
-    /// The surface's colour
-    #[arg(long, alias = "color", value_name = "RRGGBB", default_value = "f2b134")]
-    #[arg(value_parser = values::colour)]
-    colour: Rgb<u8>,
+    /// One colour for the whole surface, in place of any of its own [default: f2b134]
+    #[arg(long, alias = "color", value_name = "RRGGBB", value_parser = values::colour)]
+    colour: Option<Rgb<u8>>,
+    /// The surface's colours as they are, with no light or shade
+    #[arg(long, conflicts_with = "silhouette")]
+    unlit: bool,
+    /// A transparent background in place of white, in a .png
+    #[arg(long, conflicts_with = "silhouette")]
+    transparent: bool,
     /// Frames in a turntable's one turn [default: 48]
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..=1000))]
     frames: Option<u32>,
@@ -73,7 +82,14 @@ pub fn run(device: &Device, args: &Args) -> Result<()> {
         is_turntable || args.frames.is_none(),
         "--frames makes a turntable, so --out must end in .gif"
     );
-    let mesh = obj::read(&args.mesh)?;
+    ensure!(
+        !args.transparent || files::extension(&args.out) == "png",
+        "with --transparent, --out must end in .png"
+    );
+    let (mesh, appearance) = match args.silhouette || args.colour.is_some() {
+        true => (obj::read(&args.mesh)?, Default::default()),
+        false => model::read(&args.mesh).map(|it| (it.mesh, it.appearance))?,
+    };
     let placement = mesh.placement();
     let place = |point| {
         let [x, y, z] = placement.to_device(point);
@@ -93,26 +109,21 @@ pub fn run(device: &Device, args: &Args) -> Result<()> {
         None => camera.distance_to_fit(1.04 * radius, aspect),
     };
 
-    let scene = Scene::new(device, &mesh)?;
-    let draw = |camera: Camera| -> Result<RgbImage> {
-        if !args.silhouette {
-            return Ok(scene.shaded(&camera, args.size, args.colour)?);
-        }
-        let covered = scene.silhouettes(&Cameras::new(device, &[camera])?, args.size)?;
-        let covered = covered.to_vec::<bool>()?;
-        let pixel = |x, y| Rgb([255 * u8::from(covered[y as usize * width + x as usize]); 3]);
-        Ok(RgbImage::from_fn(width as u32, height as u32, pixel))
-    };
+    let draw = artist(device, args, &mesh, &appearance)?;
     if is_turntable {
         let count = args.frames.unwrap_or(48);
         let bar = console::progress("rendering", count as usize);
         let frames = bar.wrap_iter(0..count).map(|frame| {
             let azimuth = camera.azimuth + 360.0 * f64::from(frame) / f64::from(count);
-            Ok((draw(Camera { azimuth, ..camera })?, 60))
+            Ok((on_white(&draw(Camera { azimuth, ..camera })?), 60))
         });
         animation::save(&args.out, frames)?;
+    } else if args.transparent {
+        let mut png = Cursor::new(Vec::new());
+        draw(camera)?.write_to(&mut png, ImageFormat::Png)?;
+        files::write(&args.out, png.get_ref())?;
     } else {
-        picture::save(&args.out, &draw(camera)?)?;
+        picture::save(&args.out, &on_white(&draw(camera)?))?;
     }
     console::note(format_args!(
         "wrote {}: {} triangles, from a distance of {}",
@@ -121,4 +132,37 @@ pub fn run(device: &Device, args: &Args) -> Result<()> {
         (camera.distance * placement.size) as f32
     ));
     Ok(())
+}
+
+type Artist<'a> = Box<dyn Fn(Camera) -> Result<RgbaImage> + 'a>;
+
+/// Uploads what the kind of picture needs, and returns what draws it.
+fn artist<'a>(
+    device: &'a Device,
+    args: &'a Args,
+    mesh: &Mesh,
+    appearance: &Appearance,
+) -> Result<Artist<'a>> {
+    let colour = args.colour.unwrap_or(model::PLAIN);
+    if args.unlit || args.transparent || !appearance.is_plain(mesh) {
+        let scene = PaintedScene::new(device, mesh, appearance, colour)?;
+        let lighting = if args.unlit {
+            Lighting::Unlit
+        } else {
+            Lighting::Lit
+        };
+        return Ok(Box::new(move |camera| {
+            Ok(scene.draw(&camera, args.size, lighting)?)
+        }));
+    }
+    let scene = Scene::new(device, mesh)?;
+    Ok(Box::new(move |camera| {
+        if !args.silhouette {
+            return Ok(scene.shaded(&camera, args.size, colour)?.convert());
+        }
+        let covered = scene.silhouettes(&Cameras::new(device, &[camera])?, args.size)?;
+        let (covered, [width, height]) = (covered.to_vec::<bool>()?, args.size);
+        let pixel = |x, y| Rgb([255 * u8::from(covered[y as usize * width + x as usize]); 3]);
+        Ok(RgbImage::from_fn(width as u32, height as u32, pixel).convert())
+    }))
 }

@@ -1,10 +1,10 @@
-//! The user's silhouette pictures, and the CSV file that gives their cameras.
+//! The user's pictures, and the CSV file that gives their cameras.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use image::imageops::{self, FilterType};
-use image::{GrayImage, Luma, Rgba};
+use image::{DynamicImage, GrayImage, Luma, Rgba, RgbaImage};
 use tripod_examples::{console, files, picture};
 use tripod_renderer::{Camera, Size};
 
@@ -18,16 +18,21 @@ pub struct Pictures {
     pub size: Size,
     /// One picture after another, from 0 to 1.
     pub coverage: Vec<f32>,
+    /// The object, cut out of each picture, if colours were asked for.
+    pub colours: Vec<RgbaImage>,
+    pub files: Vec<PathBuf>,
 }
 
 /// Pictures with a side above `longest` are shrunk.
-pub fn read(path: &Path, longest: u32) -> Result<Pictures> {
+pub fn read(path: &Path, longest: u32, has_colours: bool) -> Result<Pictures> {
     let text = files::read_text(path, 1 << 20)?;
     let rows = parse(&text).with_context(|| format!("cannot read {}", path.display()))?;
     let (mut size, mut coverage) = (None, Vec::new());
+    let (mut colours, mut files) = (Vec::new(), Vec::new());
     for (file, _) in &rows {
         let file = path.with_file_name("").join(file);
-        let mask = mask(&file)?;
+        let image = picture::read(&file)?;
+        let mask = mask(&image, &file)?;
         let (width, height) = mask.dimensions();
         let scale = (f64::from(longest) / f64::from(width.max(height))).min(1.0);
         let shrunk = [width, height].map(|side| (f64::from(side) * scale).round().max(1.0) as u32);
@@ -38,6 +43,10 @@ pub fn read(path: &Path, longest: u32) -> Result<Pictures> {
             "{} is {width} by {height}, but all the pictures must have the first one's proportions",
             file.display()
         );
+        if has_colours {
+            colours.push(cut_out(image, &mask, columns, rows));
+        }
+        files.push(file);
         let mask = imageops::resize(&mask, columns, rows, FilterType::Triangle);
         coverage.extend(mask.iter().map(|&it| f32::from(it) / 255.0));
     }
@@ -46,12 +55,27 @@ pub fn read(path: &Path, longest: u32) -> Result<Pictures> {
         cameras: rows.into_iter().map(|(_, camera)| camera).collect(),
         size: size.map(|it| it as usize),
         coverage,
+        colours,
+        files,
     })
 }
 
+/// The object at a new size, with nothing of the background mixed into its edge.
+fn cut_out(image: DynamicImage, mask: &GrayImage, width: u32, height: u32) -> RgbaImage {
+    let mut image = image.into_rgba8();
+    for (pixel, &alpha) in image.pixels_mut().zip(mask.iter()) {
+        pixel.0 = [pixel[0], pixel[1], pixel[2], 255].map(|it| it & alpha);
+    }
+    let mut image = imageops::resize(&image, width, height, FilterType::Triangle);
+    for Rgba([colour @ .., alpha]) in image.pixels_mut() {
+        *colour = colour.map(|it| (255.0 * f32::from(it) / f32::from(*alpha)).round() as u8);
+    }
+    image
+}
+
 /// The object is what is opaque if the picture's border is not, or else what is unlike the border.
-fn mask(path: &Path) -> Result<GrayImage> {
-    let image = picture::read(path)?.into_rgba16();
+fn mask(image: &DynamicImage, path: &Path) -> Result<GrayImage> {
+    let image = image.to_rgba16();
     let (width, height) = image.dimensions();
     let mut border = Vec::from_iter((0..width).flat_map(|x| [(x, 0), (x, height - 1)]));
     border.extend((0..height).flat_map(|y| [(0, y), (width - 1, y)]));
@@ -166,7 +190,7 @@ fn parse(text: &str) -> Result<Vec<(PathBuf, Camera)>> {
 
 #[cfg(test)]
 mod tests {
-    use image::{DynamicImage, ImageBuffer, LumaA};
+    use image::{ImageBuffer, LumaA};
 
     use super::*;
 
@@ -187,7 +211,8 @@ mod tests {
             drawn([1, 1, 0], u16::MAX),
         ] {
             picture.save(file.path()).unwrap();
-            assert_eq!(mask(file.path()).unwrap(), expected);
+            let read = picture::read(file.path()).unwrap();
+            assert_eq!(mask(&read, file.path()).unwrap(), expected);
         }
     }
 }
