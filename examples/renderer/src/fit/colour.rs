@@ -78,7 +78,7 @@ impl<'a> ColourFit<'a> {
         let loss = errors.sum(..)?.div(weights.sum(..)?.mul_add(3.0, 1.0)?)?;
         let gradients = loss.backward()?;
         self.optimizer.step(&gradients)?;
-        gradients.of(&vertices).cloned()
+        Ok(gradients.of(&vertices)?.detach())
     }
 
     pub fn picture(&self) -> Result<RgbImage> {

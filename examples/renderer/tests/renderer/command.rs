@@ -60,6 +60,7 @@ impl Folder {
             .run(&format!("fit --out out --frames 0 {arguments}"))
             .succeeds();
         eprint!("{}", ran.stdout);
+        assert!(!ran.stderr.contains("tripod: backward"), "{}", ran.stderr);
         let words = ran.stdout.split_whitespace();
         words.filter_map(|it| it.parse().ok()).collect()
     }
@@ -244,7 +245,6 @@ fn colours_find_a_hollow_that_no_outline_shows() {
     };
     let (by_outline, by_colour) = (bottom(""), bottom(" --colour"));
     assert!(by_colour < by_outline - 0.05, "{by_colour} {by_outline}");
-    eprintln!("{by_colour} {by_outline}");
 }
 
 #[test]
