@@ -9,6 +9,7 @@ mod memory;
 mod messages;
 mod models;
 mod printing;
+mod smollm2;
 
 fn cpu() -> tripod_tensor::Device {
     tripod_tensor::Device::open("cpu").unwrap()
