@@ -79,7 +79,12 @@ impl KvCache {
             None => self.stored.insert(new.map(Tensor::clone)),
         };
         self.len = end;
-        Ok((stored[0].slice(axis, ..end)?, stored[1].slice(axis, ..end)?))
+        // The gradient of a slice costs a copy, even if that is the whole.
+        let filled = |it: &Tensor| match it.shape()[axis] == end {
+            true => Ok(it.clone()),
+            false => it.slice(axis, ..end),
+        };
+        Ok((filled(&stored[0])?, filled(&stored[1])?))
     }
 }
 
