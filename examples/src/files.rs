@@ -12,7 +12,17 @@ use crate::{console, text};
 /// Reads text in any encoding, as [`text::decode`] does, and prints its remark. It refuses more than
 /// `limit` bytes.
 pub fn read_text(path: &Path, limit: u64) -> Result<String> {
-    let read = || -> Result<String> {
+    read_related_text(path, limit, &mut None)
+}
+
+/// The same for files that refer to each other's names. `encoding` keeps the first guess for the
+/// later ones, since a few words are not always guessed alike.
+pub fn read_related_text(
+    path: &Path,
+    limit: u64,
+    encoding: &mut Option<&'static text::Encoding>,
+) -> Result<String> {
+    let mut read = || -> Result<String> {
         let file = File::open(path)?;
         let too_large = || format!("it is larger than the limit of {} MiB", limit >> 20);
         ensure!(file.metadata()?.len() <= limit, too_large());
@@ -20,7 +30,10 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
         let mut bytes = Vec::new();
         file.take(limit.saturating_add(1)).read_to_end(&mut bytes)?;
         ensure!(bytes.len() as u64 <= limit, too_large());
-        let (text, remark) = text::decode(path, &bytes, None, "save it as UTF-8");
+        let guessed = text::guess(&bytes);
+        let named = guessed.and(*encoding);
+        *encoding = encoding.or(guessed);
+        let (text, remark) = text::decode(path, &bytes, named, "save it as UTF-8");
         remark.into_iter().for_each(console::note);
         Ok(text.into_owned())
     };

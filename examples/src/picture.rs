@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context as _, Result, bail, ensure};
 use image::codecs::jpeg::JpegEncoder;
-use image::metadata::Orientation::{Rotate90, Rotate90FlipH, Rotate270, Rotate270FlipH};
+use image::metadata::Orientation::{self, Rotate90, Rotate90FlipH, Rotate270, Rotate270FlipH};
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, Rgb, RgbImage};
 
 use crate::jpeg::{self, Damage};
@@ -31,13 +31,18 @@ pub const FORMATS: &str = "JPEG, PNG, WebP, BMP, TIFF or GIF";
 /// Reads any of [`FORMATS`], whatever its name ends in, turned upright as its EXIF data says. Of
 /// several frames or pages, it gives the first.
 pub fn read(path: &Path) -> Result<DynamicImage> {
+    let (mut image, orientation) = read_as_stored(path)?;
+    image.apply_orientation(orientation);
+    Ok(image)
+}
+
+/// The same before it is turned, with the turn that it asks for.
+pub fn read_as_stored(path: &Path) -> Result<(DynamicImage, Orientation)> {
     let read = || -> Result<_> {
         let mut decoder = decoder(path)?;
         check_for_damage(path)?;
         let orientation = decoder.orientation()?;
-        let mut image = DynamicImage::from_decoder(decoder)?;
-        image.apply_orientation(orientation);
-        Ok(image)
+        Ok((DynamicImage::from_decoder(decoder)?, orientation))
     };
     read().with_context(|| unreadable(path))
 }

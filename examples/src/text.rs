@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, UTF_8};
+pub use encoding_rs::Encoding;
+use encoding_rs::UTF_8;
 
 /// How much the detector sees from the first byte that is not ASCII. It is slow.
 const SAMPLE_BYTES: usize = 1 << 18;
@@ -12,7 +13,8 @@ const SAMPLE_BYTES: usize = 1 << 18;
 /// The text of the file at `path`, and a remark for the user if its encoding was guessed or some of
 /// it was not text. The remark ends with `remedy`.
 ///
-/// A byte-order mark decides the encoding, or else `named` does. Failing both, chardetng guesses.
+/// A byte-order mark decides the encoding, or else `named` does. Failing both, chardetng guesses,
+/// unless the text is mostly UTF-8.
 pub fn decode<'a>(
     path: &Path,
     bytes: &'a [u8],
@@ -20,7 +22,10 @@ pub fn decode<'a>(
     remedy: &str,
 ) -> (Cow<'a, str>, Option<String>) {
     let known = Encoding::for_bom(bytes).map(|it| it.0).or(named);
-    let (text, encoding, has_errors) = known.unwrap_or_else(|| guess(bytes)).decode(bytes);
+    let (text, encoding, has_errors) = known
+        .or_else(|| guess(bytes))
+        .unwrap_or(UTF_8)
+        .decode(bytes);
     let (path, name) = (path.display(), encoding.name());
     let remark = if has_errors {
         let (line, word) = first_word(&text, |it| it == char::REPLACEMENT_CHARACTER);
@@ -45,13 +50,24 @@ pub fn encoding(name: &str) -> Result<&'static Encoding, &'static str> {
         .ok_or("give a name such as utf-8, windows-1252, windows-1251 or shift_jis")
 }
 
-fn guess(bytes: &[u8]) -> &'static Encoding {
-    let end = (Encoding::ascii_valid_up_to(bytes) + SAMPLE_BYTES).min(bytes.len());
+/// None if there is a byte-order mark, or the text is mostly UTF-8.
+pub(crate) fn guess(bytes: &[u8]) -> Option<&'static Encoding> {
+    let start = Encoding::ascii_valid_up_to(bytes);
+    let end = (start + SAMPLE_BYTES).min(bytes.len());
+    // One stray byte rules UTF-8 out for the detector, which would then spoil every other letter.
+    let parts = bytes[start..end].utf8_chunks();
+    let (letters, errors) = parts.fold((0, 0), |(letters, errors), it| {
+        let found = it.valid().chars().filter(|it| !it.is_ascii()).count();
+        (letters + found, errors + it.invalid().len())
+    });
+    if letters >= errors || Encoding::for_bom(bytes).is_some() {
+        return None;
+    }
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(&bytes[..end], end == bytes.len());
     // A few labels are little to go on. A Western domain settles close calls for Windows-1252, the
     // commonest: without it, `naïve` is taken for Latvian and `£5` for Polish.
-    detector.guess(Some(b"fr"), Utf8Detection::Allow)
+    Some(detector.guess(Some(b"fr"), Utf8Detection::Allow))
 }
 
 /// The first word with such a letter, and its line from 1.

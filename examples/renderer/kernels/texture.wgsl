@@ -58,15 +58,20 @@ fn backward(@builtin(global_invocation_id) id: vec3u) {
     }
     let taps = taps_of(id.x);
     var by_weight = vec4f(0);
+    var is_idle = true;
     for (var channel = 0u; channel < params.channels; channel++) {
-        by_weight += value_gradients[id.x * params.channels + channel] * read_taps(taps, channel);
+        let gradient = value_gradients[id.x * params.channels + channel];
+        by_weight += gradient * read_taps(taps, channel);
+        is_idle = is_idle && gradient == 0;
     }
     let right = by_weight.yw - by_weight.xz;
     let up = by_weight.xy - by_weight.zw;
     uv_gradients[2 * id.x] = mix(right.x, right.y, taps.t.y) * f32(params.size.x);
     uv_gradients[2 * id.x + 1] = mix(up.x, up.y, taps.t.x) * f32(params.size.y);
     for (var tap = 0u; tap < 4; tap++) {
-        tap_texels[4 * id.x + tap] = taps.indexes[tap];
+        // The background's lookups all hit one place, whose zeros one invocation would have to add up.
+        let spread = (4 * id.x + tap) % (params.size.x * params.size.y);
+        tap_texels[4 * id.x + tap] = select(taps.indexes[tap], spread, is_idle);
         tap_weights[4 * id.x + tap] = taps.weights[tap];
     }
 }

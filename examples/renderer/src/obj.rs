@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
 use tripod_examples::files;
+use tripod_examples::text::Encoding;
 
 use crate::{Appearance, Mesh, Point, polygon};
 use colours::Colours;
@@ -34,13 +35,14 @@ pub struct Model {
 
 /// Reads a file's shape, and opens no other file. Polygons become triangles.
 pub fn read(path: &Path) -> Result<Mesh> {
-    Ok(read_records(path)?.0)
+    Ok(read_records(path, &mut None)?.0)
 }
 
 /// Reads a file with its colours and textures. Only a fault in the shape is an error.
 pub fn read_model(path: &Path) -> Result<Model> {
-    let (mesh, colours) = read_records(path)?;
-    Ok(materials::load(path, mesh, colours))
+    let mut encoding = None;
+    let (mesh, colours) = read_records(path, &mut encoding)?;
+    Ok(materials::load(path, mesh, colours, encoding))
 }
 
 /// Reads the shape in the text of a file. An error names its line.
@@ -48,8 +50,8 @@ pub fn parse(text: &str) -> Result<Mesh> {
     Ok(parse_records(text)?.0)
 }
 
-fn read_records(path: &Path) -> Result<(Mesh, Colours)> {
-    let text = files::read_text(path, MAX_BYTES)?;
+fn read_records(path: &Path, encoding: &mut Option<&'static Encoding>) -> Result<(Mesh, Colours)> {
+    let text = files::read_related_text(path, MAX_BYTES, encoding)?;
     parse_records(&text).with_context(|| format!("cannot read {} as an OBJ file", path.display()))
 }
 
@@ -87,7 +89,11 @@ fn lines(text: &str) -> impl Iterator<Item = &str> {
 /// `Material #25`, so only a `#` between spaces starts a comment.
 fn keyword_and_rest(line: &str) -> (&str, &str) {
     let line = line.trim_start_matches('\u{feff}').trim();
-    let line = line.split_once(" # ").map_or(line, |(record, _)| record);
+    let comment = line
+        .as_bytes()
+        .windows(3)
+        .position(|it| matches!(it, [b' ' | b'\t', b'#', b' ' | b'\t']));
+    let line = &line[..comment.unwrap_or(line.len())];
     let (keyword, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
     (keyword, rest.trim())
 }

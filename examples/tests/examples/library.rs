@@ -47,6 +47,8 @@ fn an_old_encoding_is_guessed_and_named_and_lost_letters_are_reported() {
         assert!(remark.ends_with(&wanted), "{remark}");
         assert_eq!(decode(text.as_bytes(), None).1, "");
     }
+    let (mostly, remark) = decode(b"b\xc3\xa4r\ncaf\xe9", None);
+    assert!(mostly.starts_with("bär") && remark.starts_with("warning: line 2"));
     let (marked, utf8) = (b"\xef\xbb\xbfa\ncaf\xe9", text::encoding("utf-8").ok());
     for (_, remark) in [decode(marked, None), decode(&marked[3..], utf8)] {
         assert!(

@@ -153,10 +153,16 @@ pub fn number(word: &str) -> Option<f32> {
 }
 
 /// Turns colours into bytes. They run to 1, to 255 or to 65,535, as the largest of `all` their numbers
-/// shows. A little over 1 is only too bright.
+/// shows. A little over 1, or a large one among fractions, is only too bright.
 pub fn converter(all: impl IntoIterator<Item = f32>) -> impl Fn([f32; 3]) -> Rgb<u8> {
-    let scale = match all.into_iter().fold(0.0, f32::max) {
-        ..=2.0 => 255.0,
+    let (mut largest, mut fractions, mut large) = (0f32, 0usize, 0);
+    for value in all {
+        largest = largest.max(value);
+        fractions += usize::from(value > 0.0 && value < 1.0);
+        large += usize::from(value > 2.0);
+    }
+    let scale = match largest {
+        _ if fractions >= large => 255.0,
         ..=256.0 => 1.0,
         _ => 1.0 / 257.0,
     };

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
 use image::RgbImage;
+use tripod_examples::text::Encoding;
 use tripod_examples::{files, picture};
 
 use super::colours::Colours;
@@ -19,8 +20,19 @@ const MAX_TEXELS: u64 = 1 << 29;
 /// What exporters write after `usemtl` for faces that have no material.
 const NO_MATERIAL: [&str; 5] = ["", "None", "(null)", "default", "Default"];
 
-pub fn load(path: &Path, mesh: Mesh, mut colours: Colours) -> Model {
-    let (mut loader, shown) = (Loader::default(), path.display());
+pub fn load(
+    path: &Path,
+    mesh: Mesh,
+    mut colours: Colours,
+    encoding: Option<&'static Encoding>,
+) -> Model {
+    let (mut loader, shown) = (
+        Loader {
+            encoding,
+            ..Loader::default()
+        },
+        path.display(),
+    );
     for (fault, line) in &colours.faults {
         loader.warn(format!("{shown}, line {line}: {fault}, so it is ignored"));
     }
@@ -71,6 +83,12 @@ pub fn load(path: &Path, mesh: Mesh, mut colours: Colours) -> Model {
         }
         appearance.materials.push(material);
     }
+    let has_texture = loader.definitions.values().any(|it| it.0.map.is_some());
+    if has_texture && !has_materials && loader.pictures.is_empty() {
+        loader.warn(format!(
+            "no `usemtl` of {shown} names a material with a texture, so its textures are left out"
+        ));
+    }
     Model {
         mesh,
         appearance,
@@ -85,6 +103,8 @@ struct Loader {
     definitions: HashMap<String, (Definition, PathBuf)>,
     pictures: HashMap<PathBuf, Option<Arc<RgbImage>>>,
     texels: u64,
+    /// What was guessed for the OBJ file, if it is not UTF-8.
+    encoding: Option<&'static Encoding>,
     files: Vec<PathBuf>,
     warnings: Vec<String>,
     warned: BTreeSet<String>,
@@ -134,7 +154,11 @@ impl Loader {
         if self.files.contains(&path) {
             return Ok(());
         }
-        let (definitions, fault) = mtl::parse(&files::read_text(&path, MAX_MTL_BYTES)?);
+        let (definitions, fault) = mtl::parse(&files::read_related_text(
+            &path,
+            MAX_MTL_BYTES,
+            &mut self.encoding,
+        )?);
         if let Some(fault) = fault {
             self.warn(format!("{}, {fault}, so it is ignored", path.display()));
         }
@@ -189,7 +213,8 @@ impl Loader {
             path.display(),
             MAX_TEXELS / 1_000_000
         );
-        let picture = picture::read(path)?.into_rgb8();
+        // UVs address the stored pixels.
+        let picture = picture::read_as_stored(path)?.0.into_rgb8();
         self.texels = texels;
         Ok(picture)
     }

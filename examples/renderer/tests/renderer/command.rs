@@ -296,13 +296,30 @@ fn colour_pictures_paint_a_start_in_its_own_uvs_and_the_fit_repeats_exactly() {
 }
 
 #[test]
-fn the_targets_texture_is_never_replaced() {
+fn an_inputs_texture_is_never_replaced() {
     let folder = Folder::with_painted_egg();
     fs::rename(folder.path("egg.png"), folder.path("fitted.png")).unwrap();
     fs::write(folder.path("egg.mtl"), "newmtl surface\nmap_Kd fitted.png").unwrap();
     folder
         .run("fit --target egg.obj --colour --out .")
         .ends(1, &["fitted.png, which is part of the target"]);
+    fs::write(
+        folder.path("red.obj"),
+        "v 0 0 0 1 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3",
+    )
+    .unwrap();
+    for (command, whose) in [
+        (
+            "fit --target red.obj --start egg.obj --colour --out .",
+            "starting mesh",
+        ),
+        ("render egg.obj --out fitted.png", "mesh"),
+        ("render egg.obj --out fitted.png --silhouette", "mesh"),
+    ] {
+        folder
+            .run(command)
+            .ends(1, &[&format!("fitted.png, which is part of the {whose}")]);
+    }
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::fs;
 
 use image::{Rgb, RgbImage};
+use tripod_examples::text;
 use tripod_renderer::obj::{self, Model};
 use tripod_renderer::{Appearance, Texture, shapes, unwrap_uvs};
 
@@ -66,7 +67,9 @@ fn every_spelling_of_a_material_reads_the_same() {
         format!("\u{feff}{}", MTL.replace(' ', " \t").replace('\n', " \n\t")),
         MTL.replace("Kd", "kd").replace("newmtl", "NEWMTL"),
         MTL.replace('\n', " # a remark\n"),
+        MTL.replace('\n', "\t# a remark\n"),
         MTL.replace("1 0.2 0", "255 51 0"),
+        MTL.replace("1 0.2 0", "2.5 0.2 0"),
         MTL.replace("1 0.2 0", "1.2 2e-1 0.0 1.0"),
         MTL.replace(
             "wood",
@@ -145,6 +148,20 @@ fn a_library_is_found_however_it_is_named() {
 }
 
 #[test]
+fn a_library_is_read_in_the_encoding_of_its_mesh() {
+    let (folder, cyrillic) = (
+        tempfile::tempdir().unwrap(),
+        text::encoding("windows-1251").unwrap(),
+    );
+    let obj = triangle("g Объект_корпус\nmtllib a.mtl\nusemtl Стол");
+    for (name, text) in [("model.obj", obj), ("a.mtl", MTL.replace("skin", "Стол"))] {
+        fs::write(folder.path().join(name), cyrillic.encode(&text).0).unwrap();
+    }
+    picture().save(folder.path().join("wood.png")).unwrap();
+    assert_is_textured(&obj::read_model(&folder.path().join("model.obj")).unwrap());
+}
+
+#[test]
 fn a_maps_options_place_its_texture() {
     let model = with_library(
         "newmtl skin\nmap_Kd -o 0.5 -0.25 -clamp on -s 2 3 4 wood.png",
@@ -188,6 +205,7 @@ fn every_spelling_of_vertex_colours_reads_the_same() {
     for vertices in [
         "v 1 0 0 1 0.2 0\nv 0 1 0 0 0 1",
         "v 1 0 0 1 0.2 0 1\nv 0 1 0 0 0 1 0.5",
+        "v 1 0 0 2.1 0.2 0\nv 0 1 0 0 0 1",
         "v 1 0 0 255 51 0\nv 0 1 0 0 0 255",
         "v 1 0 0 65535 13107 0\nv 0 1 0 0 0 65535",
         "v 1 0 0\nv 0 1 0\n#MRGB ffff3300\n#MRGB ff0000ff",
@@ -217,7 +235,11 @@ fn what_cannot_be_drawn_is_a_warning_that_names_it() {
             "usemtl b\u{1b}[2J",
             &["the material `b [2J`, which none"],
         ),
-        ("usemtl skin", "usemtl (null)", &[]),
+        (
+            "usemtl skin",
+            "usemtl (null)",
+            &["its textures are left out"],
+        ),
         ("wood.png", "a.mtl", &["a.mtl as a"]),
         ("wood.png", "..", &["cannot find the texture .."]),
         (

@@ -100,16 +100,20 @@ impl<'a> Sheet<'a> {
         rows.filter(|row| row.width() > 0)
     }
 
-    /// Refuses a stray quote, which makes one cell of all up to the next quote. A cell may have
-    /// several lines, but not a row's worth of numbers.
+    /// Refuses a stray quote, which makes one cell of all up to the next quote. Unlike a cell of several
+    /// lines, its first line completes the row, and the rest has a number and reaches its column again.
     pub fn check_quotes(&self) -> Result<()> {
-        let gaps = [self.delimiter.into(), '\n'];
-        let numbers = |cell: &str| cell.split(gaps).filter(|it| is_number(it.trim())).count();
+        let (gap, mut previous) = (char::from(self.delimiter), None);
         for row in self.rows() {
-            let due = || row.cells().filter(|it| is_number(it)).count().max(1);
-            let has_rows =
-                |it: &str| gaps.iter().all(|&gap| it.contains(gap)) && numbers(it) >= due();
-            if row.cells().any(has_rows) {
+            let width = previous.replace(row.0.len()).unwrap_or(row.0.len());
+            let is_stray = |(column, cell): (usize, &str)| {
+                cell.split_once('\n').is_some_and(|(first, rest)| {
+                    column + first.split(gap).count() == width
+                        && rest.matches(gap).count() >= column
+                        && cell.split([gap, '\n']).any(|it| is_number(it.trim()))
+                })
+            };
+            if row.0.iter().enumerate().any(is_stray) {
                 let number = self.number_of(&row);
                 bail!("row {number} opens a quote that takes in the next rows; close or remove it");
             }

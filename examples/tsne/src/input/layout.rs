@@ -38,7 +38,7 @@ pub struct TableOptions {
     /// Whether there is a header, if its names could be values
     #[arg(long)]
     pub header: Option<Header>,
-    /// Skip the rows that have an empty cell or a missing value
+    /// Skip the rows that have an empty cell, or a coordinate such as NA
     #[arg(long)]
     pub drop_incomplete: bool,
     /// The encoding, such as windows-1250 [default: UTF-8, or else a guess]

@@ -1,7 +1,7 @@
 //! Numbers as spreadsheets write them.
 
-/// What may stand between groups of three digits.
-const GROUP_SEPARATORS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
+/// What may stand between groups of three digits. The letters are DOS's and the Mac's no-break space, as Windows-1252.
+const GROUP_SEPARATORS: [char; 7] = [' ', '\u{a0}', '\u{202f}', '\'', '’', 'ÿ', 'Ê'];
 
 /// The mark before a number's fraction. The other one may group thousands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]

@@ -191,6 +191,14 @@ fn a_cell_may_have_several_lines_but_a_stray_quote_is_refused() {
     let note = "\"one, 2\nthree\nfour\"";
     let file = format!("1.5,-2,1234.5,u,{note}\n0.25,4,7,v,a\n3,0.001,8.125,u,{note}");
     assert_reads(file, "--label-column 4", &["u", "v", "u"]);
+    let file = "1.5,-2,1234.5,u,\"Main St, 4,\n12, 3, Bonn\"\n0.25,4,7,v,a\n3,0.001,8.125,u,b";
+    assert_reads(file, "--label-column 4 --ignore-column 5", &["u", "v", "u"]);
+    let incomplete = "1,2,3,a\n4,5,6,\"b\n7,,,\"c\"\n8,9,1,d\n2,3,4,e";
+    assert!(
+        read(incomplete, "--drop-incomplete")
+            .unwrap_err()
+            .contains("row 2 opens a quote")
+    );
     for (closed, is_first) in [(4, false), (8, false), (99, false), (8, true)] {
         let file = table("", |at, row| {
             let label = match at {
@@ -202,6 +210,19 @@ fn a_cell_may_have_several_lines_but_a_stray_quote_is_refused() {
         });
         let error = read(&file, "--drop-incomplete").err().unwrap_or_default();
         assert!(error.contains("row 5 opens a quote"), "{file}{error}");
+    }
+}
+
+#[test]
+fn a_no_break_space_groups_thousands_in_old_code_pages_too() {
+    for space in [0xa0, 0xca, 0xff] {
+        let file = [
+            b"1,5;-2;1",
+            &[space][..],
+            b"234,5;u\n0,25;4;7;v\n3;0,001;8,125;u",
+        ]
+        .concat();
+        assert_reads(file, "", &["u", "v", "u"]);
     }
 }
 

@@ -11,7 +11,7 @@ use tripod_examples_drawing::plot::{self, Panel, Series};
 use tripod_renderer::{Appearance, Fit, Mesh, Settings, obj, shapes, unwrap_uvs};
 use tripod_tensor::Device;
 
-use crate::values;
+use crate::{model, values};
 use film::Stage;
 use goal::Goal;
 
@@ -95,14 +95,20 @@ pub fn run(device: &Device, args: &Args) -> Result<()> {
         (_, Some(path)) => Goal::of_pictures(device, path, options.size, args.colour)?,
         _ => unreachable!("clap requires one of them"),
     };
-    for output in ["mtl", "png"].map(|it| path.with_extension(it)) {
-        ensure!(
-            !(args.colour && goal.files.iter().any(|it| files::is_same(it, &output))),
-            "the result would replace {}, which is part of the target; choose another --out",
-            output.display()
-        );
+    let (start, appearance, mut parts) = start(args, &goal)?;
+    // A fit may go on from its own result.
+    parts.retain(|_| {
+        !args
+            .start
+            .as_ref()
+            .is_some_and(|it| files::is_same(it, &path))
+    });
+    if args.colour {
+        for output in ["mtl", "png"].map(|it| path.with_extension(it)) {
+            model::ensure_spared(&goal.files, "target", &output)?;
+            model::ensure_spared(&parts, "starting mesh", &output)?;
+        }
     }
-    let (start, appearance) = start(args, &goal)?;
     ensure!(
         goal.training.score(&start)? > 0.0,
         "the starting mesh overlaps no silhouette, so nothing would pull on it; \
@@ -173,20 +179,24 @@ pub fn run(device: &Device, args: &Args) -> Result<()> {
     Ok(())
 }
 
-/// The mesh to deform, in the device's coordinates.
-fn start(args: &Args, goal: &Goal) -> Result<(Mesh, Appearance)> {
+/// The mesh to deform, in the device's coordinates, and the files of its colours.
+fn start(args: &Args, goal: &Goal) -> Result<(Mesh, Appearance, Vec<PathBuf>)> {
     let Some(path) = &args.start else {
         let splits = if args.options.size > 64 { 4 } else { 3 };
-        return Ok((shapes::sphere(splits), Appearance::default()));
+        return Ok((shapes::sphere(splits), Appearance::default(), Vec::new()));
     };
     // Only its UVs are used, so what else it lacks is not worth a warning.
-    let (mesh, appearance) = match args.colour {
-        true => obj::read_model(path).map(|it| (it.mesh, it.appearance))?,
-        false => (obj::read(path)?, Appearance::default()),
+    let (mesh, appearance, parts) = match args.colour {
+        true => obj::read_model(path).map(|it| (it.mesh, it.appearance, it.files))?,
+        false => (obj::read(path)?, Appearance::default(), Vec::new()),
     };
     let placement = match goal.target {
         Some(_) => mesh.placement(),
         None => goal.placement,
     };
-    Ok((mesh.moved(|point| placement.to_device(point)), appearance))
+    Ok((
+        mesh.moved(|point| placement.to_device(point)),
+        appearance,
+        parts,
+    ))
 }

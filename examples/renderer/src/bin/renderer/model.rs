@@ -1,10 +1,10 @@
 //! Meshes with their colours.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use image::Rgb;
-use tripod_examples::console;
+use tripod_examples::{console, files};
 use tripod_renderer::obj::{self, Model};
 
 /// Of a face that has no colour of its own.
@@ -17,4 +17,14 @@ pub fn read(path: &Path) -> Result<Model> {
         console::note(format_args!("warning: {warning}"));
     }
     Ok(model)
+}
+
+/// Refuses to write over one of the `parts` of an input, such as its texture.
+pub fn ensure_spared(parts: &[PathBuf], whose: &str, output: &Path) -> Result<()> {
+    ensure!(
+        !parts.iter().any(|it| files::is_same(it, output)),
+        "the result would replace {}, which is part of the {whose}; choose another --out",
+        output.display()
+    );
+    Ok(())
 }

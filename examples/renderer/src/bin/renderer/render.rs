@@ -86,10 +86,13 @@ pub fn run(device: &Device, args: &Args) -> Result<()> {
         !args.transparent || files::extension(&args.out) == "png",
         "with --transparent, --out must end in .png"
     );
-    let (mesh, appearance) = match args.silhouette || args.colour.is_some() {
-        true => (obj::read(&args.mesh)?, Default::default()),
-        false => model::read(&args.mesh).map(|it| (it.mesh, it.appearance))?,
+    let is_plain = args.silhouette || args.colour.is_some();
+    let (mesh, appearance, parts) = match is_plain {
+        true if !args.out.exists() => (obj::read(&args.mesh)?, Default::default(), Vec::new()),
+        true => obj::read_model(&args.mesh).map(|it| (it.mesh, Default::default(), it.files))?,
+        false => model::read(&args.mesh).map(|it| (it.mesh, it.appearance, it.files))?,
     };
+    model::ensure_spared(&parts, "mesh", &args.out)?;
     let placement = mesh.placement();
     let place = |point| {
         let [x, y, z] = placement.to_device(point);
