@@ -56,7 +56,7 @@ fn each_operation_has_pytorchs_type(device: &Device) -> Check {
         (
             "grid_sample",
             |x, y| x.grid_sample(y, Default::default()),
-            true,
+            false,
         ),
         (
             "rotary",

@@ -102,7 +102,11 @@ impl Tensor {
             let rule = "the grid must be (batch, rows, columns, 2)";
             return Err(Error::shapes(NAME, self.shape(), grid.shape(), rule));
         }
-        let samples = self.in_32_bits(|images| images.samples(&grid.widened()?, options))?;
+        let sample = |images: &Self| images.samples(&grid.widened()?, options);
+        let samples = match grid.dtype() {
+            DType::F32 => self.in_full_precision(sample)?,
+            _ => self.in_32_bits(sample)?,
+        };
         samples.permute([0, 3, 1, 2])
     }
 
