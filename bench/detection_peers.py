@@ -5,7 +5,7 @@ Usage: detection_peers.py DETECTOR [--only CHECK], where DETECTOR is the program
 
   detect       DETR's detections in three photographs, and the time that they take
   torchvision  a Faster R-CNN that torchvision trains briefly and saves as .pth
-  fine-tune    DETR's AP50 on the chess set; it takes half an hour on two cores
+  fine-tune    DETR's AP50 on the chess set; it takes a quarter of an hour on two cores
 
 It prints both sides' figures, and exits with 1 if one misses its target.
 """
@@ -131,7 +131,7 @@ def fine_tune_transformers() -> list[float]:
 def run(*command: object) -> float:
     """The seconds that it takes."""
     start = time.perf_counter()
-    done = subprocess.run([str(it) for it in command], capture_output=True, text=True)
+    done = subprocess.run([str(it) for it in command], capture_output=True, text=True, check=False)
     if done.returncode:
         sys.exit(done.stderr)
     return time.perf_counter() - start
@@ -175,7 +175,7 @@ def detect(detector: str, folder: Path) -> bool:
     for photo in PHOTOS:
         wanted = [it for it in theirs(photo) if it["score"] > 0.5]
         score, edge = differences(found[str(photo)], wanted)
-        print(f"{photo.name}: {len(wanted)} objects, scores within {score:.4f}, boxes within {edge:.2f} pixels")
+        print(f"{photo.name}: {len(wanted)} objects, scores within {score:.6f}, boxes within {edge:.2f} pixels")
         is_met &= score <= 0.02 and edge <= 3
 
     def their_time(layout: Any) -> float:
@@ -212,7 +212,7 @@ def faster_rcnn(detector: str, folder: Path) -> bool:
     optimizer = torch.optim.AdamW([it for it in model.parameters() if it.requires_grad], 1e-4)
     for _, [(picture, boxes)] in zip(range(60), chess_batches(1), strict=False):
         target = {"boxes": box_convert(torch.tensor(boxes), "xywh", "xyxy"), "labels": torch.ones(len(boxes)).long()}
-        sum(model([to_tensor(picture)], [target]).values()).backward()
+        torch.stack([*model([to_tensor(picture)], [target]).values()]).sum().backward()
         optimizer.step()
         optimizer.zero_grad()
     torch.save({"model": model.state_dict(), "optimizer": optimizer.state_dict()}, folder / "model.pth")

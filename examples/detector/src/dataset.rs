@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::thread;
 
 use anyhow::{Context as _, Result, bail, ensure};
-use image::{ImageReader, RgbImage};
+use image::RgbImage;
 use tripod_examples::console::{note, progress};
 use tripod_examples::picture;
 
@@ -56,15 +56,7 @@ impl Source {
 }
 
 fn read_as_stored(path: &Path) -> Result<RgbImage> {
-    let read = || {
-        anyhow::Ok(
-            ImageReader::open(path)?
-                .with_guessed_format()?
-                .decode()?
-                .into_rgb8(),
-        )
-    };
-    read().with_context(|| format!("cannot read {}", path.display()))
+    Ok(picture::read_as_stored(path)?.0.into_rgb8())
 }
 
 impl Dataset {

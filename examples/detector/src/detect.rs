@@ -62,6 +62,13 @@ pub fn run(args: Args, profiling: &mut Profiling) -> Result<()> {
             classes.iter().map(|it| Some(it.id.clone())).collect(),
         ),
     };
+    let unlisted = classes.iter().zip(&class_ids).filter(|it| it.1.is_none());
+    let unlisted = coco::names(unlisted.map(|it| it.0));
+    if !unlisted.is_empty() {
+        note(format!(
+            "warning: --ids has no category for these, so the JSON leaves them out: {unlisted}"
+        ));
+    }
     files::create_folder(&args.out)?;
 
     let (mut detections, mut names, mut unread) = (Vec::new(), HashSet::new(), 0);

@@ -20,6 +20,7 @@ mod plot;
 mod preprocess;
 mod pretrained;
 mod problems;
+mod resample;
 mod shapes;
 mod start;
 mod train;

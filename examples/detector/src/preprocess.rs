@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use tripod_tensor::{DType, Device, Interpolation, Result, Tensor};
 
 use crate::boxes::Rect;
+use crate::resample;
 
 /// ImageNet's mean and standard deviation, which the backbones were trained with.
 pub const IMAGENET: [[f32; 3]; 2] = [[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]];
@@ -106,7 +107,8 @@ impl Preprocessor {
         let size = self.size_for(picture.dimensions().into());
         let pixels = match self.convention {
             Convention::Torchvision => picture.clone(),
-            _ => imageops::resize(picture, size[0], size[1], FilterType::Triangle),
+            Convention::Transformers => resample::resize(picture, size),
+            Convention::Tripod => imageops::resize(picture, size[0], size[1], FilterType::Triangle),
         };
         Resized { pixels, size }
     }

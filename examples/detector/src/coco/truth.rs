@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tripod_examples::console::note;
 
 use super::json::Document;
 use super::lenient::{Id, Number, four};
@@ -19,10 +20,14 @@ pub struct Category {
 }
 
 impl Category {
-    /// Its id stands for its name.
+    /// With transformers' name for a class that has none.
     pub fn unnamed(id: Id) -> Self {
-        let name = id.to_string();
+        let name = format!("LABEL_{id}");
         Self { id, name }
+    }
+
+    pub fn is_unnamed(&self) -> bool {
+        *self == Self::unnamed(self.id.clone())
     }
 }
 
@@ -166,14 +171,19 @@ impl Truth {
         let id_of = |class: &Category| {
             let named = (self.categories.iter().enumerate()).filter(|it| it.1.name == class.name);
             let best = named.max_by_key(|(index, it)| (used.contains(index), it.id == class.id));
-            let is_unnamed = class.name == class.id.to_string();
             let by_id = || {
                 self.categories
                     .iter()
-                    .find(|it| is_unnamed && it.id == class.id)
+                    .find(|it| class.is_unnamed() && it.id == class.id)
             };
             best.map(|it| it.1).or_else(by_id).map(|it| it.id.clone())
         };
+        if classes.iter().all(Category::is_unnamed) {
+            let path = self.path.display();
+            note(format!(
+                "the model has no class names, so its labels are taken for the category ids of {path}"
+            ));
+        }
         classes.iter().map(id_of).collect()
     }
 }

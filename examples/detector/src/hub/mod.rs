@@ -27,11 +27,28 @@ pub fn is_model_name(name: &str) -> bool {
 
 /// The path of one of a model's files. Only one that is not yet in the cache needs the network.
 pub fn file(model: &str, file: &str) -> Result<PathBuf> {
-    file_if_any(model, file)?.with_context(|| format!("{model} has no {file}"))
+    any_of(model, &[file])?.with_context(|| match COMMITS.lock().unwrap_or_else(PoisonError::into_inner).get(model) {
+        Some(commit) => format!(
+            "{model} has no {file} at commit {commit}. If that is an old one, pin a newer with @, or \
+             delete the model's folder in the cache"
+        ),
+        None => format!("{model} has no {file}"),
+    })
 }
 
-/// As [`file`], but none if the model exists and lacks that file.
-pub fn file_if_any(model: &str, file: &str) -> Result<Option<PathBuf>> {
+/// The first of these files that is in the cache, or else the first that the model has.
+pub fn any_of(model: &str, files: &[&str]) -> Result<Option<PathBuf>> {
+    for may_download in [false, true] {
+        for file in files {
+            if let Some(path) = find(model, file, may_download)? {
+                return Ok(Some(path));
+            }
+        }
+    }
+    Ok(None)
+}
+
+fn find(model: &str, file: &str, may_download: bool) -> Result<Option<PathBuf>> {
     ensure!(
         is_model_name(model) && is_plain_path(file),
         "`{model}` and `{file}` do not name a file on the hub"
@@ -46,7 +63,7 @@ pub fn file_if_any(model: &str, file: &str) -> Result<Option<PathBuf>> {
     let path = repository.snapshot(wanted).join(file);
     let (commit, path) = if path.is_file() {
         (wanted.to_owned(), Some(path))
-    } else if repository.lacks(wanted, file) {
+    } else if !may_download || repository.lacks(wanted, file) {
         (wanted.to_owned(), None)
     } else {
         ensure!(

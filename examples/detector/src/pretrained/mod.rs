@@ -3,7 +3,7 @@
 mod torchvision;
 mod transformers;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
 use tripod_tensor::Device;
@@ -40,8 +40,8 @@ impl Model {
                     "{name} is no file or folder here, so it was taken for a name on the Hugging Face hub"
                 )
             };
-            transformers::open(&name, None, &|file| {
-                hub::file_if_any(&name, file).with_context(context)
+            transformers::open(&name, None, &|files| {
+                hub::any_of(&name, files).with_context(context)
             })?
         } else if hub::is_model_name(&name) && !is_weights_file(&name) && !path.exists() {
             bail!(
@@ -52,7 +52,7 @@ impl Model {
         } else if checkpoint.exists() {
             open_file(&checkpoint)?
         } else if path.join(transformers::CONFIG).exists() {
-            transformers::open(&name, None, &|file| Ok(file_in(path, file)))?
+            transformers::open(&name, None, &|files| Ok(any_in(path, files)))?
         } else {
             bail!(
                 "the folder {name} has neither a run's {} nor a model's {}",
@@ -107,7 +107,7 @@ fn open_file(path: &Path) -> Result<(Architecture, Reader)> {
         torchvision::open(&name, weights, &prefix)
     } else if prefix_of(&weights, transformers::CLASSIFIER).is_some() {
         let folder = path.with_file_name("");
-        transformers::open(&name, Some(weights), &|file| Ok(file_in(&folder, file)))
+        transformers::open(&name, Some(weights), &|files| Ok(any_in(&folder, files)))
     } else {
         bail!(
             "{name} is not a checkpoint of this program, transformers' DETR or torchvision's \
@@ -123,8 +123,11 @@ fn prefix_of(weights: &Reader, name: &str) -> Option<String> {
     prefixes.next().map(str::to_owned)
 }
 
-fn file_in(folder: &Path, name: &str) -> Option<std::path::PathBuf> {
-    Some(folder.join(name)).filter(|it| it.exists())
+fn any_in(folder: &Path, names: &[&str]) -> Option<PathBuf> {
+    names
+        .iter()
+        .map(|it| folder.join(it))
+        .find(|it| it.exists())
 }
 
 /// Swaps the start of a name for the first of these that it has.

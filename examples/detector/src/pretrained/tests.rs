@@ -122,13 +122,27 @@ fn each_convention_gives_its_authors_sizes() -> Result<()> {
 }
 
 #[test]
+fn resizing_gives_transformers_bytes() -> Result<()> {
+    for (width, height, checksum) in
+        Vec::<(u32, u32, u64)>::deserialize(peers::recorded("resized"))?
+    {
+        let resized = crate::resample::resize(&peers::picture(100, 70), [width, height]);
+        let terms = (1..)
+            .zip(resized.iter())
+            .map(|(place, &it)| place * u64::from(it));
+        assert_eq!(terms.sum::<u64>(), checksum, "{width} by {height}");
+    }
+    Ok(())
+}
+
+#[test]
 fn cocos_names_are_those_of_detrs_config() -> Result<()> {
     let detr = Model::open(Path::new("facebook/detr-resnet-50"))?
         .architecture
         .classes;
     let mut named = crate::coco::categories();
     assert_eq!(named.len(), 90);
-    named.retain(|it| it.name != it.id.to_string());
+    named.retain(|it| !it.is_unnamed());
     assert_eq!(named.len(), 80);
     assert!(named.iter().all(|it| detr.contains(it)));
     Ok(())

@@ -3,7 +3,6 @@
 //! It holds no settings, so they are that function's defaults.
 
 use anyhow::{Context as _, Result, bail, ensure};
-use tripod_examples::console::note;
 use tripod_tensor::weights::Reader;
 
 use super::replace_start;
@@ -38,9 +37,6 @@ pub fn open(name: &str, weights: Reader, prefix: &str) -> Result<(Architecture, 
     let classes = match outputs("head.cls_score")?.saturating_sub(1) {
         COCO_CLASSES => coco::categories(),
         count @ 1..=MAX_CLASSES => {
-            note(format!(
-                "{name} has no class names, so its labels, 1 to {count}, are taken for category ids"
-            ));
             let ids = (1..=count).map(|it| Id::Number(it as i128));
             ids.map(Category::unnamed).collect()
         }

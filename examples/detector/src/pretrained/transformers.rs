@@ -27,12 +27,12 @@ const WEIGHTS: [&str; 4] = [
     "pytorch_model.bin.index.json",
 ];
 
-/// The path of one of the model's files, if it has that.
-type Find<'a> = &'a dyn Fn(&str) -> Result<Option<PathBuf>>;
+/// The path of one of these files, if the model has any.
+type Find<'a> = &'a dyn Fn(&[&str]) -> Result<Option<PathBuf>>;
 
 /// Without `weights`, they are looked for under the usual names.
 pub fn open(name: &str, weights: Option<Reader>, find: Find) -> Result<(Architecture, Reader)> {
-    let config = find(CONFIG)?.with_context(|| format!("{name} comes without its {CONFIG}"))?;
+    let config = find(&[CONFIG])?.with_context(|| format!("{name} comes without its {CONFIG}"))?;
     let Config { id2label, design } = read_json(
         &config,
         &json!({
@@ -41,11 +41,13 @@ pub fn open(name: &str, weights: Option<Reader>, find: Find) -> Result<(Architec
             "/position_embedding_type": "sine",
             "/dilation": false,
             "/backbone_config/output_stride": 32,
+            "/backbone_config/hidden_act": "relu",
+            "/backbone_config/downsample_in_first_stage": false,
             "/backbone_config/downsample_in_bottleneck": false,
         }),
     )?;
     // Trainers often save a model without its preprocessor, whose defaults then hold.
-    let preprocessor = match find(PREPROCESSOR)? {
+    let preprocessor = match find(&[PREPROCESSOR])? {
         Some(path) => read_json(
             &path,
             &json!({"/resample": 2, "/do_rescale": true, "/rescale_factor": 1.0 / 255.0, "/pad_size": null}),
@@ -58,8 +60,7 @@ pub fn open(name: &str, weights: Option<Reader>, find: Find) -> Result<(Architec
         prefix.with_context(|| format!("{name} is a DETR without the heads that detect"))?;
     let weights = weights.rename(|it| it.strip_prefix(&prefix).map(own_name))?;
 
-    // transformers leaves out its default of two unnamed labels.
-    let labels = id2label.unwrap_or([0, 1].map(|it| (it, format!("LABEL_{it}"))).into());
+    let labels = id2label.unwrap_or_default();
     // Labels may be numbered from 1 or with gaps, though the network's outputs are not.
     let outputs = weights.shape(CLASSIFIER).and_then(<[_]>::first);
     let count = outputs
@@ -108,18 +109,16 @@ fn open_weights(name: &str, find: Find) -> Result<Reader> {
     struct Index {
         weight_map: BTreeMap<String, String>,
     }
-    for file in WEIGHTS {
-        let Some(path) = find(file)? else { continue };
-        if file.ends_with(".json") {
-            let index: Index = read_json(&path, &Value::Null)?;
-            // This downloads them. The reader names any that is missing.
-            for shard in BTreeSet::from_iter(index.weight_map.into_values()) {
-                find(&shard)?;
-            }
+    let path = find(&WEIGHTS)?;
+    let path = path.with_context(|| format!("{name} has none of {}", WEIGHTS.join(", ")))?;
+    if files::extension(&path) == "json" {
+        let index: Index = read_json(&path, &Value::Null)?;
+        // This downloads them. The reader names any that is missing.
+        for shard in BTreeSet::from_iter(index.weight_map.into_values()) {
+            find(&[&shard])?;
         }
-        return Ok(Reader::open(path)?);
     }
-    bail!("{name} has none of {}", WEIGHTS.join(", "))
+    Ok(Reader::open(path)?)
 }
 
 #[derive(Deserialize)]

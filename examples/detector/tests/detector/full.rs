@@ -41,12 +41,16 @@ fn peak_kib(process: u32) -> Option<u64> {
     line.split_whitespace().next()?.parse().ok()
 }
 
-fn ap50(folder: &Folder, run: &str, truth: &Path) -> f64 {
+fn scores(folder: &Folder, run: &str, truth: &Path) -> Value {
     let mut command = folder.command(&format!(
         "eval --json --detections {run}/val_detections.json"
     ));
     let ran = Ran::of(command.arg("--truth").arg(truth)).succeeds();
-    numbers(&serde_json::from_str::<Value>(&ran.stdout).unwrap()["stats"])[1]
+    serde_json::from_str(&ran.stdout).unwrap()
+}
+
+fn ap50(folder: &Folder, run: &str, truth: &Path) -> f64 {
+    numbers(&scores(folder, run, truth)["stats"])[1]
 }
 
 /// Trains for the default 300 iterations.
@@ -88,6 +92,20 @@ fn finds_chess_pieces_alike_on_every_device() {
 fn finds_three_kinds_of_blood_cell() {
     // Two classes of the three cannot reach this.
     reaches(0.67, "bccd", "instances.json", "--short-side 384");
+}
+
+#[test]
+#[ignore = "two whole runs"]
+fn the_pyramid_finds_more_platelets() {
+    let platelets = |flags| {
+        let folder = reaches(0.6, "bccd", "instances.json", flags)?;
+        let scores = scores(&folder, "run", &data("detect/bccd/val/instances.json")?);
+        let mut categories = scores["categories"].as_array().unwrap().iter();
+        Some(numbers(&categories.find(|it| it["name"] == "Platelets").unwrap()["ap50"])[0])
+    };
+    if let (Some(without), Some(with)) = (platelets(""), platelets("--pyramid")) {
+        assert!(with > without + 0.3, "{with} beside {without}");
+    }
 }
 
 #[test]

@@ -52,7 +52,7 @@ fn detr_from_the_hub_finds_what_transformers_finds() {
     let ran = Ran::of(folder.command("detect facebook/detr-resnet-50").arg(photo)).succeeds();
     assert!(ran.stdout.contains("1 cup"), "{}", ran.stdout);
     image::open(folder.path("detections/coffee-boxes.png")).unwrap();
-    assert_detected(&folder, &recorded("coffee"), 0.02, 3.0);
+    assert_detected(&folder, &recorded("coffee"), 1e-3, 0.1);
 }
 
 #[test]
@@ -81,6 +81,34 @@ fn a_folder_or_its_weights_stand_for_a_detr() {
 }
 
 #[test]
+fn shards_in_the_hubs_cache_need_no_network() {
+    let (folder, commit) = (folder_with_detr(), "0".repeat(40));
+    let snapshot = format!("hub/models--acme--detr/snapshots/{commit}");
+    folder.write("hub/models--acme--detr/refs/main", commit);
+    for (file, copy) in [
+        ("config.json", "config.json"),
+        ("preprocessor_config.json", "preprocessor_config.json"),
+        ("model.safetensors", "shard.safetensors"),
+    ] {
+        folder.write(
+            &format!("{snapshot}/{copy}"),
+            folder.read(&format!("models/detr/{file}")),
+        );
+    }
+    let mut places = recorded("detr")["shapes"].take();
+    places
+        .as_object_mut()
+        .unwrap()
+        .values_mut()
+        .for_each(|it| *it = json!("shard.safetensors"));
+    let index = json!({"weight_map": places}).to_string();
+    folder.write(&format!("{snapshot}/model.safetensors.index.json"), index);
+    let mut command = folder.command("detect acme/detr photo.png");
+    Ran::of(command.envs([("HF_HUB_OFFLINE", "1"), ("HF_HUB_CACHE", "hub")])).succeeds();
+    assert_detected(&folder, &recorded("detr")["detections"], 1e-4, 0.021);
+}
+
+#[test]
 fn a_detr_that_cannot_be_run_says_why() {
     let folder = folder_with_detr();
     for (file, key, value, message) in [
@@ -89,6 +117,12 @@ fn a_detr_that_cannot_be_run_says_why() {
             "model_type",
             json!("yolos"),
             "`model_type` = \"yolos\"",
+        ),
+        (
+            "config",
+            "backbone_config",
+            json!({"hidden_act": "gelu"}),
+            "hidden_act",
         ),
         ("config", "dilation", json!(true), "`dilation` = true"),
         ("config", "encoder_layers", json!(1e9 as u64), "config.json"),
@@ -225,9 +259,19 @@ fn torchvisions_faster_rcnn_finds_the_same_under_new_and_old_keys() {
     ] {
         folder
             .run(&format!("detect {file}.safetensors photo.png"))
-            .ends(0, &["no class names"]);
+            .succeeds();
         assert_detected(&folder, &recorded("faster_rcnn")[key], 1e-4, 0.021);
     }
+
+    // Its labels are ids, even where the categories' names are other numbers.
+    let ids = json!({
+        "images": [{"id": 5, "file_name": "photo.png"}],
+        "categories": [{"id": 2, "name": "1"}, {"id": 3, "name": "2"}],
+    });
+    folder.write("digits.json", ids.to_string());
+    let ran = folder.run("detect new.safetensors photo.png --ids digits.json");
+    ran.ends(0, &["no class names", "leaves them out: LABEL_1"]);
+    assert_detected(&folder, &recorded("faster_rcnn")["detections"], 1e-4, 0.021);
 
     folder
         .run(&format!("{TUNE} --from old.safetensors --short-side 48 --proposals 8 --iterations 1 --val data/boxes.json"))

@@ -1,4 +1,4 @@
-//! Small models as torchvision and transformers save them. `record.py` has the same formulas, and
+//! Small models as torchvision and transformers save them. `record_peers.py` has the same formulas, and
 //! wrote down what those two give.
 
 use std::fs;

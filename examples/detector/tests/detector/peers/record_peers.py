@@ -20,7 +20,9 @@ from torchvision.models import detection
 
 
 def values(name: str, shape: list[int]) -> Any:
-    bits = np.arange(np.prod(shape), dtype=np.uint32) + np.uint32(sum(place * it for place, it in enumerate(name.encode())))
+    bits = np.arange(np.prod(shape), dtype=np.uint32) + np.uint32(
+        sum(place * it for place, it in enumerate(name.encode()))
+    )
     for _ in range(2):
         bits = (bits ^ bits >> 15) * np.uint32(2654435761)
     noise = torch.from_numpy((bits >> 8).astype(np.float32) / 2**23 - 1).reshape(shape)
@@ -123,8 +125,27 @@ def sizes() -> list[list[int]]:
     return table
 
 
+def resized() -> list[list[int]]:
+    """Each row is a width and a height, and a checksum of a picture that transformers resizes to them."""
+    table = []
+    for width, height in [(267, 187), (33, 21), (100, 9), (1, 70)]:
+        size = {"width": width, "height": height}
+        processor = transformers.DetrImageProcessor(size=size, do_rescale=False, do_normalize=False)
+        [pixels] = processor(images=picture(100, 70), return_tensors="pt").pixel_values
+        values = pixels.permute(1, 2, 0).flatten().long()
+        table.append([width, height, int(values @ torch.arange(1, len(values) + 1))])
+    return table
+
+
 if __name__ == "__main__":
     versions = f"torchvision {torchvision.__version__}, transformers {transformers.__version__}"
-    parts = {"versions": versions, "sizes": sizes(), "coffee": coffee(), "faster_rcnn": faster_rcnn(), "detr": detr()}
+    parts = {
+        "versions": versions,
+        "sizes": sizes(),
+        "resized": resized(),
+        "coffee": coffee(),
+        "faster_rcnn": faster_rcnn(),
+        "detr": detr(),
+    }
     lines = [f"{json.dumps(key)}:{json.dumps(value, separators=(',', ':'))}" for key, value in parts.items()]
     Path(__file__).with_name("recorded.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
