@@ -205,11 +205,13 @@ def gpt2_bf16(target: Path, rounds: int) -> list[str]:
     rows = {name: [*it["figures"], it["work"], it["peak"]] for name, it in measure(contestants, rounds).items()}
     table(["distilgpt2 generating", "Milliseconds", "Peak MiB for the work", "Peak MiB in all"], rows, 1)
     time, _, peak = (narrow / wide for narrow, wide in zip(rows["Tripod, bf16"], rows["Tripod, f32"]))
-    # Rounding changes which token is likeliest, so the tokens are compared with PyTorch's in bf16.
+    # Rounding can change which token is likeliest, so the tokens are compared with PyTorch's in both types.
     mine = tripod(target, "gpt2-check", gpt2_weights(), "--bf16")()["figures"]
-    theirs = models("gpt2-tokens", "--bf16")()["figures"]
-    same = next((at for at in range(32) if mine[at] != theirs[at]), 32)
-    print(f"\nbf16 is {1 / time:.2f} times as fast, in {peak:.2f} of the memory. {same} of 32 tokens are PyTorch's.")
+    print(f"\nbf16 is {1 / time:.2f} times as fast, in {peak:.2f} of the memory.")
+    for name, flags in {"bf16": ["--bf16"], "f32": []}.items():
+        theirs = models("gpt2-tokens", *flags)()["figures"]
+        same = next((at for at in range(32) if mine[at] != theirs[at]), 32)
+        print(f"{same} of 32 tokens are PyTorch's in {name}.")
     return ["bf16 is too slow"] * (1 / time < MIN_BF16_SPEED) + ["bf16 takes too much memory"] * (peak > MAX_BF16_MEMORY)
 
 
