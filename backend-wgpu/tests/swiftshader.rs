@@ -9,6 +9,7 @@ use tripod_core::Device;
 use tripod_core::backend::Backend as _;
 
 #[test]
+#[ignore = "it takes minutes, so `scripts/full-check devices` runs it"]
 fn conforms() {
     let Some(driver) = std::env::var_os("TRIPOD_SWIFTSHADER") else {
         let message = "SKIPPED: the conformance suite on SwiftShader; see scripts/install-tools\n";
@@ -20,6 +21,7 @@ fn conforms() {
     if std::env::var_os("VK_DRIVER_FILES").as_ref() != Some(&driver) {
         let mut child = Command::new(std::env::current_exe().unwrap());
         child
+            .arg("--ignored")
             .env("VK_DRIVER_FILES", &driver)
             .env("VK_ICD_FILENAMES", &driver);
         return assert!(child.status().unwrap().success());

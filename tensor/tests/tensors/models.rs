@@ -61,7 +61,8 @@ fn a_frozen_stage_gets_no_gradient_and_keeps_its_statistics() -> Result<()> {
 
 #[test]
 fn a_resnet_gives_each_stages_features() -> Result<()> {
-    let (store, shorter) = (Store::new(&cpu(), 0), Store::new(&cpu(), 0));
+    let store = Store::new(&cpu(), 0);
+    let shorter = Store::new(store.device(), 0);
     let network = ResNet::backbone(&store, 18, 3)?;
     let images = Tensor::randn(
         store.device(),

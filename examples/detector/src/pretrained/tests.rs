@@ -23,6 +23,14 @@ fn detr_reproduces_transformers_at_the_pictures_own_size() -> Result<()> {
     model.architecture.preprocessor.resize = Resize::Never;
     let detector = model.load(&Device::open("cpu")?)?;
 
+    // Its config is also a second source for the names that torchvision's files lack.
+    let mut named = crate::coco::categories();
+    assert_eq!(named.len(), 90);
+    named.retain(|it| !it.is_unnamed());
+    assert_eq!(named.len(), 80);
+    let classes = &detector.architecture.classes;
+    assert!(named.iter().all(|it| classes.contains(it)));
+
     for (name, folder) in [
         ("chelsea.png", &folder),
         ("coffee.png", &faces),
@@ -132,18 +140,5 @@ fn resizing_gives_transformers_bytes() -> Result<()> {
             .map(|(place, &it)| place * u64::from(it));
         assert_eq!(terms.sum::<u64>(), checksum, "{width} by {height}");
     }
-    Ok(())
-}
-
-#[test]
-fn cocos_names_are_those_of_detrs_config() -> Result<()> {
-    let detr = Model::open(Path::new("facebook/detr-resnet-50"))?
-        .architecture
-        .classes;
-    let mut named = crate::coco::categories();
-    assert_eq!(named.len(), 90);
-    named.retain(|it| !it.is_unnamed());
-    assert_eq!(named.len(), 80);
-    assert!(named.iter().all(|it| detr.contains(it)));
     Ok(())
 }
