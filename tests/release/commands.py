@@ -43,7 +43,7 @@ REPORTS = {
     "CUDA_VISIBLE_DEVICES= tripod doctor --json": ["-"],
     f"{FAILING_GPU} tripod doctor --json": ["-"],
     f"{FAILING_GPU} tripod conformance --device cuda --device none --filter ids/ --json": ["-"],
-    "VK_ICD_FILENAMES=$TRIPOD_SWIFTSHADER tripod conformance --device wgpu --filter f16 --json": ["-"],
+    "VK_ICD_FILENAMES=$TRIPOD_SWIFTSHADER tripod conformance --device wgpu --filter _f16 --json": ["-"],
     "tripod bench --device cpu --json": ["-"],
     "tripod run f.wgsl --device cpu --groups 1 --zeros x=1 --out x=x.npy --trace trace.json": ["trace.json"],
     "detector train --train boxes.json --val boxes.json --out run --backbone untrained --short-side 48"
