@@ -9,7 +9,7 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context as _, Result, bail, ensure};
 use image::codecs::jpeg::JpegEncoder;
 use image::metadata::Orientation::{self, Rotate90, Rotate90FlipH, Rotate270, Rotate270FlipH};
-use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, Rgb, RgbImage};
+use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, Rgb, RgbImage, RgbaImage};
 
 use crate::jpeg::{self, Damage};
 use crate::{console, files};
@@ -53,11 +53,15 @@ pub fn read_rgb(path: &Path) -> Result<RgbImage> {
     if !image.has_alpha() {
         return Ok(image.into_rgb8());
     }
-    let image = image.into_rgba8();
-    Ok(RgbImage::from_fn(image.width(), image.height(), |x, y| {
-        let [colour @ .., alpha] = image[(x, y)].0.map(u32::from);
+    Ok(on_white(&image.into_rgba8()))
+}
+
+/// The picture laid on white.
+pub fn on_white(picture: &RgbaImage) -> RgbImage {
+    RgbImage::from_fn(picture.width(), picture.height(), |x, y| {
+        let [colour @ .., alpha] = picture[(x, y)].0.map(u32::from);
         Rgb(colour.map(|it| (255 - ((255 - it) * alpha + 127) / 255) as u8))
-    }))
+    })
 }
 
 /// The width and height that [`read`] would give, without decoding any pixel.

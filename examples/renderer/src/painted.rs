@@ -106,14 +106,6 @@ impl PaintedScene {
     }
 }
 
-/// The picture laid on white.
-pub fn on_white(picture: &RgbaImage) -> RgbImage {
-    RgbImage::from_fn(picture.width(), picture.height(), |x, y| {
-        let [colour @ .., alpha] = picture[(x, y)].0.map(u32::from);
-        Rgb(colour.map(|it| (255 - ((255 - it) * alpha + 127) / 255) as u8))
-    })
-}
-
 /// In the layout that `paint.wgsl` describes. Each level is half the one before, down to one texel.
 fn append_mipmaps(picture: &RgbImage, words: &mut Vec<u32>) -> Result<()> {
     let (width, height) = picture.dimensions();
