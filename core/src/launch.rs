@@ -99,6 +99,32 @@ impl<'a, T: Element> From<&'a mut ViewMut<'_, T>> for Argument<'a> {
     }
 }
 
+/// What can be given for a uniform of type `T`: a `T`, or a buffer whose first element is one.
+///
+/// The device reads a buffer when the launch runs, so an earlier launch can compute it.
+pub trait Uniform<'a, T>: sealed::Uniform<'a, T> {}
+
+impl<'a, T, U: sealed::Uniform<'a, T>> Uniform<'a, T> for U {}
+
+impl<'a, T: Element> sealed::Uniform<'a, T> for T {
+    #[inline]
+    fn push_to(self, call: &mut Call<'a>, name: &'a str) {
+        call.push_values(name, &[self]);
+    }
+}
+
+macro_rules! uniforms_in_buffers {
+    ($($buffer:ty),*) => {$(
+        impl<'a, T: Element> sealed::Uniform<'a, T> for $buffer {
+            fn push_to(self, call: &mut Call<'a>, name: &'a str) {
+                call.push_buffer(name, self.into());
+            }
+        }
+    )*};
+}
+
+uniforms_in_buffers!(View<'a, T>, &'a Buffer<T>, &'a SharedBuffer<T>);
+
 /// A kernel with its arguments. Give it a grid to make a [`Launch`].
 ///
 /// It comes from a function that `kernels!` wrote, or from [`Kernel::call`], which has an example.
@@ -157,6 +183,13 @@ impl<'a> Call<'a> {
     #[inline]
     pub fn push_buffer(&mut self, name: &'a str, buffer: Argument<'a>) {
         self.arguments.push((name, buffer));
+    }
+
+    /// The same for a uniform that may be in a buffer.
+    #[doc(hidden)]
+    #[inline]
+    pub fn push_uniform<T>(&mut self, name: &'a str, uniform: impl Uniform<'a, T>) {
+        uniform.push_to(self, name);
     }
 
     /// The same for [`Self::values`].
@@ -234,6 +267,11 @@ impl Launch<'_> {
 pub trait Grid: sealed::Axes {}
 
 mod sealed {
+    pub trait Uniform<'a, T> {
+        #[doc(hidden)]
+        fn push_to(self, call: &mut super::Call<'a>, name: &'a str);
+    }
+
     pub trait Axes {
         #[doc(hidden)]
         fn axes(self) -> [i128; 3];

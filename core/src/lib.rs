@@ -35,7 +35,7 @@ pub use info::{
     Capabilities, CooperativeMatrix, Defect, DeviceInfo, DeviceKind, Execution, Limits,
 };
 pub use kernel::{Kernel, Wgsl};
-pub use launch::{Argument, Call, Grid, Launch};
+pub use launch::{Argument, Call, Grid, Launch, Uniform};
 pub use pool::MemoryStats;
 pub use profile::{Profile, ProfileRow, Profiler};
 pub use stream::{Event, Stream};

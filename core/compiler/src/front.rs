@@ -16,9 +16,9 @@ use crate::{constants, depth, dialect, limits, lower, overrides, passes, rules, 
 /// WGSL that has passed every check that does not depend on the entry point or the overrides.
 #[derive(Debug)]
 pub struct Module {
-    source: Source,
-    module: naga::Module,
-    info: ModuleInfo,
+    pub(crate) source: Source,
+    pub(crate) module: naga::Module,
+    pub(crate) info: ModuleInfo,
 }
 
 impl Module {
@@ -43,26 +43,6 @@ impl Module {
         entries
             .filter(|entry| entry.stage == ShaderStage::Compute)
             .map(|entry| entry.name.as_str())
-    }
-
-    /// The names of the `@binding` variables, whether or not any entry point uses them.
-    pub fn binding_names(&self) -> impl Iterator<Item = &str> {
-        let globals = self.module.global_variables.iter();
-        globals
-            .filter(|(_, it)| it.binding.is_some() || it.space == naga::AddressSpace::Immediate)
-            .filter_map(|(_, it)| it.name.as_deref())
-    }
-
-    /// The name and value of each `const` whose type is `u32`.
-    pub fn unsigned_constants(&self) -> impl Iterator<Item = (&str, u32)> {
-        self.module.constants.iter().filter_map(|(_, constant)| {
-            match self.module.global_expressions[constant.init] {
-                naga::Expression::Literal(naga::Literal::U32(value)) => {
-                    Some((constant.name.as_deref()?, value))
-                }
-                _ => None,
-            }
-        })
     }
 
     /// Compiles `entry`, which may be left out if there is only one. Overrides are given by name

@@ -28,6 +28,7 @@ mod lower;
 mod overrides;
 pub mod passes;
 pub mod ptx;
+mod reflect;
 mod rules;
 pub mod rust;
 mod source;
