@@ -86,6 +86,10 @@ pub mod cuda {
     pub use tripod_backend_cuda::interop;
 }
 
+#[cfg(feature = "wgpu-31")]
+#[doc(inline)]
+pub use tripod_backend_wgpu::interop as wgpu_31;
+
 /// What the code from `kernels!` names. It changes in any release.
 #[doc(hidden)]
 pub mod __private {

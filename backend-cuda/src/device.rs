@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cudarc::driver::sys::{CUdeviceptr, CUevent_flags};
-use tripod_compiler::ptx::Target;
+use tripod_compiler::ptx::{Indirection, Target};
 use tripod_core::backend::{self, RawArgument, RawBuffer, RawEvent, RawKernel, RawStream, Region};
 use tripod_core::{DeviceInfo, Error, Kernel, Result};
 
 use crate::context::{Context, drop_all};
 use crate::driver::call;
 use crate::gpu::Gpu;
-use crate::kernel::{self, Loaded};
+use crate::kernel::{self, Loaded, Variants};
 use crate::memory::{self, Memory};
 use crate::staging::Staging;
 use crate::stream::{Event, Stream};
@@ -54,6 +54,40 @@ impl CudaDevice {
         event.0.within(&self.context).map(|_| event)
     }
 
+    fn launch_loaded(
+        &self,
+        stream: &RawStream,
+        kernel: &Loaded,
+        arguments: &[RawArgument<'_>],
+        groups: [u32; 3],
+        grid: Option<Region<'_>>,
+    ) -> Result<()> {
+        let (context, stream) = (&self.context, self.own_stream(stream)?);
+        kernel.module.within(context)?;
+
+        // The lock keeps another thread's values from coming between these and their launch.
+        let needed = kernel.parameters.overflow_bytes;
+        let mut overflow = (needed > 0).then(|| stream.overflow.lock());
+        let overflow_start = match overflow.as_deref_mut() {
+            None => 0,
+            Some(Some(memory)) if memory.bytes >= needed => memory.start.raw,
+            Some(slot) => {
+                slot.insert(Memory::new(context, needed.next_power_of_two())?)
+                    .start
+                    .raw
+            }
+        };
+        let mut packed = kernel.pack(context, arguments, grid, overflow_start)?;
+        // SAFETY: `run` makes the context current, everything is its own, and the overflow memory
+        // is large enough.
+        let launched = context.run(|| unsafe {
+            self.staging
+                .upload(stream, overflow_start, &packed.overflow)?;
+            kernel.launch(stream, &mut packed, groups)
+        });
+        launched.map_err(|error| kernel.local_memory.explain(error))
+    }
+
     /// The start of one end of a copy of `bytes`.
     fn end_of_copy(&self, region: Region<'_>, bytes: usize) -> Result<CUdeviceptr> {
         let matches = region.bytes == bytes as u64;
@@ -85,7 +119,7 @@ impl backend::Device for CudaDevice {
     }
 
     fn load(&self, kernel: &Kernel) -> Result<RawKernel> {
-        Loaded::new(&self.context, self.target, kernel).map(RawKernel::new)
+        Variants::new(&self.context, self.target, kernel).map(RawKernel::new)
     }
 
     fn launch(
@@ -95,31 +129,26 @@ impl backend::Device for CudaDevice {
         arguments: &[RawArgument<'_>],
         groups: [u32; 3],
     ) -> Result<()> {
-        let (context, stream) = (&self.context, self.own_stream(stream)?);
-        let kernel = kernel.get::<Loaded>()?;
-        kernel.module.within(context)?;
+        let kernel = &kernel.get::<Variants>()?.direct;
+        self.launch_loaded(stream, kernel, arguments, groups, None)
+    }
 
-        // The lock keeps another thread's values from coming between these and their launch.
-        let needed = kernel.parameters.overflow_bytes;
-        let mut overflow = (needed > 0).then(|| stream.overflow.lock());
-        let overflow_start = match overflow.as_deref_mut() {
-            None => 0,
-            Some(Some(memory)) if memory.bytes >= needed => memory.start.raw,
-            Some(slot) => {
-                slot.insert(Memory::new(context, needed.next_power_of_two())?)
-                    .start
-                    .raw
-            }
+    fn launch_indirect(
+        &self,
+        stream: &RawStream,
+        kernel: &RawKernel,
+        arguments: &[RawArgument<'_>],
+        max_groups: [u32; 3],
+        groups: Option<Region<'_>>,
+    ) -> Result<()> {
+        let numbered = (0..).zip(arguments);
+        let in_buffers = numbered.filter(|(_, it)| matches!(it, RawArgument::Uniform(_)));
+        let indirection = Indirection {
+            uniforms: in_buffers.map(|(index, _)| index).collect(),
+            grid: groups.is_some(),
         };
-        let mut packed = kernel.pack(context, arguments, overflow_start)?;
-        // SAFETY: `run` makes the context current, everything is its own, and the overflow memory
-        // is large enough.
-        let launched = context.run(|| unsafe {
-            self.staging
-                .upload(stream, overflow_start, &packed.overflow)?;
-            kernel.launch(stream, &mut packed, groups)
-        });
-        launched.map_err(|error| kernel.local_memory.explain(error))
+        let kernel = kernel.get::<Variants>()?.get(&self.context, indirection)?;
+        self.launch_loaded(stream, &kernel, arguments, max_groups, groups)
     }
 
     fn write(&self, stream: &RawStream, to: Region<'_>, data: &[u8]) -> Result<()> {

@@ -7,9 +7,12 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES;
 use cudarc::driver::sys::{CUdeviceptr, CUfunction, CUjit_option, CUmodule};
+use parking_lot::Mutex;
 use smallvec::{SmallVec, smallvec};
-use tripod_compiler::ptx::{self, Parameters, Slot, Target};
-use tripod_core::backend::RawArgument;
+use tripod_compiler::depth::on_large_stack;
+use tripod_compiler::ir::Program;
+use tripod_compiler::ptx::{self, Indirection, Parameters, Ptx, Slot, Target};
+use tripod_core::backend::{RawArgument, Region};
 use tripod_core::{Error, Kernel, Result};
 
 use crate::context::{Context, Handle, Owned};
@@ -75,6 +78,47 @@ pub(crate) fn probe(context: &Arc<Context>) -> Result<(), Failure> {
     context.enter(|| compile(context, EMPTY, "probe").map(drop))
 }
 
+/// A kernel, with what is needed to compile it again for launches that take something from a buffer.
+pub(crate) struct Variants {
+    pub(crate) direct: Loaded,
+    indirect: Mutex<Vec<(Indirection, Arc<Loaded>)>>,
+    program: Arc<Program>,
+    source: String,
+    target: Target,
+}
+
+impl Variants {
+    pub(crate) fn new(context: &Arc<Context>, target: Target, kernel: &Kernel) -> Result<Self> {
+        let (program, bindings) = (kernel.program_for_ptx()?, &kernel.interface().bindings);
+        let min_bytes = bindings.iter().map(|it| it.min_bytes).collect();
+        Ok(Self {
+            direct: Loaded::new(context, &program, ptx::write(&program, target), min_bytes)?,
+            indirect: Mutex::default(),
+            program,
+            source: kernel.source().to_owned(),
+            target,
+        })
+    }
+
+    /// Compiles the variant if this is its first use.
+    pub(crate) fn get(&self, context: &Arc<Context>, wanted: Indirection) -> Result<Arc<Loaded>> {
+        self.direct.module.within(context)?;
+        let mut variants = self.indirect.lock();
+        if let Some((_, loaded)) = variants.iter().find(|it| it.0 == wanted) {
+            return Ok(loaded.clone());
+        }
+        let write = || ptx::write_indirect(&self.program, self.target, &wanted);
+        let ptx = on_large_stack(&self.source, write).map_err(|cause| Error::Backend {
+            device: context.gpu.info.name.clone(),
+            reason: cause.to_string(),
+        })?;
+        let min_bytes = self.direct.min_bytes.clone();
+        let loaded = Arc::new(Loaded::new(context, &self.program, ptx, min_bytes)?);
+        variants.push((wanted, loaded.clone()));
+        Ok(loaded)
+    }
+}
+
 pub(crate) struct Loaded {
     pub(crate) module: Owned<Module>,
     pub(crate) parameters: Parameters,
@@ -91,13 +135,18 @@ pub(crate) struct Packed {
 }
 
 impl Loaded {
-    pub(crate) fn new(context: &Arc<Context>, target: Target, kernel: &Kernel) -> Result<Self> {
-        let ptx = ptx::write(&*kernel.program_for_ptx()?, target);
+    fn new(
+        context: &Arc<Context>,
+        program: &Program,
+        ptx: Ptx,
+        min_bytes: Vec<u64>,
+    ) -> Result<Self> {
+        let name = &program.name;
         let module = context.run(|| compile(context, &ptx.text, &ptx.entry));
         let module = module.map_err(|error| match error {
             Error::Backend { device, reason } => Error::Backend {
                 device,
-                reason: format!("cannot load kernel `{}`: {reason}", kernel.name()),
+                reason: format!("cannot load kernel `{name}`: {reason}"),
             },
             other => other,
         })?;
@@ -105,13 +154,12 @@ impl Loaded {
         // SAFETY: the function is alive, and the pointer is to a local.
         let ask = || unsafe { call!(cuFuncGetAttribute(&mut local_bytes, which, module.raw.1)) };
         context.run(ask)?;
-        let interface = kernel.interface();
         Ok(Self {
-            local_memory: LocalMemory::new(&context.gpu, kernel.name(), local_bytes.max(0) as u64),
+            local_memory: LocalMemory::new(&context.gpu, name, local_bytes.max(0) as u64),
             module,
             parameters: ptx.parameters,
-            workgroup_size: interface.workgroup_size,
-            min_bytes: interface.bindings.iter().map(|it| it.min_bytes).collect(),
+            workgroup_size: program.workgroup_size,
+            min_bytes,
         })
     }
 
@@ -120,19 +168,27 @@ impl Loaded {
         &self,
         context: &Context,
         arguments: &[RawArgument<'_>],
+        grid: Option<Region<'_>>,
         overflow_start: CUdeviceptr,
     ) -> Result<Packed> {
         let mut block = smallvec![0; self.parameters.bytes as usize];
         let mut overflow = vec![0; self.parameters.overflow_bytes as usize];
         let mut put =
             |at: u32, bytes: &[u8]| block[at as usize..][..bytes.len()].copy_from_slice(bytes);
+        let misfit = || context.misuse("it was given arguments that do not fit the kernel");
+        if let Some(at) = self.parameters.grid {
+            let grid = grid.filter(|it| it.bytes >= 12 && it.offset.is_multiple_of(4));
+            let address = memory::address(context, grid.ok_or_else(misfit)?)?;
+            put(at, &address.to_le_bytes());
+        }
         for &(binding, slot) in &self.parameters.slots {
             let min_bytes = self.min_bytes[binding as usize];
             let is_whole = |value: &[u8]| value.len() as u64 == min_bytes;
             match (slot, arguments.get(binding as usize)) {
-                (Slot::Buffer { at, array }, Some(&RawArgument::Buffer(region)))
-                    if region.bytes >= min_bytes && region.offset.is_multiple_of(16) =>
-                {
+                (
+                    Slot::Buffer { at, array },
+                    Some(&(RawArgument::Buffer(region) | RawArgument::Uniform(region))),
+                ) if region.bytes >= min_bytes && region.offset.is_multiple_of(16) => {
                     put(at, &memory::address(context, region)?.to_le_bytes());
                     if let Some((offset, stride)) = array {
                         let length = (region.bytes - u64::from(offset)) / u64::from(stride);
@@ -151,9 +207,7 @@ impl Loaded {
                     overflow[offset as usize..][..value.len()].copy_from_slice(value);
                     put(at, &(overflow_start + offset).to_le_bytes());
                 }
-                _ => {
-                    return Err(context.misuse("it was given arguments that do not fit the kernel"));
-                }
+                _ => return Err(misfit()),
             }
         }
         Ok(Packed { block, overflow })

@@ -16,7 +16,7 @@ use crate::{defects, vulkan};
 pub(crate) const TIMESTAMPS: Features =
     Features::TIMESTAMP_QUERY.union(Features::TIMESTAMP_QUERY_INSIDE_ENCODERS);
 
-const LANGUAGE: Features = Features::SHADER_F16
+pub(crate) const LANGUAGE: Features = Features::SHADER_F16
     .union(Features::SHADER_F64)
     .union(Features::SHADER_I16)
     .union(Features::SHADER_INT64)
@@ -32,8 +32,9 @@ static ADAPTERS: LazyLock<Vec<Adapter>> = LazyLock::new(|| {
     let backends = supported & supported.with_env();
     let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
         backends,
-        // A debug build would otherwise load the driver's slow validation layers.
-        flags: wgpu::InstanceFlags::empty().with_env(),
+        // A debug build would otherwise load the driver's slow validation layers. Without this one flag,
+        // an indirect launch on DirectX 12 has no `num_workgroups`.
+        flags: wgpu::InstanceFlags::VALIDATION_INDIRECT_CALL.with_env(),
         // Past its budget a driver pages or loses the device, where it should refuse a buffer.
         memory_budget_thresholds: wgpu::MemoryBudgetThresholds {
             for_resource_creation: Some(95),
@@ -51,6 +52,8 @@ static ADAPTERS: LazyLock<Vec<Adapter>> = LazyLock::new(|| {
     numbered
         .map(|(index, raw)| Adapter {
             name: format!("wgpu:{index}"),
+            features: raw.features(),
+            limits: raw.limits(),
             raw,
             defects: OnceLock::new(),
         })
@@ -60,6 +63,9 @@ static ADAPTERS: LazyLock<Vec<Adapter>> = LazyLock::new(|| {
 pub(crate) struct Adapter {
     name: String,
     raw: wgpu::Adapter,
+    /// The adapter's, or those that an application's device was given.
+    features: Features,
+    limits: wgpu::Limits,
     defects: OnceLock<Vec<Defect>>,
 }
 
@@ -126,6 +132,24 @@ fn why_none() -> String {
     }
 }
 
+/// Opens Tripod on an application's device, with no more features and limits than that has.
+pub(crate) fn share(
+    name: &str,
+    adapter: &wgpu::Adapter,
+    device: &wgpu::Device,
+    queue: &wgpu::Queue,
+) -> Result<Device> {
+    let adapter = Adapter {
+        name: name.to_owned(),
+        raw: adapter.clone(),
+        features: device.features(),
+        limits: device.limits(),
+        defects: OnceLock::new(),
+    };
+    let gpu = Gpu::new(name, device.clone(), queue.clone(), adapter.quirks(), true)?;
+    Device::new(adapter.info(), gpu)
+}
+
 impl Adapter {
     pub(crate) fn info(&self) -> DeviceInfo {
         let mut info = self.advertised();
@@ -143,7 +167,7 @@ impl Adapter {
         Quirks {
             max_subgroup_size: (info.backend == wgpu::Backend::Vulkan)
                 .then_some(info.subgroup_max_size),
-            ..Quirks::of(info.backend, self.raw.features())
+            ..Quirks::of(info.backend, self.features)
         }
     }
 
@@ -156,16 +180,16 @@ impl Adapter {
         #[allow(unsafe_code)]
         let experimental_features = unsafe { wgpu::ExperimentalFeatures::enabled() };
         let request = self.raw.request_device(&wgpu::DeviceDescriptor {
-            required_features: self.raw.features() & wanted,
+            required_features: self.features & wanted,
             experimental_features,
-            required_limits: self.raw.limits(),
+            required_limits: self.limits.clone(),
             ..Default::default()
         });
         let (device, queue) = pollster::block_on(request).map_err(|error| Error::Unavailable {
             device: info.name.clone(),
             reason: format!("{} did not open: {error}", info.description),
         })?;
-        let gpu = Gpu::new(&info.name, device, queue, quirks)?;
+        let gpu = Gpu::new(&info.name, device, queue, quirks, false)?;
         Device::new(info, gpu)
     }
 
@@ -179,14 +203,17 @@ impl Adapter {
             _ => DeviceKind::Gpu,
         };
         let mut info = DeviceInfo::new(&self.name, parts.join(", "), kind);
-        info.limits = limits(&self.raw.limits());
+        info.limits = limits(&self.limits);
         // Windows resets a GPU after 2 s. These take a third of a second at 400 and 100 GFLOP/s.
         info.limits.launch_cost = match raw.device_type {
             DeviceType::Cpu => u64::MAX,
             DeviceType::DiscreteGpu => 1 << 36,
             _ => 1 << 34,
         };
-        let has = |features| self.raw.features().contains(features);
+        let has = |features| self.features.contains(features);
+        if !has(Features::IMMEDIATES) {
+            info.limits.immediate_bytes = 0;
+        }
         info.capabilities.asynchronous = true;
         info.capabilities.device_timing = has(TIMESTAMPS);
         info.capabilities.f16 = has(Features::SHADER_F16);

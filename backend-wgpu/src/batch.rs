@@ -87,7 +87,9 @@ impl Ring {
         let mut entries = SmallVec::<[_; 8]>::new();
         for (&binding, argument) in group.bindings.iter().zip(arguments) {
             let (buffer, offset, bytes) = match argument {
-                RawArgument::Buffer(it) => (it.buffer.get()?, it.offset, it.bytes),
+                RawArgument::Buffer(it) | RawArgument::Uniform(it) => {
+                    (it.buffer.get()?, it.offset, it.bytes)
+                }
                 RawArgument::Value(value) => (&ring, self.push(value), value.len() as u64),
                 _ => return Err(gpu.failure("it does not know this kind of argument")),
             };
@@ -208,13 +210,15 @@ impl Batch {
         self.totals.staged_bytes += staging.size() as usize;
     }
 
-    /// The ring must have room for the values among `arguments`.
+    /// The ring must have room for the values among `arguments`. With `counts`, the grid is in that
+    /// buffer at that offset, and the one given is its upper bound.
     pub(crate) fn launch(
         &mut self,
         gpu: &Gpu,
         pipeline: &Pipeline,
         arguments: &[RawArgument<'_>],
         [x, y, z]: [u32; 3],
+        counts: Option<(&wgpu::Buffer, u64)>,
     ) -> Result<()> {
         self.totals.add_command();
         let pass = pass(&mut self.pass, &mut self.encoder, gpu);
@@ -227,7 +231,10 @@ impl Batch {
         if let Some(RawArgument::Value(immediate)) = arguments.next() {
             pass.set_immediates(0, immediate);
         }
-        pass.dispatch_workgroups(x, y, z);
+        match counts {
+            Some((buffer, offset)) => pass.dispatch_workgroups_indirect(buffer, offset),
+            None => pass.dispatch_workgroups(x, y, z),
+        }
         let grid = [x, y, z].map(u64::from).into_iter();
         let invocations = grid.fold(pipeline.workgroup_invocations, u64::saturating_mul);
         self.totals.invocations = self.totals.invocations.saturating_add(invocations);
@@ -256,7 +263,7 @@ impl Batch {
         let mut staged_bytes = std::mem::take(&mut self.totals).staged_bytes;
         if let Some(staging) = staging {
             staged_bytes += staging.size() as usize;
-            self.ring.belt.give_back(staging);
+            self.ring.belt.give_back(gpu, staging);
         }
         Ok(was_taken.then_some(staged_bytes))
     }

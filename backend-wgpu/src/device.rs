@@ -1,8 +1,9 @@
 //! Tripod's `Device` trait, in terms of the other modules.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tripod_core::backend::{self, RawArgument, RawBuffer, RawEvent, RawKernel, RawStream, Region};
 use tripod_core::{DeviceInfo, Kernel, Result};
 use wgpu::BufferUsages;
@@ -12,7 +13,7 @@ use crate::fill::Filler;
 use crate::gpu::{Gpu, SeenFailures};
 use crate::pipeline::Pipeline;
 use crate::queue::Queue;
-use crate::readback::Reader;
+use crate::readback::{Readback, Reader};
 
 pub(crate) struct Device {
     info: DeviceInfo,
@@ -28,7 +29,24 @@ type Stream = Arc<SeenFailures>;
 struct Event {
     timestamp: Timestamp,
     stream: Stream,
+    /// The data of a read that was started.
+    chunks: Mutex<Vec<Readback>>,
 }
+
+impl Event {
+    fn raw(timestamp: Timestamp, stream: &Stream, chunks: Vec<Readback>) -> RawEvent {
+        RawEvent::new(Self {
+            timestamp,
+            stream: stream.clone(),
+            chunks: chunks.into(),
+        })
+    }
+}
+
+/// What a buffer needs for bindings and transfers.
+pub(crate) const BASIC_USAGES: BufferUsages = BufferUsages::STORAGE
+    .union(BufferUsages::COPY_SRC)
+    .union(BufferUsages::COPY_DST);
 
 impl Device {
     pub(crate) fn new(info: DeviceInfo, gpu: Gpu) -> Result<Self> {
@@ -57,7 +75,9 @@ impl backend::Device for Device {
     }
 
     fn alloc(&self, bytes: u64) -> Result<RawBuffer> {
-        let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
+        let mut usage = BASIC_USAGES | BufferUsages::UNIFORM | BufferUsages::INDIRECT;
+        let for_drawing = BufferUsages::VERTEX | BufferUsages::INDEX;
+        usage.set(for_drawing, self.queue.gpu.is_shared);
         let buffer = self.queue.allocate(|gpu| gpu.buffer(bytes, usage));
         buffer.map(RawBuffer::new)
     }
@@ -73,7 +93,20 @@ impl backend::Device for Device {
         arguments: &[RawArgument<'_>],
         groups: [u32; 3],
     ) -> Result<()> {
-        self.queue.launch(kernel.get()?, arguments, groups)
+        self.queue.launch(kernel.get()?, arguments, groups, None)
+    }
+
+    fn launch_indirect(
+        &self,
+        _: &RawStream,
+        kernel: &RawKernel,
+        arguments: &[RawArgument<'_>],
+        max_groups: [u32; 3],
+        groups: Option<Region<'_>>,
+    ) -> Result<()> {
+        let counts = groups.map(|it| it.buffer.get().map(|buffer| (buffer, it.offset)));
+        let (pipeline, counts) = (kernel.get()?, counts.transpose()?);
+        self.queue.launch(pipeline, arguments, max_groups, counts)
     }
 
     fn write(&self, _: &RawStream, to: Region<'_>, data: &[u8]) -> Result<()> {
@@ -84,6 +117,19 @@ impl backend::Device for Device {
         let buffer = from.buffer.get()?;
         self.reader.read(&self.queue, buffer, from.offset, data)?;
         self.queue.gpu.check_late(stream.get::<Stream>()?)
+    }
+
+    fn start_read(&self, stream: &RawStream, from: Region<'_>) -> Result<Option<RawEvent>> {
+        let (stream, buffer) = (stream.get()?, from.buffer.get()?);
+        let chunks = (self.reader).start_read(&self.queue, buffer, from.offset, from.bytes)?;
+        let last = chunks.last().map_or(0, |it| it.submission);
+        let timestamp = Timestamp::Host(last, Instant::now());
+        Ok(Some(Event::raw(timestamp, stream, chunks)))
+    }
+
+    fn finish_read(&self, event: &RawEvent, data: &mut [u8]) -> Result<()> {
+        let chunks = std::mem::take(&mut *event.get::<Event>()?.chunks.lock());
+        self.reader.finish_read(&self.queue.gpu, chunks, data)
     }
 
     fn copy(&self, _: &RawStream, from: Region<'_>, to: Region<'_>) -> Result<()> {
@@ -98,10 +144,8 @@ impl backend::Device for Device {
     }
 
     fn record(&self, stream: &RawStream) -> Result<RawEvent> {
-        Ok(RawEvent::new(Event {
-            stream: stream.get::<Stream>()?.clone(),
-            timestamp: self.clock.record(&self.queue)?,
-        }))
+        let (stream, timestamp) = (stream.get()?, self.clock.record(&self.queue)?);
+        Ok(Event::raw(timestamp, stream, Vec::new()))
     }
 
     fn record_around(
@@ -111,10 +155,7 @@ impl backend::Device for Device {
     ) -> Result<[RawEvent; 2]> {
         let stream = stream.get::<Stream>()?;
         let timestamps = self.clock.record_around(&self.queue, queue_work)?;
-        Ok(timestamps.map(|timestamp| {
-            let stream = stream.clone();
-            RawEvent::new(Event { timestamp, stream })
-        }))
+        Ok(timestamps.map(|it| Event::raw(it, stream, Vec::new())))
     }
 
     fn flush(&self, _: &RawStream) -> Result<()> {
@@ -132,9 +173,9 @@ impl backend::Device for Device {
     }
 
     fn synchronize_event(&self, event: &RawEvent) -> Result<()> {
-        let Event { timestamp, stream } = event.get()?;
-        self.queue.gpu.wait(timestamp.submission())?;
-        self.queue.gpu.check_late(stream)
+        let event = event.get::<Event>()?;
+        self.queue.gpu.wait(event.timestamp.submission())?;
+        self.queue.gpu.check_late(&event.stream)
     }
 
     fn elapsed(&self, start: &RawEvent, end: &RawEvent) -> Result<Duration> {

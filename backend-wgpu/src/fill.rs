@@ -45,7 +45,7 @@ impl Filler {
             let fill = [skipped as u32 / 4, word].map(u32::to_ne_bytes);
             let arguments = [words, RawArgument::Value(fill.as_flattened())];
             let groups = (bytes / 4).div_ceil(pipeline.workgroup_invocations) as u32;
-            queue.launch(pipeline, &arguments, [groups, 1, 1])?;
+            queue.launch(pipeline, &arguments, [groups, 1, 1], None)?;
         }
         Ok(())
     }

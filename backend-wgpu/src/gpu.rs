@@ -10,7 +10,7 @@ use tripod_core::{Error, Result};
 use wgpu::wgc::device::WaitIdleError;
 use wgpu::{BufferUsages, wgc, wgt};
 
-use crate::catch::{catch, offer};
+use crate::catch::{catch, in_scopes, offer};
 use crate::quirks::Quirks;
 
 /// Numbers the submissions to a queue, from 1.
@@ -18,7 +18,9 @@ pub(crate) type Submission = u64;
 
 pub(crate) struct Gpu {
     pub(crate) device: wgpu::Device,
-    queue: wgpu::Queue,
+    pub(crate) queue: wgpu::Queue,
+    /// Whether the device is an application's, which keeps its own handlers.
+    pub(crate) is_shared: bool,
     /// `wgpu::Device::poll` panics when the driver loses the device. The layer below it does not.
     core_device: Arc<wgc::device::Device>,
     core_queue: Arc<wgc::device::queue::Queue>,
@@ -42,6 +44,21 @@ struct Faults {
 pub(crate) struct SeenFailures(AtomicU64);
 
 impl Faults {
+    fn collect_from(self: &Arc<Self>, device: &wgpu::Device) {
+        let (on_error, on_loss) = (self.clone(), self.clone());
+        device.on_uncaptured_error(Arc::new(move |error| {
+            if let Some(error) = offer(error) {
+                on_error.add_late(describe(&error));
+            }
+        }));
+        device.set_device_lost_callback(move |reason, message| {
+            on_loss.why_lost.get_or_init(|| match reason {
+                wgpu::DeviceLostReason::Destroyed => "it was destroyed".to_owned(),
+                wgpu::DeviceLostReason::Unknown => message,
+            });
+        });
+    }
+
     fn add_late(&self, reason: String) {
         let mut late = self.late.lock();
         *late = (late.0 + 1, reason);
@@ -54,6 +71,7 @@ impl Gpu {
         device: wgpu::Device,
         queue: wgpu::Queue,
         quirks: Quirks,
+        is_shared: bool,
     ) -> Result<Self> {
         let Some((core_device, core_queue)) = device.as_core().zip(queue.as_core()) else {
             return Err(Error::Unavailable {
@@ -62,21 +80,13 @@ impl Gpu {
             });
         };
         let faults = Arc::<Faults>::default();
-        let (on_error, on_loss) = (faults.clone(), faults.clone());
-        device.on_uncaptured_error(Arc::new(move |error| {
-            if let Some(error) = offer(error) {
-                on_error.add_late(describe(&error));
-            }
-        }));
-        device.set_device_lost_callback(move |reason, message| {
-            on_loss.why_lost.get_or_init(|| match reason {
-                wgpu::DeviceLostReason::Destroyed => "it was destroyed".to_owned(),
-                wgpu::DeviceLostReason::Unknown => message,
-            });
-        });
+        if !is_shared {
+            faults.collect_from(&device);
+        }
         Ok(Self {
             device,
             queue,
+            is_shared,
             core_device,
             core_queue,
             name: name.to_owned(),
@@ -127,13 +137,33 @@ impl Gpu {
         }
     }
 
+    fn catch<T>(&self, work: impl FnOnce() -> T) -> Result<T, wgpu::Error> {
+        if !self.is_shared {
+            return catch(work);
+        }
+        let (value, error) = in_scopes(&self.device, work);
+        error.map_or(Ok(value), Err)
+    }
+
+    /// Runs calls whose errors are late failures, so that none reaches an application's handler.
+    pub(crate) fn catch_late<T>(&self, work: impl FnOnce() -> T) -> T {
+        if !self.is_shared {
+            return work();
+        }
+        let (value, error) = in_scopes(&self.device, work);
+        if let Some(error) = error {
+            self.faults.add_late(describe(&error));
+        }
+        value
+    }
+
     /// Makes a wgpu object. `what` completes "cannot ...".
     pub(crate) fn create<T>(
         &self,
         what: impl Display,
         make: impl FnOnce(&wgpu::Device) -> T,
     ) -> Result<T> {
-        let made = catch(|| make(&self.device));
+        let made = self.catch(|| make(&self.device));
         self.check_alive()?;
         made.map_err(|error| self.failure(format_args!("cannot {what}: {}", describe(&error))))
     }
@@ -143,7 +173,7 @@ impl Gpu {
         let mapped_at_creation = usage.contains(BufferUsages::MAP_WRITE);
         #[cfg(test)]
         let bytes = self.injected.size_of_buffer(bytes, usage);
-        let made = catch(|| {
+        let made = self.catch(|| {
             self.device.create_buffer(&wgpu::BufferDescriptor {
                 label: None,
                 size: bytes,
@@ -171,9 +201,9 @@ impl Gpu {
     pub(crate) fn submit(&self, encoders: [Option<wgpu::CommandEncoder>; 2]) -> bool {
         #[cfg(test)]
         let encoders = self.injected.surviving(encoders);
-        let finished = catch(|| encoders.map(|it| it.map(wgpu::CommandEncoder::finish)));
+        let finished = self.catch(|| encoders.map(|it| it.map(wgpu::CommandEncoder::finish)));
         let submitted =
-            finished.and_then(|all| catch(|| self.queue.submit(all.into_iter().flatten())));
+            finished.and_then(|all| self.catch(|| self.queue.submit(all.into_iter().flatten())));
         submitted
             .inspect_err(|error| self.faults.add_late(describe(error)))
             .is_ok()
@@ -216,11 +246,13 @@ impl Gpu {
 pub(crate) struct Mapping(Arc<OnceLock<Result<(), wgpu::BufferAsyncError>>>);
 
 impl Mapping {
-    pub(crate) fn start(buffer: &wgpu::Buffer, mode: wgpu::MapMode, bytes: u64) -> Self {
+    pub(crate) fn start(gpu: &Gpu, buffer: &wgpu::Buffer, mode: wgpu::MapMode, bytes: u64) -> Self {
         let mapped = Arc::new(OnceLock::new());
         let on_mapped = mapped.clone();
-        buffer.map_async(mode, ..bytes, move |outcome| {
-            on_mapped.get_or_init(|| outcome);
+        gpu.catch_late(|| {
+            buffer.map_async(mode, ..bytes, move |outcome| {
+                on_mapped.get_or_init(|| outcome);
+            });
         });
         Self(mapped)
     }

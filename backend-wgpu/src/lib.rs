@@ -25,6 +25,7 @@ mod fill;
 mod gpu;
 #[cfg(test)]
 mod injection;
+pub mod interop;
 mod legalise;
 mod pass_counter;
 mod pipeline;

@@ -109,11 +109,14 @@ impl Queue {
         self.gpu.check_alive()?;
         let mut state = self.state.lock();
         let last = state.last;
-        let added = add(&mut state);
-        if state.holds == 0 && state.batch.is_due() {
-            // The work has been queued. If the batch cannot go now, the call that needs it says why.
-            let _ = state.submit(&self.gpu);
-        }
+        let added = self.gpu.catch_late(|| {
+            let added = add(&mut state);
+            if state.holds == 0 && state.batch.is_due() {
+                // The work has been queued. If the batch cannot go now, the call that needs it says why.
+                let _ = state.submit(&self.gpu);
+            }
+            added
+        });
         let excess = (state.last != last).then(|| state.take_excess());
         // Other threads go on while this one waits.
         drop(state);
@@ -128,6 +131,7 @@ impl Queue {
         pipeline: &Pipeline,
         arguments: &[RawArgument<'_>],
         groups: [u32; 3],
+        counts: Option<(&wgpu::Buffer, u64)>,
     ) -> Result<()> {
         let value_sizes = arguments.iter().filter_map(|argument| match argument {
             RawArgument::Value(value) => Some(value.len()),
@@ -135,7 +139,9 @@ impl Queue {
         });
         self.enqueue(|state| {
             state.make_room(&self.gpu, value_sizes)?;
-            state.batch.launch(&self.gpu, pipeline, arguments, groups)
+            state
+                .batch
+                .launch(&self.gpu, pipeline, arguments, groups, counts)
         })
     }
 
@@ -188,6 +194,15 @@ impl Queue {
         let (last, _) = self.submit_with(|_| ())?;
         self.gpu.wait(last)?;
         Ok(last)
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        // An application may still hold a buffer that the last batch writes.
+        if self.gpu.is_shared {
+            let _ = self.submit_with(|_| ());
+        }
     }
 }
 

@@ -31,7 +31,7 @@ impl Readback {
         fill: impl FnOnce(&mut Batch, &wgpu::Buffer),
     ) -> Result<Self> {
         let (submission, expected_pass_count) = queue.submit_with(|batch| fill(batch, &staging))?;
-        let mapping = Mapping::start(&staging, wgpu::MapMode::Read, bytes);
+        let mapping = Mapping::start(&queue.gpu, &staging, wgpu::MapMode::Read, bytes);
         Ok(Self {
             staging,
             submission,
@@ -64,6 +64,13 @@ impl Reader {
     /// In a staging buffer, the data follows the pass count.
     const DATA_OFFSET: u64 = wgpu::MAP_ALIGNMENT;
 
+    /// The size of the buffers that are kept.
+    const SPARE_BYTES: u64 = Self::DATA_OFFSET + CHUNK_BYTES as u64;
+
+    /// A read that does not wait has all its chunks in flight at once, and each is a submission. This
+    /// many bytes fit in a buffer of any device.
+    const STARTED_CHUNK_BYTES: usize = 128 << 20;
+
     pub(crate) fn read(
         &self,
         queue: &Queue,
@@ -74,11 +81,8 @@ impl Reader {
         let offsets = (offset..).step_by(CHUNK_BYTES);
         let mut previous = None;
         for (chunk, offset) in data.chunks_mut(CHUNK_BYTES).zip(offsets) {
-            let bytes = chunk.len() as u64;
-            let readback = self.start(queue, bytes, |batch, staging| {
-                let encoder = batch.command(&queue.gpu);
-                encoder.copy_buffer_to_buffer(from, offset, staging, Self::DATA_OFFSET, bytes);
-            })?;
+            let source = Some((from, offset, chunk.len() as u64));
+            let readback = Self::start(queue, self.spare(queue)?, source)?;
             if let Some(previous) = previous.replace((readback, chunk)) {
                 self.collect(&queue.gpu, previous)?;
             }
@@ -86,35 +90,69 @@ impl Reader {
         previous.map_or(Ok(()), |last| self.collect(&queue.gpu, last))
     }
 
-    /// Waits for everything that has been queued, and makes sure that it ran.
-    pub(crate) fn finish(&self, queue: &Queue) -> Result<()> {
-        match queue.gpu.quirks.hides_killed_work {
-            true => self.collect(&queue.gpu, (self.start(queue, 0, |_, _| ())?, &mut [])),
-            false => queue.finish().map(drop),
-        }
-    }
-
-    fn start(
+    /// Submits a read, for [`Self::finish_read`]. There is at least one chunk unless `bytes` is zero.
+    pub(crate) fn start_read(
         &self,
         queue: &Queue,
+        from: &wgpu::Buffer,
+        offset: u64,
         bytes: u64,
-        fill: impl FnOnce(&mut Batch, &wgpu::Buffer),
+    ) -> Result<Vec<Readback>> {
+        let start = |done: u64| {
+            let bytes = (bytes - done).min(Self::STARTED_CHUNK_BYTES as u64);
+            // Any number of these may be in flight, so none takes a buffer that is far too large.
+            let staging = match (CHUNK_BYTES / 4..=CHUNK_BYTES).contains(&(bytes as usize)) {
+                true => self.spare(queue)?,
+                false => staging(queue, (Self::DATA_OFFSET + bytes) as usize)?,
+            };
+            Self::start(queue, staging, Some((from, offset + done, bytes)))
+        };
+        let starts = (0..bytes).step_by(Self::STARTED_CHUNK_BYTES);
+        starts.map(start).collect()
+    }
+
+    pub(crate) fn finish_read(
+        &self,
+        gpu: &Gpu,
+        chunks: Vec<Readback>,
+        data: &mut [u8],
+    ) -> Result<()> {
+        let pieces = data.chunks_mut(Self::STARTED_CHUNK_BYTES);
+        if chunks.len() != pieces.len() {
+            return Err(gpu.failure("it was asked for a read that it had not started"));
+        }
+        (chunks.into_iter().zip(pieces)).try_for_each(|it| self.collect(gpu, it))
+    }
+
+    /// Waits for everything that has been queued, and makes sure that it ran.
+    pub(crate) fn finish(&self, queue: &Queue) -> Result<()> {
+        if !queue.gpu.quirks.hides_killed_work {
+            return queue.finish().map(drop);
+        }
+        let readback = Self::start(queue, self.spare(queue)?, None)?;
+        self.collect(&queue.gpu, (readback, &mut []))
+    }
+
+    fn spare(&self, queue: &Queue) -> Result<wgpu::Buffer> {
+        let spare = self.spare.lock().pop();
+        spare.map_or_else(|| staging(queue, Self::SPARE_BYTES as usize), Ok)
+    }
+
+    /// `source` is a buffer, an offset and a size.
+    fn start(
+        queue: &Queue,
+        staging: wgpu::Buffer,
+        source: Option<(&wgpu::Buffer, u64, u64)>,
     ) -> Result<Readback> {
-        let (spare, size) = (
-            self.spare.lock().pop(),
-            Self::DATA_OFFSET as usize + CHUNK_BYTES,
-        );
-        let staging = spare.map_or_else(|| staging(queue, size), Ok)?;
-        Readback::start(
-            queue,
-            staging,
-            Self::DATA_OFFSET + bytes,
-            |batch, staging| {
-                fill(batch, staging);
-                // The count is copied last, since it shows that everything before it ran.
-                batch.copy_pass_count(&queue.gpu, staging, 0);
-            },
-        )
+        let end = Self::DATA_OFFSET + source.map_or(0, |it| it.2);
+        Readback::start(queue, staging, end, |batch, staging| {
+            if let Some((from, offset, bytes)) = source {
+                let encoder = batch.command(&queue.gpu);
+                encoder.copy_buffer_to_buffer(from, offset, staging, Self::DATA_OFFSET, bytes);
+            }
+            // The count is copied last, since it shows that everything before it ran.
+            batch.copy_pass_count(&queue.gpu, staging, 0);
+        })
     }
 
     fn collect(&self, gpu: &Gpu, (readback, chunk): (Readback, &mut [u8])) -> Result<()> {
@@ -126,9 +164,9 @@ impl Reader {
         if !chunk.is_empty() {
             readback.copy_to(gpu, Self::DATA_OFFSET, chunk)?;
         }
-        readback.staging.unmap();
+        gpu.catch_late(|| readback.staging.unmap());
         let mut spare = self.spare.lock();
-        if spare.len() < Self::CHUNKS_IN_FLIGHT {
+        if spare.len() < Self::CHUNKS_IN_FLIGHT && readback.staging.size() == Self::SPARE_BYTES {
             spare.push(readback.staging);
         }
         Ok(())

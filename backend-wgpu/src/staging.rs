@@ -38,7 +38,7 @@ impl StagingBelt {
     pub(crate) fn new(gpu: &Gpu, bytes: u64) -> Result<Self> {
         let buffers = VecDeque::new();
         let mut belt = Self { bytes, buffers };
-        belt.give_back(fill(gpu, mapped(gpu, bytes)?, &[0; 4])?);
+        belt.give_back(gpu, fill(gpu, mapped(gpu, bytes)?, &[0; 4])?);
         Ok(belt)
     }
 
@@ -56,8 +56,8 @@ impl StagingBelt {
     }
 
     /// Called once the copy from `staging` has been submitted.
-    pub(crate) fn give_back(&mut self, staging: wgpu::Buffer) {
-        let mapping = Mapping::start(&staging, MapMode::Write, self.bytes);
+    pub(crate) fn give_back(&mut self, gpu: &Gpu, staging: wgpu::Buffer) {
+        let mapping = Mapping::start(gpu, &staging, MapMode::Write, self.bytes);
         self.buffers.push_back((staging, mapping));
     }
 }

@@ -33,7 +33,8 @@ pub(crate) struct Allocation {
     pub(crate) device: Device,
     pub(crate) raw: RawBuffer,
     pub(crate) bytes: u64,
-    capacity: u64,
+    /// The size of its block in the pool. Adopted memory has none.
+    capacity: Option<u64>,
     queueing: RwLock<()>,
     users: Mutex<Users>,
     /// Zeroing is deferred to the first use, which supplies a stream and may overwrite everything
@@ -81,10 +82,22 @@ impl Allocation {
             device,
             raw: block.raw,
             bytes,
-            capacity: block.capacity,
+            capacity: Some(block.capacity),
             queueing: RwLock::new(()),
             users: Mutex::new(block.users),
             initialised: AtomicBool::new(false),
+        }
+    }
+
+    pub(crate) fn adopted(device: Device, raw: RawBuffer, bytes: u64) -> Self {
+        Self {
+            device,
+            raw,
+            bytes,
+            capacity: None,
+            queueing: RwLock::new(()),
+            users: Mutex::default(),
+            initialised: AtomicBool::new(true),
         }
     }
 
@@ -158,11 +171,12 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        let users = std::mem::take(self.users.get_mut());
-        self.device.recycle(Block {
-            raw: self.raw.clone(),
-            capacity: self.capacity,
-            users,
-        });
+        if let Some(capacity) = self.capacity {
+            self.device.recycle(Block {
+                raw: self.raw.clone(),
+                capacity,
+                users: std::mem::take(self.users.get_mut()),
+            });
+        }
     }
 }

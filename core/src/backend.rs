@@ -15,4 +15,4 @@ pub use crate::check::kernel as check_limits;
 #[doc(hidden)]
 pub use crate::locks::with_locks;
 pub use crate::raw::*;
-pub use crate::select::open;
+pub use crate::select::{announce, open};

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// The alignment of a bound range. It is the largest that WebGPU lets a device ask for.
-const BINDING_ALIGNMENT: u64 = 256;
+pub(crate) const BINDING_ALIGNMENT: u64 = 256;
 
 /// Days of work for any device, and far from overflowing a count of invocations in 64 bits.
 const MAX_WORKGROUPS: u128 = 1 << 48;
@@ -137,6 +137,15 @@ pub(crate) fn groups(device: &Device, launch: &Launch<'_>) -> Result<[u32; 3]> {
     if let Some(count) = launch.grid.iter().find(|count| **count < 0) {
         return Err(device.invalid("launch a kernel", format!("the grid has a size of {count}")));
     }
+    if let Some(counts) = launch.counts {
+        device.check_owns(counts.device, "the buffer for the grid")?;
+        device.check_words("launch a kernel", counts.offset, counts.bytes)?;
+        let axes = counts.bytes / 4;
+        if !(1..=3).contains(&axes) {
+            let problem = format!("the buffer for the grid has {axes} numbers, and not 1, 2 or 3");
+            return Err(device.invalid("launch a kernel", problem));
+        }
+    }
     let mut groups = [0; 3];
     if launch.grid.contains(&0) {
         return Ok(groups);
@@ -207,7 +216,13 @@ impl<'a> Bound<'a> {
                     self.arguments.push(RawArgument::Value(value));
                 }
                 Payload::Uncopied(bytes) => return Err(device.host_is_full(bytes)),
-                Payload::Buffer { extent, writable } => {
+                Payload::Buffer {
+                    mut extent,
+                    writable,
+                } => {
+                    if binding.kind == BindingKind::Uniform {
+                        extent.bytes = extent.bytes.min(binding.min_bytes);
+                    }
                     site.buffer(extent, writable, *element, runs)?;
                     self.add_buffer(&site, extent)?;
                 }
@@ -220,7 +235,7 @@ impl<'a> Bound<'a> {
         let Some((allocation, region)) = extent.memory() else {
             return Ok(());
         };
-        let access = if site.binding.kind == BindingKind::Read {
+        let access = if site.binding.kind != BindingKind::ReadWrite {
             Access::Read
         } else if extent.overwritten && extent.overwrite() == Access::Replace {
             Access::PromiseToReplace
@@ -238,7 +253,10 @@ impl<'a> Bound<'a> {
             ));
         }
         self.uses.push((allocation, access));
-        self.arguments.push(RawArgument::Buffer(region));
+        self.arguments.push(match site.binding.kind {
+            BindingKind::Uniform => RawArgument::Uniform(region),
+            _ => RawArgument::Buffer(region),
+        });
         Ok(())
     }
 }
@@ -361,7 +379,6 @@ impl Site<'_> {
         let buffer = fmt::from_fn(|f| write!(f, "the buffer for {what}"));
         self.device.check_owns(extent.device, buffer)?;
         match kind {
-            BindingKind::Uniform => return Err(self.bad("is a uniform, so it takes a value")),
             BindingKind::Immediate => return Err(self.bad("is an immediate, so it takes a value")),
             BindingKind::ReadWrite if !writable => {
                 return Err(self.bad("is read_write, so it takes `&mut` or a `ViewMut`"));

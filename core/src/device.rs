@@ -14,7 +14,7 @@ use crate::element::bytes_of;
 use crate::kernel::KernelData;
 use crate::pool::{Block, Pool, size_class};
 use crate::queue::{Queue, Users};
-use crate::raw::{self, RawKernel};
+use crate::raw::{self, RawArgument, RawBuffer, RawKernel, RawStream, Region};
 use crate::{
     Buffer, DeviceInfo, DeviceKind, Element, Error, Execution, Kernel, MemoryStats, Result, Stream,
     check, profile,
@@ -45,6 +45,8 @@ struct Shared {
     passed_over: Vec<Error>,
     streams_made: AtomicU32,
     profiler: profile::Slot,
+    /// Nothing but reads of finished work is queued on it, so they never wait for a kernel.
+    idle_stream: OnceLock<RawStream>,
     backend: Arc<dyn raw::Device>,
 }
 
@@ -88,7 +90,7 @@ impl Device {
     }
 
     pub(crate) fn chosen(backend: Arc<dyn raw::Device>, passed_over: Vec<Error>) -> Self {
-        let (pool, kernels, lost, streams_made, profiler) = Default::default();
+        let (pool, kernels, lost, streams_made, profiler, idle_stream) = Default::default();
         Self(Arc::new(Shared {
             pool,
             kernels,
@@ -96,6 +98,7 @@ impl Device {
             passed_over,
             streams_made,
             profiler,
+            idle_stream,
             backend,
         }))
     }
@@ -125,6 +128,23 @@ impl Device {
         let raw = self.call(|backend| backend.stream())?;
         let number = self.0.streams_made.fetch_add(1, Ordering::Relaxed);
         Ok(Stream::new(self.clone(), raw, number))
+    }
+
+    pub(crate) fn idle_stream(&self) -> Result<&RawStream> {
+        if let Some(stream) = self.0.idle_stream.get() {
+            return Ok(stream);
+        }
+        let stream = self.0.backend.stream()?;
+        Ok(self.0.idle_stream.get_or_init(|| stream))
+    }
+
+    /// For a backend's interop: a buffer over `bytes` of memory that [`raw::Device::alloc`] did not make.
+    ///
+    /// It keeps its contents, never joins the pool, and is not counted in [`Self::memory_stats`].
+    pub fn adopt<T: Element>(&self, memory: RawBuffer, bytes: u64) -> Result<Buffer<T>> {
+        self.call(|_| self.check_words("adopt a buffer", 0, bytes))?;
+        let allocation = (bytes > 0).then(|| Allocation::adopted(self.clone(), memory, bytes));
+        Buffer::<u32>::new(self.clone(), allocation, (bytes / 4) as usize).cast()
     }
 
     /// A buffer of `len` zeros. Its size must be a multiple of 4 bytes.
@@ -189,6 +209,25 @@ impl Device {
             }
             outcome => outcome,
         }
+    }
+
+    /// Queues one launch that is within the limits. With `counts`, `groups` is their upper bound.
+    #[inline]
+    pub(crate) fn dispatch(
+        &self,
+        queue: &Queue,
+        kernel: &RawKernel,
+        arguments: &[RawArgument<'_>],
+        groups: [u32; 3],
+        counts: Option<Region<'_>>,
+    ) -> Result<()> {
+        let is_in_buffer = |it: &RawArgument<'_>| matches!(it, RawArgument::Uniform(_));
+        let is_indirect = counts.is_some() || arguments.iter().any(is_in_buffer);
+        let (backend, stream) = (&self.0.backend, &queue.raw);
+        self.with_retry(|_| match is_indirect {
+            true => backend.launch_indirect(stream, kernel, arguments, groups, counts),
+            false => backend.launch(stream, kernel, arguments, groups),
+        })
     }
 
     #[inline]

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 use smallvec::SmallVec;
 use tripod_compiler::split::BINDING;
 
+use crate::indirect::Parts;
 use crate::queue::Queue;
 use crate::raw::RawArgument;
 use crate::{Device, Launch, Limits, Result};
@@ -48,7 +49,8 @@ pub(crate) fn launch(
     queue: &Queue,
     launch: &Launch<'_>,
     arguments: &[RawArgument<'_>],
-    groups: [u32; 3],
+    (groups, max): ([u32; 3], [u32; 3]),
+    indirect: Option<&Parts>,
 ) -> Result<()> {
     // The kernel has compiled before, so this can fail only for lack of memory for the compiler's
     // stack.
@@ -63,25 +65,24 @@ pub(crate) fn launch(
         .take_while(|binding| binding.name != BINDING)
         .count();
 
-    let max = part(&device.info().limits, groups, launch.cost);
     let group_cost = launch.cost.div_ceil(count(groups));
     let starts = move |axis: usize| (0..groups[axis]).step_by(max[axis] as usize);
     let parts =
         starts(2).flat_map(|z| starts(1).flat_map(move |y| starts(0).map(move |x| [x, y, z])));
-    for first in parts {
+    for (index, first) in parts.enumerate() {
         let place = [first, groups].map(|[x, y, z]| [x, y, z, 0]);
+        let (place, counts) = match indirect.and_then(|it| it.get(index)) {
+            Some([place, counts]) => (RawArgument::Uniform(place), Some(counts)),
+            None => (RawArgument::Value(bytemuck::bytes_of(&place)), None),
+        };
         let mut arguments = SmallVec::<[RawArgument<'_>; 9]>::from_slice(arguments);
         // A kernel that reads no built-in id does not use the uniform.
         if position < bindings.len() {
-            arguments.insert(position, RawArgument::Value(bytemuck::bytes_of(&place)));
+            arguments.insert(position, place);
         }
         let size = [0, 1, 2].map(|axis| max[axis].min(groups[axis] - first[axis]));
         flush_if_over_budget(device, queue, group_cost.saturating_mul(count(size)))?;
-        device.with_retry(|_| {
-            device
-                .backend()
-                .launch(&queue.raw, &loaded, &arguments, size)
-        })?;
+        device.dispatch(queue, &loaded, &arguments, size, counts)?;
     }
     Ok(())
 }

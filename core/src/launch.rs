@@ -159,6 +159,8 @@ impl<'a> Call<'a> {
     }
 
     /// Gives a buffer, or a range of one, for the storage binding `name`.
+    ///
+    /// A uniform takes one too. Its value is then the start of the buffer when the launch runs.
     #[inline]
     pub fn bind(mut self, name: &'a str, buffer: impl Into<Argument<'a>>) -> Self {
         self.push_buffer(name, buffer.into());
@@ -224,6 +226,7 @@ impl<'a> Call<'a> {
             call: self,
             grid: invocations.axes(),
             in_groups: false,
+            counts: None,
             cost: 0,
         }
     }
@@ -232,10 +235,43 @@ impl<'a> Call<'a> {
     #[inline]
     pub fn groups(self, groups: impl Grid) -> Launch<'a> {
         Launch {
-            call: self,
-            grid: groups.axes(),
             in_groups: true,
-            cost: 0,
+            ..self.over(groups)
+        }
+    }
+
+    /// Like [`Self::over`], with the invocations that `counts` holds when the launch runs, up to `max`.
+    /// The host does not wait for them.
+    ///
+    /// `counts` has a number for each of the first one, two or three axes, and any other axis has
+    /// its size in `max`. Keep `max` tight, since CUDA starts that many and ends the extra ones at once.
+    ///
+    /// ```
+    /// # tripod::kernels!(mod blas = "bench/saxpy.wgsl");
+    /// # fn main() -> tripod::Result<()> {
+    /// # let stream = tripod::open("cpu")?.stream()?;
+    /// let (x, mut y) = (stream.upload(&[2.0f32; 4096])?, stream.alloc::<f32>(4096)?);
+    /// let count = stream.upload(&[1000u32])?; // or from `algorithms::compact`
+    /// let call = blas::saxpy::kernel().call().bind("x", &x).bind("y", &mut y);
+    /// stream.launch(call.bind("n", &count).over_indirect(&count, x.len()))?;
+    /// assert_eq!(stream.download(&y)?[999..1001], [1.0, 0.0]);
+    /// # Ok(())
+    /// # }
+    /// ```
+    #[doc(alias = "dispatch_indirect")]
+    pub fn over_indirect(self, counts: impl Into<View<'a, u32>>, max: impl Grid) -> Launch<'a> {
+        Launch {
+            counts: Some(counts.into().extent),
+            ..self.over(max)
+        }
+    }
+
+    /// Like [`Self::over_indirect`], where `counts` and `max` are workgroups.
+    #[doc(alias = "dispatch_workgroups_indirect")]
+    pub fn groups_indirect(self, counts: impl Into<View<'a, u32>>, max: impl Grid) -> Launch<'a> {
+        Launch {
+            in_groups: true,
+            ..self.over_indirect(counts, max)
         }
     }
 }
@@ -247,11 +283,14 @@ pub struct Launch<'a> {
     pub(crate) call: Call<'a>,
     pub(crate) grid: [i128; 3],
     pub(crate) in_groups: bool,
+    /// The grid of an indirect launch, of which `grid` is the upper bound.
+    pub(crate) counts: Option<Extent<'a>>,
     pub(crate) cost: u64,
 }
 
 impl Launch<'_> {
-    /// States about how many multiply-adds, or operations as cheap, the whole grid does.
+    /// States about how many multiply-adds, or operations as cheap, the whole grid does. For an
+    /// indirect launch, that is the largest grid.
     ///
     /// A system resets a GPU that stays on one submission for a few seconds. So a launch that costs
     /// more than [`crate::Limits::launch_cost`] is submitted in parts, with its built-in ids still

@@ -12,8 +12,10 @@ pub mod backend;
 mod buffer;
 mod check;
 mod device;
+mod download;
 mod element;
 mod error;
+mod indirect;
 mod info;
 mod kernel;
 mod large_grid;
@@ -29,6 +31,7 @@ mod view;
 
 pub use buffer::{Buffer, SharedBuffer};
 pub use device::Device;
+pub use download::Download;
 pub use element::{Element, F64};
 pub use error::{Error, Result};
 pub use info::{

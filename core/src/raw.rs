@@ -2,8 +2,10 @@
 
 use std::any::Any;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::time::Duration;
+
+use smallvec::SmallVec;
 
 use crate::{DeviceInfo, Error, Execution, Kernel, Result};
 
@@ -26,8 +28,8 @@ pub trait Backend: Send + Sync {
 ///
 /// Work on one stream runs in order, and may finish inside the call that queues it. Any object,
 /// the device included, may be dropped while work that uses it is in flight, and in any order.
-/// If `alloc`, `load` or `launch` returns [`Error::OutOfMemory`], it has done nothing: the handle
-/// releases its pool and calls it once more. So it does for `write`, `read` and `fill`, which may
+/// If `alloc`, `load` or a launch returns [`Error::OutOfMemory`], it has done nothing: the handle
+/// releases its pool and calls it once more. So it does for `write`, a read and `fill`, which may
 /// have done a part.
 /// A failure that is found late is returned by the next of `read`, `synchronize` and
 /// `synchronize_event`.
@@ -65,11 +67,79 @@ pub trait Device: Any + Send + Sync {
         groups: [u32; 3],
     ) -> Result<()>;
 
+    /// Queues a launch that takes its grid, or a [uniform](RawArgument::Uniform), from a buffer.
+    ///
+    /// `groups` holds three `u32`s, which may be zero and are at most `max_groups`. Without it, the grid
+    /// is `max_groups`. A device that cannot take a grid from memory can launch `max_groups`, and end
+    /// the extra workgroups at once.
+    ///
+    /// The default reads the buffers and calls [`Self::launch`]. That waits for the device, so on an
+    /// asynchronous one it warns, once.
+    fn launch_indirect(
+        &self,
+        stream: &RawStream,
+        kernel: &RawKernel,
+        arguments: &[RawArgument<'_>],
+        max_groups: [u32; 3],
+        groups: Option<Region<'_>>,
+    ) -> Result<()> {
+        static WARNING: Once = Once::new();
+        if self.info().capabilities.asynchronous {
+            let name = &self.info().name;
+            WARNING.call_once(|| {
+                warn(format_args!(
+                    "{name} takes no grid or uniform from a buffer, so such a launch waits for the device"
+                ));
+            });
+        }
+        let mut grid = max_groups;
+        if let Some(region) = groups {
+            self.read(stream, region, bytemuck::bytes_of_mut(&mut grid))?;
+        }
+        if grid.contains(&0) {
+            return Ok(());
+        }
+        let mut values = SmallVec::<[u8; 256]>::new();
+        for argument in arguments {
+            if let RawArgument::Uniform(region) = *argument {
+                let start = values.len();
+                values.resize(start + region.bytes as usize, 0);
+                self.read(stream, region, &mut values[start..])?;
+            }
+        }
+        let mut rest = &values[..];
+        let with_values = arguments.iter().map(|argument| match *argument {
+            RawArgument::Uniform(region) => {
+                RawArgument::Value(rest.split_off(..region.bytes as usize).unwrap_or_default())
+            }
+            other => other,
+        });
+        let arguments: SmallVec<[_; 8]> = with_values.collect();
+        self.launch(stream, kernel, &arguments, grid)
+    }
+
     /// Queues a copy from the host. `data` is free to change once the call returns.
     fn write(&self, stream: &RawStream, to: Region<'_>, data: &[u8]) -> Result<()>;
 
     /// Waits for the stream's earlier work, and copies to the host.
     fn read(&self, stream: &RawStream, from: Region<'_>, data: &mut [u8]) -> Result<()>;
+
+    /// Queues a copy to the host, and returns an event that is done when the data is there.
+    ///
+    /// The default does nothing and returns `None`. The handle then copies the region on the device,
+    /// and later reads that on a stream of its own. So only an asynchronous device whose streams are
+    /// not concurrent needs this, since there that read would wait for later work too.
+    fn start_read(&self, _stream: &RawStream, _from: Region<'_>) -> Result<Option<RawEvent>> {
+        Ok(None)
+    }
+
+    /// Hands over the data of an event from [`Self::start_read`] that is done. It is called at most once.
+    fn finish_read(&self, _event: &RawEvent, _data: &mut [u8]) -> Result<()> {
+        Err(Error::Backend {
+            device: self.info().name.clone(),
+            reason: "it has `start_read`, but no `finish_read`".to_owned(),
+        })
+    }
 
     /// Queues a copy between regions of equal size in different buffers.
     fn copy(&self, stream: &RawStream, from: Region<'_>, to: Region<'_>) -> Result<()>;
@@ -197,6 +267,8 @@ pub enum RawArgument<'a> {
     Buffer(Region<'a>),
     /// For a uniform binding: exactly its `min_bytes`, at any alignment.
     Value(&'a [u8]),
+    /// The same in a buffer. Only [`Device::launch_indirect`] is given this.
+    Uniform(Region<'a>),
 }
 
 /// Tells the user something that is not an error: through `tracing` if the application has set up

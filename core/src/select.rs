@@ -57,7 +57,9 @@ pub fn open(names: &str, backends: &[&dyn Backend], absent: &[(&str, &str)]) -> 
     })
 }
 
-fn announce(device: Device) -> Device {
+/// Warns of what the user of a newly opened device should know.
+#[doc(hidden)]
+pub fn announce(device: Device) -> Device {
     let info = device.info();
     for cause in device.passed_over() {
         raw::warn(format_args!("using {}, because {cause}", info.name));

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use crate::allocation::{Access, Allocation, conflict, submit};
 use crate::check::{self, Bound};
+use crate::indirect::{self, Parts};
 use crate::launch::Payload;
 use crate::profile::{Transfer, Work};
 use crate::queue::Queue;
@@ -18,7 +19,7 @@ use crate::{
 
 /// A queue of work on one device, which runs in order.
 ///
-/// Only the calls that bring data back, and `synchronize`, wait for the device, and a failure of
+/// Only `download`, `read` and `synchronize` wait for the device, and a failure of
 /// earlier work surfaces there. Streams that share a buffer are ordered for you. Copies and fills
 /// start and end at multiples of 4 bytes. Several threads may share one.
 ///
@@ -33,7 +34,7 @@ use crate::{
 /// # Ok::<(), tripod::Error>(())
 /// ```
 pub struct Stream {
-    queue: Arc<Queue>,
+    pub(crate) queue: Arc<Queue>,
     device: Device,
 }
 
@@ -52,31 +53,45 @@ impl Stream {
     /// Queues a kernel. With an empty grid, it checks the arguments and does nothing.
     pub fn launch(&self, launch: Launch<'_>) -> Result<()> {
         self.device.call(|backend| {
-            let groups = check::groups(&self.device, &launch)?;
+            let mut groups = check::groups(&self.device, &launch)?;
             let runs = groups != [0; 3];
-            let mut bound = Bound::default();
+            let (mut parts, mut bound) = (None, Bound::default());
             bound.add_all(&self.device, &launch.call, runs)?;
             let kernel = self.device.loaded(launch.call.kernel)?;
             if !runs {
                 return Ok(());
             }
-            let (stream, arguments) = (&self.queue.raw, &bound.arguments);
-            let part = large_grid::part(&self.device.info().limits, groups, launch.cost);
+            let info = self.device.info();
+            let mut counts = launch.counts;
+            if let Some(counts) = counts.take_if(|_| !info.capabilities.asynchronous) {
+                groups = indirect::read(self, &launch, counts, groups)?;
+                if groups.contains(&0) {
+                    return Ok(());
+                }
+            }
+            let mut part = large_grid::part(&info.limits, groups, launch.cost);
+            // A host routine takes the whole grid. Splitting would run the WGSL in its place.
+            if part != groups && backend.execution(&kernel) == Execution::Twin {
+                part = groups;
+            }
+            if let Some(counts) = counts {
+                parts = Some(Parts::queue(self, &launch, counts, groups, part)?);
+            }
+            let parts = parts.as_ref();
+            if let Some(allocation) = parts.and_then(Parts::allocation) {
+                bound.uses.push((allocation, Access::Read));
+            }
+
+            let (device, queue, arguments) = (&self.device, &*self.queue, &bound.arguments);
             let work = Work::Launch(launch.call.kernel, &kernel, groups);
             self.submit(work, &mut bound.uses, || {
-                // A host routine takes the whole grid. Splitting would run the WGSL in its place.
-                if part != groups && backend.execution(&kernel) != Execution::Twin {
-                    return large_grid::launch(
-                        &self.device,
-                        &self.queue,
-                        &launch,
-                        arguments,
-                        groups,
-                    );
+                if part != groups {
+                    let sizes = (groups, part);
+                    return large_grid::launch(device, queue, &launch, arguments, sizes, parts);
                 }
-                large_grid::flush_if_over_budget(&self.device, &self.queue, launch.cost)?;
-                self.device
-                    .with_retry(|_| backend.launch(stream, &kernel, arguments, groups))
+                large_grid::flush_if_over_budget(device, queue, launch.cost)?;
+                let counts = parts.and_then(|it| it.get(0)).map(|[_, counts]| counts);
+                device.dispatch(queue, &kernel, arguments, groups, counts)
             })
         })
     }
@@ -188,12 +203,17 @@ impl Stream {
         let raw = self
             .device
             .call(|backend| self.device.with_retry(|_| backend.record(&self.queue.raw)))?;
-        Ok(Event {
+        Ok(self.event(raw, epoch))
+    }
+
+    /// Wraps an event that was made after `epoch` had ended.
+    pub(crate) fn event(&self, raw: RawEvent, epoch: u64) -> Event {
+        Event {
             raw,
             device: self.device.clone(),
             queue: Arc::downgrade(&self.queue),
             epoch,
-        })
+        }
     }
 
     /// Makes the work queued from now on wait for `event`. The host does not wait.
@@ -262,7 +282,7 @@ impl Stream {
     /// Calls `queue_work` once `uses` are safe on this stream, and profiles it if a profiler is
     /// running.
     #[inline]
-    fn submit<T>(
+    pub(crate) fn submit<T>(
         &self,
         work: Work<'_>,
         uses: &mut [(&Allocation, Access)],
@@ -294,7 +314,7 @@ impl Stream {
         })
     }
 
-    fn check_extent(&self, action: &'static str, extent: Extent<'_>) -> Result<()> {
+    pub(crate) fn check_extent(&self, action: &'static str, extent: Extent<'_>) -> Result<()> {
         self.device.check_owns(extent.device, "the buffer")?;
         self.device.check_words(action, extent.offset, extent.bytes)
     }
@@ -334,7 +354,7 @@ impl fmt::Debug for Stream {
 #[derive(Clone, Debug)]
 #[must_use = "an event does nothing until it is waited for or timed"]
 pub struct Event {
-    raw: RawEvent,
+    pub(crate) raw: RawEvent,
     device: Device,
     /// Its stream, and the epoch of it that this ends.
     queue: Weak<Queue>,

@@ -10,10 +10,22 @@ use crate::nvidia::Compiler;
 fn compile_all(compiler: &Compiler, sm: u32) {
     let compile = |ptx: &str| compiler.compile(sm, ptx, &[]);
     let mut by_header = std::collections::BTreeMap::<String, Vec<(&str, String)>>::new();
-    for (number, (origin, kernel)) in KERNELS.iter().enumerate() {
+    let direct = KERNELS.iter().map(|it| (it, ptx::Indirection::default()));
+    // A sample also takes its grid and all its uniforms from buffers.
+    let indirect = KERNELS.iter().step_by(10).map(|it| {
+        let uniforms = (0..it.1.interface().bindings.len() as u32).collect();
+        (
+            it,
+            ptx::Indirection {
+                uniforms,
+                grid: true,
+            },
+        )
+    });
+    for (number, ((origin, kernel), indirection)) in direct.chain(indirect).enumerate() {
         let mut program = (*kernel.program_for_ptx().unwrap()).clone();
         program.name += &format!("_{number}");
-        let text = ptx::write(&program, ptx::Target::new(sm).unwrap()).text;
+        let text = ptx::write_indirect(&program, ptx::Target::new(sm).unwrap(), &indirection).text;
         let (header, rest) = text.split_once("\n\n").unwrap();
         by_header
             .entry(format!("{header}\n"))

@@ -189,3 +189,29 @@ fn a_write_waits_for_a_read_that_came_after_the_last_wait() {
         }
     });
 }
+
+/// The simulator runs nothing until the host waits for it.
+#[test]
+fn indirect_launches_and_started_downloads_wait_for_nothing() {
+    on("k520", |_, stream| {
+        let kernel = doubler();
+        let x = stream.upload(&[40u32; 200]).unwrap();
+        let mut y = stream.alloc::<u32>(200).unwrap();
+        Log::take();
+        let count = double(&kernel, stream, &x);
+        let call = kernel.call().bind("x", &x).bind("y", &mut y);
+        let launch = call.over_indirect(count.slice(..1).unwrap(), 200);
+        stream.launch(launch).unwrap();
+        let download = stream.start_download(&y).unwrap();
+        double(&kernel, stream, &y);
+        assert_eq!(Log::take().only(RAN), [""; 0]);
+
+        assert_eq!(download.wait().unwrap()[127..129], [80, 0]);
+        // The doubling, the grid's kernel and the indirect launch ran, and the later launch did not.
+        let log = Log::take();
+        assert_eq!(
+            (log.count("ran launch"), log.count("pageable copy")),
+            (3, 0)
+        );
+    });
+}

@@ -1,6 +1,8 @@
 //! What a device promises about memory, order and errors.
 
+mod downloads;
 mod failures;
+mod indirect;
 mod limits;
 mod memory;
 mod profiles;
@@ -29,6 +31,8 @@ pub(crate) fn add(group: &mut Group) {
     memory::add(group);
     transfers::add(group);
     streams::add(group);
+    indirect::add(group);
+    downloads::add(group);
     refusals::add(group);
     limits::add(group);
     failures::add(group);

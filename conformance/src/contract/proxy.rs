@@ -17,6 +17,7 @@ pub(crate) enum Method {
     Alloc,
     Load,
     Launch,
+    LaunchIndirect,
     Write,
     Read,
     Copy,
@@ -66,6 +67,17 @@ impl Proxy {
             hides_host_routines,
         });
         Ok((proxy.clone(), rig.on(&Device::new(proxy))?))
+    }
+
+    /// A proxy that claims to be asynchronous, so that the handle takes its paths for such a device.
+    pub(crate) fn asynchronous(rig: &Rig) -> Check<(Arc<Self>, Rig)> {
+        Self::with_info(rig, |info| info.capabilities.asynchronous = true)
+    }
+
+    /// How many calls have waited for the device.
+    pub(crate) fn waits(&self) -> usize {
+        let waiting = [Method::Read, Method::Synchronize, Method::SynchronizeEvent];
+        waiting.map(|it| self.count(it)).iter().sum()
     }
 
     pub(crate) fn count(&self, method: Method) -> usize {
@@ -122,12 +134,32 @@ impl backend::Device for Proxy {
             .launch(stream, kernel, arguments, groups)
     }
 
+    fn launch_indirect(
+        &self,
+        stream: &RawStream,
+        kernel: &RawKernel,
+        arguments: &[RawArgument<'_>],
+        max_groups: [u32; 3],
+        groups: Option<Region<'_>>,
+    ) -> Result<()> {
+        self.pass(Method::LaunchIndirect)?
+            .launch_indirect(stream, kernel, arguments, max_groups, groups)
+    }
+
     fn write(&self, stream: &RawStream, to: Region<'_>, data: &[u8]) -> Result<()> {
         self.pass(Method::Write)?.write(stream, to, data)
     }
 
     fn read(&self, stream: &RawStream, from: Region<'_>, data: &mut [u8]) -> Result<()> {
         self.pass(Method::Read)?.read(stream, from, data)
+    }
+
+    fn start_read(&self, stream: &RawStream, from: Region<'_>) -> Result<Option<RawEvent>> {
+        self.inner.start_read(stream, from)
+    }
+
+    fn finish_read(&self, event: &RawEvent, data: &mut [u8]) -> Result<()> {
+        self.inner.finish_read(event, data)
     }
 
     fn copy(&self, stream: &RawStream, from: Region<'_>, to: Region<'_>) -> Result<()> {

@@ -176,7 +176,7 @@ fn bad_binding_types_are_refused(rig: &Rig) -> Check {
     )?;
     value(
         stir.call().bind("state", &mut words).bind("value", &floats),
-        "is a uniform, so it takes a value",
+        "has type u32, but was given f32",
     )
 }
 

@@ -2,7 +2,7 @@
 //!
 //! Float arithmetic is marked `.rn`, which stops the driver from fusing more than the IR has.
 
-use super::{Slot, Writer, emit, operand, suffix};
+use super::{AXES, Slot, Writer, emit, operand, suffix};
 use crate::ir::{Binary, Convert, Input, Op, Type, Unary, Value, Var};
 use crate::passes::ptx::WARP;
 
@@ -67,11 +67,12 @@ impl Writer<'_> {
     }
 
     pub(super) fn input(&mut self, to: &str, input: Input) {
-        const AXES: [&str; 3] = ["x", "y", "z"];
         let parameter = match input {
             Input::LocalId(axis) => return emit!(self, "mov.u32 {to}, %tid.{}", AXES[axis]),
             Input::GroupId(axis) => return emit!(self, "mov.u32 {to}, %ctaid.{}", AXES[axis]),
-            Input::GroupCount(axis) => return emit!(self, "mov.u32 {to}, %nctaid.{}", AXES[axis]),
+            Input::GroupCount(axis) => {
+                return emit!(self, "mov.u32 {to}, {}", self.group_counts[axis]);
+            }
             Input::SubgroupSize => return emit!(self, "mov.u32 {to}, {WARP}"),
             Input::LocalIndex => {
                 let [x, y, z] = self.program.workgroup_size;

@@ -2,14 +2,36 @@
 
 use std::fmt::Write as _;
 
-use super::{Writer, emit, next, operand};
-use crate::ir::{Block, Exit, Label, Scope, ScopeKind, StmtKind, Value, Var};
+use super::{AXES, Writer, emit, next, operand};
+use crate::ir::{Block, Exit, Label, Scope, ScopeKind, StmtKind, Type, Value, Var};
 
 impl<'a> Writer<'a> {
     pub(super) fn body(&mut self) {
+        if let Some(at) = self.parameters.grid {
+            self.end_extra_workgroups(at);
+        }
         self.block(&self.program.body, &mut Vec::new(), Some(Label::ROOT));
         self.place(Label::ROOT.0);
         emit!(self, "ret");
+    }
+
+    /// CUDA takes a grid only from the host, so an indirect launch starts its upper bound.
+    fn end_extra_workgroups(&mut self, at: u32) {
+        let grid = self.pointer();
+        emit!(self, "ld.param.b64 {grid}, [arguments+{at}]");
+        // All the loads come first, so that they take the time of one.
+        self.group_counts = [0, 4, 8].map(|offset| {
+            let count = self.temporary(Type::I32);
+            emit!(self, "ld.global.b32 {count}, [{grid}+{offset}]");
+            count
+        });
+        let (id, is_extra) = (self.temporary(Type::I32), self.temporary(Type::Bool));
+        self.copy(&is_extra, "0", Type::Bool);
+        for (axis, count) in AXES.into_iter().zip(self.group_counts.clone()) {
+            emit!(self, "mov.u32 {id}, %ctaid.{axis}");
+            emit!(self, "setp.ge.or.u32 {is_extra}, {id}, {count}, {is_extra}");
+        }
+        self.branch(&format!("@{is_extra} "), Label::ROOT.0);
     }
 
     pub(super) fn label(&mut self) -> u32 {

@@ -20,7 +20,7 @@ use std::str::FromStr;
 
 use crate::ir::{Program, Type, Value, Var};
 use crate::passes::{self, Observer};
-pub use parameters::{Parameters, Slot};
+pub use parameters::{Indirection, Parameters, Slot};
 
 /// The GPU to write for, such as `sm_90`. The default is the oldest, whose PTX runs on them all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -109,13 +109,21 @@ pub struct Ptx {
 
 /// Writes `program` for `target`. It recurses once per level of nesting: see [`crate::depth`].
 pub fn write(program: &Program, target: Target) -> Ptx {
-    Writer::new(&prepare(program, target, &mut |_, _| {}), target).module()
+    write_indirect(program, target, &Indirection::default())
+}
+
+/// The same, for launches that take their grid or some uniforms from device memory.
+pub fn write_indirect(program: &Program, target: Target, indirection: &Indirection) -> Ptx {
+    let program = prepare(program, target, &mut |_, _| {});
+    Writer::new(&program, target, indirection).module()
 }
 
 /// The program after the passes for `target`, which is what [`write()`] translates.
 pub fn prepare(program: &Program, target: Target, observer: Observer<'_>) -> Program {
     passes::ptx::prepare(program.clone(), target, observer)
 }
+
+const AXES: [&str; 3] = ["x", "y", "z"];
 
 /// Appends one instruction.
 macro_rules! emit {
@@ -132,6 +140,8 @@ struct Writer<'a> {
     /// The oldest GPU that has every instruction written so far.
     needs: Target,
     parameters: Parameters,
+    /// The registers that hold the size of the grid.
+    group_counts: [String; 3],
     uses: Vec<u32>,
     code: String,
     /// The numbers that registers have taken. A variable's register has its id for a number.
@@ -144,12 +154,13 @@ struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    fn new(program: &'a Program, target: Target) -> Self {
+    fn new(program: &'a Program, target: Target, indirection: &Indirection) -> Self {
         Self {
             program,
             target,
             needs: Target::OLDEST,
-            parameters: Parameters::new(program),
+            parameters: Parameters::new(program, indirection),
+            group_counts: AXES.map(|axis| format!("%nctaid.{axis}")),
             uses: program.body.use_counts(program.vars),
             code: String::new(),
             registers: program.vars,

@@ -12,6 +12,15 @@ const ALIGNMENT: u32 = 16;
 /// Room for an address and a length.
 const POINTER_BYTES: u32 = 16;
 
+/// What a launch takes from device memory, and not from the host. Each choice needs its own PTX.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Indirection {
+    /// The uniforms that are passed as a [`Slot::Buffer`], by their indexes in the interface.
+    pub uniforms: Vec<u32>,
+    /// Whether the grid that is launched is only an upper bound of the one in [`Parameters::grid`].
+    pub grid: bool,
+}
+
 /// The layout of a kernel's arguments.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Parameters {
@@ -21,6 +30,8 @@ pub struct Parameters {
     pub overflow_bytes: u64,
     /// The bindings that the code uses, each with its index in the interface.
     pub slots: Vec<(u32, Slot)>,
+    /// Where the block has the address of three `u32`s, the workgroups of an indirect launch.
+    pub grid: Option<u32>,
 }
 
 /// How one binding is passed. `at` is an offset in the block, and addresses are multiples of 16.
@@ -37,25 +48,29 @@ pub enum Slot {
 }
 
 impl Parameters {
-    pub(super) fn new(program: &Program) -> Self {
+    pub(super) fn new(program: &Program, indirection: &Indirection) -> Self {
         let mut bindings = Vec::new();
         for id in program.used_memories() {
             let memory = program.memory(id);
             if let Space::Binding(index, kind) = memory.space {
-                bindings.push((index, kind, memory));
+                let is_value =
+                    kind == BindingKind::Uniform && !indirection.uniforms.contains(&index);
+                bindings.push((index, is_value, memory));
             }
         }
         // Small values come first, so that a large table does not push a count out to memory.
-        bindings.sort_by_key(|(_, kind, memory)| {
-            (*kind == BindingKind::Uniform).then_some(memory.size)
-        });
+        bindings.sort_by_key(|(_, is_value, memory)| is_value.then_some(memory.size));
 
         let mut parameters = Self::default();
-        let mut spare = MAX_BYTES.saturating_sub(POINTER_BYTES * bindings.len() as u32);
-        for (index, kind, memory) in bindings {
+        if indirection.grid {
+            (parameters.grid, parameters.bytes) = (Some(0), POINTER_BYTES);
+        }
+        let pointers = parameters.bytes + POINTER_BYTES * bindings.len() as u32;
+        let mut spare = MAX_BYTES.saturating_sub(pointers);
+        for (index, is_value, memory) in bindings {
             let at = parameters.bytes;
             let size = u64::from(memory.size).next_multiple_of(ALIGNMENT.into());
-            let (slot, bytes) = if kind != BindingKind::Uniform {
+            let (slot, bytes) = if !is_value {
                 let array = memory.runtime_array;
                 (Slot::Buffer { at, array }, POINTER_BYTES)
             } else if size <= u64::from(spare + POINTER_BYTES) {
