@@ -32,5 +32,11 @@ fn a_name_in_wgsl_may_be_a_pattern_in_rust() -> Result<()> {
     let mut area = stream.device().alloc(1)?;
     stream.launch(clashes::measure(clashes::Size::new(10, 100), &mut area).groups(1))?;
     assert_eq!(stream.download(&area)?, [1105]);
+    let by_name = clashes::measure::Args {
+        area: &mut area,
+        None: clashes::Size::new(20, 100),
+    };
+    stream.launch(by_name.call().groups(1))?;
+    assert_eq!(stream.download(&area)?, [2105]);
     Ok(())
 }

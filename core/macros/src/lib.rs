@@ -5,6 +5,7 @@
 //! underscores, so no kernel can shadow either.
 
 mod input;
+mod launch;
 mod module;
 mod types;
 

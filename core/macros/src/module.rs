@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{format_ident, quote};
 use syn::{Error, Result};
-use tripod_compiler::{BindingKind, CompileError, Compiled, Interface, Module, Source, rust};
+use tripod_compiler::{CompileError, Compiled, Interface, Module, Source, rust};
 
 use crate::input::ModuleInput;
+use crate::launch::{Launcher, launcher};
 use crate::types::{Types, identifier, scalar_value};
 
 pub(crate) fn expand(tripod: &TokenTree, input: &ModuleInput) -> Result<TokenStream> {
@@ -37,10 +38,8 @@ pub(crate) fn expand(tripod: &TokenTree, input: &ModuleInput) -> Result<TokenStr
         let compiled = module
             .compile(Some(entry), &input.overrides)
             .map_err(refuse)?;
-        kernels.extend([
-            launch_function(&compiled, &mut types),
-            kernel_module(&compiled)?,
-        ]);
+        let Launcher { function, args } = launcher(&compiled, &mut types);
+        kernels.extend([function, kernel_module(&compiled, &args)?]);
     }
 
     let ModuleInput {
@@ -74,50 +73,7 @@ pub(crate) fn expand(tripod: &TokenTree, input: &ModuleInput) -> Result<TokenStr
     })
 }
 
-fn launch_function(compiled: &Compiled, types: &mut Types) -> TokenStream {
-    let Interface {
-        entry,
-        bindings,
-        workgroup_size,
-        ..
-    } = &compiled.interface;
-    let mut doc =
-        format!("Starts a launch of `{entry}`, whose workgroups are {workgroup_size:?}.\n");
-    let (mut parameters, mut calls) = (Vec::new(), Vec::new());
-    for (binding, layout) in bindings.iter().zip(&compiled.layouts) {
-        let (name, label) = (types.parameter(&binding.name), &binding.name);
-        doc += &format!("\n- `{label}`: `{}`", binding.type_name);
-        if binding.kind.is_value() {
-            let ty = types.value(layout);
-            parameters.push(quote!(#name: #ty));
-            calls.push(quote!(push_values(#label, &[#name])));
-        } else {
-            let element = types.buffer_element(layout);
-            let view = if binding.kind == BindingKind::Read {
-                quote!(View)
-            } else {
-                quote!(ViewMut)
-            };
-            let view = quote!(__tripod::#view<'a, #element>);
-            parameters.push(quote!(#name: impl ::core::convert::Into<#view>));
-            let view = quote!(::core::convert::Into::<#view>::into(#name));
-            calls.push(quote!(push_buffer(#label, ::core::convert::Into::into(#view))));
-        }
-    }
-    let entry = identifier(entry);
-    quote! {
-        #[doc = #doc]
-        #[inline]
-        pub fn #entry<'a>(#(#parameters),*) -> __tripod::Call<'a> {
-            #[allow(unused_mut)]
-            let mut __call = #entry::kernel().call();
-            #(__call.#calls;)*
-            __call
-        }
-    }
-}
-
-fn kernel_module(compiled: &Compiled) -> Result<TokenStream> {
+fn kernel_module(compiled: &Compiled, args: &TokenStream) -> Result<TokenStream> {
     let Interface {
         entry,
         overrides,
@@ -190,6 +146,8 @@ fn kernel_module(compiled: &Compiled) -> Result<TokenStream> {
                 });
                 &KERNEL
             }
+
+            #args
         }
     })
 }

@@ -58,24 +58,24 @@ impl Types {
     }
 
     /// The element type of a buffer for a storage binding.
-    pub(crate) fn buffer_element(&mut self, layout: &Layout) -> TokenStream {
+    pub(crate) fn buffer_element(&mut self, layout: &Layout, scope: &TokenStream) -> TokenStream {
         match layout {
             Layout::Array {
                 element, stride, ..
-            } => self.padded(element, *stride),
+            } => self.padded(element, *stride, scope),
             // Rust has no such sized type, so the buffer holds its numbers, or else its bytes.
             Layout::Struct { members, .. } if layout.runtime_array().is_some() => {
                 members
                     .iter()
-                    .for_each(|member| drop(self.buffer_element(&member.layout)));
+                    .for_each(|member| drop(self.buffer_element(&member.layout, scope)));
                 number(layout.scalar())
             }
-            _ => self.value(layout),
+            _ => self.value(layout, scope),
         }
     }
 
-    /// The type of a value of fixed size.
-    pub(crate) fn value(&mut self, layout: &Layout) -> TokenStream {
+    /// The type of a value of fixed size. `scope` goes before a struct's name.
+    pub(crate) fn value(&mut self, layout: &Layout, scope: &TokenStream) -> TokenStream {
         if let Layout::Struct {
             name,
             members,
@@ -87,19 +87,22 @@ impl Types {
                 self.structs.insert(name.clone(), definition);
             }
             let name = identifier(name);
-            return quote!(#name);
+            return quote!(#scope #name);
         }
         let Some((element, count, stride)) = layout.elements() else {
             return number(layout.scalar());
         };
-        let (element, count) = (self.padded(element, stride), count.unwrap_or(0) as usize);
+        let (element, count) = (
+            self.padded(element, stride, scope),
+            count.unwrap_or(0) as usize,
+        );
         quote!([#element; #count])
     }
 
     /// The type of an array's element, padded to its stride. Only a `vec3` needs padding.
-    fn padded(&mut self, element: &Layout, stride: u32) -> TokenStream {
+    fn padded(&mut self, element: &Layout, stride: u32, scope: &TokenStream) -> TokenStream {
         if element.size() == stride {
-            return self.value(element);
+            return self.value(element, scope);
         }
         let count = (stride / element.scalar().map_or(1, Scalar::bytes)) as usize;
         let number = number(element.scalar());
@@ -121,7 +124,7 @@ impl Types {
         let labels = members.iter().map(|member| &member.name);
         let types: Vec<TokenStream> = members
             .iter()
-            .map(|member| self.value(&member.layout))
+            .map(|member| self.value(&member.layout, &quote!()))
             .collect();
         let ends = members.iter().skip(1).map(|next| next.offset).chain([size]);
         let (mut fields, mut paddings) = (TokenStream::new(), TokenStream::new());
