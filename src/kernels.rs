@@ -21,9 +21,13 @@
 /// - `fn name(...) -> Call`, with one parameter for each binding that the entry point uses, in
 ///   order of group and binding. A `read` binding takes `&Buffer` or a [`View`]; a `read_write`
 ///   one takes `&mut Buffer` or a [`ViewMut`]; a uniform takes its value.
+/// - `name::Args`, which takes the same [by name](#arguments-by-name).
 /// - `name::kernel()`, the [`Kernel`] itself, and `name::WORKGROUP_SIZE`.
 ///
-/// It also has each `const` of type `u32`, so that a tile size or a flag is written only once.
+/// An entry point that cannot run, such as a fragment shader or one that uses a texture, does not
+/// fail the others. Calling it is a compile error that gives the reason.
+///
+/// # Types and constants
 ///
 /// | WGSL | Rust |
 /// | --- | --- |
@@ -34,10 +38,54 @@
 /// | `array<T, N>` | `[T; N]` |
 /// | a struct | a struct of the same name, with padding, `new` and `Default` |
 /// | a storage binding of `array<T>` or `array<T, N>` | a buffer of `T` |
-/// | a storage binding of a struct that ends in `array<T>` | a buffer of its numbers, or of `u8` if they are mixed |
+/// | a storage binding of a struct that ends in `array<T>` | a buffer of its numbers, or of `u8` if they are mixed; with `struct Name;` in the braces, a [`RuntimeSizedBuffer`] |
 /// | any other storage binding of `T` | a buffer of one `T` |
 ///
-/// A launch that aliases a buffer does not compile:
+/// The module has the structs that its bindings use, and any other that `struct Name;` asks for. A
+/// file with no entry point gives all its structs.
+///
+/// It also has each `const` that is a scalar or a vector, bit for bit. `const N = 64;` is an `i32`, and
+/// `const G = 9.8;` an `f32`. A number that is too large for those is a `u32`, an `i64` or an [`F64`].
+///
+/// # Sharing structs
+///
+/// With `use` in its braces, a module takes a struct from elsewhere in place of defining its own, so
+/// one buffer passes to both. The path is that of a `use` inside the new module.
+///
+/// ```
+/// tripod::kernels! {
+///     mod a = "tests/kernels/found.wgsl" { struct Found; };
+///     mod b = "tests/kernels/found.wgsl" { use super::a::{Found, Particle}; };
+///     mod c = "tests/kernels/found.wgsl" { use super::a::*; };
+/// }
+/// # fn main() {
+/// let particle: a::Particle = b::Particle::new([0.0; 3], 1.0);
+/// assert_ne!(particle, c::Particle::default());
+/// # }
+/// ```
+///
+/// - A named struct may be in any module or crate, and brings the structs inside it from there too.
+///   It may be your own [`Element`], and `use crate::Star as Particle;` renames it.
+/// - `*` takes the structs that both modules have, from an earlier module of the same invocation.
+/// - It is a compile error if the size, or a member's type or offset, is not what this module's WGSL says.
+///
+/// # Arguments by name
+///
+/// A missing, repeated or misspelt name does not compile. Here a uniform takes its value or a buffer:
+/// see [`Uniform`].
+///
+/// ```
+/// # tripod::kernels!(mod blas = "bench/saxpy.wgsl");
+/// # fn main() -> tripod::Result<()> {
+/// # let stream = tripod::open("cpu")?.stream()?;
+/// let (x, mut y) = (stream.upload(&[2.0; 8])?, stream.upload(&[1.0; 8])?);
+/// stream.launch(blas::saxpy::Args { n: 8, x: &x, y: &mut y }.call().over(8))?;
+/// assert_eq!(stream.download(&y)?, [2.0; 8]);
+/// # Ok(())
+/// # }
+/// ```
+///
+/// Either way, a launch that aliases a buffer does not compile:
 ///
 /// ```compile_fail,E0502
 /// # tripod::kernels!(mod blas = "bench/saxpy.wgsl");

@@ -27,8 +27,10 @@
 pub mod algorithms;
 mod kernels;
 mod open;
+mod runtime_sized;
 
 pub use open::{BackendDevices, Options, open};
+pub use runtime_sized::{RuntimeSized, RuntimeSizedBuffer};
 pub use tripod_backend_cpu::InstructionSet;
 pub use tripod_core::*;
 pub use {bytemuck, half, ndarray};
@@ -93,6 +95,7 @@ pub use tripod_backend_wgpu::interop as wgpu_31;
 /// What the code from `kernels!` names. It changes in any release.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::{RuntimeSized, RuntimeSizedBuffer};
     pub use tripod_backend_cpu::{cores, native};
     pub use tripod_core::*;
     pub use tripod_macros::kernels;

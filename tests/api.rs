@@ -38,5 +38,9 @@ fn a_name_in_wgsl_may_be_a_pattern_in_rust() -> Result<()> {
     };
     stream.launch(by_name.call().groups(1))?;
     assert_eq!(stream.download(&area)?, [2105]);
+
+    let [large, small] = [9, 2].map(clashes::Args::new);
+    stream.launch(clashes::kernel(&mut area, &stream.upload(&[large])?, small).groups(1))?;
+    assert_eq!(stream.download(&area)?, [7]);
     Ok(())
 }

@@ -37,4 +37,5 @@ pub mod split;
 pub use front::Module;
 pub use interface::{Binding, BindingKind, Capability, Interface, Scalar, TileShape};
 pub use lower::Compiled;
+pub use reflect::Constant;
 pub use source::{CompileError, Source};

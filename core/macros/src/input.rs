@@ -12,7 +12,7 @@ pub(crate) struct Input {
     pub(crate) modules: Vec<ModuleInput>,
 }
 
-/// `mod name = ["a.wgsl", "b.wgsl"] { alias T = f32; override N = 4; };`
+/// `mod name = ["a.wgsl", "b.wgsl"] { alias T = f32; override N = 4; struct S; use a::S; };`
 pub(crate) struct ModuleInput {
     pub(crate) attributes: Vec<Attribute>,
     pub(crate) visibility: Visibility,
@@ -20,6 +20,28 @@ pub(crate) struct ModuleInput {
     pub(crate) files: Vec<LitStr>,
     pub(crate) aliases: Vec<(String, String)>,
     pub(crate) overrides: Vec<(String, f64)>,
+    /// The names after `struct`.
+    pub(crate) structs: Vec<Ident>,
+    pub(crate) imports: Vec<Import>,
+}
+
+/// One name in a `use`, or its `*`.
+pub(crate) enum Import {
+    /// `from::theirs as ours`
+    Named {
+        from: ModulePath,
+        theirs: Ident,
+        ours: Ident,
+    },
+    /// `from::*`, with the place of the star.
+    Glob(ModulePath, Span),
+}
+
+/// The path of a Rust module.
+#[derive(Clone)]
+pub(crate) struct ModulePath {
+    pub(crate) leading_colon: Option<Token![::]>,
+    pub(crate) segments: Vec<Ident>,
 }
 
 impl Parse for Input {
@@ -50,7 +72,7 @@ impl Parse for ModuleInput {
         } else {
             vec![input.parse()?]
         };
-        let (aliases, overrides) = Default::default();
+        let (aliases, overrides, structs, imports) = Default::default();
         let mut module = Self {
             attributes,
             visibility,
@@ -58,6 +80,8 @@ impl Parse for ModuleInput {
             files,
             aliases,
             overrides,
+            structs,
+            imports,
         };
         if input.peek(token::Brace) {
             let settings;
@@ -78,25 +102,67 @@ impl ModuleInput {
 
     fn parse_setting(&mut self, input: ParseStream<'_>) -> Result<()> {
         let keyword = input.call(Ident::parse_any)?;
-        if keyword != "alias" && keyword != "override" {
-            return Err(Error::new(keyword.span(), "expected `alias` or `override`"));
-        }
-        let name = input.call(Ident::parse_any)?.unraw().to_string();
-        input.parse::<Token![=]>()?;
-        if keyword == "alias" {
-            let mut ty = proc_macro2::TokenStream::new();
-            while !input.is_empty() && !input.peek(Token![;]) {
-                ty.extend([input.parse::<TokenTree>()?]);
+        match &*keyword.to_string() {
+            "alias" => {
+                let (name, mut ty) = (assigned(input)?, proc_macro2::TokenStream::new());
+                while !input.is_empty() && !input.peek(Token![;]) {
+                    ty.extend([input.parse::<TokenTree>()?]);
+                }
+                self.aliases.push((name, ty.to_string()));
             }
-            self.aliases.push((name, ty.to_string()));
-        } else {
-            self.overrides.push((name, number(input)?));
+            "override" => self.overrides.push((assigned(input)?, number(input)?)),
+            "struct" => self.structs.push(input.call(Ident::parse_any)?),
+            "use" => {
+                let from = ModulePath {
+                    leading_colon: input.parse()?,
+                    segments: Vec::new(),
+                };
+                self.parse_use_tree(from, input)?;
+            }
+            _ => {
+                let message = "expected `alias`, `override`, `struct` or `use`";
+                return Err(Error::new(keyword.span(), message));
+            }
         }
         if !input.is_empty() {
             input.parse::<Token![;]>()?;
         }
         Ok(())
     }
+
+    fn parse_use_tree(&mut self, mut from: ModulePath, input: ParseStream<'_>) -> Result<()> {
+        while input.peek(Ident::peek_any) && input.peek2(Token![::]) {
+            from.segments.push(input.call(Ident::parse_any)?);
+            input.parse::<Token![::]>()?;
+        }
+        if let Some(star) = input.parse::<Option<Token![*]>>()? {
+            self.imports.push(Import::Glob(from, star.span));
+        } else if input.peek(token::Brace) {
+            let list;
+            syn::braced!(list in input);
+            while !list.is_empty() {
+                self.parse_use_tree(from.clone(), &list)?;
+                if !list.is_empty() {
+                    list.parse::<Token![,]>()?;
+                }
+            }
+        } else {
+            let theirs: Ident = input.parse()?;
+            let ours = match input.parse::<Option<Token![as]>>()? {
+                Some(_) => input.parse()?,
+                None => theirs.clone(),
+            };
+            self.imports.push(Import::Named { from, theirs, ours });
+        }
+        Ok(())
+    }
+}
+
+/// The name in `name =`.
+fn assigned(input: ParseStream<'_>) -> Result<String> {
+    let name = input.call(Ident::parse_any)?.unraw().to_string();
+    input.parse::<Token![=]>()?;
+    Ok(name)
 }
 
 fn number(input: ParseStream<'_>) -> Result<f64> {

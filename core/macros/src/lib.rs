@@ -4,9 +4,12 @@
 //! wrapper passes in, and the rest of Rust only by absolute paths. WGSL names cannot start with two
 //! underscores, so no kernel can shadow either.
 
+mod constants;
+mod exports;
 mod input;
 mod launch;
 mod module;
+mod structs;
 mod types;
 
 use proc_macro::TokenStream;
@@ -15,12 +18,10 @@ use proc_macro::TokenStream;
 #[proc_macro]
 pub fn kernels(tokens: TokenStream) -> TokenStream {
     let input = syn::parse_macro_input!(tokens as input::Input);
-    let expand =
-        |it| module::expand(&input.tripod, it).unwrap_or_else(syn::Error::into_compile_error);
-    input
-        .modules
-        .iter()
-        .map(expand)
-        .collect::<proc_macro2::TokenStream>()
-        .into()
+    let mut earlier = exports::Siblings::new();
+    let expand = |it| {
+        module::expand(&input.tripod, it, &mut earlier)
+            .unwrap_or_else(syn::Error::into_compile_error)
+    };
+    proc_macro2::TokenStream::from_iter(input.modules.iter().map(expand)).into()
 }

@@ -1,5 +1,6 @@
 //! One `mod` of `kernels!`: a launch function and native code for each entry point.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use proc_macro2::{TokenStream, TokenTree};
@@ -7,11 +8,19 @@ use quote::{format_ident, quote};
 use syn::{Error, Result};
 use tripod_compiler::{CompileError, Compiled, Interface, Module, Source, rust};
 
+use crate::exports::{Exports, Siblings};
 use crate::input::ModuleInput;
-use crate::launch::{Launcher, launcher};
-use crate::types::{Types, identifier, scalar_value};
+use crate::launch::{Launcher, launcher, refusal};
+use crate::types::{Patterns, identifier, scalar_value};
+use crate::{constants, structs};
 
-pub(crate) fn expand(tripod: &TokenTree, input: &ModuleInput) -> Result<TokenStream> {
+pub(crate) fn expand(
+    tripod: &TokenTree,
+    input: &ModuleInput,
+    earlier: &mut Siblings,
+) -> Result<TokenStream> {
+    // If this module fails, a later `*` from it should not be blamed too.
+    earlier.insert(input.name.clone(), BTreeSet::new());
     let root = PathBuf::from(std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default());
     let (mut source, mut paths) = (Source::default(), Vec::new());
     for file in &input.files {
@@ -31,16 +40,41 @@ pub(crate) fn expand(tripod: &TokenTree, input: &ModuleInput) -> Result<TokenStr
         .for_each(|(name, ty)| source.push_alias(name, ty));
 
     let refuse = |error: CompileError| Error::new(input.span(), error);
-    let module = Module::parse(source).map_err(refuse)?;
-    let mut types = Types::new(module.unsigned_constants().map(|(name, _)| name));
-    let mut kernels = TokenStream::new();
-    for entry in module.entry_points() {
-        let compiled = module
-            .compile(Some(entry), &input.overrides)
-            .map_err(refuse)?;
-        let Launcher { function, args } = launcher(&compiled, &mut types);
-        kernels.extend([function, kernel_module(&compiled, &args)?]);
+    let module = Module::parse_library(source).map_err(refuse)?;
+    let (mut runnable, mut refused) = (Vec::new(), Vec::new());
+    for (entry, refusal) in module.entry_points_and_refusals() {
+        match refusal {
+            Some(reason) => refused.push((entry, reason)),
+            None => runnable.push(
+                module
+                    .compile(Some(entry), &input.overrides)
+                    .map_err(refuse)?,
+            ),
+        }
     }
+    if runnable.is_empty() {
+        let first = module.entry_points().next();
+        if let Some((_, reason)) = refused.iter().find(|(entry, _)| Some(*entry) == first) {
+            return Err(refuse(reason.clone()));
+        }
+        // A file of types has no kernel, but its overrides must still be right.
+        module.compile(first, &input.overrides).map_err(refuse)?;
+    }
+
+    let constants = module.constants();
+    let patterns = Patterns::new(constants.iter().map(|it| &*it.name));
+    let exports = Exports::choose(input, &module, &runnable, earlier)?;
+    earlier.insert(input.name.clone(), exports.names());
+    let mut items = TokenStream::from_iter(constants.iter().map(constants::define));
+    items.extend(exports.iter().map(|(layout, path)| match path {
+        Some(path) => structs::import(layout, path),
+        None => structs::define(layout, &patterns),
+    }));
+    for compiled in &runnable {
+        let Launcher { function, args } = launcher(compiled, &exports, &patterns);
+        items.extend([function, kernel_module(compiled, &args)?]);
+    }
+    items.extend(refused.iter().map(|(entry, reason)| refusal(entry, reason)));
 
     let ModuleInput {
         attributes,
@@ -50,11 +84,6 @@ pub(crate) fn expand(tripod: &TokenTree, input: &ModuleInput) -> Result<TokenStr
     } = input;
     let (names, texts): (Vec<&str>, Vec<&str>) = module.source().files().unzip();
     let doc = format!("The kernels of `{}`.", names[..paths.len()].join("`, `"));
-    let structs = types.structs.values();
-    let constants = module.unsigned_constants().map(|(name, value)| {
-        let (doc, name) = (format!("The constant `{name}`."), identifier(name));
-        quote!(#[doc = #doc] pub const #name: ::core::primitive::u32 = #value;)
-    });
     Ok(quote! {
         #(#attributes)*
         #[doc = #doc]
@@ -66,9 +95,7 @@ pub(crate) fn expand(tripod: &TokenTree, input: &ModuleInput) -> Result<TokenStr
             #(const _: &[::core::primitive::u8] = ::core::include_bytes!(#paths);)*
             static __FILES: &[(&::core::primitive::str, &::core::primitive::str)] = &[#((#names, #texts)),*];
 
-            #(#constants)*
-            #(#structs)*
-            #kernels
+            #items
         }
     })
 }
