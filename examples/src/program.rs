@@ -4,20 +4,31 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Args as _, FromArgMatches as _};
+use tripod::Options;
 
 use crate::console::note;
 use crate::profiling::Profiling;
 
+/// What a program opens its device with.
+pub struct Context {
+    options: Options,
+    profiling: Profiling,
+}
+
 /// Parses the arguments, with `--profile` and `--trace` added, and runs `body`, which passes the
-/// [`Profiling`] on to [`DeviceArg::open`]. The status is 0 for success, 1 for failure, and 2 for bad
+/// [`Context`] on to [`DeviceArg::open`]. The status is 0 for success, 1 for failure, and 2 for bad
 /// usage.
-pub fn main<Args: clap::Parser>(body: impl FnOnce(Args, &mut Profiling) -> Result<()>) -> ExitCode {
+pub fn main<Args: clap::Parser>(
+    options: Options,
+    body: impl FnOnce(Args, &mut Context) -> Result<()>,
+) -> ExitCode {
     let matches = Profiling::augment_args(Args::command()).get_matches();
     let args = Args::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let mut profiling = Profiling::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let outcome = profiling.check().and_then(|()| {
+    let profiling = Profiling::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let mut context = Context { options, profiling };
+    let outcome = context.profiling.check().and_then(|()| {
         // A run that failed or was interrupted still has a profile.
-        body(args, &mut profiling).and(profiling.finish())
+        body(args, &mut context).and(context.profiling.finish())
     });
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
@@ -41,10 +52,10 @@ pub struct DeviceArg {
 impl DeviceArg {
     /// Opens the device, says which it is, and starts to profile it if the user asked. Tripod itself
     /// warns of each device in a list that did not open.
-    pub fn open(&self, profiling: &mut Profiling) -> Result<tripod::Device> {
-        let device = tripod::open(&self.name)?;
+    pub fn open(&self, context: &mut Context) -> Result<tripod::Device> {
+        let device = context.options.open(&self.name)?;
         note(format_args!("running on {device}"));
-        profiling.start(&device)?;
+        context.profiling.start(&device)?;
         Ok(device)
     }
 }

@@ -6,8 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result, ensure};
 use image::{RgbImage, imageops};
 use tripod_examples::console::note;
-use tripod_examples::profiling::Profiling;
-use tripod_examples::program::DeviceArg;
+use tripod_examples::program::{Context, DeviceArg};
 use tripod_examples::{files, picture};
 use tripod_examples_drawing::draw;
 use tripod_tensor::Rng;
@@ -43,7 +42,7 @@ pub struct Args {
     device: DeviceArg,
 }
 
-pub fn run(args: Args, profiling: &mut Profiling) -> Result<()> {
+pub fn run(args: Args, context: &mut Context) -> Result<()> {
     let (folder, config_path) = (&args.out, args.out.join("demo.toml"));
     let is_taken = ["train", "val", "run", "demo.toml"]
         .iter()
@@ -69,7 +68,7 @@ pub fn run(args: Args, profiling: &mut Profiling) -> Result<()> {
         iterations: args.iterations as usize,
         ..Settings::read(&config_path)?.to_config()?
     };
-    let detector = train::train(config, None, profiling)?;
+    let detector = train::train(config, None, context)?;
 
     let step = shapes::SIDE + 6;
     let mut sheet = RgbImage::from_pixel(3 * step - 6, shapes::SIDE, draw::WHITE);

@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use image::RgbImage;
 use tripod_examples::console::{note, print, progress};
-use tripod_examples::profiling::Profiling;
-use tripod_examples::program::DeviceArg;
+use tripod_examples::program::{Context, DeviceArg};
 use tripod_examples::{files, picture};
 use tripod_examples_drawing::draw;
 use tripod_tensor::Device;
@@ -47,8 +46,8 @@ fn fraction(text: &str) -> Result<f32, &'static str> {
     number.ok_or("it must be from 0 to 1")
 }
 
-pub fn run(args: Args, profiling: &mut Profiling) -> Result<()> {
-    let device = Device::new(&args.device.open(profiling)?)?;
+pub fn run(args: Args, context: &mut Context) -> Result<()> {
+    let device = Device::new(&args.device.open(context)?)?;
     let detector = Model::open(&args.model)?.load(&device)?;
     let classes = &detector.architecture.classes;
     let (image_ids, class_ids): (Vec<_>, Vec<_>) = match &args.ids {

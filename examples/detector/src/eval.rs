@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use tripod_examples::console::{note, print, progress};
-use tripod_examples::profiling::Profiling;
-use tripod_examples::program::DeviceArg;
+use tripod_examples::program::{Context, DeviceArg};
 use tripod_tensor::Device;
 
 use crate::coco::{self, Detection, Id, Scores, Truth};
@@ -40,7 +39,7 @@ pub struct Args {
     device: DeviceArg,
 }
 
-pub fn run(args: Args, profiling: &mut Profiling) -> Result<()> {
+pub fn run(args: Args, context: &mut Context) -> Result<()> {
     let mut problems = Problems::default();
     let scores = match (&args.detections, &args.checkpoint) {
         (Some(results), _) => {
@@ -49,7 +48,7 @@ pub fn run(args: Args, profiling: &mut Profiling) -> Result<()> {
             score_file(&truth, results)?
         }
         (None, Some(checkpoint)) => {
-            let device = Device::new(&args.device.open(profiling)?)?;
+            let device = Device::new(&args.device.open(context)?)?;
             let detector = Model::open(checkpoint)?.load(&device)?;
             let data = Dataset::open(&args.truth, args.images.as_deref(), &mut problems)?;
             problems.report(args.skip_bad)?;

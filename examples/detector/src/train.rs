@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, bail, ensure};
 use tripod_examples::console::{note, print};
 use tripod_examples::files;
-use tripod_examples::profiling::Profiling;
-use tripod_examples::program::DeviceArg;
+use tripod_examples::program::{Context, DeviceArg};
 use tripod_tensor::Device;
 use tripod_tensor::optim::{Adam, Optimizer, Rule, Schedule, Sgd};
 use tripod_tensor::train::{Checkpoint, Ending, Loader, Record, Sample, Trainer};
@@ -30,7 +29,7 @@ pub struct Args {
     flags: Settings,
 }
 
-pub fn run(args: Args, profiling: &mut Profiling) -> Result<()> {
+pub fn run(args: Args, context: &mut Context) -> Result<()> {
     let from_file = args.config.as_deref().map(Settings::read).transpose()?;
     let settings = args.flags.with_defaults(from_file.unwrap_or_default());
     let mut config = settings.to_config()?;
@@ -41,7 +40,7 @@ pub fn run(args: Args, profiling: &mut Profiling) -> Result<()> {
             "there is no {} to resume: name the run's folder with --out",
             checkpoint.display()
         );
-        return train(config, None, profiling).map(drop);
+        return train(config, None, context).map(drop);
     }
     ensure!(
         args.resume,
@@ -86,17 +85,17 @@ pub fn run(args: Args, profiling: &mut Profiling) -> Result<()> {
             "`{key}` cannot change when a run resumes: choose another --out"
         );
     }
-    train(config, Some(saved.architecture), profiling).map(drop)
+    train(config, Some(saved.architecture), context).map(drop)
 }
 
 /// Trains from the start, or from the folder's checkpoint if its architecture is given.
 pub fn train(
     mut config: Config,
     resumed: Option<Architecture>,
-    profiling: &mut Profiling,
+    context: &mut Context,
 ) -> Result<Detector> {
     let name = config.device.clone();
-    let device = Device::new(&DeviceArg { name }.open(profiling)?)?;
+    let device = Device::new(&DeviceArg { name }.open(context)?)?;
     device.set_tf32(config.tf32);
     let (data, val) = open_data(&config)?;
     let (set, is_resumed) = (TrainingSet::new(&data)?, resumed.is_some());

@@ -4,6 +4,7 @@
 //! [`Descriptor`]. The first and the last are networks, and run on the device.
 
 mod chip;
+mod command;
 mod descriptor;
 mod detector;
 mod geometry;
@@ -13,6 +14,7 @@ mod pyramid;
 mod upsample;
 
 pub use chip::chip;
+pub use command::main;
 pub use descriptor::{Descriptor, Encoding, distance};
 pub use detector::{Detection, Detector};
 pub use geometry::Rect;

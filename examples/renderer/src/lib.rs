@@ -5,10 +5,12 @@
 mod appearance;
 mod bins;
 mod camera;
+mod command;
 mod diffusion;
 mod fit;
 mod fragments;
 mod hard;
+mod mask;
 mod mesh;
 pub mod obj;
 mod painted;
@@ -22,9 +24,11 @@ mod views;
 
 pub use appearance::{Appearance, Material, Texture, Uvs};
 pub use camera::{Camera, Cameras};
+pub use command::main;
 pub use fit::{Fit, Settings};
 pub use fragments::Fragments;
 pub use hard::Scene;
+pub use mask::mask;
 pub use mesh::{Mesh, Placement};
 pub use painted::{Lighting, PaintedScene};
 pub use soft::soft_silhouettes;

@@ -7,6 +7,7 @@
 
 mod affinities;
 mod attraction;
+mod command;
 mod descent;
 mod init;
 pub mod input;
@@ -15,6 +16,7 @@ mod points;
 mod repulsion;
 
 pub use affinities::Affinities;
+pub use command::main;
 pub use descent::Descent;
 pub use init::Init;
 pub use neighbours::Neighbours;

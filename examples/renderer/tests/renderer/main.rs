@@ -3,6 +3,7 @@
 mod command;
 mod fragments;
 mod hard;
+mod mask;
 mod materials;
 mod obj;
 mod painted;

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde::Serialize;
-use tripod_faces::{Landmarks, Rect};
 
-use crate::finder::Face;
-use crate::known::Known;
+use super::finder::Face;
+use super::known::Known;
+use crate::{Landmarks, Rect};
 
 #[derive(Serialize)]
 pub struct Report<T> {

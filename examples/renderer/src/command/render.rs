@@ -8,12 +8,12 @@ use clap::Parser;
 use image::buffer::ConvertBuffer as _;
 use image::{ImageFormat, Rgb, RgbImage, RgbaImage};
 use tripod_examples::{console, files, picture};
-use tripod_renderer::{
-    Appearance, Camera, Cameras, Lighting, Mesh, PaintedScene, Point, Scene, Size, obj, on_white,
-};
 use tripod_tensor::Device;
 
-use crate::{animation, model, values};
+use super::{animation, model, values};
+use crate::{
+    Appearance, Camera, Cameras, Lighting, Mesh, PaintedScene, Point, Scene, Size, obj, on_white,
+};
 
 #[derive(Parser)]
 #[command(allow_negative_numbers = true)]

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
 use tripod_examples::{files, picture};
-use tripod_faces::{Encoding, distance};
 
-use crate::finder::Finder;
+use super::finder::Finder;
+use crate::{Encoding, distance};
 
 /// Never empty. A person may have several encodings.
 pub struct Known(Vec<(String, Encoding)>);

@@ -7,7 +7,8 @@ use image::codecs::jpeg::JpegEncoder;
 use image::codecs::png::PngEncoder;
 use image::{ColorType, DynamicImage, ImageEncoder, Rgba32FImage};
 use tripod::ndarray::Array3;
-use tripod_examples::{files, picture};
+
+use crate::{files, picture};
 
 /// A picture, turned upright as its EXIF data says.
 pub struct Photo {

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use image::Rgb;
 use tripod_examples::{console, files};
-use tripod_renderer::obj::{self, Model};
+
+use crate::obj::{self, Model};
 
 /// Of a face that has no colour of its own.
 pub const PLAIN: Rgb<u8> = Rgb([0xf2, 0xb1, 0x34]);

@@ -6,13 +6,11 @@ use anyhow::Result;
 use image::{Rgb, RgbImage, imageops};
 use tripod_examples::console;
 use tripod_examples_drawing::draw;
-use tripod_renderer::{
-    Appearance, Camera, Fit, Lighting, Mesh, PaintedScene, Scene, Uvs, on_white,
-};
 use tripod_tensor::Device;
 
 use super::goal::{Target, distance_to_see};
-use crate::{animation, model};
+use crate::command::{animation, model};
+use crate::{Appearance, Camera, Fit, Lighting, Mesh, PaintedScene, Scene, Uvs, on_white};
 
 const SIDE: u32 = 256;
 const SIZE: [usize; 2] = [SIDE as usize; 2];

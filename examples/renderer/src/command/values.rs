@@ -1,7 +1,8 @@
 //! Values as flags and camera files give them.
 
 use image::Rgb;
-use tripod_renderer::{Point, Size};
+
+use crate::{Point, Size};
 
 const MAX_SIDE: usize = 4096;
 

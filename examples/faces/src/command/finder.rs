@@ -6,11 +6,11 @@ use std::time::Instant;
 use anyhow::{Context as _, Result};
 use image::RgbImage;
 use indicatif::{MultiProgress, ProgressBar};
-use tripod_examples::profiling::Profiling;
-use tripod_examples::program::DeviceArg;
+use tripod_examples::program::{Context, DeviceArg};
 use tripod_examples::{console, picture};
-use tripod_faces::{Descriptor, Detection, Detector, Encoding, Landmarks, Predictor, chip};
 use tripod_tensor::Device;
+
+use crate::{Descriptor, Detection, Detector, Encoding, Landmarks, Predictor, chip};
 
 #[derive(clap::Args)]
 pub struct FinderArgs {
@@ -45,8 +45,8 @@ pub struct Finder {
 }
 
 impl Finder {
-    pub fn open(args: &FinderArgs, profiling: &mut Profiling) -> Result<Self> {
-        let device = Device::new(&args.device.open(profiling)?)?;
+    pub fn open(args: &FinderArgs, context: &mut Context) -> Result<Self> {
+        let device = Device::new(&args.device.open(context)?)?;
         Ok(Self {
             detector: Detector::open(&args.models, &device)?,
             predictor: Predictor::open(&args.models)?,

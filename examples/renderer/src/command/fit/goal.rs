@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use tripod_examples::console;
-use tripod_renderer::{Appearance, Camera, Lighting, Mesh, PaintedScene, Placement, Views, obj};
 use tripod_tensor::Device;
 
-use crate::{model, views};
+use crate::command::{model, views};
+use crate::{Appearance, Camera, Lighting, Mesh, PaintedScene, Placement, Views, obj};
 
 /// From here a field of view of 30 degrees holds most meshes whose longest side is 1.
 const DISTANCE: f64 = 2.732;

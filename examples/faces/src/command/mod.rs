@@ -58,10 +58,11 @@ fn tolerance(text: &str) -> Result<f32, &'static str> {
     distance.ok_or("it must be a number of 0 or more, such as 0.6")
 }
 
-fn main() -> ExitCode {
-    program::main(|command, profiling| match command {
+/// Runs the program on this process's arguments. It opens its device with `options`.
+pub fn main(options: tripod::Options) -> ExitCode {
+    program::main(options, |command, context| match command {
         Command::Encode { photos } => {
-            let finder = Finder::open(&photos.finder, profiling)?;
+            let finder = Finder::open(&photos.finder, context)?;
             let reports = photos.report(&finder, Encoded::new, |_| String::new())?;
             console::print(report::json(&reports)?)?;
             photos.check_complete(&reports)
@@ -72,7 +73,7 @@ fn main() -> ExitCode {
             tolerance,
             json,
         } => {
-            let finder = Finder::open(&photos.finder, profiling)?;
+            let finder = Finder::open(&photos.finder, context)?;
             let known = Known::load(&known_dir, &finder)?;
             let identify = |face: &Face| Matched::new(face, &known, tolerance);
             let reports = photos.report(&finder, identify, |it| it.label().to_owned())?;

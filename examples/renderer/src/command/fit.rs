@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use tripod_examples::{console, files};
 use tripod_examples_drawing::plot::{self, Panel, Series};
-use tripod_renderer::{Appearance, Fit, Mesh, Settings, obj, shapes, unwrap_uvs};
 use tripod_tensor::Device;
 
-use crate::{model, values};
+use super::{model, values};
+use crate::{Appearance, Fit, Mesh, Settings, obj, shapes, unwrap_uvs};
 use film::Stage;
 use goal::Goal;
 

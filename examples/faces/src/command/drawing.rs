@@ -8,7 +8,7 @@ use image::RgbImage;
 use tripod_examples::{files, picture};
 use tripod_examples_drawing::draw;
 
-use crate::finder::Face;
+use super::finder::Face;
 
 pub struct Drawings<'a> {
     folder: &'a Path,

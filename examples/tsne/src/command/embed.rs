@@ -6,7 +6,8 @@ use anyhow::{Result, ensure};
 use indicatif::ProgressBar;
 use tripod_examples::console;
 use tripod_tensor::Device;
-use tripod_tsne::{Affinities, Descent, Init, Labels, Method, Neighbours, Points};
+
+use crate::{Affinities, Descent, Init, Labels, Method, Neighbours, Points};
 
 /// The neighbours in the map that vote on a point's label.
 pub const KNN_NEIGHBOURS: usize = 10;

@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 use tripod_tensor::Rng;
-use tripod_tsne::{Labels, Points};
+
+use crate::{Labels, Points};
 
 const SIDE: usize = 12;
 /// The corners of a display, in pixels.

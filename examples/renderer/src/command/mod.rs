@@ -14,8 +14,9 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 use tripod_examples::files;
 use tripod_examples::program::{self, DeviceArg};
-use tripod_renderer::{obj, shapes};
 use tripod_tensor::Device;
+
+use crate::{obj, shapes};
 
 /// A differentiable mesh renderer
 #[derive(Parser)]
@@ -51,9 +52,10 @@ fn demo(device: &Device, out: &Path, options: fit::Options) -> Result<()> {
     fit::run(device, &fit::Args::new(&duck, out, options))
 }
 
-fn main() -> ExitCode {
-    program::main(|args: Args, profiling| {
-        let device = Device::new(&args.device.open(profiling)?)?;
+/// Runs the program on this process's arguments. It opens its device with `options`.
+pub fn main(options: tripod::Options) -> ExitCode {
+    program::main(options, |args: Args, context| {
+        let device = Device::new(&args.device.open(context)?)?;
         match args.command {
             Command::Render(args) => render::run(&device, &args),
             Command::Fit(args) => fit::run(&device, &args),

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use image::imageops::{self, FilterType};
-use image::{DynamicImage, GrayImage, Luma, Rgba, RgbaImage};
+use image::{DynamicImage, GrayImage, Rgba, RgbaImage};
 use tripod_examples::{console, files, picture};
-use tripod_renderer::{Camera, Size};
 
-use crate::values;
+use super::values;
+use crate::{Camera, Size, mask};
 
 const COLUMNS: [&str; 4] = ["file", "distance", "elevation", "azimuth"];
 const MAX_VIEWS: usize = 1000;
@@ -71,46 +71,6 @@ fn cut_out(image: DynamicImage, mask: &GrayImage, width: u32, height: u32) -> Rg
         *colour = colour.map(|it| (255.0 * f32::from(it) / f32::from(*alpha)).round() as u8);
     }
     image
-}
-
-/// The object is what is opaque if the picture's border is not, or else what is unlike the border.
-fn mask(image: &DynamicImage, path: &Path) -> Result<GrayImage> {
-    let image = image.to_rgba16();
-    let (width, height) = image.dimensions();
-    let mut border = Vec::from_iter((0..width).flat_map(|x| [(x, 0), (x, height - 1)]));
-    border.extend((0..height).flat_map(|y| [(0, y), (width - 1, y)]));
-    border.sort_by_key(|&at| (image[at][3], image[at].0));
-    let background = image[border[border.len() / 2]];
-    let contrast = |pixel: &Rgba<u16>| match background[3] < u16::MAX / 2 {
-        true => pixel[3].saturating_sub(background[3]),
-        false => (0..3)
-            .map(|i| pixel[i].abs_diff(background[i]))
-            .fold(0, u16::max),
-    };
-
-    // The threshold is half the contrast of the object's faint parts. Those are taken at the 20th
-    // percentile, above a floor, so that noise and anti-aliased edges do not count.
-    let strongest = image.pixels().map(contrast).fold(0, u16::max);
-    ensure!(
-        strongest > 0,
-        "{} is blank, so it shows no silhouette",
-        path.display()
-    );
-    let mut clear = Vec::from_iter(
-        image
-            .pixels()
-            .map(contrast)
-            .filter(|&it| it > strongest / 8),
-    );
-    let fifth = clear.len() / 5;
-    let faint = *clear.select_nth_unstable(fifth).1;
-    Ok(GrayImage::from_fn(width, height, |x, y| {
-        Luma([if contrast(&image[(x, y)]) > faint / 2 {
-            255
-        } else {
-            0
-        }])
-    }))
 }
 
 fn parse(text: &str) -> Result<Vec<(PathBuf, Camera)>> {
@@ -186,33 +146,4 @@ fn parse(text: &str) -> Result<Vec<(PathBuf, Camera)>> {
         ensure!(rows.len() <= MAX_VIEWS, "the limit is {MAX_VIEWS} pictures");
     }
     Ok(rows)
-}
-
-#[cfg(test)]
-mod tests {
-    use image::{ImageBuffer, LumaA};
-
-    use super::*;
-
-    #[test]
-    fn two_tones_a_stray_clear_pixel_and_sixteen_bits_give_the_same_mask() {
-        let is_inside = |x, y| (2..6).contains(&x) && (2..6).contains(&y);
-        let drawn = |[above, below, outside]: [u16; 3], corner_alpha| {
-            DynamicImage::from(ImageBuffer::from_fn(8, 8, |x, y| match is_inside(x, y) {
-                true => LumaA([if y < 4 { above } else { below }, u16::MAX]),
-                false => LumaA([outside, if x + y == 0 { corner_alpha } else { u16::MAX }]),
-            }))
-        };
-        let expected = GrayImage::from_fn(8, 8, |x, y| Luma([255 * u8::from(is_inside(x, y))]));
-        let file = tempfile::NamedTempFile::with_suffix(".png").unwrap();
-        for picture in [
-            drawn([40_000, 2_000, u16::MAX], u16::MAX),
-            drawn([u16::MAX, u16::MAX, 0], 0),
-            drawn([1, 1, 0], u16::MAX),
-        ] {
-            picture.save(file.path()).unwrap();
-            let read = picture::read(file.path()).unwrap();
-            assert_eq!(mask(&read, file.path()).unwrap(), expected);
-        }
-    }
 }

@@ -12,13 +12,13 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
-use tripod::Device;
 use tripod::ndarray::{ArrayViewMut3, Axis};
+use tripod::{Device, Options};
 
 use photo::{Output, Photo};
 
 // Checks the WGSL while this crate builds, and writes `kernels::blur` and `kernels::Line`.
-tripod::kernels!(mod kernels = "src/bin/quickstart/blur.wgsl");
+tripod::kernels!(mod kernels = "src/quickstart/blur.wgsl");
 
 /// Blurs a photo with a WGSL kernel
 #[derive(Parser)]
@@ -72,10 +72,10 @@ fn blur(device: &Device, mut pixels: ArrayViewMut3<f32>, radius: i32) -> tripod:
     Ok(())
 }
 
-fn run(args: &Args) -> Result<String> {
+fn run(args: &Args, options: &Options) -> Result<String> {
     let output = Output::new(&args.output)?;
     let mut photo = Photo::open(&args.photo)?;
-    let device = tripod::open(&args.device)?;
+    let device = options.open(&args.device)?;
     blur(&device, photo.pixels.view_mut(), args.radius)?;
     output.save(photo)?;
     Ok(format!(
@@ -84,8 +84,9 @@ fn run(args: &Args) -> Result<String> {
     ))
 }
 
-fn main() -> ExitCode {
-    let (message, status) = match run(&Args::parse()) {
+/// Runs the program. With `Options::new()`, it opens its device just as [`tripod::open`] does.
+pub fn main(options: Options) -> ExitCode {
+    let (message, status) = match run(&Args::parse(), &options) {
         Ok(done) => (done, ExitCode::SUCCESS),
         Err(error) => (format!("error: {error:#}"), ExitCode::FAILURE),
     };
