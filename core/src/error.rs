@@ -1,6 +1,6 @@
 //! Everything that can go wrong.
 
-use std::fmt::Write as _;
+use std::fmt::{Display, Write as _};
 use std::path::PathBuf;
 
 /// The result of anything that can fail in Tripod.
@@ -8,7 +8,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What failed, on which device, and what to do about it.
 ///
-/// The variants that a backend returns can be built outside this crate, so their fields are fixed.
+/// A backend can build each error that it returns: the variant either has fixed fields, or a
+/// constructor such as [`Error::compile`].
 /// The manual's page "Troubleshooting" lists the messages, with their causes.
 ///
 /// ```
@@ -73,7 +74,7 @@ pub enum Error {
     Read { path: PathBuf, reason: String },
 
     /// A kernel or a binding is more than the device takes. `limit` is a field of
-    /// [`crate::Limits`].
+    /// [`crate::Limits`], or names a limit of the backend's own.
     #[error("{what} needs {needed}, but the limit `{limit}` of {device} is {allowed}")]
     #[non_exhaustive]
     LimitExceeded {
@@ -169,12 +170,67 @@ fn bullets(causes: &[Error]) -> String {
     })
 }
 
+/// For a backend, the variants that may gain fields.
 impl Error {
-    /// For Tripod's own backends.
-    #[doc(hidden)]
-    pub fn compile(error: tripod_compiler::CompileError) -> Self {
+    /// An [`Error::Compile`], as when a backend's own compiler refuses a kernel in `load`. The message
+    /// should name the device and the kernel.
+    pub fn compile(message: impl Display) -> Self {
         Self::Compile {
-            message: error.to_string(),
+            message: message.to_string(),
+        }
+    }
+
+    /// An [`Error::LimitExceeded`]. `what` is the subject of its sentence, such as "the kernel".
+    pub fn limit_exceeded(
+        device: &str,
+        what: impl Display,
+        limit: &'static str,
+        needed: u64,
+        allowed: u64,
+    ) -> Self {
+        Self::LimitExceeded {
+            device: device.to_owned(),
+            what: what.to_string(),
+            limit,
+            needed,
+            allowed,
+        }
+    }
+
+    /// An [`Error::MissingCapability`].
+    pub fn missing_capability(device: &str, kernel: &str, capability: crate::Capability) -> Self {
+        Self::MissingCapability {
+            device: device.to_owned(),
+            kernel: kernel.to_owned(),
+            capability,
+        }
+    }
+
+    /// An [`Error::BadBinding`]. `problem` starts with a verb, as in "is not aligned to 512 bytes".
+    pub fn bad_binding(device: &str, kernel: &str, binding: &str, problem: impl Display) -> Self {
+        Self::BadBinding {
+            device: device.to_owned(),
+            kernel: kernel.to_owned(),
+            binding: binding.to_owned(),
+            problem: problem.to_string(),
+        }
+    }
+
+    /// An [`Error::WrongDevice`]: `what`, such as "the buffer", came from `owner` and was given to `device`.
+    pub fn wrong_device(device: &str, what: impl Display, owner: &str) -> Self {
+        Self::WrongDevice {
+            what: what.to_string(),
+            owner: owner.to_owned(),
+            device: device.to_owned(),
+        }
+    }
+
+    /// An [`Error::InvalidArgument`]. `operation` follows "cannot", as in "copy a buffer".
+    pub fn invalid_argument(device: &str, operation: &'static str, problem: impl Display) -> Self {
+        Self::InvalidArgument {
+            device: device.to_owned(),
+            operation,
+            problem: problem.to_string(),
         }
     }
 }
