@@ -8,6 +8,7 @@ use std::sync::Arc;
 use tripod::{Defect, Device};
 
 use crate::check::{Check, Stop};
+use crate::defects::Excuse;
 use crate::rig::{Rig, Route};
 
 /// One thing that every device must do.
@@ -55,20 +56,20 @@ impl Case {
     /// defect which should have broken it.
     pub fn run(&self, device: &Device) -> Outcome {
         let body = || (self.body)(&Rig::new(device, self.route)?);
-        let defect = self
-            .broken_by
-            .filter(|it| device.info().defects.contains(it));
         let check = match catch_unwind(AssertUnwindSafe(body)) {
             Ok(check) => check,
             Err(panic) => return Outcome::Failed(format!("panicked: {}", message(&*panic))),
         };
-        match (check, defect) {
+        match (
+            check,
+            Excuse::find(device.info(), &self.name, self.broken_by),
+        ) {
             (Ok(()), None) => Outcome::Passed,
-            (Ok(()), Some(defect)) => Outcome::Failed(format!(
-                "passed unexpectedly, so the device should no longer list the defect {defect:?}"
+            (Ok(()), Some(Excuse { name, .. })) => Outcome::Failed(format!(
+                "passed unexpectedly, so the device should no longer list the defect `{name}` for it"
             )),
-            (Err(Stop::Wrong(_)), Some(defect)) => Outcome::Skipped(defect.to_string()),
-            (Err(Stop::Wrong(reason)), None) => Outcome::Failed(reason),
+            (Err(stop), Some(excuse)) if excuse.covers(&stop) => Outcome::Skipped(excuse.message),
+            (Err(Stop::Wrong(reason)), _) => Outcome::Failed(reason),
             (Err(Stop::Error(error)), _) => Outcome::Failed(error.to_string()),
             (Err(Stop::Skip(reason)), _) => Outcome::Skipped(reason),
         }

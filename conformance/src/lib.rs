@@ -22,6 +22,7 @@ mod case;
 mod check;
 mod contract;
 mod control;
+mod defects;
 #[doc(hidden)]
 pub mod differential;
 mod extensions;
@@ -36,11 +37,6 @@ mod table;
 #[cfg(feature = "tensor")]
 mod tensor;
 mod widths;
-
-/// Runs the manual's example of a backend.
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/backends.md")]
-struct Manual;
 
 use std::io::Write as _;
 use std::sync::LazyLock;
@@ -65,6 +61,7 @@ pub fn cases() -> &'static [Case] {
     static CASES: LazyLock<Vec<Case>> = LazyLock::new(|| {
         let groups = [
             Group::build("contract", contract::add),
+            Group::build("contract", defects::add),
             Group::build("arithmetic", arithmetic::add),
             Group::build("layout", layout::add),
             Group::build("control", control::add),

@@ -23,6 +23,8 @@ pub struct DeviceInfo {
     pub cooperative_matrices: Vec<CooperativeMatrix>,
     /// The ways in which its driver is known to be wrong. Opening the device warns of each.
     pub defects: Vec<Defect>,
+    /// The same, for faults that [`Defect`] has no variant for.
+    pub declared_defects: Vec<DeclaredDefect>,
 }
 
 impl DeviceInfo {
@@ -43,6 +45,7 @@ impl DeviceInfo {
             capabilities: Capabilities::default(),
             cooperative_matrices: Vec::new(),
             defects: Vec::new(),
+            declared_defects: Vec::new(),
         }
     }
 }
@@ -286,6 +289,48 @@ impl fmt::Display for Defect {
                  gives wrong results; install lavapipe from Mesa 25 or later, or use `cpu`"
             }
         })
+    }
+}
+
+/// A known fault that a backend describes itself. It is warned of and listed like a [`Defect`].
+///
+/// ```
+/// use tripod::{DeclaredDefect, DeviceInfo, DeviceKind};
+///
+/// let mut info = DeviceInfo::new("mine", "my accelerator", DeviceKind::Gpu);
+/// info.declared_defects.push(DeclaredDefect::new(
+///     "halves_round_up",
+///     "this firmware's `round` takes halves up, and not to even; install version 2, or use `cpu`",
+///     &["arithmetic/f32_round.*"],
+/// ));
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct DeclaredDefect {
+    /// A name for scripts to match, in snake case.
+    pub name: String,
+    /// What goes wrong, and what to do about it.
+    pub message: String,
+    /// The names of the conformance cases that it breaks, in which `*` stands for any text. The suite
+    /// reports those as skipped. It fails if one passes, or if a pattern matches no case.
+    pub cases: Vec<String>,
+}
+
+impl DeclaredDefect {
+    /// For a backend to list. `cases` is empty if the suite does not notice the fault.
+    pub fn new(name: impl Into<String>, message: impl Into<String>, cases: &[&str]) -> Self {
+        Self {
+            name: name.into(),
+            message: message.into(),
+            cases: cases.iter().map(|&it| it.to_owned()).collect(),
+        }
+    }
+}
+
+/// Its message.
+impl fmt::Display for DeclaredDefect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
     }
 }
 

@@ -35,7 +35,8 @@ pub use download::Download;
 pub use element::{Element, F64};
 pub use error::{Error, Result};
 pub use info::{
-    Capabilities, CooperativeMatrix, Defect, DeviceInfo, DeviceKind, Execution, Limits,
+    Capabilities, CooperativeMatrix, DeclaredDefect, Defect, DeviceInfo, DeviceKind, Execution,
+    Limits,
 };
 pub use kernel::{Kernel, Wgsl};
 pub use launch::{Argument, Call, Grid, Launch, Uniform};

@@ -73,5 +73,8 @@ pub fn announce(device: Device) -> Device {
     for defect in &info.defects {
         raw::warn(format_args!("{}: {defect}", info.name));
     }
+    for defect in &info.declared_defects {
+        raw::warn(format_args!("{}: {defect}", info.name));
+    }
     device
 }

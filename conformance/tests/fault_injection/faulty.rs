@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tripod::backend::{self, RawArgument, RawBuffer, RawEvent, RawKernel, RawStream, Region};
-use tripod::{Defect, Device, DeviceInfo, DeviceKind, Execution, Kernel, Result, Wgsl};
+use tripod::{
+    DeclaredDefect, Defect, Device, DeviceInfo, DeviceKind, Execution, Kernel, Result, Wgsl,
+};
 
 use crate::queues::{Point, Queues, Work};
 
@@ -45,11 +47,16 @@ struct Faulty {
 }
 
 pub fn open(fault: Fault) -> Device {
+    declaring(fault, Vec::new())
+}
+
+pub fn declaring(fault: Fault, defects: Vec<DeclaredDefect>) -> Device {
     let cpu = tripod::open("cpu").unwrap().backend().clone();
     let mut info = cpu.info().clone();
     if fault != Fault::InterpretsSome {
         info.kind = DeviceKind::Simulated;
     }
+    info.declared_defects = defects;
     info.defects
         .extend((fault == Fault::ListsDefect).then_some(Defect::LongLoopsEndEarly));
     let (cpu_stream, queues) = (cpu.stream().unwrap(), Mutex::default());

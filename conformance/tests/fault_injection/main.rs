@@ -1,5 +1,6 @@
 //! Each injected fault fails the case that is there to catch it.
 
+mod defects;
 mod faulty;
 mod queues;
 
