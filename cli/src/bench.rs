@@ -40,8 +40,7 @@ pub struct Args {
     json: bool,
 }
 
-pub fn main(args: &Args) -> Result<()> {
-    let mut options = Options::new();
+pub fn main(args: &Args, mut options: Options) -> Result<()> {
     if let Some(threads) = args.threads {
         options = options.threads(threads.get());
     }

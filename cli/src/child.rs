@@ -90,6 +90,8 @@ impl Child {
                     None if self.echoes => console::report(line),
                     // Tripod's own warnings repeat what the doctor says.
                     None if line.starts_with("tripod: ") => {}
+                    // A backend has panicked, and the line before this one says why.
+                    None if line.starts_with("note: run with `RUST_BACKTRACE") => {}
                     None => last_output = format!(". Its last words were \"{}\"", line.trim()),
                 },
                 Err(failure) => break failure,

@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result, ensure};
 use indicatif::ProgressStyle;
 use serde::Serialize;
 use serde_json::json;
-use tripod::Device;
+use tripod::{Device, Options};
 use tripod_conformance::{Case, Outcome};
 
 use crate::console;
@@ -86,24 +86,24 @@ struct CaseReason {
     reason: String,
 }
 
-pub fn main(args: &Args) -> Result<()> {
+pub fn main(args: &Args, mut options: Options) -> Result<()> {
     let timeout = args
         .isolate
         .then(|| Duration::from_secs(args.timeout.get()));
     match (args.random, args.serve_from) {
         (Some(count), Some(first)) => {
-            return crate::random::serve(&args.devices, args.seed, count, first);
+            return crate::random::serve(&options, &args.devices, args.seed, count, first);
         }
         (Some(count), None) => {
-            return crate::random::main(&args.devices, args.seed, count, timeout);
+            return crate::random::main(&options, &args.devices, args.seed, count, timeout);
         }
         (None, _) => {}
     }
     let filter = args.filter.as_deref().unwrap_or_default();
-    let (cases, options) = (
-        select(filter, args.quick)?,
-        tripod::Options::new().twins(!args.no_twins),
-    );
+    let cases = select(filter, args.quick)?;
+    if args.no_twins {
+        options = options.twins(false);
+    }
     if let (Some(first), [name]) = (args.serve_from, &args.devices[..]) {
         let rest = cases.iter().skip(first as usize);
         return isolate::serve(
@@ -114,7 +114,7 @@ pub fn main(args: &Args) -> Result<()> {
     }
     let (names, mut unavailable) = match &args.devices[..] {
         [] => {
-            let (found, unavailable) = devices::list();
+            let (found, unavailable) = devices::list(&options);
             (found.into_iter().map(|it| it.name).collect(), unavailable)
         }
         named => (named.to_vec(), Vec::new()),

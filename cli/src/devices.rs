@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tripod::{DeviceInfo, Options};
+use tripod::{DeviceInfo, Error, Options};
 
 use crate::console;
 
@@ -34,21 +34,26 @@ impl Defect {
             name: defect.name().to_owned(),
             message: defect.to_string(),
         });
-        described.collect()
+        let declared = info.declared_defects.iter().map(|defect| Self {
+            name: defect.name.clone(),
+            message: defect.message.clone(),
+        });
+        described.chain(declared).collect()
     }
 }
 
-pub fn main(args: &Args) -> Result<()> {
-    let (devices, unavailable) = list();
+pub fn main(args: &Args, options: &Options) -> Result<()> {
+    let (devices, unavailable) = list(options);
     if args.json {
         let devices: Vec<Value> = devices.iter().map(describe).collect();
         return console::json(&json!({ "devices": devices, "unavailable": unavailable }));
     }
     let mut rows = Vec::new();
     for info in devices {
+        let defects = Defect::all_of(&info);
         rows.push(vec![info.name, info.kind.to_string(), info.description]);
-        for defect in info.defects {
-            rows.push(vec![String::new(), "defect".into(), defect.to_string()]);
+        for defect in defects {
+            rows.push(vec![String::new(), "defect".into(), defect.message]);
         }
     }
     console::table(&rows)?;
@@ -58,9 +63,9 @@ pub fn main(args: &Args) -> Result<()> {
 }
 
 /// Every device, and the reason for each backend that has no device.
-pub fn list() -> (Vec<DeviceInfo>, Vec<Unavailable>) {
+pub fn list(options: &Options) -> (Vec<DeviceInfo>, Vec<Unavailable>) {
     let (mut devices, mut unavailable) = (Vec::new(), Vec::new());
-    for listed in Options::new().devices() {
+    for listed in options.devices() {
         match listed.devices {
             Ok(found) => devices.extend(found),
             Err(error) => unavailable.push(Unavailable {
@@ -70,6 +75,18 @@ pub fn list() -> (Vec<DeviceInfo>, Vec<Unavailable>) {
         }
     }
     (devices, unavailable)
+}
+
+/// Tripod's own backends, whether or not this build has them, and then those from outside. It loads
+/// no driver.
+pub fn backends(options: &Options) -> Vec<String> {
+    let mut names = Vec::from(["cpu", "cuda", "wgpu"].map(str::to_owned));
+    // No backend has an empty name, so the error lists them all.
+    if let Err(Error::UnknownDevice { mut available, .. }) = options.devices_of("") {
+        available.retain(|it| !names.contains(it));
+        names.append(&mut available);
+    }
+    names
 }
 
 fn describe(info: &DeviceInfo) -> Value {

@@ -49,7 +49,7 @@ pub fn main(args: &Args) -> Result<()> {
         _ => None,
     };
     if let Some(message) = conflict {
-        clap::Error::raw(ErrorKind::ArgumentConflict, message).exit();
+        return Err(clap::Error::raw(ErrorKind::ArgumentConflict, message).into());
     }
     let (module, compiled) = args.shader.compile()?;
     // The writers recurse once per level of nesting, and so does dropping the program.

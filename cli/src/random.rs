@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use indicatif::ProgressStyle;
-use tripod::{Device, DeviceKind};
+use tripod::{Device, Options};
 use tripod_conformance::differential::{Sample, common_extensions, compare};
 
 use crate::isolate::{self, Identity, Supervisor, Verdict};
@@ -13,13 +13,14 @@ use crate::{console, devices};
 
 /// With `patience`, the kernels run in a child process.
 pub fn main(
+    options: &Options,
     names: &[String],
     first_seed: u64,
     count: NonZeroU64,
     patience: Option<Duration>,
 ) -> Result<()> {
     let Some(patience) = patience else {
-        let devices = open(names)?;
+        let devices = open(options, names)?;
         let identities = Vec::from_iter(devices.iter().map(Identity::of));
         return report(&identities, first_seed, count, false, |seed| {
             Ok(run(seed, &devices))
@@ -34,9 +35,15 @@ pub fn main(
     })
 }
 
-pub fn serve(names: &[String], first_seed: u64, count: NonZeroU64, skipped: u64) -> Result<()> {
+pub fn serve(
+    options: &Options,
+    names: &[String],
+    first_seed: u64,
+    count: NonZeroU64,
+    skipped: u64,
+) -> Result<()> {
     let rest = (skipped..count.get()).map(|at| first_seed.wrapping_add(at));
-    isolate::serve(|| open(names), rest, run)
+    isolate::serve(|| open(options, names), rest, run)
 }
 
 fn run(seed: u64, devices: &[Device]) -> Verdict {
@@ -44,12 +51,12 @@ fn run(seed: u64, devices: &[Device]) -> Verdict {
     compare(&sample, devices).map_or(Verdict::Passed, |it| Verdict::Failed(format!("\n{it}\n")))
 }
 
-fn open(names: &[String]) -> Result<Vec<Device>> {
+fn open(options: &Options, names: &[String]) -> Result<Vec<Device>> {
     let devices = match names {
-        [] => open_all(),
+        [] => open_all(options),
         named => named
             .iter()
-            .map(|name| tripod::open(name))
+            .map(|name| options.open(name))
             .collect::<Result<_, _>>()?,
     };
     let mut names: Vec<&str> = devices.iter().map(Device::name).collect();
@@ -98,13 +105,13 @@ fn report(
 }
 
 /// Every device that opens, with the CPU's fastest instruction set and its interpreter.
-fn open_all() -> Vec<Device> {
-    let (found, unavailable) = devices::list();
+fn open_all(options: &Options) -> Vec<Device> {
+    let (found, unavailable) = devices::list(options);
     unavailable.iter().for_each(|it| console::note(&it.reason));
     let distinct = found
         .iter()
-        .filter(|it| it.kind != DeviceKind::Cpu || matches!(&*it.name, "cpu" | "cpu:interpreter"));
+        .filter(|it| !it.name.starts_with("cpu:") || it.name == "cpu:interpreter");
     distinct
-        .filter_map(|it| tripod::open(&it.name).map_err(console::note).ok())
+        .filter_map(|it| options.open(&it.name).map_err(console::note).ok())
         .collect()
 }

@@ -9,13 +9,12 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use serde_json::json;
+use tripod::Options;
 
 use crate::child::Child;
-use crate::console;
+use crate::{console, devices};
 pub use step::Step;
 use step::{Cores, Installation, Listed, Listing};
-
-const BACKENDS: [&str; 3] = ["cpu", "cuda", "wgpu"];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -41,7 +40,7 @@ enum Status {
 
 #[derive(Serialize)]
 struct Backend {
-    name: &'static str,
+    name: String,
     status: Status,
     /// Why no device was listed, and what to do.
     reason: Option<String>,
@@ -60,7 +59,7 @@ struct Device {
     tensor_cores: Option<Cores>,
 }
 
-pub fn main(args: &Args) -> Result<()> {
+pub fn main(args: &Args, options: &Options) -> Result<()> {
     let (version, timeout) = (
         env!("CARGO_PKG_VERSION"),
         Duration::from_secs(args.timeout.into()),
@@ -69,7 +68,7 @@ pub fn main(args: &Args) -> Result<()> {
         console::line(format_args!("tripod {version} on {OS}, {ARCH}"))?;
     }
     let mut backends = Vec::new();
-    for name in BACKENDS {
+    for name in devices::backends(options) {
         let backend = Backend::examine(name, timeout);
         if !args.json {
             console::line(format_args!("\n{backend}"))?;
@@ -82,7 +81,7 @@ pub fn main(args: &Args) -> Result<()> {
         )?;
     }
     let failed = backends.iter().filter(|it| it.status == Status::Failed);
-    let failed: Vec<&str> = failed.map(|it| it.name).collect();
+    let failed: Vec<&str> = failed.map(|it| &*it.name).collect();
     ensure!(
         failed.is_empty(),
         "something is wrong with {}",
@@ -92,7 +91,7 @@ pub fn main(args: &Args) -> Result<()> {
 }
 
 impl Backend {
-    fn examine(name: &'static str, timeout: Duration) -> Self {
+    fn examine(name: String, timeout: Duration) -> Self {
         let mut backend = Self {
             name,
             status: Status::Ok,
@@ -111,7 +110,7 @@ impl Backend {
         if self.name == "cuda" {
             self.installation = ask(&["cuda-installation"], "loading", timeout)?;
         }
-        let listing: Listing = ask(&["list", self.name], "starting", timeout)?;
+        let listing: Listing = ask(&["list", &self.name], "starting", timeout)?;
         self.installation.libraries.extend(listing.vulkan_libraries);
         let devices = listing.devices.unwrap_or_else(|reason| {
             (self.status, self.reason) = (Status::Unavailable, Some(reason));

@@ -76,14 +76,14 @@ impl Cores {
 }
 
 impl Step {
-    pub fn answer(&self) -> Result<()> {
+    pub fn answer(&self, options: &Options) -> Result<()> {
         match self {
             Self::CudaInstallation => child::answer(&cuda_installation()),
-            Self::List { backend } => child::answer(&list(backend)),
+            Self::List { backend } => child::answer(&list(options, backend)),
             Self::Try { device } => {
-                child::answer(&try_kernel(device).err().map(|it| it.to_string()))
+                child::answer(&try_kernel(options, device).err().map(|it| it.to_string()))
             }
-            Self::TensorCores { device } => child::answer(&tensor_cores(device)),
+            Self::TensorCores { device } => child::answer(&tensor_cores(options, device)),
         }
     }
 }
@@ -112,7 +112,7 @@ fn cuda_installation() -> Installation {
     }
 }
 
-fn list(backend: &str) -> Listing {
+fn list(options: &Options, backend: &str) -> Listing {
     let listed = |info: DeviceInfo| Listed {
         defects: Defect::all_of(&info),
         has_tensor_cores: info.cooperative_matrices.iter().any(|it| it.accelerated),
@@ -120,7 +120,7 @@ fn list(backend: &str) -> Listing {
         kind: info.kind.to_string(),
         description: info.description,
     };
-    let devices = match Options::new().devices_of(backend) {
+    let devices = match options.devices_of(backend) {
         Ok(devices) => Ok(devices.into_iter().map(listed).collect()),
         Err(tripod::Error::Unavailable { reason, .. }) => Err(reason),
         Err(other) => Err(other.to_string()),
@@ -148,8 +148,8 @@ fn vulkan_libraries() -> Vec<String> {
     files.into_iter().map(str::to_owned).collect()
 }
 
-fn try_kernel(device: &str) -> Result<()> {
-    let stream = tripod::open(device)?.stream()?;
+fn try_kernel(options: &Options, device: &str) -> Result<()> {
+    let stream = options.open(device)?.stream()?;
     let values: Vec<u32> = (0..1024).collect();
     let input = stream.upload(&values)?;
     let mut total = stream.device().alloc(1)?;
@@ -159,14 +159,14 @@ fn try_kernel(device: &str) -> Result<()> {
     ensure!(
         got == expected,
         "a kernel gave {got}, not {expected}. Update the driver; if that does not help, please \
-         report this"
+         report this to the authors of its backend"
     );
     Ok(())
 }
 
-fn tensor_cores(device: &str) -> Cores {
-    let outcome = tripod_tensor::Device::open(device).and_then(|it| it.tensor_cores());
-    let (status, message) = match outcome {
+fn tensor_cores(options: &Options, device: &str) -> Cores {
+    let check = || tripod_tensor::Device::new(&options.open(device)?)?.tensor_cores();
+    let (status, message) = match check() {
         Ok(outcome @ TensorCores::Absent) => ("absent".to_owned(), outcome.to_string()),
         Ok(outcome @ TensorCores::Working) => ("working".to_owned(), outcome.to_string()),
         Ok(outcome) => return Cores::faulty(outcome.to_string()),

@@ -9,7 +9,7 @@ use std::io::Write as _;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
-use tripod::{Binding, BindingKind, Buffer, Interface, Kernel, Profiler, Stream};
+use tripod::{Binding, BindingKind, Buffer, Interface, Kernel, Options, Profiler, Stream};
 use tripod_compiler::diagnostic::choices;
 use tripod_compiler::{Compiled, Module};
 
@@ -96,7 +96,7 @@ struct Output<'a> {
     destination: Destination,
 }
 
-pub fn main(args: &Args) -> Result<()> {
+pub fn main(args: &Args, options: &Options) -> Result<()> {
     let (module, compiled) = args.shader.compile()?;
     let inputs = match_inputs(args, &module, &compiled.interface)?;
     let outputs = match_outputs(args, &module, &compiled.interface)?;
@@ -108,7 +108,7 @@ pub fn main(args: &Args) -> Result<()> {
     let mut contents = load(&compiled, &inputs)?;
 
     let kernel = shader::kernel(&module, &compiled)?;
-    let stream = tripod::open(&args.device)?.stream()?;
+    let stream = options.open(&args.device)?.stream()?;
     let is_profiled = args.profile || trace.is_some();
     let profiler = is_profiled
         .then(|| stream.device().profiler())
