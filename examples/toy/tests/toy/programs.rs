@@ -26,13 +26,23 @@ fn quickstart() {
 #[test]
 fn renderer() {
     let arguments = "demo --steps 1 --size 8 --frames 0";
-    run(&Folder::new(), "renderer", arguments, &["toy ?"]);
+    run(
+        &Folder::new(),
+        "renderer",
+        arguments,
+        &["toy shade", "toy backward"],
+    );
 }
 
 #[test]
 fn tsne() {
     let arguments = "demo --points 40 --perplexity 3 --iterations 2";
-    run(&Folder::new(), "tsne", arguments, &["toy ?"]);
+    run(
+        &Folder::new(),
+        "tsne",
+        arguments,
+        &["toy knn", "toy descend"],
+    );
 }
 
 #[test]
@@ -51,7 +61,12 @@ fn detector() {
         "detect run photo.jpg",
         "eval --truth boxes.json --checkpoint run",
     ] {
-        run(&folder, "detector", arguments, &["toy ?"]);
+        run(
+            &folder,
+            "detector",
+            arguments,
+            &["toy conv2d", "toy roi_align"],
+        );
     }
 }
 
@@ -68,7 +83,7 @@ fn fashion() {
             folder.write(&format!("{split}-{file}-ubyte"), contents);
         }
     }
-    run(&folder, "fashion", "--data . --steps 1", &["toy ?"]);
+    run(&folder, "fashion", "--data . --steps 1", &["toy adam"]);
 }
 
 #[test]
@@ -82,7 +97,7 @@ fn faces() {
         &folder,
         "faces",
         "encode photo.jpg --upsample 0",
-        &["toy ?"],
+        &["toy conv2d"],
     );
     assert!(json(&ran)[0]["faces"][0]["encoding"].is_array(), "{ran:?}");
 }
