@@ -40,7 +40,8 @@ pub(crate) enum Import {
 /// The path of a Rust module.
 #[derive(Clone)]
 pub(crate) struct ModulePath {
-    pub(crate) leading_colon: Option<Token![::]>,
+    /// Whether it starts with `::`.
+    pub(crate) is_absolute: bool,
     pub(crate) segments: Vec<Ident>,
 }
 
@@ -114,7 +115,7 @@ impl ModuleInput {
             "struct" => self.structs.push(input.call(Ident::parse_any)?),
             "use" => {
                 let from = ModulePath {
-                    leading_colon: input.parse()?,
+                    is_absolute: input.parse::<Option<Token![::]>>()?.is_some(),
                     segments: Vec::new(),
                 };
                 self.parse_use_tree(from, input)?;

@@ -6,7 +6,6 @@ use tripod_compiler::Scalar;
 use tripod_compiler::layout::{Layout, Member};
 
 use crate::exports::Origin;
-use crate::input::ModulePath;
 use crate::types::{Patterns, Scope, identifier, scalar_value};
 
 /// The part of a WGSL struct that a Rust struct holds.
@@ -193,14 +192,9 @@ pub(crate) fn import(layout: &Layout, origin: &Origin) -> TokenStream {
         )
     };
 
-    let Origin {
-        module: ModulePath {
-            leading_colon,
-            segments,
-        },
-        name: theirs,
-    } = origin;
-    let mut code = quote!(pub use #leading_colon #(#segments::)* #theirs as #ident;);
+    let (segments, theirs) = (&origin.module.segments, &origin.name);
+    let root = origin.module.is_absolute.then(|| quote_spanned!(span=> ::));
+    let mut code = quote!(pub use #root #(#segments::)* #theirs as #ident;);
     for member in members {
         let (field, ty) = (
             Ident::new_raw(&member.name, span),

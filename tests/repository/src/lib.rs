@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use proc_macro2::{TokenStream, TokenTree};
-use tripod_compiler::{Module, Source};
+use tripod_compiler::{CompileError, Module, Source};
 use tripod_core::{Error, Kernel, Wgsl};
 
 pub use dry_run::DryRun;
@@ -51,7 +51,7 @@ fn find() -> Vec<(String, Kernel)> {
     for file in with_extension("wgsl") {
         let mut source = Source::default();
         source.push_file(&file.display().to_string(), file).unwrap();
-        if let Err(error) = search.add(file, source, &[]) {
+        if let Err(error) = search.add(file, Module::parse(source), &[]) {
             let is_part = search.parts.contains(&file.canonicalize().unwrap());
             assert!(
                 is_part,
@@ -105,18 +105,19 @@ impl Search {
     fn add(
         &mut self,
         origin: &Path,
-        source: Source,
+        module: Result<Module, CompileError>,
         overrides: &[(String, f64)],
     ) -> Result<(), Error> {
-        let name = origin.display().to_string();
-        let mut wgsl = Wgsl::new().text(&name, source.text());
+        let (name, module) = (
+            origin.display().to_string(),
+            module.map_err(Error::compile)?,
+        );
+        let mut wgsl = Wgsl::new().text(&name, module.source().text());
         for (key, value) in overrides {
             wgsl = wgsl.set(key, *value);
         }
-        for entry in Module::parse(source)
-            .map_err(Error::compile)?
-            .entry_points()
-        {
+        let entries = module.entry_points_and_refusals().into_iter();
+        for (entry, _) in entries.filter(|(_, refusal)| refusal.is_none()) {
             let kernel = Kernel::from_wgsl(wgsl.clone().entry(entry))?;
             let origin = format!("`{entry}` in {name}");
             self.found
@@ -140,7 +141,8 @@ impl Search {
                         && text.value().contains("@compute")
                     {
                         // Many strings are templates, or are meant to be refused.
-                        let _ = self.add(file, Source::new("string", &text.value()), &[]);
+                        let module = Module::parse(Source::new("string", &text.value()));
+                        let _ = self.add(file, module, &[]);
                     }
                 }
                 _ => {}
@@ -172,7 +174,8 @@ impl Search {
             for (name, ty) in &module.aliases {
                 source.push_alias(name, ty);
             }
-            self.add(file, source, &module.overrides).unwrap();
+            self.add(file, Module::parse_library(source), &module.overrides)
+                .unwrap();
         }
     }
 }
