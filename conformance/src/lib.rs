@@ -36,6 +36,7 @@ mod shortcuts;
 mod table;
 #[cfg(feature = "tensor")]
 mod tensor;
+mod typed;
 mod widths;
 
 use std::io::Write as _;
@@ -73,6 +74,7 @@ pub fn cases() -> &'static [Case] {
             Group::build("algorithms", algorithms::add),
             Group::build("extensions", extensions::add),
             Group::build("widths", widths::add),
+            Group::build("typed", typed::add),
             #[cfg(feature = "tensor")]
             Group::build("tensor", tensor::add),
         ];
