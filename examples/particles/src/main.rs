@@ -1,0 +1,5 @@
+//! `particles`, on Tripod's own backends.
+
+fn main() -> std::process::ExitCode {
+    tripod_particles::main(tripod::Options::new())
+}
