@@ -53,6 +53,13 @@ struct SizeClass {
     token: Arc<()>,
 }
 
+/// Whose copy to wait for, when every block is in use.
+enum Wait {
+    ForAnyStream,
+    /// A download waits for its stream anyway, so it loses little by going without a block.
+    ForOwnStream,
+}
+
 pub(crate) struct Staging {
     context: Arc<Context>,
     classes: [SizeClass; SIZES.len()],
@@ -82,7 +89,7 @@ impl Staging {
             // until the copy is done.
             let queue_copy =
                 |from| unsafe { call!(cuMemcpyHtoDAsync_v2(to, from, bytes, stream.handle.raw)) };
-            if let Some(block) = self.take(stream, bytes)? {
+            if let Some(block) = self.take(stream, bytes, Wait::ForAnyStream)? {
                 let Pinned(start) = block.memory.raw;
                 // SAFETY: the block is large enough, and neither the GPU nor a thread is using it.
                 unsafe { start.copy_from_nonoverlapping(piece.as_ptr().cast(), bytes) };
@@ -123,7 +130,7 @@ impl Staging {
             // which it leaves alone until the copy is done.
             let queue_copy =
                 |to| unsafe { call!(cuMemcpyDtoHAsync_v2(to, from, bytes, stream.handle.raw)) };
-            if let Some(block) = self.take(stream, bytes)? {
+            if let Some(block) = self.take(stream, bytes, Wait::ForOwnStream)? {
                 queue_copy(block.memory.raw.0)?;
                 stream.record(&block.copied)?;
                 in_flight.replace((block, piece)).map_or(Ok(()), finish)?;
@@ -137,8 +144,8 @@ impl Staging {
     }
 
     /// An idle block for a copy on `stream`. There is none if the system will pin no more, or if
-    /// other threads hold them all.
-    fn take(&self, stream: &Stream, bytes: usize) -> Result<Option<Block>, Failure> {
+    /// other threads hold them all, or if none may be waited for.
+    fn take(&self, stream: &Stream, bytes: usize, wait: Wait) -> Result<Option<Block>, Failure> {
         let fits = SIZES.iter().position(|it| bytes <= it.0);
         let (size, stream) = (fits.unwrap_or(LARGEST), stream.handle.raw.addr());
         let class = &self.classes[size];
@@ -153,7 +160,8 @@ impl Staging {
         }
         // Another stream's copy may be queued behind its kernels.
         let oldest = blocks.iter().position(|it| it.stream == stream);
-        let Some(block) = blocks.remove(oldest.unwrap_or(0)) else {
+        let oldest = oldest.or(matches!(wait, Wait::ForAnyStream).then_some(0));
+        let Some(block) = oldest.and_then(|at| blocks.remove(at)) else {
             return Ok(None);
         };
         drop(blocks);

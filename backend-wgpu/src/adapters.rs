@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use tripod_core::{
     CooperativeMatrix, Defect, DeviceInfo, DeviceKind, Error, Limits, Result, Scalar,
 };
-use wgpu::{CooperativeScalarType, DeviceType, Features};
+use wgpu::{CooperativeScalarType, DeviceType, Features, InstanceFlags};
 
 use crate::device::Device;
 use crate::gpu::Gpu;
@@ -30,23 +30,14 @@ pub(crate) const LANGUAGE: Features = Features::SHADER_F16
 static ADAPTERS: LazyLock<Vec<Adapter>> = LazyLock::new(|| {
     let supported = wgpu::Backends::VULKAN | wgpu::Backends::METAL | wgpu::Backends::DX12;
     let backends = supported & supported.with_env();
-    let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
-        backends,
-        // A debug build would otherwise load the driver's slow validation layers. Without this one flag,
-        // an indirect launch on DirectX 12 has no `num_workgroups`.
-        flags: wgpu::InstanceFlags::VALIDATION_INDIRECT_CALL.with_env(),
-        // Past its budget a driver pages or loses the device, where it should refuse a buffer.
-        memory_budget_thresholds: wgpu::MemoryBudgetThresholds {
-            for_resource_creation: Some(95),
-            for_device_loss: None,
-        },
-        backend_options: wgpu::BackendOptions {
-            dx12: wgpu::Dx12BackendOptions::from_env_or_default(),
-            ..Default::default()
-        },
-        ..wgpu::InstanceDescriptor::new_without_display_handle()
-    });
-    let mut found = pollster::block_on(instance.enumerate_adapters(backends));
+    // A debug build would otherwise load the driver's slow validation layers.
+    let mut found = enumerate(backends - wgpu::Backends::DX12, InstanceFlags::empty());
+    if cfg!(windows) {
+        // Without this flag, an indirect launch has no `num_workgroups` there. Elsewhere it would only
+        // cost time, and limit a buffer to 4 GiB.
+        let flags = InstanceFlags::VALIDATION_INDIRECT_CALL;
+        found.extend(enumerate(backends & wgpu::Backends::DX12, flags));
+    }
     found.sort_by_cached_key(|adapter| order(adapter.get_info()));
     let numbered = found.into_iter().enumerate();
     numbered
@@ -59,6 +50,24 @@ static ADAPTERS: LazyLock<Vec<Adapter>> = LazyLock::new(|| {
         })
         .collect()
 });
+
+fn enumerate(backends: wgpu::Backends, flags: InstanceFlags) -> Vec<wgpu::Adapter> {
+    let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
+        backends,
+        flags: flags.with_env(),
+        // Past its budget a driver pages or loses the device, where it should refuse a buffer.
+        memory_budget_thresholds: wgpu::MemoryBudgetThresholds {
+            for_resource_creation: Some(95),
+            for_device_loss: None,
+        },
+        backend_options: wgpu::BackendOptions {
+            dx12: wgpu::Dx12BackendOptions::from_env_or_default(),
+            ..Default::default()
+        },
+        ..wgpu::InstanceDescriptor::new_without_display_handle()
+    });
+    pollster::block_on(instance.enumerate_adapters(backends))
+}
 
 pub(crate) struct Adapter {
     name: String,

@@ -122,7 +122,7 @@ impl backend::Device for Device {
     fn start_read(&self, stream: &RawStream, from: Region<'_>) -> Result<Option<RawEvent>> {
         let (stream, buffer) = (stream.get()?, from.buffer.get()?);
         let chunks = (self.reader).start_read(&self.queue, buffer, from.offset, from.bytes)?;
-        let last = chunks.last().map_or(0, |it| it.submission);
+        let last = chunks.last().map_or(0, |it| it.submitted.last);
         let timestamp = Timestamp::Host(last, Instant::now());
         Ok(Some(Event::raw(timestamp, stream, chunks)))
     }

@@ -101,7 +101,7 @@ impl QueryPool {
 impl Timestamp {
     pub(crate) fn submission(&self) -> Submission {
         match self {
-            Self::Device(readback, _) => readback.submission,
+            Self::Device(readback, _) => readback.submitted.last,
             Self::Host(submission, _) => *submission,
         }
     }

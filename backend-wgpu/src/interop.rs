@@ -43,23 +43,29 @@ const NAME: &str = "wgpu:shared";
 
 /// The features that Tripod makes use of. None is required.
 ///
-/// Without the timestamps among them, recording an event waits for the device. Cooperative matrices
-/// also need `EXPERIMENTAL_COOPERATIVE_MATRIX`.
+/// Without the timestamps among them, recording an event waits for the device, and so does using a buffer
+/// on a second stream. Cooperative matrices also need `EXPERIMENTAL_COOPERATIVE_MATRIX`.
 pub const FEATURES: wgpu::Features = adapters::LANGUAGE.union(adapters::TIMESTAMPS);
 
 /// Opens a device named `wgpu:shared` on an application's device and queue, which `adapter` made.
 ///
 /// It has the capabilities and limits that `device` was given. The application keeps its handlers for
 /// errors and for the loss of the device, and Tripod's own errors never reach them. A callback that
-/// wgpu runs, such as that of `map_async`, may run inside a call of Tripod's, so it must not call Tripod.
+/// wgpu runs, such as that of `map_async`, may run inside a call of Tripod's. So it must not call Tripod,
+/// and a wgpu error that it raises counts as a failure of Tripod's work.
 ///
 /// On DirectX 12, an indirect launch has `num_workgroups` only if the instance has wgpu's default
 /// flag `VALIDATION_INDIRECT_CALL`.
 pub fn open(adapter: &wgpu::Adapter, device: &wgpu::Device, queue: &wgpu::Queue) -> Result<Device> {
     let info = adapter.get_info();
+    // `Device::queue` would panic if the device's own had been dropped.
+    let own_queue = device.as_core().and_then(|it| it.get_queue());
+    let queues = own_queue.zip(queue.as_core());
     let reason = match info.backend {
         _ if info != device.adapter_info() => "the device is not that adapter's",
-        _ if *queue != device.queue() => "the queue is not that device's",
+        _ if !queues.is_some_and(|(own, given)| Arc::ptr_eq(&own, &given)) => {
+            "the queue is not that device's"
+        }
         Backend::Vulkan | Backend::Metal | Backend::Dx12 => {
             let shared = adapters::share(NAME, adapter, device, queue)?;
             return Ok(backend::announce(Device::new(Arc::new(shared))));
@@ -82,7 +88,7 @@ pub struct Handles<'a> {
     pub queue: &'a wgpu::Queue,
 }
 
-/// Submits Tripod's work so far, calls `queue_work`, and returns what it does. Nothing waits for the device.
+/// Submits Tripod's work so far, calls `queue_work`, and returns what it does.
 ///
 /// Work that it submits to [`Handles::queue`] is ordered like a launch: after earlier uses of the
 /// buffers on any stream, and before later ones. It may write only those given as `&mut` or as a
@@ -107,7 +113,9 @@ pub fn lend<T, const N: usize>(
             device: &queue.gpu.device,
             queue: &queue.gpu.queue,
         };
-        Ok(queue_work(handles, slices))
+        let value = queue_work(handles, slices);
+        queue.note_foreign_work();
+        Ok(value)
     })
 }
 

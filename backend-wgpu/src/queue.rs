@@ -31,6 +31,14 @@ struct State {
     holds: usize,
 }
 
+pub(crate) struct Submitted {
+    pub(crate) last: Submission,
+    /// Whether there was a batch, and wgpu took it.
+    pub(crate) was_taken: bool,
+    /// Where passes are counted, the value that a copy of the counter must have.
+    pub(crate) expected_pass_count: Option<u32>,
+}
+
 /// While one exists, a batch that is due stays unsubmitted until something needs it.
 pub(crate) struct Hold<'a>(&'a Queue);
 
@@ -173,25 +181,28 @@ impl Queue {
         })
     }
 
-    /// Queues `commands`, and submits everything up to them. Where passes are counted, it also
-    /// returns the value that a copy of the counter must have.
-    pub(crate) fn submit_with(
-        &self,
-        commands: impl FnOnce(&mut Batch),
-    ) -> Result<(Submission, Option<u32>)> {
+    /// Queues `commands`, and submits everything up to them.
+    pub(crate) fn submit_with(&self, commands: impl FnOnce(&mut Batch)) -> Result<Submitted> {
         self.enqueue(|state| {
             commands(&mut state.batch);
             let was_taken = state.submit(&self.gpu)?;
-            Ok((
-                state.last,
-                state.batch.expected_pass_count().filter(|_| was_taken),
-            ))
+            Ok(Submitted {
+                last: state.last,
+                was_taken,
+                expected_pass_count: state.batch.expected_pass_count().filter(|_| was_taken),
+            })
         })
+    }
+
+    /// Makes later waits cover what an application has submitted.
+    pub(crate) fn note_foreign_work(&self) {
+        let mut state = self.state.lock();
+        state.last = self.gpu.last_submission().unwrap_or(state.last);
     }
 
     /// Waits for everything that has been queued, and returns the last submission.
     pub(crate) fn finish(&self) -> Result<Submission> {
-        let (last, _) = self.submit_with(|_| ())?;
+        let Submitted { last, .. } = self.submit_with(|_| ())?;
         self.gpu.wait(last)?;
         Ok(last)
     }

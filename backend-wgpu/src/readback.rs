@@ -5,15 +5,14 @@ use tripod_core::Result;
 use wgpu::BufferUsages;
 
 use crate::batch::{Batch, CHUNK_BYTES};
-use crate::gpu::{Gpu, Mapping, Submission};
+use crate::gpu::{Gpu, Mapping};
 use crate::pass_counter::{self, COUNTER_BYTES};
-use crate::queue::Queue;
+use crate::queue::{Queue, Submitted};
 
 /// Data on its way to the host.
 pub(crate) struct Readback {
     staging: wgpu::Buffer,
-    pub(crate) submission: Submission,
-    expected_pass_count: Option<u32>,
+    pub(crate) submitted: Submitted,
     mapping: Mapping,
 }
 
@@ -30,19 +29,18 @@ impl Readback {
         bytes: u64,
         fill: impl FnOnce(&mut Batch, &wgpu::Buffer),
     ) -> Result<Self> {
-        let (submission, expected_pass_count) = queue.submit_with(|batch| fill(batch, &staging))?;
+        let submitted = queue.submit_with(|batch| fill(batch, &staging))?;
         let mapping = Mapping::start(&queue.gpu, &staging, wgpu::MapMode::Read, bytes);
         Ok(Self {
             staging,
-            submission,
-            expected_pass_count,
+            submitted,
             mapping,
         })
     }
 
     /// Waits for the data, and fills `into` from `offset` on. That is a multiple of 8.
     pub(crate) fn copy_to(&self, gpu: &Gpu, offset: u64, into: &mut [u8]) -> Result<()> {
-        self.mapping.wait(gpu, self.submission)?;
+        self.mapping.wait(gpu, self.submitted.last)?;
         let view = self
             .staging
             .get_mapped_range(offset..offset + into.len() as u64);
@@ -90,7 +88,7 @@ impl Reader {
         previous.map_or(Ok(()), |last| self.collect(&queue.gpu, last))
     }
 
-    /// Submits a read, for [`Self::finish_read`]. There is at least one chunk unless `bytes` is zero.
+    /// Submits a read, for [`Self::finish_read`].
     pub(crate) fn start_read(
         &self,
         queue: &Queue,
@@ -120,6 +118,10 @@ impl Reader {
         let pieces = data.chunks_mut(Self::STARTED_CHUNK_BYTES);
         if chunks.len() != pieces.len() {
             return Err(gpu.failure("it was asked for a read that it had not started"));
+        }
+        // The stream may have reported that failure already, to another call.
+        if chunks.iter().any(|it| !it.submitted.was_taken) {
+            return Err(gpu.failure("a download was lost with the batch of work that it was in"));
         }
         (chunks.into_iter().zip(pieces)).try_for_each(|it| self.collect(gpu, it))
     }
@@ -158,7 +160,7 @@ impl Reader {
     fn collect(&self, gpu: &Gpu, (readback, chunk): (Readback, &mut [u8])) -> Result<()> {
         let mut count = [0; COUNTER_BYTES as usize];
         readback.copy_to(gpu, 0, &mut count)?;
-        if let Some(expected) = readback.expected_pass_count {
+        if let Some(expected) = readback.submitted.expected_pass_count {
             pass_counter::check(gpu, count, expected)?;
         }
         if !chunk.is_empty() {

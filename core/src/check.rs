@@ -345,6 +345,12 @@ impl Site<'_> {
             .is_some_and(|(given, wanted)| given != wanted)
     }
 
+    /// Structs written for wgpu are often padded to 16 bytes.
+    fn is_size_of_value(&self, bytes: u64) -> bool {
+        let size = self.binding.min_bytes;
+        (size..=size.next_multiple_of(16)).contains(&bytes)
+    }
+
     fn value<'v>(&self, bytes: &'v [u8], element: ElementType) -> Result<&'v [u8]> {
         let size = self.binding.min_bytes;
         if !self.binding.kind.is_value() {
@@ -353,8 +359,7 @@ impl Site<'_> {
         if self.has_other_scalar(element) {
             return Err(self.wrong_type(element));
         }
-        // Structs written for wgpu are often padded to 16 bytes.
-        if !(size..=size.next_multiple_of(16)).contains(&(bytes.len() as u64)) {
+        if !self.is_size_of_value(bytes.len() as u64) {
             return Err(self.wrong_size(bytes.len() as u64));
         }
         Ok(&bytes[..size as usize])
@@ -387,7 +392,8 @@ impl Site<'_> {
         }
         // This catches `[f32; 3]` for an array of `vec3f`, whose elements are 16 bytes apart.
         let lines_up = element_bytes.is_multiple_of(element.bytes)
-            || element.bytes.is_multiple_of(*element_bytes);
+            || element.bytes.is_multiple_of(*element_bytes)
+            || (kind.is_value() && self.is_size_of_value(element.bytes));
         if self.has_other_scalar(element) || !lines_up {
             return Err(self.wrong_type(element));
         }

@@ -14,7 +14,7 @@ use crate::element::bytes_of;
 use crate::kernel::KernelData;
 use crate::pool::{Block, Pool, size_class};
 use crate::queue::{Queue, Users};
-use crate::raw::{self, RawArgument, RawBuffer, RawKernel, RawStream, Region};
+use crate::raw::{self, RawArgument, RawBuffer, RawKernel, Region};
 use crate::{
     Buffer, DeviceInfo, DeviceKind, Element, Error, Execution, Kernel, MemoryStats, Result, Stream,
     check, profile,
@@ -45,8 +45,6 @@ struct Shared {
     passed_over: Vec<Error>,
     streams_made: AtomicU32,
     profiler: profile::Slot,
-    /// Nothing but reads of finished work is queued on it, so they never wait for a kernel.
-    idle_stream: OnceLock<RawStream>,
     backend: Arc<dyn raw::Device>,
 }
 
@@ -90,7 +88,7 @@ impl Device {
     }
 
     pub(crate) fn chosen(backend: Arc<dyn raw::Device>, passed_over: Vec<Error>) -> Self {
-        let (pool, kernels, lost, streams_made, profiler, idle_stream) = Default::default();
+        let (pool, kernels, lost, streams_made, profiler) = Default::default();
         Self(Arc::new(Shared {
             pool,
             kernels,
@@ -98,7 +96,6 @@ impl Device {
             passed_over,
             streams_made,
             profiler,
-            idle_stream,
             backend,
         }))
     }
@@ -128,14 +125,6 @@ impl Device {
         let raw = self.call(|backend| backend.stream())?;
         let number = self.0.streams_made.fetch_add(1, Ordering::Relaxed);
         Ok(Stream::new(self.clone(), raw, number))
-    }
-
-    pub(crate) fn idle_stream(&self) -> Result<&RawStream> {
-        if let Some(stream) = self.0.idle_stream.get() {
-            return Ok(stream);
-        }
-        let stream = self.0.backend.stream()?;
-        Ok(self.0.idle_stream.get_or_init(|| stream))
     }
 
     /// For a backend's interop: a buffer over `bytes` of memory that [`raw::Device::alloc`] did not make.

@@ -215,3 +215,17 @@ fn indirect_launches_and_started_downloads_wait_for_nothing() {
         );
     });
 }
+
+#[test]
+fn a_started_download_does_not_wait_for_later_uploads_that_hold_every_pinned_block() {
+    on("h100", |_, stream| {
+        let x = stream.upload(&vec![3u32; 1 << 18]).unwrap();
+        let download = stream.start_download(&x).unwrap();
+        while !download.is_done().unwrap() {}
+        double(&doubler(), stream, &x);
+        stream.upload(&vec![0u8; 32 << 20]).unwrap();
+        Log::take();
+        assert!(download.wait().unwrap() == vec![3; 1 << 18]);
+        assert_eq!(Log::take().only(RAN), [""; 0]);
+    });
+}

@@ -177,3 +177,25 @@ fn a_device_can_be_dropped_with_work_submitted_and_a_pass_open() {
     drop((device, stream, state, event));
     assert!(backend.upgrade().is_none());
 }
+
+/// The trait's defaults give the same answers, but read the buffers, or read behind later work.
+#[test]
+fn indirect_launches_and_started_downloads_are_wgpus_own() {
+    let Some((device, stream)) = open() else {
+        return;
+    };
+    let (mixer, count) = (mixer(), stream.upload(&[64u32]).unwrap());
+    let mut state = device.alloc::<u32>(128).unwrap();
+    stream.synchronize().unwrap();
+    let (before, hold) = (queue(&device).in_flight(), queue(&device).hold());
+    let call = mixer.call().bind("state", &mut state).bind("value", &count);
+    stream.launch(call.over_indirect(&count, 128)).unwrap();
+    assert_eq!(queue(&device).in_flight(), before);
+    drop(hold);
+
+    let allocations = |it: tripod_core::MemoryStats| it.allocations + it.reuses;
+    let before = allocations(device.memory_stats());
+    let download = stream.start_download(&state).unwrap();
+    assert_eq!(allocations(device.memory_stats()), before);
+    assert_eq!(download.wait().unwrap()[63..65], [64, 0]);
+}

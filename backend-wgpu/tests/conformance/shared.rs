@@ -123,6 +123,24 @@ fn lent_work_is_ordered_like_a_launch() {
 }
 
 #[test]
+fn synchronize_waits_for_lent_work() {
+    let Some(application) = Application::new(false) else {
+        return;
+    };
+    let (stream, finished) = (application.stream(), Arc::new(AtomicU32::new(0)));
+    let (large, on_done) = (application.buffer(64 << 20, BASIC, false), finished.clone());
+    lend(&stream, [], |handles, []| {
+        let mut encoder = handles.device.create_command_encoder(&Default::default());
+        (0..4).for_each(|_| encoder.clear_buffer(&large, 0, None));
+        handles.queue.submit([encoder.finish()]);
+        (handles.queue).on_submitted_work_done(move || on_done.store(1, Ordering::SeqCst));
+    })
+    .unwrap();
+    stream.synchronize().unwrap();
+    assert_eq!(finished.load(Ordering::SeqCst), 1);
+}
+
+#[test]
 fn an_adopted_buffer_keeps_its_contents_and_stays_out_of_the_pool() {
     let Some(application) = Application::new(false) else {
         return;
@@ -212,7 +230,12 @@ fn the_application_keeps_its_handlers() {
     let mut ours = adopt::<u32>(stream.device(), theirs.clone()).unwrap();
     theirs.destroy();
     stream.fill(&mut ours, 0).unwrap();
+    let download = stream.start_download(&ours).unwrap();
     assert!(matches!(stream.synchronize(), Err(Error::Backend { .. })));
+    assert_eq!(
+        download.wait().unwrap_err().to_string(),
+        "wgpu:shared failed: a download was lost with the batch of work that it was in"
+    );
     assert_eq!(errors.load(Ordering::SeqCst), 0);
 
     // The application's goes to its handler, even inside `lend`.

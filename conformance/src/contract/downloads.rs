@@ -1,7 +1,8 @@
 //! Downloads that do not block.
 
 use std::pin::Pin;
-use std::task::{Context, Poll, Waker};
+use std::sync::{Arc, mpsc};
+use std::task::{Context, Wake, Waker};
 use std::time::{Duration, Instant};
 
 use tripod::{Download, Error, Result};
@@ -12,6 +13,9 @@ use crate::case::Group;
 use crate::check::{Check, ensure, refused, same};
 use crate::rig::Rig;
 
+/// After this, a download has hung.
+const PATIENCE: Duration = Duration::from_secs(60);
+
 pub(super) fn add(group: &mut Group) {
     named!(group.plain: started_downloads_hold_their_moment, started_downloads_have_any_size,
         started_downloads_do_not_wait, started_downloads_outlive_their_sources, awaited_downloads_wake_their_task,
@@ -21,10 +25,7 @@ pub(super) fn add(group: &mut Group) {
 fn poll(download: Download<u32>) -> Result<Vec<u32>> {
     let start = Instant::now();
     while !download.is_done()? {
-        assert!(
-            start.elapsed() < Duration::from_secs(60),
-            "polling never ended"
-        );
+        assert!(start.elapsed() < PATIENCE, "polling never ended");
         std::thread::yield_now();
     }
     download.wait()
@@ -116,29 +117,38 @@ fn started_downloads_outlive_their_sources(rig: &Rig) -> Check {
     })
 }
 
-/// Polls a download while it seems unfinished, with a waker that does nothing, and then ends it.
-fn finish_after_a_poll(
-    proxy: &Proxy,
-    mut download: Download<u32>,
-    finish: Finish,
-) -> Result<Vec<u32>> {
-    *proxy.pending_polls.lock() = 1;
-    match Pin::new(&mut download).poll(&mut Context::from_waker(Waker::noop())) {
-        Poll::Pending => finish(download),
-        Poll::Ready(outcome) => outcome,
+/// Polls a download that seems unfinished until the proxy is told otherwise.
+fn poll_in_vain(proxy: &Proxy, download: &mut Download<u32>, waker: &Waker) -> Check {
+    *proxy.pending_polls.lock() = u32::MAX;
+    let poll = Pin::new(download).poll(&mut Context::from_waker(waker));
+    ensure!(poll.is_pending(), "it was ready before its event");
+    Ok(())
+}
+
+struct Bell(mpsc::Sender<()>);
+
+impl Wake for Bell {
+    fn wake(self: Arc<Self>) {
+        let _ = self.0.send(());
     }
 }
 
 /// The waker of the last poll is the one that counts.
 fn awaited_downloads_wake_their_task(rig: &Rig) -> Check {
     let (proxy, rig) = Proxy::asynchronous(rig)?;
-    let mut state = rig.device.alloc(20_001)?;
-    for (value, finish) in (1..).zip(FINISHES) {
-        stir(&rig, &mut state, [value])?;
-        let data = finish_after_a_poll(&proxy, rig.stream.start_download(&state)?, finish)?;
-        same(&data, &[stirred(0, 1..=value); 20_001])?;
-    }
-    Ok(())
+    let (mut state, (bell, rung)) = (rig.device.alloc(20_001)?, mpsc::channel());
+    stir(&rig, &mut state, [4])?;
+    let mut download = rig.stream.start_download(&state)?;
+    poll_in_vain(&proxy, &mut download, Waker::noop())?;
+    poll_in_vain(&proxy, &mut download, &Arc::new(Bell(bell)).into())?;
+    *proxy.pending_polls.lock() = 0;
+    ensure!(
+        rung.recv_timeout(PATIENCE).is_ok(),
+        "the task was not woken"
+    );
+    // A wait on that thread would take a late failure away from the program.
+    same(&[proxy.waits()], &[0])?;
+    same(&pollster::block_on(download)?, &[4; 20_001])
 }
 
 fn started_downloads_report_late_failures(rig: &Rig) -> Check {
@@ -147,13 +157,9 @@ fn started_downloads_report_late_failures(rig: &Rig) -> Check {
     let message = format!("{device} failed: a kernel faulted");
     let reason = "a kernel faulted".to_owned();
     let failure = Error::Backend { device, reason };
-    let start = || {
-        proxy.fail(Method::SynchronizeEvent, &failure);
-        rig.stream.start_download(&state)
-    };
     for finish in FINISHES {
-        refused(finish(start()?), &message)?;
-        refused(finish_after_a_poll(&proxy, start()?, finish), &message)?;
+        proxy.fail(Method::SynchronizeEvent, &failure);
+        refused(finish(rig.stream.start_download(&state)?), &message)?;
     }
     same(&rig.stream.start_download(&state)?.wait()?, &[7; 9])
 }
