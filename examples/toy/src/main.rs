@@ -16,6 +16,7 @@ fn main() -> ExitCode {
         "detector" => tripod_detector::main(options),
         "faces" => tripod_faces::main(options),
         "fashion" => tripod_fashion::main(options),
+        "particles" => tripod_particles::main(options),
         "quickstart" => tripod_examples::quickstart::main(options),
         "renderer" => tripod_renderer::main(options),
         "tsne" => tripod_tsne::main(options),

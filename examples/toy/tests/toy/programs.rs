@@ -24,6 +24,12 @@ fn quickstart() {
 }
 
 #[test]
+fn particles() {
+    let arguments = "--particles 64 --seconds 0.01";
+    run(&Folder::new(), "particles", arguments, &["toy advance"]);
+}
+
+#[test]
 fn renderer() {
     let arguments = "demo --steps 1 --size 8 --frames 0";
     run(
