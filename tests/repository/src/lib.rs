@@ -168,7 +168,13 @@ impl Search {
             let mut source = Source::default();
             for part in &module.files {
                 let path = package.join(part.value());
-                source.push_file(&part.value(), &path).unwrap();
+                if let Err(error) = source.push_file(&part.value(), &path) {
+                    panic!(
+                        "cannot read {}, which {} names: {error}",
+                        path.display(),
+                        file.display()
+                    );
+                }
                 self.parts.insert(path.canonicalize().unwrap());
             }
             for (name, ty) in &module.aliases {
