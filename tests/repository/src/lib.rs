@@ -51,6 +51,10 @@ fn find() -> Vec<(String, Kernel)> {
     for file in with_extension("wgsl") {
         let mut source = Source::default();
         source.push_file(&file.display().to_string(), file).unwrap();
+        // A renderer's shaders are no kernels.
+        if source.text().contains("@vertex") && !source.text().contains("@compute") {
+            continue;
+        }
         if let Err(error) = search.add(file, Module::parse(source), &[]) {
             let is_part = search.parts.contains(&file.canonicalize().unwrap());
             assert!(
