@@ -2,7 +2,7 @@
 //!
 //! Implement [`Device`], and wrap it with [`crate::Device::new`]; to have it opened by name,
 //! implement [`Backend`] too. The conformance suite is the definition of what it must do, and the
-//! manual's page "Writing a backend" has a whole example.
+//! manual's page "Writing a backend" is the guide.
 //!
 //! The handle passes on only values that it has checked: objects are this device's own; regions lie
 //! inside their buffers, are not empty, and are multiples of 4 bytes; kernels, bindings and grids
