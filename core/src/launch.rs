@@ -247,16 +247,20 @@ impl<'a> Call<'a> {
     /// its size in `max`. Keep `max` tight, since CUDA starts that many and ends the extra ones at once.
     ///
     /// ```
-    /// # tripod::kernels!(mod blas = "bench/saxpy.wgsl");
-    /// # fn main() -> tripod::Result<()> {
     /// # let stream = tripod::open("cpu")?.stream()?;
-    /// let (x, mut y) = (stream.upload(&[2.0f32; 4096])?, stream.alloc::<f32>(4096)?);
+    /// let kernel = tripod::Kernel::from_wgsl(
+    ///     "@group(0) @binding(0) var<uniform> count: u32;
+    ///      @group(0) @binding(1) var<storage, read_write> x: array<u32>;
+    ///      @compute @workgroup_size(64) fn mark(@builtin(global_invocation_id) id: vec3u) {
+    ///          if id.x < count { x[id.x] = 1; }
+    ///      }",
+    /// )?;
     /// let count = stream.upload(&[1000u32])?; // or from `algorithms::compact`
-    /// let call = blas::saxpy::kernel().call().bind("x", &x).bind("y", &mut y);
-    /// stream.launch(call.bind("n", &count).over_indirect(&count, x.len()))?;
-    /// assert_eq!(stream.download(&y)?[999..1001], [1.0, 0.0]);
-    /// # Ok(())
-    /// # }
+    /// let mut x = stream.alloc::<u32>(4096)?;
+    /// let call = kernel.call().bind("count", &count).bind("x", &mut x);
+    /// stream.launch(call.over_indirect(&count, 4096))?;
+    /// assert_eq!(stream.download(&x)?[999..1001], [1, 0]);
+    /// # Ok::<(), tripod::Error>(())
     /// ```
     #[doc(alias = "dispatch_indirect")]
     pub fn over_indirect(self, counts: impl Into<View<'a, u32>>, max: impl Grid) -> Launch<'a> {
