@@ -8,22 +8,20 @@ mod bit_functions;
 mod expressions;
 #[cfg(test)]
 mod fast_math;
-mod renumber;
 mod statements;
 mod tiles;
 mod tiles_in_vectors;
 
+use tripod_compiler::diagnostic::Diagnostic;
 use tripod_compiler::dialect;
+use tripod_compiler::dialect::renumber::{self, blocks};
 use tripod_core::Kernel;
-use wgpu::naga::back::pipeline_constants::{PipelineConstantError, process_overrides};
 use wgpu::naga::compact::{KeepUnused, compact};
-use wgpu::naga::front::wgsl;
 use wgpu::naga::valid::{
     Capabilities, FunctionInfo, ModuleInfo, ValidationError, ValidationFlags, Validator,
 };
 use wgpu::naga::{
-    Arena, Block, EntryPoint, Expression, Function, Handle, Module, ShaderStage, Span, Statement,
-    WithSpan,
+    Arena, Block, EntryPoint, Expression, Function, Handle, Module, Span, Statement, WithSpan,
 };
 
 use crate::quirks::Quirks;
@@ -31,12 +29,10 @@ use crate::quirks::Quirks;
 /// A `Kernel` has passed all of these steps before, so all but the last mean a bug.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
-    #[error(transparent)]
-    Parse(#[from] wgsl::ParseError),
+    #[error("{}", .0.message)]
+    Refused(Diagnostic),
     #[error(transparent)]
     Invalid(#[from] Box<WithSpan<ValidationError>>),
-    #[error(transparent)]
-    Overrides(#[from] Box<PipelineConstantError>),
     #[error(
         "on Metal, an array of vectors that holds a cooperative matrix cannot be in a struct, or be copied whole; use an array of scalars"
     )]
@@ -45,11 +41,10 @@ pub(crate) enum Error {
 
 /// The kernel's entry point, with its overrides fixed and nothing that it does not use.
 pub(crate) fn module(kernel: &Kernel, quirks: Quirks) -> Result<Module, Error> {
-    let parsed = dialect::parse(kernel.source())?;
-    let entry = Some((ShaderStage::Compute, kernel.name()));
-    let overrides = kernel.interface().overrides.iter().cloned().collect();
-    let info = types(&parsed)?;
-    let (module, _) = process_overrides(&parsed, &info, entry, &overrides).map_err(Box::new)?;
+    let (text, overrides) = (kernel.source(), &kernel.interface().overrides);
+    let (parsed, info) = dialect::parse(text).map_err(Error::Refused)?;
+    let (module, _) = dialect::fix_overrides(text, (&parsed, &info), kernel.name(), overrides)
+        .map_err(Error::Refused)?;
     let mut module = module.into_owned();
     compact(&mut module, KeepUnused::No);
 
@@ -103,17 +98,4 @@ fn emit(
         block.push(Statement::Emit(arena.range_from(handle.index())), span);
     }
     handle
-}
-
-/// The blocks directly inside a statement.
-fn blocks(statement: &mut Statement) -> Vec<&mut Block> {
-    match statement {
-        Statement::Block(inner) => vec![inner],
-        Statement::If { accept, reject, .. } => vec![accept, reject],
-        Statement::Loop {
-            body, continuing, ..
-        } => vec![body, continuing],
-        Statement::Switch { cases, .. } => cases.iter_mut().map(|case| &mut case.body).collect(),
-        _ => Vec::new(),
-    }
 }

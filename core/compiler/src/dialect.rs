@@ -1,161 +1,171 @@
-//! WGSL that naga refuses or misreads, in a form that it takes.
+//! Reads WGSL with naga, rewriting what naga refuses or misreads.
+//!
+//! Most repairs are edits to the text, which naga then reads again. They are made only once naga has
+//! shown the need, so a kernel that it takes as it is gets read once. Every span that leaves this
+//! module, in naga's module or in an error, refers to the user's own text.
+
+mod builtins;
+mod debug_output;
+mod directives;
+mod edits;
+mod fold;
+mod lanes;
+mod lets;
+mod messages;
+mod names;
+mod pointers;
+pub mod renumber;
+mod returns;
+mod syntax;
+mod tiles;
+mod tokens;
+mod value;
 
 use std::borrow::Cow;
-use std::ops::Range;
 
-use naga::diagnostic_filter::{DiagnosticFilter, DiagnosticFilterNode, FilterableTriggeringRule};
-use naga::diagnostic_filter::{Severity, StandardFilterableTriggeringRule};
+use naga::back::PipelineConstants;
+use naga::back::pipeline_constants::{PipelineConstantError, process_overrides};
+use naga::front::Typifier;
 use naga::front::wgsl::{ParseError, parse_str};
-use naga::{Block, Module, Span, Statement};
+use naga::proc::{ResolveContext, ResolveError};
+use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
+use naga::{Expression, Function, Literal, Module, ShaderStage};
 
-use crate::depth::tokens;
-use crate::rules;
+use crate::depth::{self, Unfinished};
+use crate::diagnostic::Diagnostic;
+use crate::{overrides, rules};
+pub(crate) use directives::enables_tf32;
+use edits::Edits;
+use names::Names;
+use tokens::Tokens;
 
-const TF32: &str = "tripod_tf32";
+/// naga's module for `text`, validated.
+pub fn parse(text: &str) -> Result<(Module, ModuleInfo), Diagnostic> {
+    let (_, module, info) = repair(text, false)?;
+    Ok((module, info))
+}
 
-/// The extensions that naga has no directive for.
-const UNKNOWN: [&str; 2] = ["subgroups", TF32];
-
-const ELECT: &str = "\nfn subgroupElect() -> bool { return subgroupExclusiveAdd(1u) == 0u; }\n";
-
-/// naga's module for `text`, with two faults in its reading of cooperative matrices put right.
-pub fn parse(text: &str) -> Result<Module, ParseError> {
-    let mut module = parse_str(&for_naga(text))?;
-    if !rules::mentions_tiles(&module) {
-        return Ok(module);
-    }
-    // naga would refuse a branch on `subgroup_id`. Tripod's own rule takes the place of its check.
-    let rule = StandardFilterableTriggeringRule::DerivativeUniformity;
-    let inner = DiagnosticFilter {
-        new_severity: Severity::Off,
-        triggering_rule: FilterableTriggeringRule::Standard(rule),
+/// The module that [`parse`] gave for `text`, with one compute entry point and its overrides fixed.
+pub fn fix_overrides<'a>(
+    text: &str,
+    (module, info): (&'a Module, &'a ModuleInfo),
+    entry: &str,
+    overrides: &[(String, f64)],
+) -> Result<(Cow<'a, Module>, Cow<'a, ModuleInfo>), Diagnostic> {
+    let entry = Some((ShaderStage::Compute, entry));
+    let values: PipelineConstants = overrides.iter().cloned().collect();
+    let explain = |error| match error {
+        PipelineConstantError::MissingValue(key) => overrides::missing(module, &key),
+        other => messages::with_overrides(text, &other),
     };
-    let off = DiagnosticFilterNode {
-        inner,
-        parent: None,
-    };
-    let off = module.diagnostic_filters.append(off, Span::UNDEFINED);
-    let entries = module.entry_points.iter_mut().map(|it| &mut it.function);
-    for function in module.functions.iter_mut().map(|it| it.1).chain(entries) {
-        function.diagnostic_filter_leaf = Some(off);
-        emit_before_stores(&mut function.body);
+    match process_overrides(module, info, entry, &values) {
+        // naga evaluates every function again here, and no longer knows which values are a `let`'s.
+        Err(
+            PipelineConstantError::ConstantEvaluatorError(_)
+            | PipelineConstantError::ValidationError(_),
+        ) => {
+            let (_, module, info) = repair(text, true)?;
+            let (module, info) =
+                process_overrides(&module, &info, entry, &values).map_err(explain)?;
+            Ok((
+                Cow::Owned(module.into_owned()),
+                Cow::Owned(info.into_owned()),
+            ))
+        }
+        outcome => outcome.map_err(explain),
     }
+}
+
+/// `text` with the repairs that are edits. Those of pointer parameters and of cooperative matrices
+/// are not.
+pub fn for_naga(text: &str) -> Cow<'_, str> {
+    let repaired = depth::on_large_stack(text, || repair(text, false).ok().map(|it| it.0));
+    let mut edits = (repaired.ok().flatten()).unwrap_or_else(|| directives::edits(text));
+    edits.apply(text).0
+}
+
+fn repair(text: &str, hides_lets: bool) -> Result<(Edits, Module, ModuleInfo), Diagnostic> {
+    let mut edits = directives::edits(text);
+    if hides_lets {
+        lets::hide_all(&Names::new(&Tokens::new(text)), &mut edits);
+    }
+    let mut outcome = read_edited(text, &mut edits);
+    if !outcome.as_ref().is_ok_and(|it| !has_abstract_values(it)) {
+        let (tokens, count) = (Tokens::new(text), edits.count());
+        syntax::clarify(&tokens, &mut edits);
+        let names = Names::new(&tokens);
+        fold::fold(&names, &directives::known(text), &mut edits)?;
+        if !hides_lets {
+            lets::hide_copies(&names, &mut edits);
+        }
+        if edits.count() > count {
+            outcome = read_edited(text, &mut edits);
+        }
+    }
+
+    let (mut module, count) = (outcome?, edits.count());
+    returns::complete(text, &module, &mut edits);
+    lanes::convert(text, &module, &mut edits);
+    if edits.count() > count {
+        module = read_edited(text, &mut edits)?;
+    }
+    pointers::specialise(&mut module)?;
+    if rules::mentions_tiles(&module) {
+        tiles::repair(&mut module);
+    }
+
+    // Everything is allowed here, so that lowering can refuse by name only what a kernel uses.
+    match Validator::new(ValidationFlags::all(), Capabilities::all()).validate(&module) {
+        Ok(info) => Ok((edits, module, info)),
+        Err(error) if !hides_lets && messages::may_be_about_let(error.as_inner()) => {
+            repair(text, true)
+        }
+        Err(error) => Err(messages::invalid(text, &error)),
+    }
+}
+
+fn read_edited(text: &str, edits: &mut Edits) -> Result<Module, Diagnostic> {
+    let (edited, origins) = edits.apply(text);
+    let outcome = read(&edited).map_err(|cause| Diagnostic::new(cause.to_string()))?;
+    let mut module = outcome.map_err(|error| messages::unparsed(text, &error, &origins))?;
+    origins.restore(&mut module);
     Ok(module)
 }
 
-/// naga evaluates the last arguments of `coopStore` after the store.
-fn emit_before_stores(body: &mut Block) {
-    let mut waiting = vec![body];
-    while let Some(block) = waiting.pop() {
-        for at in 1..block.len() {
-            if let [
-                Statement::CooperativeStore { target, data },
-                Statement::Emit(range),
-            ] = &block[at - 1..=at]
-                && (range.clone()).any(|it| [*target, data.pointer, data.stride].contains(&it))
-            {
-                let mut both = block.span_iter_mut().skip(at - 1);
-                if let (Some((a, Some(a_span))), Some((b, Some(b_span)))) =
-                    (both.next(), both.next())
-                {
-                    std::mem::swap(a, b);
-                    std::mem::swap(a_span, b_span);
-                }
-            }
-        }
-        for statement in block.iter_mut() {
-            match statement {
-                Statement::Block(inner) => waiting.push(inner),
-                Statement::If { accept, reject, .. } => waiting.extend([accept, reject]),
-                Statement::Loop {
-                    body, continuing, ..
-                } => waiting.extend([body, continuing]),
-                Statement::Switch { cases, .. } => {
-                    waiting.extend(cases.iter_mut().map(|it| &mut it.body));
-                }
-                _ => {}
-            }
-        }
-    }
+/// naga fails an assertion on an array whose size is a `const` that a `let` has copied.
+fn read(text: &str) -> Result<Result<Module, ParseError>, Unfinished> {
+    std::panic::catch_unwind(|| parse_str(text)).map_err(|_| Unfinished::Panicked)
 }
 
-type Token<'a> = (usize, &'a str);
-
-fn directives<'a, 't>(tokens: &'a [Token<'t>]) -> impl Iterator<Item = &'a [Token<'t>]> {
-    let statements = tokens.split_inclusive(|(_, token)| *token == ";");
-    statements.take_while(|it| matches!(it[0].1, "enable" | "requires" | "diagnostic"))
-}
-
-/// Whether `text` has `enable tripod_tf32;`.
-pub(crate) fn enables_tf32(text: &str) -> bool {
-    let is_it = |it: &[Token<'_>]| it[0].1 == "enable" && it.iter().any(|it| it.1 == TF32);
-    text.contains(TF32) && directives(&Vec::from_iter(tokens(text))).any(is_it)
-}
-
-/// `text` without `enable subgroups;` and `enable tripod_tf32;`, and with a definition of
-/// `subgroupElect` if it needs one. Every other token keeps its offset.
-pub fn for_naga(text: &str) -> Cow<'_, str> {
-    if !UNKNOWN.iter().any(|it| text.contains(it)) {
-        return text.into();
-    }
-    let tokens = Vec::from_iter(tokens(text));
-    let blanks: Vec<Range<usize>> = directives(&tokens).flat_map(mentions).collect();
-    if blanks.is_empty() {
-        return text.into();
-    }
-    let mut text = text.to_owned();
-    for range in blanks {
-        text.replace_range(range.clone(), &" ".repeat(range.len()));
-    }
-    let mut before_elect = tokens
-        .windows(2)
-        .filter(|it| it[1].1 == "subgroupElect")
-        .peekable();
-    if before_elect.peek().is_some() && before_elect.all(|it| it[0].1 != "fn") {
-        text += ELECT;
-    }
-    text.into()
-}
-
-/// The tokens of a directive that go: each unknown name with its comma, or all if no name is left.
-fn mentions(directive: &[Token<'_>]) -> Vec<Range<usize>> {
-    let [(_, "enable"), list @ .., (_, ";")] = directive else {
-        return Vec::new();
+/// Whether naga has left a call of abstract values to run time, where there are none.
+fn has_abstract_values(module: &Module) -> bool {
+    let is_abstract = |(_, expression): (_, &Expression)| {
+        matches!(
+            expression,
+            Expression::Literal(Literal::AbstractInt(_) | Literal::AbstractFloat(_))
+        )
     };
-    let is_unknown = |item: &&[Token<'_>]| matches!(item, [(_, name)] | [(_, name), (_, ",")] if UNKNOWN.contains(name));
-    let items = list.split_inclusive(|(_, token)| *token == ",");
-    let mut going: Vec<_> = items.filter(is_unknown).flatten().collect();
-    if going.len() == list.len() && !list.is_empty() {
-        going = directive.iter().collect();
-    }
-    going
-        .iter()
-        .map(|(at, token)| *at..at + token.len())
-        .collect()
+    (module.types.iter()).any(|(_, ty)| ty.inner.scalar().is_some_and(|it| it.is_abstract()))
+        || all_functions(module).any(|it| it.expressions.iter().any(is_abstract))
 }
 
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_directive_goes_and_nothing_moves() {
-        for (text, wanted) in [
-            ("enable /* é */ subgroups; x", "       /* é */            x"),
-            ("enable subgroups, f16;", "enable            f16;"),
-            (
-                "requires a; enable f16, subgroups;",
-                "requires a; enable f16,          ;",
-            ),
-            (
-                "enable tripod_tf32, subgroups;",
-                "                              ",
-            ),
-            ("// enable subgroups;\n", "// enable subgroups;\n"),
-            (
-                "const a = 1; enable subgroups;",
-                "const a = 1; enable subgroups;",
-            ),
-        ] {
-            assert_eq!(super::for_naga(text), wanted);
-        }
+fn all_functions(module: &Module) -> impl Iterator<Item = &Function> {
+    let entries = module.entry_points.iter().map(|it| &it.function);
+    module.functions.iter().map(|it| it.1).chain(entries)
+}
+
+fn all_functions_mut(module: &mut Module) -> impl Iterator<Item = &mut Function> {
+    let entries = module.entry_points.iter_mut().map(|it| &mut it.function);
+    module.functions.iter_mut().map(|it| it.1).chain(entries)
+}
+
+/// The type of each of a function's expressions, before validation.
+fn types(module: &Module, function: &Function) -> Result<Typifier, ResolveError> {
+    let context =
+        ResolveContext::with_locals(module, &function.local_variables, &function.arguments);
+    let mut types = Typifier::new();
+    if let Some((last, _)) = function.expressions.iter().next_back() {
+        types.grow(last, &function.expressions, &context)?;
     }
+    Ok(types)
 }

@@ -1,10 +1,7 @@
 //! From source text to a checked module, and from one of its entry points to IR.
 
-use std::error::Error;
-
-use naga::back::pipeline_constants::{PipelineConstantError, process_overrides};
-use naga::valid::{Capabilities, ModuleInfo, ValidationError, ValidationFlags, Validator};
-use naga::{ShaderStage, WithSpan};
+use naga::ShaderStage;
+use naga::valid::ModuleInfo;
 
 use crate::diagnostic::{Diagnostic, choices};
 use crate::interface::Interface;
@@ -101,19 +98,12 @@ impl Module {
         observer: Observer<'_>,
     ) -> Result<Compiled, CompileError> {
         guarded(&self.source, || {
-            let entry = Some((ShaderStage::Compute, self.choose(entry)?));
+            let (text, entry) = (self.source.text(), self.choose(entry)?);
             let overrides = overrides::resolve(&self.module, overrides)?;
-            let values = overrides.iter().cloned().collect();
-            let (module, info) = process_overrides(&self.module, &self.info, entry, &values)
-                .map_err(|error| match error {
-                    PipelineConstantError::MissingValue(key) => {
-                        overrides::missing(&self.module, &key)
-                    }
-                    PipelineConstantError::ValidationError(error) => invalid(&error),
-                    other => Diagnostic::new(format!("with these overrides: {other}")),
-                })?;
+            let (module, info) =
+                dialect::fix_overrides(text, (&self.module, &self.info), entry, &overrides)?;
             let options = lower::Options {
-                allows_tf32: dialect::enables_tf32(self.source.text()),
+                allows_tf32: dialect::enables_tf32(text),
                 is_for_gpu,
             };
             let mut compiled = lower::lower(&module, &info, options)?;
@@ -171,17 +161,7 @@ fn parse(text: &str) -> Result<(naga::Module, ModuleInfo), Diagnostic> {
     }
     depth::check(text)?;
     constants::check(text)?;
-    let module = dialect::parse(text).map_err(|error| {
-        let start = Diagnostic::new(
-            error
-                .message()
-                .replace(r#"found """#, "found the end of the file"),
-        );
-        let labelled = error
-            .labels()
-            .fold(start, |all, (span, remark)| all.label(span, remark));
-        error.notes().fold(labelled, Diagnostic::note)
-    })?;
+    let (module, info) = dialect::parse(text)?;
     if !module
         .entry_points
         .iter()
@@ -191,11 +171,6 @@ fn parse(text: &str) -> Result<(naga::Module, ModuleInfo), Diagnostic> {
             .note("mark a function with `@compute @workgroup_size(...)`");
         return Err(module.entry_points.first().map_or(none, not_compute));
     }
-    // Everything is allowed here, so that lowering can refuse by name only what a kernel uses.
-    let mut validator = Validator::new(ValidationFlags::all(), Capabilities::all());
-    let info = validator
-        .validate(&module)
-        .map_err(|error| invalid(&error))?;
     rules::check(text, &module, &info)?;
     Ok((module, info))
 }
@@ -213,53 +188,6 @@ fn not_compute(entry: &naga::EntryPoint) -> Diagnostic {
         entry.name
     ))
     .label(first_statement.unwrap_or_default(), "")
-}
-
-/// naga nests its errors from the function inwards. The innermost one is the cause.
-fn invalid(error: &WithSpan<ValidationError>) -> Diagnostic {
-    let outermost: &dyn Error = error.as_inner();
-    let chain = std::iter::successors(Some(outermost), |&error| error.source());
-    let cause = chain.last().unwrap_or(outermost).to_string();
-    let span = error.spans().last().map(|(span, _)| *span);
-    Diagnostic::new(in_wgsl_terms(cause)).label(span.unwrap_or_default(), "")
-}
-
-/// naga's validator prints types and expressions in their debug form.
-fn in_wgsl_terms(mut message: String) -> String {
-    let sizes = [("Bi", 2), ("Tri", 3), ("Quad", 4)];
-    for (kind, width, name) in [
-        ("Float", 4, "f32"),
-        ("Sint", 4, "i32"),
-        ("Uint", 4, "u32"),
-        ("Float", 2, "f16"),
-        ("Sint", 2, "i16"),
-        ("Uint", 2, "u16"),
-        ("Float", 8, "f64"),
-        ("Sint", 8, "i64"),
-        ("Uint", 8, "u64"),
-        ("Bool", 1, "bool"),
-    ] {
-        let scalar = format!("Scalar {{ kind: {kind}, width: {width} }}");
-        for (size, count) in sizes {
-            let vector = format!("Vector {{ size: {size}, scalar: {scalar} }}");
-            message = message.replace(&vector, &format!("vec{count}<{name}>"));
-            for (rows, height) in sizes {
-                let matrix =
-                    format!("Matrix {{ columns: {size}, rows: {rows}, scalar: {scalar} }}");
-                message = message.replace(&matrix, &format!("mat{count}x{height}<{name}>"));
-            }
-        }
-        message = message
-            .replace(&format!("Scalar({scalar})"), name)
-            .replace(&scalar, name);
-    }
-    let is_handle =
-        |word: &str| word.starts_with('[') && word.trim_matches(['[', ']']).parse::<u32>().is_ok();
-    let words: Vec<&str> = message
-        .split(' ')
-        .map(|word| if is_handle(word) { "a value" } else { word })
-        .collect();
-    words.join(" ")
 }
 
 fn guarded<T: Send>(

@@ -15,6 +15,9 @@ pub const NESTING: usize = 1024;
 /// Expressions, statements and scalars handled once every call is inlined.
 pub const INLINED_SIZE: usize = 2_000_000;
 
+/// Bytes of constants that are read again, all together, to evaluate the calls that naga cannot.
+pub const PROBE_BYTES: usize = 16 << 20;
+
 /// Bytes of function and private arrays that one invocation indexes at run time.
 pub const PRIVATE_BYTES: u64 = 256 << 10;
 

@@ -1,5 +1,7 @@
 //! What the compiler says about bad kernels, and what it makes of good ones.
 
+mod language;
+
 use std::fmt::Write as _;
 
 use tripod_compiler::{Capability, CompileError, Compiled, Module, Source, rust};

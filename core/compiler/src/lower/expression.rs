@@ -174,7 +174,7 @@ impl<'a> Lowering<'a> {
                 let (op, empty) = match fun {
                     RelationalFunction::All => (Binary::And, true),
                     RelationalFunction::Any => (Binary::Or, false),
-                    _ => return self.unsupported(format!("`{fun:?}`")),
+                    _ => return self.unsupported("this function"),
                 };
                 let parts = self.scalars(f, argument)?;
                 vec![

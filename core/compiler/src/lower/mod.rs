@@ -17,6 +17,7 @@ mod trigonometry;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use naga::common::wgsl::TryToWgsl;
 use naga::valid::{FunctionInfo, ModuleInfo};
 use naga::{AddressSpace, BuiltIn, Handle, Span, StorageAccess, TypeInner};
 
@@ -230,7 +231,7 @@ impl Lowering<'_> {
                     let first = global.init.map(|init| self.constant(init)).transpose()?;
                     self.private(name, layout, first.as_deref())?
                 }
-                (other, _) => return self.unsupported(format!("the address space {other:?}")),
+                _ => return self.unsupported(format!("the address space of `{name}`")),
             };
             self.globals.insert(handle, pointer);
         }
@@ -279,7 +280,10 @@ impl Lowering<'_> {
             ) => {
                 vec![self.subgroup_input(input, size.iter().product())]
             }
-            other => return self.unsupported(format!("the entry point argument {other:?}")),
+            other => {
+                let name = other.and_then(BuiltIn::try_to_wgsl).unwrap_or("@location");
+                return self.unsupported(format!("`{name}` as an input"));
+            }
         })
     }
 }

@@ -5,12 +5,13 @@ mod tests;
 
 use std::collections::HashMap;
 
-use naga::{Expression, Function, Handle, Module, Span, Statement};
+use naga::{CooperativeData, Expression, Function, Handle, Module, Span, Statement};
 
 use super::syntax::{Root, Roots, nested_statements, parameter_span, quoted};
 use crate::diagnostic::Diagnostic;
 
-pub(super) fn check(module: &Module) -> Result<(), Diagnostic> {
+/// The module need not be validated, if each call has the right number of arguments.
+pub(crate) fn check(module: &Module) -> Result<(), Diagnostic> {
     let functions = module.functions.iter().map(|(_, function)| function);
     let entry_points = module.entry_points.iter().map(|entry| &entry.function);
     let mut summaries = Vec::new();
@@ -83,14 +84,27 @@ fn summarise(
     let roots = Roots::new(module, function);
     let mut summary = Summary::default();
     for (_, expression) in function.expressions.iter() {
-        if let Expression::Load { pointer } = *expression {
+        if let Expression::Load { pointer }
+        | Expression::CooperativeLoad {
+            data: CooperativeData { pointer, .. },
+            ..
+        } = *expression
+        {
             summary.read.insert(roots.of(pointer));
         }
     }
-    // Only function and private memory can be passed by pointer, so atomics do not come into it.
     for (statement, span) in nested_statements(&function.body) {
         match statement {
-            Statement::Store { pointer, .. } => summary.written.insert(roots.of(*pointer)),
+            // A write conflicts with all that a read does, so an atomic need not count as both.
+            Statement::Store { pointer, .. }
+            | Statement::Atomic { pointer, .. }
+            | Statement::CooperativeStore {
+                data: CooperativeData { pointer, .. },
+                ..
+            } => summary.written.insert(roots.of(*pointer)),
+            Statement::WorkGroupUniformLoad { pointer, .. } => {
+                summary.read.insert(roots.of(*pointer))
+            }
             Statement::Call {
                 function: called,
                 arguments,

@@ -12,6 +12,8 @@ mod tiles;
 mod uniformity;
 
 use crate::diagnostic::Diagnostic;
+pub(crate) use aliasing::check as check_aliasing;
+pub(crate) use syntax::nested_statements;
 pub(crate) use tiles::{are_mentioned as mentions_tiles, shapes as tile_shapes};
 use uniformity::Among;
 

@@ -42,7 +42,7 @@ impl Roots {
 }
 
 /// The statements of `block` at every depth, in source order.
-pub(super) fn nested_statements(block: &Block) -> impl Iterator<Item = (&Statement, Span)> {
+pub(crate) fn nested_statements(block: &Block) -> impl Iterator<Item = (&Statement, Span)> {
     let mut open = vec![block.span_iter()];
     std::iter::from_fn(move || {
         loop {

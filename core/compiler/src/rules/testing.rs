@@ -1,16 +1,11 @@
 //! Shared by the tests of both analyses.
 
-use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
+use naga::valid::ModuleInfo;
 
 use crate::diagnostic::Diagnostic;
 
 pub(super) fn validate(source: &str) -> (naga::Module, ModuleInfo) {
-    let module = crate::dialect::parse(source)
-        .unwrap_or_else(|error| panic!("{}", error.emit_to_string(source)));
-    let info = Validator::new(ValidationFlags::all(), Capabilities::all())
-        .validate(&module)
-        .unwrap_or_else(|error| panic!("{}", error.emit_to_string(source)));
-    (module, info)
+    crate::dialect::parse(source).unwrap_or_else(|error| panic!("{error:?} in {source}"))
 }
 
 pub(super) fn check(source: &str) -> Result<(), Diagnostic> {

@@ -1,31 +1,35 @@
 //! Replaces one expression by several. naga wants operands to come before their users, so a function's
 //! expressions are all copied to a new arena, and every handle changes.
 
-use smallvec::SmallVec;
-use wgpu::naga::valid::{FunctionInfo, ModuleInfo};
-use wgpu::naga::{
+use naga::valid::{FunctionInfo, ModuleInfo};
+use naga::{
     Arena, AtomicFunction, BinaryOperator, Block, Expression, Function, GatherMode, Handle,
-    Literal, MathFunction, Module, Range, Scalar, Span, Statement, TypeInner,
+    Literal, MathFunction, Module, Range, SampleLevel, Scalar, Span, Statement, TypeInner,
 };
+use smallvec::SmallVec;
 
-pub(super) type Value = Handle<Expression>;
+/// An expression of a function.
+pub type Value = Handle<Expression>;
 
 /// Where a rule puts the replacement of one expression.
-pub(super) struct Output {
+pub struct Output {
     arena: Arena<Expression>,
     span: Span,
 }
 
 impl Output {
-    pub(super) fn push(&mut self, expression: Expression) -> Value {
+    /// Appends an expression.
+    pub fn push(&mut self, expression: Expression) -> Value {
         self.arena.append(expression, self.span)
     }
 
-    pub(super) fn binary(&mut self, op: BinaryOperator, left: Value, right: Value) -> Value {
+    /// `left op right`.
+    pub fn binary(&mut self, op: BinaryOperator, left: Value, right: Value) -> Value {
         self.push(Expression::Binary { op, left, right })
     }
 
-    pub(super) fn math(&mut self, fun: MathFunction, arg: Value, arg1: Option<Value>) -> Value {
+    /// A built-in function of one or two arguments.
+    pub fn math(&mut self, fun: MathFunction, arg: Value, arg1: Option<Value>) -> Value {
         let (arg2, arg3) = (None, None);
         self.push(Expression::Math {
             fun,
@@ -36,11 +40,13 @@ impl Output {
         })
     }
 
-    pub(super) fn convert(&mut self, expr: Value, target: Scalar) -> Value {
+    /// A conversion of each component.
+    pub fn convert(&mut self, expr: Value, target: Scalar) -> Value {
         self.push(Expression::As { expr, target })
     }
 
-    pub(super) fn select(&mut self, condition: Value, accept: Value, reject: Value) -> Value {
+    /// `accept` where `condition` holds, and otherwise `reject`.
+    pub fn select(&mut self, condition: Value, accept: Value, reject: Value) -> Value {
         self.push(Expression::Select {
             condition,
             accept,
@@ -49,13 +55,13 @@ impl Output {
     }
 
     /// `literal` in each component of a scalar or vector that has the shape of `ty`.
-    pub(super) fn splat(&mut self, literal: Literal, ty: &TypeInner) -> Value {
+    pub fn splat(&mut self, literal: Literal, ty: &TypeInner) -> Value {
         let value = self.push(Expression::Literal(literal));
         self.splat_value(value, ty)
     }
 
     /// The same for a scalar that is computed.
-    pub(super) fn splat_value(&mut self, value: Value, ty: &TypeInner) -> Value {
+    pub fn splat_value(&mut self, value: Value, ty: &TypeInner) -> Value {
         match *ty {
             TypeInner::Vector { size, .. } => self.push(Expression::Splat { size, value }),
             _ => value,
@@ -64,15 +70,18 @@ impl Output {
 }
 
 /// The types of an expression and of its operands, in order.
-pub(super) struct Types<'a> {
-    pub(super) result: &'a TypeInner,
-    pub(super) operands: SmallVec<[&'a TypeInner; 4]>,
+pub struct Types<'a> {
+    /// The expression's own.
+    pub result: &'a TypeInner,
+    /// Its operands'.
+    pub operands: SmallVec<[&'a TypeInner; 4]>,
 }
 
 /// Pushes the replacement of an expression. The last expression pushed is the result.
-pub(super) type Rule = fn(&mut Output, Expression, &Types<'_>);
+pub type Rule = fn(&mut Output, Expression, &Types<'_>);
 
-pub(super) fn rewrite_module(module: &mut Module, info: &ModuleInfo, rule: Rule) {
+/// Applies `rule` to every expression of every function.
+pub fn rewrite_module(module: &mut Module, info: &ModuleInfo, rule: Rule) {
     let types = &module.types;
     let apply = |function: &mut Function, info: &FunctionInfo| {
         let type_of = |old: &Value| info[*old].ty.inner_with(types);
@@ -94,7 +103,7 @@ pub(super) fn rewrite_module(module: &mut Module, info: &ModuleInfo, rule: Rule)
 
 /// `replace` gets the old handles of each expression and of its operands, and then the expression
 /// with new handles for operands.
-pub(super) fn rewrite(
+pub fn rewrite(
     function: &mut Function,
     mut replace: impl FnMut(&mut Output, Value, &[Value], Expression),
 ) {
@@ -167,7 +176,7 @@ impl Renumbering<'_> {
                 continue;
             }
             statement_operands(&mut statement, |it| self.adjust(it));
-            super::blocks(&mut statement)
+            blocks(&mut statement)
                 .into_iter()
                 .for_each(|inner| self.block(inner));
             block.push(statement, span);
@@ -175,7 +184,29 @@ impl Renumbering<'_> {
     }
 }
 
-// The next two leave out images and rays, which no `Kernel` uses.
+/// The blocks directly inside a statement.
+pub fn blocks(statement: &mut Statement) -> Vec<&mut Block> {
+    match statement {
+        Statement::Block(inner) => vec![inner],
+        Statement::If { accept, reject, .. } => vec![accept, reject],
+        Statement::Loop {
+            body, continuing, ..
+        } => vec![body, continuing],
+        Statement::Switch { cases, .. } => cases.iter_mut().map(|case| &mut case.body).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// Visits `body` and the blocks in it at every depth, each before those inside it.
+pub fn for_each_block(body: &mut Block, mut visit: impl FnMut(&mut Block)) {
+    let mut waiting = vec![body];
+    while let Some(block) = waiting.pop() {
+        visit(block);
+        waiting.extend(block.iter_mut().flat_map(blocks));
+    }
+}
+
+// The next two leave out rays, which are not in WGSL. No kernel uses images, but its file may.
 
 fn expression_operands(expression: &mut Expression, mut visit: impl FnMut(&mut Value)) {
     use Expression::*;
@@ -189,7 +220,48 @@ fn expression_operands(expression: &mut Expression, mut visit: impl FnMut(&mut V
         | Relational { argument: a, .. }
         | As { expr: a, .. }
         | Bitcast { expr: a, .. }
+        | Derivative { expr: a, .. }
         | ArrayLength(a) => visit(a),
+        ImageQuery { image, query } => {
+            visit(image);
+            if let naga::ImageQuery::Size { level: Some(level) } = query {
+                visit(level);
+            }
+        }
+        ImageLoad {
+            image,
+            coordinate,
+            array_index,
+            sample,
+            level,
+        } => {
+            let optional = [array_index, sample, level].into_iter().flatten();
+            [image, coordinate]
+                .into_iter()
+                .chain(optional)
+                .for_each(visit);
+        }
+        ImageSample {
+            image,
+            sampler,
+            coordinate,
+            array_index,
+            offset,
+            level,
+            depth_ref,
+            ..
+        } => {
+            match level {
+                SampleLevel::Exact(a) | SampleLevel::Bias(a) => visit(a),
+                SampleLevel::Gradient { x, y } => [x, y].into_iter().for_each(&mut visit),
+                SampleLevel::Auto | SampleLevel::Zero => {}
+            }
+            let optional = [array_index, offset, depth_ref].into_iter().flatten();
+            [image, sampler, coordinate]
+                .into_iter()
+                .chain(optional)
+                .for_each(visit);
+        }
         Access { base: a, index: b }
         | Binary {
             left: a, right: b, ..
@@ -258,6 +330,25 @@ fn statement_operands(statement: &mut Statement, mut visit: impl FnMut(&mut Valu
         Call {
             arguments, result, ..
         } => arguments.iter_mut().chain(result).for_each(visit),
+        ImageStore {
+            image,
+            coordinate,
+            array_index,
+            value,
+        }
+        | ImageAtomic {
+            image,
+            coordinate,
+            array_index,
+            value,
+            ..
+        } => {
+            [image, coordinate, value]
+                .into_iter()
+                .chain(array_index)
+                .for_each(visit);
+        }
+        DebugPrintf { arguments, .. } => arguments.iter_mut().for_each(visit),
         CooperativeStore { target, data } => [target, &mut data.pointer, &mut data.stride]
             .into_iter()
             .for_each(visit),
