@@ -29,6 +29,7 @@ mod extensions;
 mod guarded;
 mod ids;
 mod indexes;
+mod language;
 mod layout;
 mod random;
 mod rig;
@@ -66,6 +67,7 @@ pub fn cases() -> &'static [Case] {
             Group::build("arithmetic", arithmetic::add),
             Group::build("layout", layout::add),
             Group::build("control", control::add),
+            Group::build("language", language::add),
             Group::build("barriers", barriers::add),
             Group::build("atomics", atomics::add),
             Group::build("ids", ids::add),
