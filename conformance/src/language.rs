@@ -106,7 +106,7 @@ fn bits_of_constants(rig: &Rig) -> Check {
 fn lets_are_not_constants(rig: &Rig) -> Check {
     let mut output = rig.output(6)?;
     rig.groups(lets::plain(&mut output), 1)?;
-    rig.expect(&output, [7, 0, 94, 14, 3, 9])
+    rig.expect(&output, [7, 0, 94, 14, 3, 12])
 }
 
 fn lets_beside_overrides(rig: &Rig) -> Check {

@@ -24,6 +24,7 @@ fn plain() {
     let size = SIZE;
     const DOUBLE = 2 * SIZE;
     output[5] = size + DOUBLE;
+    for (let none = 0; output[5] < 10; ) { output[5] += size / none; }
 }
 
 @compute @workgroup_size(1)

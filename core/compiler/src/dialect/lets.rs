@@ -10,24 +10,40 @@ use super::names::{Declaration, Kind, Names};
 /// Ends the name of such a variable. Messages leave it out.
 pub(super) const SUFFIX: &str = "_tripod_let";
 
-/// Hides each `let` whose value is known before the kernel runs.
+/// Hides each `let` whose value is known before the kernel runs. naga must have read the text before.
 pub(super) fn hide_all(names: &Names<'_>, edits: &mut Edits) {
-    known(names).for_each(|it| hide(names, it, edits));
+    for declaration in known(names) {
+        let keyword = declaration.tokens.start;
+        match is_in_header(names, declaration) {
+            // naga has seen that nothing assigns to it.
+            true => edits.replace(names.tokens.bytes(keyword..keyword + 1), "var"),
+            false => hide(names, declaration, edits),
+        }
+    }
 }
 
 /// Hides those of them that use a function's `const`.
 pub(super) fn hide_copies(names: &Names<'_>, edits: &mut Edits) {
-    let copies = |it: &&Declaration| names.mentioned(it.value.clone()).any(|it| it.is_local);
-    (known(names).filter(copies)).for_each(|it| hide(names, it, edits));
+    for declaration in known(names).filter(|it| !is_in_header(names, it)) {
+        if names
+            .mentioned(declaration.value.clone())
+            .any(|it| it.is_local)
+        {
+            hide(names, declaration, edits);
+        }
+    }
 }
 
 fn known<'a>(names: &'a Names<'_>) -> impl Iterator<Item = &'a Declaration> {
     let is_known = |it: &Declaration| !matches!(it.kind, Kind::Let | Kind::Other);
     (names.declarations.iter())
         .filter(|it| it.kind == Kind::Let && names.tokens.word(it.tokens.end) == ";")
-        // The header of a `for` has room for only one declaration.
-        .filter(|it| names.tokens.word_before(it.tokens.start) != "(")
         .filter(move |it| names.mentioned(it.value.clone()).all(is_known))
+}
+
+/// The header of a `for` has room for only one declaration.
+fn is_in_header(names: &Names<'_>, declaration: &Declaration) -> bool {
+    names.tokens.word_before(declaration.tokens.start) == "("
 }
 
 fn hide(names: &Names<'_>, declaration: &Declaration, edits: &mut Edits) {

@@ -18,34 +18,38 @@ use super::edits::Origins;
 use crate::diagnostic::Diagnostic;
 
 /// What WGSL allows and naga refuses: part of naga's message or note, and how to spell it instead.
-const VALID: [(&str, &str); 7] = [
+const VALID: [(&str, &str); 8] = [
     (
         "assignments to swizzles",
-        "with `swizzle_assignment`; assign the whole vector, or one component at a time",
+        "assign the whole vector, or one component at a time",
     ),
     (
         "language extension `swizzle_assignment`",
-        "in some browsers; remove the directive, and assign one component at a time",
+        "remove the directive, and assign one component at a time",
     ),
     (
         "language extension `uniform_buffer_standard_layout`",
-        "in some browsers; remove the directive, and put such data in a `var<storage>`",
+        "remove the directive, and put such data in a `var<storage>`",
     ),
     (
         "language extension `linear_indexing`",
-        "in some browsers; remove the directive, and compute the index from the ids",
+        "remove the directive, and compute the index from the ids",
     ),
     (
         "`@diagnostic(…)` attribute(s) not yet implemented",
-        "on a block or a statement; move it to the function, or remove it",
+        "move the attribute to the function, or remove it",
     ),
     (
         "Not implemented as constant expression",
-        "if its arguments are; call it in a function's `let`, or write its value",
+        "make the call in a function's `let`, or write its value",
+    ),
+    (
+        "array constructor exceeds the maximum",
+        "put the table in a buffer",
     ),
     (
         "multi dimensional",
-        "in any workgroup; make the workgroup one-dimensional, and compute the other ids from `local_invocation_index`",
+        "make the workgroup one-dimensional, and compute the other ids from `local_invocation_index`",
     ),
 ];
 
@@ -54,7 +58,9 @@ fn diagnostic(text: &str, message: &str, notes: &[&str]) -> Diagnostic {
     let says = |part| message.contains(part) || notes.iter().any(|it| it.contains(part));
     let mut diagnostic = Diagnostic::new(scrub(text, message));
     diagnostic.notes = match VALID.iter().find(|it| says(it.0)) {
-        Some((_, advice)) => vec![format!("this is valid WGSL {advice}")],
+        Some((_, advice)) => vec![format!(
+            "this is valid WGSL that naga does not take; {advice}"
+        )],
         None => notes.iter().map(|it| scrub(text, it)).collect(),
     };
     diagnostic
@@ -136,7 +142,7 @@ fn reworded(error: &ValidationError) -> Option<Diagnostic> {
             Disalignment::NonHostShareable | Disalignment::UnsizedMember { .. }
         )
     {
-        let note = "this is valid WGSL with `uniform_buffer_standard_layout`; make it a `var<storage>`, \
+        let note = "this is valid WGSL that naga does not take; make it a `var<storage>`, \
                     or align each array element and nested struct to 16 bytes";
         let cause = scrub("", &fault.to_string());
         return Some(Diagnostic::new(format!("in a uniform, {cause}")).note(note));

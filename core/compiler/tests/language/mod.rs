@@ -158,6 +158,12 @@ fn true_errors_stay_errors() {
 }
 
 #[test]
+fn a_const_stays_one_after_a_let_has_copied_it() {
+    let body = "const N = 4u; let n = N; var a: array<u32, N>; a[i % n] = 1; out[0] = a[3];";
+    assert_eq!(ir("", body), ir("", &body.replace("= N;", "= 4u;")));
+}
+
+#[test]
 fn an_infinity_from_bits_is_still_left_to_run_time() {
     let body = "out[0] = u32(bitcast<f32>(0x7f800000u) > 1);";
     assert_eq!(ir("const X = mix(0, 1, 1);", body), ir("", body));
