@@ -22,6 +22,7 @@ pub(crate) fn add(group: &mut Group) {
     group.kernel("signed_lanes", signed_lanes);
     group.kernel("builtins_of_constant_floats", builtins_of_constant_floats);
     group.kernel("bits_of_constants", bits_of_constants);
+    group.kernel("builtins_of_overrides", builtins_of_overrides);
     group.kernel("lets_are_not_constants", lets_are_not_constants);
     group.kernel("lets_beside_overrides", lets_beside_overrides);
 }
@@ -101,6 +102,12 @@ fn bits_of_constants(rig: &Rig) -> Check {
     let packed = [0xc100_3c00, 0x8003_02ff, 0xff7f_0280, 0x0403_ff01];
     let cast = [1.0, -2.0, 0.5, -0.0].map(f32::to_bits);
     rig.expect(&output, [&normalised[..], &packed, &cast, &[1]].concat())
+}
+
+fn builtins_of_overrides(rig: &Rig) -> Check {
+    let mut output = rig.output(2)?;
+    rig.groups(constants::of_overrides(&mut output), 1)?;
+    rig.expect(&output, [5.0, 1.25])
 }
 
 fn lets_are_not_constants(rig: &Rig) -> Check {

@@ -8,6 +8,7 @@ mod bit_functions;
 mod expressions;
 #[cfg(test)]
 mod fast_math;
+mod initialisers;
 mod statements;
 mod tiles;
 mod tiles_in_vectors;
@@ -47,6 +48,7 @@ pub(crate) fn module(kernel: &Kernel, quirks: Quirks) -> Result<Module, Error> {
         .map_err(Error::Refused)?;
     let mut module = module.into_owned();
     compact(&mut module, KeepUnused::No);
+    dialect::all_functions_mut(&mut module).for_each(initialisers::store_unevaluated);
 
     let info = types(&module)?;
     renumber::rewrite_module(&mut module, &info, expressions::rewrite);

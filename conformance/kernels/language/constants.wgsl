@@ -70,3 +70,14 @@ fn bits() {
         default: { words[12] = 0; }
     }
 }
+
+override SHARE = 0.25;
+
+@compute @workgroup_size(1)
+fn of_overrides() {
+    var pair = vec2(mix(4.0, 8.0, SHARE), 1);
+    var word = bitcast<u32>(SHARE);
+    pair.y += bitcast<f32>(word);
+    reals[0] = pair.x;
+    reals[1] = pair.y;
+}
