@@ -154,7 +154,8 @@ fn all_functions(module: &Module) -> impl Iterator<Item = &Function> {
     module.functions.iter().map(|it| it.1).chain(entries)
 }
 
-fn all_functions_mut(module: &mut Module) -> impl Iterator<Item = &mut Function> {
+/// Every function and entry point.
+pub fn all_functions_mut(module: &mut Module) -> impl Iterator<Item = &mut Function> {
     let entries = module.entry_points.iter_mut().map(|it| &mut it.function);
     module.functions.iter_mut().map(|it| it.1).chain(entries)
 }

@@ -187,7 +187,8 @@ fn push_name<'a>(out: &mut String, text: &str, name: &str, rest: &'a str) -> &'a
         return after;
     }
     match size {
-        _ if PROPER.contains(&name) || out.ends_with(". ") => *out += name,
+        // A later sentence keeps its capital, and so does a link.
+        _ if PROPER.contains(&name) || out.ends_with(". ") || out.ends_with('/') => *out += name,
         _ if !out.is_empty() && tokens(text).any(|it| it.1 == name) => *out += name,
         Some(at) => *out += &(at + 2).to_string(),
         None => push_in_lower_case(out, name),

@@ -159,8 +159,8 @@ fn true_errors_stay_errors() {
 
 #[test]
 fn a_const_stays_one_after_a_let_has_copied_it() {
-    let body = "const N = 4u; let n = N; var a: array<u32, N>; a[i % n] = 1; out[0] = a[3];";
-    assert_eq!(ir("", body), ir("", &body.replace("= N;", "= 4u;")));
+    let body = "const N = 4u; let n = N; var a: array<u32, N>; a[3] = n; out[0] = a[3];";
+    assert_eq!(ir("", body), ir("", "out[0] = 4;"));
 }
 
 #[test]
