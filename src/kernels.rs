@@ -25,7 +25,7 @@
 /// - `name::kernel()`, the [`Kernel`] itself, and `name::WORKGROUP_SIZE`.
 ///
 /// An entry point that cannot run, such as a fragment shader or one that uses a texture, does not
-/// fail the others. Calling it is a compile error that gives the reason.
+/// fail the others. Calling a compute one is a compile error that gives the reason.
 ///
 /// # Types and constants
 ///
@@ -44,8 +44,10 @@
 /// The module has the structs that its bindings use, and any other that `struct Name;` asks for. A
 /// file with no entry point gives all its structs.
 ///
-/// It also has each `const` that is a scalar or a vector, bit for bit. `const N = 64;` is an `i32`, and
-/// `const G = 9.8;` an `f32`. A number that is too large for those is a `u32`, an `i64` or an [`F64`].
+/// It has each `const` of type `u32`, so that a tile size or a flag is written only once. With `const *;`
+/// in the braces, or no entry point, it has every scalar and vector, and `const NAME;` asks for one.
+/// `const N = 64;` is an `i32`, and `const G = 9.8;` an `f32`. A number that is too large for those is a
+/// `u32`, an `i64` or an [`F64`].
 ///
 /// # Sharing structs
 ///
@@ -65,7 +67,7 @@
 /// ```
 ///
 /// - A named struct may be in any module or crate, and brings the structs inside it from there too.
-///   It may be your own [`Element`], and `use crate::Star as Particle;` renames it.
+///   It may be your own `pub` [`Element`], and `use crate::Star as Particle;` renames it.
 /// - `*` takes the structs that both modules have, from an earlier module of the same invocation.
 /// - It is a compile error if the size, or a member's type or offset, is not what this module's WGSL says.
 ///

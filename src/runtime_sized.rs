@@ -44,8 +44,8 @@ pub trait RuntimeSized: Element {
 /// ```
 ///
 /// A kernel's `arrayLength` is always [`len`](Self::len). So a launch refuses the few lengths that
-/// WGSL cannot bind: zero, one that ends halfway through a word, and one that leaves room for another
-/// item within the struct's alignment, as three do in `{ head: vec4f, items: array<f32> }`.
+/// WGSL cannot bind: zero, one that ends halfway through a word, and one that leaves the struct short
+/// of its smallest size, as three do in `{ head: vec4f, items: array<f32> }`.
 #[doc(alias = "flexible array member", alias = "DST")]
 pub struct RuntimeSizedBuffer<T> {
     bytes: Buffer<u8>,
@@ -96,6 +96,8 @@ impl<T: RuntimeSized> RuntimeSizedBuffer<T> {
     }
 
     /// The part of the header that `pick` points to, such as `|it| &it.count`, as one element.
+    ///
+    /// Rust cannot point to a 64-bit member of a header whose size is no multiple of 8. Use [`Self::header`].
     pub fn member<M: Element>(&self, pick: impl FnOnce(&T) -> &M) -> Result<View<'_, M>> {
         self.bytes.slice(self.member_range(pick)?)?.cast()
     }
@@ -130,9 +132,11 @@ impl<T: RuntimeSized> RuntimeSizedBuffer<T> {
     }
 
     fn member_range<M>(&self, pick: impl FnOnce(&T) -> &M) -> Result<Range<usize>> {
-        let header = T::zeroed();
+        // A header may be larger than the stack. Nothing reads this one, so its pages are never touched.
+        let header = bytemuck::try_zeroed_box::<T>()
+            .map_err(|()| self.bytes.device().host_is_full(size_of::<T>() as u64))?;
         let member = ptr::from_ref(pick(&header)).addr();
-        let start = member.wrapping_sub(ptr::from_ref(&header).addr());
+        let start = member.wrapping_sub(ptr::from_ref(&*header).addr());
         let end = start.saturating_add(size_of::<M>());
         if start < end && end <= size_of::<T>() {
             return Ok(start..end);

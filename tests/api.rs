@@ -44,3 +44,23 @@ fn a_name_in_wgsl_may_be_a_pattern_in_rust() -> Result<()> {
     assert_eq!(stream.download(&area)?, [7]);
     Ok(())
 }
+
+#[test]
+fn a_constant_that_was_not_asked_for_takes_no_name() {
+    tripod::kernels!(mod plain = "tests/kernels/clashes.wgsl");
+    tripod::kernels!(mod asked = "tests/kernels/clashes.wgsl" { const height; const width; });
+    use plain::*;
+
+    let height = width;
+    assert_eq!((height, asked::height, asked::other), (3, 0.5, 7));
+}
+
+#[test]
+fn a_header_may_be_larger_than_the_stack() -> Result<()> {
+    tripod::kernels!(mod large = "tests/kernels/large_header.wgsl" { struct Grid; });
+    let stream = tripod::open("cpu")?.stream()?;
+    let mut grid = tripod::RuntimeSizedBuffer::alloc(stream.device(), 5)?;
+    stream.launch(large::count_items(&mut grid).groups(1))?;
+    assert_eq!(stream.download(grid.member(|it| &it.used)?)?, [5]);
+    Ok(())
+}

@@ -257,8 +257,12 @@ fn a_faulty_invocation_says_what_is_wrong() {
         "",
         &[
             (
-                r#"tripod::kernels!(mod a = "add.wgsl" { const N = 1; });"#,
-                &["expected `alias`, `override`, `struct` or `use`"],
+                r#"tripod::kernels!(mod a = "add.wgsl" { let N = 1; });"#,
+                &["expected `alias`, `override`, `struct`, `const` or `use`"],
+            ),
+            (
+                r#"tripod::kernels!(mod k = "add.wgsl" { const N; });"#,
+                &["the WGSL has no constant `N` that is a scalar or a vector; there are none"],
             ),
             (
                 r#"tripod::kernels!(mod b = "found.wgsl" { struct Fund; });"#,
@@ -332,7 +336,6 @@ fn a_misuse_of_a_module_does_not_compile() {
             mod m = ["add.wgsl", "blur.wgsl", "shade.wgsl"];
         }"#;
     let blur = format!("`blur` cannot run: a texture is not supported{TEXTURE}");
-    let shade = format!("`shade` cannot run: {SHADE}");
     assert_errors(
         "misuse",
         start,
@@ -388,7 +391,7 @@ fn a_misuse_of_a_module_does_not_compile() {
                 "fn blur_by_name() { let _ = m::blur::Args {}.call(); }",
                 &[&blur, "E0071"],
             ),
-            ("fn shade() { let _ = m::shade::kernel(); }", &[&shade]),
+            ("fn shade() { let _ = m::shade::kernel(); }", &["E0433"]),
         ],
     );
 }

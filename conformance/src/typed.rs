@@ -21,7 +21,7 @@ tripod::kernels! {
     mod packed = "kernels/typed/packed.wgsl" { struct Packed; };
     mod halves = "kernels/typed/halves.wgsl" { struct Halves; struct Odd; };
 
-    mod constants = "kernels/typed/constants.wgsl";
+    mod constants = "kernels/typed/constants.wgsl" { const *; };
     mod names = "kernels/typed/names.wgsl";
     mod renderer = "kernels/typed/renderer.wgsl";
 }
@@ -206,7 +206,7 @@ fn constants_are_exact(rig: &Rig) -> Check {
 
     same(
         &[(BIG, BIGS, FAR)],
-        &[(5_000_000_001i64, [1, -5_000_000_001i64], 1e30f32)],
+        &[(5_000_000_001i64, [1, -5_000_000_001i64], 3e9f32)],
     )?;
 
     let mut numbers = rig.output(1)?;

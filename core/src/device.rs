@@ -241,8 +241,10 @@ impl Device {
         })
     }
 
+    /// For `tripod`: the error for host memory that could not be had.
     #[cold]
-    pub(crate) fn host_is_full(&self, bytes: u64) -> Error {
+    #[doc(hidden)]
+    pub fn host_is_full(&self, bytes: u64) -> Error {
         Error::OutOfMemory {
             device: self.name().to_owned(),
             bytes,

@@ -20,7 +20,7 @@ const COUNT = 8 * 8;
 const GRAVITY = 9.8;
 const MASK = 0xffffffff;
 const BIG = 5000000001;
-const FAR = 1e30;
+const FAR = 3e9;
 const HUGE = 1e300;
 
 const DOWN = vec3(0, -GRAVITY, 0);

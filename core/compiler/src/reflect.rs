@@ -113,6 +113,17 @@ impl Module {
         structs
     }
 
+    /// Each `const` that naga holds as a `u32` literal.
+    pub fn unsigned_constants(&self) -> Vec<Constant> {
+        let constants = self.module.constants.iter().filter_map(|(_, it)| {
+            let value = &self.module.global_expressions[it.init];
+            let name = it.name.as_deref();
+            let name = name.filter(|_| matches!(value, Expression::Literal(Literal::U32(_))))?;
+            self.constant(name, it.ty, it.init)
+        });
+        constants.collect()
+    }
+
     /// Each `const` at module scope that is a scalar or a vector.
     ///
     /// An abstract integer becomes the first of `i32`, `u32` and `i64` that holds it. An abstract

@@ -2,9 +2,41 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens as _, quote};
-use tripod_compiler::{Constant, Scalar};
+use syn::ext::IdentExt as _;
+use syn::{Error, Result};
+use tripod_compiler::diagnostic::choices;
+use tripod_compiler::{Constant, Module, Scalar};
 
+use crate::input::ModuleInput;
 use crate::types::{Scope, identifier};
+
+/// The constants that a module has. Any but a `u32` must be asked for, since a glob import of the
+/// module would otherwise take over names that a program already uses.
+pub(crate) fn choose(
+    input: &ModuleInput,
+    module: &Module,
+    has_kernels: bool,
+) -> Result<Vec<Constant>> {
+    let mut chosen = module.unsigned_constants();
+    if has_kernels && input.constants.is_empty() {
+        return Ok(chosen);
+    }
+    let all = module.constants();
+    for ident in input.constants.iter().flatten() {
+        let name = ident.unraw().to_string();
+        let constant = all.iter().find(|it| it.name == name).ok_or_else(|| {
+            let hint = choices(&name, all.iter().map(|it| &*it.name));
+            let message =
+                format!("the WGSL has no constant `{name}` that is a scalar or a vector; {hint}");
+            Error::new(ident.span(), message)
+        })?;
+        if chosen.iter().all(|it| it.name != name) {
+            chosen.push(constant.clone());
+        }
+    }
+    let wants_all = !has_kernels || input.constants.contains(&None);
+    Ok(if wants_all { all } else { chosen })
+}
 
 pub(crate) fn define(constant: &Constant) -> TokenStream {
     let Constant { name, layout, bits } = constant;

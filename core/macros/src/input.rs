@@ -12,7 +12,7 @@ pub(crate) struct Input {
     pub(crate) modules: Vec<ModuleInput>,
 }
 
-/// `mod name = ["a.wgsl", "b.wgsl"] { alias T = f32; override N = 4; struct S; use a::S; };`
+/// `mod name = ["a.wgsl", "b.wgsl"] { alias T = f32; override N = 4; struct S; use a::S; const C; };`
 pub(crate) struct ModuleInput {
     pub(crate) attributes: Vec<Attribute>,
     pub(crate) visibility: Visibility,
@@ -23,6 +23,8 @@ pub(crate) struct ModuleInput {
     /// The names after `struct`.
     pub(crate) structs: Vec<Ident>,
     pub(crate) imports: Vec<Import>,
+    /// The names after `const`, with `None` for a `*`.
+    pub(crate) constants: Vec<Option<Ident>>,
 }
 
 /// One name in a `use`, or its `*`.
@@ -73,7 +75,7 @@ impl Parse for ModuleInput {
         } else {
             vec![input.parse()?]
         };
-        let (aliases, overrides, structs, imports) = Default::default();
+        let (aliases, overrides, structs, imports, constants) = Default::default();
         let mut module = Self {
             attributes,
             visibility,
@@ -83,6 +85,7 @@ impl Parse for ModuleInput {
             overrides,
             structs,
             imports,
+            constants,
         };
         if input.peek(token::Brace) {
             let settings;
@@ -113,6 +116,12 @@ impl ModuleInput {
             }
             "override" => self.overrides.push((assigned(input)?, number(input)?)),
             "struct" => self.structs.push(input.call(Ident::parse_any)?),
+            "const" => self
+                .constants
+                .push(match input.parse::<Option<Token![*]>>()? {
+                    Some(_) => None,
+                    None => Some(input.call(Ident::parse_any)?),
+                }),
             "use" => {
                 let from = ModulePath {
                     is_absolute: input.parse::<Option<Token![::]>>()?.is_some(),
@@ -121,7 +130,7 @@ impl ModuleInput {
                 self.parse_use_tree(from, input)?;
             }
             _ => {
-                let message = "expected `alias`, `override`, `struct` or `use`";
+                let message = "expected `alias`, `override`, `struct`, `const` or `use`";
                 return Err(Error::new(keyword.span(), message));
             }
         }

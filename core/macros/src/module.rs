@@ -61,7 +61,7 @@ pub(crate) fn expand(
         module.compile(first, &input.overrides).map_err(refuse)?;
     }
 
-    let constants = module.constants();
+    let constants = constants::choose(input, &module, !runnable.is_empty())?;
     let patterns = Patterns::new(constants.iter().map(|it| &*it.name));
     let exports = Exports::choose(input, &module, &runnable, earlier)?;
     earlier.insert(input.name.clone(), exports.names());
@@ -74,6 +74,8 @@ pub(crate) fn expand(
         let Launcher { function, args } = launcher(compiled, &exports, &patterns);
         items.extend([function, kernel_module(compiled, &args)?]);
     }
+    // A vertex or fragment shader has never had a name in the module.
+    refused.retain(|(entry, _)| module.entry_points().any(|it| it == *entry));
     items.extend(refused.iter().map(|(entry, reason)| refusal(entry, reason)));
 
     let ModuleInput {

@@ -1,6 +1,6 @@
 //! Rust structs with the layout of WGSL's: defined, or imported and checked.
 
-use proc_macro2::{Ident, Literal, TokenStream};
+use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use tripod_compiler::Scalar;
 use tripod_compiler::layout::{Layout, Member};
@@ -182,6 +182,8 @@ pub(crate) fn import(layout: &Layout, origin: &Origin) -> TokenStream {
         let message =
             format!("the shared `{name}` does not have {what}, as this module's WGSL does");
         let bytes = bytes as usize;
+        // The place is the user's, and the edition is this crate's.
+        let span = Span::call_site().located_at(span);
         quote_spanned!(span=> const _: () = ::core::assert!(#actual == #bytes, #message);)
     };
     let has_offset = |member: &Member, actual| {
