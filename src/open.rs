@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use tripod_backend_cpu::{Cpu, InstructionSet};
+use tripod_backend_cpu::{Cpu, InstructionSet, Printer};
 use tripod_core::backend::{self, Backend};
 use tripod_core::{Device, DeviceInfo, Error, Result};
 
@@ -14,8 +14,9 @@ use tripod_core::{Device, DeviceInfo, Error, Result};
 /// | `cpu` | this processor, with its fastest instruction set |
 /// | `cpu:avx512`, `cpu:avx2`, `cpu:baseline` | the same, with that [`InstructionSet`] |
 /// | `cpu:interpreter` | the same, with every kernel interpreted: slow, and independent of the code generators |
-/// | `cpu:check` | an interpreter on which a race, an index out of range or an endless loop is an error |
+/// | `cpu:check` | an interpreter on which a race, an index out of range or an endless loop is an error, and a kernel can [print](Options::on_print) and assert |
 /// | `cpu:check:finite` | the same, and so is making a NaN or an infinity |
+/// | `cpu:check:subgroup=8` | either of those, with subgroups of 4, 8, 16, 32, 64 or 128 invocations in place of 32 |
 /// | `wgpu` | the best Vulkan, Metal or DirectX 12 adapter; hardware comes before software |
 /// | `cuda` | the first NVIDIA GPU |
 /// | `wgpu:N`, `cuda:N` | the one with that index |
@@ -84,6 +85,31 @@ impl Options {
     /// ten million.
     pub fn loop_budget(mut self, iterations: u64) -> Self {
         self.cpu.loop_budget = Some(iterations);
+        self
+    }
+
+    /// Gives `hook` each line that a kernel prints on `cpu:check`, in place of standard error.
+    ///
+    /// It runs on the launching thread before the launch returns, while the launch's buffers are
+    /// locked, so it must not use them.
+    ///
+    /// ```
+    /// let kernel = tripod::Kernel::from_wgsl(
+    ///     r#"@compute @workgroup_size(2) fn main(@builtin(local_invocation_index) i: u32) {
+    ///            //@print("half is {}", f32(i) / 2)
+    ///        }"#,
+    /// )?;
+    /// let (sender, lines) = std::sync::mpsc::channel();
+    /// let options = tripod::Options::new().on_print(move |line| _ = sender.send(line.to_owned()));
+    /// options.open("cpu:check")?.stream()?.launch(kernel.call().groups(1))?;
+    /// assert_eq!(
+    ///     lines.try_iter().last().unwrap(),
+    ///     "kernel.wgsl:2: invocation [1, 0, 0] of workgroup [0, 0, 0]: half is 0.5"
+    /// );
+    /// # Ok::<(), tripod::Error>(())
+    /// ```
+    pub fn on_print(mut self, hook: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        self.cpu.printer = Printer::new(hook);
         self
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tripod_core::backend::{Backend, Device};
 use tripod_core::{CooperativeMatrix, DeviceInfo, DeviceKind, Error, Result};
 
-use crate::check::Settings;
+use crate::check::{Printer, Settings};
 use crate::device::{CpuDevice, Mode};
 use crate::grid::Threads;
 use crate::instruction_set::InstructionSet;
@@ -13,8 +13,6 @@ use crate::memory::{MAX_BINDING_BYTES, MAX_BUFFER_BYTES};
 
 /// Far more than any machine has cores, and few enough to start.
 const MAX_THREADS: usize = 4096;
-/// A few seconds of a short loop, and far more than a GPU's watchdog lets one workgroup take.
-const DEFAULT_LOOP_BUDGET: u64 = 10_000_000;
 
 /// The CPU backend.
 #[derive(Clone, Debug, Default)]
@@ -27,6 +25,8 @@ pub struct Cpu {
     pub instruction_set: Option<InstructionSet>,
     /// The loop iterations that `cpu:check` allows a workgroup.
     pub loop_budget: Option<u64>,
+    /// Where `cpu:check` sends what kernels print.
+    pub printer: Printer,
     /// Whether to run the WGSL even of kernels that have a host routine.
     pub without_host_routines: bool,
     /// Whether to make no machine code at run time.
@@ -104,11 +104,9 @@ impl Cpu {
         Ok(info)
     }
 
-    fn checking_info(&self, variant: &str, set: InstructionSet) -> Result<DeviceInfo> {
+    fn checking_info(&self, settings: &Settings, set: InstructionSet) -> Result<DeviceInfo> {
         let mut info = self.info(set, set)?;
-        info.name = format!("cpu:{variant}");
-        info.description =
-            "an interpreter that finds races, bad indexes and endless loops".to_owned();
+        (info.name, info.description) = settings.describe();
         info.capabilities.finds_bugs = true;
         Ok(info)
     }
@@ -150,7 +148,7 @@ impl Backend for Cpu {
         let sets = available.into_iter().map(|set| self.info(set, plain));
         sets.chain([
             self.interpreter_info(plain),
-            self.checking_info("check", plain),
+            self.checking_info(&Settings::new(self), plain),
         ])
         .collect()
     }
@@ -158,21 +156,16 @@ impl Backend for Cpu {
     fn open(&self, variant: Option<&str>) -> Result<Arc<dyn Device>> {
         let available = InstructionSet::available();
         let plain = self.plain(&available)?;
+        if let Some(settings) = Settings::named(self, variant.unwrap_or_default())? {
+            return Ok(Arc::new(CpuDevice::new(
+                self.checking_info(&settings, plain)?,
+                plain,
+                start_threads(1)?,
+                Mode::Checking(settings),
+            )));
+        }
         let set = match variant {
             None | Some("0") => plain,
-            Some(variant @ ("check" | "check:finite")) => {
-                let loop_budget = self.loop_budget.unwrap_or(DEFAULT_LOOP_BUDGET);
-                let checks = Settings {
-                    loop_budget,
-                    finite: variant != "check",
-                };
-                return Ok(Arc::new(CpuDevice::new(
-                    self.checking_info(variant, plain)?,
-                    plain,
-                    start_threads(1)?,
-                    Mode::Checking(checks),
-                )));
-            }
             Some("interpreter") => {
                 let (info, threads) = (
                     self.interpreter_info(plain)?,
@@ -189,11 +182,17 @@ impl Backend for Cpu {
                 let named = available.iter().find(|set| set.to_string() == variant);
                 *named.ok_or_else(|| {
                     let sets = available.iter().map(|set| format!("cpu:{set}"));
-                    let available = ["cpu", "cpu:check", "cpu:check:finite", "cpu:interpreter"]
-                        .map(String::from)
-                        .into_iter()
-                        .chain(sets)
-                        .collect();
+                    let available = [
+                        "cpu",
+                        "cpu:check",
+                        "cpu:check:finite",
+                        "cpu:check:subgroup=N",
+                        "cpu:interpreter",
+                    ]
+                    .map(String::from)
+                    .into_iter()
+                    .chain(sets)
+                    .collect();
                     Error::UnknownDevice {
                         name: format!("cpu:{variant}"),
                         available,

@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
-use tripod_compiler::ir::Program;
-use tripod_compiler::{Module, Source};
+use tripod_compiler::directives::{self, Checked};
 use tripod_core::backend::{
     Device, RawArgument, RawBuffer, RawEvent, RawKernel, RawStream, Region, check_limits, warn,
 };
@@ -30,7 +29,6 @@ use crate::transfer;
 const NATIVE_SUBGROUP_STATEMENTS: usize = 4000;
 
 /// How a device runs its kernels.
-#[derive(Clone, Copy)]
 pub(crate) enum Mode {
     Native {
         uses_host_routines: bool,
@@ -67,8 +65,7 @@ enum CpuKernel {
     },
     Checked {
         plan: Plan,
-        program: Program,
-        source: Source,
+        checked: Checked,
         settings: Settings,
     },
 }
@@ -116,26 +113,30 @@ impl CpuDevice {
         Ok(())
     }
 
-    fn load_checked(kernel: &Kernel, settings: Settings) -> Result<CpuKernel> {
-        let (source, interface) = (kernel.files().clone(), kernel.interface());
+    fn load_checked(kernel: &Kernel, settings: &Settings) -> Result<CpuKernel> {
+        let interface = kernel.interface();
         if let Err(excess) = check_limits("WebGPU by default", &Limits::default(), interface) {
             warn(format_args!(
                 "{excess}, so it may not load on other devices"
             ));
         }
-        let module = Module::parse(source.clone()).map_err(Error::compile)?;
-        let compiled = module.compile_for_checking(Some(&interface.entry), &interface.overrides);
-        let program = compiled.map_err(Error::compile)?.program;
+        let checked = directives::compile(kernel.files(), interface).map_err(Error::compile)?;
+        let size = settings.subgroup_size_for(&checked.program);
+        if let Some(wanted) = settings.subgroup_size.filter(|&it| it != size) {
+            warn(format_args!(
+                "kernel `{}` has cooperative matrices, so it runs in subgroups of {size}, not {wanted}",
+                kernel.name()
+            ));
+        }
         Ok(CpuKernel::Checked {
-            plan: Plan::new(&program, settings.events()),
-            program,
-            source,
-            settings,
+            plan: Plan::new(&checked.program, settings.events(), size),
+            checked,
+            settings: settings.clone(),
         })
     }
 
     fn interpret(kernel: &Kernel, reason: String) -> Result<CpuKernel> {
-        let plan = Plan::new(&*kernel.program()?, Events::None);
+        let plan = Plan::new(&*kernel.program()?, Events::None, SUBGROUP_SIZE);
         Ok(CpuKernel::Interpreted { plan, reason })
     }
 
@@ -226,11 +227,10 @@ impl CpuDevice {
             }
             CpuKernel::Checked {
                 plan,
-                program,
-                source,
+                checked,
                 settings,
             } => {
-                let checker = Mutex::new(Checker::new(program, *settings));
+                let checker = Mutex::new(Checker::new(checked, settings));
                 let finished = self.threads.run(frame.groups, plan.cost, |groups| {
                     with_scratch(plan.scratch_words(), |scratch| {
                         plan.run(
@@ -242,12 +242,13 @@ impl CpuDevice {
                         )
                     })
                 });
-                if let Some(finding) = checker.into_inner().finding {
-                    let (device, kernel) = (self.info.name.clone(), program.name.clone());
+                let (checker, name) = (checker.into_inner(), &checked.program.name);
+                settings.printer.print(name, checker.output);
+                if let Some(finding) = checker.finding {
                     return Err(Error::KernelBug {
-                        device,
-                        kernel,
-                        finding: source.error(&finding).to_string(),
+                        device: self.info.name.clone(),
+                        kernel: name.clone(),
+                        finding: checked.source.error(&finding).to_string(),
                     });
                 }
                 finished
@@ -283,7 +284,7 @@ impl Device for CpuDevice {
     }
 
     fn load(&self, kernel: &Kernel) -> Result<RawKernel> {
-        let code = match (self.mode, Routine::of(kernel)) {
+        let code = match (&self.mode, Routine::of(kernel)) {
             (Mode::Checking(settings), _) => Self::load_checked(kernel, settings)?,
             (Mode::Interpreter, _) => {
                 Self::interpret(kernel, "the device is `cpu:interpreter`".to_owned())?
@@ -293,8 +294,8 @@ impl Device for CpuDevice {
                     uses_host_routines, ..
                 },
                 Some(routine),
-            ) if uses_host_routines => CpuKernel::Host(routine),
-            (Mode::Native { uses_jit, .. }, _) => self.load_native(kernel, uses_jit)?,
+            ) if *uses_host_routines => CpuKernel::Host(routine),
+            (Mode::Native { uses_jit, .. }, _) => self.load_native(kernel, *uses_jit)?,
         };
         let bindings = kernel.interface().bindings.iter();
         let accesses = Vec::from_iter(bindings.map(|it| match it.kind {

@@ -3,7 +3,7 @@
 //! - A kernel is native code that runs a gang of invocations in SIMD lanes. The JIT writes that for the
 //!   device's [`InstructionSet`], unless rustc has compiled code from `kernels!` that is as good.
 //! - Where there is neither, it is interpreted, one operation at a time across a whole workgroup.
-//! - `cpu:check` is that interpreter with probes, which turn a kernel's bugs into errors.
+//! - `cpu:check` is that interpreter with probes, which turn a kernel's bugs into errors, and print.
 //! - A kernel may carry a [`host`] routine, which runs in place of its WGSL.
 //! - One thread runs a whole workgroup, and workgroups spread over threads. The calling thread is
 //!   one of them, and wakes only as many others as the work pays for.
@@ -33,4 +33,5 @@ pub mod simd;
 mod transfer;
 
 pub use backend::Cpu;
+pub use check::Printer;
 pub use instruction_set::InstructionSet;

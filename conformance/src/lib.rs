@@ -20,6 +20,7 @@ mod atomics;
 mod barriers;
 mod case;
 mod check;
+mod checking;
 mod contract;
 mod control;
 mod defects;
@@ -77,6 +78,7 @@ pub fn cases() -> &'static [Case] {
             Group::build("extensions", extensions::add),
             Group::build("widths", widths::add),
             Group::build("typed", typed::add),
+            Group::build("checking", checking::add),
             #[cfg(feature = "tensor")]
             Group::build("tensor", tensor::add),
         ];

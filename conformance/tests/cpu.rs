@@ -47,6 +47,26 @@ fn the_checking_device_conforms() {
     tripod_conformance::assert_conforms(&tripod::open("cpu:check").unwrap());
 }
 
+#[test]
+fn subgroups_of_every_size_conform() {
+    let has_subgroups = |case: &&tripod_conformance::Case| {
+        let name = case.name();
+        // Both routes are compiled again for checking.
+        (name.starts_with("extensions/subgroup_") || case.group() == "checking")
+            && name.ends_with(".built")
+    };
+    let cases = Vec::from_iter(tripod_conformance::cases().iter().filter(has_subgroups));
+    assert!(cases.len() > 60);
+    for size in [4, 8, 16, 64, 128] {
+        let options = Options::new().on_print(|_| {});
+        let device = options.open(&format!("cpu:check:subgroup={size}")).unwrap();
+        for case in &cases {
+            let passed = tripod_conformance::Outcome::Passed;
+            assert_eq!(case.run(&device), passed, "{case:?} on {device}");
+        }
+    }
+}
+
 /// They repeat the tensor cases in 16 bits. `scripts/full-check halves` runs them on other devices.
 #[cfg(feature = "tensor")]
 #[test]

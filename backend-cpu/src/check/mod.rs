@@ -3,36 +3,23 @@
 //! Workgroups run one after another on the calling thread, and the program is compiled as it was
 //! written, so a finding is the same on every run and points at a line of the source.
 
+mod lanes;
+mod messages;
 mod races;
+mod settings;
 
 use std::ops::Range;
 
 use tripod_compiler::BindingKind;
 use tripod_compiler::diagnostic::Diagnostic;
-use tripod_compiler::ir::{Program, Space, Span, Type, WORD};
+use tripod_compiler::directives::{Checked, Directive};
+use tripod_compiler::ir::{Program, Space, Span, Type, WORD, Watch};
 
-use crate::interpreter::{Events, NonFinite, Site, Watcher};
-use races::{Clock, Shadow, SubgroupClock, Touch};
-
-/// What `cpu:check` looks for, besides races and indexes out of range.
-#[derive(Clone, Copy)]
-pub(crate) struct Settings {
-    /// The iterations of all its loops that one workgroup may make.
-    pub(crate) loop_budget: u64,
-    /// Whether making a NaN or an infinity is a finding.
-    pub(crate) finite: bool,
-}
-
-impl Settings {
-    /// What the interpreter must report.
-    pub(crate) fn events(self) -> Events {
-        if self.finite {
-            Events::EffectsAndFloats
-        } else {
-            Events::Effects
-        }
-    }
-}
+use crate::interpreter::{NonFinite, Site, Watcher};
+use messages::Output;
+pub use messages::Printer;
+use races::{Clock, Shadow, SubgroupClocks, Touch};
+pub(crate) use settings::Settings;
 
 fn verb(writes: bool) -> &'static str {
     if writes { "writes" } else { "reads" }
@@ -41,12 +28,13 @@ fn verb(writes: bool) -> &'static str {
 /// Watches one launch.
 pub(crate) struct Checker<'a> {
     program: &'a Program,
-    settings: Settings,
+    directives: &'a [Directive],
+    loop_budget: u64,
     /// The workgroups so far, each with the storage clock at its start.
     groups: Vec<([u32; 3], u64)>,
     storage: Clock,
     workgroup: Clock,
-    subgroups: SubgroupClock,
+    subgroups: SubgroupClocks,
     shadows: Vec<Shadow>,
     /// By memory, the bytes of its narrowest access, and so of each cell of its shadow.
     granularity: Vec<usize>,
@@ -55,11 +43,16 @@ pub(crate) struct Checker<'a> {
     iterations: u64,
     /// By invocation, the expression in which it has just made a NaN or an infinity.
     made: Vec<Option<Span>>,
+    /// By slot of the directives, the last value of each word in each invocation.
+    slots: Vec<Vec<u32>>,
+    pub(crate) output: Output,
     pub(crate) finding: Option<Diagnostic>,
 }
 
 impl<'a> Checker<'a> {
-    pub(crate) fn new(program: &'a Program, settings: Settings) -> Self {
+    pub(crate) fn new(kernel: &'a Checked, settings: &Settings) -> Self {
+        let (program, directives) = (&kernel.program, &kernel.directives[..]);
+        let invocations = program.invocations() as usize;
         let mut granularity = vec![WORD as usize; program.memories.len()];
         program.body.walk(&mut |stmt| {
             if let Some(address) = stmt
@@ -72,15 +65,18 @@ impl<'a> Checker<'a> {
         Self {
             granularity,
             program,
-            settings,
+            directives,
+            loop_budget: settings.loop_budget,
             groups: Vec::new(),
             storage: Clock::default(),
             workgroup: Clock::default(),
-            subgroups: SubgroupClock::new(program.invocations() as usize),
+            subgroups: SubgroupClocks::new(invocations, settings.subgroup_size_for(program)),
             shadows: program.memories.iter().map(|_| Shadow::default()).collect(),
             loops: Vec::new(),
             iterations: 0,
-            made: vec![None; program.invocations() as usize],
+            made: vec![None; invocations],
+            slots: vec![Vec::new(); directives.last().map_or(0, Directive::last_slot)],
+            output: Output::default(),
             finding: None,
         }
     }
@@ -111,9 +107,11 @@ impl<'a> Checker<'a> {
             Space::Binding(_, BindingKind::ReadWrite) => (self.storage, true),
             _ => return,
         };
+        let (subgroup, subgroup_time) = self.subgroups.of(invocation);
         let touch = Touch {
             time: clock.now,
-            subgroup_time: self.subgroups.now,
+            subgroup,
+            subgroup_time,
             invocation: invocation as u16,
             writes: site.writes,
             span: site.span,
@@ -124,7 +122,7 @@ impl<'a> Checker<'a> {
                 "there is no memory left to look for races with",
             ));
         };
-        let Some(earlier) = cell.touch(touch, clock, &self.subgroups, shared) else {
+        let Some(earlier) = cell.touch(touch, clock, shared) else {
             return;
         };
 
@@ -140,20 +138,28 @@ impl<'a> Checker<'a> {
             }
             (false, _) => "put `workgroupBarrier()` between them, or use atomics",
         };
-        let finding = Diagnostic::new(format!("data race on `{}` at byte {}", memory.name, byte))
-            .label(
-                site.span,
-                format!("{} {} here", self.current(invocation), verb(site.writes)),
-            )
-            .label(
-                earlier.span,
-                format!(
-                    "{} {} here",
-                    self.who(earlier.invocation.into(), when),
-                    verb(earlier.writes)
-                ),
-            )
-            .note(remedy);
+        let mut finding =
+            Diagnostic::new(format!("data race on `{}` at byte {}", memory.name, byte))
+                .label(
+                    site.span,
+                    format!("{} {} here", self.current(invocation), verb(site.writes)),
+                )
+                .label(
+                    earlier.span,
+                    format!(
+                        "{} {} here",
+                        self.who(earlier.invocation.into(), when),
+                        verb(earlier.writes)
+                    ),
+                )
+                .note(remedy);
+        let (_, its_time) = self.subgroups.of(earlier.invocation.into());
+        if earlier.time == touch.time && earlier.subgroup_time != its_time {
+            finding = finding.note(format!(
+                "`subgroupBarrier()` orders only one subgroup of {}, and these are in subgroups {subgroup} and {}",
+                self.subgroups.size, earlier.subgroup
+            ));
+        }
         self.report(finding);
     }
 }
@@ -166,7 +172,6 @@ impl Watcher for Checker<'_> {
     fn start_workgroup(&mut self, id: [u32; 3]) {
         self.storage.start_workgroup();
         self.workgroup.start_workgroup();
-        self.subgroups.start_workgroup();
         self.groups.push((id, self.storage.now));
         self.iterations = 0;
     }
@@ -176,8 +181,31 @@ impl Watcher for Checker<'_> {
         self.storage.now += u64::from(storage);
     }
 
-    fn subgroup_barrier(&mut self, invocations: &mut dyn Iterator<Item = usize>) {
-        self.subgroups.barrier(invocations);
+    fn subgroup_barrier(&mut self, span: Span, active: &[u32]) {
+        self.pass_subgroup_barrier(span, &active[..self.program.invocations() as usize]);
+    }
+
+    fn watched(&mut self, site: Site, word: usize, values: &[u32], active: &[u32]) {
+        let values = &values[..self.program.invocations() as usize];
+        let lanes = values.iter().zip(active).enumerate();
+        let mut nonzero =
+            lanes.filter_map(|(at, (&it, &on))| (it != 0 && on != 0).then_some((at, it)));
+        match &self.program.memories[site.memory].space {
+            _ if self.has_finding() => {}
+            Space::Watched(Watch::Indeterminate(places)) => {
+                if let Some((invocation, shadow)) = nonzero.next() {
+                    self.use_bad_read(site.span, word, invocation, shadow, places);
+                }
+            }
+            &Space::Watched(Watch::Printed(slot)) => {
+                let (slot, directives) = (slot as usize, self.directives);
+                match directives.binary_search_by_key(&slot, Directive::last_slot) {
+                    Ok(at) => nonzero.for_each(|it| self.send(&directives[at], site.span, it.0)),
+                    Err(_) => self.keep(slot, word, values),
+                }
+            }
+            _ => {}
+        }
     }
 
     fn out_of_range(&mut self, site: Site, invocation: usize, index: u32, bound: u32) {
@@ -208,7 +236,7 @@ impl Watcher for Checker<'_> {
         self.loops.truncate(depth + 1);
         self.loops[depth].1 += 1;
         self.iterations += 1;
-        let budget = self.settings.loop_budget;
+        let budget = self.loop_budget;
         if self.iterations > budget
             && let Some(&(span, iterations)) =
                 self.loops.iter().max_by_key(|(_, iterations)| *iterations)

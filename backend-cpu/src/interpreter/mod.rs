@@ -27,7 +27,7 @@ type Slot = usize;
 /// The low and the high word of a value. A narrower one's high word is zero.
 type Pair = [Register; 2];
 
-/// That of NVIDIA's GPUs, which many kernels take for granted.
+/// That of NVIDIA's GPUs, which many kernels take for granted. Only `cpu:check` can have another.
 pub(crate) const SUBGROUP_SIZE: usize = 32;
 
 /// The invocations that are running.
@@ -39,6 +39,7 @@ const OFFSETS: Register = 1;
 pub(crate) struct Plan {
     pub(crate) cost: u64,
     workgroup_size: [u32; 3],
+    subgroup_size: usize,
     /// The invocations, rounded up to whole vectors.
     lanes: usize,
     registers: usize,
@@ -127,7 +128,9 @@ enum Probe {
         workgroup: bool,
         storage: bool,
     },
-    SubgroupBarrier,
+    SubgroupBarrier(Span),
+    /// A store to a word of watched memory.
+    Watched(Site, usize, Register),
     /// Each has the number of loops round the loop.
     EnterLoop(usize, Span),
     RepeatLoop(usize),

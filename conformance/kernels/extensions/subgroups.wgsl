@@ -25,6 +25,16 @@ fn start(ids: Ids) -> u32 {
     return values[ids.global.x];
 }
 
+// Whether a lane takes part. What is read from any other is indeterminate, and must not be used.
+fn is_active(lane: u32) -> bool {
+    let lanes = subgroupBallot(true);
+    return lane < 128 && ((lanes[lane / 32 % 4] >> (lane % 32)) & 1) == 1;
+}
+
+fn put_from(lane: u32, value: u32) {
+    put(select(0, value, is_active(lane)));
+}
+
 struct Ids {
     @builtin(global_invocation_id) global: vec3u,
     @builtin(subgroup_size) size: u32,
@@ -69,10 +79,10 @@ fn combine(ids: Ids) {
 fn exchange(ids: Ids) {
     let x = start(ids);
     put(subgroupBroadcast(x, 2u));
-    put(subgroupShuffle(x, x % ids.size));
+    put_from(x % ids.size, subgroupShuffle(x, x % ids.size));
     put(u32(subgroupShuffleXor(vec2(0, f32(x % 999)), 3u).y));
-    put(subgroupShuffleUp(x, 1u));
-    put(subgroupShuffleDown(x, 2u));
+    put_from(ids.lane - 1, subgroupShuffleUp(x, 1u));
+    put_from(ids.lane + 2, subgroupShuffleDown(x, 2u));
     put(quadBroadcast(x, 3u));
     put(quadSwapX(x));
     put(quadSwapY(x));
@@ -140,7 +150,7 @@ fn longs(ids: Ids) {
     put_long(subgroupMax(x));
     put_long(u64(subgroupMin(i64(x))));
     put_long(subgroupBroadcastFirst(x));
-    put_long(subgroupShuffleXor(vec2(0, x), 3u).y);
+    put_long(select(0lu, subgroupShuffleXor(vec2(0, x), 3u).y, is_active(ids.lane ^ 3)));
 }
 
 @compute @workgroup_size(INVOCATIONS)
@@ -154,7 +164,7 @@ fn shorts(ids: Ids) {
     put(u32(subgroupInclusiveMul(i16(x | 1))));
     put(u32(subgroupMin(x)));
     put(u32(subgroupMax(i16(x))));
-    put(u32(subgroupShuffleXor(i16(x), 3u)));
+    put_from(ids.lane ^ 3, u32(subgroupShuffleXor(i16(x), 3u)));
 }
 
 // The sums are exact.
@@ -168,7 +178,7 @@ fn doubles(ids: Ids) {
     put(u32(subgroupAdd(x) / 128));
     put(u32(subgroupExclusiveAdd(x) / 128));
     put(u32(-subgroupMax(-x)));
-    put(u32(subgroupShuffleXor(x, 3u)));
+    put_from(ids.lane ^ 3, u32(subgroupShuffleXor(x, 3u)));
 }
 
 @compute @workgroup_size(INVOCATIONS)
@@ -180,5 +190,5 @@ fn halves(ids: Ids) {
     let x = f16(word % 16);
     put(u32(subgroupInclusiveAdd(x)));
     put(u32(subgroupMin(x + 1)));
-    put(u32(subgroupShuffleXor(x, 3u)));
+    put_from(ids.lane ^ 3, u32(subgroupShuffleXor(x, 3u)));
 }

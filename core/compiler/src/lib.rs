@@ -19,6 +19,7 @@ mod constants;
 pub mod depth;
 pub mod diagnostic;
 pub mod dialect;
+pub mod directives;
 mod front;
 mod interface;
 pub mod ir;

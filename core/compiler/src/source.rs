@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, Read as _};
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use crate::diagnostic::Diagnostic;
 use crate::limits::SOURCE_BYTES;
@@ -17,6 +18,13 @@ const EXCERPT_REACH: usize = 80;
 #[error("{0}")]
 pub struct CompileError(String);
 
+impl CompileError {
+    /// Adds a line at the end.
+    pub(crate) fn note(self, note: &str) -> Self {
+        Self(format!("{}\n  = {note}", self.0))
+    }
+}
+
 /// The text of a kernel: one or more files, joined in order.
 #[derive(Clone, Debug, Default)]
 pub struct Source {
@@ -25,6 +33,100 @@ pub struct Source {
     files: Vec<(String, usize)>,
     /// Whether a product and a sum must each be rounded, unless the text says `fma`.
     pub forbids_contraction: bool,
+    /// What the text was rewritten from. Diagnostics are shown against that.
+    origin: Option<Arc<Origin>>,
+}
+
+#[derive(Debug)]
+struct Origin {
+    source: Source,
+    /// In order. The last is a copy.
+    pieces: Vec<Piece>,
+}
+
+/// A part of a rewritten text.
+#[derive(Debug)]
+struct Piece {
+    start: usize,
+    /// What it is a copy of, or else stands for.
+    original: Range<usize>,
+    is_copy: bool,
+}
+
+impl Origin {
+    /// What the byte at an offset of the rewritten text came from.
+    fn of(&self, at: usize) -> Range<usize> {
+        let piece = &self.pieces[self.pieces.partition_point(|it| it.start <= at) - 1];
+        let moved = piece.original.start + (at - piece.start);
+        match piece.is_copy {
+            true => moved..moved + 1,
+            false => piece.original.clone(),
+        }
+    }
+
+    fn error(&self, diagnostic: &Diagnostic) -> CompileError {
+        let mut moved = diagnostic.clone();
+        for (range, _) in &mut moved.labels {
+            let last = range.end.saturating_sub(1).max(range.start);
+            *range = self.of(range.start).start..self.of(last).end;
+        }
+        self.source.error(&moved)
+    }
+}
+
+/// Writes a new text from parts of a source, whose diagnostics still show what the user wrote.
+pub(crate) struct Rewrite<'a> {
+    source: &'a Source,
+    text: String,
+    pieces: Vec<Piece>,
+}
+
+impl<'a> Rewrite<'a> {
+    pub(crate) fn new(source: &'a Source) -> Self {
+        Self {
+            source,
+            text: String::new(),
+            pieces: Vec::new(),
+        }
+    }
+
+    /// The length of the new text so far.
+    pub(crate) fn position(&self) -> usize {
+        self.text.len()
+    }
+
+    /// Appends a part of the source.
+    pub(crate) fn copy(&mut self, original: Range<usize>) {
+        self.push(&self.source.text[original.clone()], original, true);
+    }
+
+    /// Appends new text, whose faults are blamed on `original`.
+    pub(crate) fn insert(&mut self, text: &str, original: &Range<usize>) {
+        self.push(text, original.clone(), false);
+    }
+
+    fn push(&mut self, text: &str, original: Range<usize>, is_copy: bool) {
+        self.pieces.push(Piece {
+            start: self.text.len(),
+            original,
+            is_copy,
+        });
+        self.text.push_str(text);
+    }
+
+    /// Appends the source from `rest` on.
+    pub(crate) fn finish(mut self, rest: usize) -> Source {
+        self.copy(rest..self.source.text.len());
+        Source {
+            text: self.text,
+            files: self.source.files.iter().take(1).cloned().collect(),
+            forbids_contraction: self.source.forbids_contraction,
+            origin: Some(Arc::new(Origin {
+                source: self.source.clone(),
+                pieces: self.pieces,
+            })),
+        }
+    }
 }
 
 impl Source {
@@ -86,8 +188,26 @@ impl Source {
             .map(|((name, start), end)| (&**name, &self.text[*start..end]))
     }
 
+    /// The file's name and the line's number for each of these offsets, which must ascend.
+    pub(crate) fn lines(&self, offsets: impl Iterator<Item = usize>) -> Vec<(&str, usize)> {
+        let (mut counted, mut line) = (0, 1);
+        let place = |at: usize| {
+            let (name, start) = &self.files[self.files.partition_point(|it| it.1 <= at) - 1];
+            if *start > counted {
+                (counted, line) = (*start, 1);
+            }
+            line += self.text[counted..at].matches('\n').count();
+            counted = at;
+            (&**name, line)
+        };
+        offsets.map(place).collect()
+    }
+
     /// Shows `diagnostic` against this source.
     pub fn error(&self, diagnostic: &Diagnostic) -> CompileError {
+        if let Some(origin) = &self.origin {
+            return origin.error(diagnostic);
+        }
         let mut out = diagnostic.message.clone();
         for (range, remark) in &diagnostic.labels {
             self.excerpt(&mut out, range, remark);

@@ -125,7 +125,10 @@ impl<'a, S: Simd> Machine<'a, S> {
                 Step::WideAtomic(to, op, ref access, operands) => {
                     self.wide_atomic(to, op, access, operands)
                 }
-                Step::Subgroup(to, op, operands) => self.vectors.subgroups(to, op, operands),
+                Step::Subgroup(to, op, operands) => {
+                    self.vectors
+                        .subgroups(self.plan.subgroup_size, to, op, operands)
+                }
                 Step::Zero(memory) => self.zero(memory),
                 Step::Probe(ref probe) => {
                     if let Some(watcher) = watcher {
@@ -192,7 +195,7 @@ impl<'a, S: Simd> Machine<'a, S> {
         self.slots[to] = match op {
             // These are linear, and their first lane is the workgroup's first invocation.
             Op::Input(Input::LocalIndex | Input::LocalId(_)) => 0,
-            Op::Input(Input::SubgroupSize) => super::SUBGROUP_SIZE as u32,
+            Op::Input(Input::SubgroupSize) => self.plan.subgroup_size as u32,
             Op::Input(Input::GroupId(axis)) => self.group[axis],
             Op::Input(Input::GroupCount(axis)) => self.count[axis],
             Op::Input(Input::ArrayLength(memory)) => self.memories[memory.0 as usize].1,

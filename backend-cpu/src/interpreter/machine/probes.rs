@@ -24,7 +24,12 @@ impl<S: Simd> Machine<'_, S> {
                 }
             }
             Probe::Barrier { workgroup, storage } => watcher.barrier(workgroup, storage),
-            Probe::SubgroupBarrier => watcher.subgroup_barrier(&mut self.active()),
+            Probe::SubgroupBarrier(span) => {
+                watcher.subgroup_barrier(span, self.vectors.get(ACTIVE))
+            }
+            Probe::Watched(site, word, from) => {
+                watcher.watched(site, word, self.vectors.get(from), self.vectors.get(ACTIVE));
+            }
             Probe::EnterLoop(depth, span) => watcher.enter_loop(depth, span),
             Probe::RepeatLoop(depth) => {
                 watcher.repeat_loop(depth, &|| self.active().next().unwrap_or(0))

@@ -1,9 +1,9 @@
 //! The vector registers, and the loops over their lanes.
 
 use fearless_simd::prelude::*;
-use tripod_compiler::ir::{Binary, Convert, Op, SubgroupOp, Type, Unary, Value};
+use tripod_compiler::ir::{BALLOT_WORDS, Binary, Convert, Op, SubgroupOp, Type, Unary, Value};
 
-use crate::interpreter::{ACTIVE, Pair, Register, SUBGROUP_SIZE};
+use crate::interpreter::{ACTIVE, Pair, Register};
 use crate::simd::math;
 
 pub(super) struct Vectors<S> {
@@ -119,13 +119,21 @@ impl<S: Simd> Vectors<S> {
         )
     }
 
-    pub(super) fn subgroups(&mut self, to: Register, op: SubgroupOp, [a, b]: [Register; 2]) {
+    pub(super) fn subgroups(
+        &mut self,
+        size: usize,
+        to: Register,
+        op: SubgroupOp,
+        [a, b]: [Register; 2],
+    ) {
         self.write(to, move |out, others| {
-            for (at, out) in out.chunks_mut(SUBGROUP_SIZE).enumerate() {
+            for (at, out) in out.chunks_mut(size).enumerate() {
                 let [active, a, b] =
-                    [ACTIVE, a, b].map(|it| &others.get(it)[at * SUBGROUP_SIZE..][..out.len()]);
-                let active = active.iter().rfold(0, |later, on| (later << 1) | on);
-                op.eval(active, [a, b], out);
+                    [ACTIVE, a, b].map(|it| &others.get(it)[at * size..][..out.len()]);
+                match op {
+                    SubgroupOp::Ballot => ballot(active, [a, b], out),
+                    _ => op.eval_where(|lane| active[lane as usize] != 0, [a, b], out),
+                }
             }
         });
     }
@@ -215,6 +223,19 @@ impl<S: Simd> Vectors<S> {
             }
             Op::Input(_) => {}
         }
+    }
+}
+
+/// Gives each lane the word of the ballot that it asks for.
+#[inline(always)]
+fn ballot(active: &[u32], [votes, words]: [&[u32]; 2], out: &mut [u32]) {
+    let mut bits = [0; BALLOT_WORDS as usize];
+    for ((word, active), votes) in bits.iter_mut().zip(active.chunks(32)).zip(votes.chunks(32)) {
+        let lanes = active.iter().zip(votes);
+        *word = lanes.rfold(0, |later, (on, vote)| (later << 1) | (on & vote));
+    }
+    for (lane, &word) in out.iter_mut().zip(words) {
+        *lane = bits[(word % BALLOT_WORDS) as usize];
     }
 }
 

@@ -17,12 +17,17 @@ const SLOWDOWN: u64 = 8;
 
 impl Plan {
     /// The plan has probes for the `events` that it is to report.
-    pub(crate) fn new(program: &Program, events: Events) -> Self {
+    pub(crate) fn new(program: &Program, events: Events, subgroup_size: usize) -> Self {
+        // A shuffle wraps round within the lanes that a subgroup has here, so those are a power of two.
         let (lanes, vars) = (
-            (program.invocations() as usize).next_multiple_of(16),
+            (program.invocations() as usize).next_multiple_of(match subgroup_size {
+                ..=32 => 16,
+                wider => wider,
+            }),
             program.vars as usize,
         );
         let mut planner = Planner {
+            program,
             divergence: Divergence::new(program, Lanes::workgroup(program.workgroup_size)),
             vars: program.vars,
             last_use: vec![0; vars],
@@ -45,6 +50,7 @@ impl Plan {
         Self {
             cost: estimated_cost(program) * SLOWDOWN,
             workgroup_size: program.workgroup_size,
+            subgroup_size,
             lanes,
             registers: planner.registers,
             slots: planner.slots,
@@ -85,6 +91,7 @@ fn place_memories(program: &Program, lanes: usize) -> (Vec<Memory>, usize, usize
             Memory::Binding(*index as usize, program.memory(id).runtime_array)
         }
         Space::Constant(table) => Memory::Table(table.iter().map(|&word| word.into()).collect()),
+        Space::Watched(_) => Memory::Table(Vec::new()),
         Space::Workgroup => Memory::Workgroup(take(&mut workgroup_end, words(id))),
         _ => Memory::Private(take(&mut private_end, words(id) * lanes)),
     });
@@ -92,6 +99,7 @@ fn place_memories(program: &Program, lanes: usize) -> (Vec<Memory>, usize, usize
 }
 
 struct Planner<'a> {
+    program: &'a Program,
     divergence: Divergence,
     /// The program's variables. The high word of a 64-bit one is numbered this much later.
     vars: u32,
@@ -388,6 +396,9 @@ impl<'a> Planner<'a> {
                     self.steps.push(step);
                 }
             }
+            StmtKind::Store(address, values) if self.is_watched(address) => {
+                self.probe_watched(stmt.span, address, values);
+            }
             StmtKind::Store(address, values) => {
                 for (word, &value) in values.iter().enumerate() {
                     let step =
@@ -415,6 +426,10 @@ impl<'a> Planner<'a> {
                 let operands = self.operands(values);
                 self.steps
                     .push(Step::Subgroup(self.homes[var.id as usize], *op, operands));
+            }
+            StmtKind::Zero(at) if self.is_watched(at) => {
+                let words = self.program.memory(at.memory).size / WORD;
+                self.probe_watched(stmt.span, at, &vec![Value::int(0); words as usize]);
             }
             StmtKind::Zero(at) => self.steps.push(Step::Zero(at.memory.0 as usize)),
             StmtKind::Barrier { .. } => {}

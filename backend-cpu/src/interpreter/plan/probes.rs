@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use tripod_compiler::ir::{Address, Space, Span, WORD};
 use tripod_compiler::ir::{AtomicOp, Convert, Op, Program, Stmt, StmtKind, SubgroupOp, Value, Var};
 
 use super::Planner;
@@ -41,13 +42,14 @@ impl Planner<'_> {
         let (writes, atomic) = match &stmt.kind {
             _ if self.events == Events::None => return,
             StmtKind::Load(..) => (false, false),
+            StmtKind::Store(address, _) if self.is_watched(address) => return,
             StmtKind::Store(..) => (true, false),
             StmtKind::Atomic(_, op, ..) => (*op != AtomicOp::Load, true),
             &StmtKind::Barrier { workgroup, storage } => {
                 return self.probe(Probe::Barrier { workgroup, storage });
             }
             StmtKind::Subgroup(_, SubgroupOp::Barrier, ..) => {
-                return self.probe(Probe::SubgroupBarrier);
+                return self.probe(Probe::SubgroupBarrier(stmt.span));
             }
             StmtKind::Scope(scope) if scope.is_loop() => {
                 return self.probe(Probe::EnterLoop(self.loop_depth(), stmt.span));
@@ -67,6 +69,24 @@ impl Planner<'_> {
                 },
                 access,
             ));
+        }
+    }
+
+    pub(super) fn is_watched(&self, address: &Address) -> bool {
+        matches!(self.program.memory(address.memory).space, Space::Watched(_))
+    }
+
+    /// These take the place of the store.
+    pub(super) fn probe_watched(&mut self, span: Span, address: &Address, values: &[Value]) {
+        let site = Site {
+            memory: address.memory.0 as usize,
+            writes: true,
+            atomic: false,
+            span,
+        };
+        for (&value, word) in values.iter().zip((address.offset / WORD) as usize..) {
+            let register = self.register(value);
+            self.probe(Probe::Watched(site, word, register));
         }
     }
 

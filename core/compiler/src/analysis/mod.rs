@@ -2,6 +2,7 @@
 
 pub(crate) mod affine;
 pub(crate) mod alignment;
+pub(crate) mod branches;
 mod cost;
 pub(crate) mod likely;
 pub(crate) mod loops;

@@ -1,6 +1,6 @@
 //! Memory, and addresses in it.
 
-use super::{AtomicOp, Type, Uniformity, Value};
+use super::{AtomicOp, Type, Uniformity, Value, Watch};
 use crate::interface::BindingKind;
 
 /// The bytes in a 32-bit word.
@@ -46,6 +46,8 @@ pub enum Space {
     Carried(Uniformity),
     /// One scalar that is carried across a barrier, and is the same throughout the workgroup.
     CarriedByWorkgroup,
+    /// No memory at all: `cpu:check` is told of each store, and nothing loads from it.
+    Watched(Watch),
 }
 
 /// A place in memory: `offset + sum(index.value * index.stride)` bytes from its start.

@@ -24,6 +24,7 @@ mod tile;
 mod value;
 mod verify;
 mod walk;
+mod watch;
 
 use std::collections::BTreeSet;
 
@@ -35,11 +36,12 @@ pub use naga::Span;
 pub use op::{AtomicOp, Binary, Convert, Input, Op, Unary};
 pub use print::Annotations;
 pub(crate) use rewrite::{Rewriter, Rules, expand};
-pub use subgroup::SubgroupOp;
+pub use subgroup::{BALLOT_WORDS, SubgroupOp};
 pub(crate) use tile::BLOCK;
 pub use tile::{TILE_LANES, Tile, TileAccess, TileOp, TileProduct};
 pub use value::{Type, Uniformity, Value, Var};
 pub use verify::InvalidIr;
+pub use watch::{BadRead, Use, Watch};
 
 /// A kernel.
 #[derive(Clone, Debug)]

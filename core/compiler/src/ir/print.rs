@@ -167,6 +167,7 @@ impl Printer<'_, '_> {
                 Space::Private => "private",
                 Space::Carried(uniformity) => &format!("carried {uniformity}"),
                 Space::CarriedByWorkgroup => "carried by the workgroup",
+                Space::Watched(_) => "watched",
             };
             write!(
                 self.f,

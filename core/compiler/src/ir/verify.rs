@@ -160,13 +160,16 @@ impl<'a> Verifier<'a> {
                 self.access(address, &[old.ty], *op != AtomicOp::Load)?;
             }
             StmtKind::Subgroup(result, op, values, _) => {
-                let wanted = match op {
-                    SubgroupOp::Ballot => vec![Type::Bool],
-                    SubgroupOp::Shuffle => vec![result.ty, Type::I32],
-                    SubgroupOp::Reduce(_) | SubgroupOp::Scan(_) => vec![result.ty],
-                    SubgroupOp::Barrier => Vec::new(),
+                let (wanted, optional) = match op {
+                    SubgroupOp::Ballot => (vec![Type::Bool], Some(Type::I32)),
+                    SubgroupOp::Shuffle => (vec![result.ty, Type::I32], Some(Type::Bool)),
+                    SubgroupOp::Reduce(_) | SubgroupOp::Scan(_) => (vec![result.ty], None),
+                    SubgroupOp::Barrier => (Vec::new(), None),
                 };
-                ensure!(types(values) == wanted, "{op:?} has the wrong types");
+                let found = types(values);
+                let rest = found.strip_prefix(&wanted[..]);
+                let fits = rest.is_some_and(|it| it.is_empty() || it == optional.as_slice());
+                ensure!(fits, "{op:?} has the wrong types");
             }
             StmtKind::Tile(results, op, _, values) => {
                 let fits = results.iter().map(|it| it.ty).eq(op.results());

@@ -157,8 +157,7 @@ impl<'a> Lowering<'a> {
             }
             Statement::SubgroupBallot { result, predicate } => {
                 let predicate = predicate.map(|it| self.scalar(f, it)).transpose()?;
-                let mut words = [Value::int(0); 4];
-                words[0] = self.ballot(predicate.unwrap_or(Value::bool(true)));
+                let words = self.ballot(predicate.unwrap_or(Value::bool(true)));
                 f.define(*result, Operand::Scalars(words.into()));
             }
             Statement::SubgroupGather {

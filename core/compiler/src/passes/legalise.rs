@@ -12,6 +12,11 @@ use crate::ir::{Type, Unary, Value, WORD, expand};
 const MAX_WORDS: usize = 4;
 
 pub(super) fn run(program: &mut Program) {
+    run_for(program, false);
+}
+
+/// If it `is_wide`, the result also holds in subgroups of more than 32.
+pub(super) fn run_for(program: &mut Program, is_wide: bool) {
     expand(program, is_illegal, |b, kind| match kind {
         StmtKind::Let(_, Op::Unary(op, a)) if a.ty() == Type::I64 => vec![wide_bits(b, op, a)],
         StmtKind::Let(_, op) => vec![promote(b, op)],
@@ -20,7 +25,7 @@ pub(super) fn run(program: &mut Program) {
             store(b, &address, &values);
             Vec::new()
         }
-        StmtKind::Subgroup(_, op, values, _) => vec![subgroup(b, op, &values)],
+        StmtKind::Subgroup(_, op, values, _) => vec![subgroup(b, op, &values, is_wide)],
         other => b.add(other),
     });
 }
@@ -140,15 +145,15 @@ fn store(b: &mut Builder, address: &Address, values: &[Value]) {
     }
 }
 
-fn subgroup(b: &mut Builder, op: SubgroupOp, values: &[Value]) -> Value {
+fn subgroup(b: &mut Builder, op: SubgroupOp, values: &[Value], is_wide: bool) -> Value {
     let (value, ty) = (values[0], values[0].ty());
     let (SubgroupOp::Reduce(combine) | SubgroupOp::Scan(combine)) = op else {
-        return shuffle(b, value, values[1]);
+        return shuffle(b, value, &values[1..]);
     };
     match ty.width() {
         16 => {
             let wide = widen(b, value, combine.is_signed());
-            let result = subgroup(b, op, &[wide]);
+            let result = subgroup(b, op, &[wide], is_wide);
             narrow(b, result)
         }
         32 => {
@@ -156,41 +161,55 @@ fn subgroup(b: &mut Builder, op: SubgroupOp, values: &[Value]) -> Value {
             let result = b.subgroup(op, &[bits], None);
             b.bitcast(ty, result)
         }
-        _ => combine_lane_by_lane(b, combine, value, matches!(op, SubgroupOp::Scan(_))),
+        _ => combine_lane_by_lane(
+            b,
+            combine,
+            value,
+            matches!(op, SubgroupOp::Scan(_)),
+            is_wide,
+        ),
     }
 }
 
-fn shuffle(b: &mut Builder, value: Value, lane: Value) -> Value {
+/// `source` is the operands after the first.
+fn shuffle(b: &mut Builder, value: Value, source: &[Value]) -> Value {
     let mut words = to_words(b, value);
     for word in &mut words {
-        *word = b.subgroup(SubgroupOp::Shuffle, &[*word, lane], None);
+        *word = b.subgroup(SubgroupOp::Shuffle, &[&[*word], source].concat(), None);
     }
     from_words(b, &words, value.ty())
 }
 
 /// A reduction or a scan, as a loop that reads each lane in turn.
-fn combine_lane_by_lane(b: &mut Builder, op: Binary, value: Value, is_scan: bool) -> Value {
-    use Binary::{Add, And, LtU, Ne, ShrU, Sub};
+fn combine_lane_by_lane(
+    b: &mut Builder,
+    op: Binary,
+    value: Value,
+    is_scan: bool,
+    is_wide: bool,
+) -> Value {
+    use Binary::{Add, And, LtU, Sub};
     let (ty, [zero, one]) = (value.ty(), [0, 1].map(Value::int));
     let [size, index] = [Input::SubgroupSize, Input::LocalIndex].map(|it| b.input(it));
     let last = b.binary(Sub, size, one);
     let own = b.binary(And, index, last);
-    let active = b.subgroup(SubgroupOp::Ballot, &[Value::bool(true)], None);
+    let active = (!is_wide).then(|| b.subgroup(SubgroupOp::Ballot, &[Value::bool(true)], None));
     let first = [zero, Value::Const(ty, op.identity(ty))];
     let results = b.build_loop(&first, &[ty], |b, label, params| {
         let (lane, so_far) = (params[0], params[1]);
         let goes_on = b.binary(LtU, lane, size);
         b.break_unless(goes_on, label, &[so_far]);
-        let shifted = b.binary(ShrU, active, lane);
-        let bit = b.binary(And, shifted, one);
-        let mut counts = b.binary(Ne, bit, zero);
+        let mut counts = match active {
+            Some(word) => b.has_bit(word, lane),
+            None => b.takes_part(lane),
+        };
         if is_scan {
             let is_before = b.binary(LtU, lane, own);
             counts = b.binary(And, counts, is_before);
         }
         // A lane that does not take part must not be read.
         let source = b.select(counts, lane, own);
-        let other = shuffle(b, value, source);
+        let other = shuffle(b, value, &[source]);
         let combined = b.binary(op, so_far, other);
         vec![b.binary(Add, lane, one), b.select(counts, combined, so_far)]
     });

@@ -7,17 +7,20 @@ mod bounds;
 mod contract;
 pub mod cpu;
 mod dce;
+mod indeterminate;
 mod legalise;
 pub mod math;
 mod mem2reg;
 mod pipeline;
 pub mod ptx;
+mod subgroups;
 #[cfg(test)]
 pub(crate) mod testing;
 mod tiles;
 mod unroll;
 mod zeroing;
 
+use crate::directives;
 use crate::ir::{Program, Rewriter};
 pub use pipeline::Observer;
 use pipeline::Pipeline;
@@ -33,7 +36,8 @@ pub enum Goal {
     /// To run, with results that do not depend on which expressions share a kernel.
     SpeedWithoutContraction,
     /// Nothing is computed that the source would not compute, and no two expressions are fused. So
-    /// every operation can be blamed on the source.
+    /// every operation can be blamed on the source. Only the interpreter can take the result, in
+    /// subgroups of any size.
     Checking,
 }
 
@@ -45,8 +49,17 @@ pub(crate) fn optimise(
     observer: Observer<'_>,
 ) -> Program {
     let expands_tiles = program.has_tiles && !keeps_tiles;
+    let is_checking = goal == Goal::Checking;
+    let narrows = !is_checking && program.body.any(&subgroups::has_optional_operand);
+    let follows_reads = is_checking && program.body.any(&indeterminate::is_checked_read);
     let mut passes = Pipeline::new(program, observer);
     passes.run("lower", |_| {});
+    if is_checking {
+        passes.run("directives", directives::watch_slots);
+    }
+    if narrows {
+        passes.run("subgroups", subgroups::run);
+    }
     for iteration in 0..MAX_ITERATIONS {
         // At first the counters of loops are in memory.
         let unrolled = iteration > 0 && passes.run("unroll", unroll::fully);
@@ -54,7 +67,7 @@ pub(crate) fn optimise(
             break;
         }
         passes.run("dce", dce::run);
-        passes.run("simplify", |it| simplify(it, goal != Goal::Checking));
+        passes.run("simplify", |it| simplify(it, !is_checking));
         passes.run("dce", dce::run);
     }
     if goal == Goal::Speed {
@@ -63,8 +76,14 @@ pub(crate) fn optimise(
     if expands_tiles {
         passes.run("tiles", tiles::run);
     }
-    passes.run("legalise", legalise::run);
+    passes.run("legalise", |it| legalise::run_for(it, is_checking));
     passes.run("dce", dce::run);
+    if follows_reads {
+        passes.run("indeterminate", indeterminate::run);
+        passes.run("mem2reg", mem2reg::run);
+        passes.run("simplify", |it| simplify(it, false));
+        passes.run("dce", dce::run);
+    }
     passes.finish()
 }
 

@@ -1,5 +1,8 @@
 //! Planted bugs, each of which `cpu:check` must report at its line, and their corrections.
 
+mod directives;
+mod subgroups;
+
 use tripod::{Error, Kernel, Options, Result};
 
 /// Two workgroups of 64 run each body. `out` and `input` have 128 elements, and `input[i]` is `i`.
@@ -19,6 +22,7 @@ var<workgroup> matrices: array<f32, 128>;
 var<workgroup> flag: u32;
 var<workgroup> bins: array<atomic<u32>, 8>;
 var<private> stack: array<u32, 4>;
+fn larger(a: u32, b: u32) -> u32 { if a > b { return a; } return b; }
 const TABLE = array(2u, 3u, 5u, 7u);
 fn put(at: u32, value: u32) { tile[at] = value; } // put
 fn pick(p: ptr<function, array<u32, 4>>, at: u32) -> u32 { return (*p)[at]; } // pick
@@ -53,6 +57,12 @@ const RACES: &[Bug] = &[
     bug("race on `tile`", "for (var t = 0u; t < input[3]; t++) {\ntile[i] = t; // !\nworkgroupBarrier();\nout[g] += tile[63u - i]; // !\n<<|workgroupBarrier();>> }"),
     bug("race on `tile`", "tile[i] = g; // !\n<<|subgroupBarrier();>>\nout[g] = tile[i ^ 1u]; // !"),
     bug("race on `tile`", "tile[i] = g; // !\nsubgroupBarrier();\nout[g] = tile[i ^ <<32u|3u>>]; // !"),
+    bug("race on `tile`", "if i == 0u || i == 1u || i == <<40u|2u>> { out[g] = tile[0]; } // !\nsubgroupBarrier();\nif i == 0u { tile[0] = 1u; } // !"),
+    bug("race on `tile`", "if i == <<40u|2u>> { out[g] = tile[0]; } // !\nif i < 2u { out[g] = tile[0]; }\nsubgroupBarrier();\nif i == 0u { tile[0] = 1u; } // !"),
+    bug("race on `tile`", "tile[i] = g;\nsubgroupBarrier();\nlet other = tile[i ^ 1u]; // !\n<<if i < 32u|>> { subgroupBarrier(); }\ntile[i] = other; // !"),
+    bug("race on `out`", "out[g] = g; // !\nsubgroupBarrier();\nreal[g] = f32(out[g ^ <<32u|31u>>]); // !"),
+    bug("only part of a subgroup", "if i < <<40u|32u>> { subgroupBarrier(); } // !"),
+    bug("only part of a subgroup", "if i >= <<63u|32u>> { return; }\nsubgroupBarrier(); // !"),
     bug("race on `halves`", "halves[g / 2u][<<1u|g % 2u>>] = f16(g); // !"),
     bug("race on `halves`", "halves[g] = vec2h(1); // !\nreal[g] = f32(halves[<<g ^ 1u|g>>].y); // !"),
     bug("race on `grid`", "grid[i / 8u][i % 8u] = g; // !\n<<|workgroupBarrier();>>\nout[g] = grid[i % 8u][i / 8u]; // !"),
@@ -90,6 +100,32 @@ const INDEXES: &[Bug] = &[
     bug("index 2 is out of range in `m`", "var m = mat2x2f(x, x, x, x);\nreal[g] = m[i % <<3u|2u>>].x; // !"),
 ];
 
+/// The correct forms also read from lanes that do not take part, but ignore what they get.
+#[rustfmt::skip]
+const LANES: &[Bug] = &[
+    bug("is out of range", "var sum = g;\nlet up = subgroupShuffleUp(sum, 2u); // !\nif i % 32u >= <<1u|2u>> { sum += up; }\nout[g] = sum; // !"),
+    bug("is out of range", "let up = subgroupShuffleUp(x, 1u); // !\nreal[g] = select(x, up, <<i|i % 32u>> > 0u); // !"),
+    bug("is out of range", "var sum = x;\nfor (var d = input[16]; d > 0u; d /= 2u) { sum += subgroupShuffleDown(sum, d); } // !\nif i % 32u == <<1u|0u>> { real[g] = sum; } // !"),
+    bug("is out of range", "var best = x; var at = g;\nfor (var d = input[16]; d > 0u; d /= 2u) {\nlet its = at + d;\nlet other = subgroupShuffleDown(best, d); // !\nif other <= best { continue; } best = other; at = its; }\nif i % 32u == <<31u|0u>> { out[g] = at; } // !"),
+    bug("is out of range", "let other = subgroupShuffleDown(g, 1u); // !\nlet more = larger(g, other);\nif i % 32u < <<32u|31u>> { out[g] = more; } // !"),
+    bug("branches on it", "let up = subgroupShuffleUp(g, 1u); // !\nif up != g && <<i|i % 32u>> > 0u { out[g] = 1u; } // !"),
+    bug("branches on it", "let up = subgroupShuffleUp(g, 1u); // !\nif <<i|i % 32u>> == 0u || up == 999u { return; } // !\nout[g] = 1u;"),
+    bug("indexes with it", "let at = subgroupShuffleDown(g, 1u); // !\nif i % 32u < <<32u|31u>> { out[g] = input[at]; } // !"),
+    bug("prints it", "let up = subgroupShuffleUp(g, 1u); // !\nif i == <<32u|33u>> { //@print(up) // !\n}"),
+    bug("stores it", "let up = subgroupShuffleUp(g, 1u); // !\natomicAdd(&counters[0], up * u32(<<i|i % 32u>> > 0u)); // !"),
+    bug("stores it", "stack[input[1]] = subgroupShuffleUp(g, 1u); // !\nout[g] = stack[input[<<1|2>>]]; // !"),
+    bug("stores it", "let up = subgroupShuffleUp(g, 1u); // !\nout[g] = subgroupAdd(select(0u, up, <<i|i % 32u>> > 0u)); // !"),
+    bug("stores it", "let down = subgroupShuffleDown(g, 1u); // !\nout[g] = subgroup<<Inclusive|Exclusive>>Add(down); // !"),
+    bug("stores it", "let up = subgroupShuffleUp(vec2h(f16(x)), 1u); // !\nhalves[g] = subgroupBroadcast(up, <<0u|1u>>); // !"),
+    bug("is out of range", "out[g] = subgroupShuffle(g, <<i|i % 32u>>); // !"),
+    bug("is out of range", "out[g] = subgroupShuffleXor(g, <<32u|16u>>); // !"),
+    bug("is out of range", "out[g] = subgroupBroadcast(g, <<32u|31u>>); // !"),
+    bug("is not active", "if i % 32u < 16u { out[g] = subgroupShuffleXor(g, <<16u|8u>>); } // !"),
+    bug("is not active", "if i % 32u > 0u { out[g] = subgroupBroadcast<<(g, 0u)|First(g)>>; } // !"),
+    bug("is not active", "if i % 4u < 2u { out[g] = quadSwap<<Y|X>>(g); } // !"),
+    bug("is not active", "if i % 4u == 3u { return; }\nout[g] = quadBroadcast(g, <<3u|2u>>); // !"),
+];
+
 #[rustfmt::skip]
 const LOOPS: &[Bug] = &[
     bug("budget of 5000 iterations", "for (var k = g; k <<>=|>>> 0u; k--) { out[g] += 1u; } // !"),
@@ -122,7 +158,8 @@ fn source(bug: &Bug, correct: bool) -> String {
 }
 
 fn run(device: &str, source: &str) -> Result<()> {
-    let stream = Options::new().loop_budget(5000).open(device)?.stream()?;
+    let options = Options::new().loop_budget(5000).on_print(|_| {});
+    let stream = options.open(device)?.stream()?;
     let kernel = Kernel::from_wgsl(source)?;
     let bindings = &kernel.interface().bindings;
     let counting: Vec<u32> = (0..128).collect();
@@ -183,6 +220,11 @@ fn finds_indexes_out_of_range() {
 }
 
 #[test]
+fn finds_values_from_lanes_that_do_not_take_part() {
+    finds_each("cpu:check", LANES);
+}
+
+#[test]
 fn finds_endless_loops() {
     finds_each("cpu:check", LOOPS);
 }
@@ -200,13 +242,13 @@ fn a_race_names_both_invocations_and_the_remedy() {
     let error = run("cpu:check", &format!("{PRELUDE}out[i] = g;\n}}")).unwrap_err();
     let expected = "\
 cpu:check found a bug in kernel `main`: data race on `out` at byte 0
-  --> kernel.wgsl:27:1
+  --> kernel.wgsl:28:1
    |
-27 | out[i] = g;
+28 | out[i] = g;
    | ^^^^^^^^^^ invocation [0, 0, 0] of workgroup [1, 0, 0] writes here
-  --> kernel.wgsl:27:1
+  --> kernel.wgsl:28:1
    |
-27 | out[i] = g;
+28 | out[i] = g;
    | ^^^^^^^^^^ invocation [0, 0, 0] of workgroup [0, 0, 0] writes here
   = no barrier orders workgroups: use atomics, or a second launch";
     assert_eq!(error.to_string(), expected);
