@@ -47,7 +47,7 @@ pub(crate) fn module(kernel: &Kernel, quirks: Quirks) -> Result<Module, Error> {
     let (module, _) = dialect::fix_overrides(text, (&parsed, &info), kernel.name(), overrides)
         .map_err(Error::Refused)?;
     let mut module = module.into_owned();
-    compact(&mut module, KeepUnused::No);
+    remove_unused(&mut module);
     dialect::all_functions_mut(&mut module).for_each(initialisers::store_unevaluated);
 
     let info = types(&module)?;
@@ -68,6 +68,18 @@ pub(crate) fn module(kernel: &Kernel, quirks: Quirks) -> Result<Module, Error> {
         renumber::rewrite_module(&mut module, &info, fast_math::rewrite);
     }
     Ok(module)
+}
+
+/// naga keeps every constant that has a name, and an unused `f64` would then need that feature.
+fn remove_unused(module: &mut Module) {
+    for (_, constant) in module.constants.iter_mut() {
+        constant.name = None;
+    }
+    compact(module, KeepUnused::No);
+    // The writers repeat a constant that has no name at each use.
+    for (handle, constant) in module.constants.iter_mut() {
+        constant.name = Some(format!("constant_{}", handle.index()));
+    }
 }
 
 /// Finds the type of each expression. wgpu checks the result against the device.
