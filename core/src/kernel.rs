@@ -181,8 +181,8 @@ impl Kernel {
         self.0.source.text()
     }
 
-    /// The same as this release's naga and wgpu take it. They refuse `enable subgroups;` and
-    /// `enable tripod_tf32;`.
+    /// The same as this release's naga and wgpu take it: without the directives that they refuse, and
+    /// with most of the valid WGSL that they refuse rewritten. It parses the source, so keep the result.
     pub fn source_for_naga(&self) -> std::borrow::Cow<'_, str> {
         tripod_compiler::dialect::for_naga(self.source())
     }

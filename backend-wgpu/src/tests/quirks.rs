@@ -26,7 +26,7 @@ fn the_rewrites_for_directx_keep_every_answer() {
         open_with(|it| (it.may_use_fxc, it.lacks_subgroup_barrier) = (true, true))
     {
         assert_pass(&device, |it| {
-            ["control", "layout", "indexes", "extensions"].contains(&it.group())
+            ["control", "layout", "indexes", "extensions", "language"].contains(&it.group())
         });
     }
 }

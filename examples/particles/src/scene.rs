@@ -12,7 +12,6 @@ pub fn material(diameter: f32) -> Params {
         stiffness: 0.1 / (dt * dt),
         damping: 0.6 / (dt * diameter),
         side: (1.0 / diameter) as u32 + 2,
-        ..Params::default()
     }
 }
 

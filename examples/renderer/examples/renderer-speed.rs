@@ -37,8 +37,8 @@ fn median(device: &Device, work: impl Fn() -> tripod_tensor::Result<()>) -> Resu
 }
 
 fn main() -> ExitCode {
-    program::main(|args: Args, profiling| {
-        let device = Device::new(&args.device.open(profiling)?)?;
+    program::main(tripod::Options::new(), |args: Args, context| {
+        let device = Device::new(&args.device.open(context)?)?;
         let camera = Camera::new(2.0, 40.0, 0.0);
         let cameras = Cameras::new(&device, &[camera])?;
         console::print("triangles  silhouette  shaded  soft, with gradient")?;
