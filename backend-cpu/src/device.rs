@@ -120,7 +120,8 @@ impl CpuDevice {
                 "{excess}, so it may not load on other devices"
             ));
         }
-        let checked = directives::compile(kernel.files(), interface).map_err(Error::compile)?;
+        let checked = directives::compile(kernel.files(), interface, settings.finite)
+            .map_err(Error::compile)?;
         let size = settings.subgroup_size_for(&checked.program);
         if let Some(wanted) = settings.subgroup_size.filter(|&it| it != size) {
             warn(format_args!(

@@ -28,7 +28,7 @@ pub(crate) fn add(group: &mut Group) {
 
     let race = "`subgroupBarrier()` orders only one subgroup";
     let out_of_range = "from a lane that is out of range";
-    let bugs: [Bug; 5] = [
+    let bugs: [Bug; 6] = [
         (
             "subgroup_barrier_in_workgroup_memory",
             subgroups::workgroup_exchange::kernel,
@@ -38,6 +38,11 @@ pub(crate) fn add(group: &mut Group) {
             "subgroup_barrier_in_storage",
             subgroups::storage_exchange::kernel,
             race,
+        ),
+        (
+            "subgroup_barrier_in_a_branch",
+            subgroups::partial_exchange::kernel,
+            "orders only the invocations that reach it together",
         ),
         ("scan_by_shuffles", subgroups::scan::kernel, out_of_range),
         (

@@ -102,8 +102,21 @@ fn values_of_every_type_are_printed() {
 #[test]
 fn other_comments_stay_comments() {
     let body = "// print(i)\n// @print(i)\n/// //@print(i)\n//@printer(i)\n//@group(0)
+        //@print the result
+//@assert: i is small
+//@print-helpers
+//@print
         /* /* */\n//@print(i)\n*/ // /*\n//@print(i + 1)";
     assert_eq!(printed(body), ["i + 1 = 2"]);
+}
+
+#[test]
+fn a_directive_takes_no_name_from_the_kernel() {
+    let names = "var tripod_0_0 = 3u; var tripod_1_0 = 4u; let bool = 1u; // tripod_2_0
+        out[i] = tripod_0_0 + tripod_1_0;\n";
+    assert!(printed(names).is_empty());
+    let body = format!("{names}//@assert(bool == 1)\n//@print(\"{{}} {{}}\", out[i], tripod_0_0)");
+    assert_eq!(printed(&body), ["7 3"]);
 }
 
 #[test]
@@ -247,8 +260,6 @@ fn a_faulty_directive_is_refused_at_its_own_column() {
     let effect = "a directive cannot have a side effect";
     #[rustfmt::skip]
     let table = [
-        ("var tripod_slot_7 = 1;", "`cpu:check` keeps the names that start with `tripod_slot_` for itself", "11:5"),
-        ("//@print i", "expected `(` in this directive", "11:10"),
         ("//@print(i", "expected `,` or `)` in this directive", "11:11"),
         ("//@print(i); out[0] = 1;", "expected the end of the line in this directive", "11:14"),
         ("//@print(i; })", "expected `,` or `)` in this directive", "11:11"),
@@ -262,7 +273,7 @@ fn a_faulty_directive_is_refused_at_its_own_column() {
         ("//@print(\"%d\", i, i)", "the format has 0 `{}` for 2 values", "11:1"),
         ("//@print(i)\n//@print(\"é {} {}\", i, 1 + j)", "no definition in scope for identifier: `j`", "12:28"),
         ("//@print(i +)", "expected expression, found \")\"", "11:10"),
-        ("//@assert(i)", "the type of `tripod_assertion` is expected to be `bool`, but got `u32`", "11:11"),
+        ("//@assert(i)", "automatic conversions cannot convert elements of `u32` to `bool`", "11:11"),
         ("//@print(count)", "direct access to atomic variable is not allowed", "11:10"),
         ("//@print(array<u32, 1025>())", "a value of over 4096 bytes cannot be printed; print a part of it", "11:10"),
         ("//@print(coop_mat8x8<f32, C>())", "a cooperative matrix cannot be printed; store it to an array first", "11:10"),

@@ -61,8 +61,12 @@ const RACES: &[Bug] = &[
     bug("race on `tile`", "if i == <<40u|2u>> { out[g] = tile[0]; } // !\nif i < 2u { out[g] = tile[0]; }\nsubgroupBarrier();\nif i == 0u { tile[0] = 1u; } // !"),
     bug("race on `tile`", "tile[i] = g;\nsubgroupBarrier();\nlet other = tile[i ^ 1u]; // !\n<<if i < 32u|>> { subgroupBarrier(); }\ntile[i] = other; // !"),
     bug("race on `out`", "out[g] = g; // !\nsubgroupBarrier();\nreal[g] = f32(out[g ^ <<32u|31u>>]); // !"),
-    bug("only part of a subgroup", "if i < <<40u|32u>> { subgroupBarrier(); } // !"),
-    bug("only part of a subgroup", "if i >= <<63u|32u>> { return; }\nsubgroupBarrier(); // !"),
+    bug("reach it together", "tile[i] = g; // !\nif i < 40u { subgroupBarrier();\nout[g] = tile[i ^ <<8u|4u>>]; } // !"),
+    bug("reach it together", "tile[i] = g; // !\nif i >= 50u { return; }\nsubgroupBarrier();\nout[g] = tile[i ^ <<2u|1u>>]; // !"),
+    bug("reach it together", "tile[i] = g; // !\nif i % 2u == 0u { subgroupBarrier(); } else { subgroupBarrier(); }\nout[g] = tile[i ^ <<1u|2u>>]; // !"),
+    bug("reach it together", "if i < 32u { out[g] = tile[0]; } // !\nif i < <<16u|32u>> { subgroupBarrier(); }\nif i == 0u { tile[0] = 1u; } // !"),
+    bug("reach it together", "if i == 0u { flag = g; } // !\nif i - <<1u|0u>> < 2u { subgroupBarrier(); }\nif i - <<0u|1u>> < 2u { subgroupBarrier(); }\nif i == 2u { out[g] = flag; } // !"),
+    bug("reach it together", "tile[i] = g; subgroupBarrier();\nfor (var d = 16u; d > 0u; d /= 2u) { if i % 32u < d {\ntile[i] += tile[i + d]; // !\n<<if i % 32u < d / 2u|>> { subgroupBarrier(); } } }"),
     bug("race on `halves`", "halves[g / 2u][<<1u|g % 2u>>] = f16(g); // !"),
     bug("race on `halves`", "halves[g] = vec2h(1); // !\nreal[g] = f32(halves[<<g ^ 1u|g>>].y); // !"),
     bug("race on `grid`", "grid[i / 8u][i % 8u] = g; // !\n<<|workgroupBarrier();>>\nout[g] = grid[i % 8u][i / 8u]; // !"),
@@ -108,6 +112,17 @@ const LANES: &[Bug] = &[
     bug("is out of range", "var sum = x;\nfor (var d = input[16]; d > 0u; d /= 2u) { sum += subgroupShuffleDown(sum, d); } // !\nif i % 32u == <<1u|0u>> { real[g] = sum; } // !"),
     bug("is out of range", "var best = x; var at = g;\nfor (var d = input[16]; d > 0u; d /= 2u) {\nlet its = at + d;\nlet other = subgroupShuffleDown(best, d); // !\nif other <= best { continue; } best = other; at = its; }\nif i % 32u == <<31u|0u>> { out[g] = at; } // !"),
     bug("is out of range", "let other = subgroupShuffleDown(g, 1u); // !\nlet more = larger(g, other);\nif i % 32u < <<32u|31u>> { out[g] = more; } // !"),
+    bug("stores it", "stack[i % 4u] = g;\nfor (var d = 16u; d > 0u; d /= 2u) {\nlet other = subgroupShuffleDown(stack[0], d); // !\nif other > stack[0] { stack[0] = other; } }\nif i % 32u == <<31u|0u>> { out[g] = stack[0]; } // !"),
+    bug("stores it", "let up = subgroupShuffleUp(g, 1u); // !\nlet at = input[1];\nif up == 999u { stack[at] = 1u; }\nout[g] = stack[input[<<1|2>>]]; // !"),
+    bug("stores it", "let up = subgroupShuffleUp(g, 1u); // !\nif up != 999u { stack[input[1]] = 1u; }\nout[g] = stack[input[<<1|2>>]]; // !"),
+    bug("stores it", "let up = subgroupShuffleUp(g, 1u); // !\nif up != 999u && i < 4u { stack[i] = 1u; }\nif i % 32u >= <<0u|1u>> { out[g] = stack[i % 4u]; } // !"),
+    bug("stores it", "let up = subgroupShuffleUp(g, 1u); // !\nstack[i % 4u] = g;\nif up == 999u { stack = array<u32, 4>(); }\nif i % 32u >= <<0u|1u>> { out[g] = stack[3]; } // !"),
+    bug("stores it", "let up = subgroupShuffleUp(g, 1u); // !\nvar a = 0u; var b = 0u;\nfor (var k = 0u; k < input[3]; k++) { a += k; if up == k { b = 1u; continue; } b += 2u; }\nout[g] = <<b|a>>; // !"),
+    bug("stores it", "let up = subgroupShuffleUp(g, 1u); // !\nvar a = 0u; var b = 0u;\nfor (var k = 0u; k < input[3]; k++) { if k == 1u { continue; } a += k; stack[k] = k; if up == k { continue; } b += 2u; }\nout[g] = <<b|a + stack[2]>>; // !"),
+    bug("stores it", "let up = subgroupShuffleUp(g, 1u); // !\nvar a = 0u;\nloop { a += 1u; if a > up % 4u { break; } }\nif i % 32u >= <<0u|1u>> { out[g] = a; } // !"),
+    bug("stores it", "var best = g;\nlet other = subgroupShuffleDown(best, 1u); // !\nif other > best { best = other; //@assert(i < 64u)\n//@print(i)\n}\nif i % 32u < <<32u|31u>> { out[g] = best; } // !"),
+    bug("test the lane first", "let up = subgroupShuffleUp(x, 1u); // !\nif up != x && (<<i|i % 32u>> > 0u && sqrt(x) / f32(input[0] + 3u) > 0.1) { out[g] = 1u; } // !"),
+    bug("test the lane first", "let up = subgroupShuffleUp(g, 1u); // !\nif <<up != g|i % 32u > 0u>> { if <<i % 32u > 0u|up != g>> { out[g] = 1u; } } // !"),
     bug("branches on it", "let up = subgroupShuffleUp(g, 1u); // !\nif up != g && <<i|i % 32u>> > 0u { out[g] = 1u; } // !"),
     bug("branches on it", "let up = subgroupShuffleUp(g, 1u); // !\nif <<i|i % 32u>> == 0u || up == 999u { return; } // !\nout[g] = 1u;"),
     bug("indexes with it", "let at = subgroupShuffleDown(g, 1u); // !\nif i % 32u < <<32u|31u>> { out[g] = input[at]; } // !"),
@@ -140,6 +155,10 @@ const FLOATS: &[Bug] = &[
     bug("an infinity was made", "let y = log(x<<| + 1.0>>); // !\nreal[g] = max(y, 0.0);"),
     bug("an infinity was made", "let y = <<exp|tanh>>(x); // !\nreal[g] = y;"),
     bug("a NaN was made", "real[g] = pow(<<x - 1.0|x>>, 2.0); // !"),
+    bug("an infinity was made", "let down = subgroupShuffleDown(f32(i % 32u), 1u);\nlet y = 1.0 / <<(down - 1.0)|down>>; // !\nif i % 32u < 31u { real[g] = y; }"),
+    bug("stores it", "let y = 1.0 / subgroupShuffleDown(f32(i % 32u), 1u); // !\nif i % 32u < <<32u|31u>> { real[g] = y; } // !"),
+    bug("an infinity was made", "var y = 0.0;\nif subgroupShuffleUp(x, 1u) >= 0.0 { y = 1.0 / (f32(i % 32u)<< - 1.0|>>); } // !\nif i % 32u > 0u { real[g] = y; }"),
+    bug("an infinity was made", "var y = subgroupShuffleXor(x, 1u);\n<<|if x > 0.0>> { y = 1.0 / x; } // !\nreal[g] = y;"),
     bug("a NaN was made", "let v = normalize(vec2f(x, <<x|1.0>>)); // !\nreal[g] = v.x;"),
 ];
 
@@ -234,6 +253,7 @@ fn finds_the_first_nan_or_infinity_only_on_request() {
     finds_each("cpu:check:finite", FLOATS);
     FLOATS
         .iter()
+        .filter(|bug| bug.finding.ends_with("was made"))
         .for_each(|bug| run("cpu:check", &source(bug, false)).unwrap());
 }
 

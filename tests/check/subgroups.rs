@@ -151,18 +151,16 @@ fn a_finding_tells_a_lane_that_is_missing_from_one_that_is_elsewhere() {
 }
 
 #[test]
-fn a_barrier_for_part_of_a_subgroup_names_one_that_is_missing() {
-    let wanted = "\
-cpu:check found a bug in kernel `main`: only part of a subgroup reaches `subgroupBarrier()`
- --> kernel.wgsl:6:13
-  |
-6 | if i < 35 { subgroupBarrier(); }
-  |             ^^^^^^^^^^^^^^^ invocation [32, 0, 0] of workgroup [0, 0, 0] waits here
-  = invocation [35, 0, 0] of workgroup [0, 0, 0] is in the same subgroup of 32, and does not come
-  = move it out of the branch or the loop, or above the early `return`";
-    let body = "if i < 35 { subgroupBarrier(); }";
-    assert_eq!(run("cpu:check", 40, body).unwrap_err().to_string(), wanted);
-    run("cpu:check", 35, body).unwrap();
+fn a_barrier_for_part_of_a_subgroup_orders_those_that_reach_it() {
+    let early = "if i >= 50 { return; } tile[i] = i; subgroupBarrier(); out[i] = tile[i ^ 1];";
+    let tail = "tile[i] = 1; subgroupBarrier();
+        for (var d = size / 2; d > 0; d /= 2) { if lane < d { tile[i] += tile[i + d]; subgroupBarrier(); } }
+        if lane == 0 { out[i] = tile[i]; }";
+    for size in [4, 32, 128] {
+        let device = format!("cpu:check:subgroup={size}");
+        assert_eq!(run(&device, 64, early).unwrap()[48..51], [49, 48, 0]);
+        assert_eq!(run(&device, 256, tail).unwrap()[128], size);
+    }
 }
 
 #[test]

@@ -1,5 +1,4 @@
-//! Findings about the lanes of a subgroup: those that miss a barrier, and those that are read though
-//! they do not take part.
+//! The finding about a lane that is read though it does not take part.
 
 use std::ops::Range;
 
@@ -9,29 +8,6 @@ use tripod_compiler::ir::{BadRead, Span, Use};
 use super::Checker;
 
 impl Checker<'_> {
-    pub(super) fn pass_subgroup_barrier(&mut self, span: Span, active: &[u32]) {
-        let size = self.subgroups.size;
-        for (subgroup, lanes) in active.chunks(size).enumerate() {
-            let first = |on: u32| Some(subgroup * size + lanes.iter().position(|&it| it == on)?);
-            match (first(1), first(0)) {
-                (None, _) => {}
-                (Some(_), None) => self.subgroups.tick(subgroup),
-                (Some(present), Some(absent)) => {
-                    let (present, absent) = (self.current(present), self.current(absent));
-                    let finding = Diagnostic::new(
-                        "only part of a subgroup reaches `subgroupBarrier()`",
-                    )
-                    .label(span, format!("{present} waits here"))
-                    .note(format!(
-                        "{absent} is in the same subgroup of {size}, and does not come"
-                    ))
-                    .note("move it out of the branch or the loop, or above the early `return`");
-                    return self.report(finding);
-                }
-            }
-        }
-    }
-
     /// `invocation` uses a value with this shadow, in the way that `word` numbers.
     pub(super) fn use_bad_read(
         &mut self,
@@ -60,7 +36,7 @@ impl Checker<'_> {
             Use::Print => "prints",
         };
         let place = read.place.and_then(|it| places.get(it).cloned());
-        let finding = Diagnostic::new(format!("a value from a lane that {what} is used"))
+        let mut finding = Diagnostic::new(format!("a value from a lane that {what} is used"))
             .label(span, format!("{} {verb} it here", self.current(invocation)))
             .label(
                 place.map_or(Span::UNDEFINED, Span::from),
@@ -69,6 +45,10 @@ impl Checker<'_> {
             .note(format!(
                 "the value is indeterminate, so discard it with `if` or `select`; a whole subgroup has {size} lanes here"
             ));
+        if Use::ALL[word] == Use::Branch {
+            finding = finding
+                .note("test the lane first: in an outer `if`, or on the left of `&&` or `||`");
+        }
         self.report(finding);
     }
 }

@@ -43,6 +43,8 @@ pub(crate) struct Checker<'a> {
     iterations: u64,
     /// By invocation, the expression in which it has just made a NaN or an infinity.
     made: Vec<Option<Span>>,
+    /// By invocation, the expression that it is evaluating, if that is indeterminate.
+    excused: Vec<Option<Span>>,
     /// By slot of the directives, the last value of each word in each invocation.
     slots: Vec<Vec<u32>>,
     pub(crate) output: Output,
@@ -75,6 +77,7 @@ impl<'a> Checker<'a> {
             loops: Vec::new(),
             iterations: 0,
             made: vec![None; invocations],
+            excused: vec![None; invocations],
             slots: vec![Vec::new(); directives.last().map_or(0, Directive::last_slot)],
             output: Output::default(),
             finding: None,
@@ -122,7 +125,7 @@ impl<'a> Checker<'a> {
                 "there is no memory left to look for races with",
             ));
         };
-        let Some(earlier) = cell.touch(touch, clock, shared) else {
+        let Some(earlier) = cell.touch(touch, clock, &self.subgroups, shared) else {
             return;
         };
 
@@ -155,10 +158,13 @@ impl<'a> Checker<'a> {
                 .note(remedy);
         let (_, its_time) = self.subgroups.of(earlier.invocation.into());
         if earlier.time == touch.time && earlier.subgroup_time != its_time {
-            finding = finding.note(format!(
-                "`subgroupBarrier()` orders only one subgroup of {}, and these are in subgroups {subgroup} and {}",
-                self.subgroups.size, earlier.subgroup
-            ));
+            finding = finding.note(match subgroup == earlier.subgroup {
+                true => "`subgroupBarrier()` orders only the invocations that reach it together, and these did not".to_owned(),
+                false => format!(
+                    "`subgroupBarrier()` orders only one subgroup of {}, and these are in subgroups {subgroup} and {}",
+                    self.subgroups.size, earlier.subgroup
+                ),
+            });
         }
         self.report(finding);
     }
@@ -172,6 +178,7 @@ impl Watcher for Checker<'_> {
     fn start_workgroup(&mut self, id: [u32; 3]) {
         self.storage.start_workgroup();
         self.workgroup.start_workgroup();
+        self.subgroups.start_workgroup();
         self.groups.push((id, self.storage.now));
         self.iterations = 0;
     }
@@ -181,8 +188,9 @@ impl Watcher for Checker<'_> {
         self.storage.now += u64::from(storage);
     }
 
-    fn subgroup_barrier(&mut self, span: Span, active: &[u32]) {
-        self.pass_subgroup_barrier(span, &active[..self.program.invocations() as usize]);
+    fn subgroup_barrier(&mut self, active: &[u32]) {
+        self.subgroups
+            .barrier(&active[..self.program.invocations() as usize]);
     }
 
     fn watched(&mut self, site: Site, word: usize, values: &[u32], active: &[u32]) {
@@ -196,6 +204,10 @@ impl Watcher for Checker<'_> {
                 if let Some((invocation, shadow)) = nonzero.next() {
                     self.use_bad_read(site.span, word, invocation, shadow, places);
                 }
+            }
+            Space::Watched(Watch::Excused) => {
+                self.excused.fill(None);
+                nonzero.for_each(|it| self.excused[it.0] = Some(site.span));
             }
             &Space::Watched(Watch::Printed(slot)) => {
                 let (slot, directives) = (slot as usize, self.directives);
@@ -265,7 +277,7 @@ impl Watcher for Checker<'_> {
             is_new,
             is_last,
         } = result;
-        if is_new {
+        if is_new && self.excused[invocation] != Some(span) {
             self.made[invocation] = Some(span);
         }
         if is_last && self.made[invocation] == Some(span) {
@@ -281,5 +293,6 @@ impl Watcher for Checker<'_> {
 
     fn end_expression(&mut self) {
         self.made.fill(None);
+        self.excused.fill(None);
     }
 }

@@ -1,8 +1,8 @@
 //! Remembers who touched each word, to tell whether the next access races.
 //!
 //! Two accesses are ordered if one invocation makes both, or if a barrier for that kind of memory
-//! lies between them in one workgroup, or a subgroup barrier in one subgroup. Any other pair races
-//! if one of them writes, however they happened to be scheduled.
+//! lies between them in one workgroup, or a chain of subgroup barriers leads from the one invocation
+//! to the other. Any other pair races if one of them writes, however they were scheduled.
 
 use tripod_compiler::ir::Span;
 
@@ -22,22 +22,67 @@ impl Clock {
     }
 }
 
-/// A clock for each subgroup, which ticks at each of its barriers. All of a subgroup passes one together.
+/// A clock for each subgroup, which ticks at each of its barriers. A barrier orders the lanes that
+/// reach it together, so those that only some reach need vector clocks.
 pub(super) struct SubgroupClocks {
     pub(super) size: usize,
     times: Vec<u32>,
+    /// By subgroup, the time just after the last barrier that all of it passed.
+    all_met: Vec<u32>,
+    /// By invocation and then by lane, the time before which that lane's accesses are ordered before
+    /// the invocation's next. It is empty until part of a subgroup passes a barrier.
+    known: Vec<u32>,
 }
 
 impl SubgroupClocks {
     pub(super) fn new(invocations: usize, size: usize) -> Self {
+        let times = vec![0; invocations.div_ceil(size)];
         Self {
             size,
-            times: vec![0; invocations.div_ceil(size)],
+            all_met: times.clone(),
+            times,
+            known: Vec::new(),
         }
     }
 
-    pub(super) fn tick(&mut self, subgroup: usize) {
-        self.times[subgroup] = self.times[subgroup].wrapping_add(1);
+    pub(super) fn start_workgroup(&mut self) {
+        self.times.fill(0);
+        self.all_met.fill(0);
+        self.known.clear();
+    }
+
+    /// `active` has a word for each invocation, which is 0 unless it is at the barrier.
+    pub(super) fn barrier(&mut self, active: &[u32]) {
+        let size = self.size;
+        for (subgroup, lanes) in active.chunks(size).enumerate() {
+            let present = || (0..lanes.len()).filter(|&it| lanes[it] != 0);
+            let count = present().count();
+            let now = self.times[subgroup].saturating_add(u32::from(count > 0));
+            self.times[subgroup] = now;
+            if count == lanes.len() {
+                self.all_met[subgroup] = now;
+            } else if count > 0 {
+                self.known.resize(active.len() * size, 0);
+                let row =
+                    |lane| (subgroup * size + lane) * size..(subgroup * size + lane + 1) * size;
+                let mut joined = vec![0; size];
+                for lane in present() {
+                    let pairs = joined.iter_mut().zip(&self.known[row(lane)]);
+                    pairs.for_each(|(all, &it)| *all = it.max(*all));
+                    joined[lane] = now;
+                }
+                present().for_each(|lane| self.known[row(lane)].copy_from_slice(&joined));
+            }
+        }
+    }
+
+    /// Whether `earlier` is ordered before the next access of `invocation`, in the same subgroup.
+    fn orders(&self, earlier: &Touch, invocation: u16) -> bool {
+        let at =
+            || usize::from(invocation) * self.size + usize::from(earlier.invocation) % self.size;
+        earlier.invocation == invocation
+            || earlier.subgroup_time < self.all_met[usize::from(earlier.subgroup)]
+            || (!self.known.is_empty() && earlier.subgroup_time < self.known[at()])
     }
 
     /// An invocation's subgroup, of at most 256, and the time there.
@@ -59,7 +104,8 @@ pub(super) struct Touch {
 
 /// The last write, and enough reads that one of them races with any write that some read does. Those
 /// are one from an earlier workgroup, or else two from different subgroups since the last barrier, or
-/// else two by different invocations since their subgroup's last barrier.
+/// else two by different invocations since their subgroup's last barrier. After a barrier that only
+/// part of a subgroup passed, two may be too few, and a race with a third read is missed.
 #[derive(Clone, Default)]
 pub(super) struct Cell {
     write: Option<Touch>,
@@ -69,17 +115,20 @@ pub(super) struct Cell {
 impl Cell {
     /// Records `touch`, or gives the earlier one that it races with. `shared` is whether
     /// workgroups share the memory.
-    pub(super) fn touch(&mut self, touch: Touch, clock: Clock, shared: bool) -> Option<Touch> {
+    pub(super) fn touch(
+        &mut self,
+        touch: Touch,
+        clock: Clock,
+        subgroups: &SubgroupClocks,
+        shared: bool,
+    ) -> Option<Touch> {
         let from_another_subgroup = |earlier: &Touch| {
             (shared && earlier.time < clock.workgroup_start)
                 || (earlier.time == touch.time && earlier.subgroup != touch.subgroup)
         };
-        let is_recent = |earlier: &Touch| {
-            (earlier.time, earlier.subgroup_time) == (touch.time, touch.subgroup_time)
-        };
         let unordered = |earlier: &Touch| {
             from_another_subgroup(earlier)
-                || (is_recent(earlier) && earlier.invocation != touch.invocation)
+                || (earlier.time == touch.time && !subgroups.orders(earlier, touch.invocation))
         };
         let reads = if touch.writes { self.reads } else { [None; 2] };
         let race = std::iter::once(self.write)
@@ -91,8 +140,7 @@ impl Cell {
             [Some(first), _] if from_another_subgroup(&first) => self.reads[1] = Some(touch),
             [_, Some(second)] if from_another_subgroup(&second) => self.reads[0] = Some(touch),
             [Some(first), _] if unordered(&first) => self.reads[1] = Some(touch),
-            [Some(first), _] if is_recent(&first) => self.reads[0] = Some(touch),
-            _ => self.reads = [Some(touch), None],
+            [_, second] => self.reads = [Some(touch), second.filter(unordered)],
         }
         race
     }
@@ -130,7 +178,8 @@ mod tests {
             let (mut cell, mut all) = (Cell::default(), Vec::<Touch>::new());
             for step in (0..6).map(|at| (history / STEPS.pow(at) % STEPS) as usize) {
                 match step {
-                    8 | 9 => subgroups.tick(step - 8),
+                    8 => subgroups.barrier(&[1, 1, 0, 0]),
+                    9 => subgroups.barrier(&[0, 0, 1, 1]),
                     10 => clock.now += 1,
                     _ => {
                         let (subgroup, subgroup_time) = subgroups.of(step % 4);
@@ -149,7 +198,7 @@ mod tests {
                                 && (it.subgroup != subgroup || it.subgroup_time == subgroup_time)
                         });
                         assert_eq!(
-                            cell.touch(touch, clock, false).is_some(),
+                            cell.touch(touch, clock, &subgroups, false).is_some(),
                             is_race,
                             "{history}"
                         );

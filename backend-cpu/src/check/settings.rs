@@ -17,7 +17,7 @@ pub(crate) struct Settings {
     pub(crate) loop_budget: u64,
     pub(crate) printer: Printer,
     /// Whether making a NaN or an infinity is a finding.
-    finite: bool,
+    pub(crate) finite: bool,
     /// The size of a subgroup, if the name gives one.
     pub(crate) subgroup_size: Option<usize>,
 }

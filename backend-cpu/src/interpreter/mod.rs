@@ -128,7 +128,7 @@ enum Probe {
         workgroup: bool,
         storage: bool,
     },
-    SubgroupBarrier(Span),
+    SubgroupBarrier,
     /// A store to a word of watched memory.
     Watched(Site, usize, Register),
     /// Each has the number of loops round the loop.

@@ -41,7 +41,7 @@ pub(crate) trait Watcher {
     fn start_workgroup(&mut self, id: [u32; 3]);
     fn barrier(&mut self, workgroup: bool, storage: bool);
     /// `active` has a word for each invocation, which is 1 if it has come here.
-    fn subgroup_barrier(&mut self, span: Span, active: &[u32]);
+    fn subgroup_barrier(&mut self, active: &[u32]);
     /// The active invocations store their `values` to a word of watched memory.
     fn watched(&mut self, site: Site, word: usize, values: &[u32], active: &[u32]);
     fn out_of_range(&mut self, site: Site, invocation: usize, index: u32, bound: u32);

@@ -42,6 +42,18 @@ fn storage_exchange(ids: Ids) {
     results[slot(ids)] = theirs ^ 1;
 }
 
+// The barrier orders the even lanes, and leaves out the odd ones.
+@compute @workgroup_size(INVOCATIONS)
+fn partial_exchange(ids: Ids) {
+    var value = slot(ids);
+    notes[value] = value ^ 2;
+    if ids.lane % 2 == 0 {
+        subgroupBarrier();
+        value = notes[value ^ (2 + is_wrong)];
+    }
+    results[slot(ids)] = value;
+}
+
 // The first lanes read below the subgroup, and must ignore what they get.
 @compute @workgroup_size(INVOCATIONS)
 fn scan(ids: Ids) {

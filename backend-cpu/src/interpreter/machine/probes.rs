@@ -24,9 +24,7 @@ impl<S: Simd> Machine<'_, S> {
                 }
             }
             Probe::Barrier { workgroup, storage } => watcher.barrier(workgroup, storage),
-            Probe::SubgroupBarrier(span) => {
-                watcher.subgroup_barrier(span, self.vectors.get(ACTIVE))
-            }
+            Probe::SubgroupBarrier => watcher.subgroup_barrier(self.vectors.get(ACTIVE)),
             Probe::Watched(site, word, from) => {
                 watcher.watched(site, word, self.vectors.get(from), self.vectors.get(ACTIVE));
             }

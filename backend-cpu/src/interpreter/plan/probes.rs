@@ -49,7 +49,7 @@ impl Planner<'_> {
                 return self.probe(Probe::Barrier { workgroup, storage });
             }
             StmtKind::Subgroup(_, SubgroupOp::Barrier, ..) => {
-                return self.probe(Probe::SubgroupBarrier(stmt.span));
+                return self.probe(Probe::SubgroupBarrier);
             }
             StmtKind::Scope(scope) if scope.is_loop() => {
                 return self.probe(Probe::EnterLoop(self.loop_depth(), stmt.span));

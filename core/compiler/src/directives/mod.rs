@@ -4,18 +4,17 @@
 //! expression. `//@assert(i < n, "i is {}", i)` becomes this, whose last variable ends the message:
 //!
 //! ```text
-//! {
-//!     let tripod_assertion: bool = (i < n);
-//!     if !tripod_assertion { var tripod_slot_0 = (i); var tripod_slot_1 = 0u; tripod_slot_1 = 1u; }
-//! }
+//! var tripod_0_holds_0 = true; tripod_0_holds_0 = (i < n);
+//! if tripod_0_holds_0 {} else { var tripod_0_0 = (i); var tripod_0_1 = 0u; tripod_0_1 = 1u; }
 //! ```
 //!
-//! Those variables are the *slots*. After lowering they become [watched](Watch::Printed) memory.
+//! The variables in the braces are the *slots*. After lowering they become [watched](Watch::Printed) memory.
 
 mod effects;
 mod format;
 mod syntax;
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -24,13 +23,13 @@ use naga::TypeInner;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Program, Space, Watch};
 use crate::layout::{Layout, Layouts, Packing};
+use crate::lower::{self, Compiled};
+use crate::passes::{self, Goal};
 use crate::source::Rewrite;
-use crate::{CompileError, Interface, Module, Source};
+use crate::{CompileError, Interface, Module, Source, depth, dialect};
 use format::Part;
 use syntax::Comment;
 
-/// With its number, the name of a slot.
-const SLOT: &str = "tripod_slot_";
 /// The most bytes in one value. A number takes 4, or 8 if it has 64 bits.
 const MAX_VALUE_BYTES: u32 = 4096;
 
@@ -82,32 +81,49 @@ impl Directive {
     }
 }
 
-/// The slot that a variable with this name is.
-fn slot(name: &str) -> Option<u32> {
-    name.strip_prefix(SLOT)?.parse().ok()
-}
+/// With its number, the name of a slot. No name in the kernel starts with it.
+struct Prefix(String);
 
-/// Has the slots of a program that was just lowered watched.
-pub(crate) fn watch_slots(program: &mut Program) {
-    for memory in &mut program.memories {
-        if let Some(slot) = slot(&memory.name) {
-            memory.space = Space::Watched(Watch::Printed(slot));
+impl Prefix {
+    fn unused_in(text: &str) -> Self {
+        const STEM: &str = "tripod_";
+        let after_stems = text.split(STEM).skip(1);
+        let taken: HashSet<_> = after_stems.filter_map(|it| it.split('_').next()).collect();
+        let mut tag = 0;
+        while taken.contains(&*tag.to_string()) {
+            tag += 1;
+        }
+        Self(format!("{STEM}{tag}_"))
+    }
+
+    /// The slot that a variable with this name is.
+    fn slot(&self, name: &str) -> Option<u32> {
+        name.strip_prefix(&self.0)?.parse().ok()
+    }
+
+    /// Has the slots of a program that was just lowered watched.
+    fn watch_slots(&self, program: &mut Program) {
+        for memory in &mut program.memories {
+            if let Some(slot) = self.slot(&memory.name) {
+                memory.space = Space::Watched(Watch::Printed(slot));
+            }
         }
     }
 }
 
-/// Compiles the kernel that has this source and interface, with its directives.
-pub fn compile(source: &Source, interface: &Interface) -> Result<Checked, CompileError> {
-    if let Some(at) = source.text().find(SLOT) {
-        let message = format!("`cpu:check` keeps the names that start with `{SLOT}` for itself");
-        return Err(source.error(&Diagnostic::new(message).label((at..at + SLOT.len()).into(), "")));
-    }
+/// Compiles the kernel that has this source and interface, with its directives. `watches_floats` is
+/// whether the checker will look for NaNs and infinities.
+pub fn compile(
+    source: &Source,
+    interface: &Interface,
+    watches_floats: bool,
+) -> Result<Checked, CompileError> {
     let blame =
         |error: CompileError| error.note("only `cpu:check` compiles `//@print` and `//@assert`");
     let comments = syntax::find(source.text()).map_err(|it| blame(source.error(&it)))?;
     match comments.is_empty() {
-        true => compile_with(source, interface, Vec::new()),
-        false => compile_with(source, interface, comments).map_err(blame),
+        true => compile_with(source, interface, Vec::new(), watches_floats),
+        false => compile_with(source, interface, comments, watches_floats).map_err(blame),
     }
 }
 
@@ -115,14 +131,19 @@ fn compile_with(
     written: &Source,
     interface: &Interface,
     comments: Vec<Comment>,
+    watches_floats: bool,
 ) -> Result<Checked, CompileError> {
-    let expansion = expand(written, &comments);
+    let prefix = Prefix::unused_in(written.text());
+    let expansion = expand(written, &comments, &prefix);
     let source = expansion.source;
     let fault = |diagnostic| source.error(&diagnostic);
     let module = Module::parse(source.clone())?;
-    let layouts = slot_layouts(&module.module, expansion.slots).map_err(fault)?;
+    let layouts = slot_layouts(&module.module, &prefix, expansion.slots).map_err(fault)?;
     effects::check(&module.module, &expansion.directives).map_err(fault)?;
-    let compiled = module.compile_for_checking(Some(&interface.entry), &interface.overrides)?;
+    let work = || translate(&module, interface, &prefix, watches_floats);
+    let compiled = depth::on_large_stack(source.text(), work)
+        .unwrap_or_else(|cause| Err(Diagnostic::new(cause.to_string())))
+        .map_err(fault)?;
     check_bindings(&compiled.program, &compiled.interface, interface).map_err(fault)?;
 
     let lines = written.lines(comments.iter().map(|it| it.range.start));
@@ -145,6 +166,28 @@ fn compile_with(
     })
 }
 
+/// The kernel has compiled before, so its entry point, overrides and private memory need no second
+/// check. What checking adds must not count against a limit.
+fn translate(
+    module: &Module,
+    interface: &Interface,
+    prefix: &Prefix,
+    watches_floats: bool,
+) -> Result<Compiled, Diagnostic> {
+    let (text, parsed) = (module.source.text(), (&module.module, &module.info));
+    let (module, info) =
+        dialect::fix_overrides(text, parsed, &interface.entry, &interface.overrides)?;
+    let options = lower::Options {
+        allows_tf32: dialect::enables_tf32(text),
+        is_for_gpu: false,
+    };
+    let mut compiled = lower::lower(&module, &info, options)?;
+    prefix.watch_slots(&mut compiled.program);
+    let program = passes::optimise(compiled.program, Goal::Checking, false, &mut |_, _| {});
+    compiled.program = passes::follow_reads(program, watches_floats);
+    Ok(compiled)
+}
+
 struct Expansion {
     source: Source,
     /// Where each directive lies in the new text.
@@ -152,26 +195,27 @@ struct Expansion {
     slots: usize,
 }
 
-fn expand(source: &Source, comments: &[Comment]) -> Expansion {
+fn expand(source: &Source, comments: &[Comment], Prefix(prefix): &Prefix) -> Expansion {
     let (mut new, mut copied) = (Rewrite::new(source), 0);
     let (mut directives, mut slots) = (Vec::new(), 0);
     for comment in comments {
         new.copy(copied..comment.range.start);
         let start = new.position();
-        new.insert("{", &comment.range);
         if let Some(condition) = &comment.condition {
-            new.insert("let tripod_assertion: bool = (", condition);
+            // This checks the type without naming `bool`, which the kernel may have shadowed.
+            let holds = format!("{prefix}holds_{slots}");
+            new.insert(&format!("var {holds} = true; {holds} = ("), condition);
             new.copy(condition.clone());
-            new.insert("); if !tripod_assertion", condition);
+            new.insert(&format!("); if {holds} {{}} else "), condition);
         }
         new.insert("{", &comment.range);
         for value in &comment.values {
-            new.insert(&format!("var {SLOT}{slots} = ("), value);
+            new.insert(&format!("var {prefix}{slots} = ("), value);
             new.copy(value.clone());
             new.insert(");", value);
             slots += 1;
         }
-        let last = format!("var {SLOT}{slots} = 0u; {SLOT}{slots} = 1u; }} }}");
+        let last = format!("var {prefix}{slots} = 0u; {prefix}{slots} = 1u; }}");
         new.insert(&last, &comment.range);
         slots += 1;
         directives.push(start..new.position());
@@ -193,12 +237,13 @@ fn functions(module: &naga::Module) -> impl Iterator<Item = &naga::Function> {
 /// The type of each slot. One in a function that parsing has dropped has none.
 fn slot_layouts(
     module: &naga::Module,
+    prefix: &Prefix,
     slots: usize,
 ) -> Result<Vec<Option<Arc<Layout>>>, Diagnostic> {
     let mut types = vec![None; slots];
     for variables in functions(module).map(|it| &it.local_variables) {
         for (handle, local) in variables.iter() {
-            if let Some(slot) = local.name.as_deref().and_then(slot) {
+            if let Some(slot) = local.name.as_deref().and_then(|it| prefix.slot(it)) {
                 types[slot as usize] = Some((local.ty, variables.get_span(handle)));
             }
         }

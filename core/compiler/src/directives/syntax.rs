@@ -132,7 +132,7 @@ impl Cursor<'_> {
         Err(fault(message, self.at..self.at + 1))
     }
 
-    /// `None` for an ordinary comment, such as `//@group(0)`.
+    /// `None` for an ordinary comment, such as `//@group(0)` or `//@print the result`.
     fn directive(mut self) -> Result<Option<Comment>, Diagnostic> {
         let start = self.at;
         let after_mark = self.rest().strip_prefix(MARK).unwrap_or_default();
@@ -144,7 +144,7 @@ impl Cursor<'_> {
         };
         self.at += MARK.len() + if is_assertion { "assert" } else { "print" }.len();
         if !self.eat("(") {
-            return self.expected("`(`");
+            return Ok(None);
         }
         let condition = is_assertion.then(|| self.expression()).transpose()?;
         let (mut format, mut values) = (None, Vec::new());

@@ -15,6 +15,9 @@ pub enum Watch {
     /// A word for each [`Use`], in order. A store of a [`BadRead`] says that its result is being
     /// used in that way, and one of zero says nothing. These are the reads' places in the source.
     Indeterminate(Vec<Range<usize>>),
+    /// One word. A store that is not zero says that the float expression at the store's place is
+    /// indeterminate, so a NaN or an infinity that it makes means nothing.
+    Excused,
 }
 
 /// How a value has an effect.

@@ -6,12 +6,14 @@
 //!
 //! It runs after `legalise`. Shadows leave scopes through private memory, so `mem2reg` follows it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-use crate::analysis::branches;
-use crate::ir::Binary::{And, Eq, MaxU, Mul, Or, Sub};
-use crate::ir::{Address, BadRead, Builder, Exit, Input, Label, MemoryId, Op, Program, Rewriter};
+use crate::analysis::branches::{self, Meeting, Position, Quiet};
+use crate::ir::Binary::{And, Eq, LtU, MaxU, Mul, Or, Sub};
+use crate::ir::{
+    Address, BadRead, Builder, Exit, Index, Input, Label, MemoryId, Op, Program, Rewriter,
+};
 use crate::ir::{Rules, Scope, ScopeKind, Space, Stmt, StmtKind, SubgroupOp, Type, Unary};
 use crate::ir::{Use, Value, Var, WORD, Watch};
 
@@ -22,25 +24,21 @@ pub(super) fn is_checked_read(stmt: &Stmt) -> bool {
     matches!(&stmt.kind, StmtKind::Subgroup(_, SubgroupOp::Shuffle, values, _) if values.len() == 3)
 }
 
-pub(super) fn run(program: &mut Program) {
-    *program = Rewriter::new(program, Selects).run();
-    let shadows = |b: &mut Builder| Shadows::new(program, b);
+pub(super) fn run(program: &mut Program, watches_floats: bool) {
+    let shadows = |b: &mut Builder| Shadows::new(program, b, watches_floats);
     *program = Rewriter::with(program, shadows).run();
 }
 
-/// Turns `a && b` and its kin into plain operations, so that either side can decide the result.
-/// No float is computed that the source would not compute, since the checker may watch those.
-struct Selects;
-
-impl Rules for Selects {
-    fn stmt(r: &mut Rewriter<'_, Self>, stmt: &Stmt) {
-        let makes_float = |it: &Stmt| it.results().iter().any(|var| var.ty.is_float());
-        let may = !stmt.blocks().any(|it| it.any(&makes_float));
-        let outer = std::mem::replace(&mut r.b.speculates, may);
-        r.copy(stmt);
-        r.b.speculates = outer;
-    }
+/// A scope at whose end quiet branches meet.
+struct Decided {
+    label: Label,
+    meeting: Meeting,
+    /// By position, where the shadows of the conditions that can decide what is there are gathered.
+    /// [`END`] has them all.
+    conditions: BTreeMap<Position, Address>,
 }
+
+const END: Position = Position::MAX;
 
 struct Shadows {
     /// By old variable.
@@ -49,18 +47,18 @@ struct Shadows {
     memories: HashMap<MemoryId, MemoryId>,
     /// By scope, where the shadows of its results are left.
     results: HashMap<Label, Vec<Address>>,
-    /// The branches that have no effect, each with the scope whose results it decides.
-    quiet_branches: HashMap<Label, Label>,
-    decided: HashSet<Label>,
-    /// By such a scope, where the shadows of those branches' conditions are gathered.
-    conditions: HashMap<Label, Address>,
+    quiet: Quiet,
+    /// Those that enclose the current statement.
+    decided: Vec<Decided>,
     /// The checked reads, as [`Watch::Indeterminate`] has them.
     places: Vec<Range<usize>>,
     watched: MemoryId,
+    /// [`Watch::Excused`], if the checker watches floats.
+    excused: Option<MemoryId>,
 }
 
 impl Shadows {
-    fn new(program: &Program, b: &mut Builder) -> Self {
+    fn new(program: &Program, b: &mut Builder, watches_floats: bool) -> Self {
         let mut places = Vec::new();
         program.body.walk(&mut |stmt| {
             places.extend(stmt.span.to_range().filter(|_| is_checked_read(stmt)));
@@ -76,16 +74,16 @@ impl Shadows {
                 b.memory("shadow", Space::Private, program.memory(id).size),
             )
         };
-        let quiet_branches = branches::without_effects(program);
         Self {
             values: vec![CLEAN; program.vars as usize],
             memories: private.map(shadow).collect(),
             results: HashMap::new(),
-            decided: quiet_branches.values().copied().collect(),
-            quiet_branches,
-            conditions: HashMap::new(),
+            quiet: branches::without_effects(program),
+            decided: Vec::new(),
             places,
             watched: b.memory("uses", watch, Use::ALL.len() as u32 * WORD),
+            excused: watches_floats
+                .then(|| b.memory("excused", Space::Watched(Watch::Excused), WORD)),
         }
     }
 
@@ -105,6 +103,11 @@ impl Rules for Shadows {
         }
         if let Some(address) = stmt.address() {
             return r.shadow_access(stmt, address);
+        }
+        if let StmtKind::Let(var, op) = stmt.kind
+            && var.ty.is_float()
+        {
+            r.excuse(op);
         }
         r.copy(stmt);
         let (var, shadow) = match stmt.kind {
@@ -134,6 +137,26 @@ impl Rewriter<'_, Shadows> {
         if shadow != CLEAN {
             let at = Address::start_of(self.rules.watched).after(how as u32 * WORD);
             self.b.store_one(&at, shadow);
+        }
+    }
+
+    /// The shadow of the way here, through the quiet branches whose meetings `count`.
+    fn path(&mut self, count: impl Fn(&Meeting) -> bool) -> Value {
+        let scopes = self.rules.decided.iter().filter(|it| count(&it.meeting));
+        scopes.fold(CLEAN, |all, it| {
+            let shadow = self.b.load_one(&it.conditions[&END], Type::I32);
+            self.b.binary(MaxU, all, shadow)
+        })
+    }
+
+    /// What an indeterminate value leads to is judged where it is used, even if it is not finite.
+    fn excuse(&mut self, op: Op) {
+        if let Some(memory) = self.rules.excused {
+            let (operands, path) = (self.any_of(op.operands()), self.path(|_| true));
+            let shadow = self.b.binary(MaxU, operands, path);
+            if shadow != CLEAN {
+                self.b.store_one(&Address::start_of(memory), shadow);
+            }
         }
     }
 
@@ -223,7 +246,9 @@ impl Rewriter<'_, Shadows> {
                 (vars.iter().zip(shadows)).for_each(|(&var, it)| self.rules.set(var, it));
             }
             StmtKind::Store(_, values) => {
-                let shadows = values.iter().map(|&it| self.rules.of(it)).collect();
+                let path = self.path(|it| it.scattered.contains(&address.memory));
+                let join = |&it| self.b.binary(MaxU, self.rules.of(it), path);
+                let shadows = values.iter().map(join).collect();
                 self.b.push(StmtKind::Store(at, shadows));
             }
             _ => self.b.push(StmtKind::Zero(at)),
@@ -240,19 +265,32 @@ impl Rewriter<'_, Shadows> {
         }
     }
 
-    /// Gives each variable the shadow in its slot, joined with `also`.
-    fn load_shadows(&mut self, slots: &[Address], vars: &[Var], also: Value) {
+    fn load_shadows(&mut self, slots: &[Address], vars: &[Var]) {
         for (slot, &var) in slots.iter().zip(vars) {
-            let shadow = self.b.load_one(slot, Type::I32);
-            self.rules.set(var, self.b.binary(MaxU, shadow, also));
+            self.rules.set(var, self.b.load_one(slot, Type::I32));
         }
+    }
+
+    /// Joins `shadow` into the one at `at`.
+    fn join(&mut self, at: &Address, shadow: Value) {
+        let earlier = self.b.load_one(at, Type::I32);
+        let all = self.b.binary(MaxU, earlier, shadow);
+        self.b.store_one(at, all);
     }
 
     fn shadow_scope(&mut self, scope: &Scope) {
         let slots = Vec::from_iter(scope.results.iter().map(|_| self.slot()));
         self.rules.results.insert(scope.label, slots.clone());
-        let conditions = (self.rules.decided.contains(&scope.label)).then(|| self.slot());
-        (self.rules.conditions).extend(conditions.clone().map(|it| (scope.label, it)));
+        if let Some(meeting) = self.rules.quiet.meetings.remove(&scope.label) {
+            let stores = meeting.stores.iter().map(|it| &it.position);
+            let positions = meeting.results.iter().chain(stores).chain([&END]);
+            let decided = Decided {
+                label: scope.label,
+                conditions: positions.map(|&it| (it, self.slot())).collect(),
+                meeting,
+            };
+            self.rules.decided.push(decided);
+        }
         if let ScopeKind::If(condition, ..) = scope.kind {
             self.shadow_branch(scope.label, condition);
         }
@@ -262,9 +300,9 @@ impl Rewriter<'_, Shadows> {
                 let slots = Vec::from_iter(vars.iter().map(|_| self.slot()));
                 self.store_shadows(&slots, &first);
                 // For a loop that never repeats, which is copied without `fill`.
-                self.load_shadows(&slots, &vars, CLEAN);
+                self.load_shadows(&slots, &vars);
                 let fill = |r: &mut Self| {
-                    r.load_shadows(&slots, &vars, CLEAN);
+                    r.load_shadows(&slots, &vars);
                     r.inline(body);
                     if let Exit::Continue(next) = &body.exit {
                         r.store_shadows(&slots, next);
@@ -275,19 +313,49 @@ impl Rewriter<'_, Shadows> {
             _ => self.copy_scope(scope, &scope.results),
         };
         self.define(&scope.results, &results);
-        let decided_by = conditions.map_or(CLEAN, |it| self.b.load_one(&it, Type::I32));
-        self.load_shadows(&slots, &scope.results, decided_by);
+        if let Some(decided) = self.rules.decided.pop_if(|it| it.label == scope.label) {
+            self.meet(&decided, &slots);
+        }
+        self.load_shadows(&slots, &scope.results);
     }
 
-    /// A branch that has no effect is a way to choose values, as `select` is.
+    /// A quiet branch is a way to choose values, as `select` is.
     fn shadow_branch(&mut self, label: Label, condition: Value) {
-        let Some(decided) = self.rules.quiet_branches.get(&label) else {
+        let Some(&(scope, from)) = self.rules.quiet.branches.get(&label) else {
             return self.watch(Use::Branch, [condition]);
         };
-        if let Some(at) = self.rules.conditions.get(decided) {
-            let earlier = self.b.load_one(at, Type::I32);
-            let all = self.b.binary(MaxU, earlier, self.rules.of(condition));
-            self.b.store_one(at, all);
+        let shadow = self.rules.of(condition);
+        if let Some(decided) = self.rules.decided.iter().rfind(|it| it.label == scope)
+            && shadow != CLEAN
+        {
+            let later = Vec::from_iter(decided.conditions.range(from..).map(|it| it.1.clone()));
+            later.iter().for_each(|at| self.join(at, shadow));
+        }
+    }
+
+    /// Joins the conditions into what they decided. A store counts whether or not it was made.
+    fn meet(&mut self, decided: &Decided, results: &[Address]) {
+        for (slot, position) in results.iter().zip(&decided.meeting.results) {
+            let shadow = self.b.load_one(&decided.conditions[position], Type::I32);
+            self.join(slot, shadow);
+        }
+        for store in &decided.meeting.stores {
+            let mut shadow = self
+                .b
+                .load_one(&decided.conditions[&store.position], Type::I32);
+            let mut at = Address {
+                offset: store.address.offset,
+                ..Address::start_of(self.rules.memories[&store.address.memory])
+            };
+            // An index may be out of range where the store was not made.
+            for index in &store.address.indexes {
+                let (value, bound) = (self.value(index.value), index.bound.unwrap_or(1));
+                let in_range = self.b.binary(LtU, value, Value::int(bound));
+                shadow = self.b.select(in_range, shadow, CLEAN);
+                let value = self.b.select(in_range, value, Value::int(0));
+                at.push(Index::new(value, index.stride, index.bound));
+            }
+            (0..store.words).for_each(|word| self.join(&at.after(word * WORD), shadow));
         }
     }
 }
@@ -299,6 +367,6 @@ mod tests {
     #[test]
     fn a_shadow_follows_the_arm_that_is_chosen() {
         let body = "data[lane] = select(n, subgroupShuffleUp(lane, 1u), lane > 0u);";
-        assert_pass!(after("lower", body), super::run);
+        assert_pass!(after("lower", body), |it| super::run(it, false));
     }
 }

@@ -13,6 +13,7 @@ pub mod math;
 mod mem2reg;
 mod pipeline;
 pub mod ptx;
+mod speculate;
 mod subgroups;
 #[cfg(test)]
 pub(crate) mod testing;
@@ -20,7 +21,6 @@ mod tiles;
 mod unroll;
 mod zeroing;
 
-use crate::directives;
 use crate::ir::{Program, Rewriter};
 pub use pipeline::Observer;
 use pipeline::Pipeline;
@@ -51,12 +51,8 @@ pub(crate) fn optimise(
     let expands_tiles = program.has_tiles && !keeps_tiles;
     let is_checking = goal == Goal::Checking;
     let narrows = !is_checking && program.body.any(&subgroups::has_optional_operand);
-    let follows_reads = is_checking && program.body.any(&indeterminate::is_checked_read);
     let mut passes = Pipeline::new(program, observer);
     passes.run("lower", |_| {});
-    if is_checking {
-        passes.run("directives", directives::watch_slots);
-    }
     if narrows {
         passes.run("subgroups", subgroups::run);
     }
@@ -78,12 +74,22 @@ pub(crate) fn optimise(
     }
     passes.run("legalise", |it| legalise::run_for(it, is_checking));
     passes.run("dce", dce::run);
-    if follows_reads {
-        passes.run("indeterminate", indeterminate::run);
-        passes.run("mem2reg", mem2reg::run);
-        passes.run("simplify", |it| simplify(it, false));
-        passes.run("dce", dce::run);
+    passes.finish()
+}
+
+/// Has a program that was optimised for [`Goal::Checking`] report the uses of values from lanes that
+/// do not take part. `watches_floats` is whether its checker looks for NaNs and infinities.
+pub(crate) fn follow_reads(program: Program, watches_floats: bool) -> Program {
+    if !program.body.any(&indeterminate::is_checked_read) {
+        return program;
     }
+    let mut observer = |_, _: &Program| {};
+    let mut passes = Pipeline::new(program, &mut observer);
+    passes.run("speculate", |it| speculate::run(it, watches_floats));
+    passes.run("indeterminate", |it| indeterminate::run(it, watches_floats));
+    passes.run("mem2reg", mem2reg::run);
+    passes.run("simplify", |it| simplify(it, false));
+    passes.run("dce", dce::run);
     passes.finish()
 }
 
