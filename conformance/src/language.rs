@@ -10,6 +10,8 @@ tripod::kernels! {
     mod lanes = "kernels/language/lanes.wgsl";
     mod constants = "kernels/language/constants.wgsl";
     mod lets = "kernels/language/lets.wgsl";
+    mod vectors = "kernels/language/vectors.wgsl";
+    mod vectors_with_overrides = "kernels/language/vectors_with_overrides.wgsl";
 }
 
 const WORDS: [u32; 9] = [5, 9, 2, 14, 7, 3, 8, 11, 100];
@@ -25,6 +27,8 @@ pub(crate) fn add(group: &mut Group) {
     group.kernel("builtins_of_overrides", builtins_of_overrides);
     group.kernel("lets_are_not_constants", lets_are_not_constants);
     group.kernel("lets_beside_overrides", lets_beside_overrides);
+    group.kernel("vectors_in_constant_vectors", vectors_in_constant_vectors);
+    group.kernel("vectors_beside_overrides", vectors_beside_overrides);
 }
 
 fn functions_that_end_in_a_loop(rig: &Rig) -> Check {
@@ -120,4 +124,22 @@ fn lets_beside_overrides(rig: &Rig) -> Check {
     let mut output = rig.output(4)?;
     rig.groups(lets::with_overrides(&mut output), 1)?;
     rig.expect(&output, [7, i32::MIN, i32::MIN, 1])
+}
+
+fn vectors_in_constant_vectors(rig: &Rig) -> Check {
+    let mut output = rig.output(10)?;
+    rig.groups(vectors::main(&mut output), 1)?;
+    let whole = [[1, 0, 0, 0], [0, 0, 1, 2], [3, 0, 0, 0]];
+    let evaluated = [[2, 1, 0, 0], [0, 1, 0, 5], [0, 0, 2, 5], [8, 9, 5, 4]];
+    let through_lets = [[0, 0, 6, 7], [1, 8, 9, 2], [5, 4, 0, 0]];
+    rig.expect(&output, [&whole[..], &evaluated, &through_lets].concat())
+}
+
+fn vectors_beside_overrides(rig: &Rig) -> Check {
+    let mut output = rig.output(4)?;
+    rig.groups(vectors_with_overrides::main(&mut output), 1)?;
+    rig.expect(
+        &output,
+        [[0, 0, 7, 1], [7, 7, 0, 0], [2, 7, 0, 0], [7, 5, 5, 4]],
+    )
 }

@@ -1,7 +1,7 @@
 //! Reads WGSL with naga, rewriting what naga refuses or misreads.
 //!
-//! Most repairs are edits to the text, which naga then reads again. They are made only once naga has
-//! shown the need, so a kernel that it takes as it is gets read once. Every span that leaves this
+//! Most repairs are edits to the text. Those for what naga misreads come first, and the others only once
+//! it has shown the need, so a kernel that it takes gets read once. Every span that leaves this
 //! module, in naga's module or in an error, refers to the user's own text.
 
 mod builtins;
@@ -20,22 +20,24 @@ mod syntax;
 mod tiles;
 mod tokens;
 mod value;
+mod vectors;
 
 use std::borrow::Cow;
 
 use naga::back::PipelineConstants;
 use naga::back::pipeline_constants::{PipelineConstantError, process_overrides};
 use naga::front::Typifier;
-use naga::front::wgsl::{ParseError, parse_str};
+use naga::front::wgsl::parse_str;
 use naga::proc::{ResolveContext, ResolveError};
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 use naga::{Expression, Function, Literal, Module, ShaderStage};
 
-use crate::depth::{self, Unfinished};
+use crate::depth;
 use crate::diagnostic::Diagnostic;
 use crate::{overrides, rules};
 pub(crate) use directives::enables_tf32;
-use edits::Edits;
+use edits::{Edits, Origins};
+use fold::Calls;
 use names::Names;
 use tokens::Tokens;
 
@@ -85,31 +87,43 @@ pub fn for_naga(text: &str) -> Cow<'_, str> {
 }
 
 fn repair(text: &str, hides_lets: bool) -> Result<(Edits, Module, ModuleInfo), Diagnostic> {
-    let mut edits = directives::edits(text);
-    if hides_lets {
-        lets::hide_all(&Names::new(&Tokens::new(text)), &mut edits);
-    }
-    let mut outcome = read_edited(text, &mut edits);
-    if !outcome.as_ref().is_ok_and(|it| !has_abstract_values(it)) {
-        let (tokens, count) = (Tokens::new(text), edits.count());
-        syntax::clarify(&tokens, &mut edits);
-        let names = Names::new(&tokens);
-        fold::fold(&names, &directives::known(text), &mut edits)?;
-        if !hides_lets {
-            lets::hide_copies(&names, &mut edits);
+    let tokens = Tokens::new(text);
+    let names = Names::new(&tokens);
+    let attempt = |calls| {
+        let mut edits = directives::edits(text);
+        lets::hide(&names, hides_lets, &mut edits);
+        if calls == Calls::All {
+            syntax::clarify(&tokens, &mut edits);
         }
-        if edits.count() > count {
-            outcome = read_edited(text, &mut edits);
-        }
-    }
+        let outcome = fold::fold(&names, calls, &mut edits).and_then(|faults| {
+            read_edited(&names, &mut edits).map_err(|error| fold::explain(error, faults))
+        });
+        (edits, outcome)
+    };
+    let start = |error: &Diagnostic| error.labels.first().map(|it| it.0.start);
+    let (mut edits, outcome) = match attempt(Calls::Misread) {
+        (edits, Ok(module)) if !has_abstract_values(&module) => (edits, Ok(module)),
+        (_, first) => match (first, attempt(Calls::All)) {
+            // A fault that only the edits bring out must not hide one that has nothing to do with them.
+            (Err(first), (edits, Err(second)))
+                if edits.touch(&second)
+                    && !edits.touch(&first)
+                    && start(&second) < start(&first) =>
+            {
+                return Err(first);
+            }
+            (_, second) => second,
+        },
+    };
 
     let (mut module, count) = (outcome?, edits.count());
     returns::complete(text, &module, &mut edits);
     lanes::convert(text, &module, &mut edits);
     if edits.count() > count {
-        module = read_edited(text, &mut edits)?;
+        module = read_edited(&names, &mut edits)?;
     }
     pointers::specialise(&mut module)?;
+    vectors::split_parts(&mut module);
     if rules::mentions_tiles(&module) {
         tiles::repair(&mut module);
     }
@@ -120,21 +134,54 @@ fn repair(text: &str, hides_lets: bool) -> Result<(Edits, Module, ModuleInfo), D
         Err(error) if !hides_lets && messages::may_be_about_let(error.as_inner()) => {
             repair(text, true)
         }
-        Err(error) => Err(messages::invalid(text, &error)),
+        Err(error) => {
+            let mut diagnostic = messages::invalid(text, &error);
+            if let Some(call) = lanes::blamed(&module, error.as_inner()) {
+                diagnostic.labels = vec![(call, String::new())];
+            }
+            Err(diagnostic)
+        }
     }
 }
 
-fn read_edited(text: &str, edits: &mut Edits) -> Result<Module, Diagnostic> {
-    let (edited, origins) = edits.apply(text);
-    let outcome = read(&edited).map_err(|cause| Diagnostic::new(cause.to_string()))?;
-    let mut module = outcome.map_err(|error| messages::unparsed(text, &error, &origins))?;
+fn read_edited(names: &Names<'_>, edits: &mut Edits) -> Result<Module, Diagnostic> {
+    let (edited, origins) = edits.apply(names.tokens.text);
+    check_shadowing(names, &edited, &origins)?;
+    let outcome = parse_str(&edited);
+    let mut module = outcome.map_err(|error| messages::unparsed(names.tokens, &error, &origins))?;
     origins.restore(&mut module);
     Ok(module)
 }
 
-/// naga fails an assertion on an array whose size is a `const` that a `let` has copied.
-fn read(text: &str) -> Result<Result<Module, ParseError>, Unfinished> {
-    std::panic::catch_unwind(|| parse_str(text)).map_err(|_| Unfinished::Panicked)
+/// Refuses an edit that calls one of WGSL's own names where the kernel has given it another meaning.
+fn check_shadowing(names: &Names<'_>, edited: &str, origins: &Origins) -> Result<(), Diagnostic> {
+    let is_written = |name: &str| {
+        matches!(name, "u32" | "i16" | "u16" | "modf" | "frexp")
+            || matches!(
+                name.as_bytes(),
+                [b'v', b'e', b'c', b'2'..=b'4']
+                    | [b'm', b'a', b't', b'2'..=b'4', b'x', b'2'..=b'4']
+            )
+    };
+    if !(names.declarations.iter()).any(|it| is_written(names.tokens.word(it.name))) {
+        return Ok(());
+    }
+    let tokens = Tokens::new(edited);
+    let names = Names::new(&tokens);
+    let place = |at: usize| origins.of(tokens.bytes(at..at + 1).into());
+    for at in (0..tokens.len()).filter(|&at| origins.is_new(tokens.start(at))) {
+        if let Some(declaration) = names.mentioned(at..at + 1).next()
+            && is_written(tokens.word(at))
+            && tokens.word(at + 1) == "("
+        {
+            let message = format!("a declaration hides WGSL's own `{}`", tokens.word(at));
+            return Err(Diagnostic::new(message)
+                .label(place(at), "needed here")
+                .label(place(declaration.name), "declared here")
+                .note(messages::valid("rename the declaration")));
+        }
+    }
+    Ok(())
 }
 
 /// Whether naga has left a call of abstract values to run time, where there are none.

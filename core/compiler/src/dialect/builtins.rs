@@ -59,10 +59,17 @@ impl Builtin {
         })
     }
 
+    /// Whether naga takes a call of plain numbers for one of `f32`. It refuses the others, or leaves
+    /// them abstract.
+    pub fn is_misread(self) -> bool {
+        matches!(self, Self::Frexp | Self::Ldexp | Self::Modf)
+    }
+
     /// The result, or the two members of a struct. `None` if WGSL has no such overload.
     /// A result that is an error in WGSL is not finite.
     pub fn evaluate(self, arguments: &[Value]) -> Option<Vec<Value>> {
         let result = match (self, arguments) {
+            _ if arguments.iter().any(|it| it.scalar == Scalar::BOOL) => return None,
             (Self::Bitcast, [target, value]) => bitcast(target, value)?,
             (Self::Pack(packing), [vector]) => packing.pack(vector)?,
             (Self::Unpack(packing), [word]) => packing.unpack(word)?,

@@ -6,6 +6,7 @@ use std::ops::Range;
 use naga::{Arena, Function, Module, Span};
 
 use super::renumber::for_each_block;
+use crate::diagnostic::Diagnostic;
 
 /// Ranges of the original text, each with what replaces it. One inside another has no effect.
 #[derive(Default)]
@@ -22,6 +23,14 @@ impl Edits {
 
     pub fn count(&self) -> usize {
         self.0.len()
+    }
+
+    /// Whether the place of `error` meets an edit.
+    pub fn touch(&self, error: &Diagnostic) -> bool {
+        let meets = |at: &Range<usize>| {
+            (self.0.iter()).any(|it| it.0.start <= at.end && at.start <= it.0.end)
+        };
+        error.labels.first().is_some_and(|it| meets(&it.0))
     }
 
     pub fn apply<'a>(&mut self, text: &'a str) -> (Cow<'a, str>, Origins) {
@@ -52,6 +61,12 @@ impl Edits {
 pub(super) struct Origins(Vec<(Range<usize>, Range<usize>)>);
 
 impl Origins {
+    /// Whether an edit wrote this byte of the edited text.
+    pub fn is_new(&self, at: usize) -> bool {
+        let next = self.0.get(self.0.partition_point(|it| it.0.end <= at));
+        next.is_some_and(|it| it.0.contains(&at))
+    }
+
     /// Where `span` of the edited text came from. Part of a replacement stands for all it replaced.
     pub fn of(&self, span: Span) -> Span {
         let Some(Range { start, end }) = span.to_range() else {

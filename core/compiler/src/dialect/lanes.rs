@@ -1,6 +1,9 @@
 //! naga takes only a `u32` for the lane of a shuffle or a broadcast, and reads a plain `0` as an `i32`.
 
+use std::ops::Range;
+
 use naga::GatherMode::{Broadcast, QuadBroadcast, Shuffle, ShuffleDown, ShuffleUp, ShuffleXor};
+use naga::valid::{FunctionError, SubgroupError, ValidationError};
 use naga::{Module, Scalar, Statement, TypeInner};
 
 use super::edits::Edits;
@@ -32,4 +35,31 @@ pub(super) fn convert(text: &str, module: &Module, edits: &mut Edits) {
             }
         }
     }
+}
+
+/// The call, if `error` is about a lane that is not constant. naga gives no place for that.
+pub(super) fn blamed(module: &Module, error: &ValidationError) -> Option<Range<usize>> {
+    let FunctionError::InvalidSubgroup(SubgroupError::InvalidInvocationIdExprType(lane)) =
+        *super::messages::find(error)?
+    else {
+        return None;
+    };
+    let function = match error {
+        ValidationError::Function { handle, .. } => &module.functions[*handle],
+        ValidationError::EntryPoint { name, .. } => {
+            &module
+                .entry_points
+                .iter()
+                .find(|it| it.name == *name)?
+                .function
+        }
+        _ => return None,
+    };
+    nested_statements(&function.body).find_map(|(statement, span)| match *statement {
+        Statement::SubgroupGather {
+            mode: Broadcast(it) | QuadBroadcast(it),
+            ..
+        } if it == lane => span.to_range(),
+        _ => None,
+    })
 }

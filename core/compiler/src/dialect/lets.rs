@@ -1,6 +1,7 @@
 //! A `let` is never a constant expression in WGSL, but naga looks through it to its value. So it
 //! refuses `let b = 0; a / b`, and likewise a shift, an index or an overflow that WGSL leaves to run
-//! time. It also takes a function's `const` for a run-time value once a `let` has copied it.
+//! time. It also takes a function's `const` for a run-time value once a `let` has copied it, and
+//! panics if that is then the size of an array.
 //!
 //! Passing the value through a variable hides it: `var b_ = 0; let b = b_;`.
 
@@ -10,53 +11,46 @@ use super::names::{Declaration, Kind, Names};
 /// Ends the name of such a variable. Messages leave it out.
 pub(super) const SUFFIX: &str = "_tripod_let";
 
-/// Hides each `let` whose value is known before the kernel runs. naga must have read the text before.
-pub(super) fn hide_all(names: &Names<'_>, edits: &mut Edits) {
-    for declaration in known(names) {
-        let keyword = declaration.tokens.start;
-        match is_in_header(names, declaration) {
-            // naga has seen that nothing assigns to it.
-            true => edits.replace(names.tokens.bytes(keyword..keyword + 1), "var"),
-            false => hide(names, declaration, edits),
+/// Hides each `let` that may copy a function's `const`. With `all`, also each whose value is known
+/// before the kernel runs, and each new vector, of which a part may be.
+pub(super) fn hide(names: &Names<'_>, all: bool, edits: &mut Edits) {
+    let tokens = names.tokens;
+    for declaration in &names.declarations {
+        if declaration.kind != Kind::Let || tokens.word(declaration.tokens.end) != ";" {
+            continue;
+        }
+        let used = || names.mentioned(declaration.value.clone());
+        let is_known = used().all(|it| !matches!(it.kind, Kind::Let | Kind::Other));
+        let first = declaration.value.clone().find(|&at| tokens.word(at) != "(");
+        if match all {
+            true => is_known || first.and_then(|at| names.vector_size(at)).is_some(),
+            false => is_known && used().any(|it| it.is_local),
+        } {
+            hide_one(names, declaration, edits);
         }
     }
 }
 
-/// Hides those of them that use a function's `const`.
-pub(super) fn hide_copies(names: &Names<'_>, edits: &mut Edits) {
-    for declaration in known(names).filter(|it| !is_in_header(names, it)) {
-        if names
-            .mentioned(declaration.value.clone())
-            .any(|it| it.is_local)
-        {
-            hide(names, declaration, edits);
-        }
-    }
-}
-
-fn known<'a>(names: &'a Names<'_>) -> impl Iterator<Item = &'a Declaration> {
-    let is_known = |it: &Declaration| !matches!(it.kind, Kind::Let | Kind::Other);
-    (names.declarations.iter())
-        .filter(|it| it.kind == Kind::Let && names.tokens.word(it.tokens.end) == ";")
-        .filter(move |it| names.mentioned(it.value.clone()).all(is_known))
-}
-
-/// The header of a `for` has room for only one declaration.
-fn is_in_header(names: &Names<'_>, declaration: &Declaration) -> bool {
-    names.tokens.word_before(declaration.tokens.start) == "("
-}
-
-fn hide(names: &Names<'_>, declaration: &Declaration, edits: &mut Edits) {
+fn hide_one(names: &Names<'_>, declaration: &Declaration, edits: &mut Edits) {
     let (tokens, keyword) = (names.tokens, declaration.tokens.start);
-    let name = tokens.word(declaration.name);
+    let (name, mut header) = (tokens.word(declaration.name), "");
+    if tokens.word_before(keyword) == "(" {
+        // The header of a `for` has room for one declaration, so the variable goes in a block round it.
+        let body = tokens.closer(keyword - 1) + 1;
+        if tokens.word_before(keyword - 1) != "for" || tokens.word(body) != "{" {
+            return;
+        }
+        edits.replace(tokens.bytes(keyword - 2..keyword), "{");
+        edits.insert(tokens.end(tokens.closer(body)), "}");
+        header = "for (";
+    }
     edits.replace(tokens.bytes(keyword..keyword + 1), "var");
     edits.replace(
         tokens.bytes(declaration.name..declaration.name + 1),
         format!("{name}{SUFFIX}"),
     );
-    let semicolon = declaration.tokens.end;
     edits.insert(
-        tokens.end(semicolon),
-        format!(" let {name} = {name}{SUFFIX};"),
+        tokens.end(declaration.tokens.end),
+        format!(" {header}let {name} = {name}{SUFFIX};"),
     );
 }

@@ -15,6 +15,7 @@ use naga::{AddressSpace, Module, SwitchValue, TypeInner, WithSpan};
 
 use super::debug_output::scrub;
 use super::edits::Origins;
+use super::tokens::Tokens;
 use crate::diagnostic::Diagnostic;
 
 /// What WGSL allows and naga refuses: part of naga's message or note, and how to spell it instead.
@@ -53,26 +54,53 @@ const VALID: [(&str, &str); 8] = [
     ),
 ];
 
+/// The note for valid WGSL that is refused.
+pub(super) fn valid(advice: &str) -> String {
+    format!("this is valid WGSL that naga does not take; {advice}")
+}
+
 /// A message in WGSL's terms, with a note if it is about valid WGSL.
 fn diagnostic(text: &str, message: &str, notes: &[&str]) -> Diagnostic {
     let says = |part| message.contains(part) || notes.iter().any(|it| it.contains(part));
     let mut diagnostic = Diagnostic::new(scrub(text, message));
     diagnostic.notes = match VALID.iter().find(|it| says(it.0)) {
-        Some((_, advice)) => vec![format!(
-            "this is valid WGSL that naga does not take; {advice}"
-        )],
+        Some((_, advice)) => vec![valid(advice)],
         None => notes.iter().map(|it| scrub(text, it)).collect(),
     };
     diagnostic
 }
 
-pub(super) fn unparsed(text: &str, error: &ParseError, origins: &Origins) -> Diagnostic {
+pub(super) fn unparsed(tokens: &Tokens<'_>, error: &ParseError, origins: &Origins) -> Diagnostic {
+    /// The remark on an error in evaluating a constant.
+    const EVALUATED: &str = "see msg";
+    let text = tokens.text;
     let message = (error.message()).replace(r#"found """#, "found the end of the file");
-    let start = diagnostic(text, &message, &Vec::from_iter(error.notes()));
-    error.labels().fold(start, |all, (span, remark)| {
-        let remark = if remark == "see msg" { "" } else { remark };
-        all.label(origins.of(span), scrub(text, remark))
-    })
+    let mut all = diagnostic(text, &message, &Vec::from_iter(error.notes()));
+    for (span, remark) in error.labels() {
+        let span = origins.of(span);
+        // In a function, naga leaves `&&` and `||` to run time, and so evaluates both sides.
+        if follows_logic(tokens, span.to_range().unwrap_or_default().end) {
+            let note = valid("put the whole condition in a `const`");
+            if remark == EVALUATED {
+                all = all.note(format!(
+                    "if a constant before `&&` or `||` skips it, {note}"
+                ));
+            } else if message.contains("`switch` case") {
+                all = all.note(format!("if `&&` or `||` joins constants here, {note}"));
+            }
+        }
+        let remark = if remark == EVALUATED { "" } else { remark };
+        all = all.label(span, scrub(text, remark));
+    }
+    all
+}
+
+/// Whether a statement other than a `const` has `&&` or `||` before this offset.
+fn follows_logic(tokens: &Tokens<'_>, offset: usize) -> bool {
+    let before = (0..tokens.at_offset(offset)).rev();
+    let mut statement = before.take_while(|&at| !matches!(tokens.word(at), ";" | "{" | "}"));
+    !(statement.clone()).any(|at| matches!(tokens.word(at), "const" | "const_assert"))
+        && statement.any(|at| matches!(tokens.text[tokens.start(at)..].get(..2), Some("&&" | "||")))
 }
 
 pub(super) fn untyped(error: &ResolveError) -> Diagnostic {
@@ -99,7 +127,7 @@ fn chain(error: &ValidationError) -> impl Iterator<Item = &(dyn Error + 'static)
 }
 
 /// The error of type `T` in the chain. naga leaves an entry point's `FunctionError` out of it.
-fn find<T: Error + 'static>(error: &ValidationError) -> Option<&T> {
+pub(super) fn find<T: Error + 'static>(error: &ValidationError) -> Option<&T> {
     let hidden = match error {
         ValidationError::EntryPoint {
             source: EntryPointError::Function(inner),

@@ -150,6 +150,20 @@ impl<'a> Names<'a> {
         self.meanings.get(at).copied().flatten()
     }
 
+    /// The number of components, if the token names a vector type, perhaps through aliases.
+    pub fn vector_size(&self, at: usize) -> Option<usize> {
+        let aliased = |&at: &usize| {
+            let alias = self.mentioned(at..at + 1).find(|it| it.kind == Kind::Type);
+            alias.map(|it| it.value.start)
+        };
+        // Aliases may form a cycle.
+        let last = std::iter::successors(Some(at), aliased).take(64).last()?;
+        match (self.meaning(last), self.tokens.word(last).as_bytes()) {
+            (None, [b'v', b'e', b'c', size @ b'2'..=b'4', ..]) => Some(usize::from(size - b'0')),
+            _ => None,
+        }
+    }
+
     /// The declarations that a run of tokens names.
     pub fn mentioned(&self, run: Range<usize>) -> impl Iterator<Item = &Declaration> {
         run.filter_map(|at| Some(&self.declarations[self.meaning(at)?]))

@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use naga::front::Typifier;
 use naga::{
     AddressSpace, Arena, Expression, Function, FunctionArgument, GlobalVariable, Handle, Literal,
-    Module, Scalar, Span, Statement, Type, TypeInner, UniqueArena,
+    Module, Scalar, ScalarKind, Span, Statement, Type, TypeInner, UniqueArena,
 };
 
 use super::renumber::{self, Value, for_each_block};
@@ -74,8 +74,7 @@ pub(super) fn specialise(module: &mut Module) -> Result<(), Diagnostic> {
         for (number, places) in wanted.iter().enumerate() {
             let mut copy = module.functions[handle].clone();
             if !places.is_empty() {
-                let statements = rules::nested_statements(&copy.body).count();
-                specialiser.grow(copy.expressions.len() + statements, span)?;
+                specialiser.grow(size(module, &copy), span)?;
                 take_indexes(&mut module.types, &mut copy, places);
             }
             let callees = specialiser.pass_indexes(module, &mut copy)?;
@@ -93,6 +92,28 @@ pub(super) fn specialise(module: &mut Module) -> Result<(), Diagnostic> {
     }
     (module.functions, module.entry_points) = (functions, entries);
     Ok(())
+}
+
+/// The memory that a copy takes, counted in expressions.
+fn size(module: &Module, function: &Function) -> usize {
+    const BYTES: usize = size_of::<Expression>();
+    let expressions = function.expressions.iter().map(|(_, it)| match it {
+        Expression::Compose { components, .. } => 1 + size_of_val(&components[..]) / BYTES,
+        _ => 1,
+    });
+    let statements = rules::nested_statements(&function.body).map(|(it, _)| match it {
+        Statement::Call { arguments, .. } => 1 + size_of_val(&arguments[..]) / BYTES,
+        Statement::Switch { cases, .. } => 1 + cases.len(),
+        _ => 1,
+    });
+    let names = (function.local_variables.iter().map(|it| it.1.name.as_ref()))
+        .chain(function.arguments.iter().map(|it| it.name.as_ref()))
+        .chain(function.named_expressions.values().map(Some))
+        .chain([function.name.as_ref()])
+        .map(|name| 1 + name.map_or(0, String::len) / BYTES);
+    // Validation keeps a byte for each function's use of each variable.
+    expressions.chain(statements).chain(names).sum::<usize>()
+        + module.global_variables.len() / BYTES
 }
 
 fn is_shared(types: &UniqueArena<Type>, parameter: &FunctionArgument) -> bool {
@@ -136,7 +157,8 @@ fn take_indexes(types: &mut UniqueArena<Type>, function: &mut Function, places: 
                 let (name, inner) = (None, TypeInner::Scalar(scalar));
                 function.arguments.push(FunctionArgument {
                     ty: types.insert(Type { name, inner }, Span::UNDEFINED),
-                    ..parameter.clone()
+                    name: None,
+                    binding: None,
                 });
             }
         }
@@ -243,7 +265,11 @@ fn place_of(
                 return Some((Place { variable, steps }, indexes));
             }
             Expression::Access { base, index } => {
-                steps.push(Step::Index(types.get(index, &module.types).scalar()?));
+                // An index that is no integer is left for validation to find in the caller.
+                let scalar = types.get(index, &module.types).scalar();
+                let integer =
+                    scalar.filter(|it| matches!(it.kind, ScalarKind::Sint | ScalarKind::Uint));
+                steps.push(Step::Index(integer.unwrap_or(Scalar::U32)));
                 indexes.push(index);
                 base
             }

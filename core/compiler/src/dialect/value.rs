@@ -85,7 +85,7 @@ impl Value {
         }
     }
 
-    /// The `const` of this name, if it is a scalar, a vector or a matrix of numbers.
+    /// The `const` of this name, if it is a scalar, a vector or a matrix.
     pub fn read(module: &Module, name: &str) -> Option<Self> {
         let mut constants = module.constants.iter().map(|it| it.1);
         let constant = constants.rfind(|it| it.name.as_deref() == Some(name))?;
@@ -97,11 +97,11 @@ impl Value {
 
     fn push(&mut self, module: &Module, expression: Handle<Expression>) -> Option<()> {
         match module.global_expressions[expression] {
-            Expression::Literal(literal) => self.numbers.push(number(literal)?),
+            Expression::Literal(literal) => self.numbers.push(number(literal)),
             Expression::Constant(named) => self.push(module, module.constants[named].init)?,
             Expression::ZeroValue(ty) => {
                 let (shape, scalar) = shape_of(&module.types[ty].inner)?;
-                let zero = number(Literal::zero(scalar)?)?;
+                let zero = number(Literal::zero(scalar)?);
                 self.numbers.extend(std::iter::repeat_n(zero, count(shape)));
             }
             Expression::Splat { size, value } => {
@@ -145,9 +145,13 @@ impl Value {
 
     /// An expression of exactly this type and value, which needs no brackets round it.
     pub fn to_wgsl(&self) -> String {
-        let numbers = self.numbers.iter().map(|&it| literal(self.scalar, it));
-        let list = Vec::from_iter(numbers).join(", ");
-        format!("{}({list})", self.shape.constructor().unwrap_or_default())
+        let constructor = self.shape.constructor().unwrap_or_default();
+        format!("{constructor}({})", self.to_list())
+    }
+
+    /// The components, with commas between them.
+    pub fn to_list(&self) -> String {
+        Vec::from_iter(self.numbers.iter().map(|&it| literal(self.scalar, it))).join(", ")
     }
 }
 
@@ -175,8 +179,8 @@ fn count(shape: Shape) -> usize {
     }
 }
 
-fn number(literal: Literal) -> Option<Number> {
-    Some(match literal {
+fn number(literal: Literal) -> Number {
+    match literal {
         Literal::F16(it) => Number::Float(it.to_f64()),
         Literal::F32(it) => Number::Float(it.into()),
         Literal::F64(it) | Literal::AbstractFloat(it) => Number::Float(it),
@@ -186,12 +190,13 @@ fn number(literal: Literal) -> Option<Number> {
         Literal::U32(it) => Number::Integer(it.into()),
         Literal::I64(it) | Literal::AbstractInt(it) => Number::Integer(it.into()),
         Literal::U64(it) => Number::Integer(it.into()),
-        Literal::Bool(_) => return None,
-    })
+        Literal::Bool(it) => Number::Integer(it.into()),
+    }
 }
 
 fn literal(scalar: Scalar, number: Number) -> String {
     let suffix = match scalar {
+        Scalar::BOOL => return (number.whole() != 0).to_string(),
         Scalar::I16 => return format!("i16({})", number.whole()),
         Scalar::U16 => return format!("u16({})", number.whole()),
         Scalar::F16 => "h",

@@ -51,6 +51,10 @@ fn constant_calls_have_their_exact_values_and_types() {
         "mix(PAIR.low, PAIR.high, 0.5) == 2",
         "COPY.whole == 2",
         "bitcast<u32>(-2147483648) == 0x80000000u",
+        "bitcast<u64>(9007199254740993) == 9007199254740993lu",
+        "vec4(vec2f(), 1, 2).y == 0",
+        "vec3(array<vec2<bool>, 2>()[1], true).z",
+        "select(vec3(vec2(1, 2), 3), vec3(4), vec3(false, true, false)).z == 3",
         "3--1 == mix(--4, 0, 0)",
     ];
     for fact in facts {
@@ -161,6 +165,73 @@ fn true_errors_stay_errors() {
 fn a_const_stays_one_after_a_let_has_copied_it() {
     let body = "const N = 4u; let n = N; var a: array<u32, N>; a[3] = n; out[0] = a[3];";
     assert_eq!(ir("", body), ir("", "out[0] = 4;"));
+    let body = "const N = 4u; for (let n = N; out[0] < n;) { out[0] += n; } var a: array<u32, N>;";
+    assert_eq!(ir("", body), ir("", "for (; out[0] < 4;) { out[0] += 4; }"));
+}
+
+#[test]
+fn calls_of_plain_numbers_are_abstract_where_naga_takes_them() {
+    for value in [
+        "ldexp(1.0, 200) * ldexp(1.0, -200)",
+        "(ldexp(1.0, 30) + 1) - ldexp(1.0, 30)",
+        "2 * modf(1073741824.5).fract",
+        "(frexp(1073741825.0).fract - 0.5) * 0x1p31",
+        "(mix(1.0, 2.0, 0x1p-30) - 1) * 0x1p30",
+        "(smoothstep(0.0, 1.0, 0.5 + 0x1p-30) - 0.5) * 0x1p30",
+        "determinant(mat2x2(1073741825.0, 1073741824.0, 1.0, 1.0))",
+        "transpose(mat2x2(1073741825.0, 1, 1, 1))[0].x - 1073741824.0",
+    ] {
+        let body = format!("out[0] = u32({value});");
+        assert_eq!(ir("", &body), ir("", "out[0] = 1;"), "{value}");
+    }
+}
+
+#[test]
+fn a_call_that_is_skipped_needs_no_finite_value() {
+    let skipped = "const N = 0; const G = N != 0 && smoothstep(0, N, 1) > 0;";
+    let body = "out[0] = u32(mix(3, 9, f32(G)));";
+    assert_eq!(ir(skipped, body), ir("", "out[0] = 3;"));
+}
+
+#[test]
+fn a_let_that_is_partly_constant_is_no_constant() {
+    for (operator, last, wanted) in [("/", 0, 7), ("%", 0, 0), ("<<", 33, 14)] {
+        let body = format!("let v = vec2(i, {last}); out[0] = (vec2(7u) {operator} v).y;");
+        assert_eq!(ir("", &body), ir("", &format!("out[0] = {wanted};")));
+    }
+}
+
+#[test]
+fn a_repair_leaves_the_users_fault_to_be_blamed() {
+    let declarations = "var<workgroup> w: array<u32, 4>; fn f(p: ptr<workgroup, u32>) { *p = 1; }";
+    // `#` marks the place of the error.
+    for (body, wanted) in [
+        (
+            "const G = false && smoothstep(0, 0, 1) > 0; out[0] = #typo;",
+            "no definition",
+        ),
+        ("_ = 1 / bitcast<f32>(0u); out[0] = #typo;", "no definition"),
+        ("_ = #ldexp(1.0, 2000);", "no finite value"),
+        ("_ = mix(0, #smoothstep(1, 1, 2), 1);", "no finite value"),
+        (
+            "var a: array<u32, 1--1>; a[1--0]-- #out[0] = 1;",
+            "expected `;`",
+        ),
+        ("#mix(0, 1, 0.5);", "unused return value"),
+        ("f(&#w[f32(i)]);", "an index must be an integer"),
+        (
+            "let z = 0u; out[0] = #subgroupBroadcast(i, z) / z;",
+            "const-expression",
+        ),
+        ("out[0] = #subgroupBroadcast(i, i);", "const-expression"),
+    ] {
+        let message = refusal(&kernel(declarations, &body.replace('#', "")));
+        let place = format!("test.wgsl:5:{}\n", body.find('#').unwrap() + 1);
+        assert!(
+            message.contains(wanted) && message.contains(&place),
+            "{message}"
+        );
+    }
 }
 
 #[test]
@@ -259,6 +330,23 @@ fn repairs_are_bounded() {
         "the kernel passes the limit of 16384 copies of functions"
     );
 
+    let members = String::from_iter((0..500).map(|at| format!("m{at}: u32,")));
+    let calls = String::from_iter((0..500).map(|at| format!("f(&all.m{at});")));
+    for body in [
+        String::from_iter((0..5000).map(|at| format!("var v{at}: u32;"))),
+        format!("let {} = *p;", "x".repeat(1 << 18)),
+        format!(
+            "let x = *p; {}",
+            format!("_ = array({});", "x,".repeat(2000)).repeat(30)
+        ),
+    ] {
+        let copied = format!(
+            "struct S {{ {members} }} var<workgroup> all: S; fn f(p: ptr<workgroup, u32>) {{ {body} }}"
+        );
+        let message = refusal(&kernel(&copied, &calls));
+        assert!(message.contains("= a function is copied for each"));
+    }
+
     let long = format!("const {0} = 1; const A = {0};", "x".repeat(1 << 18));
     let message = first_line(&long, &"_ = mix(A, 2, 3);".repeat(40));
     assert!(
@@ -327,9 +415,30 @@ fn valid_wgsl_that_is_refused_says_so() {
         ),
         ("const ALL = array(modf(1.5), modf(2.5));", ""),
         ("", "@diagnostic(off, derivative_uniformity) { }"),
+        ("", "let u32 = 3; out[0] = subgroupShuffle(i, 0);"),
+        ("", "let vec2 = 1; const V = unpack2x16float(0);"),
+        (
+            "fn vec2(a: f32, b: f32) -> f32 { return a; }",
+            "_ = ldexp(vec3(1).xy, vec3(1).xy);",
+        ),
+        ("const R = modf(1.5);", "let modf = 2; let r = R;"),
+        ("const N = 0;", "if N != 0 && 8 / N > 1 {}"),
+        ("const N = 0;", "if N == 0 || smoothstep(0, N, 1) > 0 {}"),
+        (
+            "const A = true;",
+            "switch i { case u32(A && A) {} default {} }",
+        ),
     ] {
         let message = refusal(&kernel(declarations, body));
-        assert!(message.contains("= this is valid WGSL"), "{message}");
+        assert!(message.contains("this is valid WGSL"), "{message}");
+    }
+    for body in [
+        "const C = true && 8 / 0 > 1;",
+        "if true && typo {}",
+        "_ = 8 / 0;",
+    ] {
+        let message = refusal(&kernel("", body));
+        assert!(!message.contains("valid WGSL"), "{message}");
     }
 }
 
