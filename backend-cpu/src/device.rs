@@ -65,7 +65,7 @@ enum CpuKernel {
     },
     Checked {
         plan: Plan,
-        checked: Checked,
+        checked: Box<Checked>,
         settings: Settings,
     },
 }
@@ -131,7 +131,7 @@ impl CpuDevice {
         }
         Ok(CpuKernel::Checked {
             plan: Plan::new(&checked.program, settings.events(), size),
-            checked,
+            checked: Box::new(checked),
             settings: settings.clone(),
         })
     }

@@ -69,16 +69,7 @@ impl Module {
         }
     }
 
-    /// Like [`Self::compile`], for a program whose every operation can be blamed on the source.
-    pub fn compile_for_checking(
-        &self,
-        entry: Option<&str>,
-        overrides: &[(String, f64)],
-    ) -> Result<Compiled, CompileError> {
-        self.compile_for(Goal::Checking, entry, overrides, &mut |_, _| {})
-    }
-
-    /// The same for any goal, with an observer of the passes.
+    /// Like [`Self::compile`], for any goal and with an observer of the passes.
     pub fn compile_for(
         &self,
         goal: Goal,

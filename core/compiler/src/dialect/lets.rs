@@ -5,6 +5,8 @@
 //!
 //! Passing the value through a variable hides it: `var b_ = 0; let b = b_;`.
 
+use std::collections::HashSet;
+
 use super::edits::Edits;
 use super::names::{Declaration, Kind, Names};
 
@@ -15,7 +17,11 @@ pub(super) const SUFFIX: &str = "_tripod_let";
 /// before the kernel runs, and each new vector, of which a part may be.
 pub(super) fn hide(names: &Names<'_>, all: bool, edits: &mut Edits) {
     let tokens = names.tokens;
-    for declaration in &names.declarations {
+    // naga takes such a copy for the constant lane of a broadcast, and programs rely on that.
+    let broadcasts = (0..tokens.len()).filter(|&at| tokens.word(at).ends_with("Broadcast"));
+    let lane = |at: usize| names.meaning(tokens.closer(at + 1) - 1);
+    let lanes: HashSet<usize> = broadcasts.filter_map(lane).collect();
+    for (index, declaration) in names.declarations.iter().enumerate() {
         if declaration.kind != Kind::Let || tokens.word(declaration.tokens.end) != ";" {
             continue;
         }
@@ -24,7 +30,7 @@ pub(super) fn hide(names: &Names<'_>, all: bool, edits: &mut Edits) {
         let first = declaration.value.clone().find(|&at| tokens.word(at) != "(");
         if match all {
             true => is_known || first.and_then(|at| names.vector_size(at)).is_some(),
-            false => is_known && used().any(|it| it.is_local),
+            false => is_known && used().any(|it| it.is_local) && !lanes.contains(&index),
         } {
             hide_one(names, declaration, edits);
         }

@@ -566,3 +566,11 @@ fn no_message_shows_debug_output() {
         .filter(|it| shows_debug_output(it) || it.contains("panicked"));
     assert_eq!(Vec::from_iter(wrong), [""; 0]);
 }
+
+/// WGSL wants a `const` here, but 0.1 took this.
+#[test]
+fn a_let_that_copies_a_constant_still_names_a_lane() {
+    let copied = "const LANE = 1u; let lane = LANE; out[0] = subgroupBroadcast(i, lane);";
+    let direct = "out[0] = subgroupBroadcast(i, 1u);";
+    assert_eq!(ir("", copied), ir("", direct));
+}
