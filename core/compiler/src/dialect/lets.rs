@@ -17,10 +17,7 @@ pub(super) const SUFFIX: &str = "_tripod_let";
 /// before the kernel runs, and each new vector, of which a part may be.
 pub(super) fn hide(names: &Names<'_>, all: bool, edits: &mut Edits) {
     let tokens = names.tokens;
-    // naga takes such a copy for the constant lane of a broadcast, and programs rely on that.
-    let broadcasts = (0..tokens.len()).filter(|&at| tokens.word(at).ends_with("Broadcast"));
-    let lane = |at: usize| names.meaning(tokens.closer(at + 1) - 1);
-    let lanes: HashSet<usize> = broadcasts.filter_map(lane).collect();
+    let lanes = in_lanes(names);
     for (index, declaration) in names.declarations.iter().enumerate() {
         if declaration.kind != Kind::Let || tokens.word(declaration.tokens.end) != ";" {
             continue;
@@ -35,6 +32,20 @@ pub(super) fn hide(names: &Names<'_>, all: bool, edits: &mut Edits) {
             hide_one(names, declaration, edits);
         }
     }
+}
+
+/// The declarations that the lane of a broadcast comes from. WGSL wants a constant there, but naga
+/// takes a `let` that copies one, and programs rely on that.
+fn in_lanes(names: &Names<'_>) -> HashSet<usize> {
+    let tokens = names.tokens;
+    let broadcasts = (0..tokens.len()).filter(|&at| tokens.word(at).ends_with("Broadcast"));
+    let mut waiting = Vec::from_iter(broadcasts.filter_map(|at| tokens.arguments(at + 1).pop()));
+    let mut found = HashSet::new();
+    while let Some(run) = waiting.pop() {
+        let new = run.filter_map(|at| names.meaning(at).filter(|&it| found.insert(it)));
+        waiting.extend(new.map(|it| names.declarations[it].value.clone()));
+    }
+    found
 }
 
 fn hide_one(names: &Names<'_>, declaration: &Declaration, edits: &mut Edits) {

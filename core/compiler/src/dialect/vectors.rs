@@ -5,7 +5,7 @@
 //! So these arguments are spelt as their components: in the text if they are constant, and in the
 //! module if they come through a `let`, which naga looks through when it fixes overrides or writes SPIR-V.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use naga::proc::ExpressionKindTracker;
@@ -20,20 +20,17 @@ pub(super) fn constant_parts(
     is_constant: impl Fn(&Range<usize>) -> bool,
 ) -> HashMap<usize, usize> {
     let tokens = names.tokens;
-    let is_zero_value = |at: usize| {
-        let is_type = match names.mentioned(at..at + 1).next() {
-            Some(declaration) => declaration.kind == Kind::Type,
-            None => [">", "vec", "mat"]
-                .iter()
-                .any(|it| tokens.word(at).starts_with(it)),
-        };
-        is_type && tokens.word(at + 1) == "(" && tokens.word(at + 2) == ")"
-    };
-    let is_select = |at| tokens.word(at) == "select" && is_constant(&(at..tokens.closer(at + 1)));
+    let is_select = |&at: &usize| tokens.word(at) == "select" && is_constant(&call(names, at));
+    let selects = (0..tokens.len())
+        .filter(is_select)
+        .map(|at| call(names, at));
+    // Each part costs a parse of the constants that it names, so only those at risk are taken.
+    let (is_selected, is_zero) = (reached_from(names, selects.collect()), zero_values(names));
     let mut parts = HashMap::new();
-    if !(0..tokens.len()).any(|at| is_zero_value(at) || is_select(at)) {
+    if !is_selected.contains(&true) && !is_zero.contains(&true) {
         return parts;
     }
+    let is_at_risk = |run: &Range<usize>| run.clone().any(|at| is_selected[at] || is_zero[at]);
     for (at, size) in (0..tokens.len()).filter_map(|at| Some((at, names.vector_size(at)?))) {
         let open = tokens.skip_template(at + 1);
         let arguments = tokens.arguments(open);
@@ -47,11 +44,64 @@ pub(super) fn constant_parts(
             };
             let constant = arguments
                 .into_iter()
-                .filter(|it| is_constant(it) && has_name(it));
+                .filter(|it| is_constant(it) && has_name(it) && is_at_risk(it));
             parts.extend(constant.map(|it| (it.start, it.end)));
         }
     }
     parts
+}
+
+fn call(names: &Names<'_>, name: usize) -> Range<usize> {
+    name..names.tokens.closer(name + 1)
+}
+
+/// For each token, whether it is in one of the runs, or in a constant that they need.
+fn reached_from(names: &Names<'_>, mut waiting: Vec<Range<usize>>) -> Vec<bool> {
+    let (mut is_reached, mut seen) = (vec![false; names.tokens.len()], HashSet::new());
+    while let Some(run) = waiting.pop() {
+        for at in run.start..run.end.min(is_reached.len()) {
+            is_reached[at] = true;
+            let new = names.meaning(at).filter(|&it| seen.insert(it));
+            waiting.extend(new.map(|it| names.declarations[it].value.clone()));
+        }
+    }
+    is_reached
+}
+
+/// For each token, whether it starts a zero value, or names a constant that is made from one.
+fn zero_values(names: &Names<'_>) -> Vec<bool> {
+    let tokens = names.tokens;
+    let is_zero_value = |&at: &usize| {
+        let is_type = || match names.mentioned(at..at + 1).next() {
+            Some(declaration) => declaration.kind == Kind::Type,
+            None => [">", "vec", "mat"]
+                .iter()
+                .any(|it| tokens.word(at).starts_with(it)),
+        };
+        tokens.word(at + 1) == "(" && tokens.word(at + 2) == ")" && is_type()
+    };
+    let mut waiting = Vec::from_iter((0..tokens.len()).filter(is_zero_value));
+    let mut is_zero = vec![false; tokens.len()];
+    if waiting.is_empty() {
+        return is_zero;
+    }
+    let mut uses = vec![Vec::new(); names.declarations.len()];
+    for (at, index) in (0..tokens.len()).filter_map(|at| Some((at, names.meaning(at)?))) {
+        uses[index].push(at);
+    }
+    let mut owners = HashMap::new();
+    for (index, declaration) in names.declarations.iter().enumerate() {
+        if declaration.kind == Kind::Const {
+            owners.extend(declaration.value.clone().map(|at| (at, index)));
+        }
+    }
+    while let Some(at) = waiting.pop() {
+        is_zero[at] = true;
+        if let Some(&owner) = owners.get(&at) {
+            waiting.append(&mut uses[owner]);
+        }
+    }
+    is_zero
 }
 
 /// Splits each such argument that is left in a function.

@@ -570,7 +570,26 @@ fn no_message_shows_debug_output() {
 /// WGSL wants a `const` here, but 0.1 took this.
 #[test]
 fn a_let_that_copies_a_constant_still_names_a_lane() {
-    let copied = "const LANE = 1u; let lane = LANE; out[0] = subgroupBroadcast(i, lane);";
+    let copied =
+        "const LANE = 1u; let a = LANE; let b = a; out[0] = subgroupBroadcast(i, u32(b),);";
     let direct = "out[0] = subgroupBroadcast(i, 1u);";
     assert_eq!(ir("", copied), ir("", direct));
+}
+
+#[test]
+fn only_the_vectors_that_naga_misreads_are_evaluated_again() {
+    // To read this name again for each of 200 uses would pass the limit.
+    let long = "N".repeat(100_000);
+    let declarations = format!(
+        "const {long} = 2u; const TABLE = array(vec3u(1), vec3u({long}));
+         const LATE = vec4(NONE, 1, 2); const NONE = ZERO; const ZERO = vec2u();
+         const PICKED = select(MIXED, vec3(4), vec3(false, true, false));
+         const MIXED = vec3(vec2(1, 2), 3);
+         const_assert LATE.y == 0 && PICKED.z == 3;"
+    );
+    let uses = "out[0] = vec4u(TABLE[1], 1).x;".repeat(200);
+    assert_eq!(
+        ir(&declarations, &uses),
+        ir("", &"out[0] = 2u;".repeat(200))
+    );
 }
