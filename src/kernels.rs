@@ -1,5 +1,8 @@
 //! The macro `kernels!`.
 
+#[cfg(doc)]
+use crate::{Element, F64, Kernel, RuntimeSizedBuffer, Uniform, View, ViewMut};
+
 /// Compiles WGSL files into a module of typed launch functions, with native code for the CPU.
 ///
 /// ```
