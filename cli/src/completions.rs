@@ -9,7 +9,7 @@ use clap::{Arg, Command};
 use clap_complete::Shell;
 use tripod::Options;
 
-use crate::{console, devices};
+use crate::console;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,7 +19,7 @@ pub struct Args {
 
 pub fn main(args: &Args, tripod: &Command, options: &Options) -> Result<()> {
     // Only backends, because listing their devices would load every driver as each shell starts.
-    let mut devices = devices::backends(options);
+    let mut devices = tripod_doctor::backends(options);
     devices.push("cpu:check".to_owned());
     devices.retain(|it| is_word(it));
     devices.sort();

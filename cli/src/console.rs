@@ -1,22 +1,9 @@
-//! Standard output and standard error. `println!` would panic on a closed pipe.
+//! Tables, notes and progress bars, beside the plain output that the doctor has too.
 
 use std::fmt::Display;
-use std::io::{self, ErrorKind, Write as _};
 
-use anyhow::{Context as _, Result};
-use serde::Serialize;
-
-/// Prints a result. A closed pipe, as after `| head`, is not an error.
-pub fn line(text: impl Display) -> Result<()> {
-    match writeln!(io::stdout(), "{text}") {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        outcome => outcome.context("cannot write to standard output"),
-    }
-}
-
-pub fn json(value: &impl Serialize) -> Result<()> {
-    line(serde_json::to_string_pretty(value)?)
-}
+use anyhow::Result;
+pub use tripod_doctor::console::{exit_status, json, line, report};
 
 /// Prints rows with their columns lined up.
 pub fn table(rows: &[Vec<String>]) -> Result<()> {
@@ -32,16 +19,7 @@ pub fn table(rows: &[Vec<String>]) -> Result<()> {
 }
 
 pub fn note(text: impl Display) {
-    let _ = writeln!(io::stderr(), "note: {text}");
-}
-
-/// Prints on standard error, with no prefix.
-pub fn report(text: impl Display) {
-    let _ = writeln!(io::stderr(), "{text}");
-}
-
-pub fn error(error: &anyhow::Error) {
-    let _ = writeln!(io::stderr(), "error: {error:#}");
+    report(format_args!("note: {text}"));
 }
 
 /// A bar on standard error, if that is a terminal and `is_shown`.

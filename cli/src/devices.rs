@@ -1,9 +1,10 @@
 //! `tripod devices`.
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
-use tripod::{DeviceInfo, Error, Options};
+use tripod::{DeviceInfo, Options};
+use tripod_doctor::Defect;
 
 use crate::console;
 
@@ -19,27 +20,6 @@ pub struct Args {
 pub struct Unavailable {
     pub name: String,
     pub reason: String,
-}
-
-/// A fault that a device's driver is known to have.
-#[derive(Deserialize, Serialize)]
-pub struct Defect {
-    pub name: String,
-    pub message: String,
-}
-
-impl Defect {
-    pub fn all_of(info: &DeviceInfo) -> Vec<Self> {
-        let described = info.defects.iter().map(|defect| Self {
-            name: defect.name().to_owned(),
-            message: defect.to_string(),
-        });
-        let declared = info.declared_defects.iter().map(|defect| Self {
-            name: defect.name.clone(),
-            message: defect.message.clone(),
-        });
-        described.chain(declared).collect()
-    }
 }
 
 pub fn main(args: &Args, options: &Options) -> Result<()> {
@@ -75,18 +55,6 @@ pub fn list(options: &Options) -> (Vec<DeviceInfo>, Vec<Unavailable>) {
         }
     }
     (devices, unavailable)
-}
-
-/// Tripod's own backends, whether or not this build has them, and then those from outside. It loads
-/// no driver.
-pub fn backends(options: &Options) -> Vec<String> {
-    let mut names = Vec::from(["cpu", "cuda", "wgpu"].map(str::to_owned));
-    // No backend has an empty name, so the error lists them all.
-    if let Err(Error::UnknownDevice { mut available, .. }) = options.devices_of("") {
-        available.retain(|it| !names.contains(it));
-        names.append(&mut available);
-    }
-    names
 }
 
 fn describe(info: &DeviceInfo) -> Value {

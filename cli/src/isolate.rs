@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Error, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 use tripod::Device;
+use tripod_doctor::child::{self, Child};
 
-use crate::child::{self, Child};
 use crate::console;
 
 /// How a case or a random kernel ended.
@@ -173,7 +173,8 @@ impl Supervisor {
 
 fn spawn(arguments: &[String], done: u64, timeout: Duration) -> Result<(Child, Vec<Identity>)> {
     let own = ["conformance".to_owned(), format!("--serve-from={done}")];
-    let mut child = Child::start(&[&own, arguments].concat())?.echoing();
+    let mut child =
+        Child::start(&[child::this_executable()?], &[&own, arguments].concat())?.echoing();
     let opened: Opened = child.answer("opening the device", timeout)?;
     Ok((child, opened.map_err(Error::msg)?))
 }

@@ -6,7 +6,6 @@
 //! success, 1 for failure, and 2 for bad usage.
 
 mod bench;
-mod child;
 mod completions;
 mod conformance;
 mod console;
@@ -31,7 +30,7 @@ enum Command {
     /// List this machine's devices
     Devices(devices::Args),
     /// Run a kernel on each device, and explain whatever does not work
-    Doctor(doctor::Args),
+    Doctor(tripod_doctor::Args),
     /// Run the suite that defines a backend
     Conformance(conformance::Args),
     /// Run a WGSL file on arrays from files
@@ -44,7 +43,7 @@ enum Command {
     Completions(completions::Args),
     /// One step of `doctor`, in a process of its own
     #[command(hide = true, subcommand)]
-    Examine(doctor::Step),
+    Examine(tripod_doctor::Step),
 }
 
 /// Runs the command on this process's arguments. Every device is listed and opened with `options`.
@@ -52,20 +51,7 @@ enum Command {
 /// `doctor` and `conformance --isolate` start this executable again, with other arguments. So call
 /// this from `main` whatever the arguments are, and with the same options each time.
 pub fn main(options: Options) -> ExitCode {
-    let Err(error) = run(options) else {
-        return ExitCode::SUCCESS;
-    };
-    match error.downcast_ref::<clap::Error>() {
-        // Bad usage, or a request for help or the version.
-        Some(usage) => {
-            let _ = usage.print();
-            ExitCode::from(if usage.use_stderr() { 2 } else { 0 })
-        }
-        None => {
-            console::error(&error);
-            ExitCode::FAILURE
-        }
-    }
+    console::exit_status(run(options)).into()
 }
 
 fn run(options: Options) -> Result<()> {
@@ -77,6 +63,6 @@ fn run(options: Options) -> Result<()> {
         Command::Emit(args) => emit::main(&args),
         Command::Bench(args) => bench::main(&args, options),
         Command::Completions(args) => completions::main(&args, &Command::command(), &options),
-        Command::Examine(step) => step.answer(&options),
+        Command::Examine(step) => step.answer(&options, Some(doctor::check_cores)),
     }
 }

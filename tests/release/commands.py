@@ -23,7 +23,8 @@ from typing import Any
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 INTERNAL = re.compile(
-    "tripod-(atomic-file|backend|bench|compiler|cuda-sim|examples|macros|npy|random|release|repository|tensor-cases)"
+    "tripod-(atomic-file|backend|bench|compiler|cuda-sim|doctor|examples|macros|npy|python|random|release|repository"
+    "|tensor-cases)"
 )
 PROGRAMS = ["tripod", "detector", "faces", "fashion", "renderer", "tsne"]
 # What follows this in a line may shrink, and must not grow.

@@ -3,21 +3,21 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use serde::{Deserialize, Serialize};
 use tripod::{DeviceInfo, Options};
-use tripod_tensor::TensorCores;
 
-use crate::child;
-use crate::devices::Defect;
+use crate::{CheckCores, Defect, child};
 
-tripod::kernels!(mod kernels = "src/doctor/sum_of_squares.wgsl");
+tripod::kernels!(mod kernels = "src/sum_of_squares.wgsl");
 
+/// What a child process is asked to do.
 #[derive(clap::Subcommand)]
+#[expect(missing_docs, reason = "each field is the name of what it says")]
 pub enum Step {
-    /// Looks at NVIDIA's driver without starting it, and answers with an [`Installation`].
+    /// Looks at NVIDIA's driver without starting it, and answers with an `Installation`.
     CudaInstallation,
-    /// Answers with a [`Listing`].
+    /// Answers with a `Listing`.
     List { backend: String },
     /// Runs a kernel, and answers with the error if there is one.
     Try { device: String },
@@ -56,34 +56,31 @@ pub struct Listed {
     pub has_tensor_cores: bool,
 }
 
-/// What the tensor library makes of a device's tensor cores.
+/// What the tensor library makes of a device's tensor cores, with its message.
 #[derive(Deserialize, Serialize)]
-pub struct Cores {
-    /// `absent`, `working` or `faulty`.
-    pub status: String,
-    pub message: String,
-}
-
-impl Cores {
-    pub fn faulty(message: String) -> Self {
-        let status = "faulty".to_owned();
-        Self { status, message }
-    }
-
-    pub fn are_faulty(&self) -> bool {
-        self.status == "faulty"
-    }
+#[serde(tag = "status", content = "message", rename_all = "lowercase")]
+pub enum Cores {
+    /// None of their shapes suits it.
+    Absent(String),
+    /// They passed its check.
+    Working(String),
+    /// They failed it, or it could not run.
+    Faulty(String),
 }
 
 impl Step {
-    pub fn answer(&self, options: &Options) -> Result<()> {
+    /// Takes the step, and prints the answer for the parent process.
+    pub fn answer(&self, options: &Options, check_cores: Option<CheckCores>) -> Result<()> {
         match self {
             Self::CudaInstallation => child::answer(&cuda_installation()),
             Self::List { backend } => child::answer(&list(options, backend)),
             Self::Try { device } => {
                 child::answer(&try_kernel(options, device).err().map(|it| it.to_string()))
             }
-            Self::TensorCores { device } => child::answer(&tensor_cores(options, device)),
+            Self::TensorCores { device } => {
+                let check = check_cores.context("this program cannot check tensor cores")?;
+                child::answer(&tensor_cores(options, device, check))
+            }
         }
     }
 }
@@ -164,13 +161,7 @@ fn try_kernel(options: &Options, device: &str) -> Result<()> {
     Ok(())
 }
 
-fn tensor_cores(options: &Options, device: &str) -> Cores {
-    let check = || tripod_tensor::Device::new(&options.open(device)?)?.tensor_cores();
-    let (status, message) = match check() {
-        Ok(outcome @ TensorCores::Absent) => ("absent".to_owned(), outcome.to_string()),
-        Ok(outcome @ TensorCores::Working) => ("working".to_owned(), outcome.to_string()),
-        Ok(outcome) => return Cores::faulty(outcome.to_string()),
-        Err(error) => return Cores::faulty(error.to_string()),
-    };
-    Cores { status, message }
+fn tensor_cores(options: &Options, device: &str, check: CheckCores) -> Cores {
+    let outcome = || check(&options.open(device)?);
+    outcome().unwrap_or_else(|error| Cores::Faulty(error.to_string()))
 }

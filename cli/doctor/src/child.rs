@@ -1,6 +1,7 @@
 //! Runs this command again in a child process, so that a driver that crashes or hangs does not stop
 //! the parent.
 
+use std::ffi::{OsStr, OsString};
 use std::io::{self, BufRead as _, BufReader};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -38,6 +39,13 @@ pub fn end_with_parent() -> Result<()> {
     Ok(())
 }
 
+/// The `program` of a command that is an executable by itself.
+pub fn this_executable() -> Result<OsString> {
+    let path = std::env::current_exe().context("cannot start a child process")?;
+    Ok(path.into())
+}
+
+/// A child process, which is killed if it outlives this value.
 pub struct Child {
     process: std::process::Child,
     /// What it prints on either stream.
@@ -46,7 +54,9 @@ pub struct Child {
 }
 
 impl Child {
-    pub fn start(arguments: &[impl AsRef<std::ffi::OsStr>]) -> Result<Self> {
+    /// `program` is the command line that starts this command, before its `arguments`.
+    pub fn start(program: &[OsString], arguments: &[impl AsRef<OsStr>]) -> Result<Self> {
+        let (executable, flags) = program.split_first().context("no program to start")?;
         let start = || -> io::Result<Self> {
             let (reader, writer) = io::pipe()?;
             let (sender, lines) = mpsc::sync_channel(64);
@@ -54,7 +64,8 @@ impl Child {
                 let mut lines = BufReader::new(reader).split(b'\n').map_while(Result::ok);
                 lines.try_for_each(|line| sender.send(String::from_utf8_lossy(&line).into_owned()))
             })?;
-            let process = Command::new(std::env::current_exe()?)
+            let process = Command::new(executable)
+                .args(flags)
                 .args(arguments)
                 .stdin(Stdio::piped())
                 .stdout(writer.try_clone()?)

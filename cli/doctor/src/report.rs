@@ -1,21 +1,21 @@
-//! `tripod doctor`. This process never loads a driver; each [`Step`] runs in a child process.
-
-mod step;
+//! Puts the answers of the steps together, and prints them.
 
 use std::env::consts::{ARCH, OS};
+use std::ffi::OsString;
 use std::fmt;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::json;
 use tripod::Options;
 
 use crate::child::Child;
-use crate::{console, devices};
-pub use step::Step;
-use step::{Cores, Installation, Listed, Listing};
+use crate::step::{Cores, Installation, Listed, Listing};
+use crate::{CheckCores, console, devices};
 
+/// The doctor's flags.
 #[derive(clap::Args)]
 pub struct Args {
     /// How long a driver may take over each step
@@ -55,21 +55,43 @@ struct Device {
     listed: Listed,
     /// Why it did not run the kernel, and what to do.
     reason: Option<String>,
-    /// They are checked if it has any, and ran the kernel.
+    /// They are checked if it has any, it ran the kernel, and the program has the check.
     tensor_cores: Option<Cores>,
 }
 
-pub fn main(args: &Args, options: &Options) -> Result<()> {
-    let (version, timeout) = (
-        env!("CARGO_PKG_VERSION"),
-        Duration::from_secs(args.timeout.into()),
-    );
+/// Runs each step in a child process.
+struct Examiner<'a> {
+    program: &'a [OsString],
+    timeout: Duration,
+    checks_cores: bool,
+}
+
+impl Examiner<'_> {
+    fn ask<T: DeserializeOwned>(&self, step: &[&str], activity: &str) -> Result<T> {
+        Child::start(self.program, &[&["examine"], step].concat())?.answer(activity, self.timeout)
+    }
+}
+
+/// Examines every backend, and fails if one of them does. `program` is the command line that starts
+/// this command again, and `check_cores` is what it then gives to [`Step::answer`](crate::Step::answer).
+pub fn report(
+    args: &Args,
+    options: &Options,
+    program: &[OsString],
+    check_cores: Option<CheckCores>,
+) -> Result<()> {
+    let version = env!("CARGO_PKG_VERSION");
+    let examiner = Examiner {
+        program,
+        timeout: Duration::from_secs(args.timeout.into()),
+        checks_cores: check_cores.is_some(),
+    };
     if !args.json {
         console::line(format_args!("tripod {version} on {OS}, {ARCH}"))?;
     }
     let mut backends = Vec::new();
     for name in devices::backends(options) {
-        let backend = Backend::examine(name, timeout);
+        let backend = Backend::examine(name, &examiner);
         if !args.json {
             console::line(format_args!("\n{backend}"))?;
         }
@@ -91,7 +113,7 @@ pub fn main(args: &Args, options: &Options) -> Result<()> {
 }
 
 impl Backend {
-    fn examine(name: String, timeout: Duration) -> Self {
+    fn examine(name: String, examiner: &Examiner) -> Self {
         let mut backend = Self {
             name,
             status: Status::Ok,
@@ -99,35 +121,32 @@ impl Backend {
             installation: Installation::default(),
             devices: Vec::new(),
         };
-        if let Err(error) = backend.run_steps(timeout) {
+        if let Err(error) = backend.run_steps(examiner) {
             (backend.status, backend.reason) = (Status::Failed, Some(format!("{error:#}")));
         }
         backend
     }
 
     /// Stores each result as it comes, so that it is reported even if a later step crashes or hangs.
-    fn run_steps(&mut self, timeout: Duration) -> Result<()> {
+    fn run_steps(&mut self, examiner: &Examiner) -> Result<()> {
         if self.name == "cuda" {
-            self.installation = ask(&["cuda-installation"], "loading", timeout)?;
+            self.installation = examiner.ask(&["cuda-installation"], "loading")?;
         }
-        let listing: Listing = ask(&["list", &self.name], "starting", timeout)?;
+        let listing: Listing = examiner.ask(&["list", &self.name], "starting")?;
         self.installation.libraries.extend(listing.vulkan_libraries);
         let devices = listing.devices.unwrap_or_else(|reason| {
             (self.status, self.reason) = (Status::Unavailable, Some(reason));
             Vec::new()
         });
         for listed in devices {
-            let answer = ask(&["try", &listed.name], "running a kernel", timeout);
+            let answer = examiner.ask(&["try", &listed.name], "running a kernel");
             let reason = answer.unwrap_or_else(|error| Some(format!("{error:#}")));
-            let tensor_cores = (listed.has_tensor_cores && reason.is_none()).then(|| {
-                let answer = ask(
-                    &["tensor-cores", &listed.name],
-                    "checking tensor cores",
-                    timeout,
-                );
-                answer.unwrap_or_else(|error| Cores::faulty(format!("{error:#}")))
+            let is_checked = examiner.checks_cores && listed.has_tensor_cores && reason.is_none();
+            let tensor_cores = is_checked.then(|| {
+                let answer = examiner.ask(&["tensor-cores", &listed.name], "checking tensor cores");
+                answer.unwrap_or_else(|error| Cores::Faulty(format!("{error:#}")))
             });
-            if reason.is_some() || tensor_cores.as_ref().is_some_and(Cores::are_faulty) {
+            if reason.is_some() || matches!(tensor_cores, Some(Cores::Faulty(_))) {
                 self.status = Status::Failed;
             }
             self.devices.push(Device {
@@ -177,10 +196,8 @@ impl fmt::Display for Backend {
                 Some(reason) => row("", &format!("FAILED: {reason}"))?,
             }
             match tensor_cores {
-                Some(cores) if cores.are_faulty() => {
-                    row("", &format!("FAILED: {}", cores.message))?
-                }
-                Some(cores) => row("", &cores.message)?,
+                Some(Cores::Faulty(message)) => row("", &format!("FAILED: {message}"))?,
+                Some(Cores::Absent(message) | Cores::Working(message)) => row("", message)?,
                 None => {}
             }
             defects
@@ -193,13 +210,4 @@ impl fmt::Display for Backend {
         }
         Ok(())
     }
-}
-
-/// Runs a [`Step`] in a child process.
-fn ask<T: serde::de::DeserializeOwned>(
-    step: &[&str],
-    activity: &str,
-    timeout: Duration,
-) -> Result<T> {
-    Child::start(&[&["examine"], step].concat())?.answer(activity, timeout)
 }
