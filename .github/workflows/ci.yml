@@ -67,3 +67,40 @@ jobs:
         continue-on-error: true
         timeout-minutes: 30
         run: target/debug/tripod conformance --device wgpu
+
+  # One wheel for each system, built with the oldest Python and tested with a new one. What needs PyTorch is left to
+  # `scripts/full-check`.
+  wheel:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, windows-2025]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v5
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: pip install maturin ruff==0.17.8 mypy==2.5.0
+      - run: ruff check && ruff format --check && mypy
+        if: matrix.os == 'ubuntu-24.04'
+      - run: maturin build --release --manifest-path python/Cargo.toml --out dist
+      - run: test "$(cat dist/*.whl | wc -c)" -lt 15000000
+
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.14"
+      - run: pip install dist/*.whl mypy==2.5.0 pytest
+      - name: Test the wheel
+        run: |
+          command=(python -m pytest -m "not torch" --ignore python/tests/test_torch.py --ignore python/tests/test_roi_pool.py)
+          [ "$RUNNER_OS" != Linux ] || command=(scripts/with-simulated-cuda "${command[@]}")
+          "${command[@]}"
+        env:
+          WGPU_BACKEND: vulkan
+      - uses: actions/upload-artifact@v5
+        with:
+          name: wheel-${{ matrix.os }}
+          path: dist
