@@ -80,6 +80,11 @@ pub mod host {
     pub use tripod_backend_cpu::host::{Context, attach};
 }
 
+/// What only the `cpu` devices have.
+pub mod cpu {
+    pub use tripod_backend_cpu::interop;
+}
+
 /// What only the `cuda` devices have.
 #[cfg(feature = "cuda")]
 pub mod cuda {

@@ -10,16 +10,17 @@ use tripod_compiler::directives::{self, Checked};
 use tripod_core::backend::{
     Device, RawArgument, RawBuffer, RawEvent, RawKernel, RawStream, Region, check_limits, warn,
 };
-use tripod_core::{BindingKind, DeviceInfo, Error, Execution, Kernel, Limits, Result};
+use tripod_core::{BindingKind, Capability, DeviceInfo, Error, Execution, Kernel, Limits, Result};
 
 use crate::check::{Checker, Settings};
 use crate::cost::{CostHistory, launch_class};
+use crate::foreign::Staged;
 use crate::grid::Threads;
 use crate::host::{Resources, Routine};
 use crate::instruction_set::InstructionSet;
 use crate::interpreter::{Events, Plan, SUBGROUP_SIZE};
 use crate::jit::{self, Unavailable};
-use crate::locks::{Access, Buffer, has_aliased_write, with_locks};
+use crate::locks::{Access, Buffer, Memory, has_aliased_write, with_locks};
 use crate::memory::{HostBuffer, Words, with_scratch};
 use crate::native::{self, Frame, Generated};
 use crate::transfer;
@@ -50,8 +51,8 @@ pub(crate) struct CpuDevice {
 /// What a `RawKernel` of this backend holds.
 struct Loaded {
     code: CpuKernel,
-    /// What it does to each binding.
-    accesses: Vec<Access>,
+    /// What it does to each binding, and what the binding's address must be a multiple of.
+    accesses: Vec<(Access, usize)>,
     history: CostHistory,
 }
 
@@ -97,9 +98,51 @@ impl CpuDevice {
     #[inline]
     fn words<'a>(&self, region: Region<'a>) -> Result<(&'a Buffer, Words<'a>)> {
         let buffer = region.buffer.get::<Buffer>()?;
-        let part = buffer.memory.all().part(region.offset, region.bytes);
+        let part = match &buffer.memory {
+            Memory::Own(memory) => memory.all().part(region.offset, region.bytes),
+            Memory::Foreign(memory) if !memory.start().cast::<u32>().is_aligned() => {
+                let problem = "it starts halfway through a word, so only a launch can use it";
+                return Err(Error::invalid_argument(
+                    &self.info.name,
+                    "use adopted memory",
+                    problem,
+                ));
+            }
+            Memory::Foreign(memory) => memory.words(region.offset, region.bytes),
+        };
         let part = part.ok_or_else(|| self.failure("a range lies outside its buffer"))?;
         Ok((buffer, part))
+    }
+
+    /// A copy for each adopted argument that the kernel cannot take in place, with its position.
+    #[inline]
+    fn stage(
+        &self,
+        kernel: &Loaded,
+        arguments: &[RawArgument<'_>],
+    ) -> Result<Vec<(usize, Staged)>> {
+        let mut staged = Vec::new();
+        let numbered = arguments.iter().zip(&kernel.accesses).enumerate();
+        for (at, (argument, &(access, alignment))) in numbered {
+            if let RawArgument::Buffer(region) = *argument
+                && let Memory::Foreign(memory) = region.buffer.get::<Buffer>()?.memory
+                && let Some(part) = memory.part(region.offset, region.bytes)
+                && !part.is_words(alignment)
+            {
+                let copy = Staged::new(part, access);
+                staged.push((at, copy.ok_or_else(|| self.out_of_memory(region.bytes))?));
+            }
+        }
+        Ok(staged)
+    }
+
+    #[cold]
+    fn out_of_memory(&self, bytes: u64) -> Error {
+        Error::OutOfMemory {
+            device: self.info.name.clone(),
+            bytes,
+            reason: "the system is out of memory".to_owned(),
+        }
     }
 
     fn transfer(
@@ -276,12 +319,8 @@ impl Device for CpuDevice {
 
     fn alloc(&self, bytes: u64) -> Result<RawBuffer> {
         HostBuffer::new(bytes)
-            .map(|memory| RawBuffer::new(Buffer::new(memory)))
-            .ok_or_else(|| Error::OutOfMemory {
-                device: self.info.name.clone(),
-                bytes,
-                reason: "the system is out of memory".to_owned(),
-            })
+            .map(|memory| RawBuffer::new(Buffer::new(Memory::Own(memory))))
+            .ok_or_else(|| self.out_of_memory(bytes))
     }
 
     fn load(&self, kernel: &Kernel) -> Result<RawKernel> {
@@ -299,9 +338,15 @@ impl Device for CpuDevice {
             (Mode::Native { uses_jit, .. }, _) => self.load_native(kernel, *uses_jit)?,
         };
         let bindings = kernel.interface().bindings.iter();
+        let has_long_atomics = (kernel.interface().requires).contains(&Capability::I64Atomics);
         let accesses = Vec::from_iter(bindings.map(|it| match it.kind {
-            BindingKind::ReadWrite => Access::Write,
-            _ => Access::Read,
+            BindingKind::ReadWrite
+                if has_long_atomics && it.scalar.is_none_or(|it| it.bytes() == 8) =>
+            {
+                (Access::Write, 8)
+            }
+            BindingKind::ReadWrite => (Access::Write, 4),
+            _ => (Access::Read, 4),
         }));
         Ok(RawKernel::new(Loaded {
             code,
@@ -342,13 +387,17 @@ impl Device for CpuDevice {
             }
         }
         let kernel: &Loaded = kernel.get()?;
+        let staged = self.stage(kernel, arguments)?;
         let mut rest = &values[..];
         let mut bindings = SmallVec::<[Words<'_>; 8]>::new();
         let mut uses = SmallVec::<[(&Buffer, Access); 8]>::new();
-        for (argument, &access) in arguments.iter().zip(&kernel.accesses) {
+        for (argument, &(access, _)) in arguments.iter().zip(&kernel.accesses) {
             bindings.push(match *argument {
                 RawArgument::Buffer(region) => {
-                    let (buffer, words) = self.words(region)?;
+                    let (buffer, words) = match staged.iter().find(|it| it.0 == bindings.len()) {
+                        Some((_, copy)) => (region.buffer.get()?, copy.words()),
+                        None => self.words(region)?,
+                    };
                     uses.push((buffer, access));
                     words
                 }
@@ -360,7 +409,10 @@ impl Device for CpuDevice {
         }
         let bindings = &bindings;
         with_locks(&mut uses, |uses| {
-            self.run(kernel, &Frame { bindings, groups }, values[..].into(), uses)
+            staged.iter().for_each(|it| it.1.copy_in());
+            self.run(kernel, &Frame { bindings, groups }, values[..].into(), uses)?;
+            staged.iter().for_each(|it| it.1.copy_out());
+            Ok(())
         })
     }
 

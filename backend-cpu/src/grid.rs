@@ -6,14 +6,13 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Instant;
 
 use parking_lot::RwLock;
-use rayon_core::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
+use rayon_core::ThreadPoolBuildError;
 
 use crate::cost::{CostHistory, ESTIMATE_MARGIN, MIN_THREAD_COST, cost_of, threads_for};
+use crate::workers::Workers;
 
 /// The cost of the smallest chunk that is worth an update of the shared counter.
 const MIN_CHUNK_COST: u64 = 1 << 16;
-/// The interpreter recurses once for each level of nesting.
-const STACK_BYTES: usize = 16 << 20;
 
 /// One launch's workgroups, and how many of them the threads have taken.
 struct Grid {
@@ -160,27 +159,19 @@ impl Drop for JoinGuard<'_> {
 }
 
 pub(crate) struct Threads {
-    /// The worker threads. The calling thread is not among them.
-    workers: Option<ThreadPool>,
+    /// The calling thread is not among them.
+    workers: Option<Workers>,
 }
 
 impl Threads {
     pub(crate) fn new(count: usize) -> Result<Self, ThreadPoolBuildError> {
-        let builder = ThreadPoolBuilder::new()
-            .num_threads(count - 1)
-            .stack_size(STACK_BYTES);
-        let builder = builder.thread_name(|index| format!("tripod-cpu-{index}"));
-        Ok(Self {
-            workers: (count > 1).then(|| builder.build()).transpose()?,
-        })
+        let workers = (count > 1).then(|| Workers::start(count - 1)).transpose()?;
+        Ok(Self { workers })
     }
 
     /// How many there are, the calling one included.
     pub(crate) fn count(&self) -> usize {
-        1 + self
-            .workers
-            .as_ref()
-            .map_or(0, ThreadPool::current_num_threads)
+        1 + self.workers.as_ref().map_or(0, Workers::count)
     }
 
     /// Calls `work` on this thread, and on as many others as the grid pays for at `cost` for each

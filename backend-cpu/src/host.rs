@@ -262,7 +262,7 @@ impl<'a> Context<'a> {
     /// an `Element` allows any bits.
     fn elements<T: Element>(&self, words: Words<'_>) -> Result<*mut [T]> {
         let (start, name) = (words.start().cast::<T>(), std::any::type_name::<T>());
-        match (words.bytes() as usize).checked_div(size_of::<T>()) {
+        match (words.data_bytes() as usize).checked_div(size_of::<T>()) {
             Some(len) if start.is_aligned() => Ok(std::ptr::slice_from_raw_parts_mut(start, len)),
             _ => Err(self.error(format_args!("{name} is empty, or needs more alignment"))),
         }

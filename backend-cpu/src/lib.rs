@@ -19,9 +19,11 @@ mod check;
 pub mod cores;
 mod cost;
 mod device;
+mod foreign;
 mod grid;
 pub mod host;
 mod instruction_set;
+pub mod interop;
 mod interpreter;
 mod jit;
 mod locks;
@@ -31,6 +33,7 @@ pub mod native;
 #[doc(hidden)]
 pub mod simd;
 mod transfer;
+mod workers;
 
 pub use backend::Cpu;
 pub use check::Printer;

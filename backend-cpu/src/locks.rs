@@ -5,12 +5,27 @@
 use parking_lot::RwLock;
 use tripod_core::backend;
 
+use crate::foreign::Foreign;
 use crate::memory::HostBuffer;
 
 /// What a `RawBuffer` of this backend holds.
 pub(crate) struct Buffer {
-    pub(crate) memory: HostBuffer,
+    pub(crate) memory: Memory,
     lock: RwLock<()>,
+}
+
+pub(crate) enum Memory {
+    Own(HostBuffer),
+    Foreign(Foreign),
+}
+
+impl Memory {
+    pub(crate) fn start(&self) -> *mut u8 {
+        match self {
+            Self::Own(memory) => memory.all().start().cast(),
+            Self::Foreign(memory) => memory.start(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,7 +35,7 @@ pub(crate) enum Access {
 }
 
 impl Buffer {
-    pub(crate) fn new(memory: HostBuffer) -> Self {
+    pub(crate) fn new(memory: Memory) -> Self {
         let lock = RwLock::new(());
         Self { memory, lock }
     }

@@ -32,6 +32,8 @@
 //! Only the workgroups of one launch can race. Each launch and each transfer holds this backend's own
 //! `locks` on its buffers, so a plain copy or fill never overlaps another thread's access.
 //! A host routine runs under the same locks, with no workgroups beside it, so it can be given slices.
+//! For adopted memory, the caller of `interop::adopt` promises the same of every other user. Such a binding
+//! may start at any word, and be followed by memory that is not mapped.
 
 use std::alloc::{self, Layout};
 use std::cell::Cell;
@@ -82,6 +84,7 @@ impl HostBuffer {
         Words {
             start: start.cast(),
             len: self.words,
+            padding: 0,
             owner: PhantomData,
         }
     }
@@ -130,6 +133,8 @@ fn ask_for_huge_pages(start: *mut u8, bytes: usize) {
 pub(crate) struct Words<'a> {
     start: *mut u32,
     len: usize,
+    /// The bytes of the last word that are no part of any array: 0 or 2.
+    padding: u8,
     owner: PhantomData<&'a [AtomicU32]>,
 }
 
@@ -143,12 +148,36 @@ impl<'a> From<&'a [AtomicU32]> for Words<'a> {
         Self {
             start: words.as_ptr().cast_mut().cast(),
             len: words.len(),
+            padding: 0,
             owner: PhantomData,
         }
     }
 }
 
 impl<'a> Words<'a> {
+    /// # Safety
+    ///
+    /// The words are aligned and initialised, and live for `'a`.
+    pub(crate) unsafe fn from_raw(start: *mut u32, len: usize) -> Self {
+        Self {
+            start,
+            len,
+            padding: 0,
+            owner: PhantomData,
+        }
+    }
+
+    /// The same words, of which only `bytes` hold data.
+    pub(crate) fn holding(self, bytes: u64) -> Self {
+        let padding = self.bytes().saturating_sub(bytes).min(2) as u8;
+        Self { padding, ..self }
+    }
+
+    /// Its size without any padding in its last word.
+    pub(crate) fn data_bytes(self) -> u64 {
+        self.bytes() - u64::from(self.padding)
+    }
+
     pub(crate) fn start(self) -> *mut u32 {
         self.start
     }
@@ -168,6 +197,7 @@ impl<'a> Words<'a> {
         fits.then_some(Self {
             start,
             len: (bytes / 4) as usize,
+            padding: 0,
             ..self
         })
     }
@@ -175,7 +205,7 @@ impl<'a> Words<'a> {
     /// The whole elements of `stride` bytes that follow `offset`.
     #[inline]
     pub(crate) fn array_length(self, offset: u32, stride: u32) -> u32 {
-        let bytes = self.bytes().min(MAX_BINDING_BYTES);
+        let bytes = self.data_bytes().min(MAX_BINDING_BYTES);
         (bytes.saturating_sub(offset.into()) / u64::from(stride)) as u32
     }
 

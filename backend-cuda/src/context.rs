@@ -118,6 +118,8 @@ pub(crate) struct Owned<H: Handle> {
     context: Arc<Context>,
     /// Whether work in flight may need it, so that dropping it must wait.
     may_be_in_use: bool,
+    /// Whether another library made it, and will destroy it.
+    is_foreign: bool,
 }
 
 // SAFETY: the driver's handles belong to a context, not to a thread, and it locks what needs it.
@@ -133,6 +135,20 @@ impl<H: Handle> Owned<H> {
             raw,
             context: context.clone(),
             may_be_in_use: H::OUTLIVES_WORK,
+            is_foreign: false,
+        }
+    }
+
+    /// One that is neither waited for nor destroyed when this is dropped.
+    ///
+    /// # Safety
+    /// `raw` can be used in `context` for as long as this lives, and until its work is done.
+    pub(crate) unsafe fn foreign(context: &Arc<Context>, raw: H) -> Self {
+        Self {
+            raw,
+            context: context.clone(),
+            may_be_in_use: false,
+            is_foreign: true,
         }
     }
 
@@ -145,7 +161,7 @@ impl<H: Handle> Owned<H> {
 }
 
 /// Waits for all the work in the current context.
-fn synchronize() -> Result<(), Failure> {
+pub(crate) fn synchronize() -> Result<(), Failure> {
     // SAFETY: it takes no arguments.
     unsafe { call!(cuCtxSynchronize()) }
 }
@@ -168,6 +184,9 @@ pub(crate) fn drop_all<T, H: Handle>(
 
 impl<H: Handle> Drop for Owned<H> {
     fn drop(&mut self) {
+        if self.is_foreign {
+            return;
+        }
         // A sticky failure is kept for the next call. Any other can only leak the object.
         let _ = self.context.enter(|| {
             if self.may_be_in_use {

@@ -46,6 +46,10 @@ impl CudaDevice {
 
     pub(crate) fn own_stream<'a>(&self, raw: &'a RawStream) -> Result<&'a Stream> {
         let stream = raw.get::<Stream>()?;
+        self.context.ensure(
+            (stream.thread).is_none_or(|it| it == std::thread::current().id()),
+            "a per-thread default stream is needed on a thread other than the one that adopted it",
+        )?;
         stream.handle.within(&self.context).map(|_| stream)
     }
 
@@ -129,8 +133,16 @@ impl backend::Device for CudaDevice {
         arguments: &[RawArgument<'_>],
         groups: [u32; 3],
     ) -> Result<()> {
-        let kernel = &kernel.get::<Variants>()?.direct;
-        self.launch_loaded(stream, kernel, arguments, groups, None)
+        let variants = kernel.get::<Variants>()?;
+        if variants
+            .direct
+            .misaligned(&self.context, arguments)
+            .is_none()
+        {
+            return self.launch_loaded(stream, &variants.direct, arguments, groups, None);
+        }
+        let kernel = variants.get(&self.context, Indirection::default(), arguments)?;
+        self.launch_loaded(stream, &kernel, arguments, groups, None)
     }
 
     fn launch_indirect(
@@ -147,7 +159,9 @@ impl backend::Device for CudaDevice {
             uniforms: in_buffers.map(|(index, _)| index).collect(),
             grid: groups.is_some(),
         };
-        let kernel = kernel.get::<Variants>()?.get(&self.context, indirection)?;
+        let kernel = kernel
+            .get::<Variants>()?
+            .get(&self.context, indirection, arguments)?;
         self.launch_loaded(stream, &kernel, arguments, max_groups, groups)
     }
 

@@ -78,11 +78,21 @@ pub(crate) fn probe(context: &Arc<Context>) -> Result<(), Failure> {
     context.enter(|| compile(context, EMPTY, "probe").map(drop))
 }
 
-/// A kernel, with what is needed to compile it again for launches that take something from a buffer.
+/// What a kernel is compiled again for.
+#[derive(Default, PartialEq)]
+struct Variant {
+    indirection: Indirection,
+    /// The bindings whose accesses are split, each with the size of the pieces.
+    alignments: Vec<(u32, u32)>,
+}
+
+/// A kernel, with what is needed to compile it again for launches that take something from a buffer,
+/// or whose adopted buffers are not aligned for its vector accesses.
 pub(crate) struct Variants {
-    pub(crate) direct: Loaded,
-    indirect: Mutex<Vec<(Indirection, Arc<Loaded>)>>,
+    pub(crate) direct: Arc<Loaded>,
+    others: Mutex<Vec<(Variant, Arc<Loaded>)>>,
     program: Arc<Program>,
+    names: Vec<String>,
     source: String,
     target: Target,
 }
@@ -90,32 +100,85 @@ pub(crate) struct Variants {
 impl Variants {
     pub(crate) fn new(context: &Arc<Context>, target: Target, kernel: &Kernel) -> Result<Self> {
         let (program, bindings) = (kernel.program_for_ptx()?, &kernel.interface().bindings);
-        let min_bytes = bindings.iter().map(|it| it.min_bytes).collect();
+        let sizes = bindings.iter().zip(kernel.layouts()?);
+        let sizes = sizes.map(|(binding, layout)| match binding.kind.is_value() {
+            true => binding.min_bytes,
+            // A type that ends halfway through a word has only 16-bit accesses, which stay inside it.
+            false => binding.min_bytes.min(layout.size().into()),
+        });
+        let ptx = ptx::write(&program, target);
         Ok(Self {
-            direct: Loaded::new(context, &program, ptx::write(&program, target), min_bytes)?,
-            indirect: Mutex::default(),
+            direct: Arc::new(Loaded::new(context, &program, ptx, sizes.collect())?),
+            others: Mutex::default(),
             program,
+            names: bindings.iter().map(|it| it.name.clone()).collect(),
             source: kernel.source().to_owned(),
             target,
         })
     }
 
-    /// Compiles the variant if this is its first use.
-    pub(crate) fn get(&self, context: &Arc<Context>, wanted: Indirection) -> Result<Arc<Loaded>> {
+    /// The variant for a launch, which is compiled if this is its first use.
+    pub(crate) fn get(
+        &self,
+        context: &Arc<Context>,
+        indirection: Indirection,
+        arguments: &[RawArgument<'_>],
+    ) -> Result<Arc<Loaded>> {
+        let variant = |alignments| Variant {
+            indirection: indirection.clone(),
+            alignments,
+        };
+        let wide = self.compiled(context, variant(Vec::new()))?;
+        if wide.misaligned(context, arguments).is_none() {
+            return Ok(wide);
+        }
+        // Every buffer is narrowed, so that one variant serves all offsets in words.
+        let narrowed = wide.parameters.alignments.iter().filter(|it| it.1 > 2);
+        let narrowed = narrowed.map(|&(binding, _)| {
+            let is_on_word = start(context, arguments, binding).is_multiple_of(4);
+            (binding, if is_on_word { 4 } else { 2 })
+        });
+        let narrow = self.compiled(context, variant(narrowed.collect()))?;
+        match narrow.misaligned(context, arguments) {
+            None => Ok(narrow),
+            Some((binding, bytes)) => Err(Error::bad_binding(
+                &context.gpu.info.name,
+                &self.program.name,
+                &self.names[binding as usize],
+                format_args!("is not aligned to {bytes} bytes, as its atomics need"),
+            )),
+        }
+    }
+
+    fn compiled(&self, context: &Arc<Context>, wanted: Variant) -> Result<Arc<Loaded>> {
         self.direct.module.within(context)?;
-        let mut variants = self.indirect.lock();
+        if wanted == Variant::default() {
+            return Ok(self.direct.clone());
+        }
+        let mut variants = self.others.lock();
         if let Some((_, loaded)) = variants.iter().find(|it| it.0 == wanted) {
             return Ok(loaded.clone());
         }
-        let write = || ptx::write_indirect(&self.program, self.target, &wanted);
+        let (program, target) = (&self.program, self.target);
+        let write = || ptx::write_narrow(program, target, &wanted.indirection, &wanted.alignments);
         let ptx = on_large_stack(&self.source, write).map_err(|cause| Error::Backend {
             device: context.gpu.info.name.clone(),
             reason: cause.to_string(),
         })?;
         let min_bytes = self.direct.min_bytes.clone();
-        let loaded = Arc::new(Loaded::new(context, &self.program, ptx, min_bytes)?);
+        let loaded = Arc::new(Loaded::new(context, program, ptx, min_bytes)?);
         variants.push((wanted, loaded.clone()));
         Ok(loaded)
+    }
+}
+
+/// The address of a binding's buffer, or 0 if it has no valid one, which `pack` then reports.
+fn start(context: &Context, arguments: &[RawArgument<'_>], binding: u32) -> CUdeviceptr {
+    match arguments.get(binding as usize) {
+        Some(&(RawArgument::Buffer(region) | RawArgument::Uniform(region))) => {
+            memory::address(context, region).unwrap_or(0)
+        }
+        _ => 0,
     }
 }
 
@@ -163,6 +226,18 @@ impl Loaded {
         })
     }
 
+    /// The first binding whose buffer would fault this code, with the alignment that it needs.
+    pub(crate) fn misaligned(
+        &self,
+        context: &Context,
+        arguments: &[RawArgument<'_>],
+    ) -> Option<(u32, u32)> {
+        let mut needs = self.parameters.alignments.iter().copied();
+        needs.find(|&(binding, bytes)| {
+            !start(context, arguments, binding).is_multiple_of(bytes.into())
+        })
+    }
+
     /// `overflow_start` is where the caller will put [`Packed::overflow`].
     pub(crate) fn pack(
         &self,
@@ -177,8 +252,9 @@ impl Loaded {
             |at: u32, bytes: &[u8]| block[at as usize..][..bytes.len()].copy_from_slice(bytes);
         let misfit = || context.misuse("it was given arguments that do not fit the kernel");
         if let Some(at) = self.parameters.grid {
-            let grid = grid.filter(|it| it.bytes >= 12 && it.offset.is_multiple_of(4));
+            let grid = grid.filter(|it| it.bytes >= 12);
             let address = memory::address(context, grid.ok_or_else(misfit)?)?;
+            address.is_multiple_of(4).then_some(()).ok_or_else(misfit)?;
             put(at, &address.to_le_bytes());
         }
         for &(binding, slot) in &self.parameters.slots {

@@ -1,8 +1,10 @@
 //! Streams and events.
 #![allow(unsafe_code)]
 
+use std::any::Any;
 use std::ptr::null_mut;
 use std::sync::Arc;
+use std::thread::{self, ThreadId};
 
 use cudarc::driver::sys::{CUevent, CUevent_flags, CUstream, CUstream_flags};
 use parking_lot::Mutex;
@@ -12,11 +14,18 @@ use crate::driver::call;
 use crate::failure::{Failure, NOT_READY};
 use crate::memory::Memory;
 
+/// `CU_STREAM_PER_THREAD`, which names another stream on each thread.
+const PER_THREAD: usize = 2;
+
 pub(crate) struct Stream {
     pub(crate) handle: Owned<CUstream>,
     /// Holds uniform values that are too large for parameters. Work on a stream runs in order, so
     /// its launches can take turns with one block.
     pub(crate) overflow: Mutex<Option<Memory>>,
+    /// The only thread on which the handle names this stream, if it does not on all.
+    pub(crate) thread: Option<ThreadId>,
+    /// What keeps an adopted stream alive.
+    _owner: Option<Box<dyn Any + Send + Sync>>,
 }
 
 pub(crate) struct Event(pub(crate) Owned<CUevent>);
@@ -51,7 +60,25 @@ impl Stream {
             // SAFETY: it has just been made.
             handle: unsafe { Owned::new(context, raw) },
             overflow: Mutex::new(None),
+            thread: None,
+            _owner: None,
         })
+    }
+
+    /// # Safety
+    /// `raw` is a stream of `context` for as long as `owner` lives.
+    pub(crate) unsafe fn foreign(
+        context: &Arc<Context>,
+        raw: CUstream,
+        owner: Box<dyn Any + Send + Sync>,
+    ) -> Self {
+        Self {
+            // SAFETY: the caller's promise. The driver keeps a destroyed stream until its work is done.
+            handle: unsafe { Owned::foreign(context, raw) },
+            overflow: Mutex::new(None),
+            thread: (raw.addr() == PER_THREAD).then(|| thread::current().id()),
+            _owner: Some(owner),
+        }
     }
 
     pub(crate) fn record(&self, event: &Event) -> Result<(), Failure> {

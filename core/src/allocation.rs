@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::{Mutex, RwLock};
 
+use crate::foreign::Owner;
 use crate::locks::with_locks;
 use crate::pool::Block;
 use crate::profile::{Transfer, Work};
@@ -35,6 +36,9 @@ pub(crate) struct Allocation {
     pub(crate) bytes: u64,
     /// The size of its block in the pool. Adopted memory has none.
     capacity: Option<u64>,
+    /// Whether another library allocated it. Only then may it end halfway through a word.
+    pub(crate) is_foreign: bool,
+    owner: Option<Owner>,
     queueing: RwLock<()>,
     users: Mutex<Users>,
     /// Zeroing is deferred to the first use, which supplies a stream and may overwrite everything
@@ -83,6 +87,8 @@ impl Allocation {
             raw: block.raw,
             bytes,
             capacity: Some(block.capacity),
+            is_foreign: false,
+            owner: None,
             queueing: RwLock::new(()),
             users: Mutex::new(block.users),
             initialised: AtomicBool::new(false),
@@ -95,10 +101,23 @@ impl Allocation {
             raw,
             bytes,
             capacity: None,
+            is_foreign: false,
+            owner: None,
             queueing: RwLock::new(()),
             users: Mutex::default(),
             initialised: AtomicBool::new(true),
         }
+    }
+
+    pub(crate) fn foreign(
+        device: Device,
+        raw: RawBuffer,
+        bytes: u64,
+        owner: Option<Owner>,
+    ) -> Self {
+        let mut allocation = Self::adopted(device, raw, bytes);
+        (allocation.is_foreign, allocation.owner) = (true, owner);
+        allocation
     }
 
     fn stamp(&self, queue: &Queue) {
@@ -171,6 +190,9 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
+        if let Some(owner) = self.owner.take() {
+            self.device.retire(self.users.get_mut(), owner);
+        }
         if let Some(capacity) = self.capacity {
             self.device.recycle(Block {
                 raw: self.raw.clone(),

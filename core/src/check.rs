@@ -28,14 +28,7 @@ fn within(
     if needed <= allowed {
         return Ok(());
     }
-    let (device, what) = (device.to_owned(), what.to_string());
-    Err(Error::LimitExceeded {
-        device,
-        what,
-        limit,
-        needed,
-        allowed,
-    })
+    Err(Error::limit_exceeded(device, what, limit, needed, allowed))
 }
 
 /// Whether a device with these limits can run a kernel at all.
@@ -109,11 +102,11 @@ pub(crate) fn capabilities(device: &Device, interface: &Interface) -> Result<()>
     // A backend may have copied another's capabilities, and not its shapes.
     capabilities.cooperative_matrix &= !available.is_empty();
     if let Some(&capability) = interface.requires.iter().find(|it| !capabilities.has(**it)) {
-        return Err(Error::MissingCapability {
-            device: device.name().to_owned(),
-            kernel: interface.entry.clone(),
+        return Err(Error::missing_capability(
+            device.name(),
+            &interface.entry,
             capability,
-        });
+        ));
     }
     let mut needed = interface.tiles.iter();
     match needed.find(|&&shape| !available.iter().any(|it| it.serves(shape))) {
@@ -223,7 +216,8 @@ impl<'a> Bound<'a> {
                     if binding.kind == BindingKind::Uniform {
                         extent.bytes = extent.bytes.min(binding.min_bytes);
                     }
-                    site.buffer(extent, writable, *element, runs)?;
+                    let exact_size = || Ok(call.kernel.layouts()?[at].size().into());
+                    site.buffer(extent, writable, *element, runs, exact_size)?;
                     self.add_buffer(&site, extent)?;
                 }
             }
@@ -299,13 +293,8 @@ struct Site<'a> {
 
 impl Site<'_> {
     #[cold]
-    fn bad(&self, problem: impl Into<String>) -> Error {
-        Error::BadBinding {
-            device: self.device.name().to_owned(),
-            kernel: self.kernel.to_owned(),
-            binding: self.binding.name.clone(),
-            problem: problem.into(),
-        }
+    fn bad(&self, problem: impl Display) -> Error {
+        Error::bad_binding(self.device.name(), self.kernel, &self.binding.name, problem)
     }
 
     fn missing(&self) -> Error {
@@ -365,12 +354,14 @@ impl Site<'_> {
         Ok(&bytes[..size as usize])
     }
 
+    /// `exact_size` gives the least size of the binding's type, without the padding to a whole word.
     fn buffer(
         &self,
         extent: Extent<'_>,
         writable: bool,
         element: ElementType,
         runs: bool,
+        exact_size: impl FnOnce() -> Result<u64>,
     ) -> Result<()> {
         let Binding {
             name,
@@ -403,7 +394,9 @@ impl Site<'_> {
         if bytes == 0 {
             return Err(self.bad("is empty, but the grid is not"));
         }
-        if bytes < *min_bytes {
+        // Another library's array of 16-bit numbers has no padding after it.
+        let is_ragged = bytes % 4 == 2 && extent.allocation.is_some_and(|it| it.is_foreign);
+        if bytes < *min_bytes && !(is_ragged && !kind.is_value() && bytes >= exact_size()?) {
             return Err(self.wrong_size(bytes));
         }
         if !offset.is_multiple_of(BINDING_ALIGNMENT) {
@@ -411,7 +404,7 @@ impl Site<'_> {
                 format!("starts at byte {offset}, which is not a multiple of {BINDING_ALIGNMENT}");
             return Err(self.bad(problem));
         }
-        if !bytes.is_multiple_of(4) {
+        if !bytes.is_multiple_of(4) && !is_ragged {
             return Err(self.bad(format!("has {bytes} bytes, which is not a multiple of 4")));
         }
         let limit = self.device.info().limits.storage_binding_bytes;

@@ -11,10 +11,11 @@ use tripod_compiler::depth::{Unfinished, on_large_stack};
 
 use crate::allocation::Allocation;
 use crate::element::bytes_of;
+use crate::foreign::{self, Owner, Retired};
 use crate::kernel::KernelData;
 use crate::pool::{Block, Pool, size_class};
 use crate::queue::{Queue, Users};
-use crate::raw::{self, RawArgument, RawBuffer, RawKernel, Region};
+use crate::raw::{self, RawArgument, RawBuffer, RawKernel, RawStream, Region};
 use crate::{
     Buffer, DeviceInfo, DeviceKind, Element, Error, Execution, Kernel, MemoryStats, Result, Stream,
     check, profile,
@@ -41,6 +42,7 @@ struct Shared {
     pool: Mutex<Pool>,
     /// Loaded kernels, keyed by address. The weak reference keeps that address from being reused.
     kernels: RwLock<BTreeMap<usize, (Weak<KernelData>, RawKernel)>>,
+    retired: Retired,
     lost: OnceLock<Error>,
     passed_over: Vec<Error>,
     streams_made: AtomicU32,
@@ -60,6 +62,7 @@ impl Shared {
 
 impl Drop for Shared {
     fn drop(&mut self) {
+        self.retired.wait(&*self.backend);
         self.pool.get_mut().drain().free(&*self.backend);
     }
 }
@@ -88,10 +91,11 @@ impl Device {
     }
 
     pub(crate) fn chosen(backend: Arc<dyn raw::Device>, passed_over: Vec<Error>) -> Self {
-        let (pool, kernels, lost, streams_made, profiler) = Default::default();
+        let (pool, kernels, retired, lost, streams_made, profiler) = Default::default();
         Self(Arc::new(Shared {
             pool,
             kernels,
+            retired,
             lost,
             passed_over,
             streams_made,
@@ -123,8 +127,59 @@ impl Device {
     /// A new stream to queue work on.
     pub fn stream(&self) -> Result<Stream> {
         let raw = self.call(|backend| backend.stream())?;
+        Ok(self.adopt_stream(raw))
+    }
+
+    /// For Tripod's own backends: a stream that [`raw::Device::stream`] did not make.
+    #[doc(hidden)]
+    pub fn adopt_stream(&self, raw: RawStream) -> Stream {
         let number = self.0.streams_made.fetch_add(1, Ordering::Relaxed);
-        Ok(Stream::new(self.clone(), raw, number))
+        Stream::new(self.clone(), raw, number)
+    }
+
+    /// For Tripod's own backends: a buffer over another library's memory, which `wrap` gets the size of.
+    /// Its regions may end halfway through a word, so a backend must ask for this itself.
+    #[doc(hidden)]
+    pub fn adopt_foreign<T: Element>(
+        &self,
+        address: u64,
+        len: usize,
+        owner: impl Send + Sync + 'static,
+        wrap: impl FnOnce(u64) -> RawBuffer,
+    ) -> Result<Buffer<T>> {
+        self.call(|_| Ok(()))?;
+        let bytes = bytes_of::<T>(len);
+        if bytes == 0 {
+            return Ok(Buffer::new(self.clone(), None, len));
+        }
+        let alignment = (align_of::<T>() as u64).clamp(2, 8);
+        let problem = if address == 0 {
+            "its address is null".to_owned()
+        } else if !address.is_multiple_of(alignment) {
+            format!("its address {address:#x} is not a multiple of {alignment}")
+        } else if !bytes.is_multiple_of(2) {
+            format!("its size of {bytes} bytes is odd")
+        } else if bytes > isize::MAX as u64 || address.checked_add(bytes).is_none() {
+            format!("{len} elements do not fit in memory")
+        } else {
+            let owner = foreign::boxed(owner);
+            // Without an owner no event is polled, which would spoil the capture of a CUDA graph.
+            if owner.is_some() {
+                self.release_retired(false);
+            }
+            let allocation = Allocation::foreign(self.clone(), wrap(bytes), bytes, owner);
+            return Ok(Buffer::new(self.clone(), Some(allocation), len));
+        };
+        Err(self.invalid("adopt memory", problem))
+    }
+
+    pub(crate) fn retire(&self, users: &Users, owner: Owner) {
+        self.0.retired.add(&*self.0.backend, users, owner);
+    }
+
+    #[inline]
+    pub(crate) fn release_retired(&self, thorough: bool) {
+        self.0.retired.release(&*self.0.backend, thorough);
     }
 
     /// For a backend's interop: a buffer over `bytes` of memory that [`raw::Device::alloc`] did not make.
@@ -320,11 +375,7 @@ impl Device {
     #[cold]
     #[doc(hidden)]
     pub fn invalid(&self, operation: &'static str, problem: String) -> Error {
-        Error::InvalidArgument {
-            device: self.name().to_owned(),
-            operation,
-            problem,
-        }
+        Error::invalid_argument(self.name(), operation, problem)
     }
 
     pub(crate) fn check_owns(&self, owner: &Self, what: impl fmt::Display) -> Result<()> {
@@ -336,11 +387,7 @@ impl Device {
 
     #[cold]
     fn not_owner(&self, owner: &Self, what: &dyn fmt::Display) -> Error {
-        Error::WrongDevice {
-            what: what.to_string(),
-            owner: owner.name().to_owned(),
-            device: self.name().to_owned(),
-        }
+        Error::wrong_device(self.name(), what, owner.name())
     }
 
     pub(crate) fn check_words(&self, action: &'static str, offset: u64, bytes: u64) -> Result<()> {

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use tripod_compiler::ir::Program;
+use tripod_compiler::layout::Layout;
 use tripod_compiler::{Module, Source, split};
 
 use crate::device::Holders;
@@ -132,7 +133,8 @@ pub(crate) struct KernelData {
     /// The Rust module that `kernels!` wrote it in.
     module: Option<&'static str>,
     interface: Interface,
-    program: OnceLock<Arc<Program>>,
+    /// The IR, and the type of each binding.
+    lowered: OnceLock<(Arc<Program>, Vec<Arc<Layout>>)>,
     for_parts: OnceLock<Kernel>,
     native: Option<&'static (dyn Any + Send + Sync)>,
     /// Its name for profiles, and the routine in a type that only the CPU backend knows.
@@ -153,12 +155,12 @@ impl Kernel {
         let compiled = module
             .compile(entry.as_deref(), &overrides)
             .map_err(Error::compile)?;
-        let program = OnceLock::from(Arc::new(compiled.program));
+        let lowered = OnceLock::from((Arc::new(compiled.program), compiled.layouts));
         Ok(Self(Arc::new(KernelData {
             source,
             module: None,
             interface: compiled.interface,
-            program,
+            lowered,
             for_parts: OnceLock::new(),
             native: None,
             host_routine: None,
@@ -242,7 +244,7 @@ impl Kernel {
             source,
             module: path.rsplit_once("::").map(|(module, _)| module),
             interface,
-            program: OnceLock::new(),
+            lowered: OnceLock::new(),
             for_parts: OnceLock::new(),
             native: Some(native),
             host_routine: None,
@@ -294,11 +296,21 @@ impl Kernel {
     /// For Tripod's own backends: the IR.
     #[doc(hidden)]
     pub fn program(&self) -> Result<Arc<Program>> {
-        match self.0.program.get() {
-            Some(program) => Ok(program.clone()),
+        Ok(self.lowered()?.0.clone())
+    }
+
+    /// For Tripod's own backends and bindings: the type of each of the interface's bindings.
+    #[doc(hidden)]
+    pub fn layouts(&self) -> Result<&[Arc<Layout>]> {
+        Ok(&self.lowered()?.1)
+    }
+
+    fn lowered(&self) -> Result<&(Arc<Program>, Vec<Arc<Layout>>)> {
+        match self.0.lowered.get() {
+            Some(lowered) => Ok(lowered),
             None => {
-                let program = Self::from_wgsl(self)?.program()?;
-                Ok(self.0.program.get_or_init(|| program).clone())
+                let lowered = Self::from_wgsl(self)?.lowered()?.clone();
+                Ok(self.0.lowered.get_or_init(|| lowered))
             }
         }
     }

@@ -15,6 +15,7 @@ mod device;
 mod download;
 mod element;
 mod error;
+mod foreign;
 mod indirect;
 mod info;
 mod kernel;

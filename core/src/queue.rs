@@ -101,16 +101,21 @@ impl Use {
         self.epoch = Some(self.queue.epoch.load(Ordering::SeqCst));
     }
 
+    /// Whether the host has seen it finish.
+    pub(crate) fn has_finished(&self) -> bool {
+        let finished = || self.queue.finished.load(Ordering::SeqCst);
+        self.epoch.is_some_and(|epoch| epoch < finished())
+    }
+
     /// Whether work that `queue` is given now will run after this, with no new event.
     #[inline]
     pub(crate) fn precedes(&self, queue: &Queue) -> bool {
         let is_covered = |epoch| {
             let covers =
                 |&(number, last): &(u32, u64)| number == self.queue.number && epoch <= last;
-            epoch < self.queue.finished.load(Ordering::SeqCst)
-                || queue.waited.lock().iter().any(covers)
+            queue.waited.lock().iter().any(covers)
         };
-        self.is_on(queue) || self.epoch.is_some_and(is_covered)
+        self.is_on(queue) || self.has_finished() || self.epoch.is_some_and(is_covered)
     }
 }
 

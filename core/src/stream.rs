@@ -149,6 +149,7 @@ impl Stream {
             return self.synchronize();
         }
         self.queue.note_finished(epoch);
+        self.device.release_retired(true);
         Ok(())
     }
 
@@ -235,6 +236,7 @@ impl Stream {
                 .with_retry(|_| backend.synchronize(&self.queue.raw))
         })?;
         self.queue.note_finished(epoch);
+        self.device.release_retired(true);
         Ok(())
     }
 

@@ -5,8 +5,9 @@ pub mod streams;
 pub mod work;
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, OnceLock};
+use std::thread::ThreadId;
 use std::time::Instant;
 
 use crate::code::{Code, Result};
@@ -50,6 +51,7 @@ pub struct Context {
     /// A sticky error. It survives the context's release, since only a new process clears one.
     sticky: Option<Code>,
     default_stream: Handle,
+    thread_streams: HashMap<ThreadId, Handle>,
     pub heap: Heap,
     pub events: BTreeMap<Handle, Event>,
     pub modules: BTreeMap<Handle, Module>,
@@ -117,6 +119,7 @@ impl Driver {
                 retains: 0,
                 sticky: None,
                 default_stream: 0,
+                thread_streams: HashMap::new(),
                 heap: Heap::new(device, self.profile.memory),
                 events: BTreeMap::new(),
                 modules: BTreeMap::new(),
@@ -199,6 +202,7 @@ impl Driver {
         if context.retains == 0 {
             context.heap.free_all();
             context.events.clear();
+            context.thread_streams.clear();
             context.modules.clear();
             context.functions.clear();
             self.streams.retain(|_, stream| stream.device != device);

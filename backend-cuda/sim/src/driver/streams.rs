@@ -12,6 +12,9 @@ const MAX_QUEUE_DEPTH: usize = 1024;
 /// `CU_STREAM_LEGACY`, which names the default stream just as null does.
 const LEGACY: Handle = 1;
 
+/// `CU_STREAM_PER_THREAD`, which names a blocking stream of the calling thread's own.
+const PER_THREAD: Handle = 2;
+
 pub struct Stream {
     pub device: usize,
     /// Ordered with the default stream.
@@ -46,15 +49,26 @@ impl Stream {
 
 impl Driver {
     /// Checks a caller's stream handle, and returns the end of the stream's work so far.
-    pub fn stream_end(&self, handle: Handle) -> Result<Mark> {
+    pub fn stream_end(&mut self, handle: Handle) -> Result<Mark> {
         let device = self.current()?;
         let handle = match handle {
             0 | LEGACY => self.contexts[device].default_stream,
+            PER_THREAD => self.thread_stream(device),
             _ => handle,
         };
         let stream = self.streams.get(&handle);
         let stream = stream.filter(|stream| stream.device == device && !stream.destroyed);
         Ok(stream.ok_or(Code::INVALID_HANDLE)?.end(handle))
+    }
+
+    fn thread_stream(&mut self, device: usize) -> Handle {
+        let thread = std::thread::current().id();
+        if let Some(&handle) = self.contexts[device].thread_streams.get(&thread) {
+            return handle;
+        }
+        let handle = self.create_stream(device, true);
+        self.contexts[device].thread_streams.insert(thread, handle);
+        handle
     }
 
     /// Returns the point at which the work is done.

@@ -35,7 +35,8 @@ extern "C" fn cuStreamSynchronize(stream: Handle) -> Code {
 #[unsafe(no_mangle)]
 extern "C" fn cuStreamQuery(stream: Handle) -> Code {
     call("cuStreamQuery", |driver| {
-        driver.poll(driver.stream_end(stream)?)
+        let end = driver.stream_end(stream)?;
+        driver.poll(end)
     })
 }
 

@@ -114,13 +114,24 @@ pub fn write(program: &Program, target: Target) -> Ptx {
 
 /// The same, for launches that take their grid or some uniforms from device memory.
 pub fn write_indirect(program: &Program, target: Target, indirection: &Indirection) -> Ptx {
-    let program = prepare(program, target, &mut |_, _| {});
+    write_narrow(program, target, indirection, &[])
+}
+
+/// The same, for buffers that are not aligned to 16 bytes. `alignments` pairs the index of each
+/// such binding with what its address is a multiple of: 2 or 4.
+pub fn write_narrow(
+    program: &Program,
+    target: Target,
+    indirection: &Indirection,
+    alignments: &[(u32, u32)],
+) -> Ptx {
+    let program = passes::ptx::prepare(program.clone(), target, alignments, &mut |_, _| {});
     Writer::new(&program, target, indirection).module()
 }
 
 /// The program after the passes for `target`, which is what [`write()`] translates.
 pub fn prepare(program: &Program, target: Target, observer: Observer<'_>) -> Program {
-    passes::ptx::prepare(program.clone(), target, observer)
+    passes::ptx::prepare(program.clone(), target, &[], observer)
 }
 
 const AXES: [&str; 3] = ["x", "y", "z"];

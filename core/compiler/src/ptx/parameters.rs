@@ -2,6 +2,7 @@
 
 use crate::interface::BindingKind;
 use crate::ir::{MemoryId, Program, Space};
+use crate::passes::ptx::access;
 
 /// The most that every driver takes.
 const MAX_BYTES: u32 = 4096;
@@ -32,9 +33,12 @@ pub struct Parameters {
     pub slots: Vec<(u32, Slot)>,
     /// Where the block has the address of three `u32`s, the workgroups of an indirect launch.
     pub grid: Option<u32>,
+    /// For each [`Slot::Buffer`], its binding's index and its widest access, which its address must be
+    /// a multiple of.
+    pub alignments: Vec<(u32, u32)>,
 }
 
-/// How one binding is passed. `at` is an offset in the block, and addresses are multiples of 16.
+/// How one binding is passed. `at` is an offset in the block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "each variant explains its fields")]
 pub enum Slot {
@@ -49,17 +53,24 @@ pub enum Slot {
 
 impl Parameters {
     pub(super) fn new(program: &Program, indirection: &Indirection) -> Self {
+        let mut widest = vec![1; program.memories.len()];
+        program.body.walk(&mut |stmt| {
+            if let Some((address, bytes)) = access(stmt) {
+                let known = &mut widest[address.memory.0 as usize];
+                *known = bytes.max(*known);
+            }
+        });
         let mut bindings = Vec::new();
         for id in program.used_memories() {
             let memory = program.memory(id);
             if let Space::Binding(index, kind) = memory.space {
                 let is_value =
                     kind == BindingKind::Uniform && !indirection.uniforms.contains(&index);
-                bindings.push((index, is_value, memory));
+                bindings.push((index, is_value, memory, widest[id.0 as usize]));
             }
         }
         // Small values come first, so that a large table does not push a count out to memory.
-        bindings.sort_by_key(|(_, is_value, memory)| is_value.then_some(memory.size));
+        bindings.sort_by_key(|(_, is_value, memory, _)| is_value.then_some(memory.size));
 
         let mut parameters = Self::default();
         if indirection.grid {
@@ -67,10 +78,11 @@ impl Parameters {
         }
         let pointers = parameters.bytes + POINTER_BYTES * bindings.len() as u32;
         let mut spare = MAX_BYTES.saturating_sub(pointers);
-        for (index, is_value, memory) in bindings {
+        for (index, is_value, memory, widest) in bindings {
             let at = parameters.bytes;
             let size = u64::from(memory.size).next_multiple_of(ALIGNMENT.into());
             let (slot, bytes) = if !is_value {
+                parameters.alignments.push((index, widest));
                 let array = memory.runtime_array;
                 (Slot::Buffer { at, array }, POINTER_BYTES)
             } else if size <= u64::from(spare + POINTER_BYTES) {

@@ -12,6 +12,7 @@
 mod atomics;
 mod coalesce;
 mod join_stores;
+mod narrow;
 mod offsets;
 mod reconverge;
 mod tiles;
@@ -21,15 +22,21 @@ mod zero;
 use super::{Observer, Pipeline, bounds, dce, legalise, math, mem2reg, unroll, zeroing};
 use crate::ir::Program;
 use crate::ptx::Target;
+pub(crate) use narrow::access;
 pub(crate) use reconverge::WARP;
 
-/// The bytes in the widest access. Every memory starts at a multiple of it.
+/// The bytes in the widest access. Every memory starts at a multiple of it, unless `narrow` is told otherwise.
 pub(crate) const VECTOR_BYTES: u32 = 16;
 
 /// The terms that an index into a tile's array may have. The lane's own place takes several.
 const MAX_INDEX_TERMS: usize = 16;
 
-pub(crate) fn prepare(program: Program, target: Target, observer: Observer<'_>) -> Program {
+pub(crate) fn prepare(
+    program: Program,
+    target: Target,
+    alignments: &[(u32, u32)],
+    observer: Observer<'_>,
+) -> Program {
     let (has_tiles, has_wide_atomics) = (program.has_tiles, target >= Target::SM_35);
     let mut passes = Pipeline::new(program, observer);
     if has_tiles {
@@ -48,6 +55,9 @@ pub(crate) fn prepare(program: Program, target: Target, observer: Observer<'_>) 
     if has_tiles {
         passes.run("ptx-join-stores", join_stores::run);
         passes.run("ptx-offsets", offsets::run);
+    }
+    if !alignments.is_empty() {
+        passes.run("ptx-narrow", |it| narrow::run(it, alignments));
     }
     passes.run("ptx-reconverge", reconverge::run);
     passes.run("ptx-mem2reg", mem2reg::run);
