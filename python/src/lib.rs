@@ -12,6 +12,7 @@ mod buffer;
 mod call;
 mod device;
 mod dlpack;
+mod doctor;
 mod dtype;
 mod error;
 mod fit;
@@ -26,7 +27,7 @@ mod values;
 
 use pyo3::prelude::*;
 
-// The torch checks and the wait before a fork rely on the GIL.
+// The wait before a fork, and the list of open devices, rely on the GIL.
 #[pymodule(gil_used = true)]
 mod _native {
     use pyo3::prelude::*;
@@ -36,6 +37,7 @@ mod _native {
         buffer::Buffer,
         call::{Call, Launch},
         device::{Device, devices, open},
+        doctor::_doctor,
         error::{CompileError, DeviceLost, DeviceUnavailable, Error, KernelBug, OutOfMemory},
         info::DeviceInfo,
         kernel::{Binding, Kernel},

@@ -23,6 +23,7 @@ __all__ = [
     "Profile",
     "ProfileRow",
     "__version__",
+    "_doctor",
     "devices",
     "open",
 ]
@@ -56,6 +57,8 @@ def open(name: str) -> Device:
 
 def devices() -> list[DeviceInfo]:
     """The devices of this machine. Unlike opening one, this loads every driver."""
+
+def _doctor(argv: Sequence[str], child_command: Sequence[str]) -> int: ...
 
 @final
 class DeviceInfo:
