@@ -1,6 +1,6 @@
 """The example, held to torchvision on the CPU and, where PyTorch has it, on CUDA."""
 
-import runpy
+import importlib
 import subprocess
 import sys
 from pathlib import Path
@@ -15,8 +15,9 @@ import tripod.torch
 pytestmark = pytest.mark.torch
 
 SCRIPT = Path(__file__).parents[1] / "examples/roi_pool.py"
-EXAMPLE = runpy.run_path(str(SCRIPT))
-roi_pool, roi_pool_with_argmax = EXAMPLE["roi_pool"], EXAMPLE["roi_pool_with_argmax"]
+sys.path.append(str(SCRIPT.parent))
+EXAMPLE = importlib.import_module(SCRIPT.stem)
+roi_pool, roi_pool_with_argmax = EXAMPLE.roi_pool, EXAMPLE.roi_pool_with_argmax
 
 
 @pytest.fixture(params=["cpu", "cpu:check", *["cuda"] * torch.cuda.is_available()])
