@@ -20,7 +20,7 @@ def normal_cdf(d: float) -> float:
     k = 1.0 / (1.0 + 0.2316419 * wp.abs(d))
     poly = k * (0.31938153 + k * (-0.356563782 + k * (1.781477937 + k * (-1.821255978 + k * 1.330274429))))
     tail = 0.3989422804 * wp.exp(-0.5 * d * d) * poly
-    return wp.where(d > 0.0, 1.0 - tail, tail)
+    return float(wp.where(d > 0.0, 1.0 - tail, tail))
 
 
 @wp.kernel

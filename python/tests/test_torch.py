@@ -136,6 +136,15 @@ def test_a_tensor_with_no_axes(place):
     assert_same(product(x, w), 2 * x * w, (x, w))
 
 
+def test_a_tensor_may_be_a_uniform(place):
+    @operator("tests::tensor_uniform", PRODUCT, PRODUCT_BACKWARD)
+    def op(x: Tensor, w: Tensor, a: Tensor) -> Plan:
+        return Plan({"y": torch.empty_like(x)}, over=x.numel())
+
+    x, a = random(place, 9), torch.tensor([0.0, 5.0], device=place)[1]
+    assert_same(op(x, x, a), a * x * x, x)
+
+
 def test_an_input_that_needs_no_gradient_gets_none(place):
     x, w = random(place, 40), torch.randn(40, device=place)
     product(x, w).sum().backward()
@@ -309,6 +318,11 @@ def test_a_data_loaders_forked_worker_runs_operators():
         timeout=60,
     )
     assert list(loader) == [2 << 18, 4 << 18]
+
+
+def test_a_name_needs_a_namespace():
+    with pytest.raises(ValueError, match="`product` does not"):
+        operator("product", PRODUCT)
 
 
 def plain(x: Tensor, w: Tensor, a: float) -> Plan: ...

@@ -65,6 +65,8 @@ def operator(
     to read an output's gradient, or to add to an input's, which starts at zero. Any input or output that it binds is
     saved for it.
     """
+    if name.count("::") != 1:
+        raise ValueError(f"an operator's name has a namespace, as in `mine::softplus`, and `{name}` does not")
     for kernel in (forward,) if backward is None else (forward, backward):
         if not isinstance(kernel, tripod.Kernel):
             raise TypeError(f"{name}: expected a tripod.Kernel, not {type(kernel).__name__}")
@@ -204,7 +206,7 @@ class _Backward:
     def __init__(self, forward: _Forward, kernel: tripod.Kernel) -> None:
         self.forward, self.kernel = forward, _Kernel(kernel)
         buffers = self.kernel.buffers
-        self.saved_inputs = [name for name in forward.inputs if name in buffers]
+        self.saved_inputs = [name for name in forward.inputs if name in self.kernel.names]
         self.saved_outputs = [name for name in forward.outputs if name in buffers]
         self.differentiable_inputs = [name for name in forward.inputs if f"grad_{name}" in buffers]
         self.differentiable_outputs = [name for name in forward.outputs if f"grad_{name}" in buffers]
