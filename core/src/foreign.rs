@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
+use crate::Error;
 use crate::queue::Users;
 use crate::raw::{Device, RawEvent};
 
@@ -53,8 +54,13 @@ impl Retired {
             return;
         }
         let is_done = |events: &[RawEvent]| {
-            let failed_or_done = |it| backend.is_done(it).unwrap_or(true);
-            events.iter().all(failed_or_done)
+            let is_over = |it| {
+                matches!(
+                    backend.is_done(it),
+                    Ok(true) | Err(Error::DeviceLost { .. })
+                )
+            };
+            events.iter().all(is_over)
         };
         let mut waiting = self.waiting.lock();
         let done = match thorough {

@@ -231,12 +231,13 @@ impl Stream {
     /// Waits for the work queued so far.
     pub fn synchronize(&self) -> Result<()> {
         let epoch = self.queue.end_epoch();
-        self.device.call(|backend| {
+        let outcome = self.device.call(|backend| {
             self.device
                 .with_retry(|_| backend.synchronize(&self.queue.raw))
-        })?;
-        self.queue.note_finished(epoch);
+        });
         self.device.release_retired(true);
+        outcome?;
+        self.queue.note_finished(epoch);
         Ok(())
     }
 

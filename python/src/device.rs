@@ -93,11 +93,13 @@ impl Opened {
     /// On CUDA, launches went on other libraries' streams, which may be gone by now. So it waits for the context.
     fn wait(&self) -> tripod::Result<()> {
         let returned = std::mem::take(&mut *self.returned.lock());
-        if let Some(Place::Cuda(_)) = self.place {
-            synchronize_context(&self.inner)?;
-        }
+        let others = match self.place {
+            Some(Place::Cuda(_)) => synchronize_context(&self.inner),
+            _ => Ok(()),
+        };
         drop(returned);
-        self.streams.default.stream.synchronize()
+        // Even after a failure this lets go of other libraries' arrays.
+        others.and(self.streams.default.stream.synchronize())
     }
 
     /// Lets the pool have the buffers that other libraries have returned, before an allocation.
@@ -176,7 +178,7 @@ pub(crate) fn open<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, Devi
     let tidy = name.split_whitespace().collect::<String>().to_lowercase();
     let tried = || tidy.split(',').take_while(|it| *it != "cpu");
     let options = options(|backend| tried().any(|it| it.starts_with(backend)));
-    // Nothing else has the device yet, so a fork need not wait for it.
+    // Nothing else has the device yet, so a fork need not wait for this.
     let new = released(py, Fork::Breaks, || Opened::new(options.open(name)?))?;
     let device = match usable(py, new.name())? {
         Some(device) => released(py, Fork::Breaks, || Ok(drop(new))).map(|()| device)?,

@@ -92,6 +92,9 @@ pub(crate) fn difference(dtype: &Bound<'_, PyAny>, layout: &Layout) -> PyResult<
     let Layout::Struct { members, .. } = layout else {
         return Ok(Some(format!("{layout} is no struct")));
     };
+    if dtype.getattr("hasobject")?.is_truthy()? {
+        return Ok(Some("the dtype holds Python objects".to_owned()));
+    }
     let (fields, mut length) = (dtype.getattr("fields")?, 1);
     for member in members {
         let name = &member.name;

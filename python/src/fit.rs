@@ -95,10 +95,16 @@ impl Fit {
         );
         if array.element == Element::Record && is_struct {
             self.check_record(name, &dtype()?)?;
+            if self.head > 0 && array.shape.iter().any(|&it| it != 1) {
+                return Err(Misfit::Value(format!(
+                    "has type {layout}, which ends in a run-time array, so it takes one record and not shape {}",
+                    show(&array.shape)
+                )));
+            }
         } else if Some(array.element) == self.number {
             self.check_shape(&array.shape)?;
-        // PyTorch has no structured tensors, so structs can come as their bytes.
-        } else if !(is_struct && array.element == Element::BYTE) {
+        // PyTorch has no structured tensors, so structs that mix types can come as their bytes.
+        } else if !(self.number.is_none() && array.element == Element::BYTE) {
             let wanted = match self.number {
                 Some(number) if !is_struct => format!("an array of {number}"),
                 _ => format!("a structured array, as from `np.zeros(n, kernel.dtype(\"{name}\"))`"),
@@ -116,12 +122,7 @@ impl Fit {
             ));
         }
         // An empty array is refused later, unless the grid is empty too.
-        let (bytes, least) = (array.bytes, self.head + self.stride);
-        let least = if self.head > 0 {
-            least
-        } else {
-            layout.size() as usize
-        };
+        let (bytes, least) = (array.bytes, layout.size() as usize);
         if bytes == 0 {
             return Ok(());
         }

@@ -18,6 +18,7 @@ use crate::device::Opened;
 use crate::dlpack::{self, Managed, Place};
 use crate::error::Misfit;
 use crate::kernel::Slot;
+use crate::streams::cupy_of;
 use crate::torch::Torch;
 
 thread_local! {
@@ -84,6 +85,12 @@ impl<'py> Gatherer<'py> {
         }
         let dtype = || Ok(buffer.dtype.bind(self.py).clone());
         slot.fit.check(&slot.binding.name, &buffer.array, dtype)?;
+        if !buffer.array.bytes.is_multiple_of(4) {
+            return Err(Misfit::Value(format!(
+                "was given a tripod.Buffer of {} bytes, which is not a multiple of 4, as wgpu needs. Add an element",
+                buffer.array.bytes
+            )));
+        }
         Ok(Operand::Buffer(&buffer.storage))
     }
 
@@ -92,6 +99,7 @@ impl<'py> Gatherer<'py> {
         &mut self,
         slot: &Slot,
         object: &Bound<'py, PyAny>,
+        call: &Call,
     ) -> Result<Operand<'static>, Misfit> {
         let has_dlpack = || object.hasattr(intern!(self.py, "__dlpack__"));
         let is_on_host = self.device.place == Some(Place::Host);
@@ -113,7 +121,8 @@ impl<'py> Gatherer<'py> {
         let is_on_cuda = matches!(self.device.place, Some(Place::Cuda(_)));
         let managed = Managed::request(object, is_on_cuda.then_some(self.stream as isize))?;
         let addresses = self.check(slot, &managed.array()?, object)?;
-        if is_on_host {
+        // CuPy reuses freed memory only in the order of its stream, as PyTorch does.
+        if is_on_host || cupy_of(object, &call.arguments).is_some() {
             self.exports.push(Export::Managed(managed));
             return Ok(Operand::Foreign(addresses, None));
         }
@@ -199,7 +208,7 @@ pub(crate) fn launch(py: Python<'_>, device: &'static Opened, launch: &Launch) -
         let operand = match argument {
             Argument::Value(range) => Ok(Operand::Value(&call.values[range.clone()])),
             Argument::Buffer(buffer) => gatherer.buffer(slot, buffer.get()),
-            Argument::Array(array) => gatherer.array(slot, array.bind(py)),
+            Argument::Array(array) => gatherer.array(slot, array.bind(py), call),
             Argument::Tensor(tensor) => match torch.get_or_insert_with(|| Torch::imported(py)) {
                 None => Err(Misfit::Type(
                     "was given a tensor, but torch is no longer imported".to_owned(),

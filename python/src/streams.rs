@@ -90,7 +90,13 @@ impl Streams {
         let Some(index) = self.cuda_index else {
             return Ok(self.default.clone());
         };
-        if let Some(stream) = cupy_stream(py, arguments, index)? {
+        let cupy = arguments.iter().find_map(|it| match it {
+            Argument::Array(array) => cupy_of(array.bind(py), arguments),
+            _ => None,
+        });
+        if let Some(cupy) = cupy {
+            let cuda = cupy.getattr(intern!(py, "cuda"))?;
+            let stream = cuda.call_method1(intern!(py, "get_current_stream"), (index,))?;
             return self.named(
                 stream.getattr(intern!(py, "ptr"))?.extract()?,
                 Some(stream.unbind()),
@@ -131,26 +137,13 @@ impl Streams {
     }
 }
 
-/// CuPy's current stream, if some argument is its array and none is a tensor.
-fn cupy_stream<'py>(
-    py: Python<'py>,
+/// CuPy, if `array` is its own and none of the launch's `arguments` is a tensor. The launch is then on its stream.
+pub(crate) fn cupy_of<'py>(
+    array: &Bound<'py, PyAny>,
     arguments: &[Argument],
-    index: i32,
-) -> PyResult<Option<Bound<'py, PyAny>>> {
-    if arguments.iter().any(|it| matches!(it, Argument::Tensor(_))) {
-        return Ok(None);
-    }
-    for argument in arguments {
-        if let Argument::Array(array) = argument
-            && let Some(cupy) = imported(intern!(py, "cupy"))
-            && let Ok(class) = cupy.getattr(intern!(py, "ndarray"))
-            && array.bind(py).is_instance(&class)?
-        {
-            let cuda = cupy.getattr(intern!(py, "cuda"))?;
-            return cuda
-                .call_method1(intern!(py, "get_current_stream"), (index,))
-                .map(Some);
-        }
-    }
-    Ok(None)
+) -> Option<Bound<'py, PyAny>> {
+    let cupy = imported(intern!(array.py(), "cupy"))?;
+    let class = cupy.getattr(intern!(array.py(), "ndarray")).ok()?;
+    let has_tensor = arguments.iter().any(|it| matches!(it, Argument::Tensor(_)));
+    (!has_tensor && array.is_instance(&class).ok()?).then_some(cupy)
 }

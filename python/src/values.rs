@@ -6,12 +6,14 @@ use half::f16;
 use pyo3::exceptions::PyOverflowError;
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyMapping, PyTuple};
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyMapping, PyTuple, PyType};
 use tripod::Scalar;
 use tripod_compiler::diagnostic::choices;
 use tripod_compiler::layout::{Layout, Member};
 
 use crate::dlpack::{self, Place};
+use crate::dtype;
 use crate::error::{Misfit, type_name};
 
 /// Where a part lies in the whole value. It displays as " at `light.colour[2]`", or as nothing.
@@ -51,10 +53,19 @@ fn is_builtin(object: &Bound<'_, PyAny>) -> bool {
         || object.is_instance_of::<PyList>()
 }
 
+/// They are common, and looking for the attributes that they lack would cost as much as the launch.
+fn is_numpy_number(object: &Bound<'_, PyAny>) -> bool {
+    static NUMBER: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    let number = NUMBER.import(object.py(), "numpy", "number");
+    number.is_ok_and(|it| object.get_type().is_subclass(it).unwrap_or(false))
+}
+
 /// Whether reading it here would be a copy between devices.
 #[inline]
 pub(crate) fn is_on_gpu(object: &Bound<'_, PyAny>) -> bool {
-    !is_builtin(object) && matches!(dlpack::place_of(object), Ok(Some(it)) if it != Place::Host)
+    !is_builtin(object)
+        && !is_numpy_number(object)
+        && matches!(dlpack::place_of(object), Ok(Some(it)) if it != Place::Host)
 }
 
 /// Writes `object` into `bytes`, which are zero and are at least the size of `layout`.
@@ -73,6 +84,13 @@ fn part(
     bytes: &mut [u8],
     path: Path<'_>,
 ) -> Result<(), Misfit> {
+    if let Layout::Struct { .. } = layout
+        && !is_builtin(object)
+        && let Some(record) = exact_record(object, layout)?
+    {
+        bytes[..record.len()].copy_from_slice(&record);
+        return Ok(());
+    }
     let plain;
     let object = if is_builtin(object) {
         object
@@ -142,12 +160,27 @@ fn part(
     Ok(())
 }
 
+/// The bytes of a NumPy record that is laid out as the struct is. Its matrices have their padding.
+fn exact_record(object: &Bound<'_, PyAny>, layout: &Layout) -> PyResult<Option<Vec<u8>>> {
+    let void = dtype::numpy(object.py())?.getattr("void")?;
+    if !object.is_instance(&void)?
+        || dtype::difference(&object.getattr("dtype")?, layout)?.is_some()
+    {
+        return Ok(None);
+    }
+    let bytes: Vec<u8> = object.call_method0("tobytes")?.extract()?;
+    Ok(Some(bytes).filter(|it| it.len() == layout.size() as usize))
+}
+
 /// Turns NumPy's and PyTorch's scalars, arrays and records into numbers, lists and dicts.
 fn to_builtin<'py>(
     object: &Bound<'py, PyAny>,
     path: Path<'_>,
 ) -> Result<Bound<'py, PyAny>, Misfit> {
     let py = object.py();
+    if is_numpy_number(object) {
+        return Ok(object.call_method0(intern!(py, "tolist"))?);
+    }
     if is_on_gpu(object) {
         return Err(Misfit::Value(format!(
             "was given an array on a GPU{path}, and nothing is copied between devices unless you ask: call `.tolist()`"

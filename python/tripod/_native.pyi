@@ -119,6 +119,7 @@ class Kernel:
         A struct that ends in a run-time array is one record, whose array has `length` elements.
         """
 
+    def __getnewargs_ex__(self) -> tuple[tuple[str], dict[str, Any]]: ...
     def __call__(self, /, **arguments: object) -> Call:
         """Takes an array or a Buffer for each storage binding, and a number, a list or a dict for each uniform."""
 
