@@ -28,10 +28,10 @@ def roi_pool_with_argmax(
 ) -> tripod.torch.Plan:
     if features.dim() != 4 or rois.dim() != 2 or rois.shape[1] != 5:
         raise ValueError(f"expected features [N, C, H, W] and rois [K, 5], not {features.shape} and {rois.shape}")
-    if features.numel() >= 2**31:
-        raise ValueError("`features` is too large for 32-bit indexes")
     images, channels, height, width = features.shape
     pooled = features.new_empty(rois.shape[0], channels, rows, columns)
+    if features.numel() >= 2**31 or pooled.numel() >= 2**31:
+        raise ValueError("the features or the result have too many elements for 32-bit indexes")
     argmax = torch.empty_like(pooled, dtype=torch.int32)
     sizes = {"images": images, "channels": channels, "image": (width, height), "bins": (columns, rows)}
     return tripod.torch.Plan({"sizes": sizes, "pooled": pooled, "argmax": argmax}, over=pooled.numel())

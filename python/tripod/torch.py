@@ -36,7 +36,7 @@ class Plan:
     """What an operator's kernels need beside its arguments.
 
     `bindings` has a new tensor for each output, and a value for each uniform that is not an argument. The grid is
-    `over` that many invocations, or that many `groups`. The backward kernel has the same one, unless it is given its own.
+    `over` that many invocations, or that many `groups`. The backward kernel has the same, unless it has its own.
     """
 
     bindings: Mapping[str, Any]
@@ -199,8 +199,8 @@ class _Forward:
 class _Backward:
     """An operator's gradient: a second operator, and autograd's calls to it.
 
-    The second takes the saved outputs and the outputs' gradients, and then the arguments of the first. An
-    input that the kernel does not read is not saved, and is passed as one element that is expanded to its shape.
+    The second takes the saved outputs and the outputs' gradients, and then the arguments of the first. An input
+    that the kernel does not read is not saved, and is passed as one element that is expanded to its shape.
     """
 
     def __init__(self, forward: _Forward, kernel: tripod.Kernel) -> None:
@@ -222,8 +222,8 @@ class _Backward:
         self.op = _custom_op(f"{forward.name}_backward", self.run, self.fake, parameters, len(self.results))
         self.op.register_autograd(self.refuse_second_derivative)
 
-        # torch.compile keeps backward graphs on disk, under a key that knows nothing of what this kernel binds. The
-        # tag adds that, and `run` catches a graph that was found without the tag.
+        # torch.compile keeps backward graphs on disk, under a key that lacks the defaults and what this kernel binds.
+        # The tag adds those, and `run` catches a graph that was found without the tag.
         self.layout = " ".join(self.saved_inputs + self.given + self.results)
         tag = f"[tripod {tripod.__version__} {forward.name} {forward.defaults} {self.layout}]"
         if tag not in torch.compiler.config.cache_key_tag:
