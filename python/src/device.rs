@@ -181,7 +181,7 @@ pub(crate) fn open<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, Devi
     // Nothing else has the device yet, so a fork need not wait for this.
     let new = released(py, Fork::Breaks, || Opened::new(options.open(name)?))?;
     let device = match usable(py, new.name())? {
-        Some(device) => released(py, Fork::Breaks, || Ok(drop(new))).map(|()| device)?,
+        Some(device) => device,
         None => Bound::new(py, Device(Box::leak(Box::new(new))))?,
     };
     opened(py).set_item(device.get().0.name(), &device)?;

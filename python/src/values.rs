@@ -44,28 +44,29 @@ impl fmt::Display for Path<'_> {
     }
 }
 
+/// Whether it can be read as it is. NumPy's real numbers count, since they are common, and looking for the
+/// attributes that they lack would cost as much as the launch.
 #[inline]
-fn is_builtin(object: &Bound<'_, PyAny>) -> bool {
+fn is_plain(object: &Bound<'_, PyAny>) -> bool {
+    static FLOATING: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    static INTEGER: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    let is_numpys = |class: &PyOnceLock<Py<PyType>>, name| {
+        let class = class.import(object.py(), "numpy", name);
+        class.is_ok_and(|it| object.get_type().is_subclass(it).unwrap_or(false))
+    };
     object.is_instance_of::<PyFloat>()
         || object.is_instance_of::<PyInt>()
         || object.is_instance_of::<PyDict>()
         || object.is_instance_of::<PyTuple>()
         || object.is_instance_of::<PyList>()
-}
-
-/// They are common, and looking for the attributes that they lack would cost as much as the launch.
-fn is_numpy_number(object: &Bound<'_, PyAny>) -> bool {
-    static NUMBER: PyOnceLock<Py<PyType>> = PyOnceLock::new();
-    let number = NUMBER.import(object.py(), "numpy", "number");
-    number.is_ok_and(|it| object.get_type().is_subclass(it).unwrap_or(false))
+        || is_numpys(&FLOATING, "floating")
+        || is_numpys(&INTEGER, "integer")
 }
 
 /// Whether reading it here would be a copy between devices.
 #[inline]
 pub(crate) fn is_on_gpu(object: &Bound<'_, PyAny>) -> bool {
-    !is_builtin(object)
-        && !is_numpy_number(object)
-        && matches!(dlpack::place_of(object), Ok(Some(it)) if it != Place::Host)
+    !is_plain(object) && matches!(dlpack::place_of(object), Ok(Some(it)) if it != Place::Host)
 }
 
 /// Writes `object` into `bytes`, which are zero and are at least the size of `layout`.
@@ -85,17 +86,17 @@ fn part(
     path: Path<'_>,
 ) -> Result<(), Misfit> {
     if let Layout::Struct { .. } = layout
-        && !is_builtin(object)
+        && !is_plain(object)
         && let Some(record) = exact_record(object, layout)?
     {
         bytes[..record.len()].copy_from_slice(&record);
         return Ok(());
     }
     let plain;
-    let object = if is_builtin(object) {
+    let object = if is_plain(object) {
         object
     } else {
-        plain = to_builtin(object, path)?;
+        plain = to_plain(object, path)?;
         &plain
     };
     let wrong = |wanted: &str| {
@@ -173,14 +174,8 @@ fn exact_record(object: &Bound<'_, PyAny>, layout: &Layout) -> PyResult<Option<V
 }
 
 /// Turns NumPy's and PyTorch's scalars, arrays and records into numbers, lists and dicts.
-fn to_builtin<'py>(
-    object: &Bound<'py, PyAny>,
-    path: Path<'_>,
-) -> Result<Bound<'py, PyAny>, Misfit> {
+fn to_plain<'py>(object: &Bound<'py, PyAny>, path: Path<'_>) -> Result<Bound<'py, PyAny>, Misfit> {
     let py = object.py();
-    if is_numpy_number(object) {
-        return Ok(object.call_method0(intern!(py, "tolist"))?);
-    }
     if is_on_gpu(object) {
         return Err(Misfit::Value(format!(
             "was given an array on a GPU{path}, and nothing is copied between devices unless you ask: call `.tolist()`"

@@ -41,6 +41,23 @@ class Versioned(c.Structure):
     ]
 
 
+Export = c.PYFUNCTYPE(c.c_int, c.py_object, c.POINTER(c.c_void_p))
+CurrentStream = c.PYFUNCTYPE(c.c_int, c.c_int32, c.c_int32, c.POINTER(c.c_void_p))
+
+
+class ExchangeApi(c.Structure):
+    _fields_ = [
+        ("major", c.c_uint32),
+        ("minor", c.c_uint32),
+        ("older", c.c_void_p),
+        ("allocate", c.c_void_p),
+        ("export", Export),
+        ("to_object", c.c_void_p),
+        ("borrow", c.c_void_p),
+        ("current_stream", CurrentStream),
+    ]
+
+
 new_capsule = c.PYFUNCTYPE(c.py_object, c.c_void_p, c.c_char_p, c.c_void_p)(("PyCapsule_New", c.pythonapi))
 capsule_name = c.PYFUNCTYPE(c.c_char_p, c.py_object)(("PyCapsule_GetName", c.pythonapi))
 capsule_pointer = c.PYFUNCTYPE(c.c_void_p, c.py_object, c.c_char_p)(("PyCapsule_GetPointer", c.pythonapi))
@@ -157,13 +174,30 @@ class Cuda:
         self.device.synchronize()
         return self.read(array, self.stream)
 
-    def as_torch(self):
+    def as_torch(self, has_c_api):
         """A module with what Tripod uses of PyTorch, whose current stream is this library's."""
+
+        def export(tensor, out):
+            out[0] = capsule_pointer(tensor.__dlpack__(stream=-1, max_version=(1, 0)), b"dltensor_versioned")
+            return 0
+
+        def current_stream(device_type, index, out):
+            out[0] = self.stream if (device_type, index) == (2, 0) else None
+            return 0
+
+        class Tensor(FakeTensor):
+            pass
+
         torch = types.ModuleType("torch")
-        torch.Tensor, torch.is_grad_enabled = FakeTensor, lambda: True
+        torch.Tensor = Tensor
         torch.cuda = types.SimpleNamespace(
             is_initialized=lambda: True, current_stream=lambda index: types.SimpleNamespace(cuda_stream=self.stream)
         )
+        if has_c_api:
+            torch.api = ExchangeApi(major=1, export=Export(export), current_stream=CurrentStream(current_stream))
+            Tensor.__dlpack_c_exchange_api__ = new_capsule(c.addressof(torch.api), b"dlpack_exchange_api", None)
+            # The slow ways must then not be taken.
+            Tensor.detach = torch.cuda.current_stream = None
         return torch
 
     def as_cupy(self):

@@ -10,9 +10,9 @@ import threading
 import numpy as np
 import pytest
 from common import raises, run_script, saxpy
-from producers import CudaArray, FakeTensor, Producer, read_capsule
+from producers import CudaArray, Producer, read_capsule
 
-DEFAULT_STREAM = 1
+DEFAULT_STREAM, PER_THREAD_STREAM = 1, 2
 
 
 def full(value):
@@ -23,9 +23,10 @@ def launch(cuda, x, y):
     cuda.device.launch(saxpy(a=2, x=x, y=y).over(64))
 
 
-@pytest.fixture
-def torch(cuda, monkeypatch):
-    monkeypatch.setitem(sys.modules, "torch", cuda.as_torch())
+@pytest.fixture(params=["C API", "Python"])
+def torch(request, cuda, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", cuda.as_torch(request.param == "C API"))
+    return sys.modules["torch"]
 
 
 @pytest.fixture
@@ -73,8 +74,9 @@ def test_a_refused_launch_releases_it_at_once(cuda):
 
 
 def test_a_launch_goes_on_torchs_current_stream(cuda, torch):
-    for cuda.stream in cuda.new_stream(), cuda.new_stream(), 0, 2:
-        x, y = cuda.array(full(1)), cuda.array(full(10), FakeTensor)
+    for stream in cuda.new_stream(), cuda.new_stream(), 0, PER_THREAD_STREAM:
+        cuda.stream = stream
+        x, y = cuda.array(full(1)), cuda.array(full(10), torch.Tensor)
         launch(cuda, x, y)
         assert (x.streams, y.streams, y.deleted) == ([cuda.stream or DEFAULT_STREAM], [-1], 1)
         assert cuda.read(y, cuda.stream).tolist() == [12] * 64
@@ -90,8 +92,9 @@ def test_a_launch_goes_on_cupys_current_stream(cuda, monkeypatch):
 
 def test_buffers_are_ordered_between_torchs_streams(cuda, torch):
     y = cuda.device.upload(full(10))
-    for cuda.stream in cuda.new_stream(), 0, cuda.new_stream():
-        launch(cuda, cuda.array(full(1), FakeTensor), y)
+    for stream in cuda.new_stream(), 0, cuda.new_stream():
+        cuda.stream = stream
+        launch(cuda, cuda.array(full(1), torch.Tensor), y)
     cuda.stream = cuda.new_stream()
     launch(cuda, cuda.device.upload(full(100)), y)
     cuda.stream = cuda.new_stream()
@@ -99,8 +102,8 @@ def test_buffers_are_ordered_between_torchs_streams(cuda, torch):
 
 
 def test_synchronize_waits_for_every_stream(cuda, torch):
-    y = cuda.array(full(10), FakeTensor)
-    launch(cuda, cuda.array(full(1), FakeTensor), y)
+    y = cuda.array(full(10), torch.Tensor)
+    launch(cuda, cuda.array(full(1), torch.Tensor), y)
     cuda.stream = cuda.new_stream()
     cuda.device.synchronize()
     assert cuda.read(y, cuda.new_stream()).tolist() == [12] * 64

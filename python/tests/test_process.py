@@ -174,5 +174,5 @@ def test_the_stubs_match_the_module(tmp_path):
     # It takes positional arguments only to explain that a kernel has none.
     allowed.write_text("tripod._native.Kernel.__call__\n")
     command = [sys.executable, "-m", "mypy.stubtest", "--ignore-unused-allowlist", "--allowlist", allowed]
-    result = subprocess.run([*command, "tripod._native"], cwd=tmp_path, capture_output=True, text=True)
+    result = subprocess.run([*command, "tripod._native"], cwd=tmp_path, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout + result.stderr

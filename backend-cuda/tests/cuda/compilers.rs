@@ -25,7 +25,11 @@ fn compile_all(compiler: &Compiler, sm: u32) {
     for (number, ((origin, kernel), indirection)) in direct.chain(indirect).enumerate() {
         let mut program = (*kernel.program_for_ptx().unwrap()).clone();
         program.name += &format!("_{number}");
-        let text = ptx::write_indirect(&program, ptx::Target::new(sm).unwrap(), &indirection).text;
+        // Some of that sample have their accesses split too, into words or halves by turns.
+        let narrowed = indirection.uniforms.iter().filter(|_| number % 4 == 0);
+        let alignments = Vec::from_iter(narrowed.map(|&it| (it, 4 >> (it % 2))));
+        let target = ptx::Target::new(sm).unwrap();
+        let text = ptx::write_narrow(&program, target, &indirection, &alignments).text;
         let (header, rest) = text.split_once("\n\n").unwrap();
         by_header
             .entry(format!("{header}\n"))

@@ -2,6 +2,7 @@
 //!
 //! A process holds one driver, so each case runs in a child process.
 
+mod adoption;
 mod compilers;
 mod conformance;
 mod device;
