@@ -59,6 +59,7 @@ functions! {
     cuEventRecord(CUevent, CUstream);
     cuEventSynchronize(CUevent);
     cuFuncGetAttribute(*mut i32, CUfunction_attribute, CUfunction);
+    cuFuncSetAttribute(CUfunction, CUfunction_attribute, i32);
     cuInit(u32);
     cuLaunchKernel(
         CUfunction, u32, u32, u32, u32, u32, u32, u32, CUstream, *mut *mut c_void, *mut *mut c_void

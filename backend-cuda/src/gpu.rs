@@ -92,7 +92,10 @@ impl Gpu {
         limits.immediate_bytes = limits.uniform_binding_bytes;
         limits.bind_groups = u32::MAX;
         limits.workgroup_invocations = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
-        limits.workgroup_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?.into();
+        limits.workgroup_bytes = u64::from(attribute(match sm {
+            ..70 => CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK,
+            _ => CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
+        })?);
         limits.workgroup_size = [
             attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
             attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,

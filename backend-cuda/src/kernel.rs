@@ -5,7 +5,9 @@ use std::ffi::{CStr, CString, c_void};
 use std::ptr::{null_mut, without_provenance_mut};
 use std::sync::Arc;
 
-use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES;
+use cudarc::driver::sys::CUfunction_attribute::{
+    CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+};
 use cudarc::driver::sys::{CUdeviceptr, CUfunction, CUjit_option, CUmodule};
 use parking_lot::Mutex;
 use smallvec::{SmallVec, smallvec};
@@ -187,6 +189,7 @@ pub(crate) struct Loaded {
     pub(crate) parameters: Parameters,
     pub(crate) local_memory: LocalMemory,
     workgroup_size: [u32; 3],
+    shared_bytes: u32,
     /// For each binding, the size that the generated code assumes without checking.
     min_bytes: Vec<u64>,
 }
@@ -217,11 +220,17 @@ impl Loaded {
         // SAFETY: the function is alive, and the pointer is to a local.
         let ask = || unsafe { call!(cuFuncGetAttribute(&mut local_bytes, which, module.raw.1)) };
         context.run(ask)?;
+        if let bytes @ 1.. = ptx.shared_bytes.cast_signed() {
+            let which = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            // SAFETY: the function is alive.
+            context.run(|| unsafe { call!(cuFuncSetAttribute(module.raw.1, which, bytes)) })?;
+        }
         Ok(Self {
             local_memory: LocalMemory::new(&context.gpu, name, local_bytes.max(0) as u64),
             module,
             parameters: ptx.parameters,
             workgroup_size: program.workgroup_size,
+            shared_bytes: ptx.shared_bytes,
             min_bytes,
         })
     }
@@ -312,7 +321,7 @@ impl Loaded {
                 x,
                 y,
                 z,
-                0,
+                self.shared_bytes,
                 stream,
                 &mut block,
                 null_mut()

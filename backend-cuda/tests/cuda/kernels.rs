@@ -1,6 +1,6 @@
 //! Runs the paths of the PTX writer that other backends have no reason to test.
 
-use tripod::{BindingKind, Kernel, Scalar, Stream, Wgsl};
+use tripod::{BindingKind, Error, Kernel, Scalar, Stream, Wgsl};
 
 use crate::on;
 
@@ -87,6 +87,62 @@ fn an_unrolled_loop_ends_at_the_right_round() {
         let input = Vec::from_iter((0..410u32).map(|root| root * root));
         let expected = Vec::from_iter((1..411).map(|root| root.min(400)));
         assert_eq!(map(stream, "u32", body, &input), expected);
+    });
+}
+
+#[test]
+fn an_unrolled_copy_ends_at_the_right_element() {
+    on("h100", |device, stream| {
+        let kernel = Kernel::from_wgsl(
+            "@group(0) @binding(0) var<uniform> range: vec2i;
+             @group(0) @binding(1) var<storage> x: array<i32>;
+             @group(0) @binding(2) var<storage, read_write> y: array<i32>;
+             @compute @workgroup_size(3) fn main(@builtin(local_invocation_index) lane: u32) {
+                 for (var i = range.x + i32(lane); i < range.y; i += 3) { y[i - range.x] += x[i - range.x]; }
+             }",
+        );
+        let (kernel, x) = (kernel.unwrap(), stream.upload(&[1i32; 40]).unwrap());
+        for (start, len) in (-2..30).flat_map(|len| [0, -9, i32::MAX - 40].map(|it| (it, len))) {
+            let mut y = device.alloc::<i32>(40).unwrap();
+            let call = kernel.call().value("range", [start, start + len]);
+            let call = call.bind("x", &x).bind("y", &mut y);
+            stream.launch(call.groups(1)).unwrap();
+            let expected = Vec::from_iter((0..40).map(|at| i32::from(at < len)));
+            assert_eq!(stream.download(&y).unwrap(), expected, "{start}, {len}");
+        }
+    });
+}
+
+#[test]
+fn workgroup_memory_may_pass_48_kib_where_the_gpu_has_more() {
+    let run = |stream: &Stream| {
+        let kernel = Kernel::from_wgsl(
+            "@group(0) @binding(0) var<storage, read_write> data: array<u32>;
+             var<workgroup> first: array<u32, 30001>;
+             var<workgroup> second: array<u32, 28000>;
+             @compute @workgroup_size(4) fn main(@builtin(local_invocation_index) lane: u32) {
+                 let at = data[lane];
+                 first[at] += 1;
+                 second[at] += 10;
+                 data[lane] = first[at] + second[at];
+             }",
+        )?;
+        let mut data = stream.upload(&[0u32, 27_999, 30_000, 30_004])?;
+        stream.launch(kernel.call().bind("data", &mut data).groups(1))?;
+        stream.download(&data)
+    };
+    on("h100", |_, stream| {
+        assert_eq!(run(stream).unwrap(), [11, 11, 1, 0]);
+    });
+    on("k520", |_, stream| {
+        let error = run(stream).unwrap_err();
+        assert!(matches!(
+            error,
+            Error::LimitExceeded {
+                allowed: 49_152,
+                ..
+            }
+        ));
     });
 }
 

@@ -1,8 +1,8 @@
 //! Finds the trip counts of loops.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use crate::ir::{Binary, Block, Exit, Op, Scope, ScopeKind, Stmt, StmtKind, Value, Var};
+use crate::ir::{Binary, Block, Exit, Op, Program, Scope, ScopeKind, Stmt, StmtKind, Value, Var};
 
 /// How often a loop repeats, unless another exit ends it sooner.
 pub(crate) struct TripCount {
@@ -29,6 +29,18 @@ pub(crate) fn trip_count(scope: &Scope, max_simulated: u32) -> Option<TripCount>
 pub(crate) fn is_innermost(scope: &Scope) -> bool {
     let is_loop = |stmt: &Stmt| stmt.scope().is_some_and(Scope::is_loop);
     scope.is_loop() && !scope.blocks().any(|block| block.any(&is_loop))
+}
+
+/// A loop's parameters, and everything else that may differ between its iterations.
+pub(crate) fn changing_values(program: &Program, scope: &Scope, body: &Block) -> HashSet<Value> {
+    let mut changing: HashSet<Value> = scope.params().iter().map(|it| it.0.into()).collect();
+    body.walk(&mut |stmt| {
+        let is_pure = matches!(stmt.kind, StmtKind::Let(..)) || program.is_uniform_load(stmt);
+        if !is_pure || stmt.operands().iter().any(|it| changing.contains(it)) {
+            changing.extend(stmt.results().iter().map(|&it| Value::from(it)));
+        }
+    });
+    changing
 }
 
 /// The condition of an `if` in a loop's body, if the loop is sure to end when it is `outcome`.

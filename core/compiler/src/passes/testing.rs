@@ -19,6 +19,7 @@ fn compile(body: &str, observer: Observer<'_>) -> Program {
          @group(0) @binding(8) var<storage, read_write> peak: atomic<u64>;
          struct Padded {{ head: vec4u, items: array<u32> }}
          @group(0) @binding(9) var<storage, read_write> padded: Padded;
+         @group(0) @binding(10) var<storage> source: array<u32>;
          var<workgroup> tile: array<u32, 64>;
          var<workgroup> large: array<u32, 4000>;
          @compute @workgroup_size(64)

@@ -1,12 +1,40 @@
 //! Variables in memory, and checked accesses to them.
 
+use std::collections::BTreeMap;
 use std::fmt::Write as _;
 
 use super::tiles::braces;
 use super::{Slot, Target, Writer, ascii, emit, operand};
-use crate::ir::{Address, AtomicOp, InRange, Input, MemoryId, Space, TileAccess};
+use crate::ir::{Address, AtomicOp, InRange, Input, MemoryId, Program, Space, TileAccess};
 use crate::ir::{Type, Value, Var};
 use crate::passes::ptx::VECTOR_BYTES;
+
+/// The most shared memory that a kernel may declare. From sm_70 on, a launch can give it more.
+const MAX_STATIC_SHARED: u32 = 48 << 10;
+
+/// The workgroup memories of a kernel that has too much to declare, in one array that its launch sizes.
+#[derive(Default)]
+pub(super) struct DynamicShared {
+    offsets: BTreeMap<MemoryId, u32>,
+    pub(super) bytes: u32,
+}
+
+impl DynamicShared {
+    pub(super) fn new(program: &Program) -> Self {
+        let mut all = Self::default();
+        for id in program.used_memories() {
+            let memory = program.memory(id);
+            if memory.space == Space::Workgroup {
+                all.offsets.insert(id, all.bytes);
+                all.bytes = (all.bytes).saturating_add(memory.size.next_multiple_of(VECTOR_BYTES));
+            }
+        }
+        match all.bytes > MAX_STATIC_SHARED {
+            true => all,
+            false => Self::default(),
+        }
+    }
+}
 
 /// Where an access goes, and whether it happens.
 struct Place {
@@ -21,6 +49,9 @@ impl Writer<'_> {
     /// Returns the declarations outside the kernel and inside it, and loads the buffers' addresses.
     pub(super) fn declare_memories(&mut self, entry: &str) -> (String, String) {
         let (mut tables, mut variables) = (String::new(), String::new());
+        if self.shared.bytes > 0 {
+            tables += ".extern .shared .align 16 .b8 workgroup[];\n\n";
+        }
         for id in self.program.used_memories() {
             let memory = self.program.memory(id);
             let (number, name) = (id.0, ascii(&memory.name));
@@ -28,6 +59,7 @@ impl Writer<'_> {
             let space = self.space(id);
             let _ = match (&memory.space, self.parameters.slot(self.program, id)) {
                 (_, Some(Slot::Value { .. })) => Ok(()),
+                (Space::Workgroup, _) if self.shared.bytes > 0 => Ok(()),
                 (_, Some(Slot::Buffer { at, .. } | Slot::Overflow { at, .. })) => writeln!(
                     self.code,
                     "\tld.param.b64 %a{number}, [arguments+{at}]; // {name}"
@@ -66,7 +98,10 @@ impl Writer<'_> {
         let (mut base, start) = match self.parameters.slot(self.program, address.memory) {
             Some(Slot::Value { at }) => ("arguments".to_owned(), at),
             _ if space == "global" => (format!("%a{number}"), 0),
-            _ => (format!("m{number}"), 0),
+            _ => match self.shared.offsets.get(&address.memory) {
+                Some(&offset) => ("workgroup".to_owned(), offset),
+                None => (format!("m{number}"), 0),
+            },
         };
         if space != "global" && !address.indexes.is_empty() {
             let (register, bits) = match space {

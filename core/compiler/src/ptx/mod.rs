@@ -20,6 +20,7 @@ use std::str::FromStr;
 
 use crate::ir::{Program, Type, Value, Var};
 use crate::passes::{self, Observer};
+use memory::DynamicShared;
 pub use parameters::{Indirection, Parameters, Slot};
 
 /// The GPU to write for, such as `sm_90`. The default is the oldest, whose PTX runs on them all.
@@ -105,6 +106,8 @@ pub struct Ptx {
     pub entry: String,
     /// How a launch passes its arguments.
     pub parameters: Parameters,
+    /// The dynamic shared memory that a launch must give it, in bytes.
+    pub shared_bytes: u32,
 }
 
 /// Writes `program` for `target`. It recurses once per level of nesting: see [`crate::depth`].
@@ -153,6 +156,7 @@ struct Writer<'a> {
     parameters: Parameters,
     /// The registers that hold the size of the grid.
     group_counts: [String; 3],
+    shared: DynamicShared,
     uses: Vec<u32>,
     code: String,
     /// The numbers that registers have taken. A variable's register has its id for a number.
@@ -172,6 +176,7 @@ impl<'a> Writer<'a> {
             needs: Target::OLDEST,
             parameters: Parameters::new(program, indirection),
             group_counts: AXES.map(|axis| format!("%nctaid.{axis}")),
+            shared: DynamicShared::new(program),
             uses: program.body.use_counts(program.vars),
             code: String::new(),
             registers: program.vars,
@@ -211,6 +216,7 @@ impl<'a> Writer<'a> {
             text,
             entry,
             parameters: self.parameters,
+            shared_bytes: self.shared.bytes,
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::Gang;
 use super::rows::{Facts, ROW};
-use crate::analysis::loops::{Counter, counters, is_innermost};
+use crate::analysis::loops::{Counter, changing_values, counters, is_innermost};
 use crate::ir::{Block, Program, Scope, Stmt, StmtKind, Type, Value, Var, WORD};
 use crate::passes::unroll::{self, Plan};
 
@@ -44,24 +44,16 @@ struct Walk<'a> {
 impl<'a> Walk<'a> {
     fn new(facts: &'a Facts<'a>, scope: &'a Scope, body: &'a Block) -> Self {
         let params = scope.params().iter().map(|it| it.0);
-        let steps = (params.clone().zip(body.exit.operands())).filter_map(|(param, &next)| {
+        let steps = (params.zip(body.exit.operands())).filter_map(|(param, &next)| {
             let (terms, step) = facts.affine.of(next);
             (terms == facts.affine.of(param.into()).0).then_some((param, step))
-        });
-        let mut changing: HashSet<Value> = params.map(Value::from).collect();
-        body.walk(&mut |stmt| {
-            let is_pure =
-                matches!(stmt.kind, StmtKind::Let(..)) || facts.program.is_uniform_load(stmt);
-            if !is_pure || stmt.operands().iter().any(|it| changing.contains(it)) {
-                changing.extend(stmt.results().iter().map(|&it| Value::from(it)));
-            }
         });
         Self {
             facts,
             scope,
             body,
             steps: steps.collect(),
-            changing,
+            changing: changing_values(facts.program, scope, body),
         }
     }
 

@@ -1,5 +1,5 @@
-//! Joins stores to neighbouring elements of workgroup memory. Metal takes tiles only from arrays of
-//! scalars, so a kernel fills those one number at a time, with what it loaded as a vector.
+//! Joins stores to neighbouring places, such as the members of a struct. Metal also takes tiles only
+//! from arrays of scalars, so a kernel fills those one number at a time, with what it loaded as a vector.
 
 use std::collections::HashMap;
 
@@ -48,7 +48,7 @@ impl<'a> Joiner<'a> {
             match &stmt.kind {
                 StmtKind::Let(..) => {}
                 StmtKind::Load(_, from) if run.iter().all(|it| it.to.memory != from.memory) => {}
-                StmtKind::Store(to, values) if self.is_unchecked_and_shared(to) => {
+                StmtKind::Store(to, values) if !self.is_private(to) => {
                     let store = Store { stmt, to, values };
                     if !run.last().is_none_or(|last| self.follows(last, &store)) {
                         self.group(&std::mem::take(&mut run));
@@ -61,13 +61,16 @@ impl<'a> Joiner<'a> {
         self.group(&run);
     }
 
-    fn is_unchecked_and_shared(&self, address: &Address) -> bool {
-        self.program.memory(address.memory).space == Space::Workgroup
-            && (address.indexes.iter()).all(|it| it.in_range != InRange::Unknown)
+    fn is_private(&self, address: &Address) -> bool {
+        self.program.memory(address.memory).space == Space::Private
     }
 
-    /// Whether `next` starts where `last` ends.
+    /// Whether `next` starts where `last` ends, and happens whenever it does.
     fn follows(&self, last: &Store<'_>, next: &Store<'_>) -> bool {
+        let mut indexes = last.to.indexes.iter().chain(&next.to.indexes);
+        if last.to.indexes != next.to.indexes && indexes.any(|it| it.in_range == InRange::Unknown) {
+            return false;
+        }
         let [(terms, start), (next_terms, next_start)] = [last, next].map(|store| {
             let (mut all, mut start) = (Vec::new(), store.to.offset);
             for index in &store.to.indexes {
@@ -161,5 +164,17 @@ mod tests {
         assert_eq!(four("4 * lane + i", "n"), [1; 4]);
         assert_eq!(four("4 * n", "n"), [1; 4]);
         assert_eq!(four("4 * lane", "large[n]"), [1; 4]);
+    }
+
+    #[test]
+    fn stores_that_share_a_bounds_check_are_joined() {
+        let parts = |second: &str| {
+            widths(&format!(
+                "points[n].x = floats[0]; points[{second}].y = floats[1];"
+            ))
+        };
+        assert_eq!(parts("n"), [2]);
+        assert_eq!(parts("lane"), [1, 1]);
+        assert_eq!(widths("data[2 * n] = 1; data[2 * n + 1] = 2;"), [1, 1]);
     }
 }

@@ -15,6 +15,7 @@ mod join_stores;
 mod narrow;
 mod offsets;
 mod reconverge;
+mod streams;
 mod tiles;
 mod workarounds;
 mod zero;
@@ -49,11 +50,12 @@ pub(crate) fn prepare(
     // This comes before unrolling drops the tests that it learns from.
     passes.run("ptx-bounds", bounds::run);
     passes.run("ptx-unroll", unroll::partly);
+    passes.run("ptx-streams", streams::run);
     passes.run("ptx-math", |it| math::run(it, math::Target::Gpu));
     passes.run("ptx-atomics", |it| atomics::run(it, has_wide_atomics));
     passes.run("ptx-coalesce", coalesce::run);
+    passes.run("ptx-join-stores", join_stores::run);
     if has_tiles {
-        passes.run("ptx-join-stores", join_stores::run);
         passes.run("ptx-offsets", offsets::run);
     }
     if !alignments.is_empty() {
