@@ -9,6 +9,7 @@ mod device;
 mod failures;
 mod kernels;
 mod miscompiled;
+mod norms;
 mod nvidia;
 mod products;
 mod sass;

@@ -27,11 +27,20 @@ fn kernels(
     sm: u32,
     work: impl FnOnce(&Device) -> Result<()>,
 ) -> BTreeSet<(String, String)> {
+    kernels_named(&["matmul", "conv2d"], info, sm, work)
+}
+
+/// The same for the kernels whose names start in one of these ways.
+pub(crate) fn kernels_named(
+    starts: &[&str],
+    info: &DeviceInfo,
+    sm: u32,
+    work: impl FnOnce(&Device) -> Result<()>,
+) -> BTreeSet<(String, String)> {
     let (backend, device) = DryRun::open_as(info.clone());
     work(&device).unwrap();
-    let is_product =
-        |it: &Kernel| it.name().starts_with("matmul") || it.name().starts_with("conv2d");
-    let products = backend.take_loaded().into_iter().filter(is_product);
+    let is_wanted = |it: &Kernel| starts.iter().any(|start| it.name().starts_with(start));
+    let wanted = backend.take_loaded().into_iter().filter(is_wanted);
     let write = |it: Kernel| {
         let text = ptx::write(
             &it.program_for_ptx().unwrap(),
@@ -40,10 +49,10 @@ fn kernels(
         .text;
         (it.name().to_owned(), text)
     };
-    products.map(write).collect()
+    wanted.map(write).collect()
 }
 
-fn ones(device: &Device, dtype: DType, shape: &[usize]) -> Result<Tensor> {
+pub(crate) fn ones(device: &Device, dtype: DType, shape: &[usize]) -> Result<Tensor> {
     Tensor::ones(device, shape)?.cast(dtype)?.contiguous()
 }
 
@@ -79,12 +88,12 @@ fn main_loop(ptxas: &Compiler, sm: u32, ptx: &str, arithmetic: &str) -> Option<V
     Some(loops.min_by_key(Vec::len).expect("there is no such loop"))
 }
 
-fn count(body: &[String], start: &str) -> usize {
+pub(crate) fn count(body: &[String], start: &str) -> usize {
     body.iter().filter(|it| it.starts_with(start)).count()
 }
 
 /// Runs `body` with ptxas and what the simulated sm_80 and sm_90 say of themselves.
-fn on_ampere_and_hopper(body: impl Fn(&Compiler, u32, &DeviceInfo)) {
+pub(crate) fn on_ampere_and_hopper(body: impl Fn(&Compiler, u32, &DeviceInfo)) {
     for (gpu, sm) in [("sm_80", 80), ("h100", 90)] {
         if let Some(ptxas) = Compiler::find("ptxas-12.9") {
             let run = || body(&ptxas, sm, tripod::open("cuda").unwrap().info());
@@ -197,6 +206,25 @@ fn packed_products_and_convolutions_run_on_tensor_cores() {
                 }
             }
         }
+    });
+}
+
+#[test]
+fn sums_leave_in_whole_rows_only_where_two_workgroups_still_fit() {
+    on_ampere_and_hopper(|_, sm, info| {
+        let mut kernels = kernels(info, sm, |it| multiply(it, DType::F16, 4096, ORDERS[0]));
+        let (_, ptx) = kernels.pop_first().unwrap();
+        // The simulated sm_80 has 64 KiB.
+        assert_eq!(ptx.contains(".extern .shared"), sm == 90);
+    });
+}
+
+#[test]
+fn an_f16_result_of_odd_width_needs_no_cast() {
+    on_ampere_and_hopper(|_, sm, info| {
+        let kernels = kernels(info, sm, |it| multiply(it, DType::F16, 4095, ORDERS[0]));
+        let (_, ptx) = kernels.first().unwrap();
+        assert!(ptx.contains("st.global.b16") && !ptx.contains("st.global.b32"));
     });
 }
 

@@ -97,8 +97,8 @@ fn batch_norm_in_training(on: &Target) -> Check {
 fn batch_norm_with_a_residual_and_relu(on: &Target) -> Check {
     let layer = on.layer(|store| BatchNorm::new(store, 2))?;
     let per_channel = |it: &Array| reshaped(it, &[2, 1]);
-    // Rows long enough for the fused kernels, and too short. The input is its own residual.
-    for (pixels, adds) in [(67, true), (67, false), (5, true)] {
+    // Long and short rows, and those that a GPU reads in runs. The input is its own residual.
+    for (pixels, adds) in [(67, true), (67, false), (5, true), (24, true), (12, false)] {
         let fused = |x: &Tensor| layer.forward_relu(x, adds.then_some(x));
         differentiable(
             on,
@@ -116,7 +116,7 @@ fn batch_norm_with_a_residual_and_relu(on: &Target) -> Check {
 /// More pixels, and more images, than a workgroup takes. The first image is unlike the others, and
 /// squares of the values themselves would lose the variance.
 fn batch_norm_of_large_and_offset_images(on: &Target) -> Check {
-    for shape in [[2, 2, 4099], [67, 2, 33]] {
+    for shape in [[2, 2, 4099], [67, 2, 33], [19, 2, 264]] {
         let mut x = noise(&shape, 1) * 8.0 + 300.0;
         x.index_axis_mut(Axis(0), 0).mapv_inplace(|it| it + 20.0);
         let layer = on.layer(|store| BatchNorm::new(store, 2))?;

@@ -4,7 +4,13 @@
 // A task is one channel of a block of images and pixels. An invocation is alone only where a plane is
 // one pixel.
 //
-// Two 16-bit floats that share a word count as one pixel, so that one invocation writes both.
+// The floats of one run count as one pixel, so that one invocation writes all those of a word.
+
+// The words that are read together. A GPU's variant has as many as the planes allow, up to 4.
+const RUN = 1u;
+alias Run = array<u32, RUN>;
+// The images that a workgroup takes at once, where one plane would leave much of it idle.
+override ROWS = 1u;
 
 // The type of the images and of their gradients.
 const F32 = 0u;
@@ -31,16 +37,16 @@ struct Planes {
 }
 
 @group(0) @binding(0) var<uniform> planes: Planes;
-@group(0) @binding(1) var<storage, read> input: array<u32>;
+@group(0) @binding(1) var<storage, read> input: array<Run>;
 // Rows of the mean, the gain and the bias.
 @group(0) @binding(2) var<storage, read> coefficients: array<f32>;
 // Rows of the deviation's factor in the input's gradient, and of a constant term.
 @group(0) @binding(3) var<storage, read> slopes: array<f32>;
-@group(0) @binding(4) var<storage, read> other: array<u32>;
-@group(0) @binding(5) var<storage, read> gradient: array<u32>;
+@group(0) @binding(4) var<storage, read> other: array<Run>;
+@group(0) @binding(5) var<storage, read> gradient: array<Run>;
 // (blocks of images, channels, blocks of pixels).
 @group(0) @binding(6) var<storage, read_write> sums: array<vec4f>;
-@group(0) @binding(7) var<storage, read_write> output: array<u32>;
+@group(0) @binding(7) var<storage, read_write> output: array<Run>;
 
 // A word's floats. With `f32` nothing uses the second, so its arithmetic costs nothing.
 fn floats(word: u32) -> vec2f {
@@ -93,11 +99,26 @@ fn coefficient(block: Block, row: u32) -> f32 {
     return coefficients[row * planes.pitch + block.column];
 }
 
-fn relu_backward(at: u32) -> vec2f {
-    if planes.relu != 0u {
-        return select(floats(gradient[at]), vec2f(), bitcast<vec2u>(floats(other[at])) == vec2u());
+// An invocation's first image and pixel in a block.
+fn first_place(lane: u32) -> vec2u {
+    return select(vec2(lane / pixel_step(), lane % pixel_step()), vec2(0u, first_element(lane)), ROWS == 1u);
+}
+
+fn pixel_step() -> u32 {
+    return STEP / ROWS;
+}
+
+// A run of `other`, if it is used. Nothing here waits for it, so all of a pixel's loads overlap.
+fn other_if(is_used: u32, at: u32) -> Run {
+    if is_used != 0u {
+        return other[at];
     }
-    return floats(gradient[at]);
+    return Run();
+}
+
+fn relu_backward(gradient: u32, output: u32) -> vec2f {
+    let is_zero = (bitcast<vec2u>(floats(output)) == vec2u()) & vec2(planes.relu != 0u);
+    return select(floats(gradient), vec2f(), is_zero);
 }
 
 // Gives an estimate of the block's mean, the sums of the deviations from it and of their squares, and
@@ -110,23 +131,30 @@ fn plane_moments(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_
     if block.channel >= planes.channels {
         return;
     }
-    let pixels = block.pixels.y - block.pixels.x;
-    let start = address(block, block.images.x, block.pixels.x);
-    let first = floats(input[start]).x;
-    let per_word = sum_of(vec2(1.0));
+    let size = vec2(block.images.y - block.images.x, block.pixels.y - block.pixels.x);
+    let start = vec2(block.images.x, block.pixels.x) + first_place(lane);
+    let first = floats(input[address(block, block.images.x, block.pixels.x)][0]).x;
+    let per_run = sum_of(vec2(f32(RUN)));
     var difference = 0.0;
-    if first_element(lane) < pixels {
-        difference = sum_of(floats(input[start + first_element(lane)]) - first);
-    }
-    let estimate = first + across(difference, lane, false) / (f32(min(pixels, STEP)) * per_word);
-    var own = vec2f();
-    for (var image = block.images.x; image < block.images.y; image++) {
-        for (var pixel = block.pixels.x + first_element(lane); pixel < block.pixels.y; pixel += STEP) {
-            let deviation = floats(input[address(block, image, pixel)]) - estimate;
-            own += vec2(sum_of(deviation), sum_of(deviation * deviation));
+    if all(first_place(lane) < size) {
+        let run = input[address(block, start.x, start.y)];
+        for (var i = 0u; i < RUN; i++) {
+            difference += sum_of(floats(run[i]) - first);
         }
     }
-    let count = f32((block.images.y - block.images.x) * pixels) * per_word;
+    let sample = min(size, vec2(ROWS, pixel_step()));
+    let estimate = first + across(difference, lane, false) / (f32(sample.x * sample.y) * per_run);
+    var own = vec2f();
+    for (var image = start.x; image < block.images.y; image += ROWS) {
+        for (var pixel = start.y; pixel < block.pixels.y; pixel += pixel_step()) {
+            let run = input[address(block, image, pixel)];
+            for (var i = 0u; i < RUN; i++) {
+                let deviation = floats(run[i]) - estimate;
+                own += vec2(sum_of(deviation), sum_of(deviation * deviation));
+            }
+        }
+    }
+    let count = f32(size.x * size.y) * per_run;
     let moments = vec4(estimate, across(own.x, lane, false), across(own.y, lane, false), count);
     if first_element(lane) == 0u {
         sums[block.index] = moments;
@@ -139,15 +167,19 @@ fn plane_norm(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_ind
     if block.channel >= planes.channels {
         return;
     }
+    let start = vec2(block.images.x, block.pixels.x) + first_place(lane);
     let c = vec3(coefficient(block, 0u), coefficient(block, 1u), coefficient(block, 2u));
-    for (var image = block.images.x; image < block.images.y; image++) {
-        for (var pixel = block.pixels.x + first_element(lane); pixel < block.pixels.y; pixel += STEP) {
+    for (var image = start.x; image < block.images.y; image += ROWS) {
+        for (var pixel = start.y; pixel < block.pixels.y; pixel += pixel_step()) {
             let at = address(block, image, pixel);
-            var value = (floats(input[at]) - c.x) * c.y + c.z;
-            if planes.adds_residual != 0u {
-                value += floats(other[at]);
+            var run = input[at];
+            let residual = other_if(planes.adds_residual, at);
+            for (var i = 0u; i < RUN; i++) {
+                let plain = (floats(run[i]) - c.x) * c.y + c.z;
+                let value = select(plain, plain + floats(residual[i]), planes.adds_residual != 0u);
+                run[i] = packed(vec2(relu_if(value.x, planes.relu != 0u), relu_if(value.y, planes.relu != 0u)));
             }
-            output[at] = packed(vec2(relu_if(value.x, planes.relu != 0u), relu_if(value.y, planes.relu != 0u)));
+            output[at] = run;
         }
     }
 }
@@ -159,13 +191,19 @@ fn plane_gradient_sums(@builtin(workgroup_id) group: vec3u, @builtin(local_invoc
     if block.channel >= planes.channels {
         return;
     }
+    let start = vec2(block.images.x, block.pixels.x) + first_place(lane);
     let mean = coefficient(block, 0u);
     var own = vec2f();
-    for (var image = block.images.x; image < block.images.y; image++) {
-        for (var pixel = block.pixels.x + first_element(lane); pixel < block.pixels.y; pixel += STEP) {
+    for (var image = start.x; image < block.images.y; image += ROWS) {
+        for (var pixel = start.y; pixel < block.pixels.y; pixel += pixel_step()) {
             let at = address(block, image, pixel);
-            let masked = relu_backward(at);
-            own += vec2(sum_of(masked), sum_of(masked * (floats(input[at]) - mean)));
+            let run = input[at];
+            let gradients = gradient[at];
+            let outputs = other_if(planes.relu, at);
+            for (var i = 0u; i < RUN; i++) {
+                let masked = relu_backward(gradients[i], outputs[i]);
+                own += vec2(sum_of(masked), sum_of(masked * (floats(run[i]) - mean)));
+            }
         }
     }
     let totals = vec4(across(own.x, lane, false), across(own.y, lane, false), 0.0, 0.0);
@@ -180,11 +218,18 @@ fn plane_norm_backward(@builtin(workgroup_id) group: vec3u, @builtin(local_invoc
     if block.channel >= planes.channels {
         return;
     }
+    let start = vec2(block.images.x, block.pixels.x) + first_place(lane);
     let c = vec4(coefficient(block, 0u), coefficient(block, 1u), slopes[block.column], slopes[planes.pitch + block.column]);
-    for (var image = block.images.x; image < block.images.y; image++) {
-        for (var pixel = block.pixels.x + first_element(lane); pixel < block.pixels.y; pixel += STEP) {
+    for (var image = start.x; image < block.images.y; image += ROWS) {
+        for (var pixel = start.y; pixel < block.pixels.y; pixel += pixel_step()) {
             let at = address(block, image, pixel);
-            output[at] = packed(relu_backward(at) * c.y + ((floats(input[at]) - c.x) * c.z + c.w));
+            var run = input[at];
+            let gradients = gradient[at];
+            let outputs = other_if(planes.relu, at);
+            for (var i = 0u; i < RUN; i++) {
+                run[i] = packed(relu_backward(gradients[i], outputs[i]) * c.y + ((floats(run[i]) - c.x) * c.z + c.w));
+            }
+            output[at] = run;
         }
     }
 }

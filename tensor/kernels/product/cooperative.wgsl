@@ -15,8 +15,9 @@ const LEFT_LEN = select(TILE_DEPTH, TILE_ROWS, LEFT_RUNS_ALONG_DEPTH) * LEFT_PIT
 const STAGE_LEN = LEFT_LEN + select(TILE_DEPTH, TILE_COLUMNS, RIGHT_RUNS_ALONG_DEPTH) * RIGHT_PITCH;
 var<workgroup> tiles: array<Scalar, 2u * STAGE_LEN>;
 
-// One matrix of sums from each part, on its way to the result.
-const SUMS_PITCH = SIZE + 8u;
+// Sums from each part, on their way to the result: a whole row of matrices if there is room, or one.
+const OUTGOING = select(1u, ACROSS, WRITES_WHOLE_ROWS);
+const SUMS_PITCH = OUTGOING * SIZE + 8u;
 var<workgroup> outgoing: array<f32, PARTS * SIZE * SUMS_PITCH>;
 
 // The offset of a line and a depth within an operand's tile.
@@ -122,24 +123,33 @@ const WRITERS = INVOCATIONS / PARTS;
 
 // `is_done` tells whether this pass has summed the part that the invocation writes.
 fn write_sums(p: Product, split: u32, origin: vec2u, local: u32, part: u32, is_done: bool, sums: ptr<function, Sums>) {
-    const RUNS = SIZE / RESULT_RUN;
+    // The writers that lie along a row, and the columns that they cover.
+    const ALONG = min(WRITERS, OUTGOING * SIZE / RESULT_RUN);
+    const SPAN = ALONG * RESULT_RUN;
     let corner = origin + part_origin(local / WRITERS);
-    let column = local % RUNS * RESULT_RUN;
-    var offsets: array<u32, ACROSS>;
-    for (var j = 0u; j < ACROSS; j++) {
-        offsets[j] = select(NOWHERE, result_column(p, corner.y + j * SIZE + column), is_done);
+    let column = local % ALONG * RESULT_RUN;
+    var offsets: array<u32, ACROSS * SIZE / SPAN>;
+    for (var j = 0u; j < ACROSS * SIZE / SPAN; j++) {
+        offsets[j] = select(NOWHERE, result_column(p, corner.y + j * SPAN + column), is_done);
     }
     // The sums are shifted down their array, as in tiles.wgsl.
     for (var i = 0u; i < DOWN; i++) {
-        for (var j = 0u; j < ACROSS; j++) {
+        for (var j = 0u; j < ACROSS; j += OUTGOING) {
+            // A constant keeps the sums in registers, even if this loop is not unrolled.
+            let first = select(j, 0u, WRITES_WHOLE_ROWS);
+            workgroupBarrier();
             if part < PARTS {
-                coopStoreT((*sums)[j], &outgoing[part * SIZE * SUMS_PITCH], SUMS_PITCH);
+                for (var k = 0u; k < OUTGOING; k++) {
+                    coopStoreT((*sums)[first + k], &outgoing[part * SIZE * SUMS_PITCH + k * SIZE], SUMS_PITCH);
+                }
             }
             workgroupBarrier();
-            for (var k = 0u; k < SIZE; k += WRITERS / RUNS) {
-                write_run(p, split, local, vec2(k + local % WRITERS / RUNS, column), corner.x + i * SIZE, offsets[j]);
+            for (var row = 0u; row < SIZE; row += WRITERS / ALONG) {
+                for (var k = 0u; k < OUTGOING * SIZE / SPAN; k++) {
+                    let at = vec2(row + local % WRITERS / ALONG, k * SPAN + column);
+                    write_run(p, split, local, at, corner.x + i * SIZE, offsets[first + k]);
+                }
             }
-            workgroupBarrier();
         }
         for (var j = ACROSS; j < DOWN * ACROSS; j++) {
             (*sums)[j - ACROSS] = (*sums)[j];
@@ -147,7 +157,7 @@ fn write_sums(p: Product, split: u32, origin: vec2u, local: u32, part: u32, is_d
     }
 }
 
-// `at` is a row and a column of the outgoing matrix.
+// `at` is a row and a column of the outgoing sums.
 fn write_run(p: Product, split: u32, local: u32, at: vec2u, first_row: u32, offset: u32) {
     if (at.x < SIZE) & (first_row + at.x < p.rows) & (offset != NOWHERE) {
         var values: vec4f;

@@ -23,21 +23,59 @@ use launch;
 
 /// A shorter line would leave most of a workgroup idle.
 const MIN_SHARED_LEN: usize = 16;
-/// From this length a GPU gives a task [`WIDE`] invocations.
-const MIN_WIDE_LEN: usize = 1024;
-const WIDE: u32 = 256;
+/// The invocations that share a task: one gang on a CPU, and up to the second on a GPU.
+const MIN_WIDTH: usize = 32;
+const MAX_WIDTH: usize = 256;
+/// A GPU's workgroup grows until each invocation has this many elements of a line.
+const ELEMENTS_EACH: usize = 8;
 /// Longer lines would leave most of a device idle, so they are built from reductions.
 const MAX_ALONE_LEN: usize = 1 << 10;
 const MAX_SHARED_LEN: usize = 1 << 18;
+
+/// How invocations share a task. The fields are settings of the WGSL.
+#[derive(Clone, Copy, PartialEq)]
+struct Sharing {
+    width: usize,
+    /// Only `planes.wgsl` has these two.
+    rows: usize,
+    run: usize,
+}
+
+impl Sharing {
+    const PRECOMPILED: Self = Self {
+        width: MIN_WIDTH,
+        rows: 1,
+        run: 1,
+    };
+
+    fn applied_to(self, plain: &Kernel) -> Wgsl {
+        let mut wgsl = Wgsl::from(plain);
+        if self.run > 1 {
+            // It sizes a type, which an override cannot.
+            let run = format!("const RUN = {}u;", self.run);
+            let text = plain.source().replace("const RUN = 1u;", &run);
+            wgsl = Wgsl::new().text("planes", &text).entry(plain.name());
+        }
+        if self.rows > 1 {
+            wgsl = wgsl.set("ROWS", self.rows as u32);
+        }
+        wgsl.set("WIDTH", self.width as u32)
+    }
+}
+
+fn is_cpu(device: &Device) -> bool {
+    device.raw().info().kind == DeviceKind::Cpu
+}
 
 /// A grid of tasks, and how many invocations share each.
 #[derive(Clone)]
 struct Tasks {
     device: Device,
     grid: [usize; 2],
-    /// The elements of one.
+    /// The words of one.
     length: usize,
-    is_shared: bool,
+    /// With none, each invocation has a task to itself.
+    sharing: Option<Sharing>,
     /// Only the kernels of `planes.wgsl` take other types than `f32`.
     dtype: DType,
 }
@@ -45,43 +83,38 @@ struct Tasks {
 impl Tasks {
     /// `call` is of the kernel that is joined to `shared.wgsl`, and `alone` is its other form.
     fn launch(&self, call: Call<'_>, alone: &'static Kernel) -> Result<()> {
-        let device = &self.device;
         let cost = super::cost([self.grid[0], self.grid[1], self.length, super::READ_COST]);
-        let is_wide = self.is_shared
-            && self.length >= MIN_WIDE_LEN
-            && device.raw().info().kind != DeviceKind::Cpu;
-        let plain = if self.is_shared { call.kernel() } else { alone };
-        let call = call.with_kernel(match is_wide || self.dtype.is_packed() {
-            true => self.variant(plain, is_wide)?,
+        let plain = self.sharing.map_or(alone, |_| call.kernel());
+        let sharing = self.sharing.filter(|&it| it != Sharing::PRECOMPILED);
+        let call = call.with_kernel(match sharing.is_some() || self.dtype.is_packed() {
+            true => self.variant(plain)?,
             false => plain,
         });
-        device.enqueue(match self.is_shared {
-            true => call.groups(self.grid).cost(cost),
-            false => call.over(self.grid).cost(cost),
+        self.device.enqueue(match self.sharing {
+            Some(_) => call.groups(self.grid).cost(cost),
+            None => call.over(self.grid).cost(cost),
         })
     }
 
-    /// The same kernel with [`WIDE`] invocations, or for 16-bit floats. It is compiled on demand.
-    fn variant(&self, plain: &Kernel, is_wide: bool) -> Result<&'static Kernel> {
-        type Key = (DType, [bool; 3]);
+    /// The same kernel with these tasks' settings. It is compiled on demand.
+    fn variant(&self, plain: &Kernel) -> Result<&'static Kernel> {
+        type Key = (Option<Sharing>, DType, bool);
         static KERNELS: Mutex<Vec<(Key, &Kernel)>> = Mutex::new(Vec::new());
         let is_ieee = self.device.has_ieee_f16();
-        let key = (self.dtype, [self.is_shared, is_wide, is_ieee]);
+        let key = (self.sharing, self.dtype, is_ieee);
         let mut kernels = KERNELS.lock();
         let is_same = |it: &&(Key, &Kernel)| it.0 == key && it.1.name() == plain.name();
         if let Some((_, kernel)) = kernels.iter().find(is_same) {
             return Ok(kernel);
         }
-        let mut wgsl = match self.dtype {
-            DType::F16 => Wgsl::from(plain)
-                .set("FORMAT", planes::F16)
-                .set("IEEE_F16", is_ieee),
-            DType::BF16 => Wgsl::from(plain).set("FORMAT", planes::BF16),
-            _ => Wgsl::from(plain),
+        let wgsl = self
+            .sharing
+            .map_or_else(|| plain.into(), |it| it.applied_to(plain));
+        let wgsl = match self.dtype {
+            DType::F16 => wgsl.set("FORMAT", planes::F16).set("IEEE_F16", is_ieee),
+            DType::BF16 => wgsl.set("FORMAT", planes::BF16),
+            _ => wgsl,
         };
-        if is_wide {
-            wgsl = wgsl.set("WIDTH", WIDE);
-        }
         let kernel = Box::leak(Box::new(Kernel::from_wgsl(wgsl)?));
         kernels.push((key, kernel));
         Ok(kernel)
@@ -99,11 +132,18 @@ impl Tasks {
                 MAX_ALONE_LEN
             },
         );
+        let width = match is_cpu(device) {
+            true => MIN_WIDTH,
+            false => (length / ELEMENTS_EACH).clamp(MIN_WIDTH, MAX_WIDTH),
+        };
         let tasks = Self {
             device: device.clone(),
             grid: [count, 1],
             length,
-            is_shared,
+            sharing: is_shared.then_some(Sharing {
+                width: width.next_power_of_two(),
+                ..Sharing::PRECOMPILED
+            }),
             dtype: DType::F32,
         };
         let lines = [count, length, inner].map(|it| it as u32);

@@ -1,11 +1,11 @@
 //! Batch norm while training, and group norm. Each direction takes two passes.
 
-use tripod::Buffer;
+use tripod::{Buffer, View};
 
-use super::{Tasks, dense, expect_epsilon, launch};
+use super::{MAX_WIDTH, MIN_WIDTH, Sharing, Tasks, dense, expect_epsilon, is_cpu, launch};
 use crate::layout::{Layout, Shape};
 use crate::tensor::BINDING_ALIGNMENT;
-use crate::{DType, Error, Result, Tensor};
+use crate::{DType, Device, Error, Result, Tensor};
 
 tripod::kernels! {
     mod shared = ["kernels/normalise/shared.wgsl", "kernels/normalise/planes.wgsl", "kernels/narrow.wgsl", "kernels/relu.wgsl"];
@@ -15,11 +15,15 @@ tripod::kernels! {
 
 pub(super) use shared::{BF16, F16};
 
-/// The words of a task that a workgroup shares, and of one that an invocation has alone.
+/// The pixels of a task that a workgroup shares, and of one that an invocation has alone.
 const SHARED_BLOCK: usize = 4096;
 const ALONE_BLOCK: usize = 64;
 /// A block's pixels are a multiple of this.
 const PIXEL_UNIT: usize = 32;
+/// The workgroups that fill a GPU's multiprocessor.
+const GROUPS_EACH: usize = 8;
+/// The pixels that each of a GPU's invocations takes, at least and at most.
+const ITERATIONS: [usize; 2] = [4, 64];
 
 /// What is applied to the norm's output.
 #[derive(Clone, Copy)]
@@ -64,14 +68,24 @@ impl Planes {
             true => dense(input)?,
             false => dense(&input.detach().widened()?)?,
         };
-        let pixels = input.dtype().words(pixels);
+        let (device, words) = (input.device(), input.dtype().words(pixels));
+        let sharing = (words > 1).then(|| sharing(device, words, groups.is_none()));
+        let pixels = words / sharing.map_or(1, |it| it.run);
         let block_pixels = pixels
             .div_ceil(pixels.div_ceil(SHARED_BLOCK))
             .next_multiple_of(PIXEL_UNIT);
-        let block_images = match (groups, pixels) {
+        let block_images = match (groups, sharing) {
             (Some(_), _) => 1,
-            (None, 1) => ALONE_BLOCK,
-            (None, _) => SHARED_BLOCK / block_pixels,
+            (None, None) => ALONE_BLOCK,
+            (None, Some(_)) if is_cpu(device) => SHARED_BLOCK / block_pixels,
+            // No more blocks than fill it, since one invocation then combines a channel's.
+            (None, Some(Sharing { width, rows, .. })) => {
+                let processors = device.raw().info().limits.multiprocessors.max(1) as usize;
+                let blocks = (GROUPS_EACH * processors).div_ceil(channels);
+                let passes = block_pixels.div_ceil(width / rows);
+                let [min, max] = ITERATIONS.map(|it| it.div_ceil(passes));
+                rows * images.div_ceil(blocks * rows).clamp(min, max)
+            }
         };
         let (pixel_blocks, image_blocks) =
             (pixels.div_ceil(block_pixels), images.div_ceil(block_images));
@@ -84,10 +98,10 @@ impl Planes {
         Ok(Self {
             input: input.clone(),
             tasks: Tasks {
-                device: input.device().clone(),
+                device: device.clone(),
                 grid: [channels * pixel_blocks, image_blocks],
-                length: block_pixels.min(pixels),
-                is_shared: pixels > 1,
+                length: block_images.min(images) * words.div_ceil(pixel_blocks),
+                sharing,
                 dtype: input.dtype(),
             },
             planes: shared::Planes {
@@ -121,7 +135,7 @@ impl Planes {
         let output = sums.view_mut().overwritten();
         launch!(
             self.tasks,
-            plane_moments(self.planes, self.input.words()?, output)
+            plane_moments(self.planes, runs(&self.input)?, output)
         )?;
         Ok(sums)
     }
@@ -171,12 +185,11 @@ impl Planes {
                 ..self.planes
             };
             let other = dense(&residual.unwrap_or(x).cast(x.dtype())?)?;
-            let (input, coefficients, other) =
-                (x.words()?, coefficients.elements()?, other.words()?);
+            let (input, coefficients, other) = (runs(x)?, coefficients.elements()?, runs(&other)?);
             x.words_written_by(|y| {
                 launch!(
                     self.tasks,
-                    plane_norm(planes, input, coefficients, other, y)
+                    plane_norm(planes, input, coefficients, other, y.cast()?)
                 )
             })?
         };
@@ -216,8 +229,8 @@ impl Planes {
             ..self.planes
         };
         let (device, x, coefficients) =
-            (grad.device(), self.input.words()?, coefficients.elements()?);
-        let (other, grad) = (relu_output.unwrap_or(grad).words()?, grad.words()?);
+            (grad.device(), runs(&self.input)?, coefficients.elements()?);
+        let (other, grad) = (runs(relu_output.unwrap_or(grad))?, runs(grad)?);
         let mut sums = device.alloc(self.tasks.grid)?;
         let output = sums.view_mut().overwritten();
         launch!(
@@ -252,7 +265,7 @@ impl Planes {
                         slopes.elements()?,
                         other,
                         grad,
-                        it
+                        it.cast()?
                     )
                 )
             })
@@ -263,6 +276,25 @@ impl Planes {
             Some(of_bias?),
         ])
     }
+}
+
+/// For planes of this many words. A GPU reaches its bandwidth only with wide loads from many invocations.
+fn sharing(device: &Device, words: usize, spans_images: bool) -> Sharing {
+    if is_cpu(device) {
+        return Sharing::PRECOMPILED;
+    }
+    let run = 1 << words.trailing_zeros().min(2);
+    let across = (words / run)
+        .clamp(MIN_WIDTH, MAX_WIDTH)
+        .next_power_of_two();
+    let rows = if spans_images { MAX_WIDTH / across } else { 1 };
+    let width = across * rows;
+    Sharing { width, rows, run }
+}
+
+/// As the precompiled kernels take them.
+fn runs(tensor: &Tensor) -> Result<View<'_, [u32; 1]>> {
+    Ok(tensor.words()?.cast()?)
 }
 
 fn row_of(rows: &Tensor, row: u32, length: usize) -> Result<Tensor> {

@@ -83,7 +83,7 @@ impl Plan {
             Some(kernel) => (kernel.clone(), DType::F32),
             None => {
                 let variant = Variant::new(device, products, method, splits);
-                (variant.kernel(device)?, variant.result())
+                (variant.kernel(device)?, variant.result)
             }
         };
         Ok(products.plan(kernel, method, splits, result))

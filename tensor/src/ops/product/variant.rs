@@ -74,19 +74,37 @@ impl Method {
         self.tile().depth
     }
 
-    pub fn fits(self, limits: &Limits) -> bool {
+    fn workgroup_bytes(self, writes_whole_rows: bool) -> u64 {
         let tile = self.tile();
         let lines = tile.rows + tile.columns;
         let bytes = match self {
-            // Two stages of lines of five runs, and four matrices of sums.
+            // Two stages of lines of five runs, and each part's outgoing sums.
             Self::Cooperative(_, Matrices { size, .. }) => {
-                2 * lines * 80 + 4 * size * (size + 8) * 4
+                let outgoing = if writes_whole_rows {
+                    tile.columns / 2
+                } else {
+                    size
+                };
+                2 * lines * 80 + 4 * size * (outgoing + 8) * 4
             }
             // Two stages with their padding, and a `Product`.
             _ => 2 * tile.depth * (lines + 12) * 4 + 256,
         };
+        bytes as u64
+    }
+
+    pub fn fits(self, limits: &Limits) -> bool {
         let invocations = limits.workgroup_invocations.min(limits.workgroup_size[0]);
-        tile.invocations <= invocations as usize && bytes as u64 <= limits.workgroup_bytes
+        self.tile().invocations <= invocations as usize
+            && self.workgroup_bytes(false) <= limits.workgroup_bytes
+    }
+
+    /// Whether that leaves room for 256 invocations on a multiprocessor, which is all that its
+    /// registers hold of the larger tiles.
+    fn writes_whole_rows(self, limits: &Limits) -> bool {
+        let groups = 256usize.div_ceil(self.tile().invocations) as u64;
+        matches!(self, Self::Cooperative(..))
+            && groups * self.workgroup_bytes(true) <= limits.workgroup_bytes
     }
 }
 
@@ -126,8 +144,10 @@ pub(super) struct Variant {
     dtype: DType,
     method: Method,
     fetches: [Fetch; 2],
-    /// The type of the vectors of four that it writes. With none, it writes single `f32`s.
-    result_vectors: Option<DType>,
+    /// The type that it writes, and whether in vectors of four.
+    pub result: DType,
+    writes_vectors: bool,
+    writes_whole_rows: bool,
     is_for_cpu: bool,
     has_few_registers: bool,
     has_ieee_f16: bool,
@@ -144,27 +164,26 @@ impl Variant {
     pub fn new(device: &Device, products: &Products<'_>, method: Method, splits: usize) -> Self {
         let info = device.raw().info();
         let outside_reads_zero = info.capabilities.checked_indexes && !info.capabilities.finds_bugs;
-        let in_vectors = method != Method::Thin && products.result_alignment.is_multiple_of(4);
+        let writes_vectors = method != Method::Thin && products.result_alignment.is_multiple_of(4);
+        // Only a kernel that has the type `f16` can write half a word.
+        let has_f16 = matches!(method, Method::Cooperative(_, it) if it.scalar == Scalar::F16);
         let fetch = |operand| Fetch::new(operand, method, outside_reads_zero);
         Self {
             operation: products.operation,
             dtype: products.dtype,
             method,
             fetches: products.operands.each_ref().map(fetch),
-            result_vectors: in_vectors.then_some(match splits {
-                1 => products.result(),
+            result: match splits {
+                1 if writes_vectors || has_f16 => products.result(),
                 _ => DType::F32,
-            }),
+            },
+            writes_vectors,
+            writes_whole_rows: method.writes_whole_rows(&info.limits),
             is_for_cpu: info.kind == DeviceKind::Cpu,
             has_few_registers: info.limits.registers < 128,
             has_ieee_f16: device.has_ieee_f16(),
             outside_reads_zero,
         }
-    }
-
-    /// The type that it writes.
-    pub fn result(&self) -> DType {
-        self.result_vectors.unwrap_or(DType::F32)
     }
 
     pub fn kernel(&self, device: &Device) -> Result<Kernel> {
@@ -263,12 +282,14 @@ impl Variant {
             is_for_cpu,
             has_few_registers,
             outside_reads_zero,
+            writes_whole_rows,
             ..
         } = self;
-        let (run, stored, value) = match self.result_vectors {
-            None => (1, "f32", "values.x"),
-            Some(DType::F32) => (4, "vec4f", "values"),
-            Some(_) => (4, "vec2u", "vec2(packed(values.xy), packed(values.zw))"),
+        let (run, stored, value) = match (self.result, self.writes_vectors) {
+            (DType::F32, false) => (1, "f32", "values.x"),
+            (DType::F32, true) => (4, "vec4f", "values"),
+            (_, false) => (1, "f16", "bitcast<vec2<f16>>(packed(values.xx)).x"),
+            (_, true) => (4, "vec2u", "vec2(packed(values.xy), packed(values.zw))"),
         };
         let mut text = format!(
             "const TILE_ROWS = {rows}u;
@@ -278,6 +299,7 @@ impl Variant {
             const IS_FOR_CPU = {is_for_cpu};
             const HAS_FEW_REGISTERS = {has_few_registers};
             const OUTSIDE_READS_ZERO = {outside_reads_zero};
+            const WRITES_WHOLE_ROWS = {writes_whole_rows};
             const LEFT_ACCESS = {};
             const RIGHT_ACCESS = {};
             const LEFT_DEPTH_IS_ADJACENT = {};
