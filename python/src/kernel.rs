@@ -12,7 +12,7 @@ use tripod_compiler::layout::Layout;
 
 use crate::call::Call;
 use crate::dtype;
-use crate::error::{Misfit, raise, type_name};
+use crate::error::{CompileError, Misfit, raise, type_name};
 use crate::fit::Fit;
 use crate::process::{Fork, released};
 
@@ -106,6 +106,12 @@ impl Kernel {
         entry: Option<&str>,
         overrides: Option<&Bound<'_, PyMapping>>,
     ) -> PyResult<Self> {
+        if source.ends_with(".wgsl") && !source.contains('{') {
+            let message = format!(
+                "`Kernel` takes WGSL itself. For a file, write `Kernel.from_file({source:?})`"
+            );
+            return Err(CompileError::new_err(message));
+        }
         Self::compile(py, || Ok(source.into()), entry, overrides)
     }
 

@@ -45,6 +45,8 @@ def test_a_bad_kernel_shows_a_caret(tmp_path):
     path.write_text(SAXPY.replace("a * x", "b * x"))
     with raises(tripod.CompileError, "bad.wgsl:8", "^"):
         tripod.Kernel.from_file(str(path))
+    with raises(tripod.CompileError, 'Kernel.from_file("bad.wgsl")'):
+        tripod.Kernel("bad.wgsl")
     with raises(tripod.Error, "cannot read", "absent.wgsl"):
         tripod.Kernel.from_file(tmp_path / "absent.wgsl")
     with raises(tripod.CompileError, "`first`", "`second`"):
