@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 use tripod::Scalar;
 
 use crate::dlpack::Place;
+use crate::invoke::Invoke as _;
 
 pub(crate) type Shape = SmallVec<[usize; 4]>;
 
@@ -203,7 +204,7 @@ impl<'py> View<'py> {
         dtype: &Bound<'py, PyAny>,
         work: impl FnOnce(&mut [u8]) -> PyResult<()>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let array = crate::dtype::numpy(shape.py())?.call_method1("zeros", (shape, dtype))?;
+        let array = crate::dtype::numpy(shape.py())?.invoke_method("zeros", (shape, dtype))?;
         let view = Self::get(&array, ffi::PyBUF_C_CONTIGUOUS | ffi::PyBUF_WRITABLE)?;
         work(match view.0.len as usize {
             0 => &mut [],

@@ -5,12 +5,13 @@ use std::sync::{Arc, OnceLock};
 
 use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyCapsule, PyDict, PyTuple};
+use pyo3::types::{PyCapsule, PyTuple};
 use tripod::{SharedBuffer, Stream, ViewMut};
 
 use crate::array::{Array, Element, Shape, View, show};
 use crate::device::{Device, Opened};
 use crate::dlpack::{self, DEFAULT_STREAM, Place};
+use crate::invoke::Invoke as _;
 use crate::{dtype, streams};
 
 /// A buffer's memory, which its DLPack exports share. It has no Python object, so any thread may drop it.
@@ -115,9 +116,12 @@ fn on_host<'py>(object: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         );
         return Err(PyValueError::new_err(message));
     }
-    let options = PyDict::new(py);
-    options.set_item("order", "C")?;
-    dtype::numpy(py)?.call_method("asarray", (object,), Some(&options))
+    let (numpy, mut object) = (dtype::numpy(py)?, object.clone());
+    // `asarray` would take it for a single object.
+    if object.hasattr("__dlpack__")? && !object.hasattr("__array__")? {
+        object = numpy.invoke_method("from_dlpack", (object,))?;
+    }
+    numpy.invoke_method("asarray", (object, py.None(), "C"))
 }
 
 fn shape_of(array: &Bound<'_, PyAny>) -> PyResult<Shape> {
@@ -274,7 +278,7 @@ impl Buffer {
                 "this would copy the buffer; `np.from_dlpack` shares one of `cpu`",
             ));
         }
-        dtype::numpy(py)?.call_method1("asarray", (self.numpy(py)?, dtype))
+        dtype::numpy(py)?.invoke_method("asarray", (self.numpy(py)?, dtype))
     }
 
     fn __dlpack_device__(&self) -> PyResult<(i32, i32)> {

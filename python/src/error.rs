@@ -86,8 +86,11 @@ impl Misfit {
             // KeyboardInterrupt and its kin say nothing about the argument.
             Self::Raised(cause) if !cause.is_instance_of::<PyException>(py) => cause,
             Self::Raised(cause) => {
+                // PyTorch adds its C++ stack, which the cause still shows.
+                let text = cause.to_string();
+                let line = text.lines().next().unwrap_or_default();
                 let error =
-                    PyTypeError::new_err(format!("{subject} cannot take its argument: {cause}"));
+                    PyTypeError::new_err(format!("{subject} cannot take its argument: {line}"));
                 error.set_cause(py, Some(cause));
                 error
             }

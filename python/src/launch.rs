@@ -17,6 +17,7 @@ use crate::call::{Argument, Call, Launch};
 use crate::device::Opened;
 use crate::dlpack::{self, Managed, Place};
 use crate::error::Misfit;
+use crate::invoke::Invoke as _;
 use crate::kernel::Slot;
 use crate::streams::cupy_of;
 use crate::torch::Torch;
@@ -110,7 +111,7 @@ impl<'py> Gatherer<'py> {
                     return Ok(Operand::Foreign(self.check(slot, &array, object)?, None));
                 }
                 // An array on a GPU may have the protocol, and refuse it.
-                Err(_) if has_dlpack()? => {}
+                Err(_) if dlpack::place_of(object)?.is_some_and(|it| it != Place::Host) => {}
                 Err(error) => return Err(error.into()),
             }
         }
@@ -140,6 +141,9 @@ impl<'py> Gatherer<'py> {
     ) -> Result<Operand<'static>, Misfit> {
         let managed = torch.export(tensor, self.device.place)?;
         let addresses = self.check(slot, &managed.array()?, tensor)?;
+        if !addresses.is_empty() {
+            Torch::check_storage(tensor, addresses.end)?;
+        }
         self.exports.push(Export::Managed(managed));
         Ok(Operand::Foreign(addresses, None))
     }
@@ -154,7 +158,7 @@ impl<'py> Gatherer<'py> {
         self.check_place(array.place)?;
         let dtype = || {
             let as_numpy = crate::dtype::numpy(self.py)?
-                .call_method1(intern!(self.py, "asarray"), (object,))?;
+                .invoke_method(intern!(self.py, "asarray"), (object,))?;
             as_numpy.getattr(intern!(self.py, "dtype"))
         };
         slot.fit.check(&slot.binding.name, array, dtype)?;
@@ -316,6 +320,6 @@ fn show_printed(py: Python<'_>) {
     let text = PRINTED.take();
     if !text.is_empty() {
         let stderr = py.import("sys").and_then(|it| it.getattr("stderr"));
-        let _ = stderr.and_then(|it| it.call_method1("write", (text,)));
+        let _ = stderr.and_then(|it| it.invoke_method("write", (text,)));
     }
 }

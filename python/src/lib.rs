@@ -17,6 +17,7 @@ mod dtype;
 mod error;
 mod fit;
 mod info;
+mod invoke;
 mod kernel;
 mod launch;
 mod process;

@@ -18,6 +18,7 @@ use tripod::cuda::interop::adopt_stream;
 use crate::call::Argument;
 use crate::dlpack::DEFAULT_STREAM;
 use crate::error::raise;
+use crate::invoke::Invoke as _;
 use crate::torch::{Torch, imported};
 
 const PER_THREAD_STREAM: usize = 2;
@@ -96,7 +97,7 @@ impl Streams {
         });
         if let Some(cupy) = cupy {
             let cuda = cupy.getattr(intern!(py, "cuda"))?;
-            let stream = cuda.call_method1(intern!(py, "get_current_stream"), (index,))?;
+            let stream = cuda.invoke_method(intern!(py, "get_current_stream"), (index,))?;
             return self.named(
                 stream.getattr(intern!(py, "ptr"))?.extract()?,
                 Some(stream.unbind()),

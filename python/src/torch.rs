@@ -11,6 +11,7 @@ use pyo3::types::{PyDict, PyString, PyType};
 
 use crate::dlpack::{Exchange, Managed, Place};
 use crate::error::Misfit;
+use crate::invoke::Invoke as _;
 
 /// A module, if it has been imported.
 pub(crate) fn imported<'py>(name: &Bound<'py, PyString>) -> Option<Bound<'py, PyAny>> {
@@ -64,7 +65,10 @@ impl Torch {
     /// Refuses what DLPack cannot say of a tensor.
     pub(crate) fn check(&self, tensor: &Bound<'_, PyAny>, is_written: bool) -> Result<(), Misfit> {
         let py = tensor.py();
-        if tensor.call_method0(intern!(py, "is_neg"))?.is_truthy()? {
+        if tensor
+            .invoke_method(intern!(py, "is_neg"), ())?
+            .is_truthy()?
+        {
             let problem =
                 "was given a tensor whose memory holds its values negated. Call `.resolve_neg()`";
             return Err(Misfit::Value(problem.to_owned()));
@@ -74,7 +78,7 @@ impl Torch {
             && self
                 .module
                 .bind(py)
-                .call_method0("is_grad_enabled")?
+                .invoke_method("is_grad_enabled", ())?
                 .is_truthy()?
         {
             return Err(Misfit::Value(
@@ -97,10 +101,24 @@ impl Torch {
             None => {
                 let stream = matches!(place, Some(Place::Cuda(_))).then_some(-1);
                 Managed::request(
-                    &tensor.call_method0(intern!(tensor.py(), "detach"))?,
+                    &tensor.invoke_method(intern!(tensor.py(), "detach"), ())?,
                     stream,
                 )
             }
+        }
+    }
+
+    /// A tensor keeps its shape when its storage is shrunk.
+    pub(crate) fn check_storage(tensor: &Bound<'_, PyAny>, end: usize) -> Result<(), Misfit> {
+        let py = tensor.py();
+        let storage = tensor.invoke_method(intern!(py, "untyped_storage"), ())?;
+        let ask = |name| storage.invoke_method(name, ())?.extract::<usize>();
+        let (start, bytes) = (ask(intern!(py, "data_ptr"))?, ask(intern!(py, "nbytes"))?);
+        match end <= start.saturating_add(bytes) {
+            true => Ok(()),
+            false => Err(Misfit::Value(format!(
+                "was given a tensor that is larger than its storage of {bytes} bytes"
+            ))),
         }
     }
 
@@ -108,7 +126,7 @@ impl Torch {
     pub(crate) fn note_write(&self, tensor: &Bound<'_, PyAny>) {
         if let Some(increment) = &self.increment_version {
             // It fails only for a tensor of inference mode, which has no version and is never saved.
-            let _ = increment.call1(tensor.py(), (tensor,));
+            let _ = increment.bind(tensor.py()).invoke((tensor,), None);
         }
     }
 
@@ -116,8 +134,10 @@ impl Torch {
     pub(crate) fn current_stream(&self, py: Python<'_>, index: i32) -> PyResult<Option<usize>> {
         let cuda = || self.module.bind(py).getattr(intern!(py, "cuda"));
         if !self.has_started_cuda.load(Relaxed) {
-            let has_started =
-                cuda().and_then(|it| it.call_method0(intern!(py, "is_initialized"))?.is_truthy());
+            let has_started = cuda().and_then(|it| {
+                it.invoke_method(intern!(py, "is_initialized"), ())?
+                    .is_truthy()
+            });
             if !has_started.unwrap_or(false) {
                 return Ok(None);
             }
@@ -127,7 +147,7 @@ impl Torch {
             .exchange
             .and_then(|it| it.current_stream(py, Place::Cuda(index)));
         let slowly = || {
-            let stream = cuda()?.call_method1(intern!(py, "current_stream"), (index,))?;
+            let stream = cuda()?.invoke_method(intern!(py, "current_stream"), (index,))?;
             stream.getattr(intern!(py, "cuda_stream"))?.extract()
         };
         quickly.unwrap_or_else(slowly).map(Some)

@@ -12,9 +12,11 @@ use tripod::Scalar;
 use tripod_compiler::diagnostic::choices;
 use tripod_compiler::layout::{Layout, Member};
 
+use crate::array::show;
 use crate::dlpack::{self, Place};
 use crate::dtype;
 use crate::error::{Misfit, type_name};
+use crate::invoke::Invoke as _;
 
 /// Where a part lies in the whole value. It displays as " at `light.colour[2]`", or as nothing.
 #[derive(Clone, Copy)]
@@ -92,17 +94,24 @@ fn part(
         bytes[..record.len()].copy_from_slice(&record);
         return Ok(());
     }
-    let plain;
-    let object = if is_plain(object) {
-        object
-    } else {
-        plain = to_plain(object, path)?;
-        &plain
-    };
+    let (given, plain) = (
+        object,
+        (!is_plain(object))
+            .then(|| to_plain(object, path))
+            .transpose()?,
+    );
+    let object = plain.as_ref().unwrap_or(object);
     let wrong = |wanted: &str| {
-        let given = type_name(object);
+        let shape = given
+            .getattr("shape")
+            .and_then(|it| it.extract::<Vec<usize>>())
+            .ok();
+        let shape = shape
+            .filter(|it| !it.is_empty())
+            .map(|it| format!(" of shape {}", show(&it)));
+        let (given, shape) = (type_name(given), shape.unwrap_or_default());
         Misfit::Type(format!(
-            "has type {layout}{path}, so it takes {wanted}, not {given}"
+            "has type {layout}{path}, so it takes {wanted}, not {given}{shape}"
         ))
     };
     if let Layout::Struct { members, .. } = layout {
@@ -189,7 +198,7 @@ fn to_plain<'py>(object: &Bound<'py, PyAny>, path: Path<'_>) -> Result<Bound<'py
         .map(|it| it.getattr_opt(intern!(py, "names")))
         .transpose()?;
     let Some(names) = names.flatten().filter(|it| !it.is_none()) else {
-        return Ok(tolist.call0()?);
+        return Ok(tolist.invoke((), None)?);
     };
     if object.getattr(intern!(py, "ndim"))?.is_truthy()? {
         return Ok(py.get_type::<PyList>().call1((object,))?);

@@ -229,5 +229,8 @@ class FakeTensor(CudaArray):
     def is_neg(self):
         return False
 
+    def untyped_storage(self):
+        return types.SimpleNamespace(data_ptr=lambda: self.address, nbytes=lambda: self.shape[0] * self.dtype.itemsize)
+
     def detach(self):
         return self

@@ -212,3 +212,10 @@ def test_a_launch_takes_the_memory_that_an_array_has_when_it_runs(cpu):
     y.extend([0] * 4092)
     cpu.launch(again)
     assert y.tolist() == [4] * 4 + [2] * 4092
+
+
+def test_an_array_that_numpy_cannot_export_gives_its_reason(cpu):
+    pairs = kernel("x[i].a += x[i].b;", "struct Pair { a: f32, b: f32 }", x="write array<Pair>")
+    dtype = {"names": ["b", "a"], "formats": ["f4", "f4"], "offsets": [4, 0]}
+    with raises(TypeError, "binding `x`", "out-of-order fields"):
+        cpu.launch(pairs(x=np.zeros(2, dtype)).over(2))

@@ -5,7 +5,7 @@ import gc
 import numpy as np
 import pytest
 from common import kernel, raises, saxpy
-from producers import IS_COPIED, read_capsule
+from producers import IS_COPIED, Producer, read_capsule
 
 import tripod
 
@@ -119,3 +119,10 @@ def test_an_export_follows_its_options(cpu):
 def test_wgpu_shares_nothing(wgpu):
     with raises(BufferError, ".numpy()"):
         np.from_dlpack(wgpu.zeros(4))
+
+
+def test_an_array_that_has_only_dlpack_can_be_uploaded(device):
+    buffer = device.upload(Producer.of(np.float32([1, 2])))
+    assert buffer.numpy().tolist() == [1, 2]
+    buffer.write(Producer.of(np.float32([3, 4])))
+    assert buffer.numpy().tolist() == [3, 4]

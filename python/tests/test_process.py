@@ -167,6 +167,34 @@ def test_python_exits_with_work_and_objects_alive(device):
     """)
 
 
+@pytest.mark.parametrize("use", ["device.upload(Slow())", "device.launch(saxpy(a=1, x=Slow(), y=y).over(4))"])
+def test_python_exits_while_a_thread_is_in_an_arguments_code(use):
+    run_script(f"""
+        import threading, time, tripod
+        from common import saxpy
+
+        device, started = tripod.open("cpu"), threading.Event()
+        y = device.zeros(4)
+
+        class Slow:
+            def __array__(self, *_, **__):
+                started.set()
+                while True:
+                    time.sleep(0.001)
+
+            __dlpack__ = __array__
+
+        class Lingers:
+            def __del__(self, sleep=time.sleep):
+                sleep(0.2)
+
+        # It is dropped once the interpreter is exiting, and gives the thread time to ask for the GIL.
+        tripod.lingers = Lingers()
+        threading.Thread(target=lambda: {use}, daemon=True).start()
+        started.wait()
+    """)
+
+
 def test_the_stubs_match_the_module(tmp_path):
     if not os.environ.get("TRIPOD_NO_SKIP"):
         pytest.importorskip("mypy")

@@ -63,6 +63,8 @@ def test_a_tensor_that_is_not_its_plain_memory_is_refused(torch, cpu):
 
     with FakeTensorMode():
         fake = torch.ones(4)
+    shrunk = torch.ones(1 << 20)
+    shrunk.untyped_storage().resize_(16)
     for x, error, text in [
         (torch.ones(8)[::2], ValueError, "not contiguous"),
         (torch.ones(1).expand(4), ValueError, "not contiguous"),
@@ -73,10 +75,12 @@ def test_a_tensor_that_is_not_its_plain_memory_is_refused(torch, cpu):
         (torch.ones(4).to_sparse(), TypeError, "cannot take"),
         (torch.ones(4, device="meta"), (TypeError, ValueError), ""),
         (torch._efficientzerotensor(4), (TypeError, ValueError), ""),
+        (shrunk, ValueError, "larger than its storage"),
         (fake, (TypeError, ValueError), ""),
     ]:
-        with raises(error, "binding `x`", text):
+        with raises(error, "binding `x`", text) as caught:
             launch(cpu, x, torch.ones(4))
+        assert "\n" not in str(caught.value)
 
 
 def test_a_tensor_overlaps_the_array_that_it_came_from(torch, cpu):

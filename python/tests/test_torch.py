@@ -275,6 +275,16 @@ def test_cpu_check_finds_a_bug_in_the_backward_kernel():
     assert tripod.torch.device("cpu") is plain
 
 
+def test_blocks_may_be_left_in_any_order():
+    first, second = tripod.torch.using("cpu:check"), tripod.torch.using("cpu:interpreter")
+    first.__enter__()
+    second.__enter__()
+    first.__exit__(None, None, None)
+    assert tripod.torch.device("cpu").name == "cpu:interpreter"
+    second.__exit__(None, None, None)
+    assert tripod.torch.device("cpu").name == "cpu"
+
+
 def test_devices_that_share_no_memory_are_refused():
     with pytest.raises(ValueError, match="only on cpu and cuda, and not on mps"):
         tripod.torch.device("mps")

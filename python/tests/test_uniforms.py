@@ -137,3 +137,8 @@ def test_arguments_go_by_name():
         saxpy(a=1, x=x, y=x, n=1)
     with raises(TypeError, "saxpy(a=..., x=..., y=...)"):
         saxpy(1, x, x)
+
+
+def test_an_array_for_a_number_is_named_with_its_shape():
+    with raises(TypeError, "binding `a`", "ndarray of shape (1,)"):
+        saxpy(a=np.float32([2]), x=np.ones(1, np.float32), y=np.ones(1, np.float32))

@@ -81,14 +81,15 @@ def operator(
     return define
 
 
-_cpu = "cpu"
+# The device of each open `using` block. Threads and tasks may leave theirs in any order.
+_cpus = {object(): "cpu"}
 
 
 def device(where: torch.device | str) -> tripod.Device:
     """The device on which operators run for tensors that are at `where`. Profile it, or launch on it yourself."""
     place = torch.device(where)
     if place.type == "cpu":
-        return tripod.open(_cpu)
+        return tripod.open(list(_cpus.values())[-1])
     if place.type == "cuda":
         return tripod.open(f"cuda:{torch.cuda.current_device() if place.index is None else place.index}")
     raise ValueError(f"Tripod shares memory with PyTorch only on cpu and cuda, and not on {place}")
@@ -97,15 +98,14 @@ def device(where: torch.device | str) -> tripod.Device:
 @contextlib.contextmanager
 def using(name: str) -> Iterator[tripod.Device]:
     """Inside it, operators on CPU tensors run on `name`, such as "cpu:check". That holds for every thread."""
-    global _cpu
     if name.partition(":")[0].strip().lower() != "cpu" or "," in name:
         raise ValueError(f"CPU tensors need one CPU device, such as `cpu:check`, and not `{name}`")
-    chosen = tripod.open(name)
-    before, _cpu = _cpu, name
+    chosen, block = tripod.open(name), object()
+    _cpus[block] = name
     try:
         yield chosen
     finally:
-        _cpu = before
+        del _cpus[block]
 
 
 class _Kernel:

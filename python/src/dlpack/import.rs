@@ -12,6 +12,7 @@ use super::{DataType, ExchangeApi, Legacy, Place, Tensor, Versioned};
 use super::{IS_COPIED, LEGACY, READ_ONLY, VERSION, VERSIONED};
 use crate::array::{Array, Class, Element, Shape, is_contiguous};
 use crate::error::{Misfit, type_name};
+use crate::invoke::Invoke as _;
 
 /// No system maps the first page. A tensor with no memory has an address there.
 const FIRST_ADDRESS: usize = 4096;
@@ -49,11 +50,11 @@ impl Managed {
         }
         let max_version = intern!(py, "max_version");
         options.set_item(max_version, (VERSION.major, VERSION.minor))?;
-        let result = match method.call((), Some(&options)) {
+        let result = match method.invoke((), Some(&options)) {
             // A producer from before DLPack 1.0.
             Err(error) if error.is_instance_of::<PyTypeError>(py) => {
                 options.del_item(max_version)?;
-                method.call((), Some(&options))
+                method.invoke((), Some(&options))
             }
             result => result,
         }?;

@@ -11,6 +11,8 @@ pub(crate) use import::{Exchange, Managed};
 use pyo3::prelude::*;
 use pyo3::{ffi, intern};
 
+use crate::invoke::Invoke as _;
+
 const VERSION: Version = Version { major: 1, minor: 3 };
 const READ_ONLY: u64 = 1;
 const IS_COPIED: u64 = 2;
@@ -123,6 +125,6 @@ pub(crate) fn place_of(object: &Bound<'_, PyAny>) -> PyResult<Option<Place>> {
     let Some(method) = object.getattr_opt(intern!(object.py(), "__dlpack_device__"))? else {
         return Ok(None);
     };
-    let (device_type, id) = method.call0()?.extract()?;
+    let (device_type, id) = method.invoke((), None)?.extract()?;
     Ok(Some(Place::new(device_type, id)))
 }
