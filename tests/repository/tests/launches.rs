@@ -13,7 +13,7 @@ fn h100() -> Limits {
     let mut limits = Limits::default();
     (limits.buffer_bytes, limits.storage_binding_bytes) = (80 << 30, 4 * u64::from(u32::MAX));
     (limits.storage_bindings, limits.workgroups[0]) = (128, i32::MAX as u32);
-    (limits.workgroup_bytes, limits.multiprocessors) = (48 << 10, 132);
+    (limits.workgroup_bytes, limits.multiprocessors) = (227 << 10, 132);
     limits.registers = 255;
     limits
 }

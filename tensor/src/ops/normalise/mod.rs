@@ -54,7 +54,9 @@ impl Sharing {
             // It sizes a type, which an override cannot.
             let run = format!("const RUN = {}u;", self.run);
             let text = plain.source().replace("const RUN = 1u;", &run);
-            wgsl = Wgsl::new().text("planes", &text).entry(plain.name());
+            wgsl = Wgsl::new()
+                .text(&format!("planes in runs of {}", self.run), &text)
+                .entry(plain.name());
         }
         if self.rows > 1 {
             wgsl = wgsl.set("ROWS", self.rows as u32);

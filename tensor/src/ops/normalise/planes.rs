@@ -15,15 +15,15 @@ tripod::kernels! {
 
 pub(super) use shared::{BF16, F16};
 
-/// The pixels of a task that a workgroup shares, and of one that an invocation has alone.
+/// The words of a task that a workgroup shares, and of one that an invocation has alone.
 const SHARED_BLOCK: usize = 4096;
 const ALONE_BLOCK: usize = 64;
 /// A block's pixels are a multiple of this.
 const PIXEL_UNIT: usize = 32;
 /// The workgroups that fill a GPU's multiprocessor.
 const GROUPS_EACH: usize = 8;
-/// The pixels that each of a GPU's invocations takes, at least and at most.
-const ITERATIONS: [usize; 2] = [4, 64];
+/// About the fewest and the most runs that a GPU's invocation takes. More would make its sums too long.
+const ITERATIONS: [usize; 2] = [4, 24];
 
 /// What is applied to the norm's output.
 #[derive(Clone, Copy)]
@@ -72,7 +72,7 @@ impl Planes {
         let sharing = (words > 1).then(|| sharing(device, words, groups.is_none()));
         let pixels = words / sharing.map_or(1, |it| it.run);
         let block_pixels = pixels
-            .div_ceil(pixels.div_ceil(SHARED_BLOCK))
+            .div_ceil(words.div_ceil(SHARED_BLOCK))
             .next_multiple_of(PIXEL_UNIT);
         let block_images = match (groups, sharing) {
             (Some(_), _) => 1,
@@ -81,7 +81,8 @@ impl Planes {
             // No more blocks than fill it, since one invocation then combines a channel's.
             (None, Some(Sharing { width, rows, .. })) => {
                 let processors = device.raw().info().limits.multiprocessors.max(1) as usize;
-                let blocks = (GROUPS_EACH * processors).div_ceil(channels);
+                let blocks =
+                    (GROUPS_EACH * processors).div_ceil(channels * pixels.div_ceil(block_pixels));
                 let passes = block_pixels.div_ceil(width / rows);
                 let [min, max] = ITERATIONS.map(|it| it.div_ceil(passes));
                 rows * images.div_ceil(blocks * rows).clamp(min, max)

@@ -72,15 +72,17 @@ impl<'a> Joiner<'a> {
             return false;
         }
         let [(terms, start), (next_terms, next_start)] = [last, next].map(|store| {
-            let (mut all, mut start) = (Vec::new(), store.to.offset);
+            let (mut all, mut start) = (Vec::new(), i64::from(store.to.offset));
             for index in &store.to.indexes {
                 let (terms, constant) = self.affine.of(index.value);
                 all.push((terms, index.stride));
-                start = start.wrapping_add(constant.wrapping_mul(index.stride));
+                // Indexes wrap at 32 bits, but a buffer's addresses do not.
+                start =
+                    start.wrapping_add(i64::from(constant.cast_signed()) * i64::from(index.stride));
             }
             ((store.to.memory, store.values[0].ty().width(), all), start)
         });
-        terms == next_terms && start.wrapping_add(last.bytes()) == next_start
+        terms == next_terms && start.wrapping_add(last.bytes().into()) == next_start
     }
 
     fn is_aligned(&self, address: &Address, bytes: u32) -> bool {
@@ -176,5 +178,17 @@ mod tests {
         assert_eq!(parts("n"), [2]);
         assert_eq!(parts("lane"), [1, 1]);
         assert_eq!(widths("data[2 * n] = 1; data[2 * n + 1] = 2;"), [1, 1]);
+    }
+
+    #[test]
+    fn stores_that_are_4_gib_apart_are_not_joined() {
+        let pair = |distance: &str| {
+            widths(&format!(
+                "let a = 2 * lane; let b = a + {distance};
+                 if a < arrayLength(&data) {{ if b < arrayLength(&data) {{ data[a] = 1; data[b] = 2; }} }}"
+            ))
+        };
+        assert_eq!(pair("1"), [2]);
+        assert_eq!(pair("0x40000001"), [1, 1]);
     }
 }
