@@ -138,6 +138,7 @@ impl Rules for Joiner<'_> {
 
 #[cfg(test)]
 mod tests {
+    use crate::ir::StmtKind;
     use crate::passes::bounds;
     use crate::passes::testing::optimised;
 
@@ -148,7 +149,7 @@ mod tests {
         super::run(&mut program);
         program.verify().unwrap();
         program.body.walk(&mut |stmt| {
-            widths.extend(stmt.results().is_empty().then(|| stmt.accessed_count()));
+            widths.extend(matches!(stmt.kind, StmtKind::Store(..)).then(|| stmt.accessed_count()));
         });
         widths
     }
