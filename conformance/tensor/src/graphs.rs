@@ -108,6 +108,15 @@ impl Node {
         })
     }
 
+    /// The size for which three roundings are allowed. It is 1, unless that is too little for
+    /// `a * b / 4 + a`, which rounds one term as large as `a` and may then cancel it.
+    fn terms(&self, values: &[Array]) -> f64 {
+        match *self {
+            Self::Binary(a, ..) => values[a].fold(1.0, |size, it| f64::max(size, it.abs() / 3.0)),
+            _ => 1.0,
+        }
+    }
+
     /// Mostly it continues from the last value, so that chains are long.
     fn random(values: &[Array], rng: &mut Rng) -> Self {
         let x = values.len() - 1 - if rng.below(5) == 0 { rng.below(3) } else { 0 };
@@ -194,6 +203,7 @@ impl Graph {
         let (mut values, mut errors) = (inputs.to_vec(), Vec::new());
         for (node, tensor) in self.nodes.iter().zip(&tensors[inputs.len()..]) {
             let expected = node.on_arrays(&values).unwrap_or_default();
+            let on = on.clone().with_terms_of(node.terms(&values));
             on.close(&format!("{node:?}"), tensor, &expected, TOLERANCE)?;
             values.push(on.read_array(tensor)?);
             errors.push(&values[values.len() - 1] - expected);
