@@ -69,7 +69,9 @@ fn only_f16_on_sm_75() {
 
 #[test]
 fn eight_by_eight_in_subgroups_of_eight_on_lavapipe() {
-    let device = small::open("wgpu", |_| {});
+    let Some(device) = small::wgpu(|_| {}) else {
+        return;
+    };
     if !device.raw().info().description.contains("llvmpipe")
         || device.tensor_cores().unwrap() == TensorCores::Absent
     {

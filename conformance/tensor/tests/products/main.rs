@@ -120,10 +120,12 @@ fn sm_30_takes_tiles_that_fit_its_registers() {
 
 #[test]
 fn webgpu_s_default_limits_take_tiles_that_fit_them() {
-    let device = small::open("wgpu", |it| {
+    let Some(device) = small::wgpu(|it| {
         it.limits = Limits::default();
         (it.limits.multiprocessors, it.capabilities) = (1, Default::default());
-    });
+    }) else {
+        return;
+    };
     for (dtype, name) in [(F32, "matmul_64x128"), (F16, "matmul_f16_64x128")] {
         assert_eq!(
             matmul(&device, dtype, [120, 88, 248], [false, true]),

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tripod::backend::{self, RawArgument, RawBuffer, RawEvent, RawKernel, RawStream, Region};
 use tripod::{DeviceInfo, Kernel, Result};
+use tripod_cuda_sim::testing::skip;
 
 struct Small {
     inner: Arc<dyn backend::Device>,
@@ -16,6 +17,12 @@ struct Small {
 /// The device of this name, after a `change` to what it says of itself. It runs no host routine.
 pub fn open(name: &str, change: impl FnOnce(&mut DeviceInfo)) -> tripod_tensor::Device {
     open_with(name, change, None)
+}
+
+/// The same for `wgpu`. On a machine that has none it says that the test is skipped.
+pub fn wgpu(change: impl FnOnce(&mut DeviceInfo)) -> Option<tripod_tensor::Device> {
+    let found = tripod::open("wgpu").map_err(|error| skip(&error.to_string()));
+    found.ok().map(|_| open("wgpu", change))
 }
 
 /// One whose check of its tensor cores seems to have run in subgroups of this size.
