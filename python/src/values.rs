@@ -94,13 +94,11 @@ fn part(
         bytes[..record.len()].copy_from_slice(&record);
         return Ok(());
     }
-    let (given, plain) = (
-        object,
-        (!is_plain(object))
-            .then(|| to_plain(object, path))
-            .transpose()?,
-    );
-    let object = plain.as_ref().unwrap_or(object);
+    // Errors name what the user gave, not what it was turned into.
+    let given = object;
+    let plain = (!is_plain(given)).then(|| to_plain(given, path));
+    let plain = plain.transpose()?;
+    let object = plain.as_ref().unwrap_or(given);
     let wrong = |wanted: &str| {
         let shape = given
             .getattr("shape")
@@ -178,7 +176,7 @@ fn exact_record(object: &Bound<'_, PyAny>, layout: &Layout) -> PyResult<Option<V
     {
         return Ok(None);
     }
-    let bytes: Vec<u8> = object.call_method0("tobytes")?.extract()?;
+    let bytes: Vec<u8> = object.invoke_method("tobytes", ())?.extract()?;
     Ok(Some(bytes).filter(|it| it.len() == layout.size() as usize))
 }
 

@@ -16,28 +16,27 @@ struct Small {
 
 /// The device of this name, after a `change` to what it says of itself. It runs no host routine.
 pub fn open(name: &str, change: impl FnOnce(&mut DeviceInfo)) -> tripod_tensor::Device {
-    open_with(name, change, None)
+    wrap(&tripod::open(name).unwrap(), change, None)
 }
 
 /// The same for `wgpu`. On a machine that has none it says that the test is skipped.
 pub fn wgpu(change: impl FnOnce(&mut DeviceInfo)) -> Option<tripod_tensor::Device> {
     let found = tripod::open("wgpu").map_err(|error| skip(&error.to_string()));
-    found.ok().map(|_| open("wgpu", change))
+    found.ok().map(|device| wrap(&device, change, None))
 }
 
 /// One whose check of its tensor cores seems to have run in subgroups of this size.
 pub fn checked_with_subgroups_of(name: &str, size: u32) -> tripod_tensor::Device {
-    let device = open_with(name, |_| {}, Some(size));
+    let device = wrap(&tripod::open(name).unwrap(), |_| {}, Some(size));
     device.tensor_cores().unwrap();
     device
 }
 
-fn open_with(
-    name: &str,
+fn wrap(
+    device: &tripod::Device,
     change: impl FnOnce(&mut DeviceInfo),
     first_read: Option<u32>,
 ) -> tripod_tensor::Device {
-    let device = tripod::open(name).unwrap();
     let (inner, mut info) = (device.backend().clone(), device.info().clone());
     info.limits.multiprocessors = 1;
     change(&mut info);
