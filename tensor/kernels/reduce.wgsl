@@ -12,6 +12,8 @@ const MINIMUM = 3u;
 const WIDTH = 64u;
 // The invocations that share a chunk of a long column.
 const HEIGHT = 4u;
+// The values that an invocation loads together in the sum of a row.
+const UNROLL = 4u;
 
 struct Pass {
     length: u32,
@@ -64,19 +66,29 @@ fn combine(a: u32, b: u32) -> u32 {
     }
 }
 
-// Combines the values from `start` to `end`: every `WIDTH`th along a row, or all down a column.
+// Combines the values from `start` to `end`: all down a column, or along a row every `WIDTH`th from
+// `start + column`.
 fn fold(is_row: bool, outer: u32, column: u32, start: u32, end: u32) -> u32 {
     let step = select(1u, WIDTH, is_row);
+    let offset = select(0u, column, is_row);
     // Sums of floats are most of the work, and have a loop with no branch.
     if (operation() == SUM) & (kind() == FLOAT) {
         var sum = 0.0;
-        for (var at = start; at < end; at += step) {
+        var base = start;
+        // A row's invocations all leave this loop together, so a CPU needs no mask in it.
+        // A column's do so in the next one, and are slower unrolled.
+        for (; is_row & (base + UNROLL * WIDTH <= end); base += UNROLL * WIDTH) {
+            for (var i = 0u; i < UNROLL; i++) {
+                sum += float(value_at(is_row, outer, column, base + offset + i * WIDTH));
+            }
+        }
+        for (var at = base + offset; at < end; at += step) {
             sum += float(value_at(is_row, outer, column, at));
         }
         return word(sum);
     }
     var total = select(0u, select(1u, word(1.0), kind() == FLOAT), operation() == PRODUCT);
-    for (var at = start; at < end; at += step) {
+    for (var at = start + offset; at < end; at += step) {
         total = combine(total, encode(value_at(is_row, outer, column, at)));
     }
     return total;
@@ -98,7 +110,7 @@ fn chunk_of(number: u32) -> vec3u {
 @compute @workgroup_size(WIDTH)
 fn reduce_rows(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
     let chunk = chunk_of(group.x);
-    partial[lane] = fold(true, chunk.x, 0u, chunk.y + lane, chunk.z);
+    partial[lane] = fold(true, chunk.x, lane, chunk.y, chunk.z);
     workgroupBarrier();
     if lane < 8u {
         var total = partial[lane];

@@ -74,6 +74,10 @@ fn across_each_chunk_and_pass(on: &Target) -> Check {
     let shapes = [
         [3, 31, 1],
         [3, 33, 1],
+        // A row is summed in blocks of 256, and then what is left.
+        [2, 255, 1],
+        [2, 256, 1],
+        [2, 583, 1],
         [2, 4097, 1],
         [2, 65, 3],
         [2, 65, 13],
