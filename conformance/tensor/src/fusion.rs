@@ -45,7 +45,8 @@ fn transposes_through_tiles(on: &Target) -> Check {
 }
 
 fn rows_with_broadcast_and_unaligned_operands(on: &Target) -> Check {
-    for width in [68, 67] {
+    // A CPU takes rows of 512 or more one at a time.
+    for width in [68, 67, 515] {
         let shapes = [
             [2, 3, 9, width],
             [1, 3, 1, 1],

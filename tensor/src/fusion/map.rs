@@ -11,6 +11,8 @@ use crate::{DType, Device, Error, Result};
 /// Fewer invocations along a row, or a side of a tile, would leave most of a workgroup idle.
 const MIN_ROW_LEN: u32 = 16;
 const MIN_TILE_SIDE: u32 = 8;
+/// On a CPU, rows this long are taken one at a time, so that memory is read in order.
+const LONG_ROW_LEN: u32 = 512;
 /// A workgroup's rows, each of which takes every eighth row of a tile.
 const TILE_ROWS: u32 = 8;
 
@@ -132,10 +134,10 @@ impl Expression {
         {
             return (grid, Unit::Tile, [TILE, TILE_ROWS]);
         }
-        let (width, workgroup) = if unit == Unit::Vector {
-            (4, [32, 8])
-        } else {
-            (1, [64, 4])
+        let (width, workgroup) = match unit {
+            Unit::Vector => (4, [32, 8]),
+            _ if row >= LONG_ROW_LEN => (1, [64, 1]),
+            _ => (1, [64, 4]),
         };
         let y_end = Some(run_end(row)).filter(|end| end / row >= MIN_TILE_SIDE);
         match grid(row..y_end.unwrap_or(self.count)) {
